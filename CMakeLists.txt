@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.29)
+project(etcd-operator VERSION 0.10.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+# Designated initializers leave fields out on purpose.
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(LINKER:--as-needed)
+
+include(cmake/Components.cmake)
+find_package(Threads REQUIRED)
+find_package(GTest REQUIRED)
+enable_testing()
+
+# Each folder uses only those above it.
+add_subdirectory(src/base)
+
+add_subdirectory(test/unit)

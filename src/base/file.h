@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace etcdop {
+
+// The error that `errno` holds, after `what`.
+Error system_error(std::string_view what);
+
+Result<std::string> read_file(const std::filesystem::path& path);
+
+// Readers see the old content or the new, also after a power cut.
+Result<> replace_file(const std::filesystem::path& path, std::string_view content, unsigned mode = 0644);
+
+// Closes its descriptor.
+class FileDescriptor {
+ public:
+  explicit FileDescriptor(int number = -1) : number_(number) {}
+  FileDescriptor(FileDescriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  FileDescriptor& operator=(FileDescriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~FileDescriptor();
+
+  [[nodiscard]] int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+  // Neither closes the descriptor.
+  [[nodiscard]] Result<std::string> read_all() const;
+  [[nodiscard]] Result<> write_all(std::string_view bytes) const;
+
+ private:
+  int number_;
+};
+
+}  // namespace etcdop

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace etcdop {
+
+using Json = nlohmann::json;
+
+}  // namespace etcdop

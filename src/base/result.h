@@ -1,0 +1,60 @@
+#pragma once
+
+#include <expected>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace etcdop {
+
+// What a caller can do about a failure, whichever system it came from.
+enum class Code {
+  Invalid,  // the input is wrong, and trying again cannot help
+  NotFound,
+  AlreadyExists,
+  Conflict,         // a precondition no longer holds
+  Expired,          // the history asked for is gone: list again
+  Unauthenticated,  // the credentials were refused
+  Forbidden,        // the credentials lack a right
+  NotReady,         // refused for now, and certainly not carried out
+  Unavailable,      // no answer, or none in time: it may have been carried out
+  Unsupported,      // the other side is too old for this
+  Corrupt,          // stored bytes are not what was written
+  Internal,
+};
+
+struct Error {
+  Code code = Code::Internal;
+  std::string message;
+
+  // The same error, with `context: ` before its message.
+  [[nodiscard]] Error during(std::string_view context) const { return {code, std::string(context) + ": " + message}; }
+};
+
+// Failures of the world are returned; broken invariants are asserted.
+template <typename T = void>
+using Result = std::expected<T, Error>;
+
+inline std::unexpected<Error> fail(Code code, std::string message) {
+  return std::unexpected(Error{code, std::move(message)});
+}
+inline std::unexpected<Error> fail(Error error) { return std::unexpected(std::move(error)); }
+
+template <typename T>
+bool failed_with(const Result<T>& result, Code code) {
+  return !result && result.error().code == code;
+}
+
+// Ends the process unless `holds`.
+void invariant(bool holds, std::string_view what, std::source_location where = std::source_location::current());
+
+}  // namespace etcdop
+
+// Returns the error of a failed Result from the enclosing function.
+#define RETURN_IF_ERROR(expression)                                   \
+  do {                                                                \
+    if (const auto& checked_result = (expression); !checked_result) { \
+      return ::std::unexpected(checked_result.error());               \
+    }                                                                 \
+  } while (false)

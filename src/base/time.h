@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace etcdop {
+
+using namespace std::chrono_literals;
+
+using Duration = std::chrono::milliseconds;
+using Time = std::chrono::sys_time<Duration>;
+
+// The wall clock. Pure code never calls this: it is handed the time.
+Time wall_time();
+
+// RFC 3339 in UTC, to the second, as Kubernetes writes it.
+std::string format_time(Time time);
+// RFC 3339, with any fraction and offset.
+std::optional<Time> parse_time(std::string_view text);
+
+// Whole numbers with the units d, h, m, s and ms, such as "90d" or "1h30m".
+std::string format_duration(Duration duration);
+std::optional<Duration> parse_duration(std::string_view text);
+
+// `first`, doubled for each failure after the first, up to `limit`.
+Duration backoff(int failures, Duration first, Duration limit);
+
+}  // namespace etcdop
