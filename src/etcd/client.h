@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/time.h"
+#include "etcd/types.h"
+
+namespace etcdop::etcd {
+
+class ConnectionCache;
+
+// Calls to one member of etcd 3.1 to 3.6. Cheap to make and to copy, and safe to share between threads.
+//
+// Each call ends within the timeout, logging in included. Failures:
+//   Unavailable      no connection or no answer; a change may have been made all the same
+//   NotReady         refused for now, such as "unhealthy cluster" or a learner that has not caught up
+//   Unauthenticated  the login was refused, or one is needed
+//   Forbidden        the user lacks a right
+//   Unsupported      too old a version, or a call that a learner does not serve
+//   Expired          the revision has been compacted
+//   NotFound, AlreadyExists   of a member, peer URL, lease, user or role
+class Client {
+ public:
+  [[nodiscard]] const Target& target() const { return target_; }
+
+  // Needs no quorum.
+  [[nodiscard]] Result<Status> status() const;
+  // A linearizable read, which needs no login: etcd checks rights only once the quorum has answered.
+  [[nodiscard]] Result<Health> health() const;
+  [[nodiscard]] Result<Versions> versions() const;
+
+  // This member's own view, which needs no quorum. After `health` it holds every change made before that call.
+  [[nodiscard]] Result<Membership> members() const;
+  // Before 3.4, which would silently add a voter, a learner is Unsupported.
+  [[nodiscard]] Result<Member> add_member(const std::string& peer_url, Role role) const;
+  [[nodiscard]] Result<> remove_member(MemberId id) const;
+  // Conflict if the member is a voter already.
+  [[nodiscard]] Result<> promote_member(MemberId id) const;
+  [[nodiscard]] Result<> update_member(MemberId id, const std::vector<std::string>& peer_urls) const;
+  // From 3.3. NotReady unless the target is the leader.
+  [[nodiscard]] Result<> move_leader(MemberId successor) const;
+
+  // Returns the write's revision.
+  [[nodiscard]] Result<std::int64_t> put(const std::string& key, const std::string& value, LeaseId lease = 0) const;
+  [[nodiscard]] Result<Page> range(const KeyRange& keys, const ReadOptions& options = {}) const;
+  // Returns how many keys were deleted.
+  [[nodiscard]] Result<std::int64_t> erase(const KeyRange& keys) const;
+  // Makes all the changes in one revision, and returns it. Reads `key`, `value` and `lease` of each.
+  [[nodiscard]] Result<std::int64_t> commit(const std::vector<Change>& changes) const;
+  [[nodiscard]] Result<> compact(std::int64_t revision) const;
+  // With `id` 0, etcd chooses one.
+  [[nodiscard]] Result<LeaseId> grant_lease(std::chrono::seconds time_to_live, LeaseId id = 0) const;
+
+  // Streams the database and its SHA-256 trailer, unchecked. An error from `receive` ends the stream and is returned.
+  // It may take any time, but fails when etcd sends nothing for `stall_timeout`.
+  [[nodiscard]] Result<> snapshot(const std::function<Result<>(std::string_view bytes)>& receive,
+                                  Duration stall_timeout, const std::stop_token& stop = {}) const;
+  // Streams changes from `revision` on (0 means from now) until `stop` is requested, which is success.
+  // It fails when the member loses its leader or stops answering.
+  [[nodiscard]] Result<> watch(const KeyRange& keys, std::int64_t revision,
+                               const std::function<Result<>(const ChangeBatch&)>& receive,
+                               const std::stop_token& stop) const;
+
+  // Whether etcd accepts the target's login. Succeeds while auth is off.
+  [[nodiscard]] Result<> check_login() const;
+  [[nodiscard]] Result<> enable_auth() const;
+  [[nodiscard]] Result<> disable_auth() const;
+  [[nodiscard]] Result<> add_user(const Login& login) const;
+  [[nodiscard]] Result<> change_password(const Login& login) const;
+  [[nodiscard]] Result<> add_role(const std::string& role) const;
+  [[nodiscard]] Result<> grant_role(const std::string& user, const std::string& role) const;
+  [[nodiscard]] Result<> grant_permission(const std::string& role, const KeyRange& keys, Permission permission) const;
+
+ private:
+  friend class Pool;
+  friend class Call;
+
+  Client(std::shared_ptr<ConnectionCache> connections, Target target, Duration timeout)
+      : connections_(std::move(connections)), target_(std::move(target)), timeout_(timeout) {}
+
+  std::shared_ptr<ConnectionCache> connections_;
+  Target target_;
+  Duration timeout_;
+};
+
+// Keeps the connections and login tokens of the targets used last. Safe to share between threads.
+// A connection that failed is dropped, so a member is seen as soon as it is up. Proxies are never used.
+class Pool {
+ public:
+  explicit Pool(std::size_t capacity = 64);
+
+  // Dials nothing yet. The client may outlive the pool.
+  [[nodiscard]] Client client(Target target, Duration timeout = 5s) const;
+  // How many connections are kept now.
+  [[nodiscard]] std::size_t size() const;
+
+ private:
+  std::shared_ptr<ConnectionCache> connections_;
+};
+
+}  // namespace etcdop::etcd
