@@ -1,0 +1,120 @@
+#include "api/cluster.h"
+
+#include <cctype>
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace etcdop::api {
+namespace {
+
+// With a dash and ten characters, a member's name fills a DNS label.
+constexpr std::size_t kLongestName = 52;
+
+std::optional<Version> read_version(Reader& spec) {
+  if (spec.raw("version").is_number()) {
+    spec.refuse("version",
+                "is a number, and YAML reads 3.10 as 3.1; give all three parts in quotes, such as \"3.5.16\"");
+    return std::nullopt;
+  }
+  const std::string text = spec.string("version");
+  auto version = parse_version(text);
+  if (!version && !text.empty()) {
+    spec.refuse("version", "\"" + text + "\" is not an etcd release; give all three parts, such as \"3.5.16\"");
+  } else if (version && version->minor < 1) {
+    spec.refuse("version", "etcd 3.1 is the oldest that is supported");
+  }
+  return version;
+}
+
+std::string read_image_name(Reader& spec, std::string_view key) {
+  std::string name = spec.string(key);
+  if (name.find_first_of(" \t\r\n") != std::string::npos || name.contains("://")) {
+    spec.refuse(key, "\"" + name + "\" is not an image name, such as quay.io/coreos/etcd");
+  }
+  return name;
+}
+
+void read_image(Reader& spec, ClusterSpec& cluster) {
+  cluster.version = read_version(spec);
+  cluster.image = read_image_name(spec, "image");
+  if (!cluster.image.empty() && !cluster.version)
+    spec.refuse("version", "is required beside image, which must report it");
+  if (std::string repository = read_image_name(spec, "repository"); !repository.empty()) {
+    if (repository.find(':', repository.rfind('/') + 1) != std::string::npos) {
+      spec.refuse("repository", "must not have a tag or digest; put the exact image in spec.image");
+    }
+    cluster.repository = std::move(repository);
+  }
+}
+
+void read_exposure(Reader& spec, ClusterSpec& cluster) {
+  Reader service = spec.object("service");
+  const std::string type = service.choice("type", {"ClusterIP", "NodePort", "LoadBalancer"});
+  if (!type.empty()) cluster.service_type = type;
+  cluster.service_annotations = service.string_map("annotations");
+  cluster.advertise_client_urls = spec.strings("advertiseClientURLs");
+  for (const std::string& url : cluster.advertise_client_urls) {
+    if (host_of_url(url).empty()) {
+      spec.refuse("advertiseClientURLs", "\"" + url +
+                                             "\" must have a scheme, a host and a port and no path, such as "
+                                             "https://etcd.example.com:2379");
+    }
+  }
+}
+
+void read_recovery(Reader recovery, ClusterSpec& cluster) {
+  if (const auto seconds = recovery.integer("afterSeconds", 0, INT32_MAX)) {
+    cluster.replace_after = std::chrono::seconds(*seconds);
+  }
+  // Taking these in silence would promise a recovery that never comes.
+  if (recovery.choice("policy", {"Manual", "Automatic"}) == "Automatic") {
+    recovery.refuse("policy", "Automatic is not supported by this release; use Manual");
+  }
+  if (!recovery.name("backup").empty()) recovery.refuse("backup", "is not supported by this release; remove it");
+}
+
+}  // namespace
+
+ClusterSpec read_cluster_spec(const Json& json, Findings& findings) {
+  Reader spec(json, "spec", findings);
+  ClusterSpec cluster{.source = to_text(json)};
+  cluster.size = static_cast<int>(spec.integer("size", 1, 9).value_or(0));
+  if (cluster.size == 0) spec.refuse("size", "is required: the number of members, from 1 to 9");
+  read_image(spec, cluster);
+  cluster.paused = spec.boolean("paused").value_or(false);
+  cluster.pod = read_pod_policy(spec.object("pod"));
+  cluster.hibernate = spec.boolean("hibernate").value_or(false);
+  if (cluster.hibernate && !cluster.pod.claim) {
+    spec.refuse("hibernate", "would lose the data, which is in the pods; set spec.pod.persistentVolumeClaimSpec first");
+  }
+  cluster.delete_volumes = spec.choice("volumeRetention", {"Retain", "Delete"}) == "Delete";
+  read_exposure(spec, cluster);
+  cluster.quorum_guard = spec.object("quorumGuard").boolean("enabled").value_or(true);
+  cluster.tls = read_tls_policy(spec.object("TLS"));
+  Reader auth = spec.object("auth");
+  cluster.root_secret = auth.name("rootSecret");
+  if (auth.present() && cluster.root_secret.empty()) auth.refuse("rootSecret", "is required: a Secret with a password");
+  read_recovery(spec.object("recovery"), cluster);
+  return cluster;
+}
+
+void check_cluster_name(const std::string& name, Findings& findings) {
+  if (name.size() > kLongestName) {
+    findings.errors.push_back("metadata.name: may have at most 52 characters, not " + std::to_string(name.size()));
+  } else if (name.contains('.') || std::isalpha(name[0]) == 0) {
+    findings.errors.emplace_back("metadata.name: names a Service too, so it must start with a letter and have no dot");
+  }
+}
+
+std::string host_of_url(std::string_view url) {
+  if (!url.starts_with("http://") && !url.starts_with("https://")) return "";
+  url.remove_prefix(url.find("//") + 2);
+  const std::size_t colon = url.rfind(':');
+  if (colon == std::string_view::npos || !parse_integer(url.substr(colon + 1))) return "";
+  const std::string host = lower_case(url.substr(0, colon));
+  if (host.starts_with('[') && host.ends_with(']')) return host.substr(1, host.size() - 2);
+  return is_dns_name(host) ? host : "";
+}
+
+}  // namespace etcdop::api

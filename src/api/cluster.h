@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/pod_policy.h"
+#include "api/reader.h"
+#include "api/tls_policy.h"
+#include "api/version.h"
+
+namespace etcdop::api {
+
+// An EtcdCluster's `spec`, with defaults filled in.
+struct ClusterSpec {
+  int size = 0;
+  std::string repository = "quay.io/coreos/etcd";
+  std::optional<Version> version;
+  std::string image;
+  bool paused = false;
+  bool hibernate = false;
+  PodPolicy pod;
+  bool delete_volumes = false;
+  std::string service_type = "ClusterIP";
+  StringMap service_annotations;
+  std::vector<std::string> advertise_client_urls;
+  bool quorum_guard = true;
+  TlsPolicy tls;
+  std::string root_secret;
+  Duration replace_after = 300s;  // recovery.afterSeconds
+
+  std::string source;  // the JSON that this was read from
+
+  bool operator==(const ClusterSpec&) const = default;
+};
+
+// Always returns what could be read; `findings` says whether it can be used.
+ClusterSpec read_cluster_spec(const Json& spec, Findings& findings);
+void check_cluster_name(const std::string& name, Findings& findings);
+
+// The host in "https://host:2379", without the brackets of an IPv6 address. Empty if `url` is not of that form.
+std::string host_of_url(std::string_view url);
+
+}  // namespace etcdop::api

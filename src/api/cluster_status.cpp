@@ -1,0 +1,38 @@
+#include "api/cluster_status.h"
+
+#include "api/names.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace etcdop::api {
+
+Json to_json(const ClusterStatus& status, const Json& stored, Time now) {
+  Json json{{"phase", status.phase},
+            {"size", status.size},
+            {"serviceName", status.service_name},
+            {"clientPort", kClientPort},
+            {"selector", status.selector},
+            {"controlPaused", status.paused},
+            {"members", Json::object()},
+            {"currentVersion", status.current_version},
+            {"targetVersion", status.target_version},
+            {"conditions", conditions_to_json(status.conditions, at(stored, {"conditions"}), now)}};
+  if (!status.reason.empty()) json["reason"] = status.reason;
+  if (!status.ready.empty()) json["members"]["ready"] = status.ready;
+  if (!status.unready.empty()) json["members"]["unready"] = status.unready;
+  if (status.cluster_id != 0) json["clusterID"] = to_hex(status.cluster_id);
+  if (!status.leader.empty()) json["leader"] = status.leader;
+  for (const MemberDetails& member : status.members) {
+    json["memberDetails"].push_back({{"name", member.name},
+                                     {"id", member.id == 0 ? "" : to_hex(member.id)},
+                                     {"role", member.role},
+                                     {"node", member.node},
+                                     {"version", member.version}});
+  }
+  if (const auto& recovery = status.last_recovery) {
+    json["lastRecovery"] = {{"time", format_time(recovery->time)}, {"source", recovery->source}};
+  }
+  return json;
+}
+
+}  // namespace etcdop::api

@@ -1,0 +1,55 @@
+#include "api/kubernetes_fields.h"
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace etcdop::api {
+namespace {
+
+constexpr std::string_view kKnownKeys =
+    "accessModes add allowPrivilegeEscalation apiGroup apiVersion appArmorProfile capabilities claims "
+    "configMapKeyRef containerName dataSource dataSourceRef divisor drop effect fieldPath fieldRef fsGroup "
+    "fsGroupChangePolicy key kind labelSelector level limits localhostProfile matchExpressions matchFields "
+    "matchLabelKeys matchLabels maxSkew minDomains mismatchLabelKeys name namespace namespaceSelector namespaces "
+    "nodeAffinity nodeAffinityPolicy nodeSelectorTerms nodeTaintsPolicy operator optional podAffinity "
+    "podAffinityTerm podAntiAffinity preference preferredDuringSchedulingIgnoredDuringExecution privileged "
+    "procMount readOnlyRootFilesystem request requests requiredDuringSchedulingIgnoredDuringExecution resource "
+    "resourceFieldRef resources role runAsGroup runAsNonRoot runAsUser seLinuxChangePolicy seLinuxOptions "
+    "seccompProfile secretKeyRef selector storageClassName supplementalGroups supplementalGroupsPolicy sysctls "
+    "tolerationSeconds topologyKey type user value valueFrom values volumeAttributesClassName volumeMode "
+    "volumeName weight whenUnsatisfiable";
+
+bool has_users_own_keys(std::string_view key) { return key == "matchLabels" || key == "limits" || key == "requests"; }
+
+}  // namespace
+
+Json respell_for_kubernetes(const Json& value, const std::string& path, Findings& findings) {
+  static const std::vector<std::string> known_keys = split(kKnownKeys, ' ');
+  if (value.is_array()) {
+    Json list = Json::array();
+    for (const Json& element : value) {
+      list.push_back(respell_for_kubernetes(element, path + "[" + std::to_string(list.size()) + "]", findings));
+    }
+    return list;
+  }
+  if (!value.is_object()) return value;
+
+  Json object = Json::object();
+  Reader reader(value, path, findings);
+  for (const auto& [spelling, unused] : value.items()) {
+    const auto known = std::ranges::find(known_keys, lower_case(spelling), lower_case);
+    const std::string& key = known == known_keys.end() ? spelling : *known;
+    const Json& child = reader.raw(key);
+    if (known == known_keys.end()) {
+      reader.ignore(key, "unknown field, passed on to Kubernetes as it is");
+      object[key] = child;
+    } else if (!child.is_null()) {
+      object[key] = has_users_own_keys(key) ? child : respell_for_kubernetes(child, reader.path_of(key), findings);
+    }
+  }
+  return object;
+}
+
+}  // namespace etcdop::api

@@ -1,0 +1,100 @@
+#include "api/launcher_protocol.h"
+
+#include "api/format.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace etcdop::api {
+namespace {
+
+constexpr std::array<std::string_view, 3> kGrantKinds{"bootstrap", "join", "restore"};
+constexpr std::array<std::string_view, 6> kStates{"empty", "running", "crashing", "damaged", "foreign", "unusable"};
+
+Version version_at(const Json& json) { return parse_version(string_at(json, {"etcdVersion"})).value_or(Version{}); }
+
+}  // namespace
+
+std::string encode(const Program& program) {
+  return encode_format({{"image", program.image}, {"etcdVersion", program.version.text()}, {"flags", program.flags}});
+}
+
+Result<Program> decode_program(std::string_view text) {
+  return decode_format(text, "the program annotation").transform([](const Json& json) {
+    return Program{string_at(json, {"image"}), version_at(json), strings_at(json, "flags")};
+  });
+}
+
+std::string encode(const Orders& orders) {
+  Json json{{"seedCluster", orders.seed_cluster},
+            {"addresses", orders.addresses},
+            {"hold", orders.hold},
+            {"peerTrust", orders.tls.peer_trust},
+            {"clientTrust", orders.tls.client_trust},
+            {"approvedTLS", orders.tls.approved},
+            {"startID", orders.tls.start_id}};
+  if (orders.cluster_id != 0) json["clusterID"] = to_hex(orders.cluster_id);
+  if (!orders.addresses.empty()) json["addressesUntil"] = format_time(orders.addresses_until);
+  if (const auto& grant = orders.grant) {
+    json["grant"] = {{"kind", kGrantKinds.at(std::to_underlying(grant->kind))},
+                     {"nonce", grant->nonce},
+                     {"initialCluster", grant->initial_cluster}};
+  }
+  if (const auto& seed = orders.seed) json["seed"] = {{"sha256", seed->sha256}, {"revisionBump", seed->revision_bump}};
+  return encode_format(std::move(json));
+}
+
+Result<Orders> decode_orders(std::string_view text) {
+  return decode_format(text, "the orders annotation").transform([](const Json& json) {
+    Orders orders{.seed_cluster = string_at(json, {"seedCluster"}),
+                  .cluster_id = parse_hex(string_at(json, {"clusterID"})).value_or(0),
+                  .addresses = string_map_at(json, {"addresses"}),
+                  .addresses_until = parse_time(string_at(json, {"addressesUntil"})).value_or(Time{}),
+                  .hold = bool_at(json, {"hold"}),
+                  .tls = {strings_at(json, "peerTrust"), strings_at(json, "clientTrust"),
+                          string_at(json, {"approvedTLS"}), string_at(json, {"startID"})}};
+    if (const std::string kind = string_at(json, {"grant", "kind"}); std::ranges::contains(kGrantKinds, kind)) {
+      orders.grant = {enum_named(kGrantKinds, kind, Grant::Kind::Join), string_at(json, {"grant", "nonce"}),
+                      string_at(json, {"grant", "initialCluster"})};
+    }
+    if (json.contains("seed")) {
+      orders.seed = {string_at(json, {"seed", "sha256"}), integer_at(json, {"seed", "revisionBump"})};
+    }
+    return orders;
+  });
+}
+
+std::string encode(const Report& report) {
+  return encode_format({{"podUID", report.pod_uid},
+                        {"state", kStates.at(std::to_underlying(report.state))},
+                        {"problem", report.problem},
+                        {"nonce", report.nonce},
+                        {"returnedNonce", report.returned_nonce},
+                        {"image", report.image},
+                        {"etcdVersion", report.version.text()},
+                        {"steady", report.steady},
+                        {"serving", report.serving},
+                        {"unresolvedHost", report.unresolved_host},
+                        {"seedSHA256", report.seed_sha256},
+                        {"tlsInUse", report.tls_in_use},
+                        {"startID", report.start_id}});
+}
+
+Result<Report> decode_report(std::string_view text) {
+  return decode_format(text, "the launcher's report").transform([](const Json& json) {
+    return Report{.pod_uid = string_at(json, {"podUID"}),
+                  .state = enum_named(kStates, string_at(json, {"state"}), Report::State::Unusable),
+                  .problem = string_at(json, {"problem"}),
+                  .nonce = string_at(json, {"nonce"}),
+                  .returned_nonce = string_at(json, {"returnedNonce"}),
+                  .image = string_at(json, {"image"}),
+                  .version = version_at(json),
+                  .steady = bool_at(json, {"steady"}),
+                  .serving = bool_at(json, {"serving"}),
+                  .unresolved_host = string_at(json, {"unresolvedHost"}),
+                  .seed_sha256 = string_at(json, {"seedSHA256"}),
+                  .tls_in_use = string_at(json, {"tlsInUse"}),
+                  .start_id = string_at(json, {"startID"})};
+  });
+}
+
+}  // namespace etcdop::api

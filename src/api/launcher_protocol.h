@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/version.h"
+#include "base/result.h"
+#include "base/time.h"
+
+// What the operator and a member's launcher tell each other. Pods outlive the operator that made them, so each side
+// ignores fields that it does not know, and a change of meaning needs a new `version`.
+//
+// Orders travel as an annotation on the pod, which the kubelet projects into a file: only someone who may patch the pod
+// can give them, and no key is needed. The report is served over HTTP, and holds no secret.
+namespace etcdop::api {
+
+inline constexpr char kReportPath[] = "/v1/report";
+inline constexpr char kReadyPath[] = "/ready";
+
+// Paths in a member's pod.
+inline constexpr char kVolumePath[] = "/var/etcd";
+inline constexpr char kLauncherFolder[] = "/launcher";
+inline constexpr char kOrdersFolder[] = "/etc/etcd-orders";
+inline constexpr char kTlsInUseFolder[] = "/etc/etcdtls/in-use";
+inline constexpr char kPeerSecretFolder[] = "/etc/etcdtls/member/peer-tls";
+inline constexpr char kServerSecretFolder[] = "/etc/etcdtls/member/server-tls";
+inline constexpr char kOperatorSecretFolder[] = "/etc/etcdtls/operator/etcd-tls";
+
+// What the etcd container is meant to run. It comes as an environment variable, which the kubelet fills in when it
+// starts the container, so it always fits the image, also when that is patched in place.
+struct Program {
+  std::string image;
+  Version version;
+  std::vector<std::string> flags;  // those that depend on the version
+
+  bool operator==(const Program&) const = default;
+};
+
+// Leave to start etcd on an empty volume, once.
+struct Grant {
+  enum class Kind { Bootstrap, Join, Restore };
+  Kind kind = Kind::Join;
+  std::string nonce;  // from the launcher's report, so that no later launcher can use this
+  std::string initial_cluster;
+
+  bool operator==(const Grant&) const = default;
+};
+
+// The snapshot that the founders of an epoch start from.
+struct Seed {
+  std::string sha256;
+  std::int64_t revision_bump = 0;
+
+  bool operator==(const Seed&) const = default;
+};
+
+struct TlsOrders {
+  // PEM certificates of the CAs that each port trusts, sorted. etcd reads them only when it starts.
+  std::vector<std::string> peer_trust;
+  std::vector<std::string> client_trust;
+  // The hash of the mounted certificates and keys once the operator has checked them. Others are not taken up.
+  std::string approved;
+  // The launcher restarts etcd when this changes.
+  std::string start_id;
+
+  bool operator==(const TlsOrders&) const = default;
+};
+
+struct Orders {
+  std::optional<Grant> grant;
+  std::optional<Seed> seed;
+  std::string seed_cluster;  // the founders, as for --initial-cluster
+  std::uint64_t cluster_id = 0;
+  // Members' hosts and addresses. They bridge the time for which DNS may cache an old answer, and then lapse, so
+  // that they cannot mislead a member while the operator is away.
+  std::map<std::string, std::string> addresses;
+  Time addresses_until;
+  // This pod has the only copy of the data: when told to stop, keep serving until it has been moved.
+  bool hold = false;
+  TlsOrders tls;
+
+  bool operator==(const Orders&) const = default;
+};
+
+struct Report {
+  enum class State {
+    Empty,     // no data: waiting for a grant
+    Running,   // etcd is running, though it may still be loading
+    Crashing,  // etcd keeps exiting
+    Damaged,   // etcd keeps exiting because of its files
+    Foreign,   // the volume holds another member's data
+    Unusable,  // etcd cannot be started in this pod at all
+  };
+  std::string pod_uid;
+  State state = State::Empty;
+  std::string problem;
+  std::string nonce;           // while Empty and ready for a grant
+  std::string returned_nonce;  // of a grant under which etcd exited before it could take part in anything
+  std::string image;           // from the Program that it was started with
+  Version version;
+  bool steady = false;   // etcd has been running for some seconds
+  bool serving = false;  // as a voter with a leader
+  std::string unresolved_host;
+  std::string seed_sha256;  // of the snapshot that is unpacked and ready for a Restore grant
+  std::string tls_in_use;   // as TlsOrders::approved
+  std::string start_id;
+
+  bool operator==(const Report&) const = default;
+};
+
+std::string encode(const Program& program);
+std::string encode(const Orders& orders);
+std::string encode(const Report& report);
+Result<Program> decode_program(std::string_view text);
+Result<Orders> decode_orders(std::string_view text);
+Result<Report> decode_report(std::string_view text);
+
+}  // namespace etcdop::api

@@ -1,0 +1,161 @@
+#include "api/pod_policy.h"
+
+#include <algorithm>
+#include <array>
+
+#include "api/kubernetes_fields.h"
+#include "api/names.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace etcdop::api {
+namespace {
+
+constexpr char kClaimKey[] = "persistentVolumeClaimSpec";
+
+// Set by flags, which won silently up to etcd 3.3. From 3.4 giving both is fatal.
+constexpr std::array kManagedVariables{"ETCD_NAME",
+                                       "ETCD_DATA_DIR",
+                                       "ETCD_LISTEN_PEER_URLS",
+                                       "ETCD_LISTEN_CLIENT_URLS",
+                                       "ETCD_ADVERTISE_CLIENT_URLS",
+                                       "ETCD_INITIAL_ADVERTISE_PEER_URLS",
+                                       "ETCD_INITIAL_CLUSTER",
+                                       "ETCD_INITIAL_CLUSTER_STATE",
+                                       "ETCD_INITIAL_CLUSTER_TOKEN",
+                                       "ETCD_CERT_FILE",
+                                       "ETCD_KEY_FILE",
+                                       "ETCD_TRUSTED_CA_FILE",
+                                       "ETCD_CLIENT_CERT_AUTH",
+                                       "ETCD_PEER_CERT_FILE",
+                                       "ETCD_PEER_KEY_FILE",
+                                       "ETCD_PEER_TRUSTED_CA_FILE",
+                                       "ETCD_PEER_CLIENT_CERT_AUTH"};
+// Each lets etcd found a cluster, or keep data, behind the launcher's back.
+constexpr std::array kUnsafeVariables{"ETCD_FORCE_NEW_CLUSTER", "ETCD_CONFIG_FILE", "ETCD_WAL_DIR", "ETCD_DISCOVERY",
+                                      "ETCD_DISCOVERY_SRV"};
+
+bool is_reserved_key(std::string_view key) { return key.starts_with(std::string(kGroup) + "/"); }
+
+Json kubernetes_object(Reader& pod, std::string_view key) {
+  const Json& value = pod.raw(key);
+  if (value.is_object()) return respell_for_kubernetes(value, pod.path_of(key), pod.findings());
+  if (!value.is_null()) pod.refuse(key, "must be a map of fields, as in a PodSpec");
+  return {};
+}
+
+Json kubernetes_list(Reader& pod, std::string_view key) {
+  const Json& list = pod.list(key);
+  if (std::ranges::all_of(list, &Json::is_object))
+    return respell_for_kubernetes(list, pod.path_of(key), pod.findings());
+  pod.refuse(key, "must be a list of maps, as in a PodSpec");
+  return {};
+}
+
+StringMap read_labels(Reader& pod) {
+  StringMap labels = pod.string_map("labels");
+  for (const auto& [key, value] : labels) {
+    if (key == kAppLabel || key.starts_with("etcd_") || is_reserved_key(key)) {
+      pod.refuse("labels." + key, "this label is reserved for the operator; choose another key");
+    }
+  }
+  return labels;
+}
+
+StringMap read_annotations(Reader& pod) {
+  StringMap annotations = pod.string_map("annotations");
+  std::erase_if(annotations, [&](const auto& annotation) {
+    const bool reserved = annotation.first == kVersionAnnotation || is_reserved_key(annotation.first);
+    if (reserved) pod.ignore("annotations." + annotation.first, "the operator sets this annotation itself");
+    return reserved;
+  });
+  return annotations;
+}
+
+Json read_environment(Reader& pod) {
+  Json kept = Json::array();
+  for (Json variable : kubernetes_list(pod, "etcdEnv")) {
+    const std::string name = string_at(variable, {"name"});
+    const Json& value = at(variable, {"value"});
+    if (value.is_number_integer() || value.is_boolean()) variable["value"] = to_text(value);
+    if (name.empty()) {
+      pod.refuse("etcdEnv", "every entry needs a name");
+    } else if (!value.is_null() && !value.is_string()) {
+      pod.refuse("etcdEnv", "the value of " + name + " must be text (put it in quotes)");
+    } else if (std::ranges::contains(kUnsafeVariables, name)) {
+      pod.refuse("etcdEnv", name + " could lose data under the operator; remove it");
+    } else if (std::ranges::contains(kManagedVariables, name)) {
+      pod.ignore("etcdEnv", "the operator sets " + name + " itself");
+    } else {
+      kept.push_back(std::move(variable));
+    }
+  }
+  return kept;
+}
+
+std::string read_cluster_domain(Reader& pod) {
+  std::string domain = lower_case(pod.string("ClusterDomain"));
+  if (domain.starts_with('.')) domain.erase(0, 1);
+  if (domain.ends_with('.')) domain.pop_back();
+  if (domain.empty()) return "";
+  if (!is_dns_name(domain)) pod.refuse("ClusterDomain", "must be a domain such as .cluster.local");
+  return "." + domain;
+}
+
+std::optional<ClaimPolicy> read_claim(Reader& pod) {
+  Json spec = kubernetes_object(pod, kClaimKey);
+  if (spec.is_null()) return std::nullopt;
+  if (at(spec, {"accessModes"}).empty()) spec["accessModes"] = {"ReadWriteOnce"};
+  ClaimPolicy claim{.json = to_text(spec)};
+  if (at(spec, {"storageClassName"}).is_string()) claim.storage_class = string_at(spec, {"storageClassName"});
+  {
+    Reader requests(at(spec, {"resources", "requests"}), pod.path_of(kClaimKey) + ".resources.requests",
+                    pod.findings());
+    claim.bytes = requests.quantity("storage").value_or(0);
+    if (claim.bytes == 0) requests.refuse("storage", "is required: the size of each member's volume, such as 8Gi");
+  }
+  if (spec.contains("volumeName")) pod.refuse(kClaimKey, "volumeName cannot serve several members; use a selector");
+  spec.erase("storageClassName");
+  spec.erase("resources");
+  claim.shape = to_hex(stable_hash(to_text(spec)));
+  return claim;
+}
+
+}  // namespace
+
+PodPolicy read_pod_policy(Reader pod) {
+  PodPolicy policy{.claim = read_claim(pod), .cluster_domain = read_cluster_domain(pod), .labels = read_labels(pod)};
+  Json json = Json::object();
+  const auto keep = [&](const char* key, Json value) {
+    if (!value.empty() && value != "" && value != false) json[key] = std::move(value);
+  };
+  keep("labels", policy.labels);
+  keep("annotations", read_annotations(pod));
+  keep("nodeSelector", pod.string_map("nodeSelector"));
+  keep("antiAffinity", pod.boolean("antiAffinity").value_or(false));
+  keep("etcdEnv", read_environment(pod));
+  keep("ClusterDomain", policy.cluster_domain);
+  for (const char* key : {"priorityClassName", "serviceAccountName"}) keep(key, pod.name(key));
+  for (const char* key : {"affinity", "resources", "securityContext", "containerSecurityContext"}) {
+    keep(key, kubernetes_object(pod, key));
+  }
+  for (const char* key : {"tolerations", "imagePullSecrets", "topologySpreadConstraints"}) {
+    keep(key, kubernetes_list(pod, key));
+  }
+  if (!pod.raw("inMemory").is_null()) pod.refuse("inMemory", "is not supported by this release; remove it");
+  // Settings of the original's check-dns container. Members here never wait for DNS.
+  pod.string("busyboxImage");
+  pod.integer("DNSTimeoutInSecond", INT64_MIN, INT64_MAX);
+
+  for (const Json& variable : at(json, {"etcdEnv"})) policy.env_names.insert(string_at(variable, {"name"}));
+  policy.json = to_text(json);
+  return policy;
+}
+
+Json to_json(const PodPolicy& policy) {
+  Json json = Json::parse(policy.json);
+  if (policy.claim) json[kClaimKey] = Json::parse(policy.claim->json);
+  return json;
+}
+
+}  // namespace etcdop::api

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace etcdop::api {
+
+// A Kubernetes quantity such as "1.5Gi", "500M" or "1e9", rounded up to a whole number.
+std::optional<std::int64_t> parse_quantity(std::string_view text);
+
+}  // namespace etcdop::api

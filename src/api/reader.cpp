@@ -1,0 +1,167 @@
+#include "api/reader.h"
+
+#include <algorithm>
+
+#include "api/quantity.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace etcdop::api {
+namespace {
+
+const Json& absent() {
+  static const Json null;
+  return null;
+}
+
+std::string describe(const Json& value) {
+  if (value.is_object()) return "a map";
+  if (value.is_array()) return "a list";
+  return (value.is_string() ? "the text " : value.is_number() ? "the number " : "") + to_text(value);
+}
+
+bool is_dns_label(std::string_view label) {
+  return !label.empty() && label.size() <= 63 && label.front() != '-' && label.back() != '-' &&
+         label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
+}
+
+}  // namespace
+
+bool is_dns_name(std::string_view text) {
+  return !text.empty() && text.size() <= 253 && std::ranges::all_of(split(text, '.'), is_dns_label);
+}
+
+Reader::Reader(const Json& object, std::string path, Findings& findings)
+    : object_(object.is_object() ? object : absent()), path_(std::move(path)), findings_(findings) {
+  if (!object.is_object() && !object.is_null()) {
+    findings_.errors.push_back(path_ + ": must be a map of fields, not " + describe(object));
+  }
+}
+
+Reader::~Reader() {
+  for (const auto& [key, value] : object_.items()) {
+    if (!asked_.contains(lower_case(key))) ignore(key, "unknown field");
+  }
+}
+
+bool Reader::present() const { return object_.is_object(); }
+
+std::string Reader::path_of(std::string_view key) const { return path_ + "." + std::string(key); }
+
+void Reader::refuse(std::string_view key, const std::string& why) {
+  const std::string prefix = path_of(key) + ": ";
+  // A value of the wrong type reads as absent, but must not be called missing too.
+  const auto same_field = [&](const std::string& error) { return error.starts_with(prefix); };
+  if (std::ranges::none_of(findings_.errors, same_field)) findings_.errors.push_back(prefix + why);
+}
+
+void Reader::ignore(std::string_view key, const std::string& why) {
+  findings_.ignored.push_back(path_of(key) + ": " + why);
+}
+
+void Reader::refuse_type(std::string_view key, const Json& value, std::string_view wanted) {
+  if (!value.is_null()) refuse(key, "must be " + std::string(wanted) + ", not " + describe(value));
+}
+
+const Json& Reader::raw(std::string_view key) {
+  const std::string wanted = lower_case(key);
+  asked_.insert(wanted);
+  const Json* found = &absent();
+  for (const auto& [spelling, value] : object_.items()) {
+    if (lower_case(spelling) != wanted || value.is_null()) continue;
+    if (!found->is_null() && *found != value) {
+      refuse(key, "is given twice, in different letter case and with different values; keep one");
+    }
+    found = &value;
+  }
+  return *found;
+}
+
+Reader Reader::object(std::string_view key) { return {raw(key), path_of(key), findings_}; }
+
+const Json& Reader::list(std::string_view key) {
+  const Json& value = raw(key);
+  if (value.is_array()) return value;
+  refuse_type(key, value, "a list");
+  return absent();
+}
+
+std::string Reader::string(std::string_view key) {
+  const Json& value = raw(key);
+  if (value.is_string()) return std::string(trim(value.get_ref<const std::string&>()));
+  refuse_type(key, value, value.is_primitive() ? "text (put it in quotes)" : "text");
+  return "";
+}
+
+std::string Reader::name(std::string_view key) {
+  std::string value = string(key);
+  if (value.empty() || is_dns_name(value)) return value;
+  refuse(key, "\"" + value + "\" is not the name of an object in this namespace: use a-z, 0-9, '-' and '.'");
+  return "";
+}
+
+std::optional<bool> Reader::boolean(std::string_view key) {
+  const Json& value = raw(key);
+  if (value.is_boolean()) return value.get<bool>();
+  refuse_type(key, value, "true or false, without quotes");
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> Reader::integer(std::string_view key, std::int64_t least, std::int64_t most) {
+  const Json& value = raw(key);
+  if (!value.is_number() || value != value.get<std::int64_t>()) {
+    refuse_type(key, value, value.is_string() ? "a whole number, without quotes" : "a whole number");
+    return std::nullopt;
+  }
+  if (value >= least && value <= most) return value.get<std::int64_t>();
+  refuse_type(key, value, "from " + std::to_string(least) + " to " + std::to_string(most));
+  return std::nullopt;
+}
+
+std::optional<Duration> Reader::duration(std::string_view key) {
+  const Json& value = raw(key);
+  const auto parsed = value.is_string() ? parse_duration(string(key)) : std::nullopt;
+  if (!parsed) refuse_type(key, value, "a length of time such as 90d, 12h or 1h30m");
+  return parsed;
+}
+
+std::optional<std::int64_t> Reader::quantity(std::string_view key) {
+  const Json& value = raw(key);
+  const auto parsed = parse_quantity(value.is_string() ? string(key) : to_text(value));
+  if (!parsed) refuse_type(key, value, "a size such as 500Mi or 8Gi");
+  return parsed;
+}
+
+std::string Reader::choice(std::string_view key, const std::vector<std::string>& choices) {
+  const std::string value = lower_case(string(key));
+  if (value.empty()) return "";
+  if (const auto found = std::ranges::find(choices, value, lower_case); found != choices.end()) return *found;
+  refuse_type(key, raw(key), join(choices, " or "));
+  return "";
+}
+
+std::vector<std::string> Reader::strings(std::string_view key) {
+  std::vector<std::string> values;
+  for (const Json& element : list(key)) {
+    if (element.is_string()) {
+      values.emplace_back(trim(element.get_ref<const std::string&>()));
+    } else {
+      refuse(key, "must be a list of texts, but holds " + describe(element));
+    }
+  }
+  return values;
+}
+
+std::map<std::string, std::string> Reader::string_map(std::string_view key) {
+  const Json& map = raw(key);
+  if (!map.is_object()) {
+    refuse_type(key, map, "a map");
+    return {};
+  }
+  for (const auto& [entry, value] : map.items()) {
+    if (!value.is_string()) refuse_type(std::string(key) + "." + entry, value, "text (put it in quotes)");
+  }
+  return string_map_at(map, {});
+}
+
+}  // namespace etcdop::api

@@ -1,0 +1,86 @@
+#include "api/tls_policy.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace etcdop::api {
+namespace {
+
+// Renewal starts with a third of the time left, and must reach the pods in that time.
+constexpr Duration kLeastValidity = 1min;
+
+bool is_address_or_host(const std::string& name) {
+  in6_addr address{};
+  return inet_pton(AF_INET6, name.c_str(), &address) == 1 ||
+         is_dns_name(name.starts_with("*.") ? name.substr(2) : name);
+}
+
+StaticTls read_static(Reader given) {
+  StaticTls tls{.operator_secret = given.name("operatorSecret")};
+  Reader member = given.object("member");
+  tls.peer_secret = member.name("peerSecret");
+  tls.server_secret = member.name("serverSecret");
+  if (tls.server_secret.empty() && !tls.operator_secret.empty()) {
+    member.refuse("serverSecret", "is required beside operatorSecret: the two turn on client TLS together");
+  } else if (!tls.server_secret.empty() && tls.operator_secret.empty()) {
+    given.refuse("operatorSecret", "is required beside member.serverSecret: the two turn on client TLS together");
+  }
+  Reader bundle = given.object("caConfigMap");
+  if (bundle.present()) {
+    tls.ca_config_map = bundle.name("name");
+    tls.ca_key = bundle.string("key");
+    if (tls.ca_key.empty()) tls.ca_key = "ca.crt";
+    if (tls.ca_config_map.empty()) bundle.refuse("name", "is required");
+  }
+  return tls;
+}
+
+std::vector<ClientCertificate> read_clients(Reader& automatic) {
+  std::vector<ClientCertificate> clients;
+  for (const Json& element : automatic.list("clients")) {
+    Reader client(element, automatic.path_of("clients[" + std::to_string(clients.size()) + "]"), automatic.findings());
+    ClientCertificate wanted{client.name("secretName"), client.string("commonName")};
+    if (wanted.secret.empty()) client.refuse("secretName", "is required");
+    if (std::ranges::contains(clients, wanted.secret, &ClientCertificate::secret)) {
+      client.refuse("secretName", "is used by another client");
+    }
+    if (wanted.common_name.size() > 64) client.refuse("commonName", "may have at most 64 characters");
+    clients.push_back(std::move(wanted));
+  }
+  return clients;
+}
+
+std::optional<AutoTls> read_automatic(Reader automatic) {
+  if (!automatic.present()) return std::nullopt;
+  AutoTls tls{.clients = read_clients(automatic)};
+  for (const std::string& name : automatic.strings("extraSANs")) {
+    tls.extra_names.push_back(lower_case(name));
+    if (!is_address_or_host(tls.extra_names.back())) {
+      automatic.refuse("extraSANs", "\"" + name + "\" is neither a host name nor an IP address");
+    }
+  }
+  tls.manual_ca_rotation = automatic.choice("caRotation", {"Automatic", "Manual"}) == "Manual";
+  tls.ca_validity = automatic.duration("caValidity").value_or(tls.ca_validity);
+  tls.validity = automatic.duration("validity").value_or(std::min(tls.validity, tls.ca_validity));
+  if (tls.ca_validity < 2 * kLeastValidity) automatic.refuse("caValidity", "must be at least 2m");
+  if (tls.validity < kLeastValidity) automatic.refuse("validity", "must be at least 1m");
+  if (tls.validity > tls.ca_validity) automatic.refuse("validity", "cannot be longer than caValidity");
+  return tls;
+}
+
+}  // namespace
+
+TlsPolicy read_tls_policy(Reader tls) {
+  TlsPolicy policy{read_static(tls.object("static")), read_automatic(tls.object("auto"))};
+  if (policy.automatic && policy.given != StaticTls{}) tls.refuse("auto", "cannot be used beside static; keep one");
+  // YAML reads a bare `auto:` as null, and plaintext is the last thing its author wanted.
+  if (tls.present() && policy == TlsPolicy{})
+    tls.ignore("auto", "TLS names no certificates, so it is off; write auto: {}");
+  return policy;
+}
+
+}  // namespace etcdop::api

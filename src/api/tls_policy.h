@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/reader.h"
+
+namespace etcdop::api {
+
+// `spec.TLS.static`: the user's own certificates.
+struct StaticTls {
+  std::string peer_secret;
+  std::string server_secret;
+  std::string operator_secret;
+  std::string ca_config_map;
+  std::string ca_key;
+
+  bool operator==(const StaticTls&) const = default;
+};
+
+struct ClientCertificate {
+  std::string secret;
+  std::string common_name;
+
+  bool operator==(const ClientCertificate&) const = default;
+};
+
+// `spec.TLS.auto`: certificates that the operator issues.
+struct AutoTls {
+  std::vector<std::string> extra_names;
+  std::vector<ClientCertificate> clients;
+  Duration validity = 90 * 24h;
+  Duration ca_validity = 3650 * 24h;
+  bool manual_ca_rotation = false;
+
+  bool operator==(const AutoTls&) const = default;
+};
+
+// `spec.TLS`. At most one of the two is in use.
+struct TlsPolicy {
+  StaticTls given;
+  std::optional<AutoTls> automatic;
+
+  bool operator==(const TlsPolicy&) const = default;
+};
+
+TlsPolicy read_tls_policy(Reader tls);
+
+}  // namespace etcdop::api
