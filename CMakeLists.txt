@@ -20,6 +20,7 @@ enable_testing()
 # Each folder uses only those above it.
 add_subdirectory(src/base)
 add_subdirectory(src/api)
+add_subdirectory(src/plan)
 add_subdirectory(src/pki)
 
 add_subdirectory(test/unit)

@@ -11,6 +11,7 @@ inline constexpr char kAppName[] = "etcd";
 inline constexpr char kClusterLabel[] = "etcd_cluster";
 inline constexpr char kMemberLabel[] = "etcd_node";
 inline constexpr char kEpochLabel[] = "etcd.database.coreos.com/epoch";
+inline constexpr char kTemplateLabel[] = "etcd.database.coreos.com/template";
 
 // Written by users, on an EtcdCluster.
 inline constexpr char kScopeAnnotation[] = "etcd.database.coreos.com/scope";

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "plan/observed.h"
+
+// What the planner can ask for. Each action is one call; those on an existing object carry its UID as a precondition.
+namespace etcdop::plan {
+
+// Fails if the EtcdCluster has changed since it was observed.
+struct SaveRecord {
+  Record record;
+};
+
+struct CreatePod {
+  std::string name;
+  Template from;
+  Note note;
+  api::Program program;
+  api::Orders orders;
+};
+// Asks Kubernetes whether it would accept the pod, and creates nothing.
+struct CheckPod {
+  CreatePod pod;
+};
+struct CreateTrial {
+  Template from;
+  api::Program program;
+};
+struct SetOrders {
+  std::string name;
+  std::string uid;
+  api::Orders orders;
+};
+// Restarts the etcd container on another image. The pod and its volume stay.
+struct SetProgram {
+  std::string name;
+  std::string uid;
+  api::Program program;
+  api::Orders orders;
+};
+struct AdoptPod {
+  std::string name;
+  std::string uid;
+};
+// Always with the pod's grace period, never by force.
+struct DeletePod {
+  std::string name;
+  std::string uid;
+};
+
+struct CreateClaim {
+  std::string name;
+  api::ClaimPolicy policy;
+  Note note;
+  bool owned = false;
+};
+struct UpdateClaim {
+  std::string name;
+  std::string uid;
+  Note note;
+  bool owned = false;
+};
+struct ExpandClaim {
+  std::string name;
+  std::string uid;
+  std::int64_t bytes = 0;
+};
+// Takes our labels and owner reference off a claim, and leaves it to the user.
+struct ReleaseClaim {
+  std::string name;
+  std::string uid;
+};
+struct DeleteClaim {
+  std::string name;
+  std::string uid;
+};
+
+// `via` is the pod whose etcd is asked.
+struct AddMember {
+  std::string via;
+  std::string peer_url;
+  bool learner = false;
+};
+struct PromoteMember {
+  std::string via;
+  std::uint64_t id = 0;
+};
+struct RemoveMember {
+  std::string via;
+  std::uint64_t id = 0;
+};
+struct MoveLeader {
+  std::string via;
+  std::uint64_t to = 0;
+};
+
+struct ApplyService {
+  ServiceShape shape;
+  bool exists = false;
+};
+struct ApplyBudget {
+  int min_available = 0;
+  bool exists = false;
+};
+struct DeleteBudget {
+  std::string uid;
+};
+
+using Action = std::variant<SaveRecord, CreatePod, CheckPod, CreateTrial, SetOrders, SetProgram, AdoptPod, DeletePod,
+                            CreateClaim, UpdateClaim, ExpandClaim, ReleaseClaim, DeleteClaim, AddMember, PromoteMember,
+                            RemoveMember, MoveLeader, ApplyService, ApplyBudget, DeleteBudget>;
+
+struct Event {
+  std::string reason;
+  std::string message;
+  bool warning = false;
+
+  bool operator==(const Event&) const = default;
+};
+
+struct Step {
+  Action action;
+  std::string reason;         // what and why, for a person
+  std::vector<Event> events;  // emitted if it succeeds
+};
+
+}  // namespace etcdop::plan

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json_fwd.h"
+#include "plan/action.h"
+
+// The Kubernetes objects that actions call for.
+namespace etcdop::plan {
+
+inline constexpr char kEtcdContainer[] = "etcd";
+// Lists the annotations that came from spec.service, so that one that leaves the spec can leave the Service.
+inline constexpr char kOwnAnnotations[] = "etcd.database.coreos.com/annotations";
+inline constexpr char kTrialOfAnnotation[] = "etcd.database.coreos.com/trial-of";
+
+struct ClusterName {
+  std::string name;
+  std::string uid;
+};
+
+// What the operator knows of where it runs.
+struct Platform {
+  std::string launcher_image;
+  bool assigns_user_ids = false;  // as OpenShift does, which refuses a pod that picks its own
+};
+
+Json owner_references(const ClusterName& cluster);
+Json pod_manifest(const ClusterName& cluster, const Platform& platform, const CreatePod& pod);
+Json trial_manifest(const ClusterName& cluster, const Platform& platform, const CreateTrial& trial);
+Json claim_manifest(const ClusterName& cluster, const CreateClaim& claim);
+Json service_manifest(const ClusterName& cluster, const ServiceShape& shape);
+Json budget_manifest(const ClusterName& cluster, int min_available);
+
+// etcd's command line, less what the launcher adds from the grant and the program.
+std::vector<std::string> etcd_command(const CreatePod& pod);
+
+}  // namespace etcdop::plan

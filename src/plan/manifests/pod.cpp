@@ -1,0 +1,192 @@
+#include "api/names.h"
+#include "base/json.h"
+#include "plan/manifests/manifests.h"
+#include "plan/names.h"
+
+namespace etcdop::plan {
+namespace {
+
+constexpr int kDefaultUser = 65532;
+constexpr char kHostnameKey[] = "kubernetes.io/hostname";
+
+std::string launcher_path() { return std::string(api::kLauncherFolder) + "/etcd-launcher"; }
+
+Json mount(const char* volume, const char* path) { return {{"name", volume}, {"mountPath", path}}; }
+
+Json from_field(const char* name, const std::string& path) {
+  return {{"name", name}, {"valueFrom", {{"fieldRef", {{"fieldPath", path}}}}}};
+}
+
+std::string annotation_field(const char* key) { return std::string("metadata.annotations['") + key + "']"; }
+
+Json overridden(Json defaults, const Json& given) {
+  if (given.is_object()) defaults.update(given);
+  return defaults;
+}
+
+// The defaults meet the `restricted` Pod Security Standard. Each gives way to what the user sets.
+Json pod_security(const Json& policy, const Platform& platform) {
+  const Json& given = at(policy, {"securityContext"});
+  const bool root = at(given, {"runAsUser"}) == 0 || at(policy, {"containerSecurityContext", "runAsUser"}) == 0;
+  Json defaults{{"runAsNonRoot", !root},
+                {"seccompProfile", {{"type", "RuntimeDefault"}}},
+                {"fsGroupChangePolicy", "OnRootMismatch"}};
+  if (!platform.assigns_user_ids) {
+    defaults.update({{"runAsUser", kDefaultUser}, {"runAsGroup", kDefaultUser}, {"fsGroup", kDefaultUser}});
+  }
+  return overridden(std::move(defaults), given);
+}
+
+Json container(const char* name, const std::string& image, const Json& command, const Json& policy) {
+  Json json{{"name", name},
+            {"image", image},
+            {"command", command},
+            {"terminationMessagePolicy", "FallbackToLogsOnError"},
+            {"volumeMounts", Json::array({mount("launcher", api::kLauncherFolder)})},
+            {"securityContext", overridden({{"allowPrivilegeEscalation", false}, {"capabilities", {{"drop", {"ALL"}}}}},
+                                           at(policy, {"containerSecurityContext"}))}};
+  if (policy.contains("resources")) json["resources"] = policy["resources"];
+  return json;
+}
+
+// What a member's pod and a trial have in common: the launcher, copied in from our image, in front of etcd's image.
+Json launched_pod(const ClusterName& cluster, const Platform& platform, const std::string& name, const Json& policy,
+                  const api::Program& program, const Json& command) {
+  Json installer = container("launcher", platform.launcher_image, {"/usr/local/bin/etcd-launcher", "install"}, policy);
+  installer["imagePullPolicy"] = "IfNotPresent";
+  Json etcd = container(kEtcdContainer, program.image, command, policy);
+  etcd["env"] = {from_field("LAUNCHER_PROGRAM", annotation_field(api::kProgramAnnotation)),
+                 from_field("LAUNCHER_POD_UID", "metadata.uid")};
+  Json spec{{"automountServiceAccountToken", false},
+            // A Service called `etcd` would otherwise set variables that etcd takes for its own.
+            {"enableServiceLinks", false},
+            {"securityContext", pod_security(policy, platform)},
+            {"initContainers", Json::array({std::move(installer)})},
+            {"containers", Json::array({std::move(etcd)})},
+            {"volumes", Json::array({{{"name", "launcher"}, {"emptyDir", Json::object()}}})}};
+  for (const char* key :
+       {"nodeSelector", "tolerations", "imagePullSecrets", "priorityClassName", "serviceAccountName"}) {
+    if (policy.contains(key)) spec[key] = policy[key];
+  }
+  return {{"apiVersion", "v1"},
+          {"kind", "Pod"},
+          {"metadata",
+           {{"name", name},
+            {"ownerReferences", owner_references(cluster)},
+            {"annotations", {{api::kProgramAnnotation, api::encode(program)}}}}},
+          {"spec", std::move(spec)}};
+}
+
+Json apart_from(const api::StringMap& labels) {
+  return {{"labelSelector", {{"matchLabels", labels}}}, {"topologyKey", kHostnameKey}};
+}
+
+Json affinity(const ClusterName& cluster, const Json& policy, const std::string& template_id) {
+  Json json = overridden(Json::object(), at(policy, {"affinity"}));
+  if (json.empty() && bool_at(policy, {"antiAffinity"})) {
+    json["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] =
+        Json::array({apart_from({{api::kClusterLabel, cluster.name}})});
+  } else if (!json.contains("podAntiAffinity") && !policy.contains("topologySpreadConstraints")) {
+    // A successor has to share a node with some member. It had best be one that is about to leave.
+    api::StringMap staying = cluster_labels(cluster.name);
+    staying[api::kTemplateLabel] = template_id;
+    json["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"] = {
+        {{"weight", 100}, {"podAffinityTerm", apart_from(staying)}},
+        {{"weight", 50}, {"podAffinityTerm", apart_from(cluster_labels(cluster.name))}}};
+  }
+  return json;
+}
+
+Json spread(const ClusterName& cluster, const Json& policy) {
+  if (policy.contains("topologySpreadConstraints")) return policy["topologySpreadConstraints"];
+  // Over zones only: the scheduler gives no score to a node that lacks any one of the keys, so nodes are left to
+  // affinity.
+  return Json::array({{{"maxSkew", 1},
+                       {"topologyKey", "topology.kubernetes.io/zone"},
+                       {"whenUnsatisfiable", "ScheduleAnyway"},
+                       {"labelSelector", {{"matchLabels", cluster_labels(cluster.name)}}}}});
+}
+
+void add_volumes(const CreatePod& pod, Json& spec) {
+  Json& mounts = spec["containers"][0]["volumeMounts"];
+  const auto add = [&](const char* name, const char* path, const char* kind, Json source) {
+    spec["volumes"].push_back({{"name", name}, {kind, std::move(source)}});
+    mounts.push_back(mount(name, path));
+  };
+  if (pod.from.pod.claim) {
+    add("etcd-data", api::kVolumePath, "persistentVolumeClaim", {{"claimName", pod.name}});
+  } else {
+    add("etcd-data", api::kVolumePath, "emptyDir", Json::object());
+  }
+  const Json orders{{"path", "orders"}, {"fieldRef", {{"fieldPath", annotation_field(api::kOrdersAnnotation)}}}};
+  add("orders", api::kOrdersFolder, "downwardAPI", {{"items", Json::array({orders})}});
+  // The kubelet's own hosts file is not writable by the launcher.
+  mounts.push_back({{"name", "launcher"}, {"mountPath", "/etc/hosts"}, {"subPath", "hosts"}});
+
+  const api::StaticTls& secrets = pod.from.tls.secrets;
+  if (!secrets.peer_secret.empty())
+    add("member-peer-tls", api::kPeerSecretFolder, "secret", {{"secretName", secrets.peer_secret}});
+  if (pod.from.tls.client_https()) {
+    add("member-server-tls", api::kServerSecretFolder, "secret", {{"secretName", secrets.server_secret}});
+    add("etcd-client-tls", api::kOperatorSecretFolder, "secret", {{"secretName", secrets.operator_secret}});
+  }
+  if (pod.from.tls.any()) add("tls-in-use", api::kTlsInUseFolder, "emptyDir", {{"medium", "Memory"}});
+}
+
+}  // namespace
+
+Json pod_manifest(const ClusterName& cluster, const Platform& platform, const CreatePod& pod) {
+  const Json policy = Json::parse(pod.from.pod.json);
+  std::vector<std::string> command{launcher_path(), "run"};
+  command.append_range(etcd_command(pod));
+  Json json = launched_pod(cluster, platform, pod.name, policy, pod.program, command);
+
+  Json& metadata = json["metadata"];
+  metadata["labels"] = overridden(pod.from.pod.labels, cluster_labels(cluster.name));
+  metadata["labels"].update({{api::kMemberLabel, pod.name},
+                             {api::kEpochLabel, std::to_string(pod.note.epoch)},
+                             {api::kTemplateLabel, pod.note.revision.template_id}});
+  metadata["annotations"].update(
+      overridden({{"kubectl.kubernetes.io/default-container", kEtcdContainer}}, at(policy, {"annotations"})));
+  metadata["annotations"].update({{api::kVersionAnnotation, pod.program.version.text()},
+                                  {api::kMemberAnnotation, encode(pod.note)},
+                                  {api::kOrdersAnnotation, api::encode(pod.orders)}});
+
+  Json& spec = json["spec"];
+  spec.update({{"hostname", pod.name},
+               {"subdomain", cluster.name},
+               {"restartPolicy", "Always"},
+               // The longer time is for moving the only copy of the data. Otherwise etcd stops within a second.
+               {"terminationGracePeriodSeconds", pod.from.pod.claim ? 30 : 120},
+               {"affinity", affinity(cluster, policy, pod.note.revision.template_id)},
+               {"topologySpreadConstraints", spread(cluster, policy)}});
+  add_volumes(pod, spec);
+
+  Json& etcd = spec["containers"][0];
+  for (const Json& variable : at(policy, {"etcdEnv"})) etcd["env"].push_back(variable);
+  etcd["ports"] = {{{"name", "server"}, {"containerPort", api::kPeerPort}},
+                   {{"name", "client"}, {"containerPort", api::kClientPort}},
+                   {{"name", "launcher"}, {"containerPort", api::kLauncherPort}}};
+  // No liveness probe: the launcher restarts an etcd that exits, and no probe can tell a slow one from a stuck one.
+  etcd["readinessProbe"] = {{"httpGet", {{"path", api::kReadyPath}, {"port", api::kLauncherPort}}},
+                            {"periodSeconds", 1},
+                            {"timeoutSeconds", 3},
+                            {"failureThreshold", 3}};
+  return json;
+}
+
+// It has none of the members' labels, so that no Service, budget or anti-affinity rule takes it for one.
+Json trial_manifest(const ClusterName& cluster, const Platform& platform, const CreateTrial& trial) {
+  Json policy = Json::parse(trial.from.pod.json);
+  const Json little{{"cpu", "100m"}, {"memory", "128Mi"}};
+  if (policy.contains("resources")) policy["resources"] = {{"requests", little}, {"limits", little}};
+  Json json = launched_pod(cluster, platform, trial_pod_name(cluster.name), policy, trial.program,
+                           {launcher_path(), "check", "/usr/local/bin/etcd"});
+  json["metadata"]["annotations"][kTrialOfAnnotation] = trial.from.pod_id();
+  json["spec"].update({{"restartPolicy", "OnFailure"}, {"terminationGracePeriodSeconds", 1}});
+  if (const Json& nodes = at(policy, {"affinity", "nodeAffinity"}); !nodes.is_null())
+    json["spec"]["affinity"]["nodeAffinity"] = nodes;
+  return json;
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,43 @@
+#include "plan/names.h"
+
+#include "api/names.h"
+#include "base/text.h"
+
+namespace etcdop::plan {
+
+std::string client_service_name(const std::string& cluster) { return cluster + "-client"; }
+
+std::string trial_pod_name(const std::string& cluster) { return cluster + "-trial"; }
+
+api::StringMap cluster_labels(const std::string& cluster) {
+  return {{api::kAppLabel, api::kAppName}, {api::kClusterLabel, cluster}};
+}
+
+std::string label_selector(const std::string& cluster) {
+  return std::string(api::kAppLabel) + "=" + api::kAppName + "," + api::kClusterLabel + "=" + cluster;
+}
+
+std::string new_member_name(const std::string& cluster, std::uint64_t entropy) {
+  constexpr std::string_view kAlphabet = "bcdfghjklmnpqrstvwxz2456789";
+  std::string name = cluster + "-";
+  std::uint64_t digits = stable_hash(to_hex(entropy) + name);
+  for (int i = 0; i < 10; ++i, digits /= kAlphabet.size()) name += kAlphabet[digits % kAlphabet.size()];
+  return name;
+}
+
+std::string peer_url_for(const Observed& cluster, const std::string& member, const Template& from) {
+  return (from.tls.peer_https ? "https://" : "http://") + member + "." + cluster.name + "." + cluster.namespace_name +
+         ".svc" + from.pod.cluster_domain + ":" + std::to_string(api::kPeerPort);
+}
+
+std::string host_of_peer(const std::string& peer_url) {
+  const std::size_t start = peer_url.find("//") + 2;
+  return peer_url.substr(start, peer_url.rfind(':') - start);
+}
+
+std::string name_of_peer(const std::string& peer_url) {
+  const std::size_t start = peer_url.find("//") + 2;
+  return peer_url.substr(start, peer_url.find_first_of(".:", start) - start);
+}
+
+}  // namespace etcdop::plan

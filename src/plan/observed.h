@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/record.h"
+
+// What one pass saw of an EtcdCluster, of Kubernetes and of etcd.
+namespace etcdop::plan {
+
+enum class Owner { Nobody, Us, Another };
+
+struct EtcdMember {
+  std::uint64_t id = 0;
+  std::string peer_url;
+  bool learner = false;
+};
+
+// What the etcd in a pod answered.
+struct EtcdAnswer {
+  std::uint64_t cluster_id = 0;
+  std::uint64_t member_id = 0;
+  std::uint64_t leader = 0;
+  bool linearizable = false;        // a read went through the quorum
+  std::vector<EtcdMember> members;  // asked for after that read; a learner gives none
+  int cluster_minor = 0;            // 0 if not asked for
+};
+
+struct Pod {
+  std::string name;
+  std::string uid;
+  Owner owner = Owner::Us;
+  std::optional<Note> note;  // none on a pod that something else made
+  api::Program program;
+  api::Orders orders;
+  bool has_claim = false;
+
+  Time created;
+  std::string node;
+  std::string ip;
+  bool ready = false;
+  bool terminating = false;
+  bool finished = false;  // Succeeded or Failed: it will not run again
+  bool unschedulable = false;
+  std::string problem;  // why Kubernetes cannot schedule it or start a container
+
+  std::optional<api::Report> report;  // if its launcher answered
+  std::optional<EtcdAnswer> etcd;     // if its etcd answered
+};
+
+struct Claim {
+  std::string name;
+  std::string uid;
+  Owner owner = Owner::Nobody;
+  std::optional<Note> note;
+  std::string storage_class;
+  std::int64_t bytes = 0;  // asked for
+  bool bound = false;
+  bool lost = false;  // its volume is gone
+  bool terminating = false;
+};
+
+// A pod that does nothing but show that an image can be pulled and holds the right etcd.
+struct Trial {
+  std::string uid;
+  api::Program program;
+  std::string pod_id;
+  bool passed = false;
+  std::string problem;
+};
+
+// The parts of a Service that the operator sets.
+struct ServiceShape {
+  std::string name;
+  bool headless = false;
+  std::string type = "ClusterIP";
+  bool publishes_unready = false;
+  std::vector<int> ports;
+  api::StringMap selector;
+  api::StringMap labels;
+  api::StringMap annotations;
+
+  bool operator==(const ServiceShape&) const = default;
+};
+
+struct Service {
+  ServiceShape shape;
+  Owner owner = Owner::Us;
+};
+
+// A PodDisruptionBudget that has the cluster's name or covers its pods.
+struct Budget {
+  std::string name;
+  std::string uid;
+  Owner owner = Owner::Us;
+  bool selects_only_members = true;
+  bool in_our_form = true;  // our selector and labels, and an integer minAvailable
+  int min_available = 0;
+  bool in_force = false;  // Kubernetes has observed its present spec
+  std::vector<std::string> disrupted_pods;
+};
+
+struct Observed {
+  // Read from the API server in this pass, budgets before pods. A cache can only show that nothing needs doing.
+  bool fresh = false;
+  std::uint64_t entropy = 0;  // for new names and tokens
+
+  std::string name;
+  std::string namespace_name;
+  std::string uid;
+  api::ClusterSpec spec;
+  api::Findings findings;
+  std::optional<Record> record;
+  std::optional<Error> record_error;
+  std::uint64_t cluster_id_in_status = 0;
+  std::vector<std::string> declared_gone;  // by the user's annotation
+  std::optional<RestoreRequest> restore;
+
+  std::vector<Pod> pods;
+  std::vector<Claim> claims;
+  std::optional<Trial> trial;
+  std::vector<Service> services;
+  std::vector<Budget> budgets;
+  bool may_use_budgets = true;
+};
+
+}  // namespace etcdop::plan

@@ -1,0 +1,56 @@
+#include "plan/plan.h"
+
+#include <array>
+
+#include "plan/rules/rules.h"
+#include "plan/status.h"
+#include "plan/upkeep/upkeep.h"
+#include "plan/view.h"
+
+namespace etcdop::plan {
+namespace {
+
+// In order of urgency. The first that has steps to take decides the pass.
+constexpr std::array<Rule, 8> kRules{restore, found, remember, hibernate, heal, join, shrink, roll};
+
+Decision decide(const View& view) {
+  if (view.record == nullptr) return begin(view);
+  // As in the original, a new cluster comes up even if it is paused.
+  if (view.spec.paused && view.formed()) return restore(view);
+  Decision sum;
+  for (const Rule rule : kRules) {
+    Decision decision = rule(view);
+    sum.min_available = std::max(sum.min_available, decision.min_available);
+    sum.wants_trial |= decision.wants_trial;
+    if (sum.waiting.empty()) sum.waiting = std::move(decision.waiting);
+    sum.steps = std::move(decision.steps);
+    if (!sum.steps.empty()) break;
+  }
+  return sum;
+}
+
+std::vector<Step> upkeep(const View& view, const Decision& decision) {
+  std::vector<Step> steps;
+  if (view.record == nullptr || (view.spec.paused && view.formed())) return steps;
+  keep_services(view, steps);
+  keep_claims(view, steps);
+  keep_pods(view, steps);
+  keep_trial(view, decision.wants_trial, steps);
+  keep_budget(view, decision.min_available, steps);
+  sweep(view, steps);
+  return steps;
+}
+
+}  // namespace
+
+Plan make_plan(const Observed& observed, const Settings& settings, Time now) {
+  const View view(observed, settings, now);
+  Decision decision = decide(view);
+  Plan plan{.upkeep = upkeep(view, decision), .steps = std::move(decision.steps)};
+  const bool acts = !plan.upkeep.empty() || !plan.steps.empty();
+  if (acts && !observed.fresh && view.has(Safeguard::FreshView)) return {.look_again = true};
+  describe(view, decision.waiting, plan);
+  return plan;
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/action.h"
+#include "plan/observed.h"
+
+namespace etcdop::plan {
+
+// The checks that safety rests on. The simulator switches each off in turn, to show that it would notice.
+enum class Safeguard {
+  FreshView,           // nothing is done on the word of a cache
+  QuorumCheck,         // a voter is taken only if the rest make a quorum
+  BudgetHandshake,     // and only once no eviction can race with that
+  OneGrant,            // a member that may have run is never started empty again
+  DeleteAfterRemoval,  // data is deleted only once a healthy quorum has dropped its member
+  Learners,            // from 3.4 a member votes only when it has caught up
+  Revival,             // without a record, claims and pods are looked at before a cluster is founded
+  VersionFloor,        // no member goes below the cluster's minor
+  OneMinorAtATime,
+  StopAtFirstFailure,
+};
+
+struct Settings {
+  api::Version default_version{5, 16};
+  // The patch through which an upgrade passes each minor.
+  std::map<int, api::Version> upgrade_via{{2, {2, 32}}, {3, {3, 27}}, {4, {4, 37}}, {5, {5, 30}}};
+  std::optional<Safeguard> switched_off;
+};
+
+struct Plan {
+  // Something needs doing, but the observation came from a cache. Nothing else is filled in.
+  bool look_again = false;
+  // Carried out first. Each stands alone, so one that fails holds up no other.
+  std::vector<Step> upkeep;
+  // The one thing decided in this pass. Carried out in order, up to the first that fails.
+  std::vector<Step> steps;
+  api::ClusterStatus status;
+  // Warnings that hold for now. The caller emits each once.
+  std::vector<Event> notices;
+  // Only an event can bring new work, so there is no need to look again soon.
+  bool at_rest = false;
+};
+
+// Decides what to do next. No I/O, and no memory but the record.
+Plan make_plan(const Observed& observed, const Settings& settings, Time now);
+
+// Shows in `status` that Kubernetes or etcd refused a step.
+void note_refusal(api::ClusterStatus& status, const Step& step, const Error& error);
+
+}  // namespace etcdop::plan

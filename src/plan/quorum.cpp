@@ -1,0 +1,99 @@
+#include "plan/quorum.h"
+
+namespace etcdop::plan {
+namespace {
+
+int dependable_others(const View& view, const std::string& name, bool counting_held) {
+  return view.count([&](const MemberView& member) {
+    return member.name != name && (member.dependable() || (counting_held && member.held()));
+  });
+}
+
+// The observation shows no eviction under way. One could still start before `then` is carried out, unless the budget
+// that Kubernetes had in force by the time of that observation forbids it.
+Decision under_budget(const View& view, int min_available, Decision then) {
+  const Guard guard = guard_of(view);
+  const bool in_force = guard.budget != nullptr && guard.budget->in_our_form && guard.budget->in_force &&
+                        guard.budget->min_available >= min_available;
+  if (guard.ours && !in_force && view.has(Safeguard::BudgetHandshake)) {
+    then = wait_for("Kubernetes to observe the tightened disruption budget");
+  }
+  then.min_available = min_available;
+  return then;
+}
+
+}  // namespace
+
+int resting_min_available(const View& view) {
+  const int size = std::max(view.voters, view.spec.size);
+  // A pod stays Ready for some seconds after it has stopped being of use, and Kubernetes would count on it.
+  const auto phantoms = std::ranges::count_if(view.observed.pods, [&](const Pod& pod) {
+    const MemberView* member = view.member(pod.name);
+    return pod.ready && !pod.terminating && (member == nullptr || !member->healthy || member->restart_pending());
+  });
+  return size == 1 ? 0 : quorum_of(size) + static_cast<int>(phantoms);
+}
+
+Decision when_removable(const View& view, std::uint64_t id, const std::string& name, Decision then) {
+  const bool learner = std::ranges::any_of(view.membership->members,
+                                           [&](const EtcdMember& listed) { return listed.id == id && listed.learner; });
+  if (learner) return then;
+  const MemberView* leaving = view.member(name);
+  const int rest = dependable_others(view, name, leaving != nullptr && leaving->held());
+  if (rest < quorum_of(view.voters - 1) && view.has(Safeguard::QuorumCheck)) {
+    return wait_for("the other members to make a quorum without " + name);
+  }
+  return under_budget(view, resting_min_available(view) + 1, std::move(then));
+}
+
+Decision when_restartable(const View& view, const MemberView& member, Decision then) {
+  // All of the others, not just a quorum: a restart can wait, and should never use up the last spare.
+  if (dependable_others(view, member.name, false) < view.voters - 1 && view.has(Safeguard::QuorumCheck)) {
+    return wait_for("all other members to be healthy before " + member.name + " restarts");
+  }
+  if (view.voters <= 2) {
+    then.steps.back().events.push_back(
+        {"Outage", "Restarting " + member.name + " interrupts service: the cluster has no member to spare", true});
+  }
+  return under_budget(view, resting_min_available(view) + 1, std::move(then));
+}
+
+Decision when_voter_can_be_added(const View& view, Decision then) {
+  // The newcomer is not counted: until it is Ready, no budget protects it.
+  const int needed = quorum_of(view.voters + 1);
+  if (dependable_others(view, "", true) < std::min(view.voters, needed) && view.has(Safeguard::QuorumCheck)) {
+    return wait_for("enough healthy members to make a quorum of the larger cluster");
+  }
+  return under_budget(view, std::max(needed, resting_min_available(view)), std::move(then));
+}
+
+Guard guard_of(const View& view) {
+  const Observed& observed = view.observed;
+  Guard guard;
+  const Budget* other = nullptr;
+  for (const Budget& budget : observed.budgets) {
+    const bool usable = budget.name == observed.name &&
+                        (budget.owner == Owner::Us || (budget.owner == Owner::Nobody && budget.selects_only_members));
+    (usable ? guard.budget : other) = &budget;
+  }
+  const auto unguarded = [&](std::string reason, std::string message) {
+    guard.condition = {"QuorumGuarded", false, std::move(reason), std::move(message)};
+    return guard;
+  };
+  if (!view.spec.quorum_guard) return unguarded("Disabled", "spec.quorumGuard.enabled is false");
+  if (!observed.may_use_budgets) {
+    return unguarded("Forbidden",
+                     "drains can take the quorum; to guard it, let the operator get, list, watch, create, patch and "
+                     "delete poddisruptionbudgets in API group policy");
+  }
+  if (other != nullptr) {
+    return unguarded("ForeignBudget", "PodDisruptionBudget " + other->name +
+                                          " covers the members or has the cluster's name, and two budgets would make "
+                                          "every eviction fail; delete it to let the operator guard the quorum");
+  }
+  guard.ours = true;
+  guard.condition = {"QuorumGuarded", true, "BudgetKept", ""};
+  return guard;
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "plan/rules/rules.h"
+
+// The one place that says whether a voter can be spared, and the disruption budget that keeps evictions out of the way.
+namespace etcdop::plan {
+
+// Each returns `then` once it is safe to do, and until then a decision to wait, with the budget tightened meanwhile.
+Decision when_removable(const View& view, std::uint64_t id, const std::string& name, Decision then);
+Decision when_restartable(const View& view, const MemberView& member, Decision then);
+Decision when_voter_can_be_added(const View& view, Decision then);
+
+// The budget's `minAvailable` while the operator itself is taking nothing away.
+int resting_min_available(const View& view);
+
+struct Guard {
+  bool ours = false;               // the operator keeps the budget
+  const Budget* budget = nullptr;  // ours, or one that can be taken over
+  api::Condition condition;
+};
+Guard guard_of(const View& view);
+
+}  // namespace etcdop::plan

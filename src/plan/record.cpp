@@ -1,0 +1,205 @@
+#include "plan/record.h"
+
+#include <algorithm>
+
+#include "api/format.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace etcdop::plan {
+namespace {
+
+constexpr std::array<std::string_view, 3> kStages{"founding", "joining", "active"};
+
+std::string hex_or_empty(std::uint64_t id) { return id == 0 ? "" : to_hex(id); }
+std::uint64_t id_at(const Json& json, std::string_view key) { return parse_hex(string_at(json, {key})).value_or(0); }
+int int_at(const Json& json, std::string_view key) { return static_cast<int>(integer_at(json, {key})); }
+std::optional<Time> time_at(const Json& json, std::string_view key) { return parse_time(string_at(json, {key})); }
+
+api::Version version_at(const Json& json, std::string_view key) {
+  return api::parse_version(string_at(json, {key})).value_or(api::Version{});
+}
+
+Json write_revision(const Revision& revision) {
+  return {{"template", revision.template_id},
+          {"pod", revision.pod_id},
+          {"etcdVersion", revision.version.text()},
+          {"image", revision.image}};
+}
+
+Revision read_revision(const Json& json) {
+  return {string_at(json, {"template"}), string_at(json, {"pod"}), version_at(json, "etcdVersion"),
+          string_at(json, {"image"})};
+}
+
+Json write_seed(const api::Seed& seed) { return {{"sha256", seed.sha256}, {"revisionBump", seed.revision_bump}}; }
+api::Seed read_seed(const Json& json) { return {string_at(json, {"sha256"}), integer_at(json, {"revisionBump"})}; }
+
+Json write_member(const Member& member) {
+  Json json{{"name", member.name},
+            {"peerURL", member.peer_url},
+            {"stage", kStages.at(std::to_underlying(member.stage))},
+            {"id", hex_or_empty(member.id)},
+            {"revision", write_revision(member.revision)},
+            {"since", format_time(member.since)}};
+  if (!member.nonce.empty()) json["nonce"] = member.nonce;
+  if (member.missing_since) json["missingSince"] = format_time(*member.missing_since);
+  return json;
+}
+
+Member read_member(const Json& json) {
+  return {.name = string_at(json, {"name"}),
+          .peer_url = string_at(json, {"peerURL"}),
+          .stage = api::enum_named(kStages, string_at(json, {"stage"}), Member::Stage::Active),
+          .id = id_at(json, "id"),
+          .revision = read_revision(at(json, {"revision"})),
+          .nonce = string_at(json, {"nonce"}),
+          .since = time_at(json, "since").value_or(Time{}),
+          .missing_since = time_at(json, "missingSince")};
+}
+
+Json write_template(const Template& from) {
+  Json json{{"pod", api::to_json(from.pod)}};
+  if (!from.advertise_client_urls.empty()) json["advertiseClientURLs"] = from.advertise_client_urls;
+  if (from.tls.any()) {
+    const api::StaticTls& secrets = from.tls.secrets;
+    json["tls"] = {{"peerSecret", secrets.peer_secret},
+                   {"serverSecret", secrets.server_secret},
+                   {"operatorSecret", secrets.operator_secret},
+                   {"caConfigMap", secrets.ca_config_map},
+                   {"caKey", secrets.ca_key},
+                   {"peerHTTPS", from.tls.peer_https}};
+  }
+  return json;
+}
+
+// What was valid when it was stored stays in use, whatever a later release would say of it.
+Template read_template(const Json& json) {
+  api::Findings ignored;
+  const Json& tls = at(json, {"tls"});
+  return {.pod = api::read_pod_policy({at(json, {"pod"}), "pod", ignored}),
+          .tls = {{string_at(tls, {"peerSecret"}), string_at(tls, {"serverSecret"}), string_at(tls, {"operatorSecret"}),
+                   string_at(tls, {"caConfigMap"}), string_at(tls, {"caKey"})},
+                  bool_at(tls, {"peerHTTPS"})},
+          .advertise_client_urls = api::strings_at(json, "advertiseClientURLs")};
+}
+
+}  // namespace
+
+std::string Template::pod_id() const {
+  std::string text = pod.json + (pod.claim ? "|claim|" : "|emptyDir|") + join(advertise_client_urls, ",");
+  if (tls.any()) {
+    text += join({"", tls.secrets.peer_secret, tls.secrets.server_secret, tls.secrets.operator_secret}, "|");
+    text += tls.peer_https ? "|https" : "|http";
+  }
+  return to_hex(stable_hash(text));
+}
+
+std::string Template::id() const {
+  return to_hex(
+      stable_hash(pod_id() + (pod.claim ? pod.claim->json : "") + tls.secrets.ca_config_map + tls.secrets.ca_key));
+}
+
+Member& Record::member(const std::string& name) {
+  const auto found = std::ranges::find(members, name, &Member::name);
+  invariant(found != members.end(), "the member is in the record");
+  return *found;
+}
+
+std::string encode(const Record& record) {
+  Json json{{"ownerUID", record.owner_uid},
+            {"epoch", record.epoch},
+            {"token", record.token},
+            {"clusterID", hex_or_empty(record.cluster_id)},
+            {"clusterMinor", record.cluster_minor},
+            {"settledVersion", record.settled_version.text()},
+            {"founders", record.founders},
+            {"spec", parse_json(record.spec.source).value_or(Json())},
+            {"leftFirstFor", record.left_first_for},
+            {"restores", record.restores}};
+  for (const Member& member : record.members) json["members"].push_back(write_member(member));
+  for (const auto& [id, value] : record.templates) json["templates"][id] = write_template(value);
+  if (record.failed_joins > 0) {
+    json["failedJoins"] = record.failed_joins;
+    json["nextJoin"] = format_time(record.next_join);
+  }
+  if (record.seed) json["seed"] = write_seed(*record.seed);
+  if (const auto& recovery = record.last_recovery) {
+    json["lastRecovery"] = {{"time", format_time(recovery->time)}, {"source", recovery->source}};
+  }
+  return api::encode_format(std::move(json));
+}
+
+Result<Record> decode_record(std::string_view text) {
+  const auto json = api::decode_format(text, "the state annotation");
+  RETURN_IF_ERROR(json);
+  api::Findings ignored;
+  Record record{.owner_uid = string_at(*json, {"ownerUID"}),
+                .epoch = int_at(*json, "epoch"),
+                .token = string_at(*json, {"token"}),
+                .cluster_id = id_at(*json, "clusterID"),
+                .cluster_minor = int_at(*json, "clusterMinor"),
+                .settled_version = version_at(*json, "settledVersion"),
+                .founders = string_at(*json, {"founders"}),
+                .spec = api::read_cluster_spec(at(*json, {"spec"}), ignored),
+                .failed_joins = int_at(*json, "failedJoins"),
+                .next_join = time_at(*json, "nextJoin").value_or(Time{}),
+                .left_first_for = string_at(*json, {"leftFirstFor"}),
+                .restores = api::strings_at(*json, "restores")};
+  for (const Json& member : at(*json, {"members"})) record.members.push_back(read_member(member));
+  for (const auto& [id, value] : at(*json, {"templates"}).items()) record.templates[id] = read_template(value);
+  if (json->contains("seed")) record.seed = read_seed(at(*json, {"seed"}));
+  if (const auto time = time_at(at(*json, {"lastRecovery"}), "time")) {
+    record.last_recovery = {*time, string_at(*json, {"lastRecovery", "source"})};
+  }
+  const auto whole = [&](const Member& member) {
+    return !member.name.empty() && member.peer_url.contains("://") &&
+           record.templates.contains(member.revision.template_id);
+  };
+  if (record.token.empty() || record.spec.size == 0 || record.members.empty() ||
+      !std::ranges::all_of(record.members, whole)) {
+    return fail(Code::Corrupt, "the state annotation is incomplete");
+  }
+  return record;
+}
+
+std::string encode(const Note& note) {
+  return api::encode_format({{"epoch", note.epoch},
+                             {"token", note.token},
+                             {"peerURL", note.peer_url},
+                             {"revision", write_revision(note.revision)},
+                             {"restores", note.restores},
+                             {"mayHaveRun", note.may_have_run},
+                             {"clusterID", hex_or_empty(note.cluster_id)},
+                             {"clusterMinor", note.cluster_minor},
+                             {"claimShape", note.claim_shape}});
+}
+
+Result<Note> decode_note(std::string_view text) {
+  return api::decode_format(text, "the member annotation").transform([](const Json& json) {
+    return Note{.epoch = int_at(json, "epoch"),
+                .token = string_at(json, {"token"}),
+                .peer_url = string_at(json, {"peerURL"}),
+                .revision = read_revision(at(json, {"revision"})),
+                .restores = api::strings_at(json, "restores"),
+                .may_have_run = bool_at(json, {"mayHaveRun"}),
+                .cluster_id = id_at(json, "clusterID"),
+                .cluster_minor = int_at(json, "clusterMinor"),
+                .claim_shape = string_at(json, {"claimShape"})};
+  });
+}
+
+std::string encode(const RestoreRequest& request) {
+  return api::encode_format({{"id", request.id}, {"name", request.name}, {"seed", write_seed(request.seed)}});
+}
+
+Result<RestoreRequest> decode_restore_request(std::string_view text) {
+  const auto json = api::decode_format(text, "the restore annotation");
+  RETURN_IF_ERROR(json);
+  RestoreRequest request{string_at(*json, {"id"}), string_at(*json, {"name"}), read_seed(at(*json, {"seed"}))};
+  if (request.id.empty() || request.seed.sha256.empty())
+    return fail(Code::Corrupt, "the restore annotation is incomplete");
+  return request;
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,104 @@
+// A cluster is bootstrapped once. So before planning a new one, look for every sign that there has been one.
+
+#include "base/text.h"
+#include "plan/rules/rules.h"
+
+namespace etcdop::plan {
+namespace {
+
+// A pod or claim that is ours to use, and what it says of its member.
+struct Trace {
+  std::string name;
+  Note note;
+  bool durable = false;
+};
+
+std::vector<Trace> traces_of(const Observed& observed) {
+  std::vector<Trace> traces;
+  // What belongs to an earlier object of this name is about to be collected with it.
+  for (const Pod& pod : observed.pods) {
+    if (!pod.note || pod.owner == Owner::Another || (pod.terminating && pod.owner != Owner::Us)) continue;
+    Trace& trace = traces.emplace_back(pod.name, *pod.note, pod.has_claim);
+    trace.note.revision.image = pod.program.image;
+    trace.note.revision.version = pod.program.version;
+    trace.note.cluster_id = pod.orders.cluster_id;
+    trace.note.may_have_run = pod.orders.grant || pod.orders.cluster_id != 0;
+  }
+  for (const Claim& claim : observed.claims) {
+    if (claim.note && claim.owner != Owner::Another && !claim.terminating)
+      traces.emplace_back(claim.name, *claim.note, true);
+  }
+  return traces;
+}
+
+Record revive(const View& view, const std::vector<Trace>& traces, const Note& newest) {
+  Record record{.owner_uid = view.observed.uid,
+                .epoch = newest.epoch,
+                .token = newest.token,
+                .settled_version = newest.revision.version,
+                .spec = view.spec,
+                .restores = newest.restores};
+  for (const Trace& trace : traces) {
+    if (trace.note.token != newest.token) continue;
+    record.cluster_id = std::max(record.cluster_id, trace.note.cluster_id);
+    record.cluster_minor = std::max(record.cluster_minor, trace.note.cluster_minor);
+    if (named(record.members, trace.name) != nullptr) continue;
+    const Revision revision = stand_in_revision(view, trace.note.revision, trace.durable, record);
+    record.settled_version = std::min(record.settled_version, revision.version);
+    record.members.push_back({.name = trace.name,
+                              .peer_url = trace.note.peer_url,
+                              .stage = Member::Stage::Active,
+                              .revision = revision,
+                              .since = view.now});
+  }
+  if (record.cluster_minor == 0) record.cluster_minor = record.settled_version.minor;
+  return record;
+}
+
+template <typename Object>
+const Object* made_by_another_operator(const std::vector<Object>& objects) {
+  const auto found = std::ranges::find_if(
+      objects, [](const Object& object) { return !object.note && object.owner == Owner::Us && !object.terminating; });
+  return found == objects.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+Decision begin(const View& view) {
+  const Observed& observed = view.observed;
+  if (observed.record_error && observed.record_error->code == Code::Unsupported) {
+    return {.waiting = "leaving the cluster alone: " + observed.record_error->message};
+  }
+  if (made_by_another_operator(observed.pods) != nullptr || made_by_another_operator(observed.claims) != nullptr) {
+    return {.waiting =
+                "leaving the cluster alone: another operator made its members, and this release cannot adopt them"};
+  }
+  if (!view.valid.holds) return wait_for("a valid spec");
+
+  const std::vector<Trace> traces = traces_of(observed);
+  const auto newest = std::ranges::max_element(
+      traces, {}, [](const Trace& trace) { return std::pair(trace.note.may_have_run, trace.note.epoch); });
+  if (newest != traces.end() && newest->note.may_have_run && view.has(Safeguard::Revival)) {
+    const std::string what = "reviving epoch " + std::to_string(newest->note.epoch) + " from its claims and pods";
+    return take(save(view, revive(view, traces, newest->note), what, {{"Revived", what}}));
+  }
+  if (observed.restore) return restore(view);
+  // A record that came with an exported manifest is another object's, and so is the status beside it.
+  if (observed.record_error || (observed.cluster_id_in_status != 0 && !observed.record)) {
+    return {.waiting =
+                "this cluster has run before, but nothing is left of it; restore a backup, or delete the "
+                "EtcdCluster and create it again to start empty"};
+  }
+  if (view.spec.hibernate) return {};
+  const auto going = std::ranges::find_if(
+      observed.pods, [](const Pod& pod) { return pod.note && pod.owner == Owner::Another && !pod.terminating; });
+  if (going != observed.pods.end()) return wait_for("pod " + going->name + " of an earlier cluster to be deleted");
+
+  // Leftovers of founders that never started keep their token, so that they are cleared away as ours.
+  Record record = newest != traces.end() && !newest->note.may_have_run
+                      ? plan_epoch(view, newest->note.epoch, newest->note.token)
+                      : plan_epoch(view, 1, to_hex(observed.entropy));
+  return take(save(view, std::move(record), "planning a new cluster"));
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,128 @@
+#include <array>
+
+#include "plan/names.h"
+#include "plan/quorum.h"
+#include "plan/rules/rules.h"
+#include "plan/target.h"
+
+namespace etcdop::plan {
+namespace {
+
+// Long enough for a restart, so that a passing absence is not taken for a fault of the old spec.
+constexpr Duration kPatienceWithOutdated = 30s;
+constexpr Duration kPatienceWithScheduler = 10s;
+// From the scheduler's messages. It gives no code.
+constexpr std::array<std::string_view, 4> kCrowdingWords{"anti-affinity", "Insufficient", "topology spread",
+                                                         "Too many pods"};
+
+}  // namespace
+
+Step save(const View& view, Record record, std::string reason, std::vector<Event> events) {
+  record.templates.try_emplace(view.target.revision.template_id, view.target.from);
+  std::erase_if(record.templates, [&](const auto& entry) {
+    return std::ranges::none_of(record.members,
+                                [&](const Member& member) { return member.revision.template_id == entry.first; });
+  });
+  return {SaveRecord{std::move(record)}, std::move(reason), std::move(events)};
+}
+
+Decision remove_member(const View& view, const MemberView& member, const std::string& why, std::vector<Event> events) {
+  const std::uint64_t id = member.listed->id;
+  Step step{RemoveMember{view.via(id), id}, "removing member " + member.name + ": " + why, std::move(events)};
+  // Removing the leader outright would stall writes for an election timeout.
+  if (member.leader && member.pod->program.version.can_move_leader()) {
+    const MemberView* next =
+        view.first([&](const MemberView& other) { return other.dependable() && !other.leader; },
+                   [&](const MemberView& other) { return change_for(view, other) != Change::None; });
+    if (next != nullptr) {
+      step = {MoveLeader{member.name, next->listed->id},
+              "moving leadership to " + next->name + " before " + member.name + " leaves"};
+    }
+  }
+  return when_removable(view, id, member.name, take(std::move(step)));
+}
+
+Record plan_epoch(const View& view, int epoch, std::string token) {
+  const Target target = founding_target(view);
+  Record record{.owner_uid = view.observed.uid,
+                .epoch = epoch,
+                .token = std::move(token),
+                .cluster_minor = target.revision.version.minor,
+                .settled_version = target.revision.version,
+                .templates = {{target.revision.template_id, target.from}},
+                .spec = view.spec};
+  for (int i = 0; i < view.spec.size; ++i) {
+    const std::string name = new_member_name(view.observed.name, view.observed.entropy + i);
+    record.members.push_back({.name = name,
+                              .peer_url = peer_url_for(view.observed, name, target.from),
+                              .stage = Member::Stage::Founding,
+                              .revision = target.revision,
+                              .since = view.now});
+  }
+  return record;
+}
+
+Revision stand_in_revision(const View& view, const Revision& known, bool durable, Record& record) {
+  Template from = view.target.from;
+  if (!durable) {
+    from.pod.claim.reset();
+  } else if (!from.pod.claim) {
+    // The manifest has lost its claim spec, but the member's data is still on a claim.
+    from.pod.claim = {.json = R"({"accessModes":["ReadWriteOnce"],"resources":{"requests":{"storage":"8Gi"}}})",
+                      .bytes = 8L << 30};
+  }
+  Revision revision{from.id(), from.pod_id(), known.version, known.image};
+  record.templates.try_emplace(revision.template_id, std::move(from));
+  return revision;
+}
+
+void forget(const View& view, const MemberView& member, Record& record) {
+  std::erase_if(record.members, [&](const Member& other) { return other.name == member.name; });
+  if (member.stage == Member::Stage::Joining) record.next_join = view.now + backoff(++record.failed_joins, 1s, 5min);
+}
+
+bool given_up(const View& view, const MemberView& member) {
+  if (!member.active() || member.healthy || !member.missing_since) return false;
+  const Duration missing = view.now - *member.missing_since;
+  if (change_for(view, member) == Change::Successor && missing >= kPatienceWithOutdated) return true;
+  // A successor would fail just as this member does, and going back to the old spec will heal it.
+  const bool failing_on_target = member.revision.runs_as(view.target.revision) && !target_proven(view) &&
+                                 member.pod != nullptr && !member.problem().empty();
+  return missing > view.spec.replace_after && !failing_on_target;
+}
+
+bool lacks_room(const View& view, const MemberView& joiner) {
+  if (joiner.may_have_run() || view.now - joiner.since < kPatienceWithScheduler) return false;
+  if (joiner.pod == nullptr) return true;  // as under a quota
+  return joiner.pod->unschedulable && std::ranges::any_of(kCrowdingWords, [&](std::string_view words) {
+           return joiner.pod->problem.contains(words);
+         });
+}
+
+bool hibernating(const View& view) {
+  if (!view.spec.hibernate || !view.formed()) return false;
+  // Data that lives only in a pod is moved first, and a join is finished or undone while that is still possible.
+  return !view.any([&](const MemberView& member) {
+    if (member.lost.empty() && member.active() && !member.durable()) return true;
+    return view.quorum && (!member.active() || !member.lost.empty() || must_move(view, member));
+  });
+}
+
+std::optional<Decision> await_trial(const View& view) {
+  const Revision& target = view.target.revision;
+  const auto is_target = [&](const api::Program& program) {
+    return program.image == target.image && program.version == target.version;
+  };
+  if (view.any([&](const MemberView& member) { return member.dependable() && is_target(member.pod->program); })) {
+    return std::nullopt;
+  }
+  const auto& trial = view.observed.trial;
+  const bool current = trial && is_target(trial->program);
+  if (current && trial->passed) return std::nullopt;
+  Decision decision = wait_for("image " + target.image + " to start in pod " + trial_pod_name(view.observed.name) +
+                               (current && !trial->problem.empty() ? ": " + trial->problem : ""));
+  decision.wants_trial = true;
+  return decision;
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,85 @@
+// The founders start together from one list, which is the fastest way to a quorum.
+
+#include "base/text.h"
+#include "plan/rules/rules.h"
+
+namespace etcdop::plan {
+namespace {
+
+// After this, founders that cannot be scheduled or started no longer hold up the others.
+constexpr Duration kPatienceWithFounders = 60s;
+
+bool ready_to_found(const View& view, const MemberView& member) {
+  return member.awaits_grant() && (!view.record->seed || member.report()->seed_sha256 == view.record->seed->sha256);
+}
+
+bool handed_back(const MemberView& member) {
+  return !member.nonce.empty() && member.reports(api::Report::State::Empty) &&
+         member.report()->returned_nonce == member.nonce;
+}
+
+bool planned_for_another_spec(const View& view) {
+  return view.record->spec.size != view.spec.size ||
+         view.any([&](const Member& member) { return member.revision != view.target.revision; });
+}
+
+Decision plan_again(const View& view) {
+  Record record = plan_epoch(view, view.record->epoch, view.record->token);
+  record.seed = view.record->seed;
+  record.restores = view.record->restores;
+  record.last_recovery = view.record->last_recovery;
+  return take(save(view, std::move(record), "planning the founders again for the edited spec"));
+}
+
+Decision grant(const View& view) {
+  Record record = *view.record;
+  std::vector<std::string> founders;
+  for (const MemberView& member : view.members) {
+    if (member.nonce.empty()) record.member(member.name).nonce = member.report()->nonce;
+    founders.push_back(member.name + "=" + member.peer_url);
+  }
+  record.founders = etcdop::join(founders, ",");
+  return take(save(view, std::move(record), "granting the founders their start"));
+}
+
+Decision go_without_stragglers(const View& view) {
+  Record record = *view.record;
+  std::erase_if(record.members, [&](const Member& member) { return !view.member(member.name)->awaits_grant(); });
+  return take(save(view, std::move(record), "founding the cluster without the members that cannot start"));
+}
+
+}  // namespace
+
+Decision found(const View& view) {
+  if (view.formed() || view.confirmed) return {};
+  if (const MemberView* member = view.find(handed_back)) {
+    Record record = *view.record;
+    record.member(member->name).nonce.clear();
+    return take(save(view, std::move(record), member->name + " did not start: " + member->problem()));
+  }
+  const bool any_granted = view.any(&Member::may_have_run);
+  if (planned_for_another_spec(view)) {
+    if (!any_granted) return plan_again(view);
+    // If all of them fail to start they hand their grants back, and then the edit can take effect.
+    if (!view.any([](const MemberView& member) { return member.report() != nullptr && member.report()->steady; })) {
+      return wait_for("the founders to start or fail");
+    }
+  }
+  const MemberView* straggler =
+      view.find([&](const MemberView& member) { return member.nonce.empty() && !ready_to_found(view, member); });
+  if (straggler == nullptr) {
+    return view.any([](const Member& member) { return member.nonce.empty(); })
+               ? grant(view)
+               : wait_for("the founders to elect a leader");
+  }
+  // A snapshot is unpacked for one list of founders, and foreign data is for the user to look at.
+  const bool can_go_without = view.record->founders.empty() && !view.record->seed && straggler->lost.empty();
+  if (can_go_without && view.now - straggler->since >= kPatienceWithFounders && view.any(&MemberView::awaits_grant)) {
+    return go_without_stragglers(view);
+  }
+  const std::string problem = straggler->problem();
+  return wait_for(straggler->name + (straggler->awaits_grant() ? " to receive the snapshot" : " to start") +
+                  (problem.empty() ? "" : ": " + problem));
+}
+
+}  // namespace etcdop::plan

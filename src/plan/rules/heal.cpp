@@ -1,0 +1,57 @@
+// Only removes. The gap that this leaves is filled by `join`, and a pod on a surviving claim is made again by upkeep.
+
+#include "base/text.h"
+#include "plan/names.h"
+#include "plan/quorum.h"
+#include "plan/rules/rules.h"
+
+namespace etcdop::plan {
+namespace {
+
+Event replacing(const MemberView& member, const std::string& why) {
+  return {"Replacing Dead Member", "The dead member " + member.name + " is being replaced: " + why};
+}
+
+// It can never vote again, so the quorum is safer without it whatever else is going on.
+Decision remove_lost(const View& view, const MemberView& member) {
+  const std::uint64_t id = member.listed->id;
+  return take({RemoveMember{view.via(id), id},
+               "removing member " + member.name + ": " + member.lost,
+               {replacing(member, member.lost)}});
+}
+
+// It may yet return with its data, so it stays until its successor is known to start.
+Decision remove_given_up(const View& view, const MemberView& member) {
+  const MemberView* successor = view.joiner();
+  if (successor == nullptr) return {};
+  const bool in_the_way = member.report() != nullptr && lacks_room(view, *successor);
+  if (!successor->awaits_grant() && successor->listed == nullptr && !in_the_way) return {};
+  const std::string why = "it has not answered since " + format_time(*member.missing_since);
+  return remove_member(view, member, why, {replacing(member, why)});
+}
+
+Decision remove_ghost(const View& view, const EtcdMember& ghost) {
+  const std::string what = to_hex(ghost.id) + " at " + ghost.peer_url;
+  return when_removable(view, ghost.id, name_of_peer(ghost.peer_url),
+                        take({RemoveMember{view.via(), ghost.id},
+                              "removing member " + what + ", which has neither pod nor claim",
+                              {{"Member Removed", "Unknown member " + what + " removed from the cluster"}}}));
+}
+
+}  // namespace
+
+Decision heal(const View& view) {
+  if (!view.quorum || hibernating(view)) return {};
+  const auto is_lost = [](const MemberView& member) {
+    return member.listed != nullptr && member.active() && !member.lost.empty();
+  };
+  if (const MemberView* member = view.find(is_lost)) return remove_lost(view, *member);
+  for (const EtcdMember& listed : view.membership->members) {
+    if (view.member(name_of_peer(listed.peer_url)) == nullptr) return remove_ghost(view, listed);
+  }
+  const MemberView* member =
+      view.find([&](const MemberView& seen) { return seen.listed != nullptr && given_up(view, seen); });
+  return member == nullptr ? Decision{} : remove_given_up(view, *member);
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,146 @@
+// One new member at a time: its pod first, then the membership, then the grant, then its vote. Up to the vote a failure
+// costs nothing. It serves growing, healing, and rollouts in which a successor joins before a member leaves.
+
+#include "plan/names.h"
+#include "plan/quorum.h"
+#include "plan/rules/rules.h"
+#include "plan/target.h"
+
+namespace etcdop::plan {
+namespace {
+
+// For a joiner that evidently cannot start, when there is something better to do than wait.
+constexpr Duration kShortPatience = 30s;
+constexpr Duration kLongPatience = 120s;
+
+enum class Need { None, Member, Successor };
+
+Need need_of(const View& view) {
+  const int active = view.count(&MemberView::active);
+  const int sound = view.count(
+      [&](const MemberView& member) { return member.active() && member.lost.empty() && !given_up(view, member); });
+  const auto any_active = [&](auto holds) {
+    return view.any([&](const MemberView& member) { return member.active() && holds(member); });
+  };
+  const bool moving = any_active([&](const MemberView& member) { return must_move(view, member); });
+  const bool all_durable = !any_active([](const MemberView& member) { return !member.durable(); });
+  if (view.spec.hibernate && all_durable && !moving) return Need::None;
+  if (sound < view.spec.size || (moving && active == view.spec.size)) return Need::Member;
+  const bool outdated =
+      any_active([&](const MemberView& member) { return change_for(view, member) == Change::Successor; });
+  return outdated && active == view.spec.size ? Need::Successor : Need::None;
+}
+
+// What a healthy member runs, if that is not the target.
+const MemberView* fallback(const View& view) {
+  return view.find([&](const MemberView& member) { return member.healthy && member.revision != view.target.revision; });
+}
+
+Decision plan_joiner(const View& view, Need need) {
+  if (need == Need::Successor) {
+    const bool all_well = !view.any([](const MemberView& member) { return !member.dependable(); });
+    if (!all_well && view.has(Safeguard::StopAtFirstFailure)) return wait_for("all members to be healthy");
+  }
+  if (view.now < view.record->next_join) {
+    return wait_for(format_time(view.record->next_join) + " to add a member, after " +
+                    std::to_string(view.record->failed_joins) + " failed attempts");
+  }
+  // Healing must not hang on an edit that does not work, nor on an old image that is gone, so it tries both in turn.
+  const bool doubt_target = view.record->failed_joins % 2 == 1 ||
+                            (view.record->failed_joins == 0 && target_failing(view) && !target_proven(view));
+  const MemberView* model = need == Need::Member && doubt_target ? fallback(view) : nullptr;
+  const std::string name = new_member_name(view.observed.name, view.observed.entropy);
+  Record record = *view.record;
+  record.members.push_back(
+      {.name = name,
+       .peer_url = peer_url_for(view.observed, name, model != nullptr ? *model->built_from : view.target.from),
+       .stage = Member::Stage::Joining,
+       .revision = model != nullptr ? model->revision : view.target.revision,
+       .since = view.now});
+  return take(
+      save(view, std::move(record), "planning member " + name + (need == Need::Member ? "" : " as a successor")));
+}
+
+std::string reason_to_abandon(const View& view, const MemberView& joiner, Need need) {
+  if (joiner.healthy) return "";
+  if (!joiner.lost.empty())
+    return joiner.reports(api::Report::State::Empty) && !joiner.problem().empty() ? joiner.problem() : joiner.lost;
+  if (joiner.voter() && joiner.reports(api::Report::State::Running)) return "";
+  if (need == Need::None) return "it is no longer needed";
+  if (joiner.may_have_run() && must_move(view, joiner)) return "its pod or claim is being deleted";
+  const bool on_target = joiner.revision == view.target.revision;
+  const bool like_a_member =
+      view.any([&](const MemberView& member) { return member.active() && member.revision == joiner.revision; });
+  if (!on_target && (need == Need::Successor || !like_a_member)) return "the spec has changed";
+  if (!joiner.missing_since) return "";
+  const Duration missing = view.now - *joiner.missing_since;
+  const bool has_choice = joiner.listed != nullptr || (need == Need::Member && fallback(view) != nullptr);
+  const bool stuck = (has_choice && !joiner.problem().empty() && missing >= kShortPatience) ||
+                     missing >= std::max(view.spec.replace_after, kLongPatience);
+  return !stuck ? "" : joiner.problem().empty() ? "it did not start" : joiner.problem();
+}
+
+Decision abandon(const View& view, const MemberView& joiner, const std::string& why, bool failed) {
+  std::vector<Event> events;
+  if (failed) events.push_back({"JoinFailed", "Gave up on new member " + joiner.name + ": " + why, true});
+  if (joiner.listed != nullptr) return remove_member(view, joiner, why, std::move(events));
+  Record record = *view.record;
+  forget(view, joiner, record);
+  return take(save(view, std::move(record), "giving up on " + joiner.name + ": " + why, std::move(events)));
+}
+
+Decision grant(const View& view, const MemberView& joiner) {
+  Record record = *view.record;
+  record.member(joiner.name).nonce = joiner.report()->nonce;
+  return take(save(view, std::move(record), "granting " + joiner.name + " its start"));
+}
+
+// Before 3.4 the second member votes from the moment it is added, so there is no quorum until it runs.
+Decision advance_without_quorum(const View& view, const MemberView& joiner) {
+  if (!joiner.voter()) return {};
+  Record record = *view.record;
+  Member& member = record.member(joiner.name);
+  if (joiner.reports(api::Report::State::Empty) && joiner.report()->returned_nonce == joiner.nonce)
+    member.nonce.clear();
+  const bool fits_target = joiner.peer_url == peer_url_for(view.observed, joiner.name, view.target.from) &&
+                           joiner.durable() == view.target.from.pod.claim.has_value();
+  if (member.nonce.empty() && !joiner.problem().empty() && fits_target) member.revision = view.target.revision;
+  if (record != *view.record) return take(save(view, std::move(record), "starting " + joiner.name + " afresh"));
+  return joiner.nonce.empty() && joiner.awaits_grant() ? grant(view, joiner) : Decision{};
+}
+
+Decision add(const View& view, const MemberView& joiner) {
+  if (const MemberView* down = view.find([](const MemberView& member) { return member.active() && !member.healthy; })) {
+    return wait_for(down->name + " to return, since etcd adds no member while a voter is down");
+  }
+  const bool learner = view.record->cluster_minor >= 4 && view.has(Safeguard::Learners);
+  Decision decision = take({AddMember{view.via(), joiner.peer_url, learner},
+                            "adding " + joiner.name + (learner ? " as a learner" : " as a voter")});
+  return learner ? decision : when_voter_can_be_added(view, std::move(decision));
+}
+
+Decision advance(const View& view, const MemberView& joiner) {
+  const std::string problem = joiner.problem().empty() ? "" : ": " + joiner.problem();
+  if (joiner.nonce.empty()) {
+    if (!joiner.awaits_grant()) return wait_for(joiner.name + " to start" + problem);
+    return joiner.listed == nullptr ? add(view, joiner) : grant(view, joiner);
+  }
+  const bool serves = joiner.pod != nullptr && joiner.pod->etcd && !joiner.pod->terminating && !joiner.being_evicted;
+  if (joiner.listed == nullptr || joiner.voter() || !serves) return wait_for(joiner.name + " to catch up" + problem);
+  return when_voter_can_be_added(
+      view, take({PromoteMember{view.via(), joiner.listed->id}, "promoting " + joiner.name + " to a voter"}));
+}
+
+}  // namespace
+
+Decision join(const View& view) {
+  if (!view.formed() || hibernating(view)) return {};
+  const MemberView* joiner = view.joiner();
+  if (!view.quorum) return joiner == nullptr ? Decision{} : advance_without_quorum(view, *joiner);
+  const Need need = need_of(view);
+  if (joiner == nullptr) return need == Need::None ? Decision{} : plan_joiner(view, need);
+  const std::string why = reason_to_abandon(view, *joiner, need);
+  return why.empty() ? advance(view, *joiner) : abandon(view, *joiner, why, need != Need::None);
+}
+
+}  // namespace etcdop::plan

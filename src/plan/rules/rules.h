@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/view.h"
+
+namespace etcdop::plan {
+
+// What a rule makes of the cluster. Empty if there is nothing in it for this rule.
+struct Decision {
+  std::vector<Step> steps;
+  std::string waiting;    // for what, if the rule has work that it cannot do yet
+  int min_available = 0;  // that the disruption budget must hold meanwhile
+  bool wants_trial = false;
+};
+
+using Rule = Decision (*)(const View&);
+
+Decision begin(const View& view);      // there is no record: revive a cluster, or plan a new one
+Decision restore(const View& view);    // start a new epoch from a snapshot
+Decision found(const View& view);      // start the founders, all at once
+Decision remember(const View& view);   // bring the record into line with etcd
+Decision hibernate(const View& view);  // stop every pod
+Decision heal(const View& view);       // remove members that will not come back
+Decision join(const View& view);       // bring in one new member
+Decision shrink(const View& view);     // remove one member too many
+Decision roll(const View& view);       // restart one member on the target
+
+inline Decision wait_for(const std::string& what) { return {.waiting = "waiting for " + what}; }
+inline Decision take(Step step) {
+  Decision decision;
+  decision.steps.push_back(std::move(step));
+  return decision;
+}
+
+// Shared by the rules, in common.cpp.
+
+// Also drops the templates that no member uses, and adds the target's if one does.
+Step save(const View& view, Record record, std::string reason, std::vector<Event> events = {});
+// Moves leadership away first, and waits until the member can be spared.
+Decision remove_member(const View& view, const MemberView& member, const std::string& why,
+                       std::vector<Event> events = {});
+// A record for a new epoch, whose founders have yet to be granted their start.
+Record plan_epoch(const View& view, int epoch, std::string token);
+// For a member whose template went with a lost record: its own image, on the target's template, which `record` gains.
+Revision stand_in_revision(const View& view, const Revision& known, bool durable, Record& record);
+// Drops the member from `record`. After a joiner, the next has to wait, longer each time.
+void forget(const View& view, const MemberView& member, Record& record);
+// Down for so long, or so evidently in need of a new volume or pod, that a successor is called for.
+bool given_up(const View& view, const MemberView& member);
+// Kubernetes has had time to create and schedule the joiner's pod, and another pod's leaving might let it.
+bool lacks_room(const View& view, const MemberView& joiner);
+// Every pod should be stopped.
+bool hibernating(const View& view);
+// Null if the image is known to start, or else what to wait for.
+std::optional<Decision> await_trial(const View& view);
+
+}  // namespace etcdop::plan

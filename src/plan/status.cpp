@@ -1,0 +1,218 @@
+#include "plan/status.h"
+
+#include "base/text.h"
+#include "plan/names.h"
+#include "plan/quorum.h"
+#include "plan/target.h"
+#include "plan/upkeep/upkeep.h"
+
+namespace etcdop::plan {
+namespace {
+
+using api::Condition;
+
+bool serves(const MemberView& member) {
+  return member.healthy || (member.report() != nullptr && member.report()->serving);
+}
+bool is_ready(const MemberView& member) { return serves(member) && member.pod->ready && !member.pod->terminating; }
+bool is_asleep(const View& view) { return view.spec.hibernate && (view.record == nullptr || hibernating(view)); }
+
+bool majority_lost(const View& view) {
+  const int voters = view.count([](const Member& member) { return member.stage != Member::Stage::Joining; });
+  const int lost = view.count([](const MemberView& member) {
+    return member.stage != Member::Stage::Joining && member.may_have_run() && !member.lost.empty();
+  });
+  return voters > 0 && voters - lost < quorum_of(voters);
+}
+
+std::string trouble_of(const MemberView& member) {
+  if (!member.lost.empty()) return member.lost;
+  if (std::string problem = member.problem(); !problem.empty()) return problem;
+  if (member.pod->terminating) return "its pod is being deleted";
+  if (member.report() == nullptr) return member.pod->ip.empty() ? "its pod is starting" : "its pod does not answer";
+  return member.report()->serving ? "the operator cannot reach its client port" : "it is not in touch with a quorum";
+}
+
+std::string list_troubles(const View& view) {
+  std::vector<std::string> troubles;
+  for (const MemberView& member : view.members) {
+    if (member.stage != Member::Stage::Joining && !member.healthy)
+      troubles.push_back(member.name + ": " + trouble_of(member));
+  }
+  return etcdop::join(troubles, "; ");
+}
+
+Condition available(const View& view, const std::string& waiting) {
+  const auto unavailable = [](std::string reason, std::string message) {
+    return Condition{"Available", false, std::move(reason), std::move(message)};
+  };
+  if (view.record != nullptr && view.count(serves) >= quorum_of(view.voters))
+    return {"Available", true, "QuorumServing", ""};
+  if (is_asleep(view)) return unavailable("Hibernated", "spec.hibernate is true");
+  if (majority_lost(view)) {
+    return unavailable("DataLost", "a majority has lost its data (" + list_troubles(view) +
+                                       "); nothing is deleted or restarted; restore a backup to go on");
+  }
+  return view.formed() ? unavailable("QuorumLost", list_troubles(view)) : unavailable("Creating", waiting);
+}
+
+Condition degraded(const View& view) {
+  const auto because = [](std::string reason, std::string message) {
+    return Condition{"Degraded", true, std::move(reason), std::move(message)};
+  };
+  if (view.record == nullptr || is_asleep(view)) return {"Degraded", false, "NoMembers", ""};
+  if (const auto clashes = service_clashes(view); !clashes.empty()) {
+    return because("ServiceClash",
+                   "Service " + etcdop::join(clashes, " and ") + " belongs to something else; delete or rename it");
+  }
+  if (const std::string troubles = view.formed() ? list_troubles(view) : ""; !troubles.empty())
+    return because("MemberDown", troubles);
+  const MemberView* unresolved = view.find(
+      [](const MemberView& member) { return member.report() != nullptr && !member.report()->unresolved_host.empty(); });
+  if (unresolved != nullptr) {
+    return because("HostNotResolved",
+                   unresolved->report()->unresolved_host +
+                       " does not resolve in its pod; check spec.pod.ClusterDomain and the cluster's DNS");
+  }
+  return {"Degraded", false, "MembersHealthy", ""};
+}
+
+Condition progressing(const View& view, const std::string& waiting, const Plan& plan) {
+  if (view.spec.paused && view.formed()) return {"Progressing", false, "Paused", "spec.paused is true"};
+  std::string doing = !plan.steps.empty() ? plan.steps.back().reason : waiting;
+  if (doing.empty() && !plan.upkeep.empty()) doing = plan.upkeep.front().reason;
+  if (doing.empty() && is_asleep(view)) return {"Progressing", false, "Hibernated", ""};
+  if (view.record == nullptr && plan.steps.empty()) return {"Progressing", false, "Blocked", doing};
+  const MemberView* unsettled = view.find(
+      [&](const MemberView& member) { return !member.dependable() || change_for(view, member) != Change::None; });
+  if (doing.empty() && unsettled != nullptr) doing = "waiting for " + unsettled->name + " to be healthy and up to date";
+  if (doing.empty() && (view.record->settled_version != view.target.final_version ||
+                        view.record->cluster_minor < view.record->settled_version.minor)) {
+    doing = "waiting for etcd to raise its cluster version";
+  }
+  if (doing.empty()) return {"Progressing", false, "Settled", ""};
+  return {"Progressing", true, view.formed() ? "Reconciling" : "Creating", doing};
+}
+
+Condition scaling(const View& view) {
+  const int size = view.count(&MemberView::active);
+  if (size == view.spec.size || is_asleep(view)) return {"Scaling", false, "AtSize", ""};
+  return {
+      "Scaling", true, size < view.spec.size ? "ScalingUp" : "ScalingDown",
+      "Current cluster size: " + std::to_string(size) + ", desired cluster size: " + std::to_string(view.spec.size)};
+}
+
+Condition recovering(const View& view, const Condition& availability) {
+  if (view.record->seed && !view.formed()) return {"Recovering", true, "Restoring", view.record->last_recovery->source};
+  if (availability.reason == "QuorumLost")
+    return {"Recovering", true, "MembersReturning", "waiting for a majority to start on its own data"};
+  return {"Recovering", false, availability.reason == "DataLost" ? "NeedsRestore" : "NotNeeded", ""};
+}
+
+Condition spread(const View& view) {
+  std::map<std::string, int> voters_on;
+  for (const MemberView& member : view.members) {
+    if (member.active() && member.pod != nullptr && !member.pod->node.empty()) ++voters_on[member.pod->node];
+  }
+  for (const auto& [node, count] : voters_on) {
+    if (count > 1 && view.voters - count < quorum_of(view.voters)) {
+      return {"Spread", false, "QuorumOnOneNode",
+              "node " + node + " runs " + std::to_string(count) + " of " + std::to_string(view.voters) +
+                  " members, so losing it loses the quorum"};
+    }
+  }
+  return {"Spread", true, "Spread", ""};
+}
+
+std::string role_of(const MemberView& member) {
+  if (member.healthy) return member.leader ? "leader" : "follower";
+  if (member.listed != nullptr && member.listed->learner) return "learner";
+  return member.active() ? "down" : "joining";
+}
+
+void describe_members(const View& view, api::ClusterStatus& status) {
+  status.size =
+      view.membership != nullptr ? static_cast<int>(view.membership->members.size()) : view.count(&MemberView::active);
+  status.cluster_id = view.record->cluster_id;
+  status.last_recovery = view.record->last_recovery;
+  for (const MemberView& member : view.members) {
+    (is_ready(member) ? status.ready : status.unready).push_back(member.name);
+    if (member.leader) status.leader = member.name;
+    const api::Version& version = member.report() != nullptr ? member.report()->version : member.revision.version;
+    status.members.push_back(
+        {member.name, member.id, role_of(member), member.pod != nullptr ? member.pod->node : "", version.text()});
+  }
+  std::ranges::sort(status.ready);
+  std::ranges::sort(status.unready);
+  if (view.formed()) status.current_version = view.record->settled_version.text();
+  if (view.record->settled_version != view.target.final_version)
+    status.target_version = view.target.final_version.text();
+}
+
+std::vector<Event> notices(const View& view, const api::ClusterStatus& status) {
+  std::vector<Event> events;
+  if (!view.observed.findings.ignored.empty()) {
+    events.push_back({"UnknownField", etcdop::join(view.observed.findings.ignored, "; "), true});
+  }
+  if (view.valid.holds && view.spec.size % 2 == 0) {
+    events.push_back({"EvenSize",
+                      "spec.size: " + std::to_string(view.spec.size) + " members survive no more failures than " +
+                          std::to_string(view.spec.size - 1),
+                      true});
+  }
+  for (const Condition& condition : status.conditions) {
+    const bool alarming = condition.type == "Degraded"        ? condition.holds && condition.reason != "MemberDown"
+                          : condition.type == "Available"     ? condition.reason == "DataLost"
+                          : condition.type == "QuorumGuarded" ? !condition.holds && condition.reason != "Disabled"
+                                                              : condition.type == "Valid" && !condition.holds;
+    if (alarming) events.push_back({condition.reason, condition.message, true});
+  }
+  return events;
+}
+
+}  // namespace
+
+void describe(const View& view, const std::string& waiting, Plan& plan) {
+  api::ClusterStatus& status = plan.status;
+  status.paused = view.spec.paused;
+  status.service_name = client_service_name(view.observed.name);
+  status.selector = label_selector(view.observed.name);
+  Condition valid = view.valid;
+  if (valid.holds && !view.observed.findings.ignored.empty()) {
+    valid.message = "ignored: " + etcdop::join(view.observed.findings.ignored, "; ");
+  }
+  const Condition availability = available(view, waiting);
+  const Condition progress = progressing(view, waiting, plan);
+  status.conditions = {valid, availability, degraded(view), progress};
+  if (view.record != nullptr) {
+    describe_members(view, status);
+    const bool upgrading = !status.target_version.empty();
+    status.conditions.insert(status.conditions.end(),
+                             {scaling(view),
+                              {"Upgrading", upgrading, upgrading ? "ClusterUpgrading" : "AtVersion",
+                               upgrading ? "upgrading to " + status.target_version : ""},
+                              recovering(view, availability),
+                              guard_of(view).condition,
+                              spread(view)});
+  } else if (!view.observed.record) {
+    status.cluster_id = view.observed.cluster_id_in_status;
+  }
+
+  status.phase = view.formed() ? "Running" : "Creating";
+  if (availability.reason == "DataLost" || progress.reason == "Blocked") {
+    status.phase = "Failed";
+    status.reason = view.valid.holds ? availability.message : view.valid.message;
+  }
+  plan.notices = notices(view, status);
+  plan.at_rest = !progress.holds;
+}
+
+void note_refusal(api::ClusterStatus& status, const Step& step, const Error& error) {
+  const std::string message = step.reason + " was refused: " + error.message;
+  for (Condition& condition : status.conditions) {
+    if (condition.type == "Degraded" || condition.type == "Progressing")
+      condition = {condition.type, true, "Refused", message};
+  }
+}
+
+}  // namespace etcdop::plan

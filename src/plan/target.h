@@ -1,0 +1,29 @@
+#pragma once
+
+#include "plan/view.h"
+
+// What the members should run, and how each of them differs from that.
+namespace etcdop::plan {
+
+// The next version on the way to the one that `spec` asks for, or why there is no safe way.
+Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec);
+// For members that replace the present ones outright, and so need no steps in between.
+Target founding_target(const View& view);
+Target choose_target(const View& view);
+
+enum class Change {
+  None,
+  Image,      // patched in place
+  Pod,        // a new pod on the same claim
+  Successor,  // a new member, since this one's volume or address cannot stay
+};
+Change change_for(const View& view, const MemberView& member);
+// Its pod or claim is on its way out, whatever the spec says.
+bool must_move(const View& view, const MemberView& member);
+
+// A member has been given the target and has not come up.
+bool target_failing(const View& view);
+// A healthy member runs the target.
+bool target_proven(const View& view);
+
+}  // namespace etcdop::plan

@@ -1,0 +1,73 @@
+#include "plan/names.h"
+#include "plan/rules/rules.h"
+#include "plan/upkeep/upkeep.h"
+
+namespace etcdop::plan {
+namespace {
+
+bool can_have_new_pod(const View& view, const MemberView& member) {
+  if (hibernating(view)) return false;
+  const bool starts_empty = !member.may_have_run() || !view.has(Safeguard::OneGrant);
+  if (!member.durable()) return starts_empty;
+  // A new claim is created just before its first pod.
+  if (member.claim == nullptr) return starts_empty;
+  return !member.claim->terminating && !member.claim->lost && member.claim->owner != Owner::Another;
+}
+
+// Why the pod should make way for a new one, if it should. None of these has a running etcd.
+std::string reason_to_replace(const View& view, const MemberView& member) {
+  const Pod& pod = *member.pod;
+  if (!can_have_new_pod(view, member)) return "";
+  if (pod.finished) return "it has ended";
+  const bool outdated = pod.note && !pod.note->revision.runs_as(member.revision);
+  return outdated && !member.may_have_run() ? "it was made for an earlier spec" : "";
+}
+
+void keep_pod(const View& view, const MemberView& member, std::vector<Step>& steps) {
+  const Pod& pod = *member.pod;
+  if (pod.owner == Owner::Another) return;
+  if (const std::string why = pod.terminating ? "" : reason_to_replace(view, member); !why.empty()) {
+    steps.push_back({DeletePod{pod.name, pod.uid}, "deleting pod " + pod.name + ": " + why});
+    return;
+  }
+  if (pod.finished || (pod.terminating && !pod.orders.hold)) return;
+  if (pod.owner == Owner::Nobody) steps.push_back({AdoptPod{pod.name, pod.uid}, "adopting pod " + pod.name});
+  if (api::Orders orders = orders_for(view, member); orders != pod.orders) {
+    steps.push_back({SetOrders{pod.name, pod.uid, std::move(orders)}, "updating the orders of " + pod.name});
+  }
+}
+
+}  // namespace
+
+void keep_pods(const View& view, std::vector<Step>& steps) {
+  for (const MemberView& member : view.members) {
+    // A pod that is still terminating, on a node that cannot be reached, say, may still be using its claim.
+    if (member.pod != nullptr) {
+      keep_pod(view, member, steps);
+    } else if (can_have_new_pod(view, member)) {
+      steps.push_back({CreatePod{member.name, *member.built_from, note_for(view, member),
+                                 program_for(*member.built_from, member.revision), orders_for(view, member)},
+                       "creating pod " + member.name + (member.may_have_run() ? " on its claim" : "")});
+    }
+  }
+}
+
+void keep_trial(const View& view, bool wanted, std::vector<Step>& steps) {
+  const std::string name = trial_pod_name(view.observed.name);
+  const auto& trial = view.observed.trial;
+  if (!trial && !wanted) return;
+  api::Program program = program_for(view.target.from, view.target.revision);
+  if (!trial) {
+    std::string reason = "trying image " + program.image + " in pod " + name;
+    steps.push_back({CreateTrial{view.target.from, std::move(program)}, std::move(reason)});
+  } else if (!wanted || trial->program != program || trial->pod_id != view.target.revision.pod_id) {
+    steps.push_back({DeletePod{name, trial->uid}, "deleting pod " + name + ", which has served its purpose"});
+  }
+}
+
+Step check_pod(const View& view, const MemberView& member, const Target& target) {
+  return {CheckPod{{member.name, target.from, note_for(view, member), program_for(target.from, target.revision), {}}},
+          "checking that Kubernetes accepts pods with the new spec"};
+}
+
+}  // namespace etcdop::plan

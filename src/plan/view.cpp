@@ -1,0 +1,141 @@
+#include "plan/view.h"
+
+#include "base/text.h"
+#include "plan/names.h"
+#include "plan/target.h"
+
+namespace etcdop::plan {
+namespace {
+
+using State = api::Report::State;
+
+const Record* own_record(const Observed& observed) {
+  return observed.record && observed.record->owner_uid == observed.uid ? &*observed.record : nullptr;
+}
+
+bool answers_for(const MemberView& member, const Record& record) {
+  if (member.pod == nullptr || !member.pod->etcd) return false;
+  const EtcdAnswer& answer = *member.pod->etcd;
+  return (record.cluster_id == 0 || answer.cluster_id == record.cluster_id) &&
+         (member.id == 0 || answer.member_id == member.id);
+}
+
+// Only positive evidence counts. A member that merely does not answer may be whole.
+std::string evidence_of_loss(const MemberView& member, const Observed& observed, const Record& record) {
+  if (member.healthy) return "";
+  if (member.reports(State::Foreign)) return "its volume holds another member's data";
+  if (member.pod != nullptr && member.pod->etcd && !answers_for(member, record)) return "it answers as another member";
+  if (std::ranges::contains(observed.declared_gone, member.name)) return "it was declared gone";
+  if (!member.may_have_run()) return "";
+  if (member.reports(State::Damaged)) return "its data is damaged: " + member.report()->problem;
+  if (member.reports(State::Empty) && (member.nonce.empty() || member.report()->nonce != member.nonce)) {
+    return "its volume is empty";
+  }
+  const bool has_pod = member.pod != nullptr && !member.pod->finished;
+  if (!member.durable()) {
+    const bool going = has_pod && member.pod->terminating && !member.pod->orders.hold;
+    return !has_pod || going ? "its pod, which held its data, is gone" : "";
+  }
+  if (member.claim == nullptr || (member.claim->terminating && !has_pod)) return "its claim was deleted";
+  return member.claim->lost ? "its volume was deleted" : "";
+}
+
+}  // namespace
+
+bool MemberView::awaits_grant() const {
+  return reports(State::Empty) && !report()->nonce.empty() && !pod->terminating && !being_evicted && !pod->ip.empty() &&
+         (!durable() || (claim != nullptr && !claim->terminating));
+}
+
+bool MemberView::restart_pending() const {
+  return report() != nullptr && (report()->image != pod->program.image || report()->version != pod->program.version ||
+                                 report()->start_id != pod->orders.tls.start_id);
+}
+
+bool MemberView::dependable() const {
+  return healthy && pod->ready && !pod->terminating && !being_evicted && report() != nullptr && !restart_pending();
+}
+
+std::string MemberView::problem() const {
+  if (pod == nullptr) return "it has no pod";
+  if (report() != nullptr && !report()->problem.empty()) return report()->problem;
+  return pod->problem;
+}
+
+View::View(const Observed& observed, const Settings& settings, Time now)
+    : observed(observed),
+      settings(settings),
+      now(std::chrono::floor<std::chrono::seconds>(now)),
+      record(own_record(observed)),
+      spec(choose_spec()),
+      target(choose_target(*this)) {}
+
+void View::join_members() {
+  members.reserve(record->members.size());
+  for (const Member& recorded : record->members) {
+    MemberView& member = members.emplace_back(recorded);
+    member.built_from = &record->templates.at(recorded.revision.template_id);
+    member.pod = named(observed.pods, member.name);
+    member.claim = named(observed.claims, member.name);
+    member.being_evicted = std::ranges::any_of(observed.budgets, [&](const Budget& budget) {
+      return std::ranges::contains(budget.disrupted_pods, member.name);
+    });
+    if (!answers_for(member, *record) || member.pod->etcd->members.empty()) continue;
+    // Each list that follows a linearizable read is current. The leader's is also the first to show a change.
+    const EtcdAnswer& answer = *member.pod->etcd;
+    if (membership == nullptr || (answer.linearizable && (!confirmed || answer.leader == answer.member_id))) {
+      membership = &answer;
+      confirmed = answer.linearizable;
+    }
+  }
+  for (MemberView& member : members) {
+    if (membership != nullptr) {
+      const auto name_of = [](const EtcdMember& listed) { return name_of_peer(listed.peer_url); };
+      const auto found = std::ranges::find(membership->members, member.name, name_of);
+      if (found != membership->members.end()) member.listed = &*found;
+    }
+    member.healthy = confirmed && member.voter() && answers_for(member, *record) && member.pod->etcd->linearizable &&
+                     member.pod->etcd->cluster_id == membership->cluster_id;
+    member.leader = member.healthy && member.listed->id == membership->leader;
+    member.lost = evidence_of_loss(member, observed, *record);
+  }
+  voters = membership != nullptr
+               ? static_cast<int>(std::ranges::count(membership->members, false, &EtcdMember::learner))
+               : count([](const MemberView& member) { return member.stage != Member::Stage::Joining; });
+  quorum = count(&MemberView::healthy) >= quorum_of(voters);
+}
+
+// Whether a spec can be followed depends on the members, so they are joined first.
+const api::ClusterSpec& View::choose_spec() {
+  if (record != nullptr) join_members();
+  valid = {"Valid", true, "Accepted", ""};
+  if (!observed.findings.errors.empty()) {
+    valid = {"Valid", false, "InvalidSpec", join(observed.findings.errors, "; ")};
+  } else if (const auto step = next_version(*this, observed.spec); !step) {
+    valid = {"Valid", false, "UnsafeVersionChange", step.error().message};
+  }
+  return valid.holds || record == nullptr ? observed.spec : record->spec;
+}
+
+const MemberView* View::member(const std::string& name) const { return named(members, name); }
+
+const MemberView* View::joiner() const {
+  return first([](const MemberView& member) { return member.stage == Member::Stage::Joining; },
+               [](const MemberView& member) { return member.listed == nullptr; });
+}
+
+bool View::lists(const std::string& name) const {
+  return membership != nullptr && std::ranges::any_of(membership->members, [&](const EtcdMember& listed) {
+           return name_of_peer(listed.peer_url) == name;
+         });
+}
+
+std::string View::via(std::uint64_t leaving) const {
+  const MemberView* asked =
+      first([](const MemberView& member) { return member.healthy; },
+            [&](const MemberView& member) { return std::pair(member.listed->id == leaving, !member.leader); });
+  invariant(asked != nullptr, "membership is changed only with a quorum");
+  return asked->name;
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "plan/plan.h"
+
+namespace etcdop::plan {
+
+// A recorded member, with all that was seen of it.
+struct MemberView : Member {
+  const Template* built_from = nullptr;
+  const Pod* pod = nullptr;
+  const Claim* claim = nullptr;
+  const EtcdMember* listed = nullptr;  // in etcd's membership
+
+  bool healthy = false;  // a voter, through which a read just reached the quorum
+  bool leader = false;
+  bool being_evicted = false;
+  std::string lost;  // the evidence that its data is gone, if there is any
+
+  [[nodiscard]] bool durable() const { return built_from->pod.claim.has_value(); }
+  [[nodiscard]] bool active() const { return stage == Stage::Active; }
+  [[nodiscard]] bool voter() const { return listed != nullptr && !listed->learner; }
+  [[nodiscard]] const api::Report* report() const { return pod != nullptr && pod->report ? &*pod->report : nullptr; }
+  [[nodiscard]] bool reports(api::Report::State state) const { return report() != nullptr && report()->state == state; }
+  // Its launcher is up on an empty volume, and asks for a grant.
+  [[nodiscard]] bool awaits_grant() const;
+  // It has been told to restart, and may do so at any moment.
+  [[nodiscard]] bool restart_pending() const;
+  // Its pod has been deleted, but serves on until its data has been moved.
+  [[nodiscard]] bool held() const { return healthy && pod->terminating && pod->orders.hold; }
+  // Healthy, and nothing is known that would change that.
+  [[nodiscard]] bool dependable() const;
+  // Why its etcd does not run, if that is known.
+  [[nodiscard]] std::string problem() const;
+};
+
+// What the members should run next. On the way to a distant version that is the next minor.
+struct Target {
+  Template from;
+  Revision revision;
+  api::Version final_version;
+};
+
+// An observation joined with the record: the facts that the rules share.
+struct View {
+  View(const Observed& observed, const Settings& settings, Time now);
+  View(const View&) = delete;
+  View& operator=(const View&) = delete;
+
+  const Observed& observed;
+  const Settings& settings;
+  Time now;  // to the second, as the record stores it
+  const Record* record = nullptr;
+
+  std::vector<MemberView> members;
+  const EtcdAnswer* membership = nullptr;
+  bool confirmed = false;  // the membership was read through the quorum, so it is current
+  int voters = 0;
+  bool quorum = false;  // a majority of the voters is healthy
+
+  api::Condition valid;
+  const api::ClusterSpec& spec;  // the object's, or while that is invalid the last valid one
+  Target target;
+
+  [[nodiscard]] bool has(Safeguard safeguard) const { return settings.switched_off != safeguard; }
+  // The founders have been seen to make a quorum.
+  [[nodiscard]] bool formed() const { return record != nullptr && any(&MemberView::active); }
+  [[nodiscard]] const MemberView* member(const std::string& name) const;
+  [[nodiscard]] const MemberView* joiner() const;
+  [[nodiscard]] bool lists(const std::string& name) const;
+  // The pod to send a membership change to: the leader's, unless that is `leaving`.
+  [[nodiscard]] std::string via(std::uint64_t leaving = 0) const;
+
+  template <typename Predicate>
+  [[nodiscard]] int count(Predicate holds) const {
+    return static_cast<int>(std::ranges::count_if(members, holds));
+  }
+  template <typename Predicate>
+  [[nodiscard]] bool any(Predicate holds) const {
+    return std::ranges::any_of(members, holds);
+  }
+  template <typename Predicate>
+  [[nodiscard]] const MemberView* find(Predicate holds) const {
+    const auto found = std::ranges::find_if(members, holds);
+    return found == members.end() ? nullptr : &*found;
+  }
+  // Of the members for which `holds`, the one with the least `rank`.
+  template <typename Predicate, typename Rank>
+  [[nodiscard]] const MemberView* first(Predicate holds, Rank rank) const {
+    const MemberView* best = nullptr;
+    for (const MemberView& member : members) {
+      if (std::invoke(holds, member) && (best == nullptr || rank(member) < rank(*best))) best = &member;
+    }
+    return best;
+  }
+
+ private:
+  void join_members();
+  const api::ClusterSpec& choose_spec();
+};
+
+constexpr int quorum_of(int voters) { return voters / 2 + 1; }
+
+template <typename Object>
+const Object* named(const std::vector<Object>& objects, const std::string& name) {
+  const auto found = std::ranges::find(objects, name, &Object::name);
+  return found == objects.end() ? nullptr : &*found;
+}
+
+}  // namespace etcdop::plan
