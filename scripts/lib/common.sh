@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# Where things are, and how the scripts talk to the user. Sourced first by every script.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/etcd-operator
+export ETCD_OPERATOR_TOOLCHAIN=$CACHE/toolchain
+export ETCD_OPERATOR_ETCD_DIR=$CACHE/etcd
+
+ETCD_VERSIONS=(3.1.12 3.2.17 3.3.15 3.4.23 3.5.16)
+NEWEST_ETCD=${ETCD_VERSIONS[-1]}
+
+TOOLS_PATH=$ROOT/sandbox:$CACHE/kubernetes/bin:$ETCD_OPERATOR_ETCD_DIR/$NEWEST_ETCD
+TOOLS_PATH+=:$CACHE/azurite/node_modules/.bin:$CACHE/node/bin
+[[ $PATH == "$TOOLS_PATH":* ]] || export PATH=$TOOLS_PATH:$PATH:/usr/sbin:/sbin
+
+if [[ -t 2 && -z ${NO_COLOR:-} ]]; then BOLD=$'\e[1m' PLAIN=$'\e[0m'; else BOLD='' PLAIN=''; fi
+
+say() { echo "$BOLD==> $*$PLAIN" >&2; }
+
+die() { # LINE...
+  printf '%s\n' "error: $1" "${@:2}" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+digest() { sha256sum | cut -d' ' -f1; }
+
+# Runs a long step, showing that it is alive, and shows its output only if it fails.
+quietly() { # COMMAND...
+  local log started=$SECONDS shown=$SECONDS job status=0
+  log=$(mktemp)
+  "$@" >"$log" 2>&1 </dev/null &
+  job=$!
+  while kill -0 "$job" 2>/dev/null; do
+    sleep 0.2
+    ((SECONDS - shown >= 15)) || continue
+    shown=$SECONDS
+    echo "    $((SECONDS - started)) s: $(tail -n 1 "$log" | tr -d '\r' | cut -c1-100)" >&2
+  done
+  wait "$job" || status=$?
+  ((status == 0)) || tail -n 60 "$log" >&2
+  rm -f "$log"
+  return "$status"
+}
+
+wait_for() { # SECONDS WHAT COMMAND...
+  local deadline=$((SECONDS + $1)) what=$2
+  shift 2
+  until "$@" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || die "timed out waiting for $what${LOG_DIR:+; the logs are in $LOG_DIR}"
+    sleep 0.25
+  done
+}
+
+OWN_CLUSTER_HINT="To use a Kubernetes that you already have, such as kind or a cloud's, see docs/install.md."
+
+require_linux() {
+  [[ $(uname -sm) == "Linux x86_64" ]] ||
+    die "this needs Linux on x86-64, and this machine is $(uname -sm)." "$OWN_CLUSTER_HINT"
+}
+
+require_root_or_sudo() { # WHAT_FOR
+  ((EUID != 0)) || return 0
+  have sudo && { sudo -n true 2>/dev/null || sudo -v -p "$1 needs root. Password for %p: "; } && return
+  die "$1 needs root, and sudo did not give it." "$OWN_CLUSTER_HINT"
+}
+
+as_root() { # COMMAND...
+  if ((EUID == 0)); then
+    "$@"
+  else
+    sudo env "PATH=$PATH" "XDG_CACHE_HOME=${CACHE%/*}" "SANDBOX_DIR=${SANDBOX_DIR:-}" "$@"
+  fi
+}
