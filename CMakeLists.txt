@@ -22,5 +22,7 @@ add_subdirectory(src/base)
 add_subdirectory(src/api)
 add_subdirectory(src/plan)
 add_subdirectory(src/pki)
+add_subdirectory(src/etcd)
+add_subdirectory(src/kube)
 
 add_subdirectory(test/unit)

@@ -35,8 +35,8 @@ class Transport;
 
 // Calls to the API server. Cheap to copy, and safe to share between threads; copies share their connections.
 //
-// Each call ends within the timeout. Until then it is repeated when the server asks for that (429, Retry-After),
-// and a read also when the server cannot be reached. Errors carry the server's message:
+// Each call ends within the timeout. Until then it is repeated when the server is busy (429, after its Retry-After),
+// and a read also a few times when the server fails. Errors carry the server's message:
 //   400, 422 Invalid    401 Unauthenticated    403 Forbidden    404 NotFound    405, 415 Unsupported
 //   409 AlreadyExists or Conflict    410 Expired    429 NotReady    5xx and no answer Unavailable
 class Client {

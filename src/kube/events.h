@@ -23,7 +23,7 @@ struct ObjectReference {
 class EventRecorder {
  public:
   // `component` and `instance` name the program and its pod.
-  EventRecorder(Client client, std::string component, std::string instance);
+  EventRecorder(const Client& client, std::string component, std::string instance);
   // Spends up to two seconds on the events still waiting.
   ~EventRecorder();
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace etcdop::kube {
 
@@ -30,5 +32,9 @@ struct Selector {
   std::string labels;
   std::string fields;
 };
+
+using Query = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+// Appends the parameters whose value is not empty.
+std::string with_query(std::string path, Query query);
 
 }  // namespace etcdop::kube

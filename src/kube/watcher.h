@@ -19,7 +19,7 @@ class Watcher {
     Resource resource;
     std::string ns;  // empty means all
     Selector selector;
-    // The server sends a bookmark about once a minute, so a longer silence means a dead connection.
+    // A watch that is silent for this long has a dead connection.
     Duration stall_timeout = 150s;
     Duration first_retry = 200ms;
     Duration longest_retry = 10s;

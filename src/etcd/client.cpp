@@ -1,0 +1,303 @@
+#include "etcd/client.h"
+
+#include <format>
+
+#include "base/text.h"
+#include "etcd/call.h"
+#include "etcd/errors.h"
+#include "etcd/etcd.pb.h"
+
+// All that touches the generated messages is in this file, because they are slow to compile.
+namespace etcdop::etcd {
+namespace {
+
+Member from_wire(const wire::Member& member) {
+  return {.id = member.id(),
+          .name = member.name(),
+          .peer_urls = {member.peer_urls().begin(), member.peer_urls().end()},
+          .client_urls = {member.client_urls().begin(), member.client_urls().end()},
+          .is_learner = member.is_learner()};
+}
+
+KeyValue from_wire(const wire::KeyValue& item) {
+  return {.key = item.key(),
+          .value = item.value(),
+          .create_revision = item.create_revision(),
+          .mod_revision = item.mod_revision(),
+          .version = item.version(),
+          .lease = item.lease()};
+}
+
+std::string encode_member(MemberId id, const std::vector<std::string>& peer_urls = {}) {
+  wire::MemberRequest request;
+  request.set_id(id);
+  for (const auto& url : peer_urls) request.add_peer_urls(url);
+  return request.SerializeAsString();
+}
+
+std::string encode_login(const Login& login) {
+  wire::LoginRequest request;
+  request.set_user(login.user);
+  request.set_password(login.password);
+  return request.SerializeAsString();
+}
+
+std::string encode_range(const KeyRange& keys, const ReadOptions& options = {}) {
+  wire::RangeRequest request;
+  request.set_key(keys.key);
+  request.set_range_end(keys.end);
+  request.set_limit(options.limit);
+  request.set_revision(options.revision);
+  request.set_serializable(options.serializable);
+  request.set_keys_only(options.keys_only);
+  request.set_count_only(options.count_only);
+  return request.SerializeAsString();
+}
+
+Result<bool> is_older_than(Call& call, int minor) {
+  const auto status = call.ask<wire::StatusResponse>("Maintenance/Status");
+  RETURN_IF_ERROR(status);
+  const auto parts = split(status->version(), '.');
+  return parts.size() >= 2 && parts[0] == "3" && parse_integer(parts[1]).value_or(0) < minor;
+}
+
+Result<Health> check_health(Call& call, const Target& target) {
+  const auto read = call.run_anonymously(
+      {.method = "KV/Range", .request = encode_range({"health"}, {.count_only = true}), .receive = Call::ignore});
+  if (!read) {
+    if (calls_for_login(read.error())) return Health{.auth_enabled = true};
+    return fail(read.error());
+  }
+  if (!target.login || !target.tls || target.tls->certificate.empty()) return Health{};
+
+  // From 3.2 the name in our certificate may have let us in. A login as nobody tells, and costs no password hash.
+  const auto probe = call.authenticate({});
+  if (probe || says_auth_is_off(probe.error())) return Health{};
+  if (!calls_for_login(probe.error())) return fail(probe.error());
+  return is_older_than(call, 2).transform([](bool older) { return Health{.auth_enabled = !older}; });
+}
+
+}  // namespace
+
+Result<std::string> Call::authenticate(const Login& login) {
+  wire::AuthenticateResponse response;
+  RETURN_IF_ERROR(run_anonymously(unary("Auth/Authenticate", encode_login(login), response)));
+  return response.token();
+}
+
+Result<Status> Client::status() const {
+  const auto response = Call(*this).ask<wire::StatusResponse>("Maintenance/Status");
+  RETURN_IF_ERROR(response);
+  return Status{.cluster_id = response->header().cluster_id(),
+                .member_id = response->header().member_id(),
+                .leader = response->leader(),
+                .version = response->version(),
+                .term = response->raft_term(),
+                .index = response->raft_index(),
+                .applied_index = response->raft_applied_index(),
+                .is_learner = response->is_learner(),
+                .db_size = response->db_size(),
+                .db_size_in_use = response->db_size_in_use(),
+                .revision = response->header().revision(),
+                .errors = {response->errors().begin(), response->errors().end()}};
+}
+
+Result<Health> Client::health() const {
+  Call call(*this);
+  return check_health(call, target_);
+}
+
+Result<Membership> Client::members() const {
+  const auto response = Call(*this).ask<wire::MemberListResponse>("Cluster/MemberList");
+  RETURN_IF_ERROR(response);
+  Membership membership{.cluster_id = response->header().cluster_id()};
+  for (const auto& member : response->members()) membership.members.push_back(from_wire(member));
+  return membership;
+}
+
+Result<Member> Client::add_member(const std::string& peer_url, Role role) const {
+  Call call(*this);
+  if (role == Role::Learner) {
+    const auto too_old = is_older_than(call, 4);
+    RETURN_IF_ERROR(too_old);
+    if (*too_old) return fail(Code::Unsupported, "learners need etcd 3.4 or later");
+  }
+  wire::MemberAddRequest request;
+  request.add_peer_urls(peer_url);
+  request.set_is_learner(role == Role::Learner);
+  const auto response = call.ask<wire::MemberAddResponse>("Cluster/MemberAdd", request.SerializeAsString());
+  RETURN_IF_ERROR(response);
+  return from_wire(response->member());
+}
+
+Result<> Client::remove_member(MemberId id) const {
+  return Call(*this).tell("Cluster/MemberRemove", encode_member(id));
+}
+
+Result<> Client::promote_member(MemberId id) const {
+  return Call(*this).tell("Cluster/MemberPromote", encode_member(id));
+}
+
+Result<> Client::update_member(MemberId id, const std::vector<std::string>& peer_urls) const {
+  return Call(*this).tell("Cluster/MemberUpdate", encode_member(id, peer_urls));
+}
+
+Result<> Client::move_leader(MemberId successor) const {
+  return Call(*this).tell("Maintenance/MoveLeader", encode_member(successor));
+}
+
+Result<std::int64_t> Client::put(const std::string& key, const std::string& value, LeaseId lease) const {
+  wire::PutRequest request;
+  request.set_key(key);
+  request.set_value(value);
+  request.set_lease(lease);
+  const auto response = Call(*this).ask<wire::Response>("KV/Put", request.SerializeAsString());
+  RETURN_IF_ERROR(response);
+  return response->header().revision();
+}
+
+Result<Page> Client::range(const KeyRange& keys, const ReadOptions& options) const {
+  const auto response = Call(*this).ask<wire::RangeResponse>("KV/Range", encode_range(keys, options));
+  RETURN_IF_ERROR(response);
+  Page page{.revision = response->header().revision(), .more = response->more(), .count = response->count()};
+  for (const auto& item : response->kvs()) page.items.push_back(from_wire(item));
+  return page;
+}
+
+Result<std::int64_t> Client::erase(const KeyRange& keys) const {
+  const auto response = Call(*this).ask<wire::DeleteRangeResponse>("KV/DeleteRange", encode_range(keys));
+  RETURN_IF_ERROR(response);
+  return response->deleted();
+}
+
+Result<std::int64_t> Client::commit(const std::vector<Change>& changes) const {
+  wire::TxnRequest request;
+  for (const auto& [is_delete, item] : changes) {
+    auto& operation = *request.add_success();
+    if (is_delete) {
+      operation.mutable_delete_range()->set_key(item.key);
+    } else {
+      operation.mutable_put()->set_key(item.key);
+      operation.mutable_put()->set_value(item.value);
+      operation.mutable_put()->set_lease(item.lease);
+    }
+  }
+  const auto response = Call(*this).ask<wire::Response>("KV/Txn", request.SerializeAsString());
+  RETURN_IF_ERROR(response);
+  return response->header().revision();
+}
+
+Result<> Client::compact(std::int64_t revision) const {
+  wire::CompactionRequest request;
+  request.set_revision(revision);
+  return Call(*this).tell("KV/Compact", request.SerializeAsString());
+}
+
+Result<LeaseId> Client::grant_lease(std::chrono::seconds time_to_live, LeaseId id) const {
+  wire::LeaseGrantRequest request;
+  request.set_ttl(time_to_live.count());
+  request.set_id(id);
+  const auto response = Call(*this).ask<wire::LeaseGrantResponse>("Lease/LeaseGrant", request.SerializeAsString());
+  RETURN_IF_ERROR(response);
+  return response->id();
+}
+
+Result<> Client::snapshot(const std::function<Result<>(std::string_view bytes)>& receive, Duration stall_timeout,
+                          const std::stop_token& stop) const {
+  const auto unwrap = [&](const std::string& bytes) -> Result<> {
+    wire::SnapshotResponse response;
+    RETURN_IF_ERROR(Call::decode(bytes, response));
+    return receive(response.blob());
+  };
+  return Call(Client(connections_, target_, stall_timeout))
+      .run({.method = "Maintenance/Snapshot",
+            .receive = unwrap,
+            .is_stream = true,
+            .stall_timeout = stall_timeout,
+            .stop = stop});
+}
+
+Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
+                       const std::function<Result<>(const ChangeBatch&)>& receive, const std::stop_token& stop) const {
+  wire::WatchRequest request;
+  request.mutable_create()->set_key(keys.key);
+  request.mutable_create()->set_range_end(keys.end);
+  request.mutable_create()->set_start_revision(revision);
+  request.mutable_create()->set_progress_notify(true);
+
+  Result<> received;
+  const auto unwrap = [&](const std::string& bytes) -> Result<> {
+    wire::WatchResponse response;
+    RETURN_IF_ERROR(Call::decode(bytes, response));
+    // Before 3.3 `canceled` is not set along with this.
+    if (response.compact_revision() != 0) {
+      return fail(Code::Expired,
+                  std::format("the history before revision {} is compacted", response.compact_revision()));
+    }
+    if (response.canceled()) {
+      return fail(classify(response.cancel_reason(), Code::Unavailable), "cancelled: " + response.cancel_reason());
+    }
+    ChangeBatch batch{.cluster_id = response.header().cluster_id(), .revision = response.header().revision()};
+    for (const auto& event : response.events()) batch.changes.push_back({event.is_delete(), from_wire(event.kv())});
+    return received = receive(batch);
+  };
+  Exchange exchange{.method = "Watch/Watch",
+                    .request = request.SerializeAsString(),
+                    .receive = unwrap,
+                    .is_stream = true,
+                    .is_watch = true,
+                    .stop = stop};
+  const auto result = Call(*this).run(std::move(exchange));
+  RETURN_IF_ERROR(received);
+  if (stop.stop_requested()) return {};
+  RETURN_IF_ERROR(result);
+  return fail(Code::Unavailable, "etcd ended the watch");
+}
+
+Result<> Client::check_login() const {
+  Call call(*this);
+  // 3.1 checks passwords even while auth is off.
+  const auto health = check_health(call, target_);
+  RETURN_IF_ERROR(health);
+  return health->auth_enabled ? call.log_in() : Result<>();
+}
+
+Result<> Client::enable_auth() const { return Call(*this).tell("Auth/AuthEnable"); }
+
+Result<> Client::disable_auth() const { return Call(*this).tell("Auth/AuthDisable"); }
+
+Result<> Client::add_user(const Login& login) const { return Call(*this).tell("Auth/UserAdd", encode_login(login)); }
+
+Result<> Client::change_password(const Login& login) const {
+  return Call(*this).tell("Auth/UserChangePassword", encode_login(login));
+}
+
+Result<> Client::add_role(const std::string& role) const {
+  wire::RoleRequest request;
+  request.set_role(role);
+  return Call(*this).tell("Auth/RoleAdd", request.SerializeAsString());
+}
+
+Result<> Client::grant_role(const std::string& user, const std::string& role) const {
+  wire::GrantRoleRequest request;
+  request.set_user(user);
+  request.set_role(role);
+  return Call(*this).tell("Auth/UserGrantRole", request.SerializeAsString());
+}
+
+Result<> Client::grant_permission(const std::string& role, const KeyRange& keys, Permission permission) const {
+  wire::RoleRequest request;
+  request.set_role(role);
+  request.mutable_permission()->set_type(static_cast<int>(permission));
+  request.mutable_permission()->set_key(keys.key);
+  request.mutable_permission()->set_range_end(keys.end);
+  return Call(*this).tell("Auth/RoleGrantPermission", request.SerializeAsString());
+}
+
+Pool::Pool(std::size_t capacity) : connections_(std::make_shared<ConnectionCache>(capacity)) {}
+
+Client Pool::client(Target target, Duration timeout) const { return {connections_, std::move(target), timeout}; }
+
+std::size_t Pool::size() const { return connections_->size(); }
+
+}  // namespace etcdop::etcd

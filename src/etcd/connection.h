@@ -1,0 +1,74 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/time.h"
+#include "etcd/types.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace etcdop::etcd {
+
+using Deadline = std::chrono::steady_clock::time_point;
+
+// One gRPC call, in encoded messages.
+struct Exchange {
+  std::string method;  // such as "KV/Put"
+  std::string request;
+  std::function<Result<>(const std::string& response)> receive;
+  Deadline deadline;  // for the first response, and for the whole of a call that is not a stream
+  bool is_stream = false;
+  std::optional<Duration> stall_timeout;  // between a stream's responses
+  bool is_watch = false;                  // keeps our side open, and ends when the member loses its leader
+  std::stop_token stop;
+};
+
+// The gRPC channel to one target, and its login token. Safe to share between threads.
+class Connection {
+ public:
+  explicit Connection(Target target) : target_(std::move(target)) {}
+
+  [[nodiscard]] const Target& target() const { return target_; }
+
+  // With an empty `token` the call is anonymous.
+  Result<> exchange(const Exchange& exchange, const std::string& token);
+
+  [[nodiscard]] std::string token() const;
+  void set_token(std::string token);
+
+ private:
+  std::shared_ptr<grpc::Channel> channel();
+  void discard(const std::shared_ptr<grpc::Channel>& channel);
+
+  const Target target_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<grpc::Channel> channel_;
+  std::string token_;
+};
+
+// The connections used last. One that is pushed out closes when its calls have ended.
+class ConnectionCache {
+ public:
+  explicit ConnectionCache(std::size_t capacity) : capacity_(capacity) {}
+
+  std::shared_ptr<Connection> get(const Target& target);
+  [[nodiscard]] std::size_t size() const;
+
+ private:
+  const std::size_t capacity_;
+  mutable std::mutex mutex_;
+  std::list<std::shared_ptr<Connection>> newest_first_;
+};
+
+}  // namespace etcdop::etcd

@@ -1,0 +1,114 @@
+#include "kube/watcher.h"
+
+#include <set>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "kube/pause.h"
+#include "kube/transport.h"
+
+namespace etcdop::kube {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+}  // namespace
+
+Watcher::Watcher(Client client, Options options, Handlers handlers)
+    : client_(std::move(client)),
+      options_(std::move(options)),
+      handlers_(std::move(handlers)),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+void Watcher::run(const std::stop_token& stop) {
+  const Client client = client_.with_stop(stop);
+  // Rounds in a row that ended at once, with or without an error: no kind of answer may make us spin.
+  int short_rounds = 0;
+  while (true) {
+    const auto started = Clock::now();
+    Result<> result = version_.empty() ? list(client) : Result<>();
+    if (result) result = watch(client);
+    if (stop.stop_requested()) return;
+
+    short_rounds = Clock::now() - started > options_.longest_retry ? 0 : short_rounds + 1;
+    Duration delay = short_rounds == 0 ? 0ms : backoff(short_rounds, options_.first_retry, options_.longest_retry);
+    if (!result) {
+      // Events may have been lost, or the server may have come back with an older history.
+      version_.clear();
+      const Code code = result.error().code;
+      if (code == Code::Forbidden || code == Code::NotFound) delay = options_.refused_retry;
+      if (code != Code::Expired && handlers_.failed) handlers_.failed(result.error());
+    }
+    if (!pause_for(delay, stop)) return;
+  }
+}
+
+Result<> Watcher::list(const Client& client) {
+  std::set<Key> listed;
+  const auto version = client.list(options_.resource, options_.ns, options_.selector,
+                                   [&](const Json& item) { listed.insert(observe(item)); });
+  RETURN_IF_ERROR(version);
+  std::vector<Key> gone;
+  for (const auto& entry : seen_) {
+    if (!listed.contains(entry.first)) gone.push_back(entry.first);
+  }
+  for (const Key& key : gone) forget(key);
+  version_ = *version;
+  has_synced_ = true;
+  if (handlers_.synced) handlers_.synced();
+  return {};
+}
+
+Result<> Watcher::watch(const Client& client) {
+  // The server ends the watch before we would call it stalled, so that a quiet one resumes without a list.
+  const auto lifetime = std::chrono::ceil<std::chrono::seconds>(options_.stall_timeout * 4 / 5);
+  std::string path =
+      with_query(options_.resource.path(options_.ns), {{"watch", "true"},
+                                                       {"allowWatchBookmarks", "true"},
+                                                       {"resourceVersion", version_},
+                                                       {"timeoutSeconds", std::to_string(lifetime.count())},
+                                                       {"labelSelector", options_.selector.labels},
+                                                       {"fieldSelector", options_.selector.fields}});
+  return client.stream(std::move(path), options_.stall_timeout,
+                       [this](std::string_view line) { return handle_event(line); });
+}
+
+Result<> Watcher::handle_event(std::string_view line) {
+  if (trim(line).empty()) return {};
+  const Json event = parse_json(line).value_or(Json());
+  const std::string type = string_at(event, {"type"});
+  const Json& object = at(event, {"object"});
+  if (type == "ERROR") return fail(api_error(integer_at(object, {"code"}), to_text(object)));
+  if (type == "ADDED" || type == "MODIFIED") {
+    observe(object);
+  } else if (type == "DELETED") {
+    forget({string_at(object, {"metadata", "namespace"}), string_at(object, {"metadata", "name"})});
+  } else if (type != "BOOKMARK") {
+    return fail(Code::Unavailable, "the API server sent something other than a watch event");
+  }
+  version_ = string_at(object, {"metadata", "resourceVersion"});
+  return {};
+}
+
+Watcher::Key Watcher::observe(const Json& object) {
+  const Json& metadata = at(object, {"metadata"});
+  Key key{string_at(metadata, {"namespace"}), string_at(metadata, {"name"})};
+  Seen now{.uid = string_at(metadata, {"uid"}), .version = string_at(metadata, {"resourceVersion"})};
+  if (const auto before = seen_.find(key); before != seen_.end()) {
+    if (before->second.uid != now.uid) {
+      forget(key);
+    } else if (before->second.version == now.version) {
+      return key;
+    }
+  }
+  seen_[key] = std::move(now);
+  if (handlers_.changed) handlers_.changed(object);
+  return key;
+}
+
+void Watcher::forget(const Key& key) {
+  const auto entry = seen_.extract(key);
+  if (entry && handlers_.deleted) handlers_.deleted(key.first, key.second, entry.mapped().uid);
+}
+
+}  // namespace etcdop::kube
