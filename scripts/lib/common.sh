@@ -26,19 +26,23 @@ have() { command -v "$1" >/dev/null; }
 
 digest() { sha256sum | cut -d' ' -f1; }
 
-# Runs a long step, showing that it is alive, and shows its output only if it fails.
-quietly() { # COMMAND...
-  local log started=$SECONDS shown=$SECONDS job status=0
-  log=$(mktemp)
-  "$@" >"$log" 2>&1 </dev/null &
-  job=$!
-  while kill -0 "$job" 2>/dev/null; do
-    sleep 0.2
+show_progress() { # LOG; ends when the log or the calling script does
+  local started=$SECONDS shown=$SECONDS
+  while sleep 0.5 >/dev/null 2>&1 && [[ -e $1 && -d /proc/$$ ]]; do
     ((SECONDS - shown >= 15)) || continue
     shown=$SECONDS
-    echo "    $((SECONDS - started)) s: $(tail -n 1 "$log" | tr -d '\r' | cut -c1-100)" >&2
+    echo "    $((SECONDS - started)) s: $(tail -n 1 "$1" | tr -d '\r' | cut -c1-100)" >&2
   done
-  wait "$job" || status=$?
+}
+
+# Runs a long step, showing that it is alive, and shows its output only if it fails.
+quietly() { # COMMAND...
+  local log progress status=0
+  log=$(mktemp)
+  show_progress "$log" &
+  progress=$!
+  "$@" >"$log" 2>&1 </dev/null || status=$?
+  kill "$progress" 2>/dev/null || true
   ((status == 0)) || tail -n 60 "$log" >&2
   rm -f "$log"
   return "$status"

@@ -1,0 +1,420 @@
+# Unknown fields are kept at every level and none is required, because a key may come in any letter case.
+# The operator checks each object too, and names in its status and events what is missing or unknown.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: etcdclusters.etcd.database.coreos.com
+spec:
+  group: etcd.database.coreos.com
+  scope: Namespaced
+  names:
+    kind: EtcdCluster
+    listKind: EtcdClusterList
+    plural: etcdclusters
+    singular: etcdcluster
+    shortNames: [etcd, etcdclus]
+  versions:
+    - name: v1beta2
+      served: true
+      storage: true
+      subresources:
+        status: {}
+        scale:
+          specReplicasPath: .spec.size
+          statusReplicasPath: .status.size
+          labelSelectorPath: .status.selector
+      additionalPrinterColumns:
+        - {name: Size, type: integer, jsonPath: .spec.size}
+        - {name: Members, type: integer, jsonPath: .status.size}
+        - {name: Version, type: string, jsonPath: .status.currentVersion}
+        - {name: Available, type: string, jsonPath: '.status.conditions[?(@.type=="Available")].status'}
+        - {name: State, type: string, jsonPath: '.status.conditions[?(@.type=="Progressing")].reason'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Valid, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Valid")].status'}
+        - {name: Leader, type: string, priority: 1, jsonPath: .status.leader}
+        - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Progressing")].message'}
+      schema:
+        openAPIV3Schema:
+          description: An etcd cluster that the operator creates, heals, resizes and upgrades.
+          type: object
+          x-kubernetes-preserve-unknown-fields: true
+          properties:
+            spec:
+              description: >-
+                The cluster that is wanted. The operator never writes here, and keys match in any letter case.
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                size:
+                  description: >-
+                    Required. The number of members. An even size works, but survives no more failures than the odd size
+                    below it.
+                  type: integer
+                  minimum: 1
+                  maximum: 9
+                version:
+                  description: >-
+                    The etcd release, such as "3.5.16" or "v3.5.16". If omitted, a new cluster gets the operator's
+                    default and a running one stays as it is. Upgrades pass through every minor version on the way.
+                    Downgrades work only within the current minor version.
+                  type: string
+                  maxLength: 128
+                  x-kubernetes-validations:
+                    - rule: self == '' || self.matches('^[vV]?[0-9]+[.][0-9]+[.][0-9]+')
+                      message: must have all three parts, such as "3.5.16"
+                repository:
+                  description: >-
+                    Where the image comes from, as <repository>:v<version>. The default is quay.io/coreos/etcd.
+                  type: string
+                image:
+                  description: >-
+                    An exact image or digest, instead of repository. It must hold the release that version names.
+                  type: string
+                paused:
+                  description: Suspends all repair, resizing and upgrading. The members keep running.
+                  type: boolean
+                hibernate:
+                  description: Stops every pod and keeps the claims. Needs pod.persistentVolumeClaimSpec.
+                  type: boolean
+                volumeRetention:
+                  description: >-
+                    What becomes of the claims when this object is deleted: Retain (the default) or Delete. Applying the
+                    same manifest again revives a cluster from retained claims.
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self.lowerAscii() in ['', 'retain', 'delete']
+                      message: must be Retain or Delete
+                pod:
+                  description: The members' pods. Every edit rolls out, one member at a time.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    labels:
+                      description: Extra labels. The key "app" and keys that start with "etcd_" are reserved.
+                      type: object
+                      additionalProperties: {type: string}
+                    annotations:
+                      description: Extra annotations. The key "etcd.version" is reserved.
+                      type: object
+                      additionalProperties: {type: string}
+                    nodeSelector:
+                      description: As in a PodSpec.
+                      type: object
+                      additionalProperties: {type: string}
+                    affinity:
+                      description: As in a PodSpec.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    antiAffinity:
+                      description: Deprecated. Unless affinity is set, forbids two members on one node.
+                      type: boolean
+                    tolerations:
+                      description: As in a PodSpec.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    topologySpreadConstraints:
+                      description: As in a PodSpec. By default members prefer different nodes and zones.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    priorityClassName:
+                      description: As in a PodSpec.
+                      type: string
+                    serviceAccountName:
+                      description: As in a PodSpec.
+                      type: string
+                    imagePullSecrets:
+                      description: As in a PodSpec.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    resources:
+                      description: The requests and limits of the etcd container and of the init containers.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    etcdEnv:
+                      description: >-
+                        The etcd container's environment, which is how etcd is tuned, as with ETCD_QUOTA_BACKEND_BYTES.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    securityContext:
+                      description: The pod's security context. The default meets the "restricted" Pod Security Standard.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    containerSecurityContext:
+                      description: >-
+                        The containers' security context. The default meets the "restricted" Pod Security Standard.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    persistentVolumeClaimSpec:
+                      description: >-
+                        Gives each member a claim, so that it outlives its pod. Without it the data is on an emptyDir. A
+                        larger size expands the claims; a smaller one or another class replaces the members.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    ClusterDomain:
+                      description: >-
+                        Appended to the members' host names after ".svc", such as ".cluster.local". Rarely needed.
+                      type: string
+                    busyboxImage:
+                      description: Accepted from older manifests, and has no effect.
+                      type: string
+                    DNSTimeoutInSecond:
+                      description: Accepted from older manifests, and has no effect.
+                      type: integer
+                      format: int64
+                service:
+                  description: The Service <name>-client.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    type:
+                      description: ClusterIP (the default), NodePort or LoadBalancer.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.lowerAscii() in ['', 'clusterip', 'nodeport', 'loadbalancer']
+                          message: must be ClusterIP, NodePort or LoadBalancer
+                    annotations:
+                      description: Extra annotations, such as those for a cloud's load balancer.
+                      type: object
+                      additionalProperties: {type: string}
+                advertiseClientURLs:
+                  description: >-
+                    URLs by which clients outside Kubernetes reach the cluster, such as https://etcd.example.com:2379.
+                  type: array
+                  items: {type: string}
+                quorumGuard:
+                  description: >-
+                    A PodDisruptionBudget, named as the cluster is, that allows only the evictions that quorum can
+                    spare.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    enabled:
+                      description: The default is true.
+                      type: boolean
+                TLS:
+                  description: Encrypts and authenticates connections. Set either auto or static.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    auto:
+                      description: >-
+                        The operator issues and renews every certificate under a CA of the cluster's own; {} is enough.
+                        Clients mount the Secret <name>-client-tls, which holds tls.crt, tls.key and ca.crt.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        extraSANs:
+                          description: Further host names and IP addresses for the server certificate.
+                          type: array
+                          items: {type: string}
+                        validity:
+                          description: How long a certificate is valid, such as "2160h". At least "1m".
+                          type: string
+                        caValidity:
+                          description: How long the CA is valid, such as "87600h". At least "2m".
+                          type: string
+                        caRotation:
+                          description: >-
+                            Automatic (the default) or Manual. Manual keeps serving under the old CA until the change is
+                            approved, for clients that read the CA only when they start.
+                          type: string
+                          maxLength: 64
+                          x-kubernetes-validations:
+                            - rule: self.lowerAscii() in ['', 'automatic', 'manual']
+                              message: must be Automatic or Manual
+                        clients:
+                          description: Further client certificates.
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              secretName:
+                                description: Required. The Secret to write.
+                                type: string
+                              commonName:
+                                description: The name by which etcd's auth knows this client. It may be empty.
+                                type: string
+                    static:
+                      description: >-
+                        Certificates that you supply, in Secrets of this namespace. Each Secret may also use the keys
+                        tls.crt, tls.key and ca.crt.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        member:
+                          description: The members' certificates.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            peerSecret:
+                              description: >-
+                                Turns on TLS between members. Holds peer.crt, peer.key and peer-ca.crt, for
+                                *.<name>.<namespace>.svc.
+                              type: string
+                            serverSecret:
+                              description: >-
+                                With operatorSecret, turns on TLS for clients. Holds server.crt, server.key and
+                                server-ca.crt, for *.<name>.<namespace>.svc, <name>-client.<namespace>.svc and
+                                localhost.
+                              type: string
+                        operatorSecret:
+                          description: >-
+                            The operator's own client certificate. Holds etcd-client.crt, etcd-client.key and
+                            etcd-client-ca.crt.
+                          type: string
+                        caConfigMap:
+                          description: A CA bundle that is kept apart from the Secrets.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            name:
+                              description: Required. The ConfigMap's name.
+                              type: string
+                            key:
+                              description: The default is ca.crt.
+                              type: string
+                auth:
+                  description: etcd's own authentication. Users and roles other than root are yours to make.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    rootSecret:
+                      description: A Secret whose key "password" is root's password. Setting it turns authentication on.
+                      type: string
+                recovery:
+                  description: How lost members are dealt with. Recovery that loses no write is always automatic.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    afterSeconds:
+                      description: >-
+                        How long a member that may still return, such as one on an unreachable node, is waited for
+                        before it is replaced. The default is 300.
+                      type: integer
+                      minimum: 0
+                    policy:
+                      description: >-
+                        Manual, the default: nothing that may drop an acknowledged write is done without consent.
+                      type: string
+            status:
+              description: What etcd last said. Written by the operator.
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                phase:
+                  description: Creating, Running or Failed. The conditions say more.
+                  type: string
+                reason:
+                  description: What is wrong, if anything.
+                  type: string
+                observedGeneration:
+                  description: The generation of the spec that this status describes.
+                  type: integer
+                  format: int64
+                controlPaused:
+                  description: Whether the operator has seen spec.paused.
+                  type: boolean
+                size:
+                  description: The number of members in etcd's membership, ready or not.
+                  type: integer
+                selector:
+                  description: The label selector of the members' pods, for the scale subresource.
+                  type: string
+                serviceName:
+                  description: The Service for clients.
+                  type: string
+                clientPort:
+                  description: That Service's port.
+                  type: integer
+                clusterID:
+                  description: etcd's cluster ID, in hexadecimal.
+                  type: string
+                leader:
+                  description: The name of the member that leads.
+                  type: string
+                currentVersion:
+                  description: The release that the members run.
+                  type: string
+                targetVersion:
+                  description: The goal of the upgrade under way, if any.
+                  type: string
+                members:
+                  description: The members' names, by readiness.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    ready:
+                      description: Those that serve clients.
+                      type: array
+                      items: {type: string}
+                    unready:
+                      description: Those that do not.
+                      type: array
+                      items: {type: string}
+                memberDetails:
+                  description: One entry for each member.
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      name:
+                        description: The name of the member, of its pod and of its claim.
+                        type: string
+                      id:
+                        description: etcd's member ID, in hexadecimal.
+                        type: string
+                      role:
+                        description: leader, follower, learner, joining or down.
+                        type: string
+                      node:
+                        description: The node that its pod is on.
+                        type: string
+                      version:
+                        description: The release that it runs.
+                        type: string
+                lastRecovery:
+                  description: The last time that the cluster started anew from a snapshot.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    time:
+                      description: When, as in RFC 3339.
+                      type: string
+                    source:
+                      description: Where the snapshot came from.
+                      type: string
+                    revision:
+                      description: The snapshot's revision.
+                      type: integer
+                      format: int64
+                conditions:
+                  description: >-
+                    Valid says whether the spec can be followed, Available whether a quorum serves, and Degraded whether
+                    a member is missing. Progressing is False with the reason Settled once the cluster matches its spec.
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      type:
+                        description: The condition's name.
+                        type: string
+                      status:
+                        description: True or False.
+                        type: string
+                      reason:
+                        description: The cause, as one word for programs.
+                        type: string
+                      message:
+                        description: The cause, for people.
+                        type: string
+                      lastTransitionTime:
+                        description: When status last changed, as in RFC 3339.
+                        type: string
+                      lastUpdateTime:
+                        description: When anything in this condition last changed, as in RFC 3339.
+                        type: string

@@ -1,0 +1,89 @@
+# shellcheck shell=bash
+# The CRDs, the chart, the examples and the image.
+
+CHART=deploy/helm/etcd-operator
+
+# Prints what the API server would store.
+admit() { # YAML_AFTER_METADATA
+  k create --dry-run=server --output json --filename - <<END
+apiVersion: etcd.database.coreos.com/v1beta2
+kind: EtcdCluster
+metadata: {name: c}
+$1
+END
+}
+
+can() { # NAMESPACE VERB RESOURCE
+  kubectl auth can-i --as "system:serviceaccount:$NAMESPACE:etcd-operator" --namespace "$@" 2>/dev/null || true
+}
+
+install_chart() { helm upgrade --install etcd-operator $CHART --namespace "$NAMESPACE" --set replicaCount=0 "$@"; }
+
+test_crd_refuses_mistakes_by_name() {
+  expect_refusal spec.size admit 'spec: {size: 0}'
+  expect_refusal spec.size admit 'spec: {size: three}'
+  expect_refusal spec.version admit 'spec: {size: 3, version: 3.10}'
+  expect_refusal "all three parts" admit 'spec: {size: 3, version: "3.5"}'
+  expect_refusal "must be Retain or Delete" admit 'spec: {size: 3, volumeRetention: Keep}'
+}
+
+test_crd_keeps_other_spellings() {
+  local spec='{"Size":3,"pod":{"clusterDomain":".x","resources":{"limits":{"cpu":1}}},"service":{"type":"nodeport"},"tls":{"auto":{}}}'
+  expect "$(admit "spec: $spec" | jq -cS .spec)" "$spec"
+}
+
+test_crd_takes_what_the_original_stored() {
+  admit 'spec: {size: 3, version: 3.2.13, repository: quay.io/coreos/etcd, pod: {ClusterDomain: "", resources: {}}}' |
+    k create --filename -
+  k patch etcd c --subresource status --type merge --patch '{"status": {"phase": "", "members": {}, "size": 3,
+    "targetVersion": "", "conditions": [{"type": "Available", "status": "True", "reason": "Cluster available"}]}}'
+  k scale etcd c --replicas 5
+  expect "$(k get etcd c --output jsonpath='{.spec.size} {.status.conditions[0].reason}')" "5 Cluster available"
+}
+
+test_crds_describe_every_field() {
+  expect "$(kubectl create --dry-run=client --output json --filename deploy/crds | jq -r '
+    .spec.versions[].schema.openAPIV3Schema | recurse(.properties[]?, .items?; . != null) | .properties // {}
+    | del(.metadata, .apiVersion, .kind, .spec, .status) | to_entries[] | select(.value.description == null) | .key')" ""
+}
+
+test_examples_are_admitted() {
+  local example
+  for example in examples/*.yaml; do
+    # cert-manager's kinds are not in the sandbox.
+    awk -v RS='---\n' '!/apiVersion: cert-manager/ { print "---\n" $0 }' "$example" | k create --dry-run=server --filename -
+  done
+}
+
+test_chart_stays_in_its_namespace() {
+  install_chart
+  expect "$(can "$NAMESPACE" delete pods)" yes
+  expect "$(can "$NAMESPACE" list secrets)" no
+  expect "$(can default get pods)" no
+  expect "$(k get role etcd-operator --output json | jq '[.rules | .. | strings | select(. == "*")] | length')" 0
+  helm uninstall etcd-operator --namespace "$NAMESPACE"
+  kubectl get --filename deploy/crds
+}
+
+test_chart_serves_other_namespaces() {
+  install_chart --set 'watchNamespaces={default}' --set rbac.tenantRole=true
+  expect "$(can default delete pods)" yes
+  expect "$(can kube-system get pods)" no
+  kubectl get role etcd-operator-tenant --namespace default
+  install_chart --set clusterWide=true
+  expect "$(can kube-system get pods)" yes
+  helm uninstall etcd-operator --namespace "$NAMESPACE"
+}
+
+test_chart_refuses_mistakes_by_name() {
+  expect_refusal replicas helm template $CHART --set replicas=2
+  expect_refusal "not both" helm template $CHART --set 'clusterWide=true,watchNamespaces={a}'
+}
+
+test_image_runs_as_any_user_without_a_shell() {
+  helm install etcd-operator $CHART --namespace "$NAMESPACE" --set podSecurityContext.runAsUser=1000770000
+  k rollout status deployment/etcd-operator --timeout 3m
+  k exec deployment/etcd-operator -- etcd-restore-operator --version
+  k exec deployment/etcd-operator -- etcdutl version
+  expect_refusal "no such file" k exec deployment/etcd-operator -- /bin/sh -c true
+}
