@@ -24,5 +24,8 @@ add_subdirectory(src/plan)
 add_subdirectory(src/pki)
 add_subdirectory(src/etcd)
 add_subdirectory(src/kube)
+add_subdirectory(src/launcher)
+add_subdirectory(src/controller)
+add_subdirectory(src/cmd)
 
 add_subdirectory(test/unit)

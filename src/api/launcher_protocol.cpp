@@ -14,6 +14,17 @@ Version version_at(const Json& json) { return parse_version(string_at(json, {"et
 
 }  // namespace
 
+std::string pem_file(std::string_view certificate, std::string_view key) {
+  std::string file;
+  for (std::string_view text : {certificate, key}) {
+    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // the byte order mark of some editors
+    for (const std::string& line : split(text, '\n')) {
+      if (!trim(line).empty()) file.append(trim(line)).append("\n");
+    }
+  }
+  return file;
+}
+
 std::string encode(const Program& program) {
   return encode_format({{"image", program.image}, {"etcdVersion", program.version.text()}, {"flags", program.flags}});
 }
@@ -72,6 +83,7 @@ std::string encode(const Report& report) {
                         {"image", report.image},
                         {"etcdVersion", report.version.text()},
                         {"steady", report.steady},
+                        {"answering", report.answering},
                         {"serving", report.serving},
                         {"unresolvedHost", report.unresolved_host},
                         {"seedSHA256", report.seed_sha256},
@@ -89,6 +101,7 @@ Result<Report> decode_report(std::string_view text) {
                   .image = string_at(json, {"image"}),
                   .version = version_at(json),
                   .steady = bool_at(json, {"steady"}),
+                  .answering = bool_at(json, {"answering"}),
                   .serving = bool_at(json, {"serving"}),
                   .unresolved_host = string_at(json, {"unresolvedHost"}),
                   .seed_sha256 = string_at(json, {"seedSHA256"}),

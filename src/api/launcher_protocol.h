@@ -78,7 +78,8 @@ struct Orders {
   // that they cannot mislead a member while the operator is away.
   std::map<std::string, std::string> addresses;
   Time addresses_until;
-  // This pod has the only copy of the data: when told to stop, keep serving until it has been moved.
+  // This pod has the only copy of the data: when told to stop, keep serving until it has been moved, or until the
+  // operator has stopped asking for the report.
   bool hold = false;
   TlsOrders tls;
 
@@ -101,8 +102,9 @@ struct Report {
   std::string returned_nonce;  // of a grant under which etcd exited before it could take part in anything
   std::string image;           // from the Program that it was started with
   Version version;
-  bool steady = false;   // etcd has been running for some seconds
-  bool serving = false;  // as a voter with a leader
+  bool steady = false;     // etcd has been running for some seconds
+  bool answering = false;  // its client port does
+  bool serving = false;    // as a voter with a leader
   std::string unresolved_host;
   std::string seed_sha256;  // of the snapshot that is unpacked and ready for a Restore grant
   std::string tls_in_use;   // as TlsOrders::approved
@@ -110,6 +112,10 @@ struct Report {
 
   bool operator==(const Report&) const = default;
 };
+
+// A certificate and its key as etcd gets them: in one file, without the indentation and carriage returns that Go
+// refuses. TlsOrders::approved is the SHA-256 of these files for the peer, server and operator Secrets, in that order.
+std::string pem_file(std::string_view certificate, std::string_view key);
 
 std::string encode(const Program& program);
 std::string encode(const Orders& orders);

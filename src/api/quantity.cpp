@@ -33,4 +33,14 @@ std::optional<std::int64_t> parse_quantity(std::string_view text) {
   return std::nullopt;
 }
 
+std::string format_quantity(std::int64_t bytes) {
+  const char* unit = "";
+  for (const char* larger : {"Ki", "Mi", "Gi", "Ti"}) {
+    if (bytes == 0 || bytes % 1024 != 0) break;
+    bytes /= 1024;
+    unit = larger;
+  }
+  return std::to_string(bytes) + unit;
+}
+
 }  // namespace etcdop::api

@@ -1,0 +1,184 @@
+// etcd-operator, which is also etcd-backup-operator and etcd-restore-operator under those names.
+
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <list>
+#include <mutex>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "cmd/options.h"
+#include "controller/cluster/cluster_job.h"
+#include "controller/definitions.h"
+#include "controller/http_server.h"
+#include "controller/metrics.h"
+#include "controller/platform.h"
+#include "kube/leader.h"
+
+namespace etcdop::cmd {
+namespace {
+
+using controller::Context;
+using controller::Job;
+
+constexpr char kMainProgram[] = "etcd-operator";
+// The elections' threads tell the main one that something has changed.
+constexpr int kWonSignal = SIGUSR1;
+constexpr int kLostSignal = SIGUSR2;
+
+struct JobKind {
+  std::string lock;  // and the program of the original that did this job
+  kube::Resource resource;
+  std::vector<std::string> namespaces;
+  std::function<std::unique_ptr<Job>(Context)> start;
+};
+
+// A job, and the election that it waits for. The job goes first, so that the lock is released only once it has stopped.
+struct Candidate {
+  JobKind kind;
+  std::optional<kube::LeaderElection> election;
+  std::unique_ptr<Job> job;
+};
+
+std::string pod_name() {
+  if (std::string name = kube::process_environment("MY_POD_NAME"); !name.empty()) return name;
+  // Outside a pod, one host can run several operators.
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return std::string(host.data()) + (getpid() == 1 ? "" : "_" + std::to_string(getpid()));
+}
+
+Result<JobKind> cluster_job(const Options& options, const kube::Client& kube) {
+  controller::ClusterOptions cluster{.settings = options.settings, .platform = {options.launcher_image}};
+  if (options.launcher_image.empty()) {
+    const auto image = controller::own_image(kube, options.own_namespace, pod_name(), kMainProgram);
+    if (!image)
+      return fail(image.error().during("cannot find the operator's own image; set MY_POD_NAME or --launcher-image"));
+    cluster.platform.launcher_image = *image;
+  }
+  const auto assigns_user_ids = controller::assigns_user_ids(kube);
+  RETURN_IF_ERROR(assigns_user_ids);
+  cluster.platform.assigns_user_ids = *assigns_user_ids;
+
+  std::vector<std::string> namespaces{options.own_namespace};
+  if (options.cluster_wide) {
+    cluster.scope = controller::Scope::ClusterWide;
+    namespaces = {""};
+  } else if (!options.watch_namespaces.empty()) {
+    cluster.scope = controller::Scope::AllButClusterWide;
+    namespaces = options.watch_namespaces;
+  }
+  return JobKind{kMainProgram, controller::kClusters, std::move(namespaces),
+                 [cluster](Context context) { return controller::start_cluster_job(std::move(context), cluster); }};
+}
+
+// The main program does every job, and each of the others its own.
+Result<std::vector<JobKind>> jobs_of(const std::string& program, const Options& options, const kube::Client& kube) {
+  std::vector<JobKind> jobs;
+  if (program == kMainProgram) {
+    auto job = cluster_job(options, kube);
+    RETURN_IF_ERROR(job);
+    jobs.push_back(std::move(*job));
+  }
+  return jobs;
+}
+
+class Operator {
+ public:
+  Operator(std::string program, Options options, kube::Client kube)
+      : program_(std::move(program)),
+        options_(std::move(options)),
+        kube_(std::move(kube)),
+        events_(kube_, pod_name(), pod_name()) {}
+
+  Result<> run(const sigset_t& signals) {
+    auto kinds = jobs_of(program_, options_, kube_);
+    RETURN_IF_ERROR(kinds);
+    for (JobKind& kind : *kinds) stand_for(std::move(kind));
+    // The three programs may share a pod, and only the original's first had this port.
+    std::unique_ptr<controller::HttpServer> server;
+    if (program_ == kMainProgram) {
+      auto started = controller::HttpServer::start(options_.listen_address, metrics_, [this] { return ready(); });
+      RETURN_IF_ERROR(started);
+      server = std::move(*started);
+    }
+    int signal = 0;
+    while (sigwait(&signals, &signal) == 0 && signal == kWonSignal) start_won_jobs();
+    stop_.request_stop();
+    if (signal == kLostSignal) return fail(Code::Unavailable, "lost the leader's lock");
+    log::info("stopping");
+    return {};
+  }
+
+ private:
+  void stand_for(JobKind kind) {
+    Candidate& candidate = candidates_.emplace_back(std::move(kind));
+    // Two programs in one pod must not take each other's hold on a lock for their own.
+    const std::string identity = pod_name() + (candidate.kind.lock == program_ ? "" : "_" + program_);
+    candidate.election.emplace(
+        kube_, events_, kube::LeaderElection::Options{options_.own_namespace, candidate.kind.lock, identity},
+        kube::LeaderElection::Handlers{[] { kill(getpid(), kWonSignal); }, [] { kill(getpid(), kLostSignal); }});
+  }
+
+  void start_won_jobs() {
+    for (Candidate& candidate : candidates_) {
+      if (candidate.job || !candidate.election->holds()) continue;
+      if (options_.create_crd) {
+        const auto created = controller::create_definition(kube_, candidate.kind.resource);
+        if (!created)
+          log::warning("cannot create a CRD; its job runs if it exists", {{"error", created.error().message}});
+      }
+      auto job = candidate.kind.start({kube_.with_stop(stop_.get_token()), events_, pool_, metrics_,
+                                       options_.own_namespace, candidate.kind.namespaces, [this, &candidate] {
+                                         return candidate.election->holds() && !stop_.stop_requested();
+                                       }});
+      const std::scoped_lock lock(mutex_);
+      candidate.job = std::move(job);
+    }
+  }
+
+  bool ready() {
+    const std::scoped_lock lock(mutex_);
+    return candidates_.front().job && candidates_.front().job->ready();
+  }
+
+  std::string program_;
+  Options options_;
+  kube::Client kube_;
+  kube::EventRecorder events_;
+  etcd::Pool pool_{512};
+  controller::Metrics metrics_;
+  std::stop_source stop_;
+  std::mutex mutex_;
+  std::list<Candidate> candidates_;
+};
+
+Result<> run(const std::string& program, Options options) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, kWonSignal, kLostSignal}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+
+  auto config = kube::load_config(options.kubeconfig);
+  RETURN_IF_ERROR(config);
+  if (options.own_namespace.empty()) options.own_namespace = config->default_namespace;
+  log::info("starting " + program, {{"version", ETCD_OPERATOR_VERSION}, {"namespace", options.own_namespace}});
+  return Operator(program, std::move(options), kube::Client(std::move(*config))).run(signals);
+}
+
+}  // namespace
+}  // namespace etcdop::cmd
+
+int main(int count, char** arguments) {
+  std::string program = std::filesystem::path(arguments[0]).filename();
+  if (program != "etcd-backup-operator" && program != "etcd-restore-operator") program = etcdop::cmd::kMainProgram;
+  auto options = etcdop::cmd::parse_options(program, {arguments + 1, arguments + count});
+  if (!options) return options.error();
+  const auto result = etcdop::cmd::run(program, std::move(*options));
+  if (!result) etcdop::log::error(result.error().message);
+  return result ? 0 : 1;
+}

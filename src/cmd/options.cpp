@@ -1,0 +1,88 @@
+#include "cmd/options.h"
+
+#include <CLI/CLI.hpp>
+
+#include "base/log.h"
+
+namespace etcdop::cmd {
+namespace {
+
+api::Version version_in(const std::string& flag, const std::string& text) {
+  const auto version = api::parse_version(text);
+  if (!version) throw CLI::ValidationError(flag, "\"" + text + "\" is not an etcd release, such as 3.5.16");
+  return *version;
+}
+
+void add_cluster_flags(CLI::App& app, Options& options) {
+  app.add_option("--launcher-image", options.launcher_image,
+                 "The image that members get the launcher from [the operator's own]");
+  app.add_option("--cluster-domain", options.cluster_domain,
+                 "Kubernetes' DNS domain, for certificates [from /etc/resolv.conf]");
+  app.add_option_function<std::string>(
+      "--default-etcd-version",
+      [&](const std::string& text) { options.settings.default_version = version_in("--default-etcd-version", text); },
+      "The version of a new cluster that names none [" + options.settings.default_version.text() + "]");
+  app.add_option_function<std::vector<std::string>>(
+         "--upgrade-via",
+         [&](const std::vector<std::string>& texts) {
+           for (const std::string& text : texts) {
+             const api::Version version = version_in("--upgrade-via", text);
+             options.settings.upgrade_via[version.minor] = version;
+           }
+         },
+         "The patch through which an upgrade passes each minor, such as 3.3.27,3.4.37")
+      ->delimiter(',')
+      ->take_all();
+  app.add_option("--gc-interval")->description("No effect; accepted as in the original")->expected(1);
+  app.add_option_function<int>(
+      "--chaos-level",
+      [](int level) {
+        if (level > 0) log::warning("--chaos-level has no effect: this operator never kills members at random");
+      },
+      "No effect; accepted as in the original");
+}
+
+}  // namespace
+
+std::expected<Options, int> parse_options(const std::string& program, std::vector<std::string> arguments) {
+  Options options;
+  CLI::App app("Runs etcd on Kubernetes.", program);
+  app.option_defaults()->take_last();
+  app.set_version_flag("--version", program + " Version: " ETCD_OPERATOR_VERSION);
+  app.add_flag("--create-crd", options.create_crd, "Create the CRDs that are missing [true]");
+  auto* cluster_wide = app.add_flag("--cluster-wide", options.cluster_wide,
+                                    "Serve the clusters, in every namespace, whose scope annotation is clusterwide");
+  app.add_option("--watch-namespaces", options.watch_namespaces, "Serve these namespaces [the operator's own]")
+      ->delimiter(',')
+      ->take_all();
+  app.add_option("--listen-addr", options.listen_address,
+                 "Where /metrics, /healthz and /readyz are served [0.0.0.0:8080]");
+  app.add_option("--kubeconfig", options.kubeconfig, "For running outside Kubernetes");
+  app.add_option("--namespace", options.own_namespace, "The operator's own namespace, which holds its locks")
+      ->envname("MY_POD_NAMESPACE");
+  app.add_option_function<std::string>(
+      "--log-level",
+      [](const std::string& level) {
+        if (const auto set = log::set_level(level); !set)
+          throw CLI::ValidationError("--log-level", set.error().message);
+      },
+      "debug, info, warning or error [info]");
+  add_cluster_flags(app, options);
+
+  // Go's flags take one dash as well as two.
+  for (std::string& argument : arguments) {
+    if (argument.size() > 2 && argument[0] == '-' && std::isalpha(argument[1]) != 0) argument.insert(0, "-");
+  }
+  std::ranges::reverse(arguments);
+  try {
+    app.parse(arguments);
+    if (options.cluster_wide && !options.watch_namespaces.empty()) {
+      throw CLI::ExcludesError(cluster_wide->get_name(), "--watch-namespaces");
+    }
+  } catch (const CLI::ParseError& error) {
+    return std::unexpected(app.exit(error) == 0 ? 0 : 2);
+  }
+  return options;
+}
+
+}  // namespace etcdop::cmd

@@ -1,0 +1,181 @@
+#include "controller/cluster/act.h"
+
+#include "api/quantity.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "controller/status_writer.h"
+#include "plan/view.h"
+
+namespace etcdop::controller {
+namespace {
+
+template <typename T>
+Result<> outcome(const Result<T>& result) {
+  RETURN_IF_ERROR(result);
+  return {};
+}
+
+class Actor {
+ public:
+  Actor(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, const Access& access)
+      : context_(context),
+        kube_(context.kube),
+        platform_(platform),
+        cluster_(cluster),
+        access_(access),
+        ns_(cluster.observed.namespace_name),
+        name_{cluster.observed.name, cluster.observed.uid} {}
+
+  Result<> operator()(const plan::SaveRecord& save) const {
+    const Json metadata{{"resourceVersion", cluster_.resource_version},
+                        {"annotations", {{api::kRecordAnnotation, plan::encode(save.record)}}}};
+    return outcome(kube_.patch(kClusters, ns_, name_.name, {{"metadata", metadata}}));
+  }
+
+  Result<> operator()(const plan::CreatePod& pod) const {
+    return outcome(kube_.create(kube::kPods, ns_, plan::pod_manifest(name_, platform_, pod)));
+  }
+
+  Result<> operator()(const plan::CheckPod& check) const {
+    const Json pod = plan::pod_manifest(name_, platform_, check.pod);
+    const auto tried = kube_.send({"POST", kube::kPods.path(ns_) + "?dryRun=All", to_text(pod)});
+    // Both come after admission and validation have passed, and both end with the pod that is about to go.
+    const bool in_the_way =
+        !tried && (tried.error().code == Code::AlreadyExists || tried.error().message.contains("exceeded quota"));
+    return in_the_way ? Result<>() : outcome(tried);
+  }
+
+  Result<> operator()(const plan::CreateTrial& trial) const {
+    return outcome(kube_.create(kube::kPods, ns_, plan::trial_manifest(name_, platform_, trial)));
+  }
+
+  Result<> operator()(const plan::SetOrders& set) const {
+    return patch_metadata(kube::kPods, set.name, set.uid,
+                          {{"annotations", {{api::kOrdersAnnotation, api::encode(set.orders)}}}});
+  }
+
+  Result<> operator()(const plan::SetProgram& set) const {
+    const Json annotations{{api::kProgramAnnotation, api::encode(set.program)},
+                           {api::kVersionAnnotation, set.program.version.text()},
+                           {api::kOrdersAnnotation, api::encode(set.orders)}};
+    const Json container{{"name", plan::kEtcdContainer}, {"image", set.program.image}};
+    return outcome(kube_.strategic_patch(kube::kPods, ns_, set.name,
+                                         {{"metadata", {{"uid", set.uid}, {"annotations", annotations}}},
+                                          {"spec", {{"containers", Json::array({container})}}}}));
+  }
+
+  Result<> operator()(const plan::AdoptPod& pod) const {
+    return patch_metadata(kube::kPods, pod.name, pod.uid, {{"ownerReferences", plan::owner_references(name_)}});
+  }
+
+  Result<> operator()(const plan::DeletePod& pod) const {
+    return kube_.remove(kube::kPods, ns_, pod.name, {.uid = pod.uid});
+  }
+
+  Result<> operator()(const plan::CreateClaim& claim) const {
+    return outcome(kube_.create(kube::kClaims, ns_, plan::claim_manifest(name_, claim)));
+  }
+
+  Result<> operator()(const plan::UpdateClaim& claim) const {
+    return patch_metadata(kube::kClaims, claim.name, claim.uid,
+                          {{"annotations", {{api::kMemberAnnotation, plan::encode(claim.note)}}},
+                           {"ownerReferences", claim.owned ? plan::owner_references(name_) : Json()}});
+  }
+
+  Result<> operator()(const plan::ExpandClaim& claim) const {
+    Json patch{{"metadata", {{"uid", claim.uid}}}};
+    patch["spec"]["resources"]["requests"]["storage"] = api::format_quantity(claim.bytes);
+    return outcome(kube_.patch(kube::kClaims, ns_, claim.name, patch));
+  }
+
+  Result<> operator()(const plan::ReleaseClaim& claim) const {
+    return patch_metadata(
+        kube::kClaims, claim.name, claim.uid,
+        {{"labels", {{api::kAppLabel, nullptr}, {api::kClusterLabel, nullptr}}}, {"ownerReferences", nullptr}});
+  }
+
+  Result<> operator()(const plan::DeleteClaim& claim) const {
+    return kube_.remove(kube::kClaims, ns_, claim.name, {.uid = claim.uid});
+  }
+
+  Result<> operator()(const plan::AddMember& add) const {
+    return outcome(etcd(add.via).add_member(add.peer_url, add.learner ? etcd::Role::Learner : etcd::Role::Voter));
+  }
+  Result<> operator()(const plan::PromoteMember& promote) const { return etcd(promote.via).promote_member(promote.id); }
+  Result<> operator()(const plan::RemoveMember& remove) const { return etcd(remove.via).remove_member(remove.id); }
+  Result<> operator()(const plan::MoveLeader& move) const { return etcd(move.via).move_leader(move.to); }
+
+  Result<> operator()(const plan::ApplyService& apply) const {
+    Json wanted = plan::service_manifest(name_, apply.shape);
+    if (!apply.exists) return outcome(kube_.create(kube::kServices, ns_, wanted));
+    const auto present = kube_.get(kube::kServices, ns_, apply.shape.name);
+    RETURN_IF_ERROR(present);
+    // Patched, so that it keeps its cluster IP, its node ports and what others have added.
+    Json ports = at(*present, {"spec", "ports"});
+    for (const Json& port : wanted["spec"]["ports"]) {
+      const auto same = [&](const Json& other) {
+        return at(other, {"port"}) == port["port"] || at(other, {"name"}) == port["name"];
+      };
+      const auto found = std::ranges::find_if(ports, same);
+      if (found == ports.end()) {
+        ports.push_back(port);
+      } else {
+        found->update(port);
+      }
+    }
+    wanted["spec"]["ports"] = std::move(ports);
+    wanted["spec"]["selector"] = merge_patch_between(at(*present, {"spec", "selector"}), wanted["spec"]["selector"]);
+    Json& annotations = wanted["metadata"]["annotations"];
+    std::vector<std::string> ours = split(string_at(*present, {"metadata", "annotations", plan::kOwnAnnotations}), ',');
+    ours.emplace_back(plan::kOwnAnnotations);
+    for (const std::string& key : ours) annotations.emplace(key, nullptr);
+    return patch_as_of(kube::kServices, *present, std::move(wanted));
+  }
+
+  Result<> operator()(const plan::ApplyBudget& apply) const {
+    Json wanted = plan::budget_manifest(name_, apply.min_available);
+    if (!apply.exists) return outcome(kube_.create(kube::kBudgets, ns_, wanted));
+    const auto present = kube_.get(kube::kBudgets, ns_, name_.name);
+    RETURN_IF_ERROR(present);
+    wanted["spec"] = merge_patch_between(at(*present, {"spec"}), wanted["spec"]);
+    wanted["metadata"]["uid"] = at(*present, {"metadata", "uid"});
+    return outcome(kube_.patch(kube::kBudgets, ns_, name_.name, wanted));
+  }
+
+  Result<> operator()(const plan::DeleteBudget& budget) const {
+    return kube_.remove(kube::kBudgets, ns_, name_.name, {.uid = budget.uid});
+  }
+
+ private:
+  [[nodiscard]] etcd::Client etcd(const std::string& pod) const {
+    return context_.pool.client(access_.target_for(*plan::named(cluster_.observed.pods, pod)));
+  }
+
+  Result<> patch_metadata(kube::Resource resource, const std::string& name, const std::string& uid,
+                          Json metadata) const {
+    metadata["uid"] = uid;
+    return outcome(kube_.patch(resource, ns_, name, {{"metadata", std::move(metadata)}}));
+  }
+
+  Result<> patch_as_of(kube::Resource resource, const Json& present, Json patch) const {
+    patch["metadata"]["resourceVersion"] = at(present, {"metadata", "resourceVersion"});
+    return outcome(kube_.patch(resource, ns_, string_at(present, {"metadata", "name"}), patch));
+  }
+
+  const Context& context_;
+  const kube::Client& kube_;
+  const plan::Platform& platform_;
+  const ClusterObject& cluster_;
+  const Access& access_;
+  const std::string& ns_;
+  plan::ClusterName name_;
+};
+
+}  // namespace
+
+Result<> act(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, const Access& access,
+             const plan::Action& action) {
+  return std::visit(Actor(context, platform, cluster, access), action);
+}
+
+}  // namespace etcdop::controller

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "controller/cluster/access.h"
+#include "controller/cluster/objects.h"
+#include "controller/job.h"
+#include "plan/manifests/manifests.h"
+
+namespace etcdop::controller {
+
+// Carries out one action, with one call to Kubernetes or to etcd.
+Result<> act(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, const Access& access,
+             const plan::Action& action);
+
+}  // namespace etcdop::controller

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "controller/cluster/objects.h"
+#include "controller/work_queue.h"
+#include "kube/watcher.h"
+
+namespace etcdop::controller {
+
+// Follows the clusters of one namespace, or of all, and what belongs to them. It wakes a cluster when any of that
+// changes, and lets a pass see that nothing needs doing without a call to the API server.
+class Cache {
+ public:
+  using Wake = std::function<void(const Key&)>;
+  Cache(const kube::Client& kube, const std::string& ns, Wake wake);
+
+  [[nodiscard]] bool has_clusters() const { return watchers_.front().has_synced(); }
+  // With all of its observation but what only its pods can tell. It may be behind, or not yet whole.
+  [[nodiscard]] std::optional<ClusterObject> find(const Key& key) const;
+
+ private:
+  template <typename Object>
+  using Table = std::map<Key, Owned<Object>>;
+
+  template <typename Object>
+  kube::Watcher::Handlers following(Table<Object>& table, Owned<Object> (*read)(const Json&));
+  kube::Watcher::Handlers following_clusters();
+  kube::Watcher::Handlers following_budgets();
+  void wake_for_budget(const Key& budget);
+
+  Wake wake_;
+  mutable std::mutex mutex_;
+  std::map<Key, ClusterObject> clusters_;
+  Table<plan::Pod> pods_;
+  Table<plan::Claim> claims_;
+  Table<plan::Service> services_;
+  std::map<Key, AnyBudget> budgets_;
+  bool may_use_budgets_ = true;
+  std::list<kube::Watcher> watchers_;  // last, so that they stop first
+};
+
+}  // namespace etcdop::controller

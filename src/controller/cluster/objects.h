@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/json_fwd.h"
+#include "plan/observed.h"
+
+// Turns Kubernetes' JSON into the planner's small structs.
+namespace etcdop::controller {
+
+// An EtcdCluster, as the start of an observation.
+struct ClusterObject {
+  plan::Observed observed;
+  std::string resource_version;
+  std::int64_t generation = 0;
+  std::optional<std::string> scope;
+  bool deleting = false;
+  std::string status;        // JSON
+  std::uint64_t inputs = 0;  // a hash of what a pass depends on, which the status is not
+};
+
+// Whose an object is can only be said once its cluster's UID is known.
+template <typename Object>
+struct Owned {
+  Object object;
+  std::string cluster;  // by its label
+  std::vector<std::string> owner_uids;
+
+  [[nodiscard]] Object seen_by(const std::string& cluster_uid) const {
+    Object seen = object;
+    seen.owner = owner_uids.empty()                               ? plan::Owner::Nobody
+                 : std::ranges::contains(owner_uids, cluster_uid) ? plan::Owner::Us
+                                                                  : plan::Owner::Another;
+    return seen;
+  }
+};
+
+struct LabelRequirement {
+  std::string key;
+  std::string relation;  // In, NotIn, Exists or DoesNotExist
+  std::vector<std::string> values;
+};
+
+// Any budget in the namespace. Which clusters it bears on depends on its selector.
+struct AnyBudget {
+  Owned<plan::Budget> budget;
+  std::optional<std::vector<LabelRequirement>> selector;  // none selects no pod, and an empty one all
+};
+
+ClusterObject read_cluster(const Json& object);
+Owned<plan::Pod> read_pod(const Json& object);
+Owned<plan::Claim> read_claim(const Json& object);
+Owned<plan::Service> read_service(const Json& object);
+AnyBudget read_budget(const Json& object);
+plan::Trial read_trial(const Json& object);
+
+// Adds the budget to `observed` if it has the cluster's name or covers its members.
+void add_if_relevant(const AnyBudget& any, plan::Observed& observed);
+
+}  // namespace etcdop::controller

@@ -1,0 +1,101 @@
+#include "controller/cluster/observe.h"
+
+#include <thread>
+
+#include "base/json.h"
+#include "controller/job.h"
+#include "kube/pod_http.h"
+#include "plan/names.h"
+#include "plan/view.h"
+
+namespace etcdop::controller {
+namespace {
+
+// A pod that Kubernetes calls Ready gets longer, so that a busy node is not taken for a dead one.
+constexpr Duration kPatienceWithReady = 2s;
+constexpr Duration kPatienceWithUnready = 750ms;
+
+Result<std::optional<Json>> get_if_present(const kube::Client& kube, kube::Resource resource, const std::string& ns,
+                                           const std::string& name) {
+  auto object = kube.get(resource, ns, name);
+  if (object) return std::optional<Json>(std::in_place, std::move(*object));
+  if (object.error().code == Code::NotFound) return std::optional<Json>();
+  return fail(object.error());
+}
+
+std::optional<plan::EtcdAnswer> ask_etcd(const etcd::Client& client, bool for_cluster_version) {
+  const auto status = client.status();
+  if (!status) return std::nullopt;
+  plan::EtcdAnswer answer{status->cluster_id, status->member_id, status->leader};
+  if (status->is_learner) return answer;
+  const auto health = status->leader == 0 ? fail(Code::NotReady, "no leader") : client.health();
+  answer.linearizable = health.has_value();
+  if (const auto membership = client.members()) {
+    for (const etcd::Member& member : membership->members) {
+      answer.members.push_back({member.id, member.peer_urls.empty() ? "" : member.peer_urls[0], member.is_learner});
+    }
+  }
+  if (for_cluster_version && answer.linearizable) {
+    const auto version = api::parse_version(client.versions().value_or(etcd::Versions{}).cluster);
+    answer.cluster_minor = version ? version->minor : 0;
+  }
+  return answer;
+}
+
+void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observed& observed, plan::Pod& pod) {
+  const Duration patience = pod.ready ? kPatienceWithReady : kPatienceWithUnready;
+  auto report = kube::http_get(pod.ip, api::kLauncherPort, api::kReportPath, patience).and_then(api::decode_report);
+  // Another pod may have this address by now.
+  if (!report || report->pod_uid != pod.uid) return;
+  pod.report = std::move(*report);
+  // A starting etcd accepts connections and then says nothing, which would hold up the pass.
+  if (!pod.report->answering || !observed.record) return;
+  pod.etcd = ask_etcd(pool.client(access.target_for(pod), kPatienceWithReady),
+                      pod.program.version.minor != observed.record->cluster_minor);
+}
+
+}  // namespace
+
+Result<ClusterObject> read_afresh(const kube::Client& kube, const Key& key) {
+  const auto object = kube.get(kClusters, key.ns, key.name);
+  RETURN_IF_ERROR(object);
+  ClusterObject cluster = read_cluster(*object);
+  plan::Observed& observed = cluster.observed;
+  observed.fresh = true;
+  const std::string& uid = observed.uid;
+
+  // Before the pods: an evicted pod leaves `disruptedPods` only once it shows as terminating, so none slips between.
+  const auto budgets =
+      kube.list(kube::kBudgets, key.ns, {}, [&](const Json& item) { add_if_relevant(read_budget(item), observed); });
+  observed.may_use_budgets = !failed_with(budgets, Code::Forbidden);
+  if (observed.may_use_budgets) RETURN_IF_ERROR(budgets);
+
+  const kube::Selector ours{plan::label_selector(key.name)};
+  RETURN_IF_ERROR(kube.list(kube::kPods, key.ns, ours,
+                            [&](const Json& item) { observed.pods.push_back(read_pod(item).seen_by(uid)); }));
+  RETURN_IF_ERROR(kube.list(kube::kClaims, key.ns, ours,
+                            [&](const Json& item) { observed.claims.push_back(read_claim(item).seen_by(uid)); }));
+  // By name, since one that belongs to something else has none of our labels.
+  for (const std::string& name : {key.name, plan::client_service_name(key.name)}) {
+    const auto service = get_if_present(kube, kube::kServices, key.ns, name);
+    RETURN_IF_ERROR(service);
+    if (*service) observed.services.push_back(read_service(**service).seen_by(uid));
+  }
+  const auto trial = get_if_present(kube, kube::kPods, key.ns, plan::trial_pod_name(key.name));
+  RETURN_IF_ERROR(trial);
+  if (*trial && read_pod(**trial).seen_by(uid).owner == plan::Owner::Us) observed.trial = read_trial(**trial);
+  return cluster;
+}
+
+void ask_members(const etcd::Pool& pool, const Access& access, plan::Observed& observed) {
+  std::vector<std::jthread> threads;
+  for (plan::Pod& pod : observed.pods) {
+    // Asking a former member would keep it holding on to its data.
+    const bool leaving =
+        pod.terminating && (!observed.record || plan::named(observed.record->members, pod.name) == nullptr);
+    if (pod.ip.empty() || pod.finished || leaving) continue;
+    threads.emplace_back([&] { ask_member(pool, access, observed, pod); });
+  }
+}
+
+}  // namespace etcdop::controller

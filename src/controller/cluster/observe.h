@@ -1,0 +1,15 @@
+#pragma once
+
+#include "controller/cluster/access.h"
+#include "controller/cluster/objects.h"
+#include "controller/work_queue.h"
+
+namespace etcdop::controller {
+
+// The cluster and its objects, straight from the API server.
+Result<ClusterObject> read_afresh(const kube::Client& kube, const Key& key);
+
+// Asks each pod's launcher and etcd, all at once. A pod that does not answer is simply left without an answer.
+void ask_members(const etcd::Pool& pool, const Access& access, plan::Observed& observed);
+
+}  // namespace etcdop::controller

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/names.h"
+#include "etcd/client.h"
+#include "kube/client.h"
+#include "kube/events.h"
+
+namespace etcdop::controller {
+
+class Metrics;
+
+inline constexpr kube::Resource kClusters{api::kApiVersion, "etcdclusters"};
+
+// What a job is given. All of it outlives the job.
+struct Context {
+  kube::Client kube;
+  kube::EventRecorder& events;
+  etcd::Pool& pool;
+  Metrics& metrics;
+  std::string own_namespace;
+  std::vector<std::string> namespaces;  // to serve; one empty name means all
+  // Whether the job's lock is still held. Ask before each change.
+  std::function<bool()> may_act;
+};
+
+// One of the operator's three jobs. It is made when its lock is won, works on threads of its own, and has stopped
+// acting when its destructor returns.
+class Job {
+ public:
+  virtual ~Job() = default;
+  // It has listed its objects, so their CRD is there.
+  [[nodiscard]] virtual bool ready() const = 0;
+};
+
+}  // namespace etcdop::controller

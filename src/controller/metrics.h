@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/time.h"
+
+namespace etcdop::controller {
+
+// Everything on /metrics. Safe to share between threads. The first use of a name sets its help text.
+class Metrics {
+ public:
+  using Labels = std::map<std::string, std::string>;
+  struct Name {
+    const char* name;
+    const char* help;
+  };
+
+  Metrics();
+  ~Metrics();
+
+  void count(const Name& counter, const Labels& labels = {}, double amount = 1);
+  void set(const Name& gauge, const Labels& labels, double value);
+  // Into ten buckets that double from 0.1 s, as the original's.
+  void observe(const Name& histogram, const Labels& labels, Duration duration);
+  // Drops the gauges and histograms that have all of `labels`, when their object has gone.
+  void forget(const Labels& labels);
+
+  [[nodiscard]] std::string text() const;
+
+ private:
+  struct Store;
+  std::unique_ptr<Store> store_;
+};
+
+}  // namespace etcdop::controller

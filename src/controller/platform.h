@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "kube/client.h"
+
+// What the operator finds out about where it runs.
+namespace etcdop::controller {
+
+// The image of the container in our own pod that runs `program`.
+Result<std::string> own_image(const kube::Client& kube, const std::string& ns, const std::string& pod,
+                              const std::string& program);
+// Whether this is OpenShift, which gives each pod its user and refuses one that names another.
+Result<bool> assigns_user_ids(const kube::Client& kube);
+// From a pod's resolv.conf, whose search path holds svc.<domain>. Empty if it does not.
+std::string cluster_domain_in(std::string_view resolv_conf);
+
+}  // namespace etcdop::controller

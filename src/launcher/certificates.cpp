@@ -1,0 +1,72 @@
+#include "launcher/certificates.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "pki/certificate.h"
+#include "pki/encoding.h"
+
+namespace etcdop::launcher {
+namespace {
+
+Result<std::string> read_either(const std::filesystem::path& secret, const std::string& prefix, const char* suffix) {
+  auto text = read_file(secret / (prefix + suffix));
+  return text ? text : read_file(secret / (std::string("tls") + suffix));
+}
+
+}  // namespace
+
+Certificates::Certificates(const Setup& setup) : folder_(setup.in_pod(api::kTlsInUseFolder)) {
+  if (!setup.flag("peer-cert-file").empty()) {
+    roles_.push_back({setup.in_pod(api::kPeerSecretFolder), "peer", folder_ / "peer.pem"});
+  }
+  if (!setup.flag("cert-file").empty()) {
+    roles_.push_back({setup.in_pod(api::kServerSecretFolder), "server", folder_ / "server.pem"});
+    roles_.push_back({setup.in_pod(api::kOperatorSecretFolder), "etcd-client", folder_ / "client.pem"});
+  }
+  read_copies();
+}
+
+void Certificates::read_copies() {
+  in_use_.clear();
+  expiry_ = Time::max();
+  std::string all;
+  for (const Role& role : roles_) {
+    const std::string pem = read_file(role.copy).value_or("");
+    const auto certificates = pki::parse_certificates(pem);
+    if (!certificates) return;
+    expiry_ = std::min(expiry_, certificates->front().not_after);
+    all += pem;
+  }
+  if (!roles_.empty()) in_use_ = pki::sha256_hex(all);
+}
+
+Result<> Certificates::follow(const api::TlsOrders& orders, Time now) {
+  if (roles_.empty()) return {};
+  // With the operator away, renewed certificates are better than expired ones.
+  const bool any_will_do = in_use_.empty() || now + 10s >= expiry_;
+  if (!any_will_do && (orders.approved == in_use_ || orders.approved.empty())) return {};
+
+  std::vector<std::string> mounted;
+  for (const Role& role : roles_) {
+    const auto certificate = read_either(role.secret, role.prefix, ".crt");
+    const auto key = read_either(role.secret, role.prefix, ".key");
+    RETURN_IF_ERROR(certificate);
+    RETURN_IF_ERROR(key);
+    RETURN_IF_ERROR(pki::check_key({*certificate, *key}));
+    mounted.push_back(api::pem_file(*certificate, *key));
+  }
+  const std::string hash = pki::sha256_hex(join(mounted, ""));
+  if (hash == in_use_ || (!any_will_do && hash != orders.approved)) return {};
+  for (std::size_t i = 0; i < roles_.size(); ++i) RETURN_IF_ERROR(replace_file(roles_[i].copy, mounted[i], 0600));
+  if (!in_use_.empty()) say("took up new certificates");
+  read_copies();
+  return {};
+}
+
+Result<> Certificates::write_trust(const api::TlsOrders& orders) const {
+  if (roles_.empty()) return {};
+  RETURN_IF_ERROR(replace_file(folder_ / "peer-ca.crt", join(orders.peer_trust, "")));
+  return replace_file(folder_ / "server-ca.crt", join(orders.client_trust, ""));
+}
+
+}  // namespace etcdop::launcher

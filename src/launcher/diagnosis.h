@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace etcdop::launcher {
+
+// Reads etcd's log as it passes, to say why etcd exited. Its exit code says nothing: a removed member exits with 0.
+class Diagnosis {
+ public:
+  void read(std::string_view output);
+
+  // Its files are at fault, and not the disk, the memory or the settings.
+  [[nodiscard]] bool blames_data() const { return damage_ && !environment_; }
+  // The line that says most, without its timestamp, so that a repeated failure reads the same.
+  [[nodiscard]] std::string summary() const;
+
+ private:
+  void read_line(std::string_view line);
+
+  std::string partial_line_;
+  std::string fatal_line_;
+  std::string last_line_;
+  bool damage_ = false;
+  bool environment_ = false;
+};
+
+}  // namespace etcdop::launcher

@@ -1,0 +1,38 @@
+#include "launcher/install.h"
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "launcher/child.h"
+#include "launcher/hosts.h"
+
+namespace etcdop::launcher {
+
+Result<> install(const std::filesystem::path& folder) {
+  // The two containers need not run as the same user.
+  umask(0);
+  const auto self = read_file("/proc/self/exe");
+  RETURN_IF_ERROR(self);
+  RETURN_IF_ERROR(replace_file(folder / "etcd-launcher", *self, 0755));
+  const auto hosts = read_file("/etc/hosts");
+  RETURN_IF_ERROR(hosts);
+  return HostsFile(folder / "hosts").reset(*hosts);
+}
+
+Result<> check_version(const Setup& setup) {
+  // Without the pod's settings, of which a bad one would stop etcd before it prints anything.
+  const auto output = output_of({setup.command[0], "--version"}, Environment::Empty);
+  RETURN_IF_ERROR(output);
+  constexpr std::string_view kPrefix = "etcd Version: ";
+  const api::Version& wanted = setup.program.version;
+  std::string found = "no version";
+  for (const std::string& line : split(*output, '\n')) {
+    if (line.starts_with(kPrefix)) found = line.substr(kPrefix.size());
+  }
+  const auto version = api::parse_version(found);
+  if (version && version->minor == wanted.minor && version->patch == wanted.patch) return {};
+  return fail(Code::Invalid, "image " + setup.program.image + " reports " + found + ", not " + wanted.text());
+}
+
+}  // namespace etcdop::launcher

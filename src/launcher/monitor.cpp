@@ -1,0 +1,88 @@
+#include "launcher/monitor.h"
+
+#include <algorithm>
+
+#include "api/cluster.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "launcher/hosts.h"
+#include "launcher/http.h"
+
+namespace etcdop::launcher {
+namespace {
+
+constexpr Duration kCheckWhileServing = 2s;
+// Later than DNS can still be caching that the name did not exist.
+constexpr Duration kDnsCheckInterval = 35s;
+
+}  // namespace
+
+Monitor::Monitor(const Setup& setup)
+    : setup_(setup),
+      etcd_thread_([this](const std::stop_token& stop) { watch_etcd(stop); }),
+      dns_thread_([this](const std::stop_token& stop) { watch_dns(stop); }) {}
+
+void Monitor::etcd_started() {
+  const std::scoped_lock lock(mutex_);
+  ++run_;
+  changed_.notify_all();
+}
+
+void Monitor::etcd_stopped() {
+  const std::scoped_lock lock(mutex_);
+  ++run_;
+  findings_.answering = findings_.voter_with_leader = false;
+}
+
+Monitor::Findings Monitor::findings() const {
+  const std::scoped_lock lock(mutex_);
+  return findings_;
+}
+
+// The learner metric is wrong in a member that joined from a snapshot, so this asks the peer port.
+bool Monitor::is_voter(std::uint64_t& cluster_id) const {
+  const auto reply = ask_etcd(setup_.flag("listen-peer-urls"), setup_.flag("peer-cert-file"), "/members");
+  // Before 3.4 every member votes, and the peer port may refuse a caller on loopback.
+  if (!reply) return !setup_.program.version.has_learners();
+  cluster_id = parse_hex(reply->cluster_id).value_or(0);
+  return std::ranges::any_of(parse_json(reply->body).value_or(Json()), [&](const Json& member) {
+    return string_at(member, {"name"}) == setup_.flag("name") && !bool_at(member, {"isLearner"});
+  });
+}
+
+void Monitor::watch_etcd(const std::stop_token& stop) {
+  const std::string client_pem = setup_.in_pod(api::kTlsInUseFolder) / "client.pem";
+  bool voter = false;  // a voter never becomes a learner again
+  int misses = 0;
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, stop, [this] { return run_ % 2 == 1; }) && !stop.stop_requested()) {
+    const int run = run_;
+    std::uint64_t cluster_id = findings_.cluster_id;
+    lock.unlock();
+    const auto metrics = ask_etcd(setup_.flag("listen-client-urls"), client_pem, "/metrics");
+    const bool answering = metrics && metrics->status == 200;
+    voter = voter || (answering && is_voter(cluster_id));
+    const bool serving = answering && voter && metrics->body.contains("\netcd_server_has_leader 1");
+    lock.lock();
+    if (run == run_) findings_ = {answering, serving, cluster_id, findings_.unresolved_host};
+    misses = serving || run != run_ ? 0 : misses + 1;
+    const Duration pause = serving ? kCheckWhileServing : std::clamp<Duration>(misses * 10ms, 50ms, 1s);
+    if (changed_.wait_for(lock, stop, pause, [&] { return run != run_; })) misses = 0;
+  }
+}
+
+// Addresses from the operator hide a name that never resolves, until the day that the operator is away.
+void Monitor::watch_dns(const std::stop_token& stop) {
+  const std::string host = api::host_of_url(setup_.flag("initial-advertise-peer-urls"));
+  std::unique_lock lock(mutex_);
+  do {
+    changed_.wait_for(lock, stop, kDnsCheckInterval, [] { return false; });
+    if (stop.stop_requested()) return;
+    lock.unlock();
+    const bool resolves = resolves_in_dns(host);
+    lock.lock();
+    findings_.unresolved_host = resolves ? "" : host;
+  } while (!findings_.unresolved_host.empty());
+}
+
+}  // namespace etcdop::launcher

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "launcher/setup.h"
+
+namespace etcdop::launcher {
+
+// Finds out, on threads of its own, whether etcd should get traffic.
+//
+// It reads /metrics and not /health, which fails under a NOSPACE alarm, when clients are needed to delete keys, and
+// passes on a learner, which serves no one.
+class Monitor {
+ public:
+  struct Findings {
+    bool answering = false;
+    bool voter_with_leader = false;
+    std::uint64_t cluster_id = 0;  // 0 if not known
+    std::string unresolved_host;
+  };
+
+  explicit Monitor(const Setup& setup);
+
+  void etcd_started();
+  void etcd_stopped();
+  [[nodiscard]] Findings findings() const;
+
+ private:
+  void watch_etcd(const std::stop_token& stop);
+  void watch_dns(const std::stop_token& stop);
+  bool is_voter(std::uint64_t& cluster_id) const;
+
+  const Setup& setup_;
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  int run_ = 0;  // odd while etcd runs
+  Findings findings_;
+  std::jthread etcd_thread_;
+  std::jthread dns_thread_;
+};
+
+}  // namespace etcdop::launcher

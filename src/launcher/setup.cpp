@@ -1,0 +1,46 @@
+#include "launcher/setup.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "api/names.h"
+#include "base/text.h"
+
+namespace etcdop::launcher {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+std::string Setup::flag(const std::string& name) const {
+  const std::string prefix = "--" + name + "=";
+  for (const std::string& argument : command) {
+    if (argument.starts_with(prefix)) return argument.substr(prefix.size());
+  }
+  return "";
+}
+
+Result<Setup> read_setup(std::vector<std::string> command) {
+  if (command.empty()) return fail(Code::Invalid, "no command for etcd was given");
+  auto program = api::decode_program(variable("LAUNCHER_PROGRAM"));
+  RETURN_IF_ERROR(program);
+  // Some images keep etcd elsewhere on their PATH.
+  if (access(command[0].c_str(), X_OK) != 0) command[0] = std::filesystem::path(command[0]).filename();
+  return Setup{.command = std::move(command),
+               .program = std::move(*program),
+               .pod_uid = variable("LAUNCHER_POD_UID"),
+               .port = static_cast<int>(parse_integer(variable("LAUNCHER_PORT")).value_or(api::kLauncherPort)),
+               .root = variable("LAUNCHER_ROOT")};
+}
+
+void say(const std::string& message) {
+  std::fprintf(stderr, "%s etcd-launcher: %s\n", format_time(wall_time()).c_str(), message.c_str());
+}
+
+}  // namespace etcdop::launcher

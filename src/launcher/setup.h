@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "api/launcher_protocol.h"
+
+namespace etcdop::launcher {
+
+// What the pod's spec tells the launcher. The member is read from etcd's own flags, so the two cannot disagree.
+struct Setup {
+  std::vector<std::string> command;
+  api::Program program;
+  std::string pod_uid;
+  int port = 0;
+  std::filesystem::path root;  // put before the pod's fixed paths; empty except in tests
+
+  // The value of `--name=value`, or empty.
+  [[nodiscard]] std::string flag(const std::string& name) const;
+  [[nodiscard]] std::filesystem::path in_pod(const std::string& path) const { return root.native() + path; }
+};
+
+Result<Setup> read_setup(std::vector<std::string> command);
+
+// One line on standard error, among etcd's own.
+void say(const std::string& message);
+
+}  // namespace etcdop::launcher

@@ -1,0 +1,243 @@
+#include "launcher/supervisor.h"
+
+#include <poll.h>
+#include <sys/inotify.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "launcher/http.h"
+#include "launcher/install.h"
+#include "pki/encoding.h"
+
+namespace etcdop::launcher {
+namespace {
+
+constexpr Duration kSteadyAfter = 5s;
+constexpr Duration kForgiveAfter = 60s;
+// Outlasts a change of the operator's leader.
+constexpr Duration kHoldWithoutOperator = 30s;
+// etcd waits for its clients' streams, and without a quorum may never finish.
+constexpr Duration kKillAfter = 15s;
+
+}  // namespace
+
+Supervisor::Supervisor(const Setup& setup)
+    : setup_(setup),
+      volume_(setup.flag("data-dir"), setup.flag("initial-cluster-token"), setup.flag("name")),
+      hosts_(setup.in_pod(api::kLauncherFolder) / "hosts"),
+      certificates_(setup),
+      monitor_(setup),
+      state_{.pod_uid = setup.pod_uid, .image = setup.program.image, .version = setup.program.version} {}
+
+sigset_t Supervisor::handled_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGCHLD, SIGPIPE}) sigaddset(&signals, number);
+  return signals;
+}
+
+Result<> Supervisor::run() {
+  const sigset_t handled = handled_signals();
+  const FileDescriptor signals(signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!signals) return fail(system_error("signalfd"));
+  // Only for speed: the orders are read on every tick as well.
+  const FileDescriptor orders_changes(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+  inotify_add_watch(orders_changes.get(), setup_.in_pod(api::kOrdersFolder).c_str(), IN_MOVED_TO | IN_CREATE);
+
+  std::shared_ptr<Server> server;
+  const Server::Routes routes{{api::kReadyPath, [this] { return Reply{report().serving ? 200 : 503}; }},
+                              {api::kReportPath, [this] {
+                                 last_asked_ = Clock::now();
+                                 return Reply{200, api::encode(report())};
+                               }}};
+  while (etcd_ || !terminated_) {
+    read_orders();
+    if (etcd_) tend_etcd();
+    if (!etcd_ && !terminated_ && Clock::now() >= next_start_) {
+      if (const auto started = start_if_possible(); !started) {
+        set_state(State::Unusable, started.error().message);
+        next_start_ = Clock::now() + 250ms;
+      }
+    }
+    {
+      const std::scoped_lock lock(mutex_);
+      published_ = state_;
+      expected_cluster_id_ = orders_.cluster_id;
+    }
+    // Not before the volume has been looked at: a first report of "empty" must be true.
+    if (!server) {
+      auto started = Server::start(setup_.port, routes);
+      RETURN_IF_ERROR(started);
+      server = std::move(*started);
+    }
+    if (etcd_ || !terminated_) wait_for_news(signals.get(), orders_changes.get());
+  }
+  return {};
+}
+
+void Supervisor::wait_for_news(int signals, int orders_changes) {
+  std::array<pollfd, 3> sources{
+      {{signals, POLLIN}, {orders_changes, POLLIN}, {etcd_ ? etcd_->output.get() : -1, POLLIN}}};
+  const bool expectant = !etcd_ || !unproven_grant_.empty() || orders_.tls.approved != state_.tls_in_use;
+  poll(sources.data(), sources.size(), expectant ? 100 : 1000);
+  if (sources[2].revents != 0) relay_output();
+  std::array<char, 4096> ignored{};
+  while (read(orders_changes, ignored.data(), ignored.size()) > 0) {
+  }
+  for (signalfd_siginfo signal{}; read(signals, &signal, sizeof signal) > 0;) {
+    if ((signal.ssi_signo != SIGTERM && signal.ssi_signo != SIGINT) || terminated_) continue;
+    terminated_ = Clock::now();
+    if (holding()) say("told to stop, but this is the only copy of the data: serving until the operator has moved it");
+  }
+}
+
+void Supervisor::read_orders() {
+  const auto text = read_file(setup_.in_pod(api::kOrdersFolder) / "orders");
+  if (text && *text != orders_text_) {
+    orders_text_ = *text;
+    if (auto orders = api::decode_orders(orders_text_)) {
+      orders_ = std::move(*orders);
+    } else {
+      say("keeping the last orders: " + orders.error().message);
+    }
+  }
+  if (const auto written = hosts_.follow(orders_, wall_time()); !written) say(written.error().message);
+  // A failure here leaves the present copy in use. Having none is reported when etcd is to start.
+  if (etcd_ && certificates_.follow(orders_.tls, wall_time())) state_.tls_in_use = certificates_.in_use();
+}
+
+void Supervisor::relay_output() {
+  std::array<char, 65536> buffer{};
+  const ssize_t count = read(etcd_->output.get(), buffer.data(), buffer.size());
+  if (count <= 0) {
+    etcd_->output = FileDescriptor();
+    return;
+  }
+  const std::string_view output(buffer.data(), count);
+  diagnosis_.read(output);
+  std::fwrite(output.data(), 1, output.size(), stderr);
+}
+
+bool Supervisor::holding() const {
+  return orders_.hold && monitor_.findings().answering &&
+         Clock::now() - std::max(last_asked_.load(), *terminated_) < kHoldWithoutOperator;
+}
+
+void Supervisor::tend_etcd() {
+  if (!unproven_grant_.empty() && volume_.has_log()) unproven_grant_.clear();
+  if (const auto code = etcd_->reap()) {
+    while (etcd_->output) relay_output();
+    note_exit(*code);
+    return;
+  }
+  const auto uptime = Clock::now() - started_;
+  state_.steady = uptime >= kSteadyAfter;
+  if (state_.steady || monitor_.findings().voter_with_leader) set_state(State::Running, "");
+  if (uptime >= kForgiveAfter) failures_ = 0;
+  if (terminated_ ? !holding() : orders_.tls.start_id != state_.start_id) stop_etcd();
+}
+
+void Supervisor::stop_etcd() {
+  if (!asked_to_stop_) {
+    say(terminated_ ? "stopping etcd" : "restarting etcd, which reads its CAs only when it starts");
+    asked_to_stop_ = Clock::now();
+    monitor_.etcd_stopped();
+    etcd_->signal(SIGTERM);
+  } else if (Clock::now() - *asked_to_stop_ >= kKillAfter) {
+    etcd_->signal(SIGKILL);
+  }
+}
+
+void Supervisor::note_exit(int code) {
+  etcd_.reset();
+  state_.steady = false;
+  const bool asked = std::exchange(asked_to_stop_, std::nullopt).has_value();
+  if (!asked) monitor_.etcd_stopped();
+  const std::string problem = "etcd exited with " + std::to_string(code) + ": " + diagnosis_.summary();
+  if (!asked) next_start_ = Clock::now() + backoff(++failures_, 100ms, 5s);
+  if (!unproven_grant_.empty() && !volume_.has_log()) {
+    // It never spoke to a peer, so its ID can safely be granted again.
+    state_.returned_nonce = std::exchange(unproven_grant_, "");
+    next_start_ = Clock::now() + backoff(failures_, 1s, 15s);
+    set_state(State::Empty, problem);
+  } else if (!asked && failures_ > 1) {
+    set_state(diagnosis_.blames_data() ? State::Damaged : State::Crashing, problem);
+  } else if (!asked) {
+    say(problem);
+  }
+  unproven_grant_.clear();
+}
+
+Result<> Supervisor::start_if_possible() {
+  if (!version_checked_) RETURN_IF_ERROR(check_version(setup_));
+  version_checked_ = true;
+  RETURN_IF_ERROR(volume_.lock());
+  const auto content = volume_.inspect();
+  RETURN_IF_ERROR(content);
+  if (*content == Volume::Content::Foreign) {
+    set_state(State::Foreign, "its volume holds data that is not this member's, and that data is left untouched");
+    return {};
+  }
+  if (const auto followed = certificates_.follow(orders_.tls, wall_time()); certificates_.in_use().empty()) {
+    RETURN_IF_ERROR(followed);
+  }
+  state_.tls_in_use = certificates_.in_use();
+  state_.start_id = orders_.tls.start_id;
+  // With `existing` and no peers named, etcd exits if its data has vanished since we looked.
+  if (*content == Volume::Content::Own) return start({"--initial-cluster-state=existing"});
+
+  if (state_.nonce.empty()) state_.nonce = pki::hex_encode(pki::random_bytes(12));
+  set_state(State::Empty, state_.returned_nonce.empty() ? "" : state_.problem);
+  const auto& grant = orders_.grant;
+  if (!grant || grant->nonce != state_.nonce) return {};
+  if (grant->kind == api::Grant::Kind::Restore) return fail(Code::Unsupported, "this launcher cannot restore");
+  RETURN_IF_ERROR(volume_.claim());
+  const bool founding = grant->kind == api::Grant::Kind::Bootstrap;
+  say(founding ? "founding the cluster" : "joining the cluster");
+  RETURN_IF_ERROR(start({"--initial-cluster=" + grant->initial_cluster,
+                         founding ? "--initial-cluster-state=new" : "--initial-cluster-state=existing"}));
+  unproven_grant_ = std::exchange(state_.nonce, "");
+  return {};
+}
+
+Result<> Supervisor::start(const std::vector<std::string>& cluster_flags) {
+  RETURN_IF_ERROR(certificates_.write_trust(orders_.tls));
+  std::vector<std::string> command = setup_.command;
+  command.append_range(setup_.program.flags);
+  command.append_range(cluster_flags);
+  auto child = Child::start(command);
+  RETURN_IF_ERROR(child);
+  etcd_ = std::move(*child);
+  diagnosis_ = {};
+  started_ = Clock::now();
+  monitor_.etcd_started();
+  // One that keeps exiting is not called running again until it has stayed up.
+  if (state_.state != State::Crashing && state_.state != State::Damaged) set_state(State::Running, "");
+  return {};
+}
+
+void Supervisor::set_state(State state, const std::string& problem) {
+  if (!problem.empty() && problem != state_.problem) say(problem);
+  state_.state = state;
+  state_.problem = problem;
+}
+
+api::Report Supervisor::report() const {
+  const Monitor::Findings findings = monitor_.findings();
+  const std::scoped_lock lock(mutex_);
+  api::Report report = published_;
+  report.answering = findings.answering;
+  report.serving = findings.voter_with_leader;
+  report.unresolved_host = findings.unresolved_host;
+  if (findings.cluster_id != 0 && expected_cluster_id_ != 0 && findings.cluster_id != expected_cluster_id_) {
+    report.state = State::Foreign;
+    report.problem = "its data is of another cluster";
+    report.serving = false;
+  }
+  return report;
+}
+
+}  // namespace etcdop::launcher

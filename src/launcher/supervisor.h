@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <mutex>
+#include <optional>
+
+#include "launcher/certificates.h"
+#include "launcher/child.h"
+#include "launcher/diagnosis.h"
+#include "launcher/hosts.h"
+#include "launcher/monitor.h"
+#include "launcher/setup.h"
+#include "launcher/volume.h"
+
+namespace etcdop::launcher {
+
+// Keeps etcd running on its own data, with or without the operator. On an empty volume it starts nothing without a
+// grant for the nonce of this very process, so no restart or reboot can found a second cluster.
+class Supervisor {
+ public:
+  // The caller must have blocked handled_signals() in all threads.
+  explicit Supervisor(const Setup& setup);
+  static sigset_t handled_signals();
+
+  // Returns once it has been told to stop, and etcd has.
+  Result<> run();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using State = api::Report::State;
+
+  void wait_for_news(int signals, int orders_changes);
+  void read_orders();
+  void relay_output();
+  void tend_etcd();
+  void note_exit(int code);
+  Result<> start_if_possible();
+  Result<> start(const std::vector<std::string>& cluster_flags);
+  void stop_etcd();
+  void set_state(State state, const std::string& problem);
+  [[nodiscard]] bool holding() const;
+  [[nodiscard]] api::Report report() const;
+
+  const Setup& setup_;
+  Volume volume_;
+  HostsFile hosts_;
+  Certificates certificates_;
+  Monitor monitor_;
+  bool version_checked_ = false;
+
+  std::optional<Child> etcd_;
+  Diagnosis diagnosis_;
+  Clock::time_point started_;
+  std::optional<Clock::time_point> asked_to_stop_;  // etcd was, by us
+  std::string unproven_grant_;                      // the nonce of a grant under which etcd has written no log yet
+  int failures_ = 0;
+  Clock::time_point next_start_;
+  std::optional<Clock::time_point> terminated_;  // the launcher was
+
+  std::string orders_text_;
+  api::Orders orders_;
+  api::Report state_;
+
+  // What the server's threads see.
+  mutable std::mutex mutex_;
+  api::Report published_;
+  std::uint64_t expected_cluster_id_ = 0;
+  std::atomic<Clock::time_point> last_asked_;
+};
+
+}  // namespace etcdop::launcher

@@ -1,0 +1,71 @@
+#include "launcher/volume.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "api/format.h"
+#include "base/json.h"
+
+namespace etcdop::launcher {
+namespace {
+
+namespace fs = std::filesystem;
+
+// An error is never taken for an empty folder: that would have a member with data replaced.
+Result<bool> holds_file(const fs::path& folder, std::string_view suffix) {
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (!entry->is_directory(error) && entry->path().native().ends_with(suffix)) return true;
+  }
+  if (!error || error == std::errc::no_such_file_or_directory) return false;
+  return fail(Code::Internal,
+              "user " + std::to_string(getuid()) + " cannot read " + folder.native() + ": " + error.message());
+}
+
+}  // namespace
+
+Volume::Volume(fs::path data, std::string token, std::string member)
+    : data_(std::move(data)),
+      identity_file_(data_.parent_path() / "member.json"),
+      token_(std::move(token)),
+      member_(std::move(member)) {}
+
+Result<> Volume::lock() {
+  if (lock_) return {};
+  FileDescriptor file(open((data_.parent_path() / "launcher.lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (!file) {
+    return fail(system_error("user " + std::to_string(getuid()) +
+                             " cannot write to the volume (see spec.pod.securityContext.fsGroup)"));
+  }
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) return fail(system_error("another pod is still using the volume"));
+  lock_ = std::move(file);
+  return {};
+}
+
+Result<Volume::Content> Volume::inspect() const {
+  const auto has_files = holds_file(data_, "");
+  RETURN_IF_ERROR(has_files);
+  if (!*has_files) return Content::Nothing;
+  const auto text = read_file(identity_file_);
+  if (!text && text.error().code != Code::NotFound) return fail(text.error());
+  const auto identity = api::decode_format(text.value_or(""), identity_file_.native());
+  if (failed_with(identity, Code::Unsupported)) return fail(identity.error());
+  if (!identity || string_at(*identity, {"token"}) != token_ || string_at(*identity, {"member"}) != member_) {
+    return Content::Foreign;
+  }
+  return holds_file(data_ / "member" / "wal", ".wal").transform([](bool has_log) {
+    return has_log ? Content::Own : Content::Nothing;
+  });
+}
+
+bool Volume::has_log() const { return holds_file(data_ / "member" / "wal", ".wal").value_or(true); }
+
+Result<> Volume::claim() const {
+  std::error_code error;
+  fs::remove_all(data_, error);
+  if (error) return fail(Code::Internal, "cannot clear " + data_.native() + ": " + error.message());
+  return replace_file(identity_file_, api::encode_format({{"token", token_}, {"member", member_}}));
+}
+
+}  // namespace etcdop::launcher

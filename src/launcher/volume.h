@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/file.h"
+
+namespace etcdop::launcher {
+
+// A member's volume. Beside etcd's data directory it holds `member.json`, which says whose data that is.
+class Volume {
+ public:
+  enum class Content {
+    Nothing,  // that etcd could start from
+    Own,
+    Foreign,
+  };
+
+  Volume(std::filesystem::path data, std::string token, std::string member);
+
+  // Kept until the process ends. Fails while another launcher has it, as after a pod was deleted by force.
+  Result<> lock();
+  [[nodiscard]] Result<Content> inspect() const;
+  // etcd writes its log before it says a word to any peer.
+  [[nodiscard]] bool has_log() const;
+  // Marks the volume as this member's, and clears away what a start that got nowhere left behind.
+  [[nodiscard]] Result<> claim() const;
+
+ private:
+  std::filesystem::path data_;
+  std::filesystem::path identity_file_;
+  std::string token_;
+  std::string member_;
+  FileDescriptor lock_;
+};
+
+}  // namespace etcdop::launcher
