@@ -12,7 +12,7 @@ namespace etcdop::log {
 
 using Fields = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
-// "debug", "info", "warning" or "error".
+// "debug", "info", "warning" (or "warn") or "error".
 Result<> set_level(const std::string& level);
 
 void debug(std::string_view message, Fields fields = {});
