@@ -10,6 +10,7 @@ choose_addresses() {
     API_SERVICE=fd00:96::1
   fi
   CONTROL_PLANE=${MACHINES}1
+  # shellcheck disable=SC2034 # the other files use it
   API_SERVER=https://$(url_host "$CONTROL_PLANE"):6443
 }
 

@@ -26,7 +26,7 @@ make_volume_folder() { # FOLDER
 
 create_local_volume() { # NAME NODE [SIZE]
   local folder=$DIR/$2/disk/volumes/$1
-  [[ $1 =~ ^[a-z0-9]+([.-][a-z0-9]+)*$ ]] || die "'$1' cannot be the name of a volume"
+  [[ $1 =~ ^[a-z0-9][a-z0-9.-]*$ ]] || die "'$1' cannot be the name of a volume"
   make_volume_folder "$folder"
   on_network kubectl create --filename - >/dev/null <<END || exit
 apiVersion: v1

@@ -87,3 +87,11 @@ test_image_runs_as_any_user_without_a_shell() {
   k exec deployment/etcd-operator -- etcdutl version
   expect_refusal "no such file" k exec deployment/etcd-operator -- /bin/sh -c true
 }
+
+test_plain_manifests_match_the_chart() {
+  scripts/render-manifests | diff deploy/kustomize/operator.yaml - ||
+    die "run: scripts/render-manifests >deploy/kustomize/operator.yaml"
+  k apply --kustomize deploy/kustomize
+  expect "$(can "$NAMESPACE" delete pods)" yes
+  k rollout status deployment/etcd-operator --timeout 3m
+}

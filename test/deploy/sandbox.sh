@@ -75,7 +75,7 @@ test_node_loses_its_cable_its_power_and_its_disk() {
   [[ ! -e $folder ]] || die "$folder outlived its node"
   expect_refusal NotFound kubectl get node node3
   sandbox power-on node3
-  kubectl wait --for create --for condition=Ready node/node3 --timeout 3m
+  wait_for 180 "node3 to come back" kubectl wait --for condition=Ready node/node3
 }
 
 test_sandbox_refuses_mistakes_by_name() {
