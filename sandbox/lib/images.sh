@@ -6,7 +6,7 @@ PAUSE_IMAGE=sandbox.invalid/pause:1
 UNUSED_PLUGINS="'io.containerd.snapshotter.v1.aufs', 'io.containerd.internal.v1.opt'"
 
 add_shell() { # FOLDER
-  install -D "$(command -v busybox)" "$1/bin/busybox"
+  add_program "$1" "$(command -v busybox)" bin/busybox
   chroot "$1" /bin/busybox --install -s /bin
 }
 
@@ -68,6 +68,7 @@ prepare_image_store() (
 # Layers never change, so nodes share them as hard links. Only the databases are written to.
 copy_image_store() { # DESTINATION
   local store database
+  prepare_image_store # the recipe may have changed since the sandbox started
   store=$(image_store)
   cp --archive --link "$store" "$1" 2>/dev/null || { rm -rf "$1" && cp --archive "$store" "$1"; }
   find "$store" -maxdepth 2 -name '*.db' -printf '%P\n' | while read -r database; do
@@ -110,10 +111,18 @@ distribute() { # FILE tar|tag
   return $status
 }
 
+names_in_archive() { tar -xOf "$1" manifest.json 2>/dev/null | jq -c '[.[].RepoTags[]?]' || true; }
+
 load_image() { # ARCHIVE
+  local earlier entry names
   [[ -f $1 ]] || die "there is no image archive $1"
+  earlier=$(compgen -G "$DIR/images/*.tar") || true
   cp "$1" "$DIR/incoming.$$"
   distribute "$DIR/incoming.$$" tar || die "could not load $1"
+  # Earlier builds of the same image would only fill the disk, unless a tag refers to one.
+  names=$(names_in_archive "$1")
+  [[ -n $names && -z $(compgen -G "$DIR/images/*.tag") ]] || return 0
+  for entry in $earlier; do [[ $(names_in_archive "$entry") != "$names" ]] || rm "$entry"; done
 }
 
 # containerd knows an image only by the full name that Kubernetes would pull.
