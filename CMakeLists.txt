@@ -29,3 +29,4 @@ add_subdirectory(src/controller)
 add_subdirectory(src/cmd)
 
 add_subdirectory(test/unit)
+add_subdirectory(test/e2e)

@@ -1,0 +1,7 @@
+add_subdirectory(harness)
+
+# These need a sandbox, so test/e2e/run starts them and CTest does not.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(e2e_test ${sources})
+target_compile_options(e2e_test PRIVATE -O0)
+target_link_libraries(e2e_test PRIVATE e2e_harness GTest::gmock GTest::gmock_main)

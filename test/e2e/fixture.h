@@ -1,0 +1,29 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "e2e/harness/cluster.h"
+#include "e2e/harness/wait.h"
+#include "e2e/harness/writer.h"
+
+namespace etcdop::e2e {
+
+// A test with a namespace of its own, which is described in full if the test fails.
+class NamespaceTest : public testing::Test {
+ protected:
+  NamespaceTest();
+  void TearDown() override;
+
+  // Applies a cluster with this spec, and waits until it is settled.
+  [[nodiscard]] Cluster create(const std::string& name, const std::string& spec, const Access& access = {}) const;
+
+  const Namespace ns;
+};
+
+// The same, with the CRDs in place and the operator installed there by its chart.
+class OperatorTest : public NamespaceTest {
+ protected:
+  void SetUp() override;
+};
+
+}  // namespace etcdop::e2e

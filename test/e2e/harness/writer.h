@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "e2e/harness/cluster.h"
+
+namespace etcdop::e2e {
+
+struct WriterOptions {
+  Duration interval = 100ms;
+  Duration timeout = 3s;
+  // Where to write, asked at the start and after each failure. By default the client Service.
+  std::function<etcd::Target()> route;
+};
+
+// Writes a new key again and again, and remembers each write that etcd acknowledged.
+class Writer {
+ public:
+  // Returns once the first writes are acknowledged.
+  explicit Writer(Cluster cluster, WriterOptions options = {});
+
+  // Waits until writes go through, then requires every member to hold all that were ever acknowledged.
+  void verify() const { verify(cluster_); }
+  // The same, for a cluster that is reached in another way by now.
+  void verify(const Cluster& cluster) const;
+  // Requires them of one member's own copy, which needs no quorum.
+  void verify_copy(const etcd::Client& member, bool serializable) const;
+  void wait_for_writes() const;
+  // From now on `verify` only reads.
+  void stop();
+
+  [[nodiscard]] std::size_t acknowledged() const;
+  // The longest time between two acknowledgements since the last call.
+  Duration take_longest_pause();
+
+ private:
+  void write_until(const std::stop_token& stop);
+
+  const Cluster cluster_;
+  const WriterOptions options_;
+  const std::string prefix_;
+
+  mutable std::mutex mutex_;
+  std::map<std::string, std::string> acknowledged_;
+  std::string last_error_;
+  Duration longest_pause_{};
+
+  std::jthread thread_;
+};
+
+}  // namespace etcdop::e2e
