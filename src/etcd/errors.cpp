@@ -28,6 +28,7 @@ constexpr auto kMeanings = std::to_array<std::pair<std::string_view, Code>>({
     {"ID removed", Code::NotFound},
     {"lease not found", Code::NotFound},
     {kUnknownUser, Code::NotFound},
+    {"auth: user not found", Code::Unauthenticated},
     {"role name not found", Code::NotFound},
     {"already exist", Code::AlreadyExists},
     {"peerURL exists", Code::AlreadyExists},

@@ -25,11 +25,12 @@ Result<std::string> base64_decode(std::string_view text) {
   std::string packed(text);
   std::erase_if(packed, [](unsigned char character) { return std::isspace(character) != 0; });
   if (packed.empty()) return "";
-  // OpenSSL takes "=" anywhere, and decodes it to a zero byte.
+  // OpenSSL takes "=" anywhere, decodes it to a zero byte, and skips dashes at the end.
   const std::size_t padding = packed.size() - std::min(packed.find('='), packed.size());
   const bool well_padded = packed.size() % 4 == 0 && padding <= 2 && (padding == 0 || packed.back() == '=');
   std::string bytes(packed.size() / 4 * 3, '\0');
-  if (!well_padded || EVP_DecodeBlock(buffer_of(bytes), bytes_of(packed), static_cast<int>(packed.size())) < 0) {
+  if (!well_padded || packed.contains('-') ||
+      EVP_DecodeBlock(buffer_of(bytes), bytes_of(packed), static_cast<int>(packed.size())) < 0) {
     return fail(Code::Invalid, "not valid base64");
   }
   bytes.resize(bytes.size() - padding);

@@ -1,1 +1,5 @@
 add_unit_tests(base base)
+add_unit_tests(pki pki)
+add_unit_tests(etcd etcd pki)
+find_package(httplib REQUIRED)
+add_unit_tests(kube kube pki httplib::httplib)

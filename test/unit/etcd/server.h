@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "etcd/types.h"
+
+namespace etcdop::etcd {
+
+// Polls for up to a minute.
+bool eventually(const std::function<bool()>& condition);
+
+// A loopback port that is ours until this is destroyed. etcd can bind it; the kernel hands it to no one else.
+class Port {
+ public:
+  Port();
+  [[nodiscard]] int number() const { return number_; }
+  // Connections are now accepted by the kernel, and never answered.
+  void listen() const;
+
+ private:
+  FileDescriptor socket_;
+  int number_ = 0;
+};
+
+// A real etcd, from $ETCD_OPERATOR_ETCD_DIR/<version>/etcd, with a folder of its own.
+class Server {
+ public:
+  explicit Server(std::string version, std::string name = "first");
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  ~Server();
+
+  // Before `start`.
+  void serve_tls(const std::string& ca, const std::string& certificate, const std::string& key);
+
+  // These return without waiting for it to serve.
+  void start(const Server* cluster_to_join = nullptr);
+  void kill();
+  void freeze() const;
+
+  [[nodiscard]] std::string peer_url() const;
+  [[nodiscard]] Target target() const { return {.address = address_, .port = client_port_.number()}; }
+
+ private:
+  std::string version_;
+  std::string name_;
+  std::string address_ = "127.0.0.1";
+  std::filesystem::path folder_;
+  Port client_port_;
+  Port peer_port_;
+  std::vector<std::string> tls_flags_;
+  pid_t process_ = 0;
+};
+
+}  // namespace etcdop::etcd
