@@ -9,7 +9,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-std::atomic<Duration> poll_interval = 300ms;
+std::atomic<Duration> poll_interval = 500ms;
 
 }  // namespace
 

@@ -11,7 +11,7 @@
 namespace etcdop::e2e {
 
 struct WriterOptions {
-  Duration interval = 100ms;
+  Duration interval = 250ms;
   Duration timeout = 3s;
   // Where to write, asked at the start and after each failure. By default the client Service.
   std::function<etcd::Target()> route;

@@ -1,0 +1,174 @@
+// Members on claims: lost pods, lost volumes, evictions, and what can be done with the volumes on purpose.
+
+#include <gmock/gmock.h>
+
+#include "base/text.h"
+#include "e2e/fixture.h"
+
+namespace etcdop::e2e {
+namespace {
+
+using testing::HasSubstr;
+
+using Durability = OperatorTest;
+using Guard = OperatorTest;
+using Storage = OperatorTest;
+
+const std::string kThreeOnClaims = "{size: 3, version: 3.5.16, pod: {" + kClaim + "}}";
+
+void force_delete(const Namespace& ns, const Names& pods) {
+  ns.kubectl("delete pod --force --grace-period 0 " + join(pods, " "));
+}
+
+void wait_until_replaced(const Cluster& cluster, etcd::MemberId old) {
+  eventually("member " + to_hex(old) + " is gone", [&] {
+    return std::ranges::none_of(cluster.member_ids(), [&](const auto& member) { return member.second == old; });
+  });
+  cluster.wait_until_settled();
+  eventually("only members have claims", [&] { return names_of(cluster.claims()) == names_of(cluster.pods()); });
+}
+
+TEST_F(Durability, PodsComeBackAndLostVolumesAreReplaced) {
+  const Cluster cluster = create("durable", kThreeOnClaims);
+  const Writer writer(cluster);
+  const std::uint64_t id = cluster.id();
+  const auto members = cluster.member_ids();
+  const Names claims = uids_of(cluster.claims());
+
+  for (const std::size_t count : {1, 2, 3}) {
+    Names doomed = names_of(cluster.pods());
+    std::iter_swap(doomed.begin(), std::ranges::find(doomed, cluster.leader().name()));
+    doomed.resize(count);
+    force_delete(ns, doomed);
+    cluster.wait_until_settled();
+    writer.verify();
+    EXPECT_EQ(cluster.member_ids(), members);
+    EXPECT_EQ(uids_of(cluster.claims()), claims);
+  }
+
+  step("A database file is damaged");
+  const std::string damaged = cluster.follower().name();
+  const std::string database = run("sandbox claim-dir " + ns.name() + " " + damaged) + "/data/member/snap/db";
+  // A new file under the old name, or the running etcd would write good pages over the damage.
+  run("db=" + shell_word(database) +
+      R"(; head -c 65536 /dev/urandom >"$db.new"; chown --reference "$db" "$db.new"; mv "$db.new" "$db")");
+  force_delete(ns, {damaged});
+  wait_until_replaced(cluster, members.at(damaged));
+  writer.verify();
+
+  step("A claim is deleted under its running pod");
+  const std::string leader = cluster.leader().name();
+  const etcd::MemberId leader_id = cluster.member_ids().at(leader);
+  ns.kubectl("delete persistentvolumeclaim --wait=false " + leader);
+  wait_until_replaced(cluster, leader_id);
+  writer.verify();
+  EXPECT_EQ(cluster.id(), id);
+}
+
+TEST_F(Durability, TheLastCopyIsMovedOffAClaimThatIsBeingDeleted) {
+  const Cluster cluster = create("only", "{size: 1, version: 3.5.16, pod: {" + kClaim + "}}");
+  const Writer writer(cluster);
+  const auto [name, id] = *cluster.member_ids().begin();
+  ns.kubectl("delete persistentvolumeclaim --wait=false " + name);
+  wait_until_replaced(cluster, id);
+  writer.verify();
+}
+
+// As `kubectl drain` asks.
+Outcome evict(const Namespace& ns, const std::string& pod) {
+  return ns.try_kubectl("create --raw " + kube::kPods.path(ns.name(), pod) + "/eviction --filename -",
+                        R"({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": ")" + pod + R"("}})");
+}
+
+void wait_until_budget_allows(const Cluster& cluster, const std::string& disruptions) {
+  eventually("the budget allows " + disruptions, [&] {
+    const Object budget = cluster.ns().get(kube::kBudgets, cluster.name());
+    return budget["status.observedGeneration"] == budget["metadata.generation"] &&
+           budget["status.disruptionsAllowed"] == disruptions;
+  });
+}
+
+TEST_F(Guard, LetsOneMemberGoAtATimeAndRespectsOtherBudgets) {
+  step("An unowned budget with our name, for our pods only, is taken over");
+  ns.kubectl("create poddisruptionbudget guarded --selector app=etcd,etcd_cluster=guarded --max-unavailable 2");
+  const Cluster cluster = create("guarded", kThreeOnClaims);
+  const Writer writer(cluster);
+  cluster.wait_for("QuorumGuarded", "True");
+  const Object budget = ns.get(kube::kBudgets, "guarded");
+  EXPECT_EQ(budget["spec.minAvailable"], "2");
+  EXPECT_EQ(budget["metadata.ownerReferences.0.uid"], cluster.object().uid());
+  EXPECT_THAT(each(cluster.pods(), "spec.nodeName"), testing::ElementsAre("node1", "node2", "node3"));
+
+  step("The budget guards while the operator is down");
+  ns.stop_operator();
+  const Names pods = names_of(cluster.pods());
+  eventually("the first eviction passes", [&] { return evict(ns, pods[0]).ok; });
+  wait_until_budget_allows(cluster, "0");
+  EXPECT_THAT(evict(ns, pods[1]).errors, HasSubstr("disruption budget"));
+  writer.wait_for_writes();
+
+  ns.start_operator();
+  cluster.wait_until_settled();
+  eventually("the second eviction passes", [&] { return evict(ns, pods[1]).ok; });
+  cluster.wait_until_settled();
+  writer.verify();
+
+  step("Two budgets would make every eviction fail, so ours makes way");
+  ns.kubectl("create poddisruptionbudget platform --selector app=etcd --max-unavailable 1");
+  cluster.wait_for("QuorumGuarded", "False", "platform");
+  eventually("only the other budget is left", [&] { return names_of(ns.list(kube::kBudgets)) == Names{"platform"}; });
+  ns.kubectl("delete poddisruptionbudget platform");
+  wait_until_budget_allows(cluster, "1");
+
+  cluster.patch("{quorumGuard: {enabled: false}}");
+  eventually("there is no budget", [&] { return ns.list(kube::kBudgets).empty(); });
+}
+
+TEST_F(Storage, ExpandsMovesHibernatesAndOutlivesTheCluster) {
+  const Cluster cluster = create("stored", kThreeOnClaims);
+  const Writer writer(cluster);
+  const std::uint64_t id = cluster.id();
+  const auto reach_spec = [&] {
+    cluster.wait_until_settled();
+    writer.verify();
+    EXPECT_EQ(cluster.id(), id);
+  };
+
+  const Names processes = cluster.processes();
+  cluster.patch("{pod: {persistentVolumeClaimSpec: {resources: {requests: {storage: 2Gi}}}}}");
+  eventually("the claims are larger",
+             [&] { return each(cluster.claims(), "status.capacity.storage") == Names(3, "2Gi"); });
+  reach_spec();
+  EXPECT_EQ(cluster.processes(), processes);
+
+  cluster.patch("{pod: {persistentVolumeClaimSpec: {storageClassName: fixed}}}");
+  reach_spec();
+  eventually("all claims are of the new class",
+             [&] { return each(cluster.claims(), "spec.storageClassName") == Names(3, "fixed"); });
+
+  const auto members = cluster.member_ids();
+  const Names claims = uids_of(cluster.claims());
+  cluster.patch("{hibernate: true}");
+  cluster.wait_for("Available", "False/Hibernated");
+  cluster.wait_until_no_pods();
+  cluster.patch("{hibernate: false}");
+  reach_spec();
+  EXPECT_EQ(cluster.member_ids(), members);
+
+  step("The same manifest revives a deleted cluster from its claims");
+  const std::string spec = cluster.object()["spec"];
+  cluster.remove();
+  cluster.wait_until_no_pods();
+  EXPECT_EQ(uids_of(cluster.claims()), claims);
+  cluster.apply(spec);
+  reach_spec();
+  EXPECT_EQ(cluster.member_ids(), members);
+
+  cluster.patch("{volumeRetention: Delete}");
+  cluster.wait_until_settled();
+  cluster.remove();
+  eventually("the claims are gone", [&] { return cluster.claims().empty(); });
+}
+
+}  // namespace
+}  // namespace etcdop::e2e
