@@ -1,0 +1,136 @@
+// Edits to the pod, the image and the version, on each kind of storage.
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "e2e/fixture.h"
+#include "e2e/harness/departures.h"
+
+namespace etcdop::e2e {
+namespace {
+
+using testing::Each;
+using testing::HasSubstr;
+
+using Rollout = OperatorTest;
+using Upgrade = OperatorTest;
+
+const std::string kEdit = "{pod: {etcdEnv: [{name: ETCD_SNAPSHOT_COUNT, value: '5000'}]}}";
+
+void expect_edited(const Cluster& cluster) {
+  EXPECT_THAT(each(cluster.pods(), "spec.containers.0.env"), Each(HasSubstr("ETCD_SNAPSHOT_COUNT")));
+}
+
+void wait_for_failed_pull(const Cluster& cluster) {
+  eventually("status says that the image cannot be pulled", [&] {
+    const std::string conditions = cluster.object()["status.conditions"];
+    return conditions.contains("ImagePull") || conditions.contains("pull");
+  });
+}
+
+TEST_F(Rollout, OnClaimsGoesOneAtATimeAndStopsAtABadImage) {
+  // As OpenShift would assign it.
+  const std::string user = std::to_string(1'000'000'000 + (std::random_device()() % 100'000 * 10'000));
+  const std::string context = "securityContext: {runAsUser: " + user + ", fsGroup: " + user + "}";
+  const Cluster cluster = create("rolled", "{size: 3, version: 3.5.16, pod: {" + kClaim + ", " + context + "}}");
+  const Writer writer(cluster);
+  const auto members = cluster.member_ids();
+  const std::string volume = run("sandbox claim-dir " + ns.name() + " " + members.begin()->first);
+  EXPECT_EQ(run("stat --format %u " + shell_word(volume + "/data/member/snap/db")), user);
+
+  const Departures departures(cluster);
+  cluster.patch(kEdit);
+  cluster.wait_until_settled();
+  expect_edited(cluster);
+  EXPECT_EQ(departures.order().size(), 3);
+  EXPECT_EQ(departures.fewest_standing(), 2);
+  writer.verify();
+
+  step("A downgrade is refused before a pod is touched");
+  const Names processes = cluster.processes();
+  cluster.patch("{version: 3.4.23}");
+  cluster.wait_for("Valid", "False/UnsafeVersionChange", "spec.version");
+  throughout(2s, "no member restarts", [&] { return cluster.processes() == processes; });
+
+  step("A bad image costs one member at most, and going back heals");
+  cluster.patch("{version: 3.5.16, image: 'registry.invalid/etcd:missing'}");
+  wait_for_failed_pull(cluster);
+  throughout(5s, "two members are untouched", [&] {
+    return std::ranges::count_if(cluster.processes(),
+                                 [&](const auto& now) { return std::ranges::contains(processes, now); }) >= 2;
+  });
+  writer.wait_for_writes();
+  cluster.patch("{image: null}");
+  cluster.wait_until_settled();
+  writer.verify();
+  EXPECT_EQ(cluster.member_ids(), members);
+}
+
+TEST_F(Rollout, WithoutClaimsASuccessorJoinsFirstIfItCan) {
+  const Cluster cluster = create("rolled", "{size: 3, version: 3.5.16}");
+  const Writer writer(cluster);
+  const Departures with_room(cluster);
+  cluster.patch("{pod: {resources: {requests: {memory: 32Mi}}}}");
+  cluster.wait_until_settled();
+  EXPECT_THAT(each(cluster.pods(), "spec.containers.0.resources.requests.memory"), Each("32Mi"));
+  EXPECT_EQ(with_room.fewest_standing(), 3);
+  writer.verify();
+}
+
+TEST_F(Rollout, AMemberLeavesFirstWhereItsSuccessorHasNoRoom) {
+  const Cluster cluster = create("tight", "{size: 3, version: 3.5.16, pod: {antiAffinity: true}}");
+  const Writer writer(cluster);
+  const Departures departures(cluster);
+  cluster.patch(kEdit);
+  cluster.wait_until_settled();
+  expect_edited(cluster);
+  EXPECT_EQ(departures.fewest_standing(), 2);
+  writer.verify();
+}
+
+TEST_F(Rollout, OneMemberWithoutAClaimKeepsItsData) {
+  const Cluster cluster = create("single", "{size: 1, version: 3.4.23}");
+  const Writer writer(cluster);
+  cluster.patch(kEdit);
+  cluster.wait_until_settled();
+  expect_edited(cluster);
+  writer.verify();
+
+  step("A bad image never reaches the only member");
+  const Names processes = cluster.processes();
+  cluster.patch("{version: 3.5.16, image: 'registry.invalid/etcd:missing'}");
+  wait_for_failed_pull(cluster);
+  writer.wait_for_writes();
+  EXPECT_THAT(cluster.processes(), testing::IsSupersetOf(processes));
+
+  step("A mirror's tag needs no v");
+  const std::string mirrored = "mirror.invalid/" + ns.name() + "/etcd:3.5.16";
+  run("sandbox tag quay.io/coreos/etcd:v3.5.16 " + mirrored);
+  cluster.patch("{image: '" + mirrored + "'}");
+  cluster.wait_until_settled();
+  EXPECT_EQ(cluster.pods().front()["spec.containers.0.image"], mirrored);
+  writer.verify();
+}
+
+TEST_F(Upgrade, OneEditGoesFromEtcd31To35) {
+  const Cluster cluster = create("old", "{size: 3, version: 3.1.12, pod: {" + kClaim + "}}");
+  const Writer writer(cluster);
+  const auto members = cluster.member_ids();
+  cluster.patch("{version: 3.5.16}");
+
+  for (const std::string version : {"3.2.17", "3.3.15", "3.4.23", "3.5.16"}) {
+    eventually("a member is given " + version, [&] {
+      return std::ranges::contains(each(cluster.pods(), "spec.containers.0.image"), "quay.io/coreos/etcd:v" + version);
+    });
+    const Names images = each(cluster.pods(), "spec.containers.0.image");
+    EXPECT_LE(std::set(images.begin(), images.end()).size(), 2) << "a minor was begun before the last was done";
+  }
+  cluster.wait_until_settled();
+  writer.verify();
+  EXPECT_EQ(cluster.member_ids(), members);
+  EXPECT_EQ(must(cluster.client(cluster.leader()).versions()).cluster, "3.5.0");
+}
+
+}  // namespace
+}  // namespace etcdop::e2e
