@@ -151,6 +151,16 @@ spec:
                         larger size expands the claims; a smaller one or another class replaces the members.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    inMemory:
+                      description: >-
+                        Keeps the data on a memory-backed emptyDir, instead of a claim. It is lost if a majority of the
+                        nodes restart at once.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        sizeLimit:
+                          description: The most memory that a member's data may take, such as 1Gi.
+                          x-kubernetes-int-or-string: true
                     ClusterDomain:
                       description: >-
                         Appended to the members' host names after ".svc", such as ".cluster.local". Rarely needed.

@@ -56,6 +56,9 @@ create_cgroups() {
     echo "$folder" >>"$DIR/cgroups"
     make_cgroup "$folder"
     if has_cgroup_v2; then delegate_controllers "$folder"; fi
+    # All its processes together count as one, so a few compilers beside it would starve it.
+    [[ ! -e $folder/cpu.shares ]] || echo 4096 >"$folder/cpu.shares"
+    [[ ! -e $folder/cpu.weight ]] || echo 400 >"$folder/cpu.weight"
   done <<<"$parents"
 }
 
