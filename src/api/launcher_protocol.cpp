@@ -44,6 +44,7 @@ std::string encode(const Orders& orders) {
             {"approvedTLS", orders.tls.approved},
             {"startID", orders.tls.start_id}};
   if (orders.cluster_id != 0) json["clusterID"] = to_hex(orders.cluster_id);
+  if (orders.tls.reminded != Time{}) json["reminded"] = format_time(orders.tls.reminded);
   if (!orders.addresses.empty()) json["addressesUntil"] = format_time(orders.addresses_until);
   if (const auto& grant = orders.grant) {
     json["grant"] = {{"kind", kGrantKinds.at(std::to_underlying(grant->kind))},
@@ -56,13 +57,14 @@ std::string encode(const Orders& orders) {
 
 Result<Orders> decode_orders(std::string_view text) {
   return decode_format(text, "the orders annotation").transform([](const Json& json) {
-    Orders orders{.seed_cluster = string_at(json, {"seedCluster"}),
-                  .cluster_id = parse_hex(string_at(json, {"clusterID"})).value_or(0),
-                  .addresses = string_map_at(json, {"addresses"}),
-                  .addresses_until = parse_time(string_at(json, {"addressesUntil"})).value_or(Time{}),
-                  .hold = bool_at(json, {"hold"}),
-                  .tls = {strings_at(json, "peerTrust"), strings_at(json, "clientTrust"),
-                          string_at(json, {"approvedTLS"}), string_at(json, {"startID"})}};
+    Orders orders{
+        .seed_cluster = string_at(json, {"seedCluster"}),
+        .cluster_id = parse_hex(string_at(json, {"clusterID"})).value_or(0),
+        .addresses = string_map_at(json, {"addresses"}),
+        .addresses_until = parse_time(string_at(json, {"addressesUntil"})).value_or(Time{}),
+        .hold = bool_at(json, {"hold"}),
+        .tls = {strings_at(json, "peerTrust"), strings_at(json, "clientTrust"), string_at(json, {"approvedTLS"}),
+                parse_time(string_at(json, {"reminded"})).value_or(Time{}), string_at(json, {"startID"})}};
     if (const std::string kind = string_at(json, {"grant", "kind"}); std::ranges::contains(kGrantKinds, kind)) {
       orders.grant = {enum_named(kGrantKinds, kind, Grant::Kind::Join), string_at(json, {"grant", "nonce"}),
                       string_at(json, {"grant", "initialCluster"})};

@@ -63,6 +63,7 @@ struct TlsOrders {
   std::vector<std::string> client_trust;
   // The hash of the mounted certificates and keys once the operator has checked them. Others are not taken up.
   std::string approved;
+  Time reminded;  // changes only to make the kubelet refresh the mounts
   // The launcher restarts etcd when this changes.
   std::string start_id;
 
@@ -113,8 +114,9 @@ struct Report {
   bool operator==(const Report&) const = default;
 };
 
-// A certificate and its key as etcd gets them: in one file, without the indentation and carriage returns that Go
-// refuses. TlsOrders::approved is the SHA-256 of these files for the peer, server and operator Secrets, in that order.
+// A certificate and its key as etcd gets them: in one file, without the indentation that Go refuses.
+// TlsOrders::approved has the first digits of this file's SHA-256 for the peer, server and operator Secrets, in turn.
+inline constexpr std::size_t kApprovedDigits = 16;
 std::string pem_file(std::string_view certificate, std::string_view key);
 
 std::string encode(const Program& program);

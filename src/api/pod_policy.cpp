@@ -5,6 +5,7 @@
 
 #include "api/kubernetes_fields.h"
 #include "api/names.h"
+#include "api/quantity.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -142,7 +143,12 @@ PodPolicy read_pod_policy(Reader pod) {
   for (const char* key : {"tolerations", "imagePullSecrets", "topologySpreadConstraints"}) {
     keep(key, kubernetes_list(pod, key));
   }
-  if (!pod.raw("inMemory").is_null()) pod.refuse("inMemory", "is not supported by this release; remove it");
+  if (Reader memory = pod.object("inMemory"); memory.present()) {
+    policy.in_memory = true;
+    const auto limit = memory.quantity("sizeLimit");
+    json["inMemory"] = limit ? Json{{"sizeLimit", format_quantity(*limit)}} : Json::object();
+    if (policy.claim) pod.refuse("inMemory", "cannot be used beside persistentVolumeClaimSpec; keep one");
+  }
   // Settings of the original's check-dns container. Members here never wait for DNS.
   pod.string("busyboxImage");
   pod.integer("DNSTimeoutInSecond", INT64_MIN, INT64_MAX);

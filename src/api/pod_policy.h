@@ -30,6 +30,7 @@ struct PodPolicy {
   std::string cluster_domain;  // empty, or with a leading dot
   StringMap labels;
   std::set<std::string> env_names;
+  bool in_memory = false;
 
   bool operator==(const PodPolicy&) const = default;
 };

@@ -59,6 +59,10 @@ Result<JobKind> cluster_job(const Options& options, const kube::Client& kube) {
       return fail(image.error().during("cannot find the operator's own image; set MY_POD_NAME or --launcher-image"));
     cluster.platform.launcher_image = *image;
   }
+  const std::string domain = options.cluster_domain.empty()
+                                 ? controller::cluster_domain_in(read_file("/etc/resolv.conf").value_or(""))
+                                 : options.cluster_domain;
+  if (!domain.empty()) cluster.settings.cluster_domain = domain.substr(domain.starts_with('.') ? 1 : 0);
   const auto assigns_user_ids = controller::assigns_user_ids(kube);
   RETURN_IF_ERROR(assigns_user_ids);
   cluster.platform.assigns_user_ids = *assigns_user_ids;

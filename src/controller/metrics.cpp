@@ -23,10 +23,10 @@ class Series {
     return metric;
   }
 
-  void forget(const Metrics::Labels& labels) {
+  void forget(const Metrics::Labels& labels, const prometheus::Family<Metric>* only = nullptr) {
     std::erase_if(known_, [&](const auto& entry) {
       const auto& [family, own_labels] = entry.second;
-      const bool matches = std::ranges::includes(own_labels, labels);
+      const bool matches = (only == nullptr || family == only) && std::ranges::includes(own_labels, labels);
       if (matches) family->Remove(entry.first);
       return matches;
     });
@@ -59,6 +59,16 @@ void Metrics::set(const Name& gauge, const Labels& labels, double value) {
   store_->gauges.get(store_->family(prometheus::BuildGauge(), gauge), labels).Set(value);
 }
 
+void Metrics::set_all(const Name& gauge, const Labels& owner, const Values& values) {
+  const std::scoped_lock lock(store_->mutex);
+  auto& family = store_->family(prometheus::BuildGauge(), gauge);
+  store_->gauges.forget(owner, &family);
+  for (auto [labels, value] : std::vector<std::pair<Labels, double>>(values.begin(), values.end())) {
+    labels.insert(owner.begin(), owner.end());
+    store_->gauges.get(family, labels).Set(value);
+  }
+}
+
 void Metrics::observe(const Name& histogram, const Labels& labels, Duration duration) {
   static const prometheus::Histogram::BucketBoundaries buckets{0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8, 25.6, 51.2};
   const std::scoped_lock lock(store_->mutex);
@@ -72,6 +82,9 @@ void Metrics::forget(const Labels& labels) {
   store_->histograms.forget(labels);
 }
 
-std::string Metrics::text() const { return prometheus::TextSerializer().Serialize(store_->registry.Collect()); }
+std::string Metrics::text() const {
+  const std::scoped_lock lock(store_->mutex);
+  return prometheus::TextSerializer().Serialize(store_->registry.Collect());
+}
 
 }  // namespace etcdop::controller

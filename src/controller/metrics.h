@@ -12,6 +12,7 @@ namespace etcdop::controller {
 class Metrics {
  public:
   using Labels = std::map<std::string, std::string>;
+  using Values = std::map<Labels, double>;
   struct Name {
     const char* name;
     const char* help;
@@ -22,6 +23,8 @@ class Metrics {
 
   void count(const Name& counter, const Labels& labels = {}, double amount = 1);
   void set(const Name& gauge, const Labels& labels, double value);
+  // Makes `values` the only series of the gauge that have the labels `owner`, which are added to each.
+  void set_all(const Name& gauge, const Labels& owner, const Values& values);
   // Into ten buckets that double from 0.1 s, as the original's.
   void observe(const Name& histogram, const Labels& labels, Duration duration);
   // Drops the gauges and histograms that have all of `labels`, when their object has gone.

@@ -13,6 +13,8 @@ Result<std::string> read_either(const std::filesystem::path& secret, const std::
   return text ? text : read_file(secret / (std::string("tls") + suffix));
 }
 
+std::string hash_of(const std::string& pem) { return pki::sha256_hex(pem).substr(0, api::kApprovedDigits); }
+
 }  // namespace
 
 Certificates::Certificates(const Setup& setup) : folder_(setup.in_pod(api::kTlsInUseFolder)) {
@@ -35,9 +37,9 @@ void Certificates::read_copies() {
     const auto certificates = pki::parse_certificates(pem);
     if (!certificates) return;
     expiry_ = std::min(expiry_, certificates->front().not_after);
-    all += pem;
+    all += hash_of(pem);
   }
-  if (!roles_.empty()) in_use_ = pki::sha256_hex(all);
+  in_use_ = all;
 }
 
 Result<> Certificates::follow(const api::TlsOrders& orders, Time now) {
@@ -47,15 +49,16 @@ Result<> Certificates::follow(const api::TlsOrders& orders, Time now) {
   if (!any_will_do && (orders.approved == in_use_ || orders.approved.empty())) return {};
 
   std::vector<std::string> mounted;
+  std::string hash;
   for (const Role& role : roles_) {
     const auto certificate = read_either(role.secret, role.prefix, ".crt");
     const auto key = read_either(role.secret, role.prefix, ".key");
     RETURN_IF_ERROR(certificate);
     RETURN_IF_ERROR(key);
     RETURN_IF_ERROR(pki::check_key({*certificate, *key}));
-    mounted.push_back(api::pem_file(*certificate, *key));
+    hash += hash_of(mounted.emplace_back(api::pem_file(*certificate, *key)));
   }
-  const std::string hash = pki::sha256_hex(join(mounted, ""));
+
   if (hash == in_use_ || (!any_will_do && hash != orders.approved)) return {};
   for (std::size_t i = 0; i < roles_.size(); ++i) RETURN_IF_ERROR(replace_file(roles_[i].copy, mounted[i], 0600));
   if (!in_use_.empty()) say("took up new certificates");

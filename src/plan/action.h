@@ -109,9 +109,35 @@ struct DeleteBudget {
   std::string uid;
 };
 
+// The two that write a Secret fail if it has changed since it was observed.
+struct SaveAuthority {
+  enum class Change { None, Create, Introduce, Promote, Retire };
+  Change change = Change::None;
+  Duration validity{};
+  bool owned = false;
+};
+struct IssueCertificate {
+  std::string secret;
+  bool for_peers = false;
+  std::string common_name;
+  std::vector<std::string> names;  // hosts and addresses; with none it is a client's
+  Duration validity{};
+  std::string request;
+  Time state_since;
+};
+
+struct EnableAuth {
+  std::string via;
+};
+struct ChangeRootPassword {
+  std::string via;
+};
+struct CopyRootPassword {};
+
 using Action = std::variant<SaveRecord, CreatePod, CheckPod, CreateTrial, SetOrders, SetProgram, AdoptPod, DeletePod,
                             CreateClaim, UpdateClaim, ExpandClaim, ReleaseClaim, DeleteClaim, AddMember, PromoteMember,
-                            RemoveMember, MoveLeader, ApplyService, ApplyBudget, DeleteBudget>;
+                            RemoveMember, MoveLeader, ApplyService, ApplyBudget, DeleteBudget, SaveAuthority,
+                            IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
 
 struct Event {
   std::string reason;

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "plan/owner.h"
 #include "plan/record.h"
+#include "plan/secrets.h"
 
 // What one pass saw of an EtcdCluster, of Kubernetes and of etcd.
 namespace etcdop::plan {
-
-enum class Owner { Nobody, Us, Another };
 
 struct EtcdMember {
   std::uint64_t id = 0;
@@ -26,6 +26,7 @@ struct EtcdAnswer {
   bool linearizable = false;        // a read went through the quorum
   std::vector<EtcdMember> members;  // asked for after that read; a learner gives none
   int cluster_minor = 0;            // 0 if not asked for
+  bool auth_enabled = false;
 };
 
 struct Pod {
@@ -36,6 +37,7 @@ struct Pod {
   api::Program program;
   api::Orders orders;
   bool has_claim = false;
+  api::StaticTls secrets;  // that it mounts
 
   Time created;
   std::string node;
@@ -116,6 +118,7 @@ struct Observed {
   std::optional<Error> record_error;
   std::uint64_t cluster_id_in_status = 0;
   std::vector<std::string> declared_gone;  // by the user's annotation
+  std::string approval;                    // likewise
   std::optional<RestoreRequest> restore;
 
   std::vector<Pod> pods;
@@ -124,6 +127,11 @@ struct Observed {
   std::vector<Service> services;
   std::vector<Budget> budgets;
   bool may_use_budgets = true;
+
+  std::vector<Credential> credentials;  // those that members use, and those that the spec calls for
+  KeptSecret<Authority> authority;      // these two under TLS.auto
+  std::vector<KeptSecret<Leaf>> leaves;
+  Auth auth;
 };
 
 }  // namespace etcdop::plan

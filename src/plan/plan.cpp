@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "plan/issuing.h"
 #include "plan/rules/rules.h"
 #include "plan/status.h"
 #include "plan/upkeep/upkeep.h"
@@ -11,7 +12,7 @@ namespace etcdop::plan {
 namespace {
 
 // In order of urgency. The first that has steps to take decides the pass.
-constexpr std::array<Rule, 8> kRules{restore, found, remember, hibernate, heal, join, shrink, roll};
+constexpr std::array<Rule, 10> kRules{restore, found, remember, hibernate, secure, trust, heal, join, shrink, roll};
 
 Decision decide(const View& view) {
   if (view.record == nullptr) return begin(view);
@@ -32,6 +33,7 @@ Decision decide(const View& view) {
 std::vector<Step> upkeep(const View& view, const Decision& decision) {
   std::vector<Step> steps;
   if (view.record == nullptr || (view.spec.paused && view.formed())) return steps;
+  keep_secrets(view, steps);
   keep_services(view, steps);
   keep_claims(view, steps);
   keep_pods(view, steps);

@@ -22,12 +22,14 @@ enum class Safeguard {
   VersionFloor,        // no member goes below the cluster's minor
   OneMinorAtATime,
   StopAtFirstFailure,
+  TrustBeforeUse,  // no member shows a certificate from a CA that another does not trust
 };
 
 struct Settings {
   api::Version default_version{5, 16};
   // The patch through which an upgrade passes each minor.
   std::map<int, api::Version> upgrade_via{{2, {2, 32}}, {3, {3, 27}}, {4, {4, 37}}, {5, {5, 30}}};
+  std::string cluster_domain = "cluster.local";
   std::optional<Safeguard> switched_off;
 };
 

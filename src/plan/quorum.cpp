@@ -22,6 +22,18 @@ Decision under_budget(const View& view, int min_available, Decision then) {
   return then;
 }
 
+// All of the others, not just a quorum: a restart can wait, and should never use up the last spare.
+Decision restart_beside(const View& view, const MemberView& member, int sound_others, Decision then) {
+  if (sound_others < view.voters - 1 && view.has(Safeguard::QuorumCheck)) {
+    return wait_for("all other members to be healthy before " + member.name + " restarts");
+  }
+  if (view.voters <= 2) {
+    then.steps.back().events.push_back(
+        {"Outage", "Restarting " + member.name + " interrupts service: the cluster has no member to spare", true});
+  }
+  return under_budget(view, resting_min_available(view) + 1, std::move(then));
+}
+
 }  // namespace
 
 int resting_min_available(const View& view) {
@@ -47,15 +59,24 @@ Decision when_removable(const View& view, std::uint64_t id, const std::string& n
 }
 
 Decision when_restartable(const View& view, const MemberView& member, Decision then) {
-  // All of the others, not just a quorum: a restart can wait, and should never use up the last spare.
-  if (dependable_others(view, member.name, false) < view.voters - 1 && view.has(Safeguard::QuorumCheck)) {
-    return wait_for("all other members to be healthy before " + member.name + " restarts");
-  }
-  if (view.voters <= 2) {
-    then.steps.back().events.push_back(
-        {"Outage", "Restarting " + member.name + " interrupts service: the cluster has no member to spare", true});
-  }
-  return under_budget(view, resting_min_available(view) + 1, std::move(then));
+  return restart_beside(view, member, dependable_others(view, member.name, false), std::move(then));
+}
+
+Decision when_restartable_for_trust(const View& view, const MemberView& member, Decision then) {
+  const int others = view.count([&](const MemberView& other) {
+    const bool votes = other.active() || other.voter();
+    if (!votes || &other == &member || other.report() == nullptr || other.pod->terminating || other.being_evicted ||
+        other.restart_pending()) {
+      return false;
+    }
+    // Its pod was made after the Secrets moved to a CA that `member` lacks, and only this restart can let it in.
+    const bool locked_out =
+        other.report()->steady && other.lost.empty() && !other.serving() &&
+        !std::ranges::includes(member.pod->orders.tls.peer_trust, other.pod->orders.tls.peer_trust) &&
+        other.report()->tls_in_use != member.report()->tls_in_use;
+    return (other.serving() && other.pod->ready && (other.healthy || !other.pod->etcd)) || locked_out;
+  });
+  return restart_beside(view, member, others, std::move(then));
 }
 
 Decision when_voter_can_be_added(const View& view, Decision then) {

@@ -8,6 +8,7 @@ namespace etcdop::plan {
 // Each returns `then` once it is safe to do, and until then a decision to wait, with the budget tightened meanwhile.
 Decision when_removable(const View& view, std::uint64_t id, const std::string& name, Decision then);
 Decision when_restartable(const View& view, const MemberView& member, Decision then);
+Decision when_restartable_for_trust(const View& view, const MemberView& member, Decision then);
 Decision when_voter_can_be_added(const View& view, Decision then);
 
 // The budget's `minAvailable` while the operator itself is taking nothing away.

@@ -1,9 +1,13 @@
 #include "plan/status.h"
 
+#include <array>
+
 #include "base/text.h"
+#include "plan/issuing.h"
 #include "plan/names.h"
 #include "plan/quorum.h"
 #include "plan/target.h"
+#include "plan/tls.h"
 #include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
@@ -11,9 +15,13 @@ namespace {
 
 using api::Condition;
 
-bool serves(const MemberView& member) {
-  return member.healthy || (member.report() != nullptr && member.report()->serving);
-}
+// A condition with one of these reasons needs a person, so it is announced in an event too.
+constexpr std::array<std::string_view, 13> kAlarmingReasons{
+    "InvalidSpec", "UnsafeVersionChange", "DataLost",    "ServiceClash",  "HostNotResolved",
+    "Forbidden",   "ForeignBudget",       "SecretClash", "SecretMissing", "CertificateUnusable",
+    "RenewalDue",  "AwaitingApproval",    "LoginRefused"};
+
+bool serves(const MemberView& member) { return member.healthy || member.serving(); }
 bool is_ready(const MemberView& member) { return serves(member) && member.pod->ready && !member.pod->terminating; }
 bool is_asleep(const View& view) { return view.spec.hibernate && (view.record == nullptr || hibernating(view)); }
 
@@ -86,6 +94,8 @@ Condition progressing(const View& view, const std::string& waiting, const Plan& 
   const MemberView* unsettled = view.find(
       [&](const MemberView& member) { return !member.dependable() || change_for(view, member) != Change::None; });
   if (doing.empty() && unsettled != nullptr) doing = "waiting for " + unsettled->name + " to be healthy and up to date";
+  if (const MemberView* behind = doing.empty() ? behind_on_tls(view) : nullptr)
+    doing = "waiting for " + behind->name + " to take up new certificates";
   if (doing.empty() && (view.record->settled_version != view.target.final_version ||
                         view.record->cluster_minor < view.record->settled_version.minor)) {
     doing = "waiting for etcd to raise its cluster version";
@@ -160,12 +170,17 @@ std::vector<Event> notices(const View& view, const api::ClusterStatus& status) {
                           std::to_string(view.spec.size - 1),
                       true});
   }
+  if (view.valid.holds && view.spec.pod.in_memory) {
+    events.push_back({"InMemory",
+                      "spec.pod.inMemory: if a majority of the members' nodes restart together, only a backup can "
+                      "bring the data back",
+                      true});
+  }
   for (const Condition& condition : status.conditions) {
-    const bool alarming = condition.type == "Degraded"        ? condition.holds && condition.reason != "MemberDown"
-                          : condition.type == "Available"     ? condition.reason == "DataLost"
-                          : condition.type == "QuorumGuarded" ? !condition.holds && condition.reason != "Disabled"
-                                                              : condition.type == "Valid" && !condition.holds;
-    if (alarming) events.push_back({condition.reason, condition.message, true});
+    const bool about_to_be_issued =
+        condition.type == "CertificatesValid" && condition.reason == "SecretMissing" && view.spec.tls.automatic;
+    if (std::ranges::contains(kAlarmingReasons, condition.reason) && !about_to_be_issued)
+      events.push_back({condition.reason, condition.message, true});
   }
   return events;
 }
@@ -194,6 +209,7 @@ void describe(const View& view, const std::string& waiting, Plan& plan) {
                               recovering(view, availability),
                               guard_of(view).condition,
                               spread(view)});
+    status.conditions.append_range(security_conditions(view));
   } else if (!view.observed.record) {
     status.cluster_id = view.observed.cluster_id_in_status;
   }

@@ -1,6 +1,7 @@
 #include "plan/target.h"
 
 #include "plan/names.h"
+#include "plan/tls.h"
 
 namespace etcdop::plan {
 namespace {
@@ -42,11 +43,7 @@ Result<api::Version> stepping_stone(const View& view, int minor, const api::Vers
 }
 
 TlsWiring wanted_wiring(const View& view) {
-  const std::string& cluster = view.observed.name;
-  const api::StaticTls secrets =
-      view.spec.tls.automatic
-          ? api::StaticTls{cluster + "-peer-tls", cluster + "-server-tls", cluster + "-operator-tls"}
-          : view.spec.tls.given;
+  const api::StaticTls secrets = wanted_secrets(view.observed.name, view.spec);
   return {secrets, !secrets.peer_secret.empty()};
 }
 

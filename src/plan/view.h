@@ -26,6 +26,8 @@ struct MemberView : Member {
   [[nodiscard]] bool voter() const { return listed != nullptr && !listed->learner; }
   [[nodiscard]] const api::Report* report() const { return pod != nullptr && pod->report ? &*pod->report : nullptr; }
   [[nodiscard]] bool reports(api::Report::State state) const { return report() != nullptr && report()->state == state; }
+  // By its launcher's word, which holds also when the operator cannot reach etcd itself.
+  [[nodiscard]] bool serving() const { return report() != nullptr && report()->serving; }
   // Its launcher is up on an empty volume, and asks for a grant.
   [[nodiscard]] bool awaits_grant() const;
   // It has been told to restart, and may do so at any moment.

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <vector>
 
+#include "controller/cluster/credentials.h"
+#include "controller/secret.h"
 #include "controller/work_queue.h"
 #include "etcd/client.h"
 #include "kube/client.h"
@@ -9,13 +13,47 @@
 
 namespace etcdop::controller {
 
-// How to talk to the members of one cluster.
+// A cluster's Secrets, and with them the way to talk to its members. Keys and passwords go no further than this.
+//
+// It is kept from pass to pass, because members go on using a certificate or a password for a while after its Secret
+// has changed. Without that memory they would only be out of the operator's reach for that while.
 class Access {
  public:
+  // Reads the Secrets that `observed` names, and fills in what the planner needs to know of them.
+  Result<> read_secrets(const kube::Client& kube, plan::Observed& observed, Time now);
+  // Finds out which password etcd accepts, once the members have answered.
+  void try_login(const etcd::Pool& pool, plan::Observed& observed, Time now);
+
   [[nodiscard]] etcd::Target target_for(const plan::Pod& pod) const;
+  // As it was read, or an empty one of that name.
+  [[nodiscard]] Secret secret(const std::string& name) const;
+  [[nodiscard]] const std::string& wanted_password() const { return wanted_password_; }
+  [[nodiscard]] const std::string& password() const { return password_; }
+  // Auth stays on when the spec stops naming a password, and then the copy has to be read.
+  void expect_auth() { expects_auth_ = true; }
+  // For a Role that allows no writes to Secrets. Then the password is remembered only until the operator restarts.
+  void do_without_password_copy() { may_copy_password_ = false; }
+
+ private:
+  const Result<Secret>& fetch(const kube::Client& kube, const std::string& ns, const std::string& name);
+  void read_credentials(const kube::Client& kube, const api::StaticTls& names, const std::string& domain,
+                        plan::Observed& observed, Time now);
+  void read_passwords(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed);
+
+  std::map<std::string, Result<Secret>> secrets_;
+  std::optional<Error> outage_;       // of the API server, which says nothing about a Secret
+  std::vector<TlsFiles> identities_;  // the operator's, newest first
+  std::string wanted_password_;
+  std::string copied_password_;
+  std::string password_;  // the one that worked last, or the best guess
+  Time password_proven_;
+  bool expects_auth_ = false;
+  bool may_copy_password_ = true;
 };
 
-// For other jobs: the members of an EtcdCluster that Kubernetes calls Ready, with its certificates and login.
-Result<std::vector<etcd::Target>> ready_members(const kube::Client& kube, const Key& cluster);
+// For other jobs: the members of an EtcdCluster that Kubernetes calls Ready, with its certificates and login. The
+// survivor of a lost quorum is not Ready, but still gives a snapshot.
+Result<std::vector<etcd::Target>> ready_members(const kube::Client& kube, const Key& cluster,
+                                                bool also_unready = false);
 
 }  // namespace etcdop::controller

@@ -2,8 +2,12 @@
 
 #include "api/quantity.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "controller/cluster/issuer.h"
 #include "controller/status_writer.h"
+#include "plan/issuing.h"
+#include "plan/names.h"
 #include "plan/view.h"
 
 namespace etcdop::controller {
@@ -17,7 +21,7 @@ Result<> outcome(const Result<T>& result) {
 
 class Actor {
  public:
-  Actor(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, const Access& access)
+  Actor(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, Access& access)
       : context_(context),
         kube_(context.kube),
         platform_(platform),
@@ -146,7 +150,54 @@ class Actor {
     return kube_.remove(kube::kBudgets, ns_, name_.name, {.uid = budget.uid});
   }
 
+  Result<> operator()(const plan::SaveAuthority& save) const {
+    const plan::Observed& observed = cluster_.observed;
+    return put(changed_authority(access_.secret(observed.authority.name), save, observed, wall_time()), save.owned);
+  }
+
+  Result<> operator()(const plan::IssueCertificate& issue) const {
+    const plan::Observed& observed = cluster_.observed;
+    return put(issued_leaf(access_.secret(issue.secret), issue, access_.secret(observed.authority.name), observed,
+                           wall_time()),
+               true);
+  }
+
+  // Each of its calls can be repeated, so it does not matter where an earlier attempt stopped.
+  Result<> operator()(const plan::EnableAuth& enable) const {
+    const etcd::Client client = etcd(enable.via);
+    const etcd::Login root{"root", access_.wanted_password()};
+    auto user = client.add_user(root);
+    if (failed_with(user, Code::AlreadyExists)) user = client.change_password(root);
+    RETURN_IF_ERROR(user);
+    if (const auto role = client.add_role("root"); !failed_with(role, Code::AlreadyExists)) RETURN_IF_ERROR(role);
+    RETURN_IF_ERROR(client.grant_role("root", "root"));
+    return client.enable_auth();
+  }
+
+  Result<> operator()(const plan::ChangeRootPassword& change) const {
+    return etcd(change.via).change_password({"root", access_.wanted_password()});
+  }
+
+  Result<> operator()(const plan::CopyRootPassword& /*copy*/) const {
+    Secret copy = access_.secret(plan::password_secret_name(name_.name));
+    mark_as_made_for(copy, name_.name);
+    copy.data = {{"password", access_.password()}};
+    const auto saved = put(copy, true);
+    if (!failed_with(saved, Code::Forbidden)) return saved;
+    log::warning(
+        "root's password cannot be changed while the operator is down; to allow that, let it create and patch secrets");
+    access_.do_without_password_copy();
+    return {};
+  }
+
  private:
+  [[nodiscard]] Result<> put(const Result<Secret>& secret, bool owned) const {
+    RETURN_IF_ERROR(secret);
+    return put_secret(kube_, ns_, *secret,
+                      {{"labels", plan::cluster_labels(name_.name)},
+                       {"ownerReferences", owned ? plan::owner_references(name_) : Json()}});
+  }
+
   [[nodiscard]] etcd::Client etcd(const std::string& pod) const {
     return context_.pool.client(access_.target_for(*plan::named(cluster_.observed.pods, pod)));
   }
@@ -166,14 +217,14 @@ class Actor {
   const kube::Client& kube_;
   const plan::Platform& platform_;
   const ClusterObject& cluster_;
-  const Access& access_;
+  Access& access_;
   const std::string& ns_;
   plan::ClusterName name_;
 };
 
 }  // namespace
 
-Result<> act(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, const Access& access,
+Result<> act(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, Access& access,
              const plan::Action& action) {
   return std::visit(Actor(context, platform, cluster, access), action);
 }

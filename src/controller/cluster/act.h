@@ -8,7 +8,7 @@
 namespace etcdop::controller {
 
 // Carries out one action, with one call to Kubernetes or to etcd.
-Result<> act(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, const Access& access,
+Result<> act(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, Access& access,
              const plan::Action& action);
 
 }  // namespace etcdop::controller

@@ -26,6 +26,9 @@ constexpr Metrics::Name kFailed{"etcd_operator_controller_clusters_failed",
 constexpr Metrics::Name kPassDuration{"etcd_operator_cluster_reconcile_duration", "Duration of a pass, in seconds"};
 constexpr Metrics::Name kPassFailed{"etcd_operator_cluster_reconcile_failed", "Calls that failed during a pass"};
 
+constexpr Metrics::Name kCertificateExpiry{"etcd_operator_certificate_expiry_timestamp_seconds",
+                                           "When the certificate in a Secret, or its CA, expires"};
+
 // Another pass will see what has changed, or etcd only wants a moment.
 bool passes_by_itself(const Error& error) {
   return error.code == Code::Conflict || error.code == Code::AlreadyExists || error.code == Code::NotFound ||
@@ -41,12 +44,12 @@ struct Memory {
   Time last_progress;
   std::vector<std::string> last_done;
   std::vector<plan::Event> notices;
+  Access access;
 };
 
 // One observation, and what the planner made of it.
 struct Look {
   ClusterObject cluster;
-  Access access;
   plan::Plan plan;
 };
 
@@ -116,12 +119,14 @@ class ClusterJob : public Job {
     context_.metrics.forget({{"namespace", key.ns}, {"cluster", key.name}});
   }
 
-  Look look_at(ClusterObject cluster) {
+  Result<Look> look_at(ClusterObject cluster, Access& access) const {
     Look look{std::move(cluster)};
     plan::Observed& observed = look.cluster.observed;
     std::random_device random;
     observed.entropy = std::uniform_int_distribution<std::uint64_t>()(random);
-    ask_members(context_.pool, look.access, observed);
+    RETURN_IF_ERROR(access.read_secrets(context_.kube, observed, wall_time()));
+    ask_members(context_.pool, access, observed);
+    access.try_login(context_.pool, observed, wall_time());
     look.plan = plan::make_plan(observed, options_.settings, wall_time());
     return look;
   }
@@ -144,14 +149,15 @@ class ClusterJob : public Job {
       return std::nullopt;
     }
     Memory& memory = memory_of(key, cluster->observed);
-    std::optional<Look> look;
-    if (!memory.look_afresh) look = look_at(std::move(*cluster));
+    Result<Look> look = memory.look_afresh ? fail(Code::Expired, "") : look_at(std::move(*cluster), memory.access);
     if (!look || calls_for_a_write(key, *look)) {
-      auto fresh = read_afresh(context_.kube, key);
-      if (!fresh) return note_failure(key, "reading the cluster's objects", fresh.error());
-      if (!is_ours(*fresh)) return std::nullopt;
-      look = look_at(std::move(*fresh));
+      look = read_afresh(context_.kube, key).and_then([&](ClusterObject fresh) {
+        return look_at(std::move(fresh), memory.access);
+      });
     }
+    if (!look) return note_failure(key, "reading the cluster's objects", look.error());
+    if (!is_ours(look->cluster)) return std::nullopt;
+    publish_expiries(key, look->cluster.observed);
     const Duration next = carry_out(key, *look, memory);
     context_.metrics.observe(kPassDuration, {{"ClusterName", key.name}}, wall_time() - start);
     return next;
@@ -161,7 +167,7 @@ class ClusterJob : public Job {
     plan::Plan& plan = look.plan;
     std::vector<std::string> done;
     const auto attempt = [&](const plan::Step& step) {
-      const bool succeeded = take_step(key, look, step);
+      const bool succeeded = take_step(key, look, memory.access, step);
       if (succeeded) done.push_back(step.reason);
       return succeeded;
     };
@@ -184,9 +190,9 @@ class ClusterJob : public Job {
                         : std::clamp<Duration>((wall_time() - memory.last_progress) / 20, 100ms, 3s);
   }
 
-  bool take_step(const Key& key, Look& look, const plan::Step& step) {
+  bool take_step(const Key& key, Look& look, Access& access, const plan::Step& step) {
     if (!context_.may_act()) return false;
-    const Result<> result = act(context_, options_.platform, look.cluster, look.access, step.action);
+    const Result<> result = act(context_, options_.platform, look.cluster, access, step.action);
     if (result) {
       log::info(step.reason, {{"cluster", key.text()}});
       for (const plan::Event& event : step.events) emit(look.cluster.observed, event);
@@ -214,6 +220,22 @@ class ClusterJob : public Job {
     const auto written =
         status_.write(object_of(key, look.cluster), stored, api::to_json(plan.status, stored, wall_time()));
     if (!written) note_failure(key, "writing the status", written.error());
+  }
+
+  void publish_expiries(const Key& key, const plan::Observed& observed) const {
+    std::map<std::string, Time> expiries;
+    for (const plan::Credential& credential : observed.credentials) {
+      if (credential.expiry != Time{}) expiries[credential.secret] = credential.expiry;
+    }
+    for (const auto& leaf : observed.leaves) {
+      if (leaf.content) expiries[leaf.name] = leaf.content->expiry;
+    }
+    if (observed.authority.content) expiries[observed.authority.name] = observed.authority.content->expiry;
+    Metrics::Values values;
+    for (const auto& [secret, expiry] : expiries) {
+      values[{{"secret", secret}}] = std::chrono::duration<double>(expiry.time_since_epoch()).count();
+    }
+    context_.metrics.set_all(kCertificateExpiry, {{"namespace", key.ns}, {"cluster", key.name}}, values);
   }
 
   void emit(const plan::Observed& observed, const plan::Event& event) {

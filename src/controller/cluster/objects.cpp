@@ -75,6 +75,11 @@ bool matches(const std::vector<LabelRequirement>& selector, const api::StringMap
 
 }  // namespace
 
+plan::Owner owner_among(const std::vector<std::string>& owner_uids, const std::string& cluster_uid) {
+  if (owner_uids.empty()) return plan::Owner::Nobody;
+  return std::ranges::contains(owner_uids, cluster_uid) ? plan::Owner::Us : plan::Owner::Another;
+}
+
 ClusterObject read_cluster(const Json& object) {
   ClusterObject cluster{.resource_version = string_at(object, {"metadata", "resourceVersion"}),
                         .generation = integer_at(object, {"metadata", "generation"}),
@@ -104,6 +109,7 @@ ClusterObject read_cluster(const Json& object) {
   }
   if (auto request = plan::decode_restore_request(annotation(object, api::kRestoreAnnotation)))
     observed.restore = *request;
+  observed.approval = annotation(object, api::kApproveAnnotation);
   observed.cluster_id_in_status = parse_hex(string_at(object, {"status", "clusterID"})).value_or(0);
   for (const std::string& name : split(annotation(object, api::kMemberGoneAnnotation), ',')) {
     observed.declared_gone.emplace_back(trim(name));
@@ -115,21 +121,25 @@ ClusterObject read_cluster(const Json& object) {
 Owned<plan::Pod> read_pod(const Json& object) {
   const Json& conditions = at(object, {"status", "conditions"});
   const std::string phase = string_at(object, {"status", "phase"});
-  plan::Pod pod{
-      .name = name_of(object),
-      .uid = uid_of(object),
-      .note = note_of(object),
-      .program = api::decode_program(annotation(object, api::kProgramAnnotation)).value_or(api::Program{}),
-      .orders = api::decode_orders(annotation(object, api::kOrdersAnnotation)).value_or(api::Orders{}),
-      .has_claim = element(at(object, {"spec", "volumes"}), "name", "etcd-data").contains("persistentVolumeClaim"),
-      .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
-      .node = string_at(object, {"spec", "nodeName"}),
-      .ip = string_at(object, {"status", "podIP"}),
-      .ready = string_at(element(conditions, "type", "Ready"), {"status"}) == "True",
-      .terminating = is_terminating(object),
-      .finished = phase == "Succeeded" || phase == "Failed",
-      .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
-      .problem = pod_problem(object)};
+  const Json& volumes = at(object, {"spec", "volumes"});
+  const auto secret_in = [&](std::string_view volume) {
+    return string_at(element(volumes, "name", volume), {"secret", "secretName"});
+  };
+  plan::Pod pod{.name = name_of(object),
+                .uid = uid_of(object),
+                .note = note_of(object),
+                .program = api::decode_program(annotation(object, api::kProgramAnnotation)).value_or(api::Program{}),
+                .orders = api::decode_orders(annotation(object, api::kOrdersAnnotation)).value_or(api::Orders{}),
+                .has_claim = element(volumes, "name", "etcd-data").contains("persistentVolumeClaim"),
+                .secrets = {secret_in("member-peer-tls"), secret_in("member-server-tls"), secret_in("etcd-client-tls")},
+                .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
+                .node = string_at(object, {"spec", "nodeName"}),
+                .ip = string_at(object, {"status", "podIP"}),
+                .ready = string_at(element(conditions, "type", "Ready"), {"status"}) == "True",
+                .terminating = is_terminating(object),
+                .finished = phase == "Succeeded" || phase == "Failed",
+                .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
+                .problem = pod_problem(object)};
   return owned(object, std::move(pod));
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -21,6 +20,8 @@ struct ClusterObject {
   std::uint64_t inputs = 0;  // a hash of what a pass depends on, which the status is not
 };
 
+plan::Owner owner_among(const std::vector<std::string>& owner_uids, const std::string& cluster_uid);
+
 // Whose an object is can only be said once its cluster's UID is known.
 template <typename Object>
 struct Owned {
@@ -30,9 +31,7 @@ struct Owned {
 
   [[nodiscard]] Object seen_by(const std::string& cluster_uid) const {
     Object seen = object;
-    seen.owner = owner_uids.empty()                               ? plan::Owner::Nobody
-                 : std::ranges::contains(owner_uids, cluster_uid) ? plan::Owner::Us
-                                                                  : plan::Owner::Another;
+    seen.owner = owner_among(owner_uids, cluster_uid);
     return seen;
   }
 };

@@ -30,6 +30,7 @@ std::optional<plan::EtcdAnswer> ask_etcd(const etcd::Client& client, bool for_cl
   if (status->is_learner) return answer;
   const auto health = status->leader == 0 ? fail(Code::NotReady, "no leader") : client.health();
   answer.linearizable = health.has_value();
+  answer.auth_enabled = health && health->auth_enabled;
   if (const auto membership = client.members()) {
     for (const etcd::Member& member : membership->members) {
       answer.members.push_back({member.id, member.peer_urls.empty() ? "" : member.peer_urls[0], member.is_learner});

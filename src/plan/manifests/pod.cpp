@@ -107,7 +107,7 @@ Json spread(const ClusterName& cluster, const Json& policy) {
                        {"labelSelector", {{"matchLabels", cluster_labels(cluster.name)}}}}});
 }
 
-void add_volumes(const CreatePod& pod, Json& spec) {
+void add_volumes(const CreatePod& pod, const Json& policy, Json& spec) {
   Json& mounts = spec["containers"][0]["volumeMounts"];
   const auto add = [&](const char* name, const char* path, const char* kind, Json source) {
     spec["volumes"].push_back({{"name", name}, {kind, std::move(source)}});
@@ -116,7 +116,9 @@ void add_volumes(const CreatePod& pod, Json& spec) {
   if (pod.from.pod.claim) {
     add("etcd-data", api::kVolumePath, "persistentVolumeClaim", {{"claimName", pod.name}});
   } else {
-    add("etcd-data", api::kVolumePath, "emptyDir", Json::object());
+    Json source = overridden(Json::object(), at(policy, {"inMemory"}));
+    if (pod.from.pod.in_memory) source["medium"] = "Memory";
+    add("etcd-data", api::kVolumePath, "emptyDir", std::move(source));
   }
   const Json orders{{"path", "orders"}, {"fieldRef", {{"fieldPath", annotation_field(api::kOrdersAnnotation)}}}};
   add("orders", api::kOrdersFolder, "downwardAPI", {{"items", Json::array({orders})}});
@@ -160,7 +162,7 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
                {"terminationGracePeriodSeconds", pod.from.pod.claim ? 30 : 120},
                {"affinity", affinity(cluster, policy, pod.note.revision.template_id)},
                {"topologySpreadConstraints", spread(cluster, policy)}});
-  add_volumes(pod, spec);
+  add_volumes(pod, policy, spec);
 
   Json& etcd = spec["containers"][0];
   for (const Json& variable : at(policy, {"etcdEnv"})) etcd["env"].push_back(variable);

@@ -4,6 +4,7 @@
 #include "plan/quorum.h"
 #include "plan/rules/rules.h"
 #include "plan/target.h"
+#include "plan/tls.h"
 
 namespace etcdop::plan {
 namespace {
@@ -93,7 +94,7 @@ bool given_up(const View& view, const MemberView& member) {
 
 bool lacks_room(const View& view, const MemberView& joiner) {
   if (joiner.may_have_run() || view.now - joiner.since < kPatienceWithScheduler) return false;
-  if (joiner.pod == nullptr) return true;  // as under a quota
+  if (joiner.pod == nullptr) return tls_obstacle(view, joiner.built_from->tls.secrets).empty();  // as under a quota
   return joiner.pod->unschedulable && std::ranges::any_of(kCrowdingWords, [&](std::string_view words) {
            return joiner.pod->problem.contains(words);
          });

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "plan/rules/rules.h"
+#include "plan/tls.h"
 
 namespace etcdop::plan {
 namespace {
@@ -77,6 +78,8 @@ Decision found(const View& view) {
   if (can_go_without && view.now - straggler->since >= kPatienceWithFounders && view.any(&MemberView::awaits_grant)) {
     return go_without_stragglers(view);
   }
+  if (const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets); !obstacle.empty())
+    return wait_for(obstacle);
   const std::string problem = straggler->problem();
   return wait_for(straggler->name + (straggler->awaits_grant() ? " to receive the snapshot" : " to start") +
                   (problem.empty() ? "" : ": " + problem));

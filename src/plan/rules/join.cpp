@@ -5,6 +5,7 @@
 #include "plan/quorum.h"
 #include "plan/rules/rules.h"
 #include "plan/target.h"
+#include "plan/tls.h"
 
 namespace etcdop::plan {
 namespace {
@@ -37,7 +38,9 @@ const MemberView* fallback(const View& view) {
 }
 
 Decision plan_joiner(const View& view, Need need) {
+  const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
   if (need == Need::Successor) {
+    if (!obstacle.empty()) return wait_for(obstacle);
     const bool all_well = !view.any([](const MemberView& member) { return !member.dependable(); });
     if (!all_well && view.has(Safeguard::StopAtFirstFailure)) return wait_for("all members to be healthy");
   }
@@ -46,7 +49,7 @@ Decision plan_joiner(const View& view, Need need) {
                     std::to_string(view.record->failed_joins) + " failed attempts");
   }
   // Healing must not hang on an edit that does not work, nor on an old image that is gone, so it tries both in turn.
-  const bool doubt_target = view.record->failed_joins % 2 == 1 ||
+  const bool doubt_target = !obstacle.empty() || view.record->failed_joins % 2 == 1 ||
                             (view.record->failed_joins == 0 && target_failing(view) && !target_proven(view));
   const MemberView* model = need == Need::Member && doubt_target ? fallback(view) : nullptr;
   const std::string name = new_member_name(view.observed.name, view.observed.entropy);

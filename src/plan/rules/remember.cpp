@@ -75,7 +75,8 @@ void follow_membership(const View& view, Record& record, std::vector<Event>& eve
 }
 
 bool is_missing(const MemberView& member) {
-  if (member.active()) return !member.healthy;
+  // One that only the operator cannot talk to, for want of a login or a certificate, is not missing.
+  if (member.active()) return !member.healthy && !(member.serving() && member.pod->ready);
   return !member.awaits_grant() && !member.reports(api::Report::State::Running);
 }
 

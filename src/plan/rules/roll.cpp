@@ -3,6 +3,7 @@
 #include "plan/quorum.h"
 #include "plan/rules/rules.h"
 #include "plan/target.h"
+#include "plan/tls.h"
 #include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
@@ -62,6 +63,9 @@ Decision roll(const View& view) {
                                         return std::tuple(!evidently_down(view, member), member.healthy, member.leader);
                                       });
   if (next == nullptr) return {};
+  // A new pod takes whatever its Secrets hold.
+  const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
+  if (!obstacle.empty() && change_for(view, *next) == Change::Pod) return wait_for(obstacle);
 
   if (evidently_down(view, *next)) {
     if (target_failing(view) && !target_proven(view)) return wait_for("the first member with the new spec to come up");

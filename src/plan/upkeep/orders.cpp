@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "plan/names.h"
+#include "plan/tls.h"
 #include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
@@ -65,6 +66,7 @@ api::Orders orders_for(const View& view, const MemberView& member) {
   orders.seed = seeded ? view.record->seed : std::nullopt;
   orders.seed_cluster = orders.seed ? founding_cluster(view) : "";
   update_addresses(view, orders);
+  orders.tls = tls_orders_for(view, member);
   // Unchanged while the pod is stopping, or its container is being replaced.
   if (member.pod == nullptr || (!member.pod->terminating && member.report() != nullptr && !member.restart_pending())) {
     orders.hold = !member.durable() && (view.voters == 1 || view.spec.size == 1);

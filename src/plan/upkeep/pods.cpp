@@ -1,5 +1,6 @@
 #include "plan/names.h"
 #include "plan/rules/rules.h"
+#include "plan/tls.h"
 #include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
@@ -12,6 +13,15 @@ bool can_have_new_pod(const View& view, const MemberView& member) {
   // A new claim is created just before its first pod.
   if (member.claim == nullptr) return starts_empty;
   return !member.claim->terminating && !member.claim->lost && member.claim->owner != Owner::Another;
+}
+
+// A member with data comes back on whatever is there. A new one waits until it can join at once.
+bool has_certificates(const View& view, const MemberView& member) {
+  const TlsWiring& tls = member.built_from->tls;
+  if (!member.may_have_run()) return tls_obstacle(view, tls.secrets).empty();
+  const api::TlsOrders orders = tls_orders_for(view, member);
+  return orders.peer_trust.empty() == tls.secrets.peer_secret.empty() &&
+         orders.client_trust.empty() != tls.client_https();
 }
 
 // Why the pod should make way for a new one, if it should. None of these has a running etcd.
@@ -44,7 +54,7 @@ void keep_pods(const View& view, std::vector<Step>& steps) {
     // A pod that is still terminating, on a node that cannot be reached, say, may still be using its claim.
     if (member.pod != nullptr) {
       keep_pod(view, member, steps);
-    } else if (can_have_new_pod(view, member)) {
+    } else if (can_have_new_pod(view, member) && has_certificates(view, member)) {
       steps.push_back({CreatePod{member.name, *member.built_from, note_for(view, member),
                                  program_for(*member.built_from, member.revision), orders_for(view, member)},
                        "creating pod " + member.name + (member.may_have_run() ? " on its claim" : "")});

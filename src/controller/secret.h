@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/json_fwd.h"
+#include "kube/client.h"
+
+namespace etcdop::controller {
+
+// A Secret, decoded.
+struct Secret {
+  std::string name;
+  std::string resource_version;
+  std::vector<std::string> owner_uids;
+  std::map<std::string, std::string> annotations;
+  std::map<std::string, std::string> data;
+
+  // Empty if there is no such key.
+  [[nodiscard]] std::string value(const std::string& key) const;
+};
+
+// By name and never from a watch, since the original's Role allows only `get`. Errors name the Secret.
+Result<Secret> get_secret(const kube::Client& kube, const std::string& ns, const std::string& name);
+
+// Creates it if it has no resource_version, and otherwise replaces its data unless it has changed since. `metadata` has
+// its labels and owner references.
+Result<> put_secret(const kube::Client& kube, const std::string& ns, const Secret& secret, const Json& metadata);
+
+}  // namespace etcdop::controller

@@ -1,0 +1,240 @@
+#include "plan/issuing.h"
+
+#include <set>
+
+#include "api/names.h"
+#include "base/text.h"
+#include "plan/names.h"
+#include "plan/tls.h"
+
+namespace etcdop::plan {
+namespace {
+
+using api::Condition;
+using Phase = Authority::Phase;
+
+constexpr Duration kExpiryWarning = 21 * 24h;
+
+std::vector<api::ClientCertificate> clients_of(const std::string& cluster, const api::AutoTls& tls) {
+  std::vector<api::ClientCertificate> clients = tls.clients;
+  const std::string standard = cluster + "-client-tls";
+  if (!std::ranges::contains(clients, standard, &api::ClientCertificate::secret)) clients.push_back({standard, ""});
+  return clients;
+}
+
+// `name` with every suffix under which it resolves.
+void add_qualified(const View& view, const std::string& name, std::set<std::string>& names) {
+  const std::string service = name + "." + view.observed.namespace_name + ".svc";
+  names.insert({service, service + view.spec.pod.cluster_domain, service + "." + view.settings.cluster_domain});
+  for (const MemberView& member : view.members) names.insert(service + member.built_from->pod.cluster_domain);
+}
+
+std::vector<IssueCertificate> wanted_leaves(const View& view) {
+  const std::string& cluster = view.observed.name;
+  const api::AutoTls& tls = *view.spec.tls.automatic;
+  std::set<std::string> members;
+  add_qualified(view, "*." + cluster, members);
+  std::set<std::string> server = members;
+  for (const std::string& service : {cluster, client_service_name(cluster)}) {
+    server.insert({service, service + "." + view.observed.namespace_name});
+    add_qualified(view, service, server);
+  }
+  server.insert({"localhost", "127.0.0.1", "::1"});
+  server.insert_range(tls.extra_names);
+  for (const std::string& url : view.spec.advertise_client_urls) server.insert(api::host_of_url(url));
+
+  // etcd's auth takes a common name for a user's, so only clients that ask for one have one.
+  const api::StaticTls secrets = wanted_secrets(cluster, view.spec);
+  std::vector<IssueCertificate> leaves{
+      {.secret = secrets.peer_secret, .for_peers = true, .names = {members.begin(), members.end()}},
+      {.secret = secrets.server_secret, .names = {server.begin(), server.end()}},
+      {.secret = secrets.operator_secret}};
+  for (const auto& [secret, common_name] : clients_of(cluster, tls))
+    leaves.push_back({.secret = secret, .common_name = common_name});
+  for (IssueCertificate& leaf : leaves) {
+    leaf.validity = tls.validity;
+    leaf.request =
+        to_hex(stable_hash(leaf.common_name + "|" + join(leaf.names, ",") + "|" + format_duration(tls.validity)));
+  }
+  return leaves;
+}
+
+template <typename Content>
+bool is_usable(const KeptSecret<Content>& secret) {
+  return !secret.foreign && secret.owner != Owner::Another;
+}
+
+// Clients have had this long to pick up each change of the bundle.
+bool clients_have_had_time(const View& view) {
+  const Authority& authority = *view.observed.authority.content;
+  const Duration wait = std::min<Duration>(view.spec.tls.automatic->ca_validity / 12, 30 * 24h);
+  return std::ranges::all_of(view.observed.leaves, [&](const KeptSecret<Leaf>& leaf) {
+    return !is_usable(leaf) || (leaf.content && leaf.content->authority_state == authority.state &&
+                                view.now - leaf.content->state_since >= wait);
+  });
+}
+
+std::string incident_of(const Authority& authority) { return "rotate-ca-" + authority.next_id; }
+
+bool awaits_approval(const View& view) {
+  return view.spec.tls.automatic->manual_ca_rotation &&
+         view.observed.approval != incident_of(*view.observed.authority.content);
+}
+
+std::optional<std::pair<SaveAuthority::Change, std::string>> next_change(const View& view) {
+  using Change = SaveAuthority::Change;
+  const auto& authority = view.observed.authority.content;
+  // Once the CA has expired nothing works, so there is nothing left to wait for.
+  const bool expired = authority && view.now >= authority->expiry;
+  if (expired && authority->phase == Phase::Introducing && view.now < authority->next_expiry) {
+    return {{Change::Promote, "signing with the next CA, since the old one has expired"}};
+  }
+  if (!authority || expired)
+    return {{Change::Create, expired ? "replacing the expired CA" : "making the cluster's CA"}};
+  const Duration life = std::min(authority->expiry - authority->issued, view.spec.tls.automatic->ca_validity);
+  switch (authority->phase) {
+    case Phase::Steady:
+      if (view.now >= authority->issued + life * 2 / 3)
+        return {{Change::Introduce, "adding the next CA to the bundles"}};
+      break;
+    case Phase::Introducing:
+      if (view.now >= authority->next_expiry)
+        return {{Change::Introduce, "replacing the next CA, which expired unused"}};
+      if (all_trust(view, {authority->next_peer_ca}, {authority->next_client_ca}) && clients_have_had_time(view) &&
+          !awaits_approval(view)) {
+        return {{Change::Promote, "signing with the new CA"}};
+      }
+      break;
+    case Phase::Retiring:
+      if (behind_on_tls(view) == nullptr && clients_have_had_time(view))
+        return {{Change::Retire, "dropping the old CA from the bundles"}};
+      break;
+  }
+  return std::nullopt;
+}
+
+// Whether it is left as it is.
+bool keep_authority(const View& view, std::vector<Step>& steps) {
+  const auto& secret = view.observed.authority;
+  if (!is_usable(secret)) return false;
+  // It outlives the EtcdCluster whenever the claims do, since clients of the revived cluster still trust it.
+  const bool has_claims = view.spec.pod.claim || view.any(&MemberView::durable);
+  SaveAuthority save{.validity = view.spec.tls.automatic->ca_validity,
+                     .owned = !has_claims || view.spec.delete_volumes};
+  if (const auto change = next_change(view)) {
+    save.change = change->first;
+    steps.push_back({save, change->second, {{secret.content ? "CARotation" : "CACreated", change->second}}});
+    return false;
+  }
+  if ((secret.owner == Owner::Us) != save.owned) steps.push_back({save, "setting the owner of Secret " + secret.name});
+  return true;
+}
+
+void keep_leaves(const View& view, std::vector<Step>& steps) {
+  const Authority& authority = *view.observed.authority.content;
+  for (IssueCertificate& wanted : wanted_leaves(view)) {
+    const KeptSecret<Leaf>* secret = named(view.observed.leaves, wanted.secret);
+    if (secret == nullptr || !is_usable(*secret)) continue;
+    const auto& leaf = secret->content;
+    const bool same_state = leaf && leaf->authority_state == authority.state;
+    if (same_state && leaf->request == wanted.request && view.now < leaf->issued + wanted.validity * 2 / 3) continue;
+    wanted.state_since = same_state ? leaf->state_since : view.now;
+    std::string reason = "issuing the certificate in Secret " + wanted.secret;
+    steps.push_back({std::move(wanted), std::move(reason)});
+  }
+}
+
+Condition certificates_valid(const View& view) {
+  const auto invalid = [](std::string reason, std::string message) {
+    return Condition{"CertificatesValid", false, std::move(reason), std::move(message)};
+  };
+  const auto clash = [&](const std::string& name) {
+    return invalid("SecretClash", "Secret " + name + " belongs to something else; delete it, or stop using TLS.auto");
+  };
+  if (view.spec.tls.automatic && !is_usable(view.observed.authority)) return clash(view.observed.authority.name);
+  for (const auto& leaf : view.observed.leaves) {
+    if (!is_usable(leaf)) return clash(leaf.name);
+  }
+  for (const Credential& credential : view.observed.credentials) {
+    if (!credential.problem.empty())
+      return invalid(credential.missing ? "SecretMissing" : "CertificateUnusable", credential.problem);
+  }
+  return {"CertificatesValid", true, "Checked", ""};
+}
+
+Condition certificates_expiring(const View& view) {
+  const Credential* first = nullptr;
+  for (const Credential& credential : view.observed.credentials) {
+    if (credential.expiry != Time{} && (first == nullptr || credential.expiry < first->expiry)) first = &credential;
+  }
+  if (first == nullptr || first->expiry - view.now > kExpiryWarning)
+    return {"CertificatesExpiring", false, "NotExpiring", ""};
+  return {"CertificatesExpiring", true, "RenewalDue",
+          "the certificate in Secret " + first->secret + ", or its CA, expires at " + format_time(first->expiry)};
+}
+
+Condition rotating_ca(const View& view) {
+  const auto& authority = view.observed.authority.content;
+  if (!authority || authority->phase == Phase::Steady) return {"RotatingCA", false, "NotRotating", ""};
+  if (authority->phase == Phase::Retiring)
+    return {"RotatingCA", true, "Retiring", "the new CA signs, and the old one is still trusted"};
+  const bool published = std::ranges::all_of(view.observed.leaves, [&](const KeptSecret<Leaf>& leaf) {
+    return !is_usable(leaf) || (leaf.content && leaf.content->authority_state == authority->state);
+  });
+  if (!published || !awaits_approval(view))
+    return {"RotatingCA", true, "Introducing", "the next CA is being added to the bundles"};
+  return {"RotatingCA", true, "AwaitingApproval",
+          "the CA expires at " + format_time(authority->expiry) +
+              ". Once all clients have loaded the new ca.crt, run: kubectl -n " + view.observed.namespace_name +
+              " annotate --overwrite etcdcluster " + view.observed.name + " " + api::kApproveAnnotation + "=" +
+              incident_of(*authority)};
+}
+
+Condition auth_ready(const View& view) {
+  const Auth& auth = view.observed.auth;
+  if (!auth.secret_problem.empty()) return {"AuthReady", false, "SecretMissing", auth.secret_problem};
+  if (auth.state == Auth::State::SignedIn) return {"AuthReady", true, "SignedIn", ""};
+  if (auth.state != Auth::State::Refused)
+    return {"AuthReady", false, auth.state == Auth::State::Unknown ? "NoQuorum" : "Enabling", ""};
+  const std::string mend = view.spec.root_secret.empty()
+                               ? "name a Secret with root's password in spec.auth.rootSecret"
+                               : "put root's present password in Secret " + view.spec.root_secret;
+  return {"AuthReady", false, "LoginRefused",
+          "etcd refuses the operator's login, so members cannot be added or removed; " + mend};
+}
+
+}  // namespace
+
+std::string authority_secret_name(const std::string& cluster) { return cluster + "-auto-ca"; }
+
+std::string password_secret_name(const std::string& cluster) { return cluster + "-auto-root"; }
+
+std::vector<std::string> leaf_secret_names(const std::string& cluster, const api::AutoTls& tls) {
+  const api::StaticTls secrets = wanted_secrets(cluster, {.tls = {.automatic = tls}});
+  std::vector<std::string> names{secrets.peer_secret, secrets.server_secret, secrets.operator_secret};
+  for (const api::ClientCertificate& client : clients_of(cluster, tls)) names.push_back(client.secret);
+  return names;
+}
+
+void keep_secrets(const View& view, std::vector<Step>& steps) {
+  if (view.spec.tls.automatic && !view.observed.authority.name.empty() && keep_authority(view, steps))
+    keep_leaves(view, steps);
+  const Auth& auth = view.observed.auth;
+  if (auth.state == Auth::State::SignedIn && !auth.copy_is_current) {
+    steps.push_back({CopyRootPassword{},
+                     "keeping a copy of root's password in Secret " + password_secret_name(view.observed.name)});
+  }
+}
+
+std::vector<Condition> security_conditions(const View& view) {
+  std::vector<Condition> conditions;
+  if (!view.observed.credentials.empty()) {
+    conditions = {certificates_valid(view), view.spec.tls.automatic ? rotating_ca(view) : certificates_expiring(view)};
+  }
+  const Auth::State auth = view.observed.auth.state;
+  if (!view.spec.root_secret.empty() || auth == Auth::State::SignedIn || auth == Auth::State::Refused)
+    conditions.push_back(auth_ready(view));
+  return conditions;
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/view.h"
+
+// `TLS.auto`: which certificates the operator issues, and when it rotates their CAs.
+namespace etcdop::plan {
+
+std::string authority_secret_name(const std::string& cluster);
+std::string password_secret_name(const std::string& cluster);
+// Every Secret that is to hold a certificate.
+std::vector<std::string> leaf_secret_names(const std::string& cluster, const api::AutoTls& tls);
+
+void keep_secrets(const View& view, std::vector<Step>& steps);
+
+// The conditions about certificates and auth, for a cluster that has any.
+std::vector<api::Condition> security_conditions(const View& view);
+
+}  // namespace etcdop::plan

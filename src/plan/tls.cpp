@@ -1,0 +1,160 @@
+#include "plan/tls.h"
+
+#include "base/text.h"
+
+namespace etcdop::plan {
+namespace {
+
+using Cas = std::vector<std::string>;
+
+// The kubelet refreshes a mounted Secret when the pod changes, and otherwise only once a minute.
+constexpr Duration kRemindEvery = 5s;
+
+const api::StaticTls& secrets_of(const MemberView& member) {
+  return member.pod != nullptr ? member.pod->secrets : member.built_from->tls.secrets;
+}
+
+bool uses_tls(const api::StaticTls& secrets) { return !secrets.peer_secret.empty() || !secrets.server_secret.empty(); }
+
+// In the launcher's order. Null for one that was not read.
+std::vector<const Credential*> credentials_of(const View& view, const api::StaticTls& secrets) {
+  std::vector<const Credential*> found;
+  const auto add = [&](TlsRole role, const std::string& name) {
+    if (name.empty()) return;
+    const auto& all = view.observed.credentials;
+    const auto match =
+        std::ranges::find_if(all, [&](const Credential& one) { return one.role == role && one.secret == name; });
+    found.push_back(match == all.end() ? nullptr : &*match);
+  };
+  add(TlsRole::Peer, secrets.peer_secret);
+  add(TlsRole::Server, secrets.server_secret);
+  add(TlsRole::Operator, secrets.operator_secret);
+  return found;
+}
+
+// Empty unless all of them can be used.
+std::string hash_of(const View& view, const api::StaticTls& secrets) {
+  std::string hash;
+  for (const Credential* credential : credentials_of(view, secrets)) {
+    if (credential == nullptr || !credential->problem.empty()) return "";
+    hash += credential->hash;
+  }
+  return hash;
+}
+
+bool is_current(const View& view, const MemberView& member) {
+  if (member.pod == nullptr || !uses_tls(secrets_of(member))) return true;
+  const bool known = member.report() != nullptr && !member.report()->tls_in_use.empty();
+  return (known ? member.report()->tls_in_use : member.pod->orders.tls.approved) == hash_of(view, secrets_of(member));
+}
+
+void add_all(Cas& into, const Cas& cas) {
+  for (const std::string& ca : cas) {
+    const auto place = std::ranges::lower_bound(into, ca);
+    if (place == into.end() || *place != ca) into.insert(place, ca);
+  }
+}
+
+void set_trust(const View& view, const MemberView& member, api::TlsOrders& orders) {
+  const bool is_new = member.pod == nullptr;
+  Cas peer;
+  Cas client;
+  bool old_cas_in_use = view.any([&](const MemberView& other) { return !is_current(view, other); });
+  for (const Credential& credential : view.observed.credentials) {
+    old_cas_in_use |= !credential.problem.empty();
+    if (credential.role == TlsRole::Operator || (!credential.problem.empty() && !is_new)) continue;
+    add_all(credential.role == TlsRole::Peer ? peer : client, credential.cas);
+  }
+  for (const MemberView& other : view.members) {
+    if (!old_cas_in_use || other.pod == nullptr || (!is_new && &other != &member)) continue;
+    add_all(peer, other.pod->orders.tls.peer_trust);
+    add_all(client, other.pod->orders.tls.client_trust);
+  }
+  orders.peer_trust = secrets_of(member).peer_secret.empty() ? Cas{} : std::move(peer);
+  orders.client_trust = secrets_of(member).server_secret.empty() ? Cas{} : std::move(client);
+}
+
+std::string start_id(const api::TlsOrders& orders) {
+  return to_hex(stable_hash(join(orders.peer_trust, "") + "|" + join(orders.client_trust, ""))) + "/" + orders.approved;
+}
+
+}  // namespace
+
+api::StaticTls wanted_secrets(const std::string& cluster, const api::ClusterSpec& spec) {
+  if (!spec.tls.automatic) return spec.tls.given;
+  return {cluster + "-auto-peer", cluster + "-auto-server", cluster + "-auto-operator"};
+}
+
+bool all_trust(const View& view, const Cas& peer_cas, const Cas& client_cas) {
+  return !view.any([&](const MemberView& member) {
+    if (member.pod == nullptr || !uses_tls(member.pod->secrets)) return false;
+    const api::TlsOrders& orders = member.pod->orders.tls;
+    const auto lacks = [](const Cas& trust, const Cas& cas) {
+      return !trust.empty() &&
+             !std::ranges::all_of(cas, [&](const std::string& ca) { return std::ranges::contains(trust, ca); });
+    };
+    const bool restarted = member.report() == nullptr || member.report()->start_id == orders.start_id;
+    return !restarted || lacks(orders.peer_trust, peer_cas) || lacks(orders.client_trust, client_cas);
+  });
+}
+
+std::string tls_obstacle(const View& view, const api::StaticTls& secrets) {
+  for (const Credential* credential : credentials_of(view, secrets)) {
+    if (credential == nullptr) return "the TLS Secrets to be read";
+    if (!credential->problem.empty()) return "usable certificates: " + credential->problem;
+    const Cas none;
+    if (!all_trust(view, credential->role == TlsRole::Peer ? credential->needs : none,
+                   credential->role == TlsRole::Operator ? credential->needs : none) &&
+        view.has(Safeguard::TrustBeforeUse)) {
+      return "all members to trust the CA of Secret " + credential->secret;
+    }
+  }
+  return "";
+}
+
+api::TlsOrders tls_orders_for(const View& view, const MemberView& member) {
+  const api::StaticTls& secrets = secrets_of(member);
+  if (!uses_tls(secrets)) return {};
+  if (member.pod == nullptr) {
+    api::TlsOrders orders{.approved = hash_of(view, secrets)};
+    set_trust(view, member, orders);
+    orders.start_id = start_id(orders);
+    return orders;
+  }
+  api::TlsOrders orders = member.pod->orders.tls;
+  if (const std::string hash = hash_of(view, secrets); hash != orders.approved && tls_obstacle(view, secrets).empty()) {
+    orders.approved = hash;
+    orders.reminded = view.now;
+  }
+  const bool behind = member.report() != nullptr && !member.report()->tls_in_use.empty() &&
+                      member.report()->tls_in_use != orders.approved && orders.approved == hash_of(view, secrets);
+  if (behind && view.now - orders.reminded >= kRemindEvery) orders.reminded = view.now;
+  return orders;
+}
+
+std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const MemberView& member) {
+  if (member.pod == nullptr || member.pod->terminating || member.pod->finished || !uses_tls(member.pod->secrets))
+    return std::nullopt;
+  const api::TlsOrders& present = member.pod->orders.tls;
+  api::TlsOrders orders = tls_orders_for(view, member);
+  set_trust(view, member, orders);
+  const bool new_trust = orders.peer_trust != present.peer_trust || orders.client_trust != present.client_trust;
+  const bool new_leaves = !member.pod->program.version.reloads_certificates() && member.report() != nullptr &&
+                          member.report()->tls_in_use == orders.approved &&
+                          !present.start_id.ends_with(orders.approved);
+  if (!new_trust && !new_leaves) return std::nullopt;
+  // Names the certificates that etcd will really start with.
+  api::TlsOrders started_with = orders;
+  if (member.report() != nullptr) started_with.approved = member.report()->tls_in_use;
+  orders.start_id = start_id(started_with);
+  return orders;
+}
+
+const MemberView* behind_on_tls(const View& view) {
+  const auto usable = [](const Credential& credential) { return credential.problem.empty(); };
+  if (view.observed.credentials.empty() || !std::ranges::all_of(view.observed.credentials, usable)) return nullptr;
+  return view.find(
+      [&](const MemberView& member) { return !is_current(view, member) || tls_orders_after_restart(view, member); });
+}
+
+}  // namespace etcdop::plan

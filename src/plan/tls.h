@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/view.h"
+
+// Which CAs the members trust, and when they may take up a certificate. The order is always the same, whoever issues
+// the certificates: every member trusts a CA before any shows a certificate from it, and until the last has stopped.
+namespace etcdop::plan {
+
+// The Secrets that `spec` calls for.
+api::StaticTls wanted_secrets(const std::string& cluster, const api::ClusterSpec& spec);
+
+// Why these Secrets cannot be given to a new pod yet. Empty if they can.
+std::string tls_obstacle(const View& view, const api::StaticTls& secrets);
+// Every member that has such a port runs with these CAs.
+bool all_trust(const View& view, const std::vector<std::string>& peer_cas, const std::vector<std::string>& client_cas);
+
+// For a new pod, all of it. For a running one, all that needs no restart.
+api::TlsOrders tls_orders_for(const View& view, const MemberView& member);
+// The orders under which the member would restart, if it has to.
+std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const MemberView& member);
+
+// A member that has yet to take up the present certificates or CAs, if there is one.
+const MemberView* behind_on_tls(const View& view);
+
+}  // namespace etcdop::plan
