@@ -1,0 +1,177 @@
+// Faults of whole nodes. These tests run alone, and each fault hits several kinds of cluster at once.
+
+#include <gmock/gmock.h>
+
+#include <deque>
+
+#include "base/text.h"
+#include "e2e/fixture.h"
+
+namespace etcdop::e2e {
+namespace {
+
+const Names kNodes = {"node1", "node2", "node3"};
+const std::string kOnNode1 = R"(--set 'nodeSelector.kubernetes\.io/hostname=node1')";
+
+void sandbox(const std::string& arguments) {
+  step("$ sandbox " + arguments);
+  run("sandbox " + arguments);
+}
+
+void wait_for_node(const std::string& node, const std::string& ready) {
+  eventually(node + " has Ready=" + ready, [&] {
+    const Object object = get_global(kube::kNodes, node);
+    return object.condition("Ready")["status"] == ready && (ready != "True" || object["spec.taints"].empty());
+  });
+}
+
+class Nodes : public NamespaceTest {
+ protected:
+  void SetUp() override { install_definitions(); }
+
+  void TearDown() override {
+    NamespaceTest::TearDown();
+    for (const std::string& node : kNodes) {
+      sandbox("power-on " + node);
+      sandbox("replug " + node);
+      eventually(node + " is uncordoned", [&] { return attempt("kubectl uncordon " + node).ok; });
+      wait_for_node(node, "True");
+    }
+  }
+
+  // Creates the clusters side by side, each with a writer.
+  void create_all(const std::map<std::string, std::string>& specs) {
+    for (const auto& [name, spec] : specs) clusters.emplace_back(ns, name).apply(spec);
+    for (const Cluster& cluster : clusters) {
+      cluster.wait_until_settled();
+      writers.emplace_back(cluster);
+    }
+  }
+
+  void all_take_writes() const {
+    for (const Writer& writer : writers) writer.wait_for_writes();
+  }
+
+  void all_settle_with_nothing_lost() const {
+    for (const Cluster& cluster : clusters) cluster.wait_until_settled();
+    for (const Writer& writer : writers) writer.verify();
+  }
+
+  std::vector<Cluster> clusters;
+  std::deque<Writer> writers;
+};
+
+TEST_F(Nodes, AreDrainedOneAfterAnother) {
+  ns.install_operator();
+  create_all({{"claims", "{size: 3, pod: {" + kClaim + "}}"},
+              {"scratch", "{size: 3}"},
+              {"single-claim", "{size: 1, pod: {" + kClaim + "}}"},
+              {"single-scratch", "{size: 1}"}});
+  const Cluster claims(ns, "claims");
+  const auto members = claims.member_ids();
+
+  // The leader's node is first. Nothing but the budgets holds the next drain back.
+  Names order = kNodes;
+  std::iter_swap(order.begin(), std::ranges::find(order, claims.leader()["spec.nodeName"]));
+  for (const std::string& node : order) {
+    ns.kubectl("drain " + node + " --delete-emptydir-data --timeout 240s");
+    ns.kubectl("uncordon " + node);
+  }
+  all_settle_with_nothing_lost();
+  EXPECT_EQ(claims.member_ids(), members);
+}
+
+TEST_F(Nodes, LosePowerAndTheirNetwork) {
+  ns.install_operator(kOnNode1);
+  create_all({{"claims", "{size: 3, pod: {antiAffinity: true, " + kClaim + "}}"},
+              {"scratch", "{size: 3, pod: {antiAffinity: true}}"}});
+  const Cluster claims(ns, "claims");
+  const auto members = claims.member_ids();
+
+  sandbox("power-off node2");
+  for (const Cluster& cluster : clusters) cluster.wait_for("Degraded", "True");
+  all_take_writes();
+  sandbox("power-on node2");
+  all_settle_with_nothing_lost();
+  EXPECT_EQ(claims.member_ids(), members);
+
+  // Its pods keep running and writing to their claims, so none of them may be taken for dead.
+  const Object cut_off = claims.pod_on("node3");
+  sandbox("unplug node3");
+  wait_for_node("node3", "Unknown");
+  all_take_writes();
+  throughout(5s, "the unreachable pod is left alone", [&] {
+    const Object pod = ns.get(kube::kPods, cut_off.name());
+    return pod.uid() == cut_off.uid() && !pod.terminating();
+  });
+  EXPECT_EQ(claims.object().condition("Available")["status"], "True");
+  sandbox("replug node3");
+  all_settle_with_nothing_lost();
+  EXPECT_EQ(claims.member_ids(), members);
+}
+
+TEST_F(Nodes, GoForGoodWithTheirDisks) {
+  ns.install_operator(kOnNode1);
+  const auto add_volume = [&](const std::string& name, const std::string& node) {
+    sandbox("local-volume " + ns.name() + "-" + name + " " + node);
+  };
+  for (const std::string& node : kNodes) add_volume(node, node);
+  create_all({{"local", R"({size: 3, recovery: {afterSeconds: 5}, pod: {persistentVolumeClaimSpec:
+                             {storageClassName: local, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}})"}});
+  const Cluster local(ns, "local");
+  const std::string stranded = local.pod_on("node3").name();
+  add_volume("spare", "node1");
+
+  // The Node stays, unreachable, as when a machine dies. Then it is deleted, as someone notices.
+  sandbox("wipe node3 --keep-object");
+  eventually("the stranded member is replaced", [&] {
+    const auto members = local.member_ids();
+    return members.size() == 3 && !members.contains(stranded) && !members.contains("");
+  });
+  ns.kubectl("delete node node3");
+  all_settle_with_nothing_lost();
+  local.wait_for("Spread", "False");
+  local.remove();
+  ns.kubectl("delete persistentvolume --wait=false " + ns.name() + "-{node1,node2,node3,spare}");
+}
+
+TEST_F(Nodes, LoseTwoOfThreeCopiesAndNoEmptyClusterForms) {
+  ns.install_operator(kOnNode1);
+  create_all({{"old", "{size: 3, version: 3.2.17, pod: {antiAffinity: true}}"},
+              {"scratch", "{size: 3, pod: {antiAffinity: true}}"}});
+  // With the writers stopped, the one survivor of each cluster is known to hold every write.
+  for (Writer& writer : writers) writer.stop();
+  all_settle_with_nothing_lost();
+  std::vector<Object> before;
+  for (const Cluster& cluster : clusters) std::ranges::copy(cluster.pods(), std::back_inserter(before));
+
+  // The pods come back with their old specs and annotations, but empty.
+  ns.stop_operator();
+  sandbox("wipe node2 --keep-object && sandbox wipe node3 --keep-object");
+  sandbox("power-on node2 && sandbox power-on node3");
+  const auto restarted = [&](const Object& old) {
+    const Object now = ns.get(kube::kPods, old.name());
+    return now["status.containerStatuses.0.containerID"] != old["status.containerStatuses.0.containerID"] &&
+           !now["status.containerStatuses.0.state.running"].empty();
+  };
+  eventually("the emptied pods run again", [&] { return std::ranges::count_if(before, restarted) == 4; });
+
+  const auto only_survivors_answer = [&] {
+    return std::ranges::none_of(clusters, [](const Cluster& cluster) {
+      return std::ranges::any_of(cluster.pods(), [&](const Object& pod) {
+        const std::string address = pod["status.podIP"];
+        return pod["spec.nodeName"] != "node1" && !address.empty() && cluster.client(pod).status().has_value();
+      });
+    });
+  };
+  throughout(8s, "no empty member serves", only_survivors_answer);
+  ns.start_operator();
+  for (const Cluster& cluster : clusters) cluster.wait_for("Available", "False/DataLost");
+  throughout(5s, "no empty member serves", only_survivors_answer);
+  for (std::size_t i = 0; i < clusters.size(); ++i) {
+    writers[i].verify_copy(clusters[i].client(clusters[i].pod_on("node1")), true);
+  }
+}
+
+}  // namespace
+}  // namespace etcdop::e2e
