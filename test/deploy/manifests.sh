@@ -65,6 +65,18 @@ test_chart_stays_in_its_namespace() {
   kubectl get --filename deploy/crds
 }
 
+test_chart_lets_the_operator_release_a_secret() {
+  install_chart
+  k create --filename - <<END
+apiVersion: v1
+kind: Secret
+metadata:
+  name: ca
+  ownerReferences: [$(k get serviceaccount etcd-operator --output json | jq -c '{apiVersion, kind} + (.metadata | {name, uid})')]
+END
+  k patch secret ca --as "system:serviceaccount:$NAMESPACE:etcd-operator" --patch '{"metadata": {"ownerReferences": null}}'
+}
+
 test_chart_serves_other_namespaces() {
   install_chart --set 'watchNamespaces={default}' --set rbac.tenantRole=true
   expect "$(can default delete pods)" yes

@@ -48,8 +48,12 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, update, delete]
+# Some platforms let only those who may delete a Secret change its owner, as a change of volumeRetention does.
 - apiGroups: [""]
-  resources: [secrets, endpoints]
+  resources: [secrets]
+  verbs: [get, create, patch, update, delete]
+- apiGroups: [""]
+  resources: [endpoints]
   verbs: [get, create, patch, update]
 # In a Role, "namespaces" means only the Role's own.
 - apiGroups: [""]
