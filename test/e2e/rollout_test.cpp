@@ -89,8 +89,9 @@ TEST_F(Rollout, AMemberLeavesFirstWhereItsSuccessorHasNoRoom) {
   writer.verify();
 }
 
-TEST_F(Rollout, OneMemberWithoutAClaimKeepsItsData) {
-  const Cluster cluster = create("single", "{size: 1, version: 3.4.23}");
+TEST_F(Rollout, OneMemberInMemoryKeepsItsData) {
+  const Cluster cluster = create("single", "{size: 1, version: 3.4.23, pod: {inMemory: {sizeLimit: 512Mi}}}");
+  EXPECT_THAT(cluster.pods().front()["spec.volumes"], HasSubstr(R"("medium":"Memory","sizeLimit":"512Mi")"));
   const Writer writer(cluster);
   cluster.patch(kEdit);
   cluster.wait_until_settled();
