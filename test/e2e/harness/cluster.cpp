@@ -68,10 +68,12 @@ void Cluster::require_settled() const {
 }
 
 void Cluster::wait_until_settled() const {
-  eventually(name_ + " is settled", [&] {
+  const auto settled = [&] {
     require_settled();
     return true;
-  });
+  };
+  // One edit may replace every member in turn.
+  eventually(name_ + " is settled", settled, 2 * kPatience);
 }
 
 Object Cluster::wait_for(const std::string& condition, const std::string& state, const std::string& in_message) const {
