@@ -1,0 +1,91 @@
+#include "store/providers/providers.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/text.h"
+
+namespace etcdop::store {
+
+Result<std::unique_ptr<Store>> open(const Config& config) {
+  RETURN_IF_ERROR(check_bucket(config.bucket));
+  const auto credentials = read_credentials(config);
+  RETURN_IF_ERROR(credentials);
+  switch (config.provider) {
+    case Provider::S3:
+    case Provider::Oss:
+      return open_s3(config, *credentials);
+    case Provider::Azure:
+      return open_azure(config, *credentials);
+    case Provider::Gcs:
+      return open_gcs(config, *credentials);
+    case Provider::Folder:
+      break;
+  }
+  return open_folder(config);
+}
+
+Result<std::string> send_parts(const Source& source, const std::function<Result<>(std::string& part)>& send) {
+  std::string part;
+  part.reserve(kPartSize);
+  RETURN_IF_ERROR(source([&](std::string_view bytes) -> Result<> {
+    while (!bytes.empty()) {
+      if (part.size() == kPartSize) {
+        RETURN_IF_ERROR(send(part));
+        part.clear();
+      }
+      const std::string_view piece = bytes.substr(0, kPartSize - part.size());
+      part.append(piece);
+      bytes.remove_prefix(piece.size());
+    }
+    return {};
+  }));
+  return part;
+}
+
+Error http_error(int status, std::string_view detail) {
+  // The answer comes from a server of the user's choice, and ends up in a status.
+  const std::string text(trim(detail.substr(0, std::min<std::size_t>(detail.find('\n'), 400))));
+  if (status == 401) return {Code::Unauthenticated, "the store refused the credentials: " + text};
+  if (status == 403) return {Code::Forbidden, "the store denied access to these credentials: " + text};
+  if (status == 412) return {Code::Conflict, "the object was replaced while it was being read"};
+  if (status >= 300 && status < 500 && status != 408 && status != 429) {
+    return {Code::Invalid, "the store refused the request with status " + std::to_string(status) + ": " + text};
+  }
+  const std::string lower = lower_case(text);
+  if (lower.contains("certificate")) {
+    return {Code::Unavailable, "the store's certificate is not trusted (caConfigMap names a private CA): " + text};
+  }
+  return {Code::Unavailable, "the store is unavailable: " + text};
+}
+
+Error no_such_bucket(const Config& config) {
+  return {Code::NotFound, "the bucket \"" + config.bucket + "\" does not exist"};
+}
+
+Error no_such_object(const Config& config, std::string_view key) {
+  return {Code::NotFound, "there is no object \"" + config.bucket + "/" + std::string(key) + "\""};
+}
+
+std::string endpoint_url(std::string endpoint) {
+  while (endpoint.ends_with('/')) endpoint.pop_back();
+  return endpoint.empty() || endpoint.contains("://") ? endpoint : "https://" + endpoint;
+}
+
+TrustFile::TrustFile(const std::string& ca) {
+  if (!ca.empty()) {
+    file_ = FileDescriptor(memfd_create("ca", MFD_CLOEXEC));
+    invariant(file_ && file_.write_all(ca), "a file can be made in memory");
+    path_ = "/proc/self/fd/" + std::to_string(file_.get());
+    return;
+  }
+  // libcurl's own default is a path on the machine that built it.
+  for (const char* path : {static_cast<const char*>(std::getenv("SSL_CERT_FILE")), "/etc/ssl/certs/ca-certificates.crt",
+                           "/etc/pki/tls/certs/ca-bundle.crt"}) {
+    if (path_.empty() && path != nullptr && access(path, R_OK) == 0) path_ = path;
+  }
+}
+
+}  // namespace etcdop::store

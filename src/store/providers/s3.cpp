@@ -1,0 +1,296 @@
+#include <aws/core/Aws.h>
+#include <aws/core/auth/AWSCredentialsProviderChain.h>
+#include <aws/core/client/DefaultRetryStrategy.h>
+#include <aws/core/utils/HashingUtils.h>
+#include <aws/s3/S3Client.h>
+#include <aws/s3/model/AbortMultipartUploadRequest.h>
+#include <aws/s3/model/CompleteMultipartUploadRequest.h>
+#include <aws/s3/model/CreateBucketRequest.h>
+#include <aws/s3/model/CreateMultipartUploadRequest.h>
+#include <aws/s3/model/DeleteObjectRequest.h>
+#include <aws/s3/model/GetObjectRequest.h>
+#include <aws/s3/model/ListObjectsV2Request.h>
+#include <aws/s3/model/PutObjectRequest.h>
+#include <aws/s3/model/UploadPartRequest.h>
+#include <netdb.h>
+
+#include <cstdlib>
+#include <spanstream>
+
+#include "base/text.h"
+#include "store/providers/providers.h"
+
+namespace etcdop::store {
+namespace {
+
+namespace s3 = Aws::S3::Model;
+using Aws::S3::S3Client;
+
+constexpr const char* kDefaultRegion = "us-east-1";
+constexpr const char* kDefaultOssEndpoint = "https://oss-cn-hangzhou.aliyuncs.com";
+
+// Never shut down: the SDK cannot be started twice, and the process's end frees it.
+void start_sdk() {
+  [[maybe_unused]] static const bool started = [] {
+    Aws::SDKOptions options;
+    options.httpOptions.installSigPipeHandler = true;
+    Aws::InitAPI(options);
+    return true;
+  }();
+}
+
+std::string host_of(const std::string& url) {
+  const std::string rest = url.substr(url.find("://") + 3);
+  return rest.substr(0, rest.find_first_of(":/"));
+}
+
+// MinIO and Ceph seldom have a DNS name for each bucket, and then only the path style can work.
+bool has_bucket_hosts(const std::string& bucket, const std::string& host) {
+  if (!host.contains('.') || host.ends_with(".svc") || host.contains(".svc.")) return false;
+  if (host.find_first_not_of("0123456789.") == std::string::npos) return false;
+  addrinfo* found = nullptr;
+  if (getaddrinfo((bucket + "." + host + ".").c_str(), nullptr, nullptr, &found) != 0) return false;
+  freeaddrinfo(found);
+  return true;
+}
+
+// The part is sent from where it lies. Its MD5 is the one checksum that every compatible store takes.
+template <typename Request>
+void attach(Request& request, std::string& part) {
+  request.SetBody(std::make_shared<std::spanstream>(std::span(part)));
+  request.SetContentLength(static_cast<long long>(part.size()));
+  request.SetContentMD5(Aws::Utils::HashingUtils::Base64Encode(Aws::Utils::HashingUtils::CalculateMD5(part)));
+  request.SetContentType("application/octet-stream");
+}
+
+class S3Store : public Store {
+ public:
+  S3Store(const Config& config, Credentials credentials)
+      : config_(config), credentials_(std::move(credentials)), trust_(config.ca) {
+    const bool oss = config.provider == Provider::Oss;
+    config_.endpoint = endpoint_url(oss && config.endpoint.empty() ? kDefaultOssEndpoint : config.endpoint);
+    // OSS refuses the path style.
+    bucket_hosts_ = !config.force_path_style &&
+                    (oss || config_.endpoint.empty() || has_bucket_hosts(config.bucket, host_of(config_.endpoint)));
+    const char* own_region = credentials_.ambient ? std::getenv("AWS_REGION") : nullptr;
+    for (const std::string& region :
+         {config.region, credentials_.region, std::string(own_region ? own_region : ""), std::string(kDefaultRegion)}) {
+      if (region_.empty()) region_ = region;
+    }
+    connect();
+  }
+
+  Result<> create_bucket() override {
+    const auto outcome = call([&] {
+      auto request = s3::CreateBucketRequest().WithBucket(config_.bucket);
+      if (region_ != kDefaultRegion && config_.provider == Provider::S3) {
+        request.SetCreateBucketConfiguration(s3::CreateBucketConfiguration().WithLocationConstraint(
+            s3::BucketLocationConstraintMapper::GetBucketLocationConstraintForName(region_)));
+      }
+      return client_->CreateBucket(request);
+    });
+    if (outcome.IsSuccess() || outcome.GetError().GetExceptionName() == "BucketAlreadyOwnedByYou") return {};
+    return fail(error_of(outcome.GetError()));
+  }
+
+  Result<> put(const std::string& key, const Labels& labels, const Source& source) override {
+    Upload upload{.key = key, .labels = {labels.begin(), labels.end()}};
+    const auto done = send_parts(source, [&](std::string& part) {
+                        return send_part(upload, part);
+                      }).and_then([&](std::string last) { return finish(upload, last); });
+    if (!done && !upload.id.empty()) {
+      client_->AbortMultipartUpload(
+          s3::AbortMultipartUploadRequest().WithBucket(config_.bucket).WithKey(key).WithUploadId(upload.id));
+    }
+    return done;
+  }
+
+  // In ranges, so that the SDK can repeat one without the sink seeing a byte twice.
+  Result<> get(const std::string& key, const Sink& sink) override {
+    constexpr std::int64_t kRange = std::int64_t{4} << 20;
+    std::string version;
+    std::string buffer(std::size_t{256} << 10, '\0');
+    for (std::int64_t offset = 0, size = 1; offset < size;) {
+      // Asked for more than is left, OSS sends the whole object.
+      auto outcome = get_range(key, offset, offset == 0 ? kRange : std::min(kRange, size - offset), version);
+      if (offset == 0 && is_empty_object(outcome)) return {};
+      if (!outcome.IsSuccess()) return fail(error_of(outcome.GetError(), key));
+      const s3::GetObjectResult& range = outcome.GetResult();
+      version = range.GetETag();
+      const std::string& position = range.GetContentRange();
+      size = parse_integer(position.substr(position.find('/') + 1)).value_or(range.GetContentLength());
+      const std::int64_t start = offset;
+      while (const auto count = range.GetBody().rdbuf()->sgetn(buffer.data(), std::ssize(buffer))) {
+        RETURN_IF_ERROR(sink(std::string_view(buffer).substr(0, count)));
+        offset += count;
+      }
+      if (offset == start && offset < size) return fail(http_error(0, "it sent an empty range"));
+    }
+    return {};
+  }
+
+  // Not with HEAD, whose failures have no body to name their cause.
+  Result<Labels> labels(const std::string& key) override {
+    const auto outcome = get_range(key, 0, 1, "");
+    if (is_empty_object(outcome)) return Labels{};
+    if (!outcome.IsSuccess()) return fail(error_of(outcome.GetError(), key));
+    return Labels(outcome.GetResult().GetMetadata().begin(), outcome.GetResult().GetMetadata().end());
+  }
+
+  Result<std::vector<Object>> list(const std::string& prefix) override {
+    std::vector<Object> objects;
+    auto request = s3::ListObjectsV2Request().WithBucket(config_.bucket).WithPrefix(prefix);
+    while (true) {
+      const auto outcome = call([&] { return client_->ListObjectsV2(request); });
+      if (!outcome.IsSuccess()) return fail(error_of(outcome.GetError()));
+      const s3::ListObjectsV2Result& page = outcome.GetResult();
+      for (const s3::Object& object : page.GetContents()) objects.push_back({object.GetKey(), object.GetSize()});
+      if (!page.GetIsTruncated()) return objects;
+      if (page.GetNextContinuationToken().empty()) return fail(http_error(0, "it cut a listing short"));
+      request.SetContinuationToken(page.GetNextContinuationToken());
+    }
+  }
+
+  Result<> remove(const std::string& key) override {
+    const auto outcome =
+        call([&] { return client_->DeleteObject(s3::DeleteObjectRequest().WithBucket(config_.bucket).WithKey(key)); });
+    if (outcome.IsSuccess() || outcome.GetError().GetExceptionName() == "NoSuchKey") return {};
+    return fail(error_of(outcome.GetError(), key));
+  }
+
+ private:
+  struct Upload {
+    std::string key;
+    Aws::Map<Aws::String, Aws::String> labels;
+    std::string id;  // empty until there is more than one part
+    s3::CompletedMultipartUpload parts;
+  };
+
+  void connect() {
+    Aws::S3::S3ClientConfiguration settings(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
+    settings.region = region_;
+    settings.endpointOverride = config_.endpoint;
+    settings.useVirtualAddressing = bucket_hosts_;
+    settings.caFile = trust_.path();
+    settings.allowSystemProxy = true;
+    settings.connectTimeoutMs = 10'000;
+    settings.requestTimeoutMs = kStallSeconds * 1000L;  // with libcurl, how long a transfer may stand still
+    settings.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(kRetries, 100);
+    // Many compatible stores refuse the trailing checksums that the SDK would add.
+    settings.checksumConfig.requestChecksumCalculation = Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED;
+    settings.checksumConfig.responseChecksumValidation = Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
+    std::shared_ptr<Aws::Auth::AWSCredentialsProvider> identity;
+    if (credentials_.ambient) {
+      identity = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>();
+    } else {
+      identity = std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(credentials_.id, credentials_.secret,
+                                                                           credentials_.token);
+    }
+    client_ = std::make_unique<S3Client>(identity, nullptr, settings);
+  }
+
+  // A store that refuses a request signed for the wrong region names the right one.
+  template <typename Request>
+  std::invoke_result_t<Request> call(const Request& request) {
+    auto outcome = request();
+    if (outcome.IsSuccess()) return outcome;
+    const auto& headers = outcome.GetError().GetResponseHeaders();
+    const auto region = headers.find("x-amz-bucket-region");
+    if (region == headers.end() || region->second.empty() || region->second == region_) return outcome;
+    region_ = region->second;
+    connect();
+    return request();
+  }
+
+  s3::GetObjectOutcome get_range(const std::string& key, std::int64_t offset, std::int64_t length,
+                                 const std::string& version) {
+    auto request = s3::GetObjectRequest().WithBucket(config_.bucket).WithKey(key);
+    request.SetRange("bytes=" + std::to_string(offset) + "-" + std::to_string(offset + length - 1));
+    if (!version.empty()) request.SetIfMatch(version);
+    // The answer is held in memory, so a server that ignores the range must not be able to fill it.
+    std::int64_t received = 0;
+    request.SetHeadersReceivedEventHandler([&](const auto*, auto*) { received = 0; });
+    request.SetDataReceivedEventHandler([&](const auto*, auto*, long long count) { received += count; });
+    request.SetContinueRequestHandler([&](const auto*) { return std::cmp_less(received, 2 * kPartSize); });
+    return call([&] { return client_->GetObject(request); });
+  }
+
+  static bool is_empty_object(const s3::GetObjectOutcome& outcome) {
+    return !outcome.IsSuccess() &&
+           outcome.GetError().GetResponseCode() == Aws::Http::HttpResponseCode::REQUESTED_RANGE_NOT_SATISFIABLE;
+  }
+
+  Result<> send_part(Upload& upload, std::string& part) {
+    if (upload.id.empty()) {
+      const auto started = call([&] {
+        return client_->CreateMultipartUpload(s3::CreateMultipartUploadRequest()
+                                                  .WithBucket(config_.bucket)
+                                                  .WithKey(upload.key)
+                                                  .WithContentType("application/octet-stream")
+                                                  .WithMetadata(upload.labels));
+      });
+      if (!started.IsSuccess()) return fail(error_of(started.GetError()));
+      upload.id = started.GetResult().GetUploadId();
+    }
+    const int number = static_cast<int>(upload.parts.GetParts().size()) + 1;
+    s3::UploadPartRequest request;
+    request.WithBucket(config_.bucket).WithKey(upload.key).WithUploadId(upload.id).WithPartNumber(number);
+    attach(request, part);
+    const auto sent = client_->UploadPart(request);
+    if (!sent.IsSuccess()) return fail(error_of(sent.GetError()));
+    upload.parts.AddParts(s3::CompletedPart().WithPartNumber(number).WithETag(sent.GetResult().GetETag()));
+    return {};
+  }
+
+  Result<> finish(Upload& upload, std::string& last) {
+    if (upload.id.empty()) {
+      const auto outcome = call([&] {
+        s3::PutObjectRequest request;
+        request.WithBucket(config_.bucket).WithKey(upload.key).WithMetadata(upload.labels);
+        attach(request, last);
+        return client_->PutObject(request);
+      });
+      return outcome.IsSuccess() ? Result<>() : fail(error_of(outcome.GetError()));
+    }
+    RETURN_IF_ERROR(send_part(upload, last));
+    const auto outcome = client_->CompleteMultipartUpload(s3::CompleteMultipartUploadRequest()
+                                                              .WithBucket(config_.bucket)
+                                                              .WithKey(upload.key)
+                                                              .WithUploadId(upload.id)
+                                                              .WithMultipartUpload(upload.parts));
+    return outcome.IsSuccess() ? Result<>() : fail(error_of(outcome.GetError()));
+  }
+
+  [[nodiscard]] Error error_of(const Aws::S3::S3Error& error, std::string_view key = "") const {
+    const std::string& name = error.GetExceptionName();
+    if (name == "NoSuchKey") return no_such_object(config_, key);
+    const std::string detail = name.empty() ? error.GetMessage() : name + ": " + error.GetMessage();
+    if (name == "InvalidAccessKeyId" || name == "SignatureDoesNotMatch" || name == "ExpiredToken") {
+      return http_error(401, detail);
+    }
+    Error result = name == "NoSuchBucket" ? no_such_bucket(config_)
+                                          : http_error(std::max(0, static_cast<int>(error.GetResponseCode())), detail);
+    if (bucket_hosts_ && config_.provider == Provider::S3 && !config_.endpoint.empty()) {
+      result.message += " (if this store has no host name for each bucket, set forcePathStyle)";
+    }
+    return result;
+  }
+
+  Config config_;
+  Credentials credentials_;
+  TrustFile trust_;
+  bool bucket_hosts_ = false;
+  std::string region_;
+  std::unique_ptr<S3Client> client_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> open_s3(const Config& config, const Credentials& credentials) {
+  // Parts of the SDK ask the metadata service for a region however they are configured, which costs seconds off EC2.
+  if (!credentials.ambient) setenv("AWS_EC2_METADATA_DISABLED", "true", 0);
+  start_sdk();
+  return std::make_unique<S3Store>(config, credentials);
+}
+
+}  // namespace etcdop::store

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "store/config.h"
+
+namespace etcdop::store {
+
+// GCS's JSON API or OSS's S3 API on loopback, in memory, written from their documentation: neither has a server that
+// can be run locally. Listings come in small pages.
+class StandIn {
+ public:
+  explicit StandIn(Provider provider);
+  ~StandIn();
+
+  [[nodiscard]] Config config(const std::string& bucket, bool right_key = true) const;
+
+ private:
+  struct Server;
+  Provider provider_;
+  std::unique_ptr<Server> server_;
+};
+
+}  // namespace etcdop::store
