@@ -26,6 +26,7 @@ add_subdirectory(src/etcd)
 add_subdirectory(src/kube)
 add_subdirectory(src/store)
 add_subdirectory(src/launcher)
+add_subdirectory(src/backup)
 add_subdirectory(src/controller)
 add_subdirectory(src/cmd)
 

@@ -10,11 +10,12 @@
 namespace etcdop::launcher {
 namespace {
 
-constexpr char kUsage[] = "usage: etcd-launcher install | check ETCD | run ETCD FLAG...; the operator starts it";
+constexpr char kUsage[] =
+    "usage: etcd-launcher install [--restore] | check ETCD | run ETCD FLAG...; the operator starts it";
 
 Result<> run(const std::vector<std::string>& arguments) {
   const std::string verb = arguments.empty() ? "" : arguments[0];
-  if (verb == "install") return install(api::kLauncherFolder);
+  if (verb == "install") return install(api::kLauncherFolder, arguments.back() == "--restore");
   if (verb != "check" && verb != "run") return fail(Code::Invalid, kUsage);
   const auto setup = read_setup({arguments.begin() + 1, arguments.end()});
   RETURN_IF_ERROR(setup);

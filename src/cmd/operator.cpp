@@ -8,6 +8,8 @@
 #include <list>
 #include <mutex>
 
+#include "backup/process.h"
+#include "backup/workers.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "cmd/options.h"
@@ -25,6 +27,8 @@ using controller::Context;
 using controller::Job;
 
 constexpr char kMainProgram[] = "etcd-operator";
+constexpr char kBackupProgram[] = "etcd-backup-operator";
+constexpr char kRestoreProgram[] = "etcd-restore-operator";
 // The elections' threads tell the main one that something has changed.
 constexpr int kWonSignal = SIGUSR1;
 constexpr int kLostSignal = SIGUSR2;
@@ -86,6 +90,19 @@ Result<std::vector<JobKind>> jobs_of(const std::string& program, const Options& 
     auto job = cluster_job(options, kube);
     RETURN_IF_ERROR(job);
     jobs.push_back(std::move(*job));
+  }
+  // As in the original, --cluster-wide does not reach these two.
+  const auto namespaces =
+      options.watch_namespaces.empty() ? std::vector{options.own_namespace} : options.watch_namespaces;
+  if (program != kRestoreProgram) {
+    jobs.push_back({kBackupProgram, controller::kBackups, namespaces,
+                    [&](Context context) { return controller::start_backup_job(std::move(context), options.backup); }});
+  }
+  if (program != kBackupProgram) {
+    jobs.push_back({kRestoreProgram, controller::kRestores, namespaces, [&](Context context) {
+                      return controller::start_restore_job(std::move(context), options.backup,
+                                                           options.settings.default_version);
+                    }});
   }
   return jobs;
 }
@@ -178,8 +195,15 @@ Result<> run(const std::string& program, Options options) {
 }  // namespace etcdop::cmd
 
 int main(int count, char** arguments) {
+  if (count > 1 && std::string_view(arguments[1]) == "export") {
+    const std::string worker = etcdop::backup::sibling_program(etcdop::backup::kWorkerProgram);
+    execvp(worker.c_str(), arguments);
+    etcdop::log::error(etcdop::system_error("cannot run " + worker).message);
+    return 1;
+  }
   std::string program = std::filesystem::path(arguments[0]).filename();
-  if (program != "etcd-backup-operator" && program != "etcd-restore-operator") program = etcdop::cmd::kMainProgram;
+  if (program != etcdop::cmd::kBackupProgram && program != etcdop::cmd::kRestoreProgram)
+    program = etcdop::cmd::kMainProgram;
   auto options = etcdop::cmd::parse_options(program, {arguments + 1, arguments + count});
   if (!options) return options.error();
   const auto result = etcdop::cmd::run(program, std::move(*options));

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "backup/platform.h"
 #include "base/log.h"
 
 namespace etcdop::cmd {
@@ -42,6 +43,21 @@ void add_cluster_flags(CLI::App& app, Options& options) {
       "No effect; accepted as in the original");
 }
 
+void add_backup_flags(CLI::App& app, controller::BackupOptions& options) {
+  auto* secret = app.add_option("--backup-store-secret", options.store_secret,
+                                "The platform store: a Secret in the operator's namespace that describes an account");
+  app.add_option("--backup-store-dir", options.store_folder, "The platform store: a mounted folder")->excludes(secret);
+  app.add_option("--backup-store-prefix", options.store_prefix,
+                 "What the platform store's buckets start with [etcd-backups]")
+      ->check(
+          [](const std::string& prefix) { return backup::check_platform_prefix(prefix).error_or(Error{}).message; });
+  app.add_flag("--allow-ambient-credentials", options.allow_ambient_credentials,
+               "Let backups and restores that bring no credentials use the operator's cloud identity");
+  app.add_option("--max-concurrent-backups", options.most_at_once,
+                 "How many backups, and how many restores, run at once [2]")
+      ->check(CLI::Range(1, 64));
+}
+
 }  // namespace
 
 std::expected<Options, int> parse_options(const std::string& program, std::vector<std::string> arguments) {
@@ -68,6 +84,8 @@ std::expected<Options, int> parse_options(const std::string& program, std::vecto
       },
       "debug, info, warning or error [info]");
   add_cluster_flags(app, options);
+  add_backup_flags(app, options.backup);
+  app.footer("To turn a backup into a snapshot file: etcd-operator export --help");
 
   // Go's flags take one dash as well as two.
   for (std::string& argument : arguments) {

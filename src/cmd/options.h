@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "controller/backup/jobs.h"
 #include "plan/plan.h"
 
 namespace etcdop::cmd {
@@ -18,6 +19,7 @@ struct Options {
   std::string launcher_image;
   std::string cluster_domain;
   plan::Settings settings;
+  controller::BackupOptions backup;
 };
 
 // The options, or the code to exit with once help, the version or an error has been printed.

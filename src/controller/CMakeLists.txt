@@ -1,5 +1,5 @@
 find_package(prometheus-cpp REQUIRED)
-add_component(controller plan kube etcd pki)
+add_component(controller plan kube etcd pki backup)
 target_link_libraries(controller PRIVATE prometheus-cpp::core)
 
 # --create-crd installs the very files that users apply.

@@ -1,20 +1,29 @@
 #include "launcher/install.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "launcher/child.h"
 #include "launcher/hosts.h"
+#include "launcher/restore.h"
 
 namespace etcdop::launcher {
 
-Result<> install(const std::filesystem::path& folder) {
+Result<> install(const std::filesystem::path& folder, bool for_restore) {
   // The two containers need not run as the same user.
   umask(0);
   const auto self = read_file("/proc/self/exe");
   RETURN_IF_ERROR(self);
   RETURN_IF_ERROR(replace_file(folder / "etcd-launcher", *self, 0755));
+  if (for_restore) {
+    const auto message = install_restore_tools("/usr/local/bin/etcdutl", folder / kRestoreTools);
+    RETURN_IF_ERROR(message);
+    const FileDescriptor last_words(open("/dev/termination-log", O_WRONLY | O_TRUNC | O_CLOEXEC));
+    if (!last_words) return fail(system_error("/dev/termination-log"));
+    RETURN_IF_ERROR(last_words.write_all(*message));
+  }
   const auto hosts = read_file("/etc/hosts");
   RETURN_IF_ERROR(hosts);
   return HostsFile(folder / "hosts").reset(*hosts);

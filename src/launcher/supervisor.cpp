@@ -10,6 +10,7 @@
 
 #include "launcher/http.h"
 #include "launcher/install.h"
+#include "launcher/restore_channel.h"
 #include "pki/encoding.h"
 
 namespace etcdop::launcher {
@@ -49,6 +50,7 @@ Result<> Supervisor::run() {
 
   std::shared_ptr<Server> server;
   const Server::Routes routes{{api::kReadyPath, [this] { return Reply{report().serving ? 200 : 503}; }},
+                              {kSeedWantedPath, [this] { return Reply{seed_wanted_ ? 200 : 404}; }},
                               {api::kReportPath, [this] {
                                  last_asked_ = Clock::now();
                                  return Reply{200, api::encode(report())};
@@ -190,17 +192,44 @@ Result<> Supervisor::start_if_possible() {
   if (*content == Volume::Content::Own) return start({"--initial-cluster-state=existing"});
 
   if (state_.nonce.empty()) state_.nonce = pki::hex_encode(pki::random_bytes(12));
-  set_state(State::Empty, state_.returned_nonce.empty() ? "" : state_.problem);
+  const std::string seed_problem = follow_seed();
+  set_state(State::Empty, state_.returned_nonce.empty() ? seed_problem : state_.problem);
   const auto& grant = orders_.grant;
   if (!grant || grant->nonce != state_.nonce) return {};
-  if (grant->kind == api::Grant::Kind::Restore) return fail(Code::Unsupported, "this launcher cannot restore");
+  const bool restoring = grant->kind == api::Grant::Kind::Restore;
+  if (restoring && state_.seed_sha256.empty()) return {};
   RETURN_IF_ERROR(volume_.claim());
+  if (restoring) {
+    RETURN_IF_ERROR(restore_->move_to(setup_.flag("data-dir")));
+    restore_.reset();
+    state_.nonce.clear();
+    say("starting from the snapshot");
+    return start({"--initial-cluster-state=existing"});
+  }
   const bool founding = grant->kind == api::Grant::Kind::Bootstrap;
   say(founding ? "founding the cluster" : "joining the cluster");
   RETURN_IF_ERROR(start({"--initial-cluster=" + grant->initial_cluster,
                          founding ? "--initial-cluster-state=new" : "--initial-cluster-state=existing"}));
   unproven_grant_ = std::exchange(state_.nonce, "");
   return {};
+}
+
+// Receives and unpacks the snapshot that the orders name. Returns what is wrong, if anything.
+std::string Supervisor::follow_seed() {
+  const Restore::Order order{orders_.seed.value_or(api::Seed{}),
+                             orders_.seed_cluster,
+                             setup_.flag("name"),
+                             setup_.flag("initial-advertise-peer-urls"),
+                             setup_.flag("initial-cluster-token"),
+                             setup_.in_pod(api::kLauncherFolder) / kRestoreTools,
+                             std::filesystem::path(setup_.flag("data-dir")).parent_path() / "restore",
+                             kSeedPort};
+  if (restore_ && restore_->order() != order) restore_.reset();
+  if (!restore_ && orders_.seed) restore_.emplace(order);
+  const Restore::Progress progress = restore_ ? restore_->progress() : Restore::Progress{};
+  seed_wanted_ = progress.listening;
+  state_.seed_sha256 = progress.unpacked ? order.seed.sha256 : "";
+  return progress.problem;
 }
 
 Result<> Supervisor::start(const std::vector<std::string>& cluster_flags) {

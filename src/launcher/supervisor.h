@@ -11,6 +11,7 @@
 #include "launcher/diagnosis.h"
 #include "launcher/hosts.h"
 #include "launcher/monitor.h"
+#include "launcher/restore.h"
 #include "launcher/setup.h"
 #include "launcher/volume.h"
 
@@ -37,6 +38,7 @@ class Supervisor {
   void tend_etcd();
   void note_exit(int code);
   Result<> start_if_possible();
+  std::string follow_seed();
   Result<> start(const std::vector<std::string>& cluster_flags);
   void stop_etcd();
   void set_state(State state, const std::string& problem);
@@ -50,6 +52,7 @@ class Supervisor {
   Monitor monitor_;
   bool version_checked_ = false;
 
+  std::optional<Restore> restore_;
   std::optional<Child> etcd_;
   Diagnosis diagnosis_;
   Clock::time_point started_;
@@ -68,6 +71,7 @@ class Supervisor {
   api::Report published_;
   std::uint64_t expected_cluster_id_ = 0;
   std::atomic<Clock::time_point> last_asked_;
+  std::atomic<bool> seed_wanted_ = false;
 };
 
 }  // namespace etcdop::launcher

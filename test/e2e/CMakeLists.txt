@@ -5,3 +5,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(e2e_test ${sources})
 target_compile_options(e2e_test PRIVATE -O0)
 target_link_libraries(e2e_test PRIVATE e2e_harness GTest::gmock GTest::gmock_main)
+target_link_libraries(e2e_test PRIVATE store) # to look into buckets

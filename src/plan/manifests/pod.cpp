@@ -163,6 +163,8 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
                {"affinity", affinity(cluster, policy, pod.note.revision.template_id)},
                {"topologySpreadConstraints", spread(cluster, policy)}});
   add_volumes(pod, policy, spec);
+  // Only the founders of a restore need etcdutl.
+  if (pod.orders.seed) spec["initContainers"][0]["command"].push_back("--restore");
 
   Json& etcd = spec["containers"][0];
   for (const Json& variable : at(policy, {"etcdEnv"})) etcd["env"].push_back(variable);

@@ -1,0 +1,21 @@
+# Restores the latest snapshot of backup.yaml. If the cluster exists, its data is replaced, and a snapshot of that data
+# is kept beside the backup. If not, it is created with the size, version and pod given here.
+apiVersion: etcd.database.coreos.com/v1beta2
+kind: EtcdRestore
+metadata:
+  name: from-hourly
+spec:
+  etcdCluster:
+    name: example
+    size: 3
+    version: "3.5.16"
+    pod:
+      persistentVolumeClaimSpec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 8Gi}
+  backupStorageType: S3
+  s3:
+    path: my-bucket/example/etcd.backup
+    awsSecret: aws
+  encryptionSecret: backup-key

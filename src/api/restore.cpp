@@ -1,0 +1,73 @@
+#include "api/restore.h"
+
+#include "api/cluster.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace etcdop::api {
+namespace {
+
+void read_target(Reader& spec, RestoreSpec& restore) {
+  const Json& given = spec.raw("etcdCluster");
+  Json name = Json::object();
+  Json rest = Json::object();
+  if (given.is_object()) {
+    for (const auto& [key, value] : given.items()) (lower_case(key) == "name" ? name : rest)[key] = value;
+  }
+  restore.cluster = Reader(name, spec.path_of("etcdCluster"), spec.findings()).name("name");
+  if (restore.cluster.empty()) spec.refuse("etcdCluster.name", "is required: the cluster to restore into");
+  if (rest.empty() || restore.cluster.empty()) return;
+
+  restore.cluster_spec = to_text(rest);
+  Findings cluster;
+  read_cluster_spec(rest, cluster);
+  check_cluster_name(restore.cluster, cluster);
+  // These start with "spec." or "metadata.".
+  const auto moved = [](const std::string& finding) { return "spec.etcdCluster" + finding.substr(finding.find('.')); };
+  for (const std::string& error : cluster.errors) spec.findings().errors.push_back(moved(error));
+  for (const std::string& ignored : cluster.ignored) spec.findings().ignored.push_back(moved(ignored));
+}
+
+void read_source(Reader& spec, RestoreSpec& restore) {
+  const std::string type = read_storage_type(spec, "backupStorageType");
+  const std::string alias = read_storage_type(spec, "storageType");
+  if (!type.empty() && !alias.empty() && type != alias) spec.refuse("storageType", "disagrees with backupStorageType");
+  restore.storage = read_storage(spec, "backupStorageType", type.empty() ? alias : type);
+  Reader backup = spec.object("backup");
+  restore.backup = backup.name("name");
+  restore.snapshot = backup.string("snapshot");
+  if (restore.snapshot.contains('/') || restore.snapshot.starts_with('.')) {
+    backup.refuse("snapshot", "must be the last part of an object's name, with no slash");
+  }
+  if (!restore.snapshot.empty() && restore.backup.empty()) backup.refuse("name", "is required beside snapshot");
+  if (restore.backup.empty() == restore.storage.type.empty()) {
+    backup.refuse("name", "give either this, or backupStorageType and its block");
+  }
+}
+
+}  // namespace
+
+RestoreSpec read_restore_spec(const Json& json, Findings& findings) {
+  Reader spec(json, "spec", findings);
+  RestoreSpec restore;
+  read_target(spec, restore);
+  read_source(spec, restore);
+  restore.encryption_secret = spec.name("encryptionSecret");
+  restore.keep_replaced = spec.boolean("keepReplaced").value_or(true);
+  if (const auto seconds = spec.integer("ttlSecondsAfterFinished", 0, INT32_MAX)) {
+    restore.time_to_live = std::chrono::seconds(*seconds);
+  }
+  // Ignoring these would restore another point than the one asked for.
+  for (const char* key : {"toRevision", "toTime"}) {
+    if (!spec.raw(key).is_null()) spec.refuse(key, "needs a continuous backup, which this release does not support");
+  }
+  return restore;
+}
+
+std::string restore_id(const std::string& name, const RestoreSpec& spec) {
+  const std::string& path = spec.storage.path;
+  const std::string bare_path = path.contains("://") ? path.substr(path.find("://") + 3) : path;
+  return to_hex(stable_hash(join({name, spec.storage.type, bare_path, spec.backup, spec.snapshot}, "\n")));
+}
+
+}  // namespace etcdop::api

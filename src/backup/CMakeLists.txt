@@ -1,0 +1,12 @@
+# Formats, names and rules, and the operator's side of a task.
+find_package(OpenSSL REQUIRED)
+find_package(zstd REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(backup STATIC ${sources})
+target_link_libraries(backup PUBLIC api store_config pki PRIVATE OpenSSL::Crypto zstd::libzstd_shared)
+
+# The worker's side. It shares one file with the launcher, whose library is linked statically.
+file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
+add_executable(etcd-backup-worker ../cmd/backup_worker.cpp ../launcher/restore_channel.cpp ${sources})
+target_link_libraries(etcd-backup-worker PRIVATE backup store etcd OpenSSL::SSL)
+set_source_files_properties(../cmd/backup_worker.cpp PROPERTIES COMPILE_OPTIONS -O0)

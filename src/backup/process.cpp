@@ -1,0 +1,83 @@
+#include "backup/process.h"
+
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+namespace etcdop::backup {
+
+std::string sibling_program(const std::string& name) {
+  std::error_code ignored;
+  const std::filesystem::path beside = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / name;
+  return access(beside.c_str(), X_OK) == 0 ? beside.native() : name;
+}
+
+Result<Process> Process::start(std::vector<std::string> command, Errors errors) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return fail(system_error("socketpair"));
+  FileDescriptor ours(ends[0]);
+  const FileDescriptor theirs(ends[1]);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDOUT_FILENO);
+  if (errors == Errors::WithOutput) posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDERR_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  // The operator blocks the signals that it waits for, and a child would inherit that.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+  command[0] = sibling_program(command[0]);
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (std::string& argument : command) arguments.push_back(argument.data());
+  arguments.push_back(nullptr);
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  if (error == 0) return Process(pid, std::move(ours));
+  return fail(Code::Internal, "cannot run " + command[0] + ": " + std::generic_category().message(error));
+}
+
+Process::Process(Process&& other) noexcept : pid_(std::exchange(other.pid_, 0)), socket_(std::move(other.socket_)) {}
+
+Process::~Process() {
+  if (pid_ == 0) return;
+  kill(pid_, SIGKILL);
+  wait();
+}
+
+Result<> Process::write(std::string_view bytes) const {
+  if (send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) == std::ssize(bytes)) return {};
+  return fail(system_error("writing to a child process"));
+}
+
+void Process::close_input() const { shutdown(socket_.get(), SHUT_WR); }
+
+std::optional<std::string> Process::read(Duration patience) const {
+  if (pollfd output{socket_.get(), POLLIN}; poll(&output, 1, static_cast<int>(patience.count())) <= 0) return "";
+  std::array<char, 16384> buffer{};
+  const ssize_t count = ::read(socket_.get(), buffer.data(), buffer.size());
+  return count > 0 ? std::optional(std::string(buffer.data(), count)) : std::nullopt;
+}
+
+int Process::wait() {
+  int status = 0;
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  pid_ = 0;
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+}  // namespace etcdop::backup

@@ -1,0 +1,234 @@
+#include "backup/snapshot.h"
+
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "pki/encoding.h"
+
+namespace etcdop::backup {
+namespace {
+
+constexpr std::size_t kTrailerSize = 32;
+constexpr std::uint32_t kBoltMagic = 0xED0CDAED;
+
+// Out of bounds reads as zero: a free page may hold anything.
+template <typename Number>
+Number number_at(std::string_view bytes, std::size_t offset) {
+  Number number = 0;
+  if (offset + sizeof number <= bytes.size()) std::memcpy(&number, &bytes[offset], sizeof number);
+  return number;
+}
+
+std::string_view slice(std::string_view bytes, std::size_t offset, std::size_t size = std::string_view::npos) {
+  return bytes.substr(std::min(offset, bytes.size()), size);
+}
+
+class Sha256 {
+ public:
+  Sha256() { invariant(EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) == 1, "SHA-256 is available"); }
+  void add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
+  [[nodiscard]] std::string so_far() const {
+    const Sha256 copy;
+    std::string hash(kTrailerSize, '\0');
+    EVP_MD_CTX_copy_ex(copy.context_.get(), context_.get());
+    EVP_DigestFinal_ex(copy.context_.get(), reinterpret_cast<unsigned char*>(hash.data()), nullptr);
+    return hash;
+  }
+
+ private:
+  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+};
+
+// A view of one bbolt page, with any overflow, or of a small bucket that lies inside its parent.
+struct Page {
+  std::string_view bytes;
+
+  [[nodiscard]] std::uint64_t id() const { return number_at<std::uint64_t>(bytes, 0); }
+  [[nodiscard]] bool is_branch() const { return number_at<std::uint16_t>(bytes, 8) == 1; }
+  [[nodiscard]] bool is_leaf() const { return number_at<std::uint16_t>(bytes, 8) == 2; }
+  [[nodiscard]] std::size_t count() const { return number_at<std::uint16_t>(bytes, 10); }
+  [[nodiscard]] std::size_t overflow() const { return number_at<std::uint32_t>(bytes, 12); }
+  [[nodiscard]] std::uint64_t child(std::size_t index) const { return number_at<std::uint64_t>(element(index), 8); }
+  [[nodiscard]] bool holds_buckets() const { return is_leaf() && count() > 0 && field(0, 0) == 1; }
+  [[nodiscard]] std::size_t key_offset(std::size_t index) const { return 16 + (16 * index) + field(index, 1); }
+  [[nodiscard]] std::string_view key(std::size_t index) const {
+    return slice(bytes, key_offset(index), field(index, 2));
+  }
+  [[nodiscard]] std::string_view find(std::string_view name) const {
+    for (std::size_t index = 0; index < count(); ++index) {
+      if (key(index) == name) return slice(bytes, key_offset(index) + name.size(), field(index, 3));
+    }
+    return {};
+  }
+
+  [[nodiscard]] std::string_view element(std::size_t index) const { return slice(bytes, 16 + (16 * index), 16); }
+  [[nodiscard]] std::size_t field(std::size_t index, std::size_t which) const {
+    return number_at<std::uint32_t>(element(index), 4 * which);
+  }
+};
+
+// etcd's keys in the bucket "key" start with their revision, big-endian.
+std::int64_t revision_of(std::string_view key) {
+  return std::max<std::int64_t>(0, std::byteswap(number_at<std::int64_t>(key, 0)));
+}
+
+// Pages come in file order, live and free ones mixed. So this notes a little about each, and walks the tree at the end.
+class Inspector {
+ public:
+  void add(std::string_view bytes) {
+    pending_.append(bytes);
+    if (page_size_ == 0 && pending_.size() >= 512) {
+      page_size_ = std::clamp<std::size_t>(number_at<std::uint32_t>(pending_, 24), 512, 65536);
+    }
+    std::string_view rest = pending_;
+    for (; page_size_ > 0 && rest.size() >= kLookAhead * page_size_; rest.remove_prefix(page_size_)) note(rest);
+    pending_.erase(0, pending_.size() - rest.size());
+  }
+
+  Result<Contents> finish() {
+    for (std::string_view rest = pending_; page_size_ > 0 && rest.size() >= page_size_;
+         rest.remove_prefix(page_size_)) {
+      note(rest);
+    }
+    // etcd has about a dozen buckets, so their tree has one or two levels.
+    Contents contents;
+    bool has_keys = false;
+    for (const std::uint64_t id : root_children_.empty() ? std::vector{root_} : root_children_) {
+      const auto found = bucket_leaves_.find(id);
+      if (found == bucket_leaves_.end()) continue;
+      if (!found->second.cluster_version.empty()) contents.cluster_version = found->second.cluster_version;
+      if (!found->second.last_key) continue;
+      has_keys = true;
+      contents.revision = follow(*found->second.last_key);
+    }
+    if (!has_keys) return fail(Code::Corrupt, "the object is a bbolt database, but not one of etcd 3");
+    return contents;
+  }
+
+ private:
+  // In pages: enough for a leaf of buckets.
+  static constexpr std::size_t kLookAhead = 4;
+
+  // A revision, or the negated ID of the page that leads to it.
+  using Link = std::int64_t;
+  static Link link_to(std::uint64_t page) { return -static_cast<Link>(page & INT64_MAX); }
+
+  struct BucketLeaf {
+    std::string cluster_version;
+    std::optional<Link> last_key;
+  };
+
+  void note(std::string_view bytes) {
+    const Page page{bytes};
+    const std::uint64_t id = last_keys_.size();
+    last_keys_.push_back(0);
+    // After large values, a leaf's last key lies in a later page.
+    const auto [first, last] = awaited_keys_.equal_range(id);
+    for (auto entry = first; entry != last; ++entry) {
+      last_keys_[entry->second.leaf] = revision_of(slice(bytes, entry->second.offset));
+    }
+    awaited_keys_.erase(first, last);
+
+    if (id < 2 && number_at<std::uint32_t>(bytes, 16) == kBoltMagic && number_at<std::uint64_t>(bytes, 64) >= newest_) {
+      newest_ = number_at<std::uint64_t>(bytes, 64);
+      root_ = number_at<std::uint64_t>(bytes, 32);
+    }
+    if (page.id() != id || page.count() == 0) return;
+    if (page.is_branch()) {
+      last_keys_.back() = link_to(page.child(page.count() - 1));
+      for (std::size_t index = 0; id == root_ && index < page.count(); ++index) {
+        root_children_.push_back(page.child(index));
+      }
+    } else if (page.holds_buckets()) {
+      note_buckets(page);
+    } else if (page.is_leaf()) {
+      const std::size_t offset = page.key_offset(page.count() - 1);
+      if (offset < page_size_) last_keys_.back() = revision_of(slice(bytes, offset));
+      if (offset >= page_size_) awaited_keys_.insert({id + (offset / page_size_), {id, offset % page_size_}});
+    }
+  }
+
+  // A bucket's value is its root's ID and a sequence number, and then the root itself if that ID is zero.
+  void note_buckets(const Page& page) {
+    BucketLeaf& leaf = bucket_leaves_[page.id()];
+    leaf.cluster_version = slice(Page{slice(page.find("cluster"), 16)}.find("clusterVersion"), 0, 32);
+    const std::string_view keys = page.find("key");
+    if (keys.empty()) return;
+    const Page inner{slice(keys, 16)};
+    leaf.last_key = inner.count() > 0 ? revision_of(inner.key(inner.count() - 1)) : link_to(Page{keys}.id());
+  }
+
+  [[nodiscard]] std::int64_t follow(Link link) const {
+    for (int depth = 0; depth < 64 && link < 0 && -link < std::ssize(last_keys_); ++depth) link = last_keys_[-link];
+    return std::max<Link>(link, 0);
+  }
+
+  struct AwaitedKey {
+    std::uint64_t leaf;
+    std::size_t offset;
+  };
+
+  std::string pending_;
+  std::size_t page_size_ = 0;
+  std::uint64_t newest_ = 0;  // transaction, of the two meta pages
+  std::uint64_t root_ = 0;
+  std::deque<Link> last_keys_;  // by page
+  std::multimap<std::uint64_t, AwaitedKey> awaited_keys_;
+  std::vector<std::uint64_t> root_children_;
+  std::map<std::uint64_t, BucketLeaf> bucket_leaves_;
+};
+
+}  // namespace
+
+Source checked(Source snapshot, Digest& digest) {
+  return [snapshot = std::move(snapshot), &digest](const Sink& sink) -> Result<> {
+    constexpr std::size_t kHeadSize = 20;
+    Sha256 hash;
+    std::string head;
+    std::string tail;  // not hashed yet, since it may be the trailer
+    std::int64_t size = 0;
+    RETURN_IF_ERROR(snapshot([&](std::string_view bytes) -> Result<> {
+      head.append(bytes.substr(0, kHeadSize - head.size()));
+      if (head.size() == kHeadSize && number_at<std::uint32_t>(head, 16) != kBoltMagic) {
+        return fail(Code::Corrupt, "this is not an etcd snapshot");
+      }
+      size += std::ssize(bytes);
+      tail.append(bytes);
+      const std::size_t body = tail.size() - std::min(tail.size(), kTrailerSize);
+      hash.add(std::string_view(tail).substr(0, body));
+      tail.erase(0, body);
+      return sink(bytes);
+    }));
+    // The database is whole pages.
+    if (size % 512 != kTrailerSize || size < 512) {
+      return fail(Code::Corrupt, "the snapshot is truncated: it ends after " + std::to_string(size) +
+                                     " bytes, without its SHA-256 checksum");
+    }
+    if (hash.so_far() != tail) {
+      return fail(Code::Corrupt, "the snapshot has been altered or truncated: it does not match its SHA-256 checksum");
+    }
+    hash.add(tail);
+    digest = {pki::hex_encode(hash.so_far()), size};
+    return {};
+  };
+}
+
+Source inspected(Source snapshot, Contents& contents) {
+  return [snapshot = std::move(snapshot), &contents](const Sink& sink) -> Result<> {
+    Inspector inspector;
+    RETURN_IF_ERROR(snapshot([&](std::string_view bytes) {
+      inspector.add(bytes);
+      return sink(bytes);
+    }));
+    return inspector.finish().transform([&](const Contents& found) { contents = found; });
+  };
+}
+
+}  // namespace etcdop::backup

@@ -1,0 +1,141 @@
+#include "backup/task.h"
+
+#include "base/json.h"
+#include "pki/encoding.h"
+
+namespace etcdop::backup {
+namespace {
+
+// Secrets need not be text.
+std::string bytes_of(const Json& value) { return pki::base64_decode(string_at(value, {})).value_or(""); }
+
+Json write(const Location& location) {
+  const store::Config& store = location.store;
+  Json json{{"provider", store.provider},          {"bucket", store.bucket},
+            {"endpoint", store.endpoint},          {"region", store.region},
+            {"pathStyle", store.force_path_style}, {"ca", store.ca},
+            {"ambient", store.allow_ambient},      {"key", location.key},
+            {"series", location.is_series}};
+  for (const auto& [name, value] : store.secret) json["secret"][name] = pki::base64_encode(value);
+  for (const std::string& key : location.keys) json["keys"].push_back(pki::base64_encode(key));
+  return json;
+}
+
+Location read_location(const Json& json) {
+  Location location{.store = {.provider = static_cast<store::Provider>(integer_at(json, {"provider"})),
+                              .bucket = string_at(json, {"bucket"}),
+                              .endpoint = string_at(json, {"endpoint"}),
+                              .region = string_at(json, {"region"}),
+                              .force_path_style = bool_at(json, {"pathStyle"}),
+                              .ca = string_at(json, {"ca"}),
+                              .allow_ambient = bool_at(json, {"ambient"})},
+                    .key = string_at(json, {"key"}),
+                    .is_series = bool_at(json, {"series"})};
+  for (const auto& [name, value] : at(json, {"secret"}).items()) location.store.secret[name] = bytes_of(value);
+  for (const Json& key : at(json, {"keys"})) location.keys.push_back(bytes_of(key));
+  return location;
+}
+
+Json write(const etcd::Target& target) {
+  Json json{{"address", target.address}, {"port", target.port}};
+  if (const auto& tls = target.tls) {
+    json["tls"] = {{"ca", tls->ca}, {"certificate", tls->certificate}, {"key", tls->key}, {"name", tls->server_name}};
+  }
+  if (const auto& login = target.login) {
+    json["login"] = {{"user", login->user}, {"password", pki::base64_encode(login->password)}};
+  }
+  return json;
+}
+
+etcd::Target read_target(const Json& json) {
+  etcd::Target target{.address = string_at(json, {"address"}), .port = static_cast<int>(integer_at(json, {"port"}))};
+  if (const Json& tls = at(json, {"tls"}); !tls.is_null()) {
+    target.tls = {string_at(tls, {"ca"}), string_at(tls, {"certificate"}), string_at(tls, {"key"}),
+                  string_at(tls, {"name"})};
+  }
+  if (const Json& login = at(json, {"login"}); !login.is_null()) {
+    target.login = {string_at(login, {"user"}), bytes_of(at(login, {"password"}))};
+  }
+  return target;
+}
+
+}  // namespace
+
+std::string encode(const Task& task) {
+  Json json{{"kind", task.kind},
+            {"location", write(task.location)},
+            {"owner", task.owner},
+            {"needsQuorum", task.needs_quorum},
+            {"restorePending", task.restore_pending},
+            {"createBucket", task.create_bucket},
+            {"compress", task.compress},
+            {"verify", task.verify},
+            {"maxCount", task.retention.max_count},
+            {"maxAge", task.retention.max_age.count()},
+            {"sha256", task.sha256}};
+  for (const etcd::Target& member : task.members) json["members"].push_back(write(member));
+  for (const auto& [name, address, port, fingerprint] : task.receivers) {
+    json["receivers"].push_back({{"name", name}, {"address", address}, {"port", port}, {"fingerprint", fingerprint}});
+  }
+  return to_text(json);
+}
+
+Result<Task> decode_task(std::string_view line) {
+  const auto json = parse_json(line);
+  // The parser's own message may quote a secret.
+  if (!json || !json->contains("kind")) return fail(Code::Invalid, "this is not a task");
+  Task task{.kind = static_cast<Task::Kind>(integer_at(*json, {"kind"})),
+            .location = read_location(at(*json, {"location"})),
+            .owner = string_at(*json, {"owner"}),
+            .needs_quorum = bool_at(*json, {"needsQuorum"}),
+            .restore_pending = bool_at(*json, {"restorePending"}),
+            .create_bucket = bool_at(*json, {"createBucket"}),
+            .compress = bool_at(*json, {"compress"}),
+            .verify = bool_at(*json, {"verify"}),
+            .retention = {integer_at(*json, {"maxCount"}), Duration(integer_at(*json, {"maxAge"}))},
+            .sha256 = string_at(*json, {"sha256"})};
+  for (const Json& member : at(*json, {"members"})) task.members.push_back(read_target(member));
+  for (const Json& receiver : at(*json, {"receivers"})) {
+    task.receivers.push_back({string_at(receiver, {"name"}), string_at(receiver, {"address"}),
+                              static_cast<int>(integer_at(receiver, {"port"})), string_at(receiver, {"fingerprint"})});
+  }
+  return task;
+}
+
+std::string encode(const Progress& progress) {
+  return to_text({{"phase", progress.phase}, {"bytes", progress.bytes}, {"total", progress.total}});
+}
+
+std::string encode(const Result<Outcome>& outcome) {
+  if (!outcome) return to_text({{"code", outcome.error().code}, {"error", outcome.error().message}});
+  return to_text({{"key", outcome->key},
+                  {"size", outcome->size},
+                  {"sha256", outcome->sha256},
+                  {"revision", outcome->revision},
+                  {"etcdVersion", outcome->etcd_version},
+                  {"time", outcome->time ? format_time(*outcome->time) : ""},
+                  {"oldest", outcome->oldest ? format_time(*outcome->oldest) : ""},
+                  {"duration", outcome->duration.count()},
+                  {"verifyProblem", outcome->verify_problem},
+                  {"pruneProblem", outcome->prune_problem}});
+}
+
+std::optional<Result<Outcome>> decode_answer(std::string_view line, const Reporter& report) {
+  const Json json = parse_json(line).value_or(Json());
+  if (json.contains("error")) return fail(static_cast<Code>(integer_at(json, {"code"})), string_at(json, {"error"}));
+  if (json.contains("phase"))
+    report({string_at(json, {"phase"}), integer_at(json, {"bytes"}), integer_at(json, {"total"})});
+  if (!json.contains("key")) return std::nullopt;
+  return Outcome{.key = string_at(json, {"key"}),
+                 .size = integer_at(json, {"size"}),
+                 .sha256 = string_at(json, {"sha256"}),
+                 .revision = integer_at(json, {"revision"}),
+                 .etcd_version = string_at(json, {"etcdVersion"}),
+                 .time = parse_time(string_at(json, {"time"})),
+                 .oldest = parse_time(string_at(json, {"oldest"})),
+                 .duration = Duration(integer_at(json, {"duration"})),
+                 .verify_problem = string_at(json, {"verifyProblem"}),
+                 .prune_problem = string_at(json, {"pruneProblem"})};
+}
+
+}  // namespace etcdop::backup

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/backup.h"
+#include "backup/streams.h"
+#include "etcd/types.h"
+
+// What the operator asks of etcd-backup-worker, and what it hears back: one line of JSON each.
+// The two come from one image, so this is no stored format.
+namespace etcdop::backup {
+
+struct Location {
+  store::Config store;
+  std::string key;  // of one object, or of a series
+  bool is_series = false;
+  Keys keys;  // empty means no encryption
+};
+
+// A founder's launcher.
+struct Receiver {
+  std::string name;
+  std::string address;
+  int port = 0;
+  std::string fingerprint;
+};
+
+struct Task {
+  enum class Kind {
+    Survey,   // finds the oldest and the newest of a series
+    Backup,   // stores a snapshot, proves it and prunes
+    Inspect,  // reads a whole backup, to see that it can be restored
+    Deliver,  // streams a backup to founders
+  };
+  Kind kind = Kind::Survey;
+  Location location;
+
+  // For Backup.
+  std::vector<etcd::Target> members;
+  std::string owner;
+  bool needs_quorum = true;
+  bool restore_pending = false;
+  bool create_bucket = false;
+  bool compress = false;
+  bool verify = false;
+  api::Retention retention;
+
+  // For Deliver.
+  std::string sha256;
+  std::vector<Receiver> receivers;
+};
+
+struct Outcome {
+  std::string key;        // empty if a Survey found nothing
+  std::int64_t size = 0;  // as stored
+  std::string sha256;     // of the plain snapshot
+  std::int64_t revision = 0;
+  std::string etcd_version;
+  std::optional<Time> time;
+  std::optional<Time> oldest;  // in the series
+  Duration duration{};
+  // Neither undoes a Backup.
+  std::string verify_problem;
+  std::string prune_problem;
+};
+
+struct Progress {
+  std::string phase;  // CamelCase
+  std::int64_t bytes = 0;
+  std::int64_t total = 0;  // 0 if unknown
+};
+using Reporter = std::function<void(const Progress&)>;
+
+std::string encode(const Task& task);
+Result<Task> decode_task(std::string_view line);
+
+std::string encode(const Progress& progress);
+std::string encode(const Result<Outcome>& outcome);
+// Hands a line of progress to `report`, and returns nothing for it.
+std::optional<Result<Outcome>> decode_answer(std::string_view line, const Reporter& report);
+
+}  // namespace etcdop::backup

@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <future>
+
+#include "backup/series.h"
+#include "backup/snapshot.h"
+#include "backup/worker/work.h"
+#include "base/text.h"
+#include "etcd/client.h"
+
+namespace etcdop::backup {
+namespace {
+
+constexpr Duration kStallTimeout = 60s;
+
+struct Donor {
+  etcd::Client client;
+  etcd::Status status;
+  bool current = false;  // it has just served a linearizable read, so it holds every acknowledged write
+};
+
+Result<Donor> examine(const etcd::Client& client, bool needs_quorum) {
+  // Status needs no quorum, so it tells a member that is down from one that is cut off.
+  RETURN_IF_ERROR(client.status());
+  const auto health = client.health();
+  if (!health && needs_quorum) return fail(health.error().during("it is not in touch with a quorum"));
+  return client.status().transform(
+      [&](const etcd::Status& status) { return Donor{client, status, health.has_value()}; });
+}
+
+Result<Donor> choose_donor(const Task& task) {
+  const etcd::Pool pool;
+  std::vector<std::future<Result<Donor>>> answers;
+  answers.reserve(task.members.size());
+  for (const etcd::Target& member : task.members) {
+    answers.push_back(std::async(std::launch::async, examine, pool.client(member), task.needs_quorum));
+  }
+  std::vector<Donor> donors;
+  std::vector<std::string> problems;
+  for (std::size_t index = 0; index < answers.size(); ++index) {
+    if (auto donor = answers[index].get()) {
+      donors.push_back(std::move(*donor));
+    } else {
+      problems.push_back(host_and_port(task.members[index].address, task.members[index].port) + ": " +
+                         donor.error().message);
+    }
+  }
+  if (donors.empty()) return fail(Code::NotReady, "no etcd member can give a snapshot: " + join(problems, "; "));
+  if (std::ranges::any_of(donors,
+                          [&](const Donor& donor) { return donor.status.cluster_id != donors[0].status.cluster_id; })) {
+    return fail(Code::Invalid, "the endpoints belong to more than one etcd cluster");
+  }
+  // Among those that are current, spare the leader.
+  return std::ranges::max(donors, {}, [](const Donor& donor) {
+    return std::tuple(donor.current, donor.current && donor.status.member_id != donor.status.leader,
+                      donor.status.revision);
+  });
+}
+
+// After a disaster the manifests come back in any order, and a cluster that is waiting for its data must not put its
+// own in front of it.
+Result<> check_not_burying(const Work& work, const Origin& origin, std::int64_t revision) {
+  constexpr std::int64_t kEmpty = 1;
+  if (revision > kEmpty && !work.task.restore_pending) return {};
+  const auto latest = find_object(work);
+  // Credentials that can only write are common, and have to do without this.
+  if (failed_with(latest, Code::NotFound) || failed_with(latest, Code::Forbidden)) return {};
+  RETURN_IF_ERROR(latest);
+  const auto labels = work.store.labels(*latest);
+  RETURN_IF_ERROR(labels);
+  if (origin_in(*labels).related_to(origin) || revision_in(*labels) == kEmpty) return {};
+  return fail(Code::NotReady, std::string(revision > kEmpty ? "an EtcdRestore is pending" : "this cluster is empty") +
+                                  ", and a snapshot now would bury " + *latest +
+                                  ", which is from another cluster; restore that, or choose another path");
+}
+
+Result<> prune(const Work& work, const Origin& origin, Outcome& outcome) {
+  const std::string& series = work.task.location.key;
+  const auto objects = work.store.list(series + "_v");
+  RETURN_IF_ERROR(objects);
+  std::vector<Entry> entries = entries_of(series, *objects);
+  if (!entries.empty()) outcome.oldest = entries.front().time;
+  if (!outcome.verify_problem.empty()) return {};
+  const auto keys = expired(entries, work.task.retention, {outcome.key, outcome.revision, *outcome.time}, origin,
+                            [&](const std::string& key) {
+                              work.report({"Pruning"});
+                              return work.store.labels(key).transform(origin_in);
+                            });
+  RETURN_IF_ERROR(keys);
+  for (const std::string& key : *keys) {
+    if (work.stop.stop_requested()) return fail(Code::Unavailable, "it ran out of time");
+    work.report({"Pruning"});
+    RETURN_IF_ERROR(work.store.remove(key));
+    std::erase_if(entries, [&](const Entry& entry) { return entry.key == key; });
+  }
+  outcome.oldest = entries.empty() ? outcome.time : entries.front().time;
+  return {};
+}
+
+Result<> upload(const Work& work, const Donor& donor, const Origin& origin, Outcome& outcome) {
+  const Task& task = work.task;
+  const Source from_etcd = [&](const Sink& sink) {
+    bool store_failed = false;
+    const auto relay = [&](std::string_view bytes) {
+      auto taken = sink(bytes);
+      store_failed = !taken;
+      return taken;
+    };
+    return donor.client.snapshot(relay, kStallTimeout, work.stop).transform_error([&](const Error& error) {
+      return store_failed ? error : error.during("reading the snapshot from etcd");
+    });
+  };
+  Digest digest;
+  Source stream = work.metered(checked(from_etcd, digest), "Uploading", donor.status.db_size);
+  if (task.compress) stream = compressed(std::move(stream));
+  if (!task.location.keys.empty()) stream = encrypted(std::move(stream), task.location.keys.front());
+  const auto put = [&] {
+    outcome.size = 0;
+    return work.store.put(outcome.key, labels_for(origin, outcome.revision), [&](const Sink& sink) {
+      return stream([&](std::string_view bytes) {
+        outcome.size += std::ssize(bytes);
+        return sink(bytes);
+      });
+    });
+  };
+  // Only when it is missing, since credentials that may write often may not create.
+  auto stored = put();
+  if (failed_with(stored, Code::NotFound)) {
+    if (!task.create_bucket) return fail(Code::NotFound, stored.error().message + "; create it, or set createBucket");
+    stored = work.store.create_bucket().and_then(put);
+  }
+  outcome.sha256 = digest.sha256;
+  return stored;
+}
+
+}  // namespace
+
+Result<Outcome> take_snapshot(const Work& work) {
+  const Task& task = work.task;
+  work.report({"Connecting"});
+  const auto donor = choose_donor(task);
+  RETURN_IF_ERROR(donor);
+  const Origin origin{to_hex(donor->status.cluster_id), task.owner};
+  Outcome outcome{.revision = donor->status.revision, .etcd_version = donor->status.version, .time = wall_time()};
+  outcome.key =
+      task.location.is_series ? entry_key(task.location.key, outcome.revision, *outcome.time) : task.location.key;
+  RETURN_IF_ERROR(check_not_burying(work, origin, outcome.revision));
+  RETURN_IF_ERROR(upload(work, *donor, origin, outcome));
+  outcome.duration = wall_time() - *outcome.time;
+
+  if (task.verify) {
+    if (const auto proven = verify(work, outcome); !proven) outcome.verify_problem = proven.error().message;
+  }
+  const bool has_limits = task.retention != api::Retention{};
+  if (task.location.is_series || has_limits) {
+    const auto pruned = prune(work, origin, outcome);
+    if (!pruned && has_limits) outcome.prune_problem = pruned.error().message;
+  }
+  return outcome;
+}
+
+}  // namespace etcdop::backup

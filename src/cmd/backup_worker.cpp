@@ -1,0 +1,152 @@
+// etcd-backup-worker: the only program that talks to object stores. The operator starts one for each task, and
+// `etcd-operator export` becomes `etcd-backup-worker export`.
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <thread>
+
+#include "backup/worker/work.h"
+#include "base/file.h"
+
+namespace etcdop::backup {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The task comes on standard input, where no other process can see its credentials. The end of that input means stop,
+// so a worker never outlives the operator.
+[[noreturn]] void serve() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::string line;
+  std::getline(std::cin, line);
+  std::stop_source stop;
+  std::thread([stop]() mutable {
+    for (char ignored = 0; read(STDIN_FILENO, &ignored, 1) > 0;) {
+    }
+    stop.request_stop();
+    std::this_thread::sleep_for(10s);
+    std::_Exit(1);
+  }).detach();
+  const auto say = [](const auto& answer) { std::cout << encode(answer) << '\n' << std::flush; };
+  say(decode_task(line).and_then([&](const Task& task) { return perform(task, say, stop.get_token()); }));
+  std::_Exit(0);
+}
+
+struct ExportOptions {
+  std::string source;
+  std::string output;
+  std::string secret_folder;
+  std::string ca_file;
+  std::string key_file;
+  store::Config store;
+};
+
+// A folder with a file for each key, as a mounted Secret has.
+Result<store::Secret> read_secret(const fs::path& folder) {
+  store::Secret secret;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (!entry.is_regular_file()) continue;
+    const auto value = read_file(entry.path());
+    RETURN_IF_ERROR(value);
+    secret[entry.path().filename()] = *value;
+  }
+  return secret;
+}
+
+Result<Location> locate(const ExportOptions& options) {
+  using store::Provider;
+  Location location{.store = options.store};
+  location.store.allow_ambient = true;
+  if (const std::size_t end = options.source.find("://"); end != std::string::npos) {
+    const std::string scheme = options.source.substr(0, end);
+    const auto provider = store::parse_provider(scheme == "gs" ? "gcs" : scheme);
+    const auto path = store::parse_path(options.source.substr(end + 3));
+    if (!provider || *provider == Provider::Folder) return fail(Code::Invalid, "the scheme must be s3, gs, abs or oss");
+    if (!path) return fail(path.error().during(options.source));
+    location.store.provider = *provider;
+    location.store.bucket = path->bucket;
+    location.key = path->key;
+  } else {
+    const fs::path file = fs::weakly_canonical(fs::absolute(options.source));
+    location.store = {.provider = Provider::Folder, .endpoint = file.parent_path()};
+    location.key = file.filename();
+  }
+  if (!options.secret_folder.empty()) {
+    RETURN_IF_ERROR(
+        read_secret(options.secret_folder).transform([&](auto secret) { location.store.secret = std::move(secret); }));
+  }
+  if (!options.ca_file.empty()) {
+    RETURN_IF_ERROR(read_file(options.ca_file).transform([&](auto ca) { location.store.ca = std::move(ca); }));
+  }
+  if (!options.key_file.empty()) {
+    const auto keys = read_file(options.key_file).and_then([](const auto& key) { return read_keys({{"key", key}}); });
+    if (!keys) return fail(keys.error().during("--encryption-key"));
+    location.keys = *keys;
+  }
+  return location;
+}
+
+Result<> export_snapshot(const ExportOptions& options) {
+  const auto location = locate(options);
+  RETURN_IF_ERROR(location);
+  const auto store = location->store.provider == store::Provider::Folder
+                         ? store::open_directory(location->store.endpoint)
+                         : store::open(location->store);
+  RETURN_IF_ERROR(store);
+  const Task task{.location = *location};
+  const Work work{task, **store, [](const Progress&) {}};
+  const auto outcome =
+      find_object(work).and_then([&](const std::string& key) { return fetch_to_file(work, key, "", options.output); });
+  RETURN_IF_ERROR(outcome);
+  std::cout << "Exported " << outcome->key << " to " << options.output << ": revision " << outcome->revision
+            << ", SHA-256 " << outcome->sha256 << '\n';
+  return {};
+}
+
+int run_export(int count, char** arguments) {
+  ExportOptions options;
+  CLI::App app("Turns a backup into a plain snapshot file, checking it on the way. Needs no Kubernetes.",
+               "etcd-operator export");
+  app.add_option("source", options.source,
+                 "A file, or s3://, gs://, abs:// or oss://<bucket>/<key>; a periodic backup's path means its latest")
+      ->required();
+  app.add_option("-o,--output,output", options.output, "The snapshot file to write")->required();
+  app.add_option("--secret", options.secret_folder,
+                 "A folder with a file for each key of the store's Secret [your own cloud identity]")
+      ->check(CLI::ExistingDirectory);
+  app.add_option("--encryption-key", options.key_file, "A file with the encryptionSecret's key");
+  app.add_option("--endpoint", options.store.endpoint, "The store's URL [the vendor's]");
+  app.add_option("--region", options.store.region, "For S3 [discovered]");
+  app.add_flag("--force-path-style", options.store.force_path_style, "For S3");
+  app.add_option("--ca", options.ca_file, "A file with the CA certificates of the endpoint [the system's]");
+  try {
+    app.parse(count, arguments);
+    const auto exported = export_snapshot(options);
+    if (!exported) std::cerr << "etcd-operator export: " << exported.error().message << '\n';
+    return exported ? 0 : 1;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  } catch (const fs::filesystem_error& error) {
+    std::cerr << "etcd-operator export: " << error.what() << '\n';
+    return 1;
+  }
+}
+
+}  // namespace
+}  // namespace etcdop::backup
+
+int main(int count, char** arguments) {
+  const std::string_view verb = count > 1 ? arguments[1] : "";
+  if (verb == "serve") etcdop::backup::serve();
+  if (verb != "export") {
+    std::cerr << "usage: etcd-backup-worker export --help\n";
+    return 2;
+  }
+  const int code = etcdop::backup::run_export(count - 1, arguments + 1);
+  // The SDKs' threads are still running, and must not see static objects destroyed.
+  std::cout.flush();
+  std::_Exit(code);
+}

@@ -1,0 +1,166 @@
+#include "launcher/restore.h"
+
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <csignal>
+
+#include "base/text.h"
+#include "launcher/child.h"
+#include "launcher/restore_channel.h"
+#include "launcher/setup.h"
+
+namespace etcdop::launcher {
+namespace {
+
+namespace fs = std::filesystem;
+
+Result<> copy_program(const fs::path& from, const fs::path& to) {
+  std::error_code error;
+  fs::copy_file(from, to, fs::copy_options::overwrite_existing, error);
+  if (!error) fs::permissions(to, fs::perms(0755), error);
+  if (error) return fail(Code::Internal, "cannot copy " + from.native() + ": " + error.message());
+  return {};
+}
+
+// Copies nothing for a static program.
+Result<> copy_libraries(const fs::path& program, const fs::path& tools) {
+  for (const char* loader : {"/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1"}) {
+    const auto listing = output_of({loader, "--list", program});
+    if (!listing) continue;
+    // Lines such as "libc.so.6 => /lib/libc.so.6 (0x7f00)".
+    for (const std::string& line : split(*listing, '\n')) {
+      const std::vector<std::string> words = split(trim(line), ' ');
+      if (words.size() < 3 || words[1] != "=>") continue;
+      RETURN_IF_ERROR(copy_program(words[2], tools / fs::path(words[0]).filename()));
+    }
+    return copy_program(loader, tools / "loader");
+  }
+  return {};
+}
+
+// On every address, of both families where the kernel has IPv6.
+Result<FileDescriptor> listen_on(int port) {
+  FileDescriptor listener(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const bool ipv6 = static_cast<bool>(listener);
+  if (!ipv6) listener = FileDescriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int yes = 1;
+  const int no = 0;
+  setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  if (ipv6) setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof no);
+  const sockaddr_in6 six{.sin6_family = AF_INET6, .sin6_port = htons(port)};
+  const sockaddr_in four{.sin_family = AF_INET, .sin_port = htons(port)};
+  const int bound = ipv6 ? bind(listener.get(), reinterpret_cast<const sockaddr*>(&six), sizeof six)
+                         : bind(listener.get(), reinterpret_cast<const sockaddr*>(&four), sizeof four);
+  if (bound != 0 || listen(listener.get(), 8) != 0) return fail(system_error("port " + std::to_string(port)));
+  return listener;
+}
+
+}  // namespace
+
+Result<std::string> install_restore_tools(const fs::path& etcdutl, const fs::path& tools) {
+  std::error_code ignored;  // copying reports it
+  fs::create_directory(tools, ignored);
+  RETURN_IF_ERROR(copy_program(etcdutl, tools / "etcdutl"));
+  RETURN_IF_ERROR(copy_libraries(etcdutl, tools));
+  // It is known by its fingerprint, so nobody looks at its name or dates.
+  const auto identity = pki::make_ca("etcd-launcher", wall_time(), wall_time() + 24h);
+  RETURN_IF_ERROR(identity);
+  RETURN_IF_ERROR(replace_file(tools / "tls.crt", identity->certificate));
+  RETURN_IF_ERROR(replace_file(tools / "tls.key", identity->key));
+  return pki::parse_certificates(identity->certificate).transform([](const auto& certificates) {
+    return std::string(kFingerprintPrefix) + certificates.front().fingerprint;
+  });
+}
+
+Restore::Restore(Order order) : order_(std::move(order)), thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+Restore::~Restore() {
+  thread_.request_stop();
+  thread_.join();
+  std::error_code ignored;
+  fs::remove_all(order_.staging, ignored);
+}
+
+Restore::Progress Restore::progress() const {
+  const std::scoped_lock lock(mutex_);
+  return progress_;
+}
+
+void Restore::publish(Progress progress) {
+  const std::scoped_lock lock(mutex_);
+  progress_ = std::move(progress);
+}
+
+Result<> Restore::move_to(const fs::path& data) const {
+  if (rename((order_.staging / "data").c_str(), data.c_str()) != 0) return fail(system_error(data.native()));
+  return {};
+}
+
+void Restore::run(const std::stop_token& stop) {
+  for (int failures = 1; !stop.stop_requested(); ++failures) {
+    std::error_code ignored;  // writing the snapshot reports it
+    fs::remove_all(order_.staging, ignored);
+    fs::create_directory(order_.staging, ignored);
+    const auto done = receive(stop).and_then([&] { return unpack(stop); });
+    fs::remove(order_.staging / "snapshot", ignored);
+    if (done) {
+      say("the snapshot is unpacked");
+      publish({.unpacked = true});
+      return;
+    }
+    publish({.problem = done.error().message});
+    std::unique_lock lock(mutex_);
+    std::condition_variable_any().wait_for(lock, stop, backoff(failures, 200ms, 30s), [] { return false; });
+  }
+}
+
+Result<> Restore::receive(const std::stop_token& stop) {
+  const auto certificate = read_file(order_.tools / "tls.crt");
+  RETURN_IF_ERROR(certificate);
+  const auto key = read_file(order_.tools / "tls.key");
+  RETURN_IF_ERROR(key);
+  const auto listener = listen_on(order_.port);
+  RETURN_IF_ERROR(listener);
+  publish({.listening = true, .problem = progress().problem});
+  while (!stop.stop_requested()) {
+    if (pollfd waiting{listener->get(), POLLIN}; poll(&waiting, 1, 100) <= 0) continue;
+    auto channel = SeedChannel::accept(FileDescriptor(accept4(listener->get(), nullptr, nullptr, SOCK_CLOEXEC)),
+                                       {*certificate, *key}, order_.seed.sha256);
+    if (!channel) continue;
+    publish({.problem = progress().problem});
+    return channel->receive(order_.staging / "snapshot", order_.seed.sha256, stop)
+        .transform_error([](const Error& error) { return error.during("receiving the snapshot"); });
+  }
+  return fail(Code::Unavailable, "stopped");
+}
+
+Result<> Restore::unpack(const std::stop_token& stop) const {
+  std::vector<std::string> command;
+  if (access((order_.tools / "loader").c_str(), X_OK) == 0) {
+    command = {order_.tools / "loader", "--library-path", order_.tools};
+  }
+  command.insert(command.end(),
+                 {order_.tools / "etcdutl", "snapshot", "restore", order_.staging / "snapshot",
+                  "--data-dir=" + (order_.staging / "data").native(), "--name=" + order_.member,
+                  "--initial-cluster=" + order_.initial_cluster, "--initial-cluster-token=" + order_.token,
+                  "--initial-advertise-peer-urls=" + order_.peer_url});
+  if (order_.seed.revision_bump > 0) {
+    command.insert(command.end(), {"--bump-revision=" + std::to_string(order_.seed.revision_bump), "--mark-compacted"});
+  }
+  const auto child = Child::start(command, Environment::Empty);
+  RETURN_IF_ERROR(child);
+  const std::string output = [&] {
+    const std::stop_callback interrupt(stop, [&] { child->signal(SIGKILL); });
+    return child->output.read_all().value_or("");
+  }();
+  if (child->reap(/*wait=*/true) == 0) return {};
+  const std::size_t cause = std::min({output.rfind("Error: "), output.find("panic: "), output.size()});
+  return fail(Code::Internal, "etcdutl cannot unpack the snapshot, which takes twice its size on the volume: " +
+                                  std::string(trim(output.substr(cause, 300))));
+}
+
+}  // namespace etcdop::launcher

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "api/launcher_protocol.h"
+
+namespace etcdop::launcher {
+
+// Inside the launcher's folder.
+inline constexpr char kRestoreTools[] = "restore";
+
+// For the init container, which runs in our image: copies `etcdutl` into `tools` with all that it needs to run in any
+// other, and makes the certificate for receiving a snapshot. Returns the termination message that names it.
+Result<std::string> install_restore_tools(const std::filesystem::path& etcdutl, const std::filesystem::path& tools);
+
+// Waits for a founder's snapshot and unpacks it into a data directory, on a thread of its own. It keeps trying.
+class Restore {
+ public:
+  struct Order {
+    api::Seed seed;
+    std::string initial_cluster;
+    std::string member;
+    std::string peer_url;
+    std::string token;
+    std::filesystem::path tools;
+    std::filesystem::path staging;  // on the data's volume
+    int port = 0;
+
+    bool operator==(const Order&) const = default;
+  };
+
+  struct Progress {
+    bool listening = false;
+    bool unpacked = false;
+    std::string problem;
+  };
+
+  explicit Restore(Order order);
+  ~Restore();
+
+  [[nodiscard]] const Order& order() const { return order_; }
+  [[nodiscard]] Progress progress() const;
+  // Once it is unpacked.
+  [[nodiscard]] Result<> move_to(const std::filesystem::path& data) const;
+
+ private:
+  void run(const std::stop_token& stop);
+  Result<> receive(const std::stop_token& stop);
+  [[nodiscard]] Result<> unpack(const std::stop_token& stop) const;
+  void publish(Progress progress);
+
+  Order order_;
+  mutable std::mutex mutex_;
+  Progress progress_;
+  std::jthread thread_;  // last, so that it starts after the rest is made
+};
+
+}  // namespace etcdop::launcher

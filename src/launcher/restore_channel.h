@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+#include "pki/certificate.h"
+
+struct ssl_st;
+
+// How a snapshot gets from the operator to a founder's launcher: TLS, carrying messages that each follow their length.
+//
+//   sender: "seed 1 <sha256>"   launcher: "ok"   sender: the snapshot in pieces, then ""   launcher: "ok"
+//
+// In place of "ok" the launcher may give a reason. It takes nothing but the snapshot that its orders name, so the
+// sender needs no identity. The sender knows the launcher by a fingerprint from the pod's status.
+namespace etcdop::launcher {
+
+inline constexpr int kSeedPort = 2383;
+// On the launcher's HTTP port: 200 while it is listening for a snapshot, and 404 otherwise.
+inline constexpr char kSeedWantedPath[] = "/v1/seed-wanted";
+// The init container's termination message is this, and then the SHA-256 of the launcher's certificate.
+inline constexpr std::string_view kFingerprintPrefix = "seed-certificate=";
+
+class SeedChannel {
+ public:
+  // Both return once the launcher has agreed to take the snapshot.
+  static Result<SeedChannel> offer(const std::string& address, int port, const std::string& fingerprint,
+                                   const std::string& sha256);
+  static Result<SeedChannel> accept(FileDescriptor socket, const pki::KeyPair& identity, const std::string& sha256);
+
+  Result<> send(std::string_view bytes);
+  // Succeeds once the launcher holds the whole snapshot.
+  Result<> finish();
+
+  // Succeeds only if the bytes had the hash.
+  Result<> receive(const std::filesystem::path& file, const std::string& sha256, const std::stop_token& stop);
+
+ private:
+  SeedChannel(FileDescriptor socket, const pki::KeyPair* identity);
+  Result<> write(std::string_view message);
+  Result<std::string> read();
+  Result<> expect_ok();
+  Result<> save(const std::filesystem::path& file, const std::string& sha256);
+
+  FileDescriptor socket_;
+  std::shared_ptr<ssl_st> tls_;
+};
+
+}  // namespace etcdop::launcher

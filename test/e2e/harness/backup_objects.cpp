@@ -1,0 +1,61 @@
+#include "e2e/harness/backup_objects.h"
+
+#include "e2e/harness/wait.h"
+
+namespace etcdop::e2e {
+namespace {
+
+void apply(const Namespace& ns, const std::string& kind, const std::string& name, const std::string& spec) {
+  ns.apply("apiVersion: " + std::string(kClusters.api_version) + "\nkind: " + kind + "\nmetadata: {name: " + name +
+           "}\nspec: {" + spec + "}");
+}
+
+std::string reason_of(const Object& object) { return object["status.reason"] + object["status.Reason"]; }
+
+}  // namespace
+
+void apply_backup(const Namespace& ns, const std::string& name, const std::string& spec) {
+  apply(ns, "EtcdBackup", name, spec);
+}
+void apply_restore(const Namespace& ns, const std::string& name, const std::string& spec) {
+  apply(ns, "EtcdRestore", name, spec);
+}
+
+Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::string& name) {
+  Object object;
+  eventually(name + " succeeds", [&] {
+    object = ns.get(kind, name);
+    require(object["status.succeeded"] == "true" || object["status.phase"] == "Failed", object["status"]);
+    return true;
+  });
+  require(object["status.succeeded"] == "true", name + " failed: " + reason_of(object));
+  return object;
+}
+
+Object wait_for_refusal(const Namespace& ns, kube::Resource kind, const std::string& name, const std::string& cause) {
+  Object object;
+  eventually(name + " is refused for: " + cause, [&] {
+    object = ns.get(kind, name);
+    require(reason_of(object).contains(cause) || !object["status.completionTime"].empty(), object["status"]);
+    return true;
+  });
+  require(object["status.succeeded"] == "false" && reason_of(object).contains(cause),
+          name + " has " + object["status"]);
+  return object;
+}
+
+void grant_access(const Namespace& ns, const StoreServer& server) {
+  ns.apply(secret_manifest("store", server.config("").secret) +
+           secret_manifest("wrong-store", server.config("", /*right_key=*/false).secret));
+  ns.kubectl("create configmap store-ca --from-file ca.crt=/dev/stdin", server.config("").ca);
+}
+
+std::string storage(const StoreServer& server, const std::string& path, const std::string& secret) {
+  const store::Config config = server.config("");
+  return (config.provider == store::Provider::S3 ? "storageType: S3, s3: {awsSecret: "
+                                                 : "storageType: ABS, abs: {absSecret: ") +
+         secret + ", path: '" + path + "', endpoint: '" + config.endpoint + "'" +
+         (config.ca.empty() ? "}" : ", caConfigMap: {name: store-ca}}");
+}
+
+}  // namespace etcdop::e2e

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "e2e/harness/backup_stores.h"
+#include "e2e/harness/namespace.h"
+
+// EtcdBackups and EtcdRestores. Each `spec` is YAML in flow style, without its outer braces.
+namespace etcdop::e2e {
+
+inline constexpr kube::Resource kBackups{kClusters.api_version, "etcdbackups"};
+inline constexpr kube::Resource kRestores{kClusters.api_version, "etcdrestores"};
+
+void apply_backup(const Namespace& ns, const std::string& name, const std::string& spec);
+void apply_restore(const Namespace& ns, const std::string& name, const std::string& spec);
+
+// Both return the object.
+Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::string& name);
+// For a reason that holds `cause`. Fails if it succeeds instead.
+Object wait_for_refusal(const Namespace& ns, kube::Resource kind, const std::string& name, const std::string& cause);
+
+// Gives the namespace the Secrets `store` and `wrong-store`, and the ConfigMap `store-ca`.
+void grant_access(const Namespace& ns, const StoreServer& server);
+// The fields of a spec that name `path` on that server.
+std::string storage(const StoreServer& server, const std::string& path, const std::string& secret = "store");
+
+}  // namespace etcdop::e2e

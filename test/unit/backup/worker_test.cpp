@@ -1,0 +1,269 @@
+// The formats, and etcd-backup-worker against real etcd.
+
+#include <gmock/gmock.h>
+
+#include <future>
+
+#include "backup/process.h"
+#include "backup/series.h"
+#include "backup/snapshot.h"
+#include "backup/workers.h"
+#include "e2e/harness/backup_stores.h"
+#include "e2e/harness/wait.h"
+#include "etcd/client.h"
+#include "pki/encoding.h"
+#include "unit/etcd/server.h"
+
+namespace etcdop::backup {
+namespace {
+
+namespace fs = std::filesystem;
+using e2e::must;
+using testing::HasSubstr;
+
+const bool isolated = (e2e::isolate_network(), true);
+const std::string key(32, 'k');
+
+template <typename T>
+std::string refusal(const Result<T>& result) {
+  return result ? "it succeeded" : result.error().message;
+}
+
+Source source_of(std::string bytes, std::size_t piece = 10'007) {
+  return [bytes = std::move(bytes), piece](const Sink& sink) -> Result<> {
+    for (std::size_t offset = 0; offset < bytes.size(); offset += piece) {
+      RETURN_IF_ERROR(sink(std::string_view(bytes).substr(offset, piece)));
+    }
+    return {};
+  };
+}
+
+Result<std::string> drain(const Source& source) {
+  std::string all;
+  RETURN_IF_ERROR(source([&](std::string_view bytes) {
+    all += bytes;
+    return Result<>();
+  }));
+  return all;
+}
+
+std::string flipped(std::string bytes, std::size_t offset) {
+  bytes[offset] ^= 1;
+  return bytes;
+}
+
+TEST(Formats, VersionOneStaysReadable) {
+  // Written by another implementation, from the description in docs/backup.md.
+  const std::string sample =
+      must(pki::base64_decode("ZXRjZHNlYWwBBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwfpUJ+lKyJG"
+                              "PKDWOeyJnfmyZ4iVLygR1itXz82BxCsu603xD1m4R22xmE2c60BgAsbxtjiZ5pBj"));
+  EXPECT_EQ(must(drain(decoded(source_of(sample, 1), {std::string(32, 'o'), key}))), "a snapshot");
+  EXPECT_THAT(refusal(drain(decoded(source_of(flipped(sample, 8)), {key}))), HasSubstr("newer etcd-operator"));
+}
+
+TEST(Formats, RoundTripAtEveryBoundary) {
+  for (const std::size_t size : {0, 3, 65535, 65536, 65537, 131072, 1'000'000}) {
+    const std::string plain = std::string(size / 2, '\0') + pki::random_bytes(size - (size / 2));
+    const Source source = source_of(plain);
+    EXPECT_TRUE(must(drain(decoded(source, {}))) == plain) << size;
+    EXPECT_TRUE(must(drain(decoded(compressed(source), {}))) == plain) << size;
+    EXPECT_TRUE(must(drain(decoded(encrypted(source, key), {key}))) == plain) << size;
+    EXPECT_TRUE(must(drain(decoded(encrypted(compressed(source), key), {key}))) == plain) << size;
+  }
+}
+
+TEST(Formats, EncryptionNoticesEveryKindOfChange) {
+  constexpr std::size_t kHeader = 57;
+  constexpr std::size_t kChunk = 65536 + 16;
+  const std::string sealed = must(drain(encrypted(source_of(std::string(200'000, 'p')), key)));
+  const auto problem = [](const std::string& bytes, const Keys& keys = {key}) {
+    return refusal(drain(decoded(source_of(bytes), keys)));
+  };
+  EXPECT_FALSE(sealed.contains("pppppppp"));
+  EXPECT_THAT(problem(sealed, {std::string(32, 'w')}), HasSubstr("wrong encryption key"));
+  EXPECT_THAT(problem(sealed, {}), HasSubstr("is encrypted"));
+  EXPECT_THAT(problem(std::string(100, 'p')), HasSubstr("is not encrypted"));
+  EXPECT_THAT(problem(flipped(sealed, 70'000)), HasSubstr("altered"));
+  EXPECT_THAT(problem(sealed + "more"), HasSubstr("altered"));
+  EXPECT_THAT(problem(sealed.substr(0, kHeader) + sealed.substr(kHeader + kChunk)), HasSubstr("altered"));
+  for (const std::size_t size : {std::size_t{20}, kHeader, kHeader + kChunk, sealed.size() - 1}) {
+    EXPECT_THAT(problem(sealed.substr(0, size)), HasSubstr("truncated")) << size;
+  }
+  EXPECT_EQ(must(read_keys({{"key", key + "\n"}, {"key-old", key + "2"}, {"note", "x"}})), Keys({key, key + "2"}));
+  EXPECT_THAT(refusal(read_keys({{"key", "password"}})), HasSubstr("32 random bytes"));
+}
+
+class Worker : public testing::Test {
+ protected:
+  struct Etcd {
+    explicit Etcd(const std::string& version = "3.5.16")
+        : server(version), client(etcd::Pool().client(server.target(), 30s)) {
+      server.start();
+      e2e::eventually("etcd serves", [&] { return client.health().has_value(); });
+    }
+    // Returns the last revision.
+    std::int64_t fill(int count, std::size_t size) const {
+      std::int64_t revision = 0;
+      for (int index = 0; index < count; ++index)
+        revision = must(client.put(std::to_string(index), pki::random_bytes(size)));
+      return revision;
+    }
+    etcd::Server server;
+    etcd::Client client;
+  };
+
+  [[nodiscard]] Location place(const std::string& name, bool is_series = false) const {
+    return {{.provider = store::Provider::Folder, .bucket = "b", .endpoint = folder.path()}, name, is_series};
+  }
+  static Task backup_of(const Etcd& etcd, Location location) {
+    return {.kind = Task::Kind::Backup,
+            .location = std::move(location),
+            .members = {etcd.server.target()},
+            .create_bucket = true};
+  }
+  Result<Outcome> run(const Task& task, const Reporter& report = [](const Progress&) {}) {
+    return workers.run(task, report, {});
+  }
+  Result<Outcome> inspect(Location location) { return run({Task::Kind::Inspect, std::move(location)}); }
+  static std::string program() { return sibling_program("etcd-operator"); }
+
+  e2e::TemporaryFolder folder;
+  Workers workers{1};
+};
+
+TEST_F(Worker, ReadsTheRevisionAndVersionOfEveryEtcd) {
+  for (const std::string version : {"3.1.12", "3.2.17", "3.3.15", "3.4.23", "3.5.16"}) {
+    const Etcd etcd(version);
+    const std::string minor = version.substr(0, 4) + "0";
+    e2e::eventually("the cluster has a version", [&] { return must(etcd.client.versions()).cluster == minor; });
+    // Keys inside the bucket's own entry, then under a branch, then after values of several pages.
+    for (const auto& [count, size] : {std::pair(1, 10), {60, 900}, {3, 50'000}}) {
+      const std::int64_t revision = etcd.fill(count, size);
+      const Outcome stored = must(run(backup_of(etcd, place("plain"))));
+      const Outcome found = must(inspect(place("plain")));
+      EXPECT_EQ(stored.etcd_version, version);
+      EXPECT_EQ(found.etcd_version, minor);
+      EXPECT_EQ(found.revision, revision) << version << " " << size;
+      EXPECT_EQ(found.sha256, pki::sha256_hex(must(read_file(folder / "b/plain"))));
+      EXPECT_EQ(found.sha256, stored.sha256);
+    }
+  }
+}
+
+TEST_F(Worker, NamesWhatIsWrongWithAnObject) {
+  const Etcd etcd;
+  etcd.fill(20, 5000);
+  fs::create_directory(folder / "b");
+  e2e::run("etcdctl snapshot save " + folder / "b/saved" +
+           " --endpoints 127.0.0.1:" + std::to_string(etcd.server.target().port));
+  EXPECT_EQ(must(inspect(place("saved"))).revision, 21);
+  const std::string good = must(read_file(folder / "b/saved"));
+  const std::string packed = must(drain(compressed(source_of(good))));
+  for (const auto& [bytes, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"", "truncated"},
+           {good.substr(0, good.size() / 2), "truncated"},
+           {good.substr(0, good.size() - 32), "without its SHA-256"},
+           {good.substr(0, 8192 + 32), "does not match its SHA-256"},
+           {flipped(good, 20'000), "altered"},
+           {packed.substr(0, packed.size() - 2), "truncated"},
+           {flipped(packed, packed.size() / 2), "altered"},
+           {"<html>This is somebody's home page</html>", "not an etcd snapshot"}}) {
+    must(replace_file(folder / "b/bad", bytes));
+    const auto found = inspect(place("bad"));
+    EXPECT_TRUE(failed_with(found, Code::Corrupt)) << cause;
+    EXPECT_THAT(refusal(found), HasSubstr(cause));
+  }
+  EXPECT_THAT(refusal(inspect(place("typo"))), HasSubstr("no object \"b/typo\""));
+}
+
+TEST_F(Worker, VerifiesPrunesAndExports) {
+  const Etcd etcd;
+  fs::create_directory(folder / "b");
+  for (const char* name :
+       {"etcd_v99_2019-02-27-12:00:00", "etcd_v100_2019-02-27-13:00:00", "etcd-prod_v1_2019-02-27-13:00:00"}) {
+    must(replace_file(folder / "b/" + name, "from the original"));
+  }
+  Task task = backup_of(etcd, place("etcd", true));
+  task.location.keys = {key};
+  task.compress = task.verify = true;
+  task.retention = {2};
+  task.members.insert(task.members.begin(), {"127.0.0.1", 1});  // a member that is down does not matter
+  EXPECT_THAT(refusal(run(task)), HasSubstr("this cluster is empty"));
+  etcd.fill(5, 100);
+  task.restore_pending = true;
+  EXPECT_THAT(refusal(run(task)), HasSubstr("an EtcdRestore is pending"));
+  task.restore_pending = false;
+  const Outcome stored = must(run(task));
+  EXPECT_EQ(stored.verify_problem + stored.prune_problem, "");
+  EXPECT_EQ(e2e::run("LC_ALL=C ls " + folder / "b"),
+            "etcd-prod_v1_2019-02-27-13:00:00\netcd_v100_2019-02-27-13:00:00\n" + stored.key);
+  const Outcome surveyed = must(run({Task::Kind::Survey, task.location}));
+  EXPECT_EQ(surveyed.key, stored.key);
+  EXPECT_EQ(surveyed.oldest, parse_time("2019-02-27T13:00:00Z"));
+
+  const std::string command = program() + " export " + folder / "b/etcd" + " -o " + folder / "out.db";
+  EXPECT_THAT(e2e::attempt(command).errors, HasSubstr("is encrypted"));
+  EXPECT_EQ(e2e::run("ls " + folder / ""), "b");
+  must(replace_file(folder / "key", key + "\n"));
+  EXPECT_THAT(e2e::run(command + " --encryption-key " + folder / "key"), HasSubstr(stored.sha256));
+  e2e::run("etcdutl snapshot restore " + folder / "out.db" + " --data-dir " + folder / "restored");
+}
+
+TEST_F(Worker, KeepsTheLastGoodBackupWhenEitherEndDies) {
+  e2e::StoreServer minio(e2e::StoreServer::Kind::Minio, e2e::StoreServer::Transport::Plain);
+  Etcd etcd;
+  etcd.fill(1, 10);
+  const Task task = backup_of(etcd, {minio.config("bucket"), "etcd.backup"});
+  const Outcome good = must(run(task));
+  etcd.fill(60, 1 << 20);
+
+  // Once the first of eight parts has arrived.
+  const auto dies_midway = [&](const std::function<void()>& die) {
+    auto upload = std::async(std::launch::async, [&] { return run(task); });
+    while (!minio.holds_a_part() && upload.wait_for(1ms) == std::future_status::timeout) {
+    }
+    die();
+    return upload.get();
+  };
+  EXPECT_THAT(refusal(dies_midway([&] { etcd.server.kill(); })), HasSubstr("reading the snapshot from etcd"));
+  EXPECT_FALSE(minio.holds_a_part());
+  EXPECT_EQ(must(inspect(task.location)).sha256, good.sha256);
+
+  etcd.server.start();
+  e2e::eventually("etcd serves", [&] { return etcd.client.health().has_value(); });
+  EXPECT_THAT(refusal(dies_midway([&] { minio.kill(); })), HasSubstr("the store is unavailable"));
+  minio.start();
+  fs::create_directory(folder / "secret");
+  must(replace_file(folder / "secret/credentials", task.location.store.secret.at("credentials")));
+  EXPECT_THAT(e2e::run(program() + " export s3://bucket/etcd.backup " + folder / "out.db" + " --secret " +
+                       folder / "secret" + " --endpoint " + task.location.store.endpoint),
+              HasSubstr(good.sha256));
+  e2e::run("etcdutl snapshot restore " + folder / "out.db" + " --data-dir " + folder / "restored");
+}
+
+TEST_F(Worker, TakesTurnsAndCanBeStopped) {
+  const etcd::Port silent;
+  silent.listen();
+  Task stuck{Task::Kind::Backup, place("never"), {{"127.0.0.1", silent.number()}}};
+  EXPECT_THAT(refusal(workers.run(stuck, [](const Progress&) {}, {}, 1ms)), HasSubstr("timeoutInSecond"));
+
+  // While the first holds the only place, a second is queued, and leaves the queue when it is stopped.
+  std::stop_source stop;
+  std::string second;
+  const auto first = workers.run(
+      stuck,
+      [&](const Progress&) {
+        const auto queued = [&](const Progress& progress) {
+          second += progress.phase + ", ";
+          stop.request_stop();
+        };
+        const auto outcome = workers.run({Task::Kind::Survey, place("other")}, queued, stop.get_token());
+        second += refusal(outcome);
+      },
+      stop.get_token());
+  EXPECT_EQ(second, "Queued, cancelled");
+  EXPECT_EQ(refusal(first), "cancelled");
+}
+
+}  // namespace
+}  // namespace etcdop::backup
