@@ -249,7 +249,9 @@ TEST_P(RealEtcd, VerifiesNamesOverMutualTls) {
   for (const char* name : {"root", "unknown", ""}) {
     target.tls = tls_as(leaf(ca, name));
     EXPECT_TRUE(client_of(target).health().value().auth_enabled) << name;
-    EXPECT_TRUE(works(client_of(target).snapshot(discard, kPatience))) << name;
+    // 3.2 alone goes by the certificate's name even when there is a token.
+    const bool admitted = minor() != 2 || std::string_view(name) == "root";
+    EXPECT_EQ(client_of(target).snapshot(discard, kPatience).has_value(), admitted) << name;
   }
 }
 
