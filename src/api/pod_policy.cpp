@@ -158,6 +158,13 @@ PodPolicy read_pod_policy(Reader pod) {
   return policy;
 }
 
+ClaimPolicy default_claim_policy() {
+  Json pod;
+  pod[kClaimKey]["resources"]["requests"]["storage"] = "8Gi";
+  Findings none;
+  return *read_pod_policy(Reader(pod, "spec.pod", none)).claim;
+}
+
 Json to_json(const PodPolicy& policy) {
   Json json = Json::parse(policy.json);
   if (policy.claim) json[kClaimKey] = Json::parse(policy.claim->json);

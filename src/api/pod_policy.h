@@ -38,5 +38,7 @@ struct PodPolicy {
 PodPolicy read_pod_policy(Reader pod);
 // What read_pod_policy reads as `policy`.
 Json to_json(const PodPolicy& policy);
+// 8Gi of the default class.
+ClaimPolicy default_claim_policy();
 
 }  // namespace etcdop::api

@@ -41,7 +41,8 @@ int resting_min_available(const View& view) {
   // A pod stays Ready for some seconds after it has stopped being of use, and Kubernetes would count on it.
   const auto phantoms = std::ranges::count_if(view.observed.pods, [&](const Pod& pod) {
     const MemberView* member = view.member(pod.name);
-    return pod.ready && !pod.terminating && (member == nullptr || !member->healthy || member->restart_pending());
+    const bool ready = pod.ready || (pod.report && pod.report->serving);  // or about to be
+    return ready && !pod.terminating && (member == nullptr || !member->healthy || member->restart_pending());
   });
   return size == 1 ? 0 : quorum_of(size) + static_cast<int>(phantoms);
 }

@@ -44,7 +44,12 @@ std::string evidence_of_loss(const MemberView& member, const Observed& observed,
 
 bool MemberView::awaits_grant() const {
   return reports(State::Empty) && !report()->nonce.empty() && !pod->terminating && !being_evicted && !pod->ip.empty() &&
-         (!durable() || (claim != nullptr && !claim->terminating));
+         (!durable() || claim != nullptr) && !needs_other_pod();
+}
+
+bool MemberView::needs_other_pod() const {
+  if (pod == nullptr || may_have_run()) return false;
+  return (claim != nullptr && claim->terminating) || (pod->note && !pod->note->revision.runs_as(revision));
 }
 
 bool MemberView::restart_pending() const {

@@ -30,6 +30,8 @@ struct MemberView : Member {
   [[nodiscard]] bool serving() const { return report() != nullptr && report()->serving; }
   // Its launcher is up on an empty volume, and asks for a grant.
   [[nodiscard]] bool awaits_grant() const;
+  // It has never run, and its pod must be made again before it does.
+  [[nodiscard]] bool needs_other_pod() const;
   // It has been told to restart, and may do so at any moment.
   [[nodiscard]] bool restart_pending() const;
   // Its pod has been deleted, but serves on until its data has been moved.

@@ -69,8 +69,7 @@ Revision stand_in_revision(const View& view, const Revision& known, bool durable
     from.pod.claim.reset();
   } else if (!from.pod.claim) {
     // The manifest has lost its claim spec, but the member's data is still on a claim.
-    from.pod.claim = {.json = R"({"accessModes":["ReadWriteOnce"],"resources":{"requests":{"storage":"8Gi"}}})",
-                      .bytes = 8L << 30};
+    from.pod.claim = api::default_claim_policy();
   }
   Revision revision{from.id(), from.pod_id(), known.version, known.image};
   record.templates.try_emplace(revision.template_id, std::move(from));
@@ -87,8 +86,9 @@ bool given_up(const View& view, const MemberView& member) {
   const Duration missing = view.now - *member.missing_since;
   if (change_for(view, member) == Change::Successor && missing >= kPatienceWithOutdated) return true;
   // A successor would fail just as this member does, and going back to the old spec will heal it.
+  // A pod that has no node may be tied to a stranded volume, which only a successor can tell.
   const bool failing_on_target = member.revision.runs_as(view.target.revision) && !target_proven(view) &&
-                                 member.pod != nullptr && !member.problem().empty();
+                                 member.pod != nullptr && !member.pod->unschedulable && !member.problem().empty();
   return missing > view.spec.replace_after && !failing_on_target;
 }
 
@@ -100,11 +100,28 @@ bool lacks_room(const View& view, const MemberView& joiner) {
          });
 }
 
+bool may_vote_before_start(const View& view, const MemberView& joiner) {
+  if (view.quorum || joiner.stage != Member::Stage::Joining) return false;
+  if (view.membership != nullptr) return joiner.voter();
+  // An etcd that is restarted without a quorum answers no client. If this guess is wrong, etcd refuses the join.
+  const MemberView* sole = view.count(&MemberView::active) == 1 ? view.find(&MemberView::active) : nullptr;
+  return view.record->cluster_minor < 4 && sole != nullptr && sole->report() != nullptr && sole->report()->steady &&
+         !sole->report()->answering;
+}
+
 bool hibernating(const View& view) {
   if (!view.spec.hibernate || !view.formed()) return false;
+  // The pods of former members can be cleared away only while there is a quorum.
+  const auto is_left_over = [&](const Pod& pod) {
+    return pod.note && pod.note->token == view.record->token && !pod.terminating && view.member(pod.name) == nullptr;
+  };
+  if (view.quorum && std::ranges::any_of(view.observed.pods, is_left_over)) return false;
   // Data that lives only in a pod is moved first, and a join is finished or undone while that is still possible.
   return !view.any([&](const MemberView& member) {
     if (member.lost.empty() && member.active() && !member.durable()) return true;
+    // Stopping its launcher would void its one grant, and it may be needed for a quorum.
+    if (member.lost.empty() && !member.nonce.empty() && member.awaits_grant()) return true;
+    if (member.lost.empty() && member.pod != nullptr && may_vote_before_start(view, member)) return true;
     return view.quorum && (!member.active() || !member.lost.empty() || must_move(view, member));
   });
 }

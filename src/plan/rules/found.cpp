@@ -58,9 +58,10 @@ Decision found(const View& view) {
     record.member(member->name).nonce.clear();
     return take(save(view, std::move(record), member->name + " did not start: " + member->problem()));
   }
-  const bool any_granted = view.any(&Member::may_have_run);
+  // Fewer than a majority cannot have taken a write.
+  const bool may_have_formed = view.count(&Member::may_have_run) >= quorum_of(static_cast<int>(view.members.size()));
   if (planned_for_another_spec(view)) {
-    if (!any_granted) return plan_again(view);
+    if (!may_have_formed) return plan_again(view);
     // If all of them fail to start they hand their grants back, and then the edit can take effect.
     if (!view.any([](const MemberView& member) { return member.report() != nullptr && member.report()->steady; })) {
       return wait_for("the founders to start or fail");

@@ -34,6 +34,13 @@ Need need_of(const View& view) {
 
 // What a healthy member runs, if that is not the target.
 const MemberView* fallback(const View& view) {
+  // Replacing the member that the target has failed on would only let the rollout go on to fail on the next.
+  const bool short_of_members =
+      view.count([](const MemberView& member) { return member.active() && member.lost.empty(); }) < view.spec.size;
+  const auto failed_on_target = [&](const MemberView& member) {
+    return given_up(view, member) && member.revision.runs_as(view.target.revision);
+  };
+  if (!short_of_members && view.any(failed_on_target)) return nullptr;
   return view.find([&](const MemberView& member) { return member.healthy && member.revision != view.target.revision; });
 }
 
@@ -98,9 +105,8 @@ Decision grant(const View& view, const MemberView& joiner) {
   return take(save(view, std::move(record), "granting " + joiner.name + " its start"));
 }
 
-// Before 3.4 the second member votes from the moment it is added, so there is no quorum until it runs.
 Decision advance_without_quorum(const View& view, const MemberView& joiner) {
-  if (!joiner.voter()) return {};
+  if (!may_vote_before_start(view, joiner)) return {};
   Record record = *view.record;
   Member& member = record.member(joiner.name);
   if (joiner.reports(api::Report::State::Empty) && joiner.report()->returned_nonce == joiner.nonce)
@@ -124,10 +130,9 @@ Decision add(const View& view, const MemberView& joiner) {
 
 Decision advance(const View& view, const MemberView& joiner) {
   const std::string problem = joiner.problem().empty() ? "" : ": " + joiner.problem();
-  if (joiner.nonce.empty()) {
-    if (!joiner.awaits_grant()) return wait_for(joiner.name + " to start" + problem);
-    return joiner.listed == nullptr ? add(view, joiner) : grant(view, joiner);
-  }
+  if (joiner.listed == nullptr && joiner.awaits_grant()) return add(view, joiner);
+  if (joiner.nonce.empty())
+    return joiner.awaits_grant() ? grant(view, joiner) : wait_for(joiner.name + " to start" + problem);
   const bool serves = joiner.pod != nullptr && joiner.pod->etcd && !joiner.pod->terminating && !joiner.being_evicted;
   if (joiner.listed == nullptr || joiner.voter() || !serves) return wait_for(joiner.name + " to catch up" + problem);
   return when_voter_can_be_added(

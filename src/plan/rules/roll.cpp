@@ -20,14 +20,35 @@ bool needs_restart(const View& view, const MemberView& member) {
 // Not merely silent, which a member also is while it starts, or when the operator is the one that is cut off.
 bool evidently_down(const View& view, const MemberView& member) {
   if (member.healthy || (member.pod != nullptr && (member.pod->ready || member.pod->etcd))) return false;
-  if (member.pod == nullptr) return member.missing_since && view.now - *member.missing_since >= 10s;
+  if (member.pod == nullptr) return !view.quorum || (member.missing_since && view.now - *member.missing_since >= 10s);
   if (member.report() == nullptr) return !member.pod->problem.empty();
   return member.report()->state != State::Running || (view.quorum && member.report()->steady);
 }
 
-Decision restart(const View& view, const MemberView& member) {
-  const Revision& target = view.target.revision;
+Revision running_revision(const MemberView& member) {
+  if (member.pod == nullptr || !member.pod->note) return member.revision;
+  return {.pod_id = member.pod->note->revision.pod_id,
+          .version = member.pod->program.version,
+          .image = member.pod->program.image};
+}
+
+// As much of the target as a member can take while it keeps its volume and address.
+Target stopgap_for(const View& view, const MemberView& member) {
+  Target stopgap = view.target;
+  stopgap.from = *member.built_from;
+  if (member.durable()) {
+    stopgap.from.pod = view.target.from.pod;
+    stopgap.from.pod.claim = member.built_from->pod.claim;
+  }
+  stopgap.revision.template_id = stopgap.from.id();
+  stopgap.revision.pod_id = stopgap.from.pod_id();
+  return stopgap;
+}
+
+Decision restart(const View& view, const MemberView& member, const Target& next) {
+  const Revision& target = next.revision;
   Record record = *view.record;
+  record.templates.try_emplace(target.template_id, next.from);
   record.member(member.name).revision = target;
   record.member(member.name).missing_since.reset();
   std::vector<Event> events;
@@ -38,20 +59,38 @@ Decision restart(const View& view, const MemberView& member) {
   }
 
   Decision decision;
-  const bool in_place = change_for(view, member) == Change::Image;
-  if (!in_place) decision.steps.push_back(check_pod(view, member, view.target));
+  const bool in_place = running_revision(member).pod_id == target.pod_id;
+  if (!in_place) decision.steps.push_back(check_pod(view, member, next));
   decision.steps.push_back(save(view, std::move(record), "recording the new revision of " + member.name));
   if (member.pod == nullptr) return decision;
   if (in_place) {
     api::Orders orders = member.pod->orders;
     orders.hold = false;  // the container must stop when it is told to
-    decision.steps.push_back({SetProgram{member.name, member.pod->uid, program_for(view.target.from, target), orders},
+    decision.steps.push_back({SetProgram{member.name, member.pod->uid, program_for(next.from, target), orders},
                               "restarting " + member.name + " on " + target.image, std::move(events)});
   } else {
     decision.steps.push_back({DeletePod{member.name, member.pod->uid},
                               "restarting " + member.name + " in a pod with the new spec", std::move(events)});
   }
   return decision;
+}
+
+// No successor can join without a quorum, so a member that is down has to be mended where it is.
+Decision mend_in_place(const View& view) {
+  for (const MemberView& member : view.members) {
+    if (!member.active() || !member.lost.empty() || must_move(view, member) || !evidently_down(view, member) ||
+        (member.pod != nullptr && member.pod->terminating) || change_for(view, member) != Change::Successor) {
+      continue;
+    }
+    const Target stopgap = stopgap_for(view, member);
+    const Revision running = running_revision(member);
+    if (running.runs_as(stopgap.revision)) {
+      if (view.has(Safeguard::StopAtFirstFailure)) break;
+    } else if (member.durable() || running.pod_id == stopgap.revision.pod_id) {
+      return restart(view, member, stopgap);
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -62,6 +101,9 @@ Decision roll(const View& view) {
                                       [&](const MemberView& member) {
                                         return std::tuple(!evidently_down(view, member), member.healthy, member.leader);
                                       });
+  if (!view.quorum && (next == nullptr || !evidently_down(view, *next))) {
+    if (Decision mending = mend_in_place(view); !mending.steps.empty()) return mending;
+  }
   if (next == nullptr) return {};
   // A new pod takes whatever its Secrets hold.
   const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
@@ -69,7 +111,7 @@ Decision roll(const View& view) {
 
   if (evidently_down(view, *next)) {
     if (target_failing(view) && !target_proven(view)) return wait_for("the first member with the new spec to come up");
-    return restart(view, *next);
+    return restart(view, *next, view.target);
   }
   if (!next->healthy || !view.quorum) return wait_for(next->name + " to be healthy before the rollout goes on");
   if (view.joiner() != nullptr && (view.joiner()->listed != nullptr || view.joiner()->problem().empty())) return {};
@@ -79,7 +121,7 @@ Decision roll(const View& view) {
   if (view.voters <= 2) {
     if (auto waiting = await_trial(view)) return *waiting;
   }
-  Decision decision = when_restartable(view, *next, restart(view, *next));
+  Decision decision = when_restartable(view, *next, restart(view, *next, view.target));
   decision.wants_trial = view.observed.trial.has_value();
   return decision;
 }

@@ -53,6 +53,8 @@ void forget(const View& view, const MemberView& member, Record& record);
 bool given_up(const View& view, const MemberView& member);
 // Kubernetes has had time to create and schedule the joiner's pod, and another pod's leaving might let it.
 bool lacks_room(const View& view, const MemberView& joiner);
+// Before 3.4 the second member votes from the moment it is added, so there is no quorum until it runs.
+bool may_vote_before_start(const View& view, const MemberView& joiner);
 // Every pod should be stopped.
 bool hibernating(const View& view);
 // Null if the image is known to start, or else what to wait for.

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "plan/names.h"
 #include "plan/tls.h"
+#include "plan/rules/rules.h"
 #include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
@@ -9,19 +10,23 @@ namespace {
 // CoreDNS, as kubeadm installs it, caches an answer for 30 s.
 constexpr Duration kAddressLifetime = 45s;
 
+std::string recorded_cluster(const View& view) {
+  std::vector<std::string> entries;
+  for (const Member& member : view.members) entries.push_back(member.name + "=" + member.peer_url);
+  return etcdop::join(entries, ",");
+}
+
 std::string listed_cluster(const View& view) {
+  if (view.membership == nullptr) return recorded_cluster(view);
   std::vector<std::string> entries;
   for (const EtcdMember& listed : view.membership->members) {
     entries.push_back(name_of_peer(listed.peer_url) + "=" + listed.peer_url);
   }
-  return join(entries, ",");
+  return etcdop::join(entries, ",");
 }
 
 std::string founding_cluster(const View& view) {
-  if (!view.record->founders.empty()) return view.record->founders;
-  std::vector<std::string> entries;
-  for (const Member& founder : view.members) entries.push_back(founder.name + "=" + founder.peer_url);
-  return join(entries, ",");
+  return view.record->founders.empty() ? recorded_cluster(view) : view.record->founders;
 }
 
 std::optional<api::Grant> grant_for(const View& view, const MemberView& member) {
@@ -31,13 +36,17 @@ std::optional<api::Grant> grant_for(const View& view, const MemberView& member) 
   if (unchecked && view.record->cluster_id != 0) {
     return api::Grant{Kind::Bootstrap, member.report()->nonce, founding_cluster(view)};
   }
-  if (member.nonce.empty()) return std::nullopt;
+  // Until the orders name the cluster, a spent grant is the pod's only sign that its member has run.
+  if (member.nonce.empty())
+    return member.active() && view.record->cluster_id == 0 ? member.pod->orders.grant : std::nullopt;
   // The claim says first that its member may have run, or a lost record could lead to a second bootstrap.
+  // One that is being deleted revives nothing, and its member moves off it once it runs.
+  const Claim* claim = member.claim;
   const bool noted =
-      !member.durable() || (member.claim != nullptr && member.claim->note && member.claim->note->may_have_run);
+      !member.durable() || (claim != nullptr && (claim->terminating || (claim->note && claim->note->may_have_run)));
   const bool joining = member.stage == Member::Stage::Joining;
   if (!member.awaits_grant() || member.report()->nonce != member.nonce || !noted ||
-      (joining && member.listed == nullptr)) {
+      (joining && member.listed == nullptr && !may_vote_before_start(view, member))) {
     return member.pod->orders.grant;
   }
   if (joining) return api::Grant{Kind::Join, member.nonce, listed_cluster(view)};

@@ -6,8 +6,15 @@
 namespace etcdop::plan {
 namespace {
 
+// A joiner's pod may have taken the one node that a voter could return to, and it cannot join without that voter.
+bool crowds_out_voter(const View& view, const MemberView& member) {
+  if (view.quorum || member.stage != Member::Stage::Joining || member.may_have_run()) return false;
+  return view.any(
+      [](const MemberView& other) { return other.active() && other.pod != nullptr && other.pod->unschedulable; });
+}
+
 bool can_have_new_pod(const View& view, const MemberView& member) {
-  if (hibernating(view)) return false;
+  if (hibernating(view) || crowds_out_voter(view, member)) return false;
   const bool starts_empty = !member.may_have_run() || !view.has(Safeguard::OneGrant);
   if (!member.durable()) return starts_empty;
   // A new claim is created just before its first pod.
@@ -27,10 +34,9 @@ bool has_certificates(const View& view, const MemberView& member) {
 // Why the pod should make way for a new one, if it should. None of these has a running etcd.
 std::string reason_to_replace(const View& view, const MemberView& member) {
   const Pod& pod = *member.pod;
-  if (!can_have_new_pod(view, member)) return "";
-  if (pod.finished) return "it has ended";
-  const bool outdated = pod.note && !pod.note->revision.runs_as(member.revision);
-  return outdated && !member.may_have_run() ? "it was made for an earlier spec" : "";
+  if (crowds_out_voter(view, member)) return "a voter may need its node";
+  if (member.needs_other_pod()) return "it was made for an earlier spec or claim";
+  return pod.finished && can_have_new_pod(view, member) ? "it has ended" : "";
 }
 
 void keep_pod(const View& view, const MemberView& member, std::vector<Step>& steps) {

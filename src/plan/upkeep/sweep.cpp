@@ -1,3 +1,4 @@
+#include "plan/rules/rules.h"
 #include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
@@ -12,6 +13,20 @@ bool is_dispensable(const View& view, const std::string& name) {
 
 bool is_former_member(const View& view, const std::string& name, const std::optional<Note>& note) {
   return note && note->token == view.record->token && view.member(name) == nullptr && is_dispensable(view, name);
+}
+
+// Of an epoch that was planned, and then lost with the record.
+bool is_unused_founder(const View& view, const Pod& pod) {
+  return pod.note->token != view.record->token && pod.owner != Owner::Another && !pod.orders.grant &&
+         pod.orders.cluster_id == 0;
+}
+
+// Hibernation ends the quorum, and must still stop the pods of former members where that destroys nothing.
+bool sleeps_with_the_rest(const View& view, const Pod& pod) {
+  if (!hibernating(view) || !pod.note || pod.note->token != view.record->token || view.member(pod.name) != nullptr)
+    return false;
+  const Claim* claim = named(view.observed.claims, pod.name);
+  return (claim != nullptr && !claim->terminating) || (pod.report && pod.report->state == api::Report::State::Empty);
 }
 
 // What is on its volume is not a copy of this cluster's data.
@@ -36,10 +51,11 @@ void sweep(const View& view, std::vector<Step>& steps) {
   }
   for (const Pod& pod : view.observed.pods) {
     // The claims of an earlier epoch stay until the user deletes them.
-    const bool earlier_epoch = pod.note && pod.note->epoch < view.record->epoch;
-    if (!earlier_epoch && !is_former_member(view, pod.name, pod.note)) continue;
+    const bool other_epoch = pod.note && (pod.note->epoch < view.record->epoch || is_unused_founder(view, pod));
+    if (!other_epoch && !is_former_member(view, pod.name, pod.note) && !sleeps_with_the_rest(view, pod)) continue;
     // Its report is the only evidence for releasing its claim, so the claim is dealt with first.
-    if (!earlier_epoch && has_foreign_data(view, &pod) && named(view.observed.claims, pod.name) != nullptr) continue;
+    const Claim* claim = named(view.observed.claims, pod.name);
+    if (!other_epoch && has_foreign_data(view, &pod) && claim != nullptr && !claim->terminating) continue;
     if (pod.orders.hold) {
       api::Orders orders = pod.orders;
       orders.hold = false;
