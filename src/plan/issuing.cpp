@@ -44,11 +44,13 @@ std::vector<IssueCertificate> wanted_leaves(const View& view) {
   for (const std::string& url : view.spec.advertise_client_urls) server.insert(api::host_of_url(url));
 
   // etcd's auth takes a common name for a user's, so only clients that ask for one have one.
+  // 3.2 alone goes by that name even after a login, so there the operator needs one too.
+  const bool acts_as_root = !view.spec.root_secret.empty() && view.record->cluster_minor <= 2;
   const api::StaticTls secrets = wanted_secrets(cluster, view.spec);
   std::vector<IssueCertificate> leaves{
       {.secret = secrets.peer_secret, .for_peers = true, .names = {members.begin(), members.end()}},
       {.secret = secrets.server_secret, .names = {server.begin(), server.end()}},
-      {.secret = secrets.operator_secret}};
+      {.secret = secrets.operator_secret, .common_name = acts_as_root ? "root" : ""}};
   for (const auto& [secret, common_name] : clients_of(cluster, tls))
     leaves.push_back({.secret = secret, .common_name = common_name});
   for (IssueCertificate& leaf : leaves) {

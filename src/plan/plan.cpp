@@ -12,7 +12,7 @@ namespace etcdop::plan {
 namespace {
 
 // In order of urgency. The first that has steps to take decides the pass.
-constexpr std::array<Rule, 10> kRules{restore, found, remember, hibernate, secure, trust, heal, join, shrink, roll};
+constexpr std::array<Rule, 9> kRules{restore, found, remember, hibernate, trust, heal, join, shrink, roll};
 
 Decision decide(const View& view) {
   if (view.record == nullptr) return begin(view);
@@ -40,6 +40,7 @@ std::vector<Step> upkeep(const View& view, const Decision& decision) {
   keep_trial(view, decision.wants_trial, steps);
   keep_budget(view, decision.min_available, steps);
   sweep(view, steps);
+  keep_auth(view, steps);
   return steps;
 }
 

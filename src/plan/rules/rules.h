@@ -22,7 +22,6 @@ Decision restore(const View& view);    // start a new epoch from a snapshot
 Decision found(const View& view);      // start the founders, all at once
 Decision remember(const View& view);   // bring the record into line with etcd
 Decision hibernate(const View& view);  // stop every pod
-Decision secure(const View& view);     // turn auth on, and follow the password
 Decision trust(const View& view);      // restart one etcd on new CAs
 Decision heal(const View& view);       // remove members that will not come back
 Decision join(const View& view);       // bring in one new member

@@ -12,6 +12,7 @@ void keep_claims(const View& view, std::vector<Step>& steps);
 void keep_pods(const View& view, std::vector<Step>& steps);
 void keep_trial(const View& view, bool wanted, std::vector<Step>& steps);
 void keep_budget(const View& view, int at_least, std::vector<Step>& steps);
+void keep_auth(const View& view, std::vector<Step>& steps);
 // Clears away the pods and claims of former members.
 void sweep(const View& view, std::vector<Step>& steps);
 
