@@ -42,6 +42,8 @@ Result<std::unique_ptr<HttpServer>> HttpServer::start(const std::string& address
   http.set_keep_alive_max_count(1);
   http.set_keep_alive_timeout(1);
   http.set_payload_max_length(0);
+  // The library's default, SO_REUSEPORT, would let a second process share the port.
+  http.set_socket_options([](int socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
   using httplib::Request, httplib::Response;
   http.Get("/metrics", [&metrics](const Request& /*request*/, Response& response) {
     response.set_content(metrics.text(), "text/plain; version=0.0.4");

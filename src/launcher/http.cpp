@@ -41,6 +41,8 @@ Result<std::shared_ptr<Server>> Server::start(int port, const Routes& routes) {
   http.set_keep_alive_timeout(1);
   http.set_read_timeout(1);
   http.set_payload_max_length(0);
+  // The library's default, SO_REUSEPORT, would let a second process share the port.
+  http.set_socket_options([](int socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
   for (const auto& [path, answer] : routes) {
     http.Get(path, [answer](const httplib::Request& /*request*/, httplib::Response& response) {
       const Reply reply = answer();

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "launcher/hosts.h"
 #include "launcher/http.h"
+#include "pki/certificate.h"
 
 namespace etcdop::launcher {
 namespace {
@@ -74,6 +75,7 @@ void Monitor::watch_etcd(const std::stop_token& stop) {
 // Addresses from the operator hide a name that never resolves, until the day that the operator is away.
 void Monitor::watch_dns(const std::stop_token& stop) {
   const std::string host = api::host_of_url(setup_.flag("initial-advertise-peer-urls"));
+  if (pki::is_ip_address(host)) return;
   std::unique_lock lock(mutex_);
   do {
     changed_.wait_for(lock, stop, kDnsCheckInterval, [] { return false; });

@@ -13,6 +13,9 @@
 namespace etcdop::controller {
 namespace {
 
+// etcd drops, without an answer, a membership change that closely follows another or an election.
+constexpr Duration kEtcdTimeout = 3s;
+
 template <typename T>
 Result<> outcome(const Result<T>& result) {
   RETURN_IF_ERROR(result);
@@ -199,7 +202,7 @@ class Actor {
   }
 
   [[nodiscard]] etcd::Client etcd(const std::string& pod) const {
-    return context_.pool.client(access_.target_for(*plan::named(cluster_.observed.pods, pod)));
+    return context_.pool.client(access_.target_for(*plan::named(cluster_.observed.pods, pod)), kEtcdTimeout);
   }
 
   Result<> patch_metadata(kube::Resource resource, const std::string& name, const std::string& uid,

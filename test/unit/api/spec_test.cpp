@@ -1,0 +1,149 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include "api/cluster.h"
+#include "api/condition.h"
+#include "api/quantity.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace etcdop::api {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::StartsWith;
+
+struct Read {
+  explicit Read(const Json& json) : spec(read_cluster_spec(json, findings)) { spec.source.clear(); }
+  explicit Read(const char* text) : Read(Json::parse(text)) {}
+  Findings findings;
+  ClusterSpec spec;
+};
+
+constexpr char kFullSpec[] = R"({
+  "size": 5, "version": "v3.5.16", "repository": "mirror.test:5000/etcd", "volumeRetention": "Delete",
+  "TLS": {"static": {"member": {"peerSecret": "p", "serverSecret": "s"}, "operatorSecret": "o"}},
+  "auth": {"rootSecret": "root"}, "recovery": {"afterSeconds": 20},
+  "pod": {"ClusterDomain": ".corp.test", "DNSTimeoutInSecond": 5, "antiAffinity": true,
+          "etcdEnv": [{"name": "ETCD_SNAPSHOT_COUNT", "value": "5"}],
+          "tolerations": [{"key": "k", "tolerationSeconds": 5}], "securityContext": {"runAsUser": 7},
+          "persistentVolumeClaimSpec": {"storageClassName": "fast", "resources": {"requests": {"storage": "1.5Gi"}}}}})";
+
+// `change` for each key, except those that are the user's own.
+Json with_keys(const Json& json, const std::function<std::string(const std::string&)>& change) {
+  if (!json.is_structured()) return json;
+  Json changed = json.is_array() ? Json::array() : Json::object();
+  for (const auto& [key, value] : json.items()) {
+    if (json.is_array()) {
+      changed.push_back(with_keys(value, change));
+    } else {
+      changed[change(key)] = key == "requests" ? value : with_keys(value, change);
+    }
+  }
+  return changed;
+}
+
+TEST(ClusterSpec, IsReadInFull) {
+  const Read read(kFullSpec);
+  EXPECT_THAT(read.findings.errors, IsEmpty());
+  EXPECT_THAT(read.findings.ignored, IsEmpty());
+  EXPECT_EQ(read.spec.version, (Version{5, 16}));
+  EXPECT_EQ(read.spec.tls.given, (StaticTls{"p", "s", "o"}));
+  EXPECT_EQ(read.spec.pod.cluster_domain, ".corp.test");
+  EXPECT_EQ(read.spec.pod.claim->bytes, 3L << 29);
+  EXPECT_EQ(read.spec.pod.claim->storage_class, "fast");
+  EXPECT_EQ(read.spec.replace_after, 20s);
+  EXPECT_TRUE(read.spec.delete_volumes);
+}
+
+TEST(ClusterSpec, MeansTheSameInAnyLetterCase) {
+  const Read canonical(kFullSpec);
+  EXPECT_TRUE(rc::check([&] {
+    const Read read(with_keys(Json::parse(kFullSpec), [](std::string key) {
+      for (char& letter : key)
+        letter = static_cast<char>(*rc::gen::arbitrary<bool>() ? toupper(letter) : tolower(letter));
+      return key;
+    }));
+    RC_ASSERT(read.findings.errors.empty() && read.findings.ignored.empty() && read.spec == canonical.spec);
+  }));
+}
+
+TEST(ClusterSpec, NeverThrowsWhateverAFieldHolds) {
+  const Json full = Json::parse(kFullSpec);
+  const Json odd =
+      Json::parse(R"([null, true, -1, 1e300, 18446744073709551615, "", "x y", [], [1], [{}], {}, {"x": 1}])");
+  const Json leaves = full.flatten();
+  for (const auto& [leaf, unused] : leaves.items()) {
+    for (Json::json_pointer field(leaf); !field.empty(); field = field.parent_pointer()) {
+      for (const Json& value : odd) {
+        Json spec = full;
+        spec[field] = value;
+        EXPECT_NO_THROW(Read{spec}) << field << " = " << value;
+      }
+    }
+  }
+}
+
+TEST(ClusterSpec, AcceptsWhatTheOriginalStored) {
+  const Read read(R"({"size": 3, "pod": {"ClusterDomain": "", "resources": {}, "labels": null}})");
+  EXPECT_THAT(read.findings.errors, IsEmpty());
+  EXPECT_EQ(read.spec, Read(R"({"size": 3})").spec);
+}
+
+TEST(ClusterSpec, NamesTheFieldAndTheMend) {
+  const std::vector<std::array<const char*, 3>> cases{
+      {R"({})", "spec.size: ", "is required"},
+      {R"({"size": 0})", "spec.size: ", "from 1 to 9"},
+      {R"({"size": "3"})", "spec.size: ", "without quotes"},
+      {R"({"size": 3, "Size": 5})", "spec.size: ", "given twice"},
+      {R"({"size": 3, "version": 3.10})", "spec.version: ", "in quotes"},
+      {R"({"size": 3, "version": "3.5"})", "spec.version: ", "all three parts"},
+      {R"({"size": 3, "image": "etcd@sha256:1"})", "spec.version: ", "required beside image"},
+      {R"({"size": 3, "repository": "etcd:v3.5.16"})", "spec.repository: ", "spec.image"},
+      {R"({"size": 3, "hibernate": true})", "spec.hibernate: ", "would lose the data"},
+      {R"({"size": 3, "pod": {"labels": {"etcd_x": "y"}}})", "spec.pod.labels.etcd_x: ", "reserved"},
+      {R"({"size": 3, "pod": {"labels": {"tier": 1}}})", "spec.pod.labels.tier: ", "in quotes"},
+      {R"({"size": 3, "pod": {"etcdEnv": [{"name": "ETCD_FORCE_NEW_CLUSTER"}]}})", "spec.pod.etcdEnv: ", "lose data"},
+      {R"({"size": 3, "pod": {"persistentVolumeClaimSpec": {}}})", "spec.pod.persistentVolumeClaimSpec", "8Gi"},
+      {R"({"size": 3, "TLS": {"static": {"operatorSecret": "o"}}})",
+       "spec.TLS.static.member.serverSecret: ", "required"},
+      {R"({"size": 3, "TLS": {"auto": {"validity": "10s"}}})", "spec.TLS.auto.validity: ", "at least 1m"},
+      {R"({"size": 3, "TLS": {"auto": {"extraSANs": ["a b"]}}})", "spec.TLS.auto.extraSANs: ", "host name"},
+      {R"({"size": 3, "advertiseClientURLs": ["etcd.test"]})", "spec.advertiseClientURLs: ", "scheme"}};
+  for (const auto& [spec, field, mend] : cases) {
+    EXPECT_THAT(Read(spec).findings.errors, ElementsAre(AllOf(StartsWith(field), HasSubstr(mend)))) << spec;
+  }
+}
+
+TEST(ClusterSpec, NamesWhatItIgnores) {
+  const Read read(R"({"size": 3, "replicas": 3, "pod": {"etcdEnv": [{"name": "ETCD_NAME", "value": "x"}],
+                      "tolerations": [{"efect": "NoSchedule"}]}})");
+  EXPECT_THAT(read.findings.errors, IsEmpty());
+  EXPECT_THAT(read.findings.ignored, ElementsAre(HasSubstr("ETCD_NAME"), StartsWith("spec.pod.tolerations[0].efect"),
+                                                 "spec.replicas: unknown field"));
+}
+
+TEST(Quantity, IsReadAsKubernetesDoes) {
+  EXPECT_EQ(parse_quantity("1.1G"), 1'100'000'000);
+  EXPECT_EQ(parse_quantity("1e3"), 1000);
+  EXPECT_EQ(parse_quantity("1500m"), 2);
+  for (const char* text : {"", "1GB", "Gi", "-1", "nan"}) EXPECT_EQ(parse_quantity(text), std::nullopt) << text;
+  EXPECT_EQ(format_quantity(3L << 29), "1536Mi");
+}
+
+TEST(Conditions, KeepTheirTimesUntilTheyChange) {
+  const Json first = conditions_to_json({{"Available", false, "Creating", "a"}}, {}, Time(10s));
+  EXPECT_EQ(conditions_to_json({{"Available", false, "Creating", "a"}}, first, Time(20s)), first);
+  const Json reworded = conditions_to_json({{"Available", false, "Creating", "b"}}, first, Time(20s))[0];
+  EXPECT_EQ(reworded["lastTransitionTime"], format_time(Time(10s)));
+  EXPECT_EQ(reworded["lastUpdateTime"], format_time(Time(20s)));
+  EXPECT_EQ(conditions_to_json({{"Available", true, "Up", ""}}, first, Time(30s))[0]["lastTransitionTime"],
+            format_time(Time(30s)));
+}
+
+}  // namespace
+}  // namespace etcdop::api

@@ -1,0 +1,161 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <future>
+#include <semaphore>
+
+#include "base/json.h"
+#include "controller/cluster/credentials.h"
+#include "controller/cluster/issuer.h"
+#include "controller/cluster/objects.h"
+#include "controller/metrics.h"
+#include "controller/platform.h"
+#include "controller/status_writer.h"
+
+namespace etcdop::controller {
+namespace {
+
+using plan::TlsRole;
+using testing::HasSubstr;
+
+constexpr Time kNow{20000 * 24h};
+constexpr char kHost[] = "member.db.ns.svc";
+
+TEST(WorkQueue, AStuckKeyDelaysNoOtherAndGetsOneMorePassIfWoken) {
+  std::counting_semaphore<> entered(0);
+  std::counting_semaphore<> release(0);
+  std::promise<void> other_ran;
+  std::atomic<int> stuck_passes = 0;
+  {
+    WorkQueue queue(
+        [&](const Key& key) -> std::optional<Duration> {
+          if (key.name == "other") {
+            other_ran.set_value();
+          } else {
+            ++stuck_passes;
+            entered.release();
+            release.acquire();
+          }
+          return std::nullopt;
+        },
+        4);
+    queue.wake({"ns", "stuck"});
+    entered.acquire();
+    for (const char* name : {"stuck", "stuck", "other"}) queue.wake({"ns", name});
+    EXPECT_EQ(other_ran.get_future().wait_for(1min), std::future_status::ready);
+    EXPECT_EQ(stuck_passes, 1);
+    release.release(3);
+    EXPECT_TRUE(entered.try_acquire_for(1min));
+  }
+  EXPECT_EQ(stuck_passes, 2);
+}
+
+TEST(MergePatch, DropsWhatIsGone) {
+  const Json from = Json::parse(R"({"same": 1, "gone": 2, "members": {"ready": ["a"], "unready": ["b"]}})");
+  const Json to = Json::parse(R"({"same": 1, "members": {"ready": ["a", "b"]}})");
+  EXPECT_EQ(merge_patch_between(from, to),
+            Json::parse(R"({"gone": null, "members": {"ready": ["a", "b"], "unready": null}})"));
+}
+
+TEST(Metrics, ForgetsOnlyTheSeriesOfWhatHasGone) {
+  Metrics metrics;
+  constexpr Metrics::Name kGauge{"gauge", ""};
+  metrics.set_all(kGauge, {{"cluster", "a"}}, {{{{"secret", "old"}}, 1}});
+  metrics.set_all(kGauge, {{"cluster", "a"}}, {{{{"secret", "new"}}, 2}});
+  metrics.set(kGauge, {{"cluster", "b"}}, 3);
+  metrics.forget({{"cluster", "b"}});
+  EXPECT_THAT(metrics.text(), testing::EndsWith("gauge\ngauge{cluster=\"a\",secret=\"new\"} 2\n"));
+}
+
+TEST(Platform, FindsTheClusterDomain) {
+  EXPECT_EQ(cluster_domain_in("nameserver 192.0.2.1\nsearch svc.svc.corp.test svc.corp.test corp.test\n"), "corp.test");
+  EXPECT_EQ(cluster_domain_in("search example.com\n"), "");
+}
+
+TEST(Objects, EtcdsContainerIsFoundAmongAMeshs) {
+  const plan::Pod pod = read_pod(Json::parse(R"({"status": {"podIP": "fd00::7", "containerStatuses": [
+      {"name": "proxy", "state": {"running": {}}},
+      {"name": "etcd", "image": "etcd:x", "state": {"waiting": {"reason": "ImagePullBackOff"}}}]}})"))
+                            .object;
+  EXPECT_EQ(pod.ip, "fd00::7");
+  EXPECT_EQ(pod.problem, "image etcd:x cannot be pulled");
+}
+
+TEST(Objects, ABudgetMattersIfItCoversTheMembers) {
+  const auto matters = [](const char* selector) {
+    plan::Observed observed{.name = "db",
+                            .record = plan::Record{.members = {{.name = "db-a"}}, .templates = {{"", {}}}}};
+    add_if_relevant(read_budget({{"metadata", {{"name", "other"}}}, {"spec", {{"selector", Json::parse(selector)}}}}),
+                    observed);
+    return !observed.budgets.empty();
+  };
+  EXPECT_TRUE(matters("{}"));
+  EXPECT_TRUE(matters(R"({"matchExpressions": [{"key": "tier", "operator": "NotIn", "values": ["web"]}]})"));
+  EXPECT_FALSE(matters("null"));
+  EXPECT_FALSE(matters(R"({"matchLabels": {"app": "etcd", "etcd_cluster": "another"}})"));
+  EXPECT_FALSE(matters(R"({"matchExpressions": [{"key": "app", "operator": "DoesNotExist"}]})"));
+}
+
+class Credentials : public testing::Test {
+ protected:
+  [[nodiscard]] std::string problem(const pki::KeyPair& pair, const std::string& ca) const {
+    const auto files =
+        tls_files_in({.name = "s", .data = {{"peer.crt", pair.certificate}, {"tls.key", pair.key}, {"ca.crt", ca}}},
+                     TlsRole::Peer, "");
+    return check_credential(TlsRole::Peer, "s", files, files, kHost, kNow).problem;
+  }
+  [[nodiscard]] std::string problem(const pki::LeafRequest& changed) const {
+    return problem(*pki::issue(ca, changed), ca.certificate);
+  }
+
+  pki::KeyPair ca = *pki::make_ca("ca", kNow - 2h, kNow + 2h);
+  pki::LeafRequest request{"", {"*.db.ns.svc"}, {}, true, true, kNow - 2h, kNow + 1h};
+};
+
+TEST_F(Credentials, EachFaultIsNamed) {
+  const pki::KeyPair good = *pki::issue(ca, request);
+  EXPECT_EQ(problem(good, ca.certificate), "");
+  EXPECT_EQ(problem(good, ""), "Secret s lacks the key peer-ca.crt (or ca.crt)");
+  EXPECT_THAT(problem({good.certificate, ca.key}, ca.certificate), HasSubstr("key"));
+  EXPECT_THAT(problem(good, pki::make_ca("other", kNow - 1h, kNow + 1h)->certificate),
+              HasSubstr("does not lead to a CA"));
+  request.not_after = kNow - 1h;
+  EXPECT_THAT(problem(request), HasSubstr("expired at"));
+  request.dns_names = {"*.db.default.svc"};
+  EXPECT_THAT(problem(request), HasSubstr("lacks the name *.db.ns.svc (it has *.db.default.svc)"));
+  request.for_clients = false;
+  EXPECT_THAT(problem(request), HasSubstr("clientAuth"));
+}
+
+TEST(Issuer, ACertificateIsTrustedFromBeforeItsCaSignsUntilAfter) {
+  using Change = plan::SaveAuthority::Change;
+  plan::Observed cluster{.name = "db"};
+  Secret authority;
+  const auto change_and_issue = [&](Change change, bool for_peers = false) {
+    authority = *changed_authority(authority, {change, 1h}, cluster, kNow);
+    cluster.authority = read_authority("ca", authority, cluster);
+    return *issued_leaf({}, {.for_peers = for_peers, .validity = 2h}, authority, cluster, kNow);
+  };
+  const auto trusts = [](const Secret& verifier, const Secret& leaf) {
+    return pki::verify_chain(leaf.value("tls.crt"), verifier.value("ca.crt"), kNow).has_value();
+  };
+  const Secret first = change_and_issue(Change::Create);
+  EXPECT_FALSE(trusts(change_and_issue(Change::None, /*for_peers=*/true), first));
+  EXPECT_EQ(read_leaf("leaf", first, cluster).content->expiry, kNow + 1h);
+  const Secret introduced = change_and_issue(Change::Introduce);
+  const Secret promoted = change_and_issue(Change::Promote);
+  const Secret retired = change_and_issue(Change::Retire);
+  EXPECT_TRUE(trusts(first, introduced) && trusts(introduced, promoted) && trusts(promoted, first) &&
+              trusts(retired, promoted));
+  EXPECT_FALSE(trusts(first, promoted) || trusts(retired, introduced));
+  EXPECT_EQ(cluster.authority.content->phase, plan::Authority::Phase::Steady);
+}
+
+TEST(Issuer, KnowsItsOwnSecretsByTheFirstReleasesMark) {
+  const Secret marked{.annotations = {{kIssuedAnnotation, R"({"cluster":"db","version":1})"}}};
+  EXPECT_TRUE(is_made_for(marked, "db"));
+  EXPECT_FALSE(is_made_for(marked, "another") || is_made_for({}, "db"));
+}
+
+}  // namespace
+}  // namespace etcdop::controller

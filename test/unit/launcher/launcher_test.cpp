@@ -1,0 +1,181 @@
+// The real launcher in front of a real etcd, on loopback, with a folder in place of the pod's volumes.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <thread>
+
+#include "base/text.h"
+#include "etcd/client.h"
+#include "kube/pod_http.h"
+#include "launcher/child.h"
+#include "launcher/diagnosis.h"
+#include "launcher/hosts.h"
+#include "unit/etcd/server.h"
+
+namespace etcdop::launcher {
+namespace {
+
+namespace fs = std::filesystem;
+using etcd::eventually;
+using testing::HasSubstr;
+using State = api::Report::State;
+
+class Launcher : public testing::Test {
+ protected:
+  Launcher() {
+    for (const char* folder : {api::kLauncherFolder, api::kOrdersFolder, api::kVolumePath})
+      fs::create_directories(in_pod(folder));
+    EXPECT_TRUE(HostsFile(in_pod(api::kLauncherFolder) / "hosts").reset("127.0.0.1 localhost\n"));
+  }
+  ~Launcher() override {
+    stop();
+    fs::remove_all(root_);
+  }
+
+  void start(const std::string& member = "a", const std::string& variable = "UNUSED=") {
+    const std::string client_url = "http://127.0.0.1:" + std::to_string(client_port_.number());
+    process_ =
+        Child::start({"env", variable, "LAUNCHER_ROOT=" + root_, "LAUNCHER_PORT=" + std::to_string(port_.number()),
+                      "LAUNCHER_PROGRAM=" + api::encode(program), LAUNCHER_PROGRAM, "run",
+                      std::string(std::getenv("ETCD_OPERATOR_ETCD_DIR")) + "/3.5.16/etcd", "--name=" + member,
+                      "--data-dir=" + data().native(), "--initial-cluster-token=t",
+                      "--initial-advertise-peer-urls=" + peer_url(), "--listen-peer-urls=" + peer_url(),
+                      "--listen-client-urls=" + client_url, "--advertise-client-urls=" + client_url})
+            .value();
+    draining_ = std::jthread([this] { std::ignore = process_->output.read_all(); });
+  }
+
+  void stop() {
+    if (!process_) return;
+    process_->signal(SIGTERM);
+    EXPECT_EQ(process_->reap(/*wait=*/true), 0);
+    draining_ = {};
+    process_.reset();
+  }
+
+  api::Report await(const std::function<bool(const api::Report&)>& holds) const {
+    Result<api::Report> report;
+    EXPECT_TRUE(eventually([&] {
+      report = kube::http_get("127.0.0.1", port_.number(), api::kReportPath, 5s).and_then(api::decode_report);
+      return report && holds(*report);
+    })) << (report ? api::encode(*report) : report.error().message);
+    return report.value_or(api::Report{});
+  }
+  api::Report await(State state) const {
+    return await([&](const api::Report& report) { return report.state == state; });
+  }
+
+  std::string grant() const {
+    std::string nonce = await([](const api::Report& report) { return !report.nonce.empty(); }).nonce;
+    order({.grant = api::Grant{api::Grant::Kind::Bootstrap, nonce, "a=" + peer_url()}});
+    return nonce;
+  }
+  void order(const api::Orders& orders) const {
+    EXPECT_TRUE(replace_file(in_pod(api::kOrdersFolder) / "orders", api::encode(orders)));
+  }
+
+  void found_and_write() {
+    start();
+    grant();
+    await(&api::Report::serving);
+    ASSERT_TRUE(client().put("key", "value"));
+  }
+
+  [[nodiscard]] etcd::Client client() const { return etcd::Pool().client({"127.0.0.1", client_port_.number()}, 30s); }
+  [[nodiscard]] fs::path in_pod(const char* path) const { return root_ + path; }
+  [[nodiscard]] fs::path data() const { return in_pod(api::kVolumePath) / "data"; }
+  [[nodiscard]] std::string peer_url() const { return "http://127.0.0.1:" + std::to_string(peer_port_.number()); }
+
+  api::Program program{"etcd:test", {5, 16}};
+
+ private:
+  std::string root_ = testing::TempDir() + "launcher-" + std::to_string(getpid());
+  etcd::Port port_;
+  etcd::Port client_port_;
+  etcd::Port peer_port_;
+  std::optional<Child> process_;
+  std::jthread draining_;
+};
+
+TEST_F(Launcher, RestartsOnItsDataWithNoOrdersButNeverReusesAGrant) {
+  found_and_write();
+  stop();
+  const std::string old_orders = read_file(in_pod(api::kOrdersFolder) / "orders").value();
+  fs::remove(in_pod(api::kOrdersFolder) / "orders");
+  // The volume's one format, as the first release wrote it.
+  ASSERT_TRUE(replace_file(in_pod(api::kVolumePath) / "member.json", R"({"member":"a","token":"t","version":1})"));
+  start();
+  await(&api::Report::serving);
+  EXPECT_EQ(client().range({"key"})->items.at(0).value, "value");
+
+  stop();
+  fs::remove_all(data());
+  ASSERT_TRUE(replace_file(in_pod(api::kOrdersFolder) / "orders", old_orders));
+  start();
+  // Its first report comes after it has read its orders.
+  const api::Report report = await([](const api::Report& /*first*/) { return true; });
+  EXPECT_EQ(report.state, State::Empty);
+  EXPECT_THAT(old_orders, testing::Not(HasSubstr(report.nonce)));
+  EXPECT_FALSE(fs::exists(data()));
+}
+
+TEST_F(Launcher, KeepsTrafficFromAnotherClusterAndItsHandsOffAnotherMembersData) {
+  found_and_write();
+  order({.cluster_id = client().status()->cluster_id + 1});
+  EXPECT_FALSE(await(State::Foreign).serving);
+
+  stop();
+  start("b");
+  EXPECT_EQ(await(State::Foreign).nonce, "");
+  EXPECT_TRUE(fs::exists(data() / "member/snap/db"));
+}
+
+TEST_F(Launcher, TellsDamagedDataFromABadSetting) {
+  found_and_write();
+  stop();
+  start("a", "ETCD_HEARTBEAT_INTERVAL=5000");
+  EXPECT_THAT(await(State::Crashing).problem, HasSubstr("heartbeat"));
+
+  stop();
+  ASSERT_TRUE(replace_file(data() / "member/snap/db", std::string(32768, 'x')));
+  start();
+  EXPECT_THAT(await(State::Damaged).problem, HasSubstr("invalid database"));
+}
+
+TEST_F(Launcher, HandsBackAGrantThatCameToNothing) {
+  start("a", "ETCD_HEARTBEAT_INTERVAL=5000");
+  const std::string nonce = grant();
+  const api::Report report =
+      await([&](const api::Report& next) { return next.returned_nonce == nonce && !next.nonce.empty(); });
+  EXPECT_EQ(report.state, State::Empty);
+  EXPECT_NE(report.nonce, nonce);
+}
+
+TEST_F(Launcher, RefusesAnImageOfAnotherVersion) {
+  program.version = {4, 23};
+  start();
+  EXPECT_EQ(await(State::Unusable).problem, "image etcd:test reports 3.5.16, not 3.4.23");
+}
+
+TEST_F(Launcher, AddressesLapse) {
+  const fs::path path = in_pod(api::kLauncherFolder) / "hosts";
+  HostsFile hosts(path);
+  const api::Orders orders{.addresses = {{"a.db.ns.svc", "fd00::1"}}, .addresses_until = Time(45s)};
+  ASSERT_TRUE(hosts.follow(orders, Time(0s)));
+  EXPECT_THAT(*read_file(path), testing::EndsWith("\nfd00::1 a.db.ns.svc\n"));
+  ASSERT_TRUE(hosts.follow(orders, Time(45s)));
+  EXPECT_THAT(*read_file(path), testing::AllOf(HasSubstr("localhost"), testing::Not(HasSubstr("fd00"))));
+}
+
+TEST(Diagnosis, AFullDiskIsNotDamage) {
+  Diagnosis diagnosis;
+  diagnosis.read(
+      "2020-01-01 00:00:00.0 C | mvcc/backend: cannot commit tx (no space left on device)\nbbolt.(*Tx).Commit\n");
+  EXPECT_FALSE(diagnosis.blames_data());
+  EXPECT_EQ(diagnosis.summary(), "mvcc/backend: cannot commit tx (no space left on device)");
+}
+
+}  // namespace
+}  // namespace etcdop::launcher

@@ -1,0 +1,157 @@
+// Single decisions that the simulator's checks cannot tell from other safe ones.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "plan/names.h"
+#include "plan/plan.h"
+
+namespace etcdop::plan {
+namespace {
+
+using testing::HasSubstr;
+
+// Three healthy members on emptyDir, of which the first leads. Budgets are off, so that decisions come at once.
+class Rules : public testing::Test {
+ protected:
+  void run(const api::Version& version) {
+    observed = {
+        .fresh = true, .name = "db", .namespace_name = "ns", .uid = "uid", .spec = {.size = 3, .version = version}};
+    observed.may_use_budgets = false;
+    Record record = std::get<SaveRecord>(plan().steps.at(0).action).record;
+    record.cluster_id = 7;
+    std::vector<EtcdMember> listed;
+    for (Member& member : record.members) {
+      member.stage = Member::Stage::Active;
+      member.id = listed.size() + 1;
+      listed.push_back({member.id, member.peer_url});
+    }
+    for (const Member& member : record.members) {
+      const std::string& image = member.revision.image;
+      observed.pods.push_back(
+          {.name = member.name,
+           .note = Note{.token = record.token, .peer_url = member.peer_url, .revision = member.revision},
+           .program = {image, version},
+           .node = "node" + std::to_string(member.id),
+           .ip = "fd00::" + std::to_string(member.id),
+           .ready = true,
+           .report =
+               api::Report{.state = api::Report::State::Running, .image = image, .version = version, .serving = true},
+           .etcd = EtcdAnswer{7, member.id, 1, true, listed}});
+    }
+    observed.record = std::move(record);
+  }
+
+  [[nodiscard]] Plan plan() const { return make_plan(observed, settings, Time(1000s)); }
+
+  // The first decision that does more than write the record.
+  Plan decision() {
+    for (int pass = 0; pass < 5; ++pass) {
+      Plan next = plan();
+      const auto* save = next.steps.size() == 1 ? std::get_if<SaveRecord>(&next.steps[0].action) : nullptr;
+      if (save == nullptr) return next;
+      observed.record = save->record;
+    }
+    ADD_FAILURE() << "the record never settles";
+    return {};
+  }
+
+  api::Condition condition(std::string_view type) { return *api::find_condition(decision().status.conditions, type); }
+  api::Version next_version() { return std::get<SetProgram>(decision().steps.at(1).action).program.version; }
+
+  Observed observed;
+  Settings settings;
+};
+
+TEST_F(Rules, TheWayTo36LeadsThroughItsPatchFloor) {
+  run({5, 16});
+  observed.spec.version = {6, 4};
+  EXPECT_EQ(next_version(), (api::Version{5, 30}));
+
+  run({5, 26});
+  observed.spec.version = {6, 4};
+  EXPECT_EQ(next_version(), (api::Version{6, 4}));
+}
+
+TEST_F(Rules, AnUpgradeWithNoWayIsRefusedBeforeItsFirstStep) {
+  settings.upgrade_via[5] = {5, 16};
+  run({3, 15});
+  observed.spec.version = {6, 4};
+  observed.spec.source = "edited";
+  EXPECT_THAT(condition("Valid").message, HasSubstr("3.5.26 or a later 3.5"));
+  EXPECT_TRUE(decision().steps.empty());
+}
+
+TEST_F(Rules, AnOmittedVersionLeavesARunningClusterAsItIs) {
+  run({2, 17});
+  observed.spec.version.reset();
+  EXPECT_TRUE(decision().steps.empty());
+  EXPECT_EQ(decision().status.target_version, "");
+}
+
+TEST_F(Rules, TheLeaderIsRestartedAndRemovedLast) {
+  run({5, 16});
+  observed.spec.version = {5, 17};
+  EXPECT_NE(std::get<SetProgram>(decision().steps.at(1).action).name, observed.pods[0].name);
+  observed.spec.size = 2;
+  EXPECT_NE(std::get<RemoveMember>(decision().steps.at(0).action).id, 1);
+}
+
+TEST_F(Rules, ALeaderThatMustGoHandsOverFirst) {
+  run({5, 16});
+  observed.spec.size = 2;
+  observed.declared_gone = {observed.pods[0].name};
+  EXPECT_EQ(std::get<MoveLeader>(decision().steps.at(0).action).via, observed.pods[0].name);
+}
+
+TEST_F(Rules, StatusNamesAHostThatDoesNotResolve) {
+  run({5, 16});
+  observed.pods[1].report->unresolved_host = "db-b.db.ns.svc.wrong.test";
+  EXPECT_THAT(condition("Degraded").message, HasSubstr("db-b.db.ns.svc.wrong.test does not resolve"));
+}
+
+TEST_F(Rules, StatusSaysWhenOneNodeHoldsTheQuorum) {
+  run({5, 16});
+  EXPECT_TRUE(condition("Spread").holds);
+  observed.pods[1].node = "node1";
+  EXPECT_THAT(condition("Spread").message, HasSubstr("node node1 runs 2 of 3"));
+}
+
+TEST_F(Rules, AMemberThatOnlyTheOperatorCannotReachIsNotReplaced) {
+  run({5, 16});
+  observed.spec.replace_after = 0s;
+  observed.pods[2].etcd.reset();
+  EXPECT_TRUE(decision().steps.empty());
+  EXPECT_EQ(observed.record->members[2].missing_since, std::nullopt);
+}
+
+TEST_F(Rules, ALostRecordIsRebuiltFromThePods) {
+  run({5, 16});
+  const Record lost = *std::exchange(observed.record, std::nullopt);
+  for (Pod& pod : observed.pods) pod.orders.cluster_id = 7;
+  EXPECT_TRUE(decision().steps.empty());
+  EXPECT_EQ(observed.record->token, lost.token);
+  EXPECT_EQ(observed.record->members.size(), 3);
+}
+
+TEST_F(Rules, AClusterThatHasRunIsNotFoundedAgainButAnExportedManifestIs) {
+  run({5, 16});
+  observed.pods.clear();
+  observed.cluster_id_in_status = 7;
+  observed.uid = "elsewhere";
+  EXPECT_EQ(plan().steps.at(0).reason, "planning a new cluster");
+  observed.record.reset();
+  EXPECT_TRUE(plan().steps.empty());
+  EXPECT_THAT(plan().status.reason, HasSubstr("has run before"));
+}
+
+TEST_F(Rules, TheOriginalsMembersAreLeftAlone) {
+  run({2, 17});
+  observed.record.reset();
+  for (Pod& pod : observed.pods) pod.note.reset();
+  EXPECT_TRUE(plan().steps.empty() && plan().upkeep.empty());
+  EXPECT_THAT(plan().status.reason, HasSubstr("another operator"));
+}
+
+}  // namespace
+}  // namespace etcdop::plan
