@@ -1,6 +1,6 @@
 add_executable(etcd-operator operator.cpp options.cpp)
 target_compile_definitions(etcd-operator PRIVATE ETCD_OPERATOR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(etcd-operator PRIVATE controller)
+target_link_libraries(etcd-operator PRIVATE controller http)
 
 add_executable(etcd-launcher launcher.cpp)
 target_link_libraries(etcd-launcher PRIVATE launcher)

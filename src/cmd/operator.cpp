@@ -15,9 +15,9 @@
 #include "cmd/options.h"
 #include "controller/cluster/cluster_job.h"
 #include "controller/definitions.h"
-#include "controller/http_server.h"
 #include "controller/metrics.h"
 #include "controller/platform.h"
+#include "http/http.h"
 #include "kube/leader.h"
 
 namespace etcdop::cmd {
@@ -120,9 +120,12 @@ class Operator {
     RETURN_IF_ERROR(kinds);
     for (JobKind& kind : *kinds) stand_for(std::move(kind));
     // The three programs may share a pod, and only the original's first had this port.
-    std::unique_ptr<controller::HttpServer> server;
+    std::unique_ptr<http::Server> server;
     if (program_ == kMainProgram) {
-      auto started = controller::HttpServer::start(options_.listen_address, metrics_, [this] { return ready(); });
+      auto started = http::Server::start(options_.listen_address,
+                                         {{"/metrics", [this] { return http::Reply{200, metrics_.text()}; }},
+                                          {"/healthz", [] { return http::Reply{200, "ok\n"}; }},
+                                          {"/readyz", [this] { return readiness(); }}});
       RETURN_IF_ERROR(started);
       server = std::move(*started);
     }
@@ -161,9 +164,10 @@ class Operator {
     }
   }
 
-  bool ready() {
+  http::Reply readiness() {
     const std::scoped_lock lock(mutex_);
-    return candidates_.front().job && candidates_.front().job->ready();
+    const bool ready = candidates_.front().job && candidates_.front().job->ready();
+    return ready ? http::Reply{200, "ok\n"} : http::Reply{500, "not the leader, or the CRD is missing\n"};
   }
 
   std::string program_;

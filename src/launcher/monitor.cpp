@@ -5,8 +5,8 @@
 #include "api/cluster.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "http/http.h"
 #include "launcher/hosts.h"
-#include "launcher/http.h"
 #include "pki/certificate.h"
 
 namespace etcdop::launcher {
@@ -42,10 +42,10 @@ Monitor::Findings Monitor::findings() const {
 
 // The learner metric is wrong in a member that joined from a snapshot, so this asks the peer port.
 bool Monitor::is_voter(std::uint64_t& cluster_id) const {
-  const auto reply = ask_etcd(setup_.flag("listen-peer-urls"), setup_.flag("peer-cert-file"), "/members");
+  auto reply = http::get_from_loopback(setup_.flag("listen-peer-urls"), setup_.flag("peer-cert-file"), "/members");
   // Before 3.4 every member votes, and the peer port may refuse a caller on loopback.
   if (!reply) return !setup_.program.version.has_learners();
-  cluster_id = parse_hex(reply->cluster_id).value_or(0);
+  cluster_id = parse_hex(reply->headers["x-etcd-cluster-id"]).value_or(0);
   return std::ranges::any_of(parse_json(reply->body).value_or(Json()), [&](const Json& member) {
     return string_at(member, {"name"}) == setup_.flag("name") && !bool_at(member, {"isLearner"});
   });
@@ -60,7 +60,7 @@ void Monitor::watch_etcd(const std::stop_token& stop) {
     const int run = run_;
     std::uint64_t cluster_id = findings_.cluster_id;
     lock.unlock();
-    const auto metrics = ask_etcd(setup_.flag("listen-client-urls"), client_pem, "/metrics");
+    const auto metrics = http::get_from_loopback(setup_.flag("listen-client-urls"), client_pem, "/metrics");
     const bool answering = metrics && metrics->status == 200;
     voter = voter || (answering && is_voter(cluster_id));
     const bool serving = answering && voter && metrics->body.contains("\netcd_server_has_leader 1");

@@ -8,7 +8,7 @@
 #include <array>
 #include <csignal>
 
-#include "launcher/http.h"
+#include "http/http.h"
 #include "launcher/install.h"
 #include "launcher/restore_channel.h"
 #include "pki/encoding.h"
@@ -48,13 +48,14 @@ Result<> Supervisor::run() {
   const FileDescriptor orders_changes(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   inotify_add_watch(orders_changes.get(), setup_.in_pod(api::kOrdersFolder).c_str(), IN_MOVED_TO | IN_CREATE);
 
-  std::shared_ptr<Server> server;
-  const Server::Routes routes{{api::kReadyPath, [this] { return Reply{report().serving ? 200 : 503}; }},
-                              {kSeedWantedPath, [this] { return Reply{seed_wanted_ ? 200 : 404}; }},
-                              {api::kReportPath, [this] {
-                                 last_asked_ = Clock::now();
-                                 return Reply{200, api::encode(report())};
-                               }}};
+  using http::Reply;
+  std::unique_ptr<http::Server> server;
+  const http::Server::Routes routes{{api::kReadyPath, [this] { return Reply{report().serving ? 200 : 503}; }},
+                                    {kSeedWantedPath, [this] { return Reply{seed_wanted_ ? 200 : 404}; }},
+                                    {api::kReportPath, [this] {
+                                       last_asked_ = Clock::now();
+                                       return Reply{200, api::encode(report())};
+                                     }}};
   while (etcd_ || !terminated_) {
     read_orders();
     if (etcd_) tend_etcd();
@@ -71,7 +72,7 @@ Result<> Supervisor::run() {
     }
     // Not before the volume has been looked at: a first report of "empty" must be true.
     if (!server) {
-      auto started = Server::start(setup_.port, routes);
+      auto started = http::Server::start(":" + std::to_string(setup_.port), routes);
       RETURN_IF_ERROR(started);
       server = std::move(*started);
     }

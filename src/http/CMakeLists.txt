@@ -1,0 +1,2 @@
+find_package(OpenSSL REQUIRED)
+add_component(http base OpenSSL::SSL)
