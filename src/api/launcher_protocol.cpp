@@ -44,7 +44,7 @@ std::string encode(const Orders& orders) {
             {"approvedTLS", orders.tls.approved},
             {"startID", orders.tls.start_id}};
   if (orders.cluster_id != 0) json["clusterID"] = to_hex(orders.cluster_id);
-  if (orders.tls.reminded != Time{}) json["reminded"] = format_time(orders.tls.reminded);
+  if (orders.sent != Time{}) json["sent"] = format_time(orders.sent);
   if (!orders.addresses.empty()) json["addressesUntil"] = format_time(orders.addresses_until);
   if (const auto& grant = orders.grant) {
     json["grant"] = {{"kind", kGrantKinds.at(std::to_underlying(grant->kind))},
@@ -57,14 +57,14 @@ std::string encode(const Orders& orders) {
 
 Result<Orders> decode_orders(std::string_view text) {
   return decode_format(text, "the orders annotation").transform([](const Json& json) {
-    Orders orders{
-        .seed_cluster = string_at(json, {"seedCluster"}),
-        .cluster_id = parse_hex(string_at(json, {"clusterID"})).value_or(0),
-        .addresses = string_map_at(json, {"addresses"}),
-        .addresses_until = parse_time(string_at(json, {"addressesUntil"})).value_or(Time{}),
-        .hold = bool_at(json, {"hold"}),
-        .tls = {strings_at(json, "peerTrust"), strings_at(json, "clientTrust"), string_at(json, {"approvedTLS"}),
-                parse_time(string_at(json, {"reminded"})).value_or(Time{}), string_at(json, {"startID"})}};
+    Orders orders{.seed_cluster = string_at(json, {"seedCluster"}),
+                  .cluster_id = parse_hex(string_at(json, {"clusterID"})).value_or(0),
+                  .addresses = string_map_at(json, {"addresses"}),
+                  .addresses_until = parse_time(string_at(json, {"addressesUntil"})).value_or(Time{}),
+                  .hold = bool_at(json, {"hold"}),
+                  .tls = {strings_at(json, "peerTrust"), strings_at(json, "clientTrust"),
+                          string_at(json, {"approvedTLS"}), string_at(json, {"startID"})},
+                  .sent = parse_time(string_at(json, {"sent"})).value_or(Time{})};
     if (const std::string kind = string_at(json, {"grant", "kind"}); std::ranges::contains(kGrantKinds, kind)) {
       orders.grant = {enum_named(kGrantKinds, kind, Grant::Kind::Join), string_at(json, {"grant", "nonce"}),
                       string_at(json, {"grant", "initialCluster"})};
@@ -90,7 +90,8 @@ std::string encode(const Report& report) {
                         {"unresolvedHost", report.unresolved_host},
                         {"seedSHA256", report.seed_sha256},
                         {"tlsInUse", report.tls_in_use},
-                        {"startID", report.start_id}});
+                        {"startID", report.start_id},
+                        {"ordersHash", to_hex(report.orders_hash)}});
 }
 
 Result<Report> decode_report(std::string_view text) {
@@ -108,7 +109,8 @@ Result<Report> decode_report(std::string_view text) {
                   .unresolved_host = string_at(json, {"unresolvedHost"}),
                   .seed_sha256 = string_at(json, {"seedSHA256"}),
                   .tls_in_use = string_at(json, {"tlsInUse"}),
-                  .start_id = string_at(json, {"startID"})};
+                  .start_id = string_at(json, {"startID"}),
+                  .orders_hash = parse_hex(string_at(json, {"ordersHash"})).value_or(0)};
   });
 }
 

@@ -63,7 +63,7 @@ struct TlsOrders {
   std::vector<std::string> client_trust;
   // The hash of the mounted certificates and keys once the operator has checked them. Others are not taken up.
   std::string approved;
-  Time reminded;  // changes only to make the kubelet refresh the mounts
+
   // The launcher restarts etcd when this changes.
   std::string start_id;
 
@@ -83,6 +83,8 @@ struct Orders {
   // operator has stopped asking for the report.
   bool hold = false;
   TlsOrders tls;
+  // Sending orders again makes the kubelet refresh the pod's mounts, which it otherwise does once a minute.
+  Time sent;
 
   bool operator==(const Orders&) const = default;
 };
@@ -110,6 +112,7 @@ struct Report {
   std::string seed_sha256;  // of the snapshot that is unpacked and ready for a Restore grant
   std::string tls_in_use;   // as TlsOrders::approved
   std::string start_id;
+  std::uint64_t orders_hash = 0;  // the stable_hash of the orders that it has
 
   bool operator==(const Report&) const = default;
 };

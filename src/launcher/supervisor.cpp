@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 
+#include "base/text.h"
 #include "http/http.h"
 #include "launcher/install.h"
 #include "launcher/restore_channel.h"
@@ -101,6 +102,7 @@ void Supervisor::read_orders() {
   const auto text = read_file(setup_.in_pod(api::kOrdersFolder) / "orders");
   if (text && *text != orders_text_) {
     orders_text_ = *text;
+    state_.orders_hash = stable_hash(orders_text_);
     if (auto orders = api::decode_orders(orders_text_)) {
       orders_ = std::move(*orders);
     } else {

@@ -36,6 +36,7 @@ struct Pod {
   std::optional<Note> note;  // none on a pod that something else made
   api::Program program;
   api::Orders orders;
+  std::uint64_t orders_hash = 0;  // as in api::Report
   bool has_claim = false;
   api::StaticTls secrets;  // that it mounts
 

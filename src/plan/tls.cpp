@@ -7,9 +7,6 @@ namespace {
 
 using Cas = std::vector<std::string>;
 
-// The kubelet refreshes a mounted Secret when the pod changes, and otherwise only once a minute.
-constexpr Duration kRemindEvery = 5s;
-
 const api::StaticTls& secrets_of(const MemberView& member) {
   return member.pod != nullptr ? member.pod->secrets : member.built_from->tls.secrets;
 }
@@ -124,12 +121,13 @@ api::TlsOrders tls_orders_for(const View& view, const MemberView& member) {
   api::TlsOrders orders = member.pod->orders.tls;
   if (const std::string hash = hash_of(view, secrets); hash != orders.approved && tls_obstacle(view, secrets).empty()) {
     orders.approved = hash;
-    orders.reminded = view.now;
   }
-  const bool behind = member.report() != nullptr && !member.report()->tls_in_use.empty() &&
-                      member.report()->tls_in_use != orders.approved && orders.approved == hash_of(view, secrets);
-  if (behind && view.now - orders.reminded >= kRemindEvery) orders.reminded = view.now;
   return orders;
+}
+
+bool awaits_mounted_certificates(const View& view, const MemberView& member) {
+  const std::string& approved = member.pod->orders.tls.approved;
+  return !approved.empty() && !is_current(view, member) && approved == hash_of(view, member.pod->secrets);
 }
 
 std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const MemberView& member) {

@@ -20,6 +20,8 @@ bool all_trust(const View& view, const std::vector<std::string>& peer_cas, const
 
 // For a new pod, all of it. For a running one, all that needs no restart.
 api::TlsOrders tls_orders_for(const View& view, const MemberView& member);
+// It has been told to take up certificates that its mounts do not hold yet.
+bool awaits_mounted_certificates(const View& view, const MemberView& member);
 // The orders under which the member would restart, if it has to.
 std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const MemberView& member);
 

@@ -130,6 +130,7 @@ Owned<plan::Pod> read_pod(const Json& object) {
                 .note = note_of(object),
                 .program = api::decode_program(annotation(object, api::kProgramAnnotation)).value_or(api::Program{}),
                 .orders = api::decode_orders(annotation(object, api::kOrdersAnnotation)).value_or(api::Orders{}),
+                .orders_hash = stable_hash(annotation(object, api::kOrdersAnnotation)),
                 .has_claim = element(volumes, "name", "etcd-data").contains("persistentVolumeClaim"),
                 .secrets = {secret_in("member-peer-tls"), secret_in("member-server-tls"), secret_in("etcd-client-tls")},
                 .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),

@@ -39,6 +39,13 @@ std::string reason_to_replace(const View& view, const MemberView& member) {
   return pod.finished && can_have_new_pod(view, member) ? "it has ended" : "";
 }
 
+// The kubelet can miss a change that comes while it is refreshing the pod's mounts.
+bool needs_reminding(const View& view, const MemberView& member) {
+  const Pod& pod = *member.pod;
+  return pod.report && !pod.terminating && view.now - pod.orders.sent >= 2s &&
+         (pod.report->orders_hash != pod.orders_hash || awaits_mounted_certificates(view, member));
+}
+
 void keep_pod(const View& view, const MemberView& member, std::vector<Step>& steps) {
   const Pod& pod = *member.pod;
   if (pod.owner == Owner::Another) return;
@@ -48,7 +55,8 @@ void keep_pod(const View& view, const MemberView& member, std::vector<Step>& ste
   }
   if (pod.finished || (pod.terminating && !pod.orders.hold)) return;
   if (pod.owner == Owner::Nobody) steps.push_back({AdoptPod{pod.name, pod.uid}, "adopting pod " + pod.name});
-  if (api::Orders orders = orders_for(view, member); orders != pod.orders) {
+  if (api::Orders orders = orders_for(view, member); orders != pod.orders || needs_reminding(view, member)) {
+    orders.sent = view.now;
     steps.push_back({SetOrders{pod.name, pod.uid, std::move(orders)}, "updating the orders of " + pod.name});
   }
 }

@@ -10,6 +10,7 @@ namespace etcdop::plan {
 namespace {
 
 using testing::HasSubstr;
+using Names = std::vector<std::string>;
 
 // Three healthy members on emptyDir, of which the first leads. Budgets are off, so that decisions come at once.
 class Rules : public testing::Test {
@@ -102,6 +103,25 @@ TEST_F(Rules, ALeaderThatMustGoHandsOverFirst) {
   observed.spec.size = 2;
   observed.declared_gone = {observed.pods[0].name};
   EXPECT_EQ(std::get<MoveLeader>(decision().steps.at(0).action).via, observed.pods[0].name);
+}
+
+TEST_F(Rules, OrdersThatHaveNotArrivedAreSentAgain) {
+  run({5, 16});
+  const auto send_orders = [&] {
+    Names sent;
+    for (const Step& step : decision().upkeep) {
+      const auto* set = std::get_if<SetOrders>(&step.action);
+      if (set == nullptr) continue;
+      std::ranges::find(observed.pods, set->name, &Pod::name)->orders = set->orders;
+      sent.push_back(set->name);
+    }
+    return sent;
+  };
+  EXPECT_EQ(send_orders().size(), 3);
+  observed.pods[1].orders_hash = 1;
+  EXPECT_EQ(send_orders(), Names{});
+  for (Pod& pod : observed.pods) pod.orders.sent -= 2s;
+  EXPECT_EQ(send_orders(), Names{observed.pods[1].name});
 }
 
 TEST_F(Rules, StatusNamesAHostThatDoesNotResolve) {
