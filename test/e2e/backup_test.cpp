@@ -36,7 +36,10 @@ TEST_F(Backup, RestoresIntoAnotherNamespaceFromOnlyTheBucket) {
   const std::string place = storage(minio, "s3://safe/shop/etcd") + ", encryptionSecret: key";
   const std::string backup = place + ", etcdCluster: {name: shop}, createBucket: true, compression: zstd," +
                              " backupPolicy: {backupIntervalInSecond: 3, maxBackups: 2, verify: true}";
-  const std::string cluster_spec = "version: 3.5.16, TLS: {auto: {}}, auth: {rootSecret: root}, pod: {" + kClaim + "}";
+  const std::string cluster_spec =
+      "version: 3.5.16, TLS: {auto: {clients: [{secretName: as-root, commonName: root}]}},"
+      " auth: {rootSecret: root}, pod: {" +
+      kClaim + "}";
   const Access access{"shop-client-tls", "root"};
   const etcd::Login alice{"alice", "wonderland"};
   etcd::Page before;
@@ -68,6 +71,10 @@ TEST_F(Backup, RestoresIntoAnotherNamespaceFromOnlyTheBucket) {
       const auto objects = must(bucket->list("shop/"));
       return objects.size() == 2 && "safe/" + objects[0].key > first["status.lastSnapshot.object"];
     });
+    apply_backup(old, "by-url",
+                 storage(minio, "safe/by-url") + ", etcdEndpoints: ['https://shop-client." + old.name() +
+                     ".svc:2379'], clientTLSSecret: as-root");
+    wait_for_success(old, kBackups, "by-url");
     old.wait_for_event("often", "BackupSucceeded");
     EXPECT_THAT(must(kube::http_get(old.leading_operator()["status.podIP"], 8080, "/metrics", 10s)),
                 ContainsRegex("etcd_operator_backup_last_size_bytes.backup=\"often\"[^ ]* [1-9]"));
@@ -200,8 +207,14 @@ TEST_F(Backup, RefusesBadBackupsAndRestoresGoodOnesInPlace) {
   const std::int64_t last_seen = put(cluster, "state", "lost");
   ns.stop_operator();
   ns.kubectl("delete pod --selector etcd_cluster=live --grace-period 1");
+  // What coreos/etcd-operator has finished with is not run again, and its finalizer does not get stuck.
+  apply_restore(ns, "done", into + storage(azurite, "vault/plain"));
+  ns.kubectl("patch etcdrestore done --subresource status --type merge --patch 'status: {succeeded: true}'");
+  ns.kubectl("patch etcdbackup plain --type merge --patch 'metadata: {finalizers: [backup-operator-periodic]}'");
+  ns.kubectl("delete etcdbackup plain --wait=false");
   ns.start_operator();
   cluster.wait_for("Available", "False/DataLost");
+  eventually("the EtcdBackup is gone", [&] { return !ns.get(kBackups, "plain"); });
   ns.kubectl("delete etcdrestore back");
   apply_restore(ns, "back", into + storage(azurite, "vault/plain"));
   const std::string advice = wait_for_success(ns, kRestores, "back").condition("Succeeded")["message"];
@@ -210,6 +223,7 @@ TEST_F(Backup, RefusesBadBackupsAndRestoresGoodOnesInPlace) {
   EXPECT_EQ(value_of(cluster, "state"), "backed up");
   EXPECT_GT(put(cluster, "state", "new"), last_seen);
   EXPECT_EQ(cluster.object().uid(), uid);
+  EXPECT_EQ(ns.get(kRestores, "done")["status"], R"({"succeeded":true})");
 }
 
 TEST_F(Backup, KeepsTenantsOfThePlatformStoreApart) {

@@ -241,6 +241,17 @@ TEST_F(Worker, KeepsTheLastGoodBackupWhenEitherEndDies) {
   e2e::run("etcdutl snapshot restore " + folder / "out.db" + " --data-dir " + folder / "restored");
 }
 
+TEST_F(Worker, TakesASurvivorsSnapshotOnlyForKeeping) {
+  const Etcd etcd;
+  const std::int64_t revision = etcd.fill(3, 10);
+  must(etcd.client.add_member("http://127.0.0.1:1", etcd::Role::Voter));
+  Task task = backup_of(etcd, place("survivor"));
+  EXPECT_THAT(refusal(run(task)), HasSubstr("not in touch with a quorum"));
+  task.needs_quorum = false;
+  must(run(task));
+  EXPECT_EQ(must(inspect(task.location)).revision, revision);
+}
+
 TEST_F(Worker, TakesTurnsAndCanBeStopped) {
   const etcd::Port silent;
   silent.listen();
