@@ -193,8 +193,10 @@ TEST_F(Backup, RefusesBadBackupsAndRestoresGoodOnesInPlace) {
   EXPECT_EQ(value_of(cluster, "state"), "latest");
 
   step("Restore into the running cluster, and undo that");
+  const etcd::Client old_member = cluster.client(cluster.leader());
   apply_restore(ns, "back", into + storage(azurite, "vault/plain"));
   const std::string replaced = wait_for_success(ns, kRestores, "back")["status.replacedSnapshot"];
+  EXPECT_FALSE(old_member.put("state", "written to the old epoch"));
   cluster.wait_until_settled();
   EXPECT_EQ(value_of(cluster, "state"), "backed up");
   apply_restore(ns, "undo", into + storage(azurite, replaced) + ", ttlSecondsAfterFinished: 0");

@@ -54,7 +54,8 @@ void Subject::set(const api::Condition& condition) {
 
 bool Subject::publish() {
   published_ = wall_time();
-  if (status.empty() || !context.may_act()) return true;
+  // With no phase it is untouched, or one that the original has finished with.
+  if (!status.contains("phase") || !context.may_act()) return true;
   const auto written = writer_.write({key, uid, integer_at(object, {"metadata", "generation"})}, stored_, status);
   if (written) {
     stored_ = status;

@@ -108,6 +108,12 @@ Founders ask_founders(const Context& context, const RestoreTarget& target) {
 bool serves(const Context& context, const RestoreTarget& target) {
   const plan::Observed& cluster = target.observed;
   if (!cluster.record || cluster.record->seed) return false;
+  // Clients that are connected to a replaced member would go on writing to it.
+  const auto lingers = [&](const plan::Pod& pod) {
+    return pod.note && pod.note->epoch < cluster.record->epoch && !pod.ip.empty() &&
+           kube::http_get(pod.ip, api::kLauncherPort, api::kReadyPath, 2s);
+  };
+  if (std::ranges::any_of(cluster.pods, lingers)) return false;
   const auto members = ready_members(context.kube, {cluster.namespace_name, cluster.name});
   return members && 2 * members->size() > cluster.record->members.size() &&
          std::ranges::any_of(

@@ -44,7 +44,7 @@ struct Founders {
 };
 Founders ask_founders(const Context& context, const RestoreTarget& target);
 
-// Whether a quorum of the present epoch serves clients.
+// Whether a quorum of the present epoch serves clients, and no member of an earlier one is known to.
 bool serves(const Context& context, const RestoreTarget& target);
 
 }  // namespace etcdop::controller
