@@ -33,3 +33,4 @@ add_subdirectory(src/cmd)
 
 add_subdirectory(test/unit)
 add_subdirectory(test/e2e)
+add_subdirectory(bench)
