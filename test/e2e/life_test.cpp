@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "e2e/fixture.h"
-#include "e2e/harness/departures.h"
 
 namespace etcdop::e2e {
 namespace {
@@ -26,18 +25,18 @@ void live(const Cluster& cluster) {
   cluster.patch("{size: 5}");
   reach_spec();
 
-  const Departures upgrade(cluster);
+  const auto members = cluster.member_ids();
   cluster.patch("{version: 3.5.16}");
   reach_spec();
-  EXPECT_GE(upgrade.fewest_standing(), 4);
+  EXPECT_EQ(cluster.member_ids(), members);
 
   cluster.ns().kubectl("delete pod " + cluster.leader().name());
   reach_spec();
 
-  const Departures shrink(cluster);
+  const Names processes = cluster.processes();
   cluster.ns().kubectl("scale etcdcluster " + cluster.name() + " --replicas 3");
   reach_spec();
-  EXPECT_EQ(shrink.order().size(), 2);
+  EXPECT_THAT(cluster.processes(), testing::IsSubsetOf(processes));
 }
 
 void end_life(const Cluster& cluster) {

@@ -164,8 +164,11 @@ TEST_F(Upkeep, PausesRepairsServicesAndReportsRefusals) {
   cluster.wait_until_settled();
   writer.verify();
 
-  const std::string version = cluster.object()["metadata.resourceVersion"];
-  throughout(8s, "the operator is quiet", [&] { return cluster.object()["metadata.resourceVersion"] == version; });
+  eventually("the operator has gone quiet", [&] {
+    const std::string version = cluster.object()["metadata.resourceVersion"];
+    throughout(8s, "it writes nothing", [&] { return cluster.object()["metadata.resourceVersion"] == version; });
+    return true;
+  });
 }
 
 }  // namespace

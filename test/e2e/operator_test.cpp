@@ -82,12 +82,13 @@ TEST_F(Operator, TakesOnlyTheClustersInItsScope) {
   const Cluster elsewhere = probe(other, "elsewhere", "");
   expect_taken(probe(ns, "plain", ""), {annotated, elsewhere});
 
-  ns.install_operator("--set clusterWide=true");
+  ns.install_operator("--set clusterWide=true --set 'extraArgs={--default-etcd-version=3.4.23}'");
   expect_taken(annotated, {elsewhere, probe(ns, "unannotated", "")});
   const Cluster far(other, "far");
   other.apply(R"({apiVersion: etcd.database.coreos.com/v1beta2, kind: EtcdCluster, spec: {size: 1},
                   metadata: {name: far, annotations: {etcd.database.coreos.com/scope: clusterwide}}})");
   far.wait_until_settled();
+  EXPECT_EQ(far.object()["status.currentVersion"], "3.4.23");
   far.remove();
   far.wait_until_no_pods();
 
