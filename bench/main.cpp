@@ -6,6 +6,7 @@
 #include <print>
 #include <thread>
 
+#include "backup.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "e2e/harness/wait.h"
@@ -68,13 +69,24 @@ double load_average() {
   return load;
 }
 
-void report(int runs, bool tls, const std::string& file) {
+Json report_backup(int mebibytes) {
+  const BackupFigures figures = measure_backup(mebibytes);
+  std::println("\nA snapshot of {} MiB: backed up in {:.0f} s, restored to three members in {:.0f} s.",
+               figures.snapshot_bytes >> 20, figures.backup_seconds, figures.restore_seconds);
+  std::println("Limited to 128 MiB, the operator and its workers held at most {:.0f} MiB.", figures.peak_mebibytes);
+  return {{"snapshotBytes", figures.snapshot_bytes},
+          {"backupSeconds", figures.backup_seconds},
+          {"restoreSeconds", figures.restore_seconds},
+          {"peakMiB", figures.peak_mebibytes}};
+}
+
+void report(int runs, bool tls, int backup_mebibytes, const std::string& file) {
   Json json = {{"version", 1},
                {"runs", runs},
                {"tls", tls},
                {"cores", std::thread::hardware_concurrency()},
                {"loadBefore", load_average()}};
-  const std::vector<Row> rows = measure(runs, tls);
+  const std::vector<Row> rows = runs > 0 ? measure(runs, tls) : std::vector<Row>{};
   json["loadAfter"] = load_average();
   for (const Row& row : rows) {
     json["results"][row.id] = {{"title", row.title},
@@ -82,7 +94,8 @@ void report(int runs, bool tls, const std::string& file) {
                                {"median", row.median()},
                                {"timesFloor", row.median() / rows.front().median()}};
   }
-  print_table(rows);
+  if (!rows.empty()) print_table(rows);
+  if (backup_mebibytes > 0) json["backup"] = report_backup(backup_mebibytes);
   e2e::must(replace_file(std::filesystem::absolute(file), json.dump(2) + "\n"));
   std::println("\nEach run's figures are in {}.", file);
 }
@@ -93,15 +106,18 @@ void report(int runs, bool tls, const std::string& file) {
 int main(int argc, char** argv) {
   int runs = 5;
   bool tls = false;
+  int backup_mebibytes = 1024;
   std::string file = "build/bench.json";
   CLI::App app("Times a cluster's life in the sandbox. Start it with ./dev bench.");
   app.option_defaults()->always_capture_default();
-  app.add_option("--runs", runs, "How many lives to take the median of")->check(CLI::Range(1, 100));
+  app.add_option("--runs", runs, "How many lives to take the median of")->check(CLI::Range(0, 100));
   app.add_flag("--tls", tls, "Give the clusters TLS.auto");
+  app.add_option("--backup-mib", backup_mebibytes, "The size of the database to back up and restore; 0 skips that")
+      ->check(CLI::Range(0, 1536));
   app.add_option("--json", file, "Where to write the figures");
   CLI11_PARSE(app, argc, argv);
   try {
-    etcdop::bench::report(runs, tls, file);
+    etcdop::bench::report(runs, tls, backup_mebibytes, file);
   } catch (const etcdop::e2e::Failure& failure) {
     std::println(stderr, "bench: {}", failure.what());
     return 1;
