@@ -27,14 +27,18 @@ Decision restart_beside(const View& view, const MemberView& member, int sound_ot
   if (sound_others < view.voters - 1 && view.has(Safeguard::QuorumCheck)) {
     return wait_for("all other members to be healthy before " + member.name + " restarts");
   }
-  if (view.voters <= 2) {
-    then.steps.back().events.push_back(
-        {"Outage", "Restarting " + member.name + " interrupts service: the cluster has no member to spare", true});
-  }
+  const int serving_others =
+      view.count([&](const MemberView& other) { return &other != &member && (other.healthy || other.serving()); });
+  if (view.voters <= 2 || serving_others < quorum_of(view.voters))
+    then.steps.back().events.push_back(outage_of(member));
   return under_budget(view, resting_min_available(view) + 1, std::move(then));
 }
 
 }  // namespace
+
+Event outage_of(const MemberView& member) {
+  return {"Outage", "Restarting " + member.name + " interrupts service: the cluster has no member to spare", true};
+}
 
 int resting_min_available(const View& view) {
   const int size = std::max(view.voters, view.spec.size);

@@ -11,6 +11,9 @@ Decision when_restartable(const View& view, const MemberView& member, Decision t
 Decision when_restartable_for_trust(const View& view, const MemberView& member, Decision then);
 Decision when_voter_can_be_added(const View& view, Decision then);
 
+// Announces a restart that the quorum cannot do without.
+Event outage_of(const MemberView& member);
+
 // The budget's `minAvailable` while the operator itself is taking nothing away.
 int resting_min_available(const View& view);
 

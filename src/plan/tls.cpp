@@ -42,7 +42,12 @@ std::string hash_of(const View& view, const api::StaticTls& secrets) {
 bool is_current(const View& view, const MemberView& member) {
   if (member.pod == nullptr || !uses_tls(secrets_of(member))) return true;
   const bool known = member.report() != nullptr && !member.report()->tls_in_use.empty();
-  return (known ? member.report()->tls_in_use : member.pod->orders.tls.approved) == hash_of(view, secrets_of(member));
+  const api::TlsOrders& orders = member.pod->orders.tls;
+  const std::string hash = hash_of(view, secrets_of(member));
+  if ((known ? member.report()->tls_in_use : orders.approved) != hash) return false;
+  // An older etcd shows the certificates that it started with, whatever is in its files.
+  const api::Version& version = known ? member.report()->version : member.pod->program.version;
+  return version.reloads_certificates() || (known ? member.report()->start_id : orders.start_id).ends_with(hash);
 }
 
 void add_all(Cas& into, const Cas& cas) {

@@ -43,7 +43,7 @@ Record revive(const View& view, const std::vector<Trace>& traces, const Note& ne
     record.cluster_id = std::max(record.cluster_id, trace.note.cluster_id);
     record.cluster_minor = std::max(record.cluster_minor, trace.note.cluster_minor);
     if (named(record.members, trace.name) != nullptr) continue;
-    const Revision revision = stand_in_revision(view, trace.note.revision, trace.durable, record);
+    const Revision revision = stand_in_revision(view, trace.note.peer_url, trace.note.revision, trace.durable, record);
     record.settled_version = std::min(record.settled_version, revision.version);
     record.members.push_back({.name = trace.name,
                               .peer_url = trace.note.peer_url,

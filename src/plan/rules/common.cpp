@@ -12,6 +12,8 @@ namespace {
 // Long enough for a restart, so that a passing absence is not taken for a fault of the old spec.
 constexpr Duration kPatienceWithOutdated = 30s;
 constexpr Duration kPatienceWithScheduler = 10s;
+// About an hour. Leaving first may have failed for a passing reason, such as a drain.
+constexpr int kJoinsBeforeLeavingFirstAgain = 9;
 // From the scheduler's messages. It gives no code.
 constexpr std::array<std::string_view, 4> kCrowdingWords{"anti-affinity", "Insufficient", "topology spread",
                                                          "Too many pods"};
@@ -63,8 +65,12 @@ Record plan_epoch(const View& view, int epoch, std::string token) {
   return record;
 }
 
-Revision stand_in_revision(const View& view, const Revision& known, bool durable, Record& record) {
+Revision stand_in_revision(const View& view, const std::string& peer_url, const Revision& known, bool durable,
+                           Record& record) {
   Template from = view.target.from;
+  // Its peers go on dialling the address that it has, whatever the spec says by now.
+  if (const Pod* pod = named(view.observed.pods, name_of_peer(peer_url))) from.tls.secrets = pod->secrets;
+  from.tls.peer_https = peer_url.starts_with("https:") && !from.tls.secrets.peer_secret.empty();
   if (!durable) {
     from.pod.claim.reset();
   } else if (!from.pod.claim) {
@@ -78,7 +84,9 @@ Revision stand_in_revision(const View& view, const Revision& known, bool durable
 
 void forget(const View& view, const MemberView& member, Record& record) {
   std::erase_if(record.members, [&](const Member& other) { return other.name == member.name; });
-  if (member.stage == Member::Stage::Joining) record.next_join = view.now + backoff(++record.failed_joins, 1s, 5min);
+  if (member.stage != Member::Stage::Joining) return;
+  record.next_join = view.now + backoff(++record.failed_joins, 1s, 5min);
+  if (record.failed_joins >= kJoinsBeforeLeavingFirstAgain) record.left_first_for.clear();
 }
 
 bool given_up(const View& view, const MemberView& member) {
@@ -104,9 +112,10 @@ bool may_vote_before_start(const View& view, const MemberView& joiner) {
   if (view.quorum || joiner.stage != Member::Stage::Joining) return false;
   if (view.membership != nullptr) return joiner.voter();
   // An etcd that is restarted without a quorum answers no client. If this guess is wrong, etcd refuses the join.
-  const MemberView* sole = view.count(&MemberView::active) == 1 ? view.find(&MemberView::active) : nullptr;
-  return view.record->cluster_minor < 4 && sole != nullptr && sole->report() != nullptr && sole->report()->steady &&
-         !sole->report()->answering;
+
+  return view.record->cluster_minor < 4 && view.any([](const MemberView& member) {
+    return member.active() && member.report() != nullptr && member.report()->steady && !member.report()->answering;
+  });
 }
 
 bool hibernating(const View& view) {

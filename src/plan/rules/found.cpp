@@ -24,12 +24,12 @@ bool planned_for_another_spec(const View& view) {
          view.any([&](const Member& member) { return member.revision != view.target.revision; });
 }
 
-Decision plan_again(const View& view) {
+Decision plan_again(const View& view, const std::string& why) {
   Record record = plan_epoch(view, view.record->epoch, view.record->token);
   record.seed = view.record->seed;
   record.restores = view.record->restores;
   record.last_recovery = view.record->last_recovery;
-  return take(save(view, std::move(record), "planning the founders again for the edited spec"));
+  return take(save(view, std::move(record), "planning the founders again " + why));
 }
 
 Decision grant(const View& view) {
@@ -61,7 +61,7 @@ Decision found(const View& view) {
   // Fewer than a majority cannot have taken a write.
   const bool may_have_formed = view.count(&Member::may_have_run) >= quorum_of(static_cast<int>(view.members.size()));
   if (planned_for_another_spec(view)) {
-    if (!may_have_formed) return plan_again(view);
+    if (!may_have_formed) return plan_again(view, "for the edited spec");
     // If all of them fail to start they hand their grants back, and then the edit can take effect.
     if (!view.any([](const MemberView& member) { return member.report() != nullptr && member.report()->steady; })) {
       return wait_for("the founders to start or fail");
@@ -79,6 +79,11 @@ Decision found(const View& view) {
   if (can_go_without && view.now - straggler->since >= kPatienceWithFounders && view.any(&MemberView::awaits_grant)) {
     return go_without_stragglers(view);
   }
+  const auto may_be_stranded = [&](const MemberView& member) {
+    return member.pod != nullptr && member.pod->unschedulable && member.claim != nullptr && member.claim->bound &&
+           view.now - member.since > std::max(view.spec.replace_after, kPatienceWithFounders);
+  };
+  if (!may_have_formed && view.any(may_be_stranded)) return plan_again(view, "on new volumes");
   if (const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets); !obstacle.empty())
     return wait_for(obstacle);
   const std::string problem = straggler->problem();

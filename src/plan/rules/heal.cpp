@@ -4,6 +4,7 @@
 #include "plan/names.h"
 #include "plan/quorum.h"
 #include "plan/rules/rules.h"
+#include "plan/tls.h"
 
 namespace etcdop::plan {
 namespace {
@@ -25,7 +26,10 @@ Decision remove_given_up(const View& view, const MemberView& member) {
   const MemberView* successor = view.joiner();
   if (successor == nullptr) return {};
   const bool in_the_way = member.report() != nullptr && lacks_room(view, *successor);
-  if (!successor->awaits_grant() && successor->listed == nullptr && !in_the_way) return {};
+  // The others restart on a new CA only when every voter is up, and the successor cannot start until they have.
+  const bool holds_up_trust = successor->pod == nullptr && behind_on_tls(view) != nullptr &&
+                              !tls_obstacle(view, successor->built_from->tls.secrets).empty();
+  if (!successor->awaits_grant() && successor->listed == nullptr && !in_the_way && !holds_up_trust) return {};
   const std::string why = "it has not answered since " + format_time(*member.missing_since);
   return remove_member(view, member, why, {replacing(member, why)});
 }

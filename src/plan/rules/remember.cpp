@@ -47,7 +47,7 @@ void adopt(const View& view, const EtcdMember& listed, Record& record) {
        .peer_url = listed.peer_url,
        .stage = listed.learner ? Stage::Joining : Stage::Active,
        .id = listed.id,
-       .revision = stand_in_revision(view, revision, pod != nullptr ? pod->has_claim : true, record),
+       .revision = stand_in_revision(view, listed.peer_url, revision, pod != nullptr ? pod->has_claim : true, record),
        .nonce = listed.learner ? kUnknownNonce : "",
        .since = view.now});
 }

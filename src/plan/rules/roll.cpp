@@ -36,7 +36,7 @@ Revision running_revision(const MemberView& member) {
 Target stopgap_for(const View& view, const MemberView& member) {
   Target stopgap = view.target;
   stopgap.from = *member.built_from;
-  if (member.durable()) {
+  if (member.durable() && !must_move(view, member)) {
     stopgap.from.pod = view.target.from.pod;
     stopgap.from.pod.claim = member.built_from->pod.claim;
   }
@@ -78,7 +78,7 @@ Decision restart(const View& view, const MemberView& member, const Target& next)
 // No successor can join without a quorum, so a member that is down has to be mended where it is.
 Decision mend_in_place(const View& view) {
   for (const MemberView& member : view.members) {
-    if (!member.active() || !member.lost.empty() || must_move(view, member) || !evidently_down(view, member) ||
+    if (!member.active() || !member.lost.empty() || !evidently_down(view, member) ||
         (member.pod != nullptr && member.pod->terminating) || change_for(view, member) != Change::Successor) {
       continue;
     }
@@ -86,7 +86,7 @@ Decision mend_in_place(const View& view) {
     const Revision running = running_revision(member);
     if (running.runs_as(stopgap.revision)) {
       if (view.has(Safeguard::StopAtFirstFailure)) break;
-    } else if (member.durable() || running.pod_id == stopgap.revision.pod_id) {
+    } else if ((member.durable() && !must_move(view, member)) || running.pod_id == stopgap.revision.pod_id) {
       return restart(view, member, stopgap);
     }
   }
@@ -107,7 +107,9 @@ Decision roll(const View& view) {
   if (next == nullptr) return {};
   // A new pod takes whatever its Secrets hold.
   const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
-  if (!obstacle.empty() && change_for(view, *next) == Change::Pod) return wait_for(obstacle);
+  // Without a quorum the others learn a new CA only once this member is up, so then it goes first.
+  const bool cannot_wait = !view.quorum && evidently_down(view, *next) && behind_on_tls(view) != nullptr;
+  if (!obstacle.empty() && !cannot_wait && change_for(view, *next) == Change::Pod) return wait_for(obstacle);
 
   if (evidently_down(view, *next)) {
     if (target_failing(view) && !target_proven(view)) return wait_for("the first member with the new spec to come up");

@@ -45,14 +45,15 @@ Decision remove_member(const View& view, const MemberView& member, const std::st
 // A record for a new epoch, whose founders have yet to be granted their start.
 Record plan_epoch(const View& view, int epoch, std::string token);
 // For a member whose template went with a lost record: its own image, on the target's template, which `record` gains.
-Revision stand_in_revision(const View& view, const Revision& known, bool durable, Record& record);
+Revision stand_in_revision(const View& view, const std::string& peer_url, const Revision& known, bool durable,
+                           Record& record);
 // Drops the member from `record`. After a joiner, the next has to wait, longer each time.
 void forget(const View& view, const MemberView& member, Record& record);
 // Down for so long, or so evidently in need of a new volume or pod, that a successor is called for.
 bool given_up(const View& view, const MemberView& member);
 // Kubernetes has had time to create and schedule the joiner's pod, and another pod's leaving might let it.
 bool lacks_room(const View& view, const MemberView& joiner);
-// Before 3.4 the second member votes from the moment it is added, so there is no quorum until it runs.
+// Before 3.4 a member votes from the moment it is added, so there may be no quorum until it runs.
 bool may_vote_before_start(const View& view, const MemberView& joiner);
 // Every pod should be stopped.
 bool hibernating(const View& view);

@@ -19,8 +19,8 @@ auto claim_to_stay(const View& view, const MemberView& member) {
                     change == Change::None, -member.since.time_since_epoch());
 }
 
-// Where there is no room for one more pod, a member has to leave before its successor can come. That is tried once for
-// each template: if it does not help, the cluster heals on the old one and stays there.
+// Where there is no room for one more pod, a member has to leave before its successor can come. If that does not help,
+// the cluster heals on the old template, and stays there until many more successors have found no room.
 Decision make_room(const View& view, const MemberView& joiner, const MemberView& leaving) {
   if (view.voters < 2 || !lacks_room(view, joiner) || joiner.revision != view.target.revision ||
       change_for(view, leaving) != Change::Successor ||

@@ -10,6 +10,8 @@
 namespace etcdop::plan {
 namespace {
 
+using State = api::Report::State;
+
 Decision restart(const View& view, const MemberView& member) {
   api::Orders orders = orders_for(view, member);
   orders.tls = *tls_orders_after_restart(view, member);
@@ -18,14 +20,39 @@ Decision restart(const View& view, const MemberView& member) {
                {{"TrustUpdated", "Member " + member.name + " restarts to load new CAs or certificates"}}});
 }
 
+bool is_starting(const MemberView& member) {
+  return member.reports(State::Running) && !member.report()->steady && !member.restart_pending();
+}
+
+bool is_up_and_whole(const MemberView& member) {
+  return (member.voter() || member.stage != Member::Stage::Joining) && member.lost.empty() &&
+         member.reports(State::Running) && member.report()->steady;
+}
+
+// A majority is up and whole, no other member is to be waited for, and still there is no quorum.
+bool certificates_keep_apart(const View& view, const MemberView& member) {
+  const int up = view.count(is_up_and_whole);
+  const int lost = view.count([](const MemberView& other) { return other.active() && !other.lost.empty(); });
+  if (up < quorum_of(view.voters) || up + lost < view.voters) return false;
+  // Members that run on the same, approved certificates are merely between two leaders.
+  const api::Report& own = *member.report();
+  return view.any([&](const MemberView& other) {
+    if (!is_up_and_whole(other)) return false;
+    const api::Report& report = *other.report();
+    return report.tls_in_use != own.tls_in_use || report.start_id != own.start_id ||
+           report.tls_in_use != other.pod->orders.tls.approved;
+  });
+}
+
 bool gives_no_service(const View& view, const MemberView& member) {
   if (member.healthy || member.serving()) return false;
-  if (member.report() == nullptr) return !member.pod->ready;
-  if (!member.report()->answering || !member.active()) return true;
-  // It may be the survivor of a lost quorum, which gives no snapshot once restarted. With every member up and whole,
-  // though, it is the certificates that keep them apart.
-  return view.quorum ||
-         !view.any([](const MemberView& other) { return other.report() == nullptr || !other.lost.empty(); });
+  // Silence proves nothing, unless its container cannot be running or the others do without it.
+  if (member.report() == nullptr)
+    return !member.pod->ready && (view.quorum || member.pod->ip.empty() || !member.pod->problem.empty());
+  if (is_starting(member)) return false;
+  if (!member.report()->answering || (member.stage == Member::Stage::Joining && !member.voter())) return true;
+  // It may be the survivor of a lost quorum, which gives no snapshot once restarted.
+  return view.quorum || certificates_keep_apart(view, member);
 }
 
 }  // namespace
@@ -36,7 +63,12 @@ Decision trust(const View& view) {
       [&](const MemberView& member) { return member.lost.empty() && tls_orders_after_restart(view, member); },
       [&](const MemberView& member) { return std::pair(!gives_no_service(view, member), member.leader); });
   if (next == nullptr) return {};
-  if (gives_no_service(view, *next)) return restart(view, *next);
+  if (gives_no_service(view, *next)) {
+    Decision decision = restart(view, *next);
+    // Clients that hold the right certificates may still be served, though its launcher and we are not.
+    if (!view.quorum && next->reports(State::Running)) decision.steps.back().events.push_back(outage_of(*next));
+    return decision;
+  }
   if (!next->serving()) return wait_for(next->name + " to answer before it loads new CAs");
   return when_restartable_for_trust(view, *next, restart(view, *next));
 }

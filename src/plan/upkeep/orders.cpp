@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "plan/names.h"
-#include "plan/tls.h"
 #include "plan/rules/rules.h"
+#include "plan/tls.h"
 #include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
