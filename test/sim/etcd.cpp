@@ -1,0 +1,253 @@
+#include "sim/etcd.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "plan/names.h"
+#include "sim/safety.h"
+#include "sim/tls.h"
+
+namespace etcdop::sim {
+namespace {
+
+int connected_voters(World& world, const Cluster& cluster) {
+  return static_cast<int>(std::ranges::count_if(
+      cluster.peers, [&](const Peer& peer) { return !peer.learner && world.in_touch(cluster, peer.id) != nullptr; }));
+}
+
+int started_voters(const Cluster& cluster) {
+  return static_cast<int>(std::ranges::count_if(
+      cluster.peers, [&](const Peer& peer) { return !peer.learner && cluster.started.contains(peer.id); }));
+}
+
+bool keeps_leader(World& world, Cluster& cluster) {
+  if (cluster.leader == 0) return false;
+  if (cluster.peer(cluster.leader) != nullptr && world.in_touch(cluster, cluster.leader) != nullptr &&
+      connected_voters(world, cluster) >= majority_of(cluster.voters())) {
+    return true;
+  }
+  world.note("etcd has no leader");
+  world.busy = true;
+  cluster.leader = 0;
+  return false;
+}
+
+void elect(World& world, Cluster& cluster) {
+  std::vector<const Pod*> voters;
+  for (const Peer& peer : cluster.peers) {
+    if (const Pod* pod = world.process_of(cluster, peer.id); pod != nullptr && !peer.learner) voters.push_back(pod);
+  }
+  bool has_quorum = false;
+  std::vector<const Pod*> candidates;
+  for (const Pod* pod : voters) {
+    const auto votes =
+        std::ranges::count_if(voters, [&](const Pod* other) { return peers_connect(world, *pod, *other); });
+    if (votes < majority_of(cluster.voters())) continue;
+    has_quorum = has_quorum || votes == std::ssize(voters);
+    if (pod->disk->index == cluster.committed) candidates.push_back(pod);
+  }
+  const auto is_whole = [&](const Pod* pod) { return pod->disk->index == cluster.committed; };
+  if (has_quorum && std::ranges::none_of(voters, is_whole))
+    world.violate("a quorum has formed that lacks acknowledged writes");
+  if (candidates.empty() || !world.due()) return;
+  const Pod* winner = world.dice.pick(candidates);
+  world.note("{} leads", winner->name);
+  cluster.leader = winner->disk->member_id;
+}
+
+// The entry reaches a majority, and each of the other members with the given chance.
+void commit(World& world, Cluster& cluster, int chance) {
+  ++cluster.committed;
+  int spare = connected_voters(world, cluster) - majority_of(cluster.voters());
+  for (const Peer& peer : cluster.peers) {
+    const Pod* pod = world.in_touch(cluster, peer.id);
+    if (pod == nullptr) continue;
+    const bool needed = peer.id == cluster.leader || (!peer.learner && spare <= 0);
+    if (needed || world.dice.percent(chance)) {
+      catch_up(*pod->disk);
+    } else if (!peer.learner) {
+      --spare;
+    }
+  }
+}
+
+void raise_version(World& world, Cluster& cluster) {
+  int lowest = INT32_MAX;
+  for (const Peer& peer : cluster.peers) {
+    const Pod* pod = world.in_touch(cluster, peer.id);
+    if (pod == nullptr) return;
+    lowest = std::min(lowest, pod->launcher->program.version.minor);
+  }
+  if (lowest <= cluster.minor || !world.due()) return;
+  world.note("the cluster version is 3.{}", lowest);
+  cluster.minor = lowest;
+}
+
+void begin_log(World& world, Pod& pod, Cluster& cluster, std::uint64_t id) {
+  check_first_start(world, cluster, id);
+  cluster.started.insert(id);
+  *pod.disk = {.cluster = &cluster, .member_id = id, .peers = cluster.peers};
+}
+
+// The cluster behind a pod, if it can take a change now.
+Result<Cluster*> cluster_via(World& world, const std::string& name) {
+  const Pod* pod = world.pod(name);
+  const auto answer = pod != nullptr ? ask_etcd(world, *pod) : std::nullopt;
+  if (!answer || !answer->linearizable) return fail(Code::Unavailable, "no answer in time");
+  return pod->disk->cluster;
+}
+
+// The quorum of the old configuration commits the change, and so learns of it.
+Result<> reconfigure(World& world, Cluster& cluster, const auto& change) {
+  const std::vector<Peer> before = cluster.peers;
+  change();
+  ++cluster.committed;
+  for (const Peer& peer : before) {
+    if (const Pod* pod = world.in_touch(cluster, peer.id); pod != nullptr && !peer.learner) catch_up(*pod->disk);
+  }
+  keeps_leader(world, cluster);
+  return {};
+}
+
+}  // namespace
+
+void step_etcd(World& world, Cluster& cluster) {
+  if (!keeps_leader(world, cluster)) {
+    elect(world, cluster);
+    return;
+  }
+  commit(world, cluster, world.pace);
+  raise_version(world, cluster);
+}
+
+void catch_up(Disk& disk) {
+  disk.index = disk.cluster->committed;
+  if (disk.peers != disk.cluster->peers) disk.peers = disk.cluster->peers;
+}
+
+Result<> found_cluster(World& world, Pod& pod, const api::Grant& grant) {
+  // As in etcd, the token and the list decide every ID.
+  const std::string& token = pod.note->token;
+  Cluster founded{.id = stable_hash(token + grant.initial_cluster),
+                  .token = token,
+                  .object_uid = pod.owner_uid,
+                  .minor = pod.launcher->program.version.minor};
+  for (const std::string& entry : split(grant.initial_cluster, ',')) {
+    const auto parts = split(entry, '=');
+    founded.peers.push_back({stable_hash(token + entry), parts.front(), parts.back()});
+  }
+  if (founded.peer(pod.name) == nullptr) return fail(Code::Invalid, "it is not in the initial cluster");
+  const std::uint64_t id = founded.peer(pod.name)->id;
+  auto cluster = std::ranges::find(world.clusters, founded.id, &Cluster::id);
+  if (cluster == world.clusters.end()) {
+    check_founding(world, grant);
+    cluster = world.clusters.insert(world.clusters.end(), std::move(founded));
+  }
+  begin_log(world, pod, *cluster, id);
+  return {};
+}
+
+Result<> join_cluster(World& world, Pod& pod, const api::Grant& grant) {
+  const auto cluster =
+      std::ranges::find_if(world.clusters, [&](const Cluster& each) { return each.peer(pod.name) != nullptr; });
+  load_certificates(pod);
+  const auto answers = [&](const Peer& peer) {
+    const Pod* other = world.process_of(*cluster, peer.id);
+    return other != nullptr && peers_connect(world, pod, *other);
+  };
+  if (cluster == world.clusters.end() || !world.reachable(pod) || std::ranges::none_of(cluster->peers, answers)) {
+    return fail(Code::Unavailable, "no peer knows of this member");
+  }
+  const auto entries = split(grant.initial_cluster, ',');
+  const auto is_named = [&](const Peer& peer) { return std::ranges::contains(entries, peer.name + "=" + peer.url); };
+  if (entries.size() != cluster->peers.size() || !std::ranges::all_of(cluster->peers, is_named)) {
+    return fail(Code::Invalid, "member count is unequal");
+  }
+  if (pod.launcher->program.version.minor < cluster->minor) return fail(Code::Invalid, "incompatible with the cluster");
+  begin_log(world, pod, *cluster, cluster->peer(pod.name)->id);
+  return {};
+}
+
+std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod) {
+  if (!pod.runs_etcd() || !pod.launcher->published || !world.reachable(pod)) return std::nullopt;
+  Disk& disk = *pod.disk;
+  Cluster& cluster = *disk.cluster;
+  const Peer* self = cluster.peer(disk.member_id);
+  const bool in_touch = self != nullptr && keeps_leader(world, cluster) && world.in_touch(cluster, self->id) == &pod;
+  if (in_touch) catch_up(disk);
+  plan::EtcdAnswer answer{
+      .cluster_id = cluster.id, .member_id = disk.member_id, .leader = in_touch ? cluster.leader : 0};
+  if (self != nullptr && self->learner) return answer;
+  answer.linearizable = in_touch;
+  answer.cluster_minor = cluster.minor;
+  answer.members.reserve(disk.peers.size());
+  for (const Peer& peer : disk.peers) answer.members.push_back({peer.id, peer.url, peer.learner});
+  return answer;
+}
+
+Result<> call_etcd(World& world, const plan::AddMember& add) {
+  const auto via = cluster_via(world, add.via);
+  RETURN_IF_ERROR(via);
+  Cluster& cluster = **via;
+  const int voters = cluster.voters();
+  if (std::ranges::contains(cluster.peers, add.peer_url, &Peer::url))
+    return fail(Code::AlreadyExists, "peer URL exists");
+  if (add.learner && voters < std::ssize(cluster.peers)) return fail(Code::NotReady, "too many learners");
+  if (!add.learner && voters > 1 && started_voters(cluster) < majority_of(voters + 1)) {
+    return fail(Code::NotReady, "not enough started members");
+  }
+  if (connected_voters(world, cluster) < voters) return fail(Code::NotReady, "unhealthy cluster");
+  check_addition(world, cluster, add);
+  return reconfigure(world, cluster, [&] {
+    cluster.peers.push_back({world.dice.next(), plan::name_of_peer(add.peer_url), add.peer_url, add.learner});
+  });
+}
+
+Result<> call_etcd(World& world, const plan::PromoteMember& promote) {
+  const auto via = cluster_via(world, promote.via);
+  RETURN_IF_ERROR(via);
+  Cluster& cluster = **via;
+  const auto peer = std::ranges::find(cluster.peers, promote.id, &Peer::id);
+  if (peer == cluster.peers.end()) return fail(Code::NotFound, "member not found");
+  if (!peer->learner) return fail(Code::Conflict, "can only promote a learner");
+  const Pod* pod = world.in_touch(cluster, promote.id);
+  if (pod == nullptr || pod->disk->index < cluster.committed)
+    return fail(Code::NotReady, "not in sync with the leader");
+  return reconfigure(world, cluster, [&] { peer->learner = false; });
+}
+
+Result<> call_etcd(World& world, const plan::RemoveMember& remove) {
+  const auto via = cluster_via(world, remove.via);
+  RETURN_IF_ERROR(via);
+  Cluster& cluster = **via;
+  const Peer* peer = cluster.peer(remove.id);
+  if (peer == nullptr) return fail(Code::NotFound, "member not found");
+  if (!peer->learner) {
+    const int needed = majority_of(cluster.voters() - 1);
+    if (started_voters(cluster) - static_cast<int>(cluster.started.count(remove.id)) < needed) {
+      return fail(Code::NotReady, "not enough started members");
+    }
+    if (world.in_touch(cluster, remove.id) != nullptr && connected_voters(world, cluster) - 1 < needed) {
+      return fail(Code::NotReady, "unhealthy cluster");
+    }
+  }
+  return reconfigure(world, cluster,
+                     [&] { std::erase_if(cluster.peers, [&](const Peer& each) { return each.id == remove.id; }); });
+}
+
+Result<> call_etcd(World& world, const plan::MoveLeader& move) {
+  const auto via = cluster_via(world, move.via);
+  RETURN_IF_ERROR(via);
+  Cluster& cluster = **via;
+  const Pod& asked = *world.pod(move.via);
+  if (!asked.launcher->program.version.can_move_leader()) return fail(Code::Unsupported, "unknown method");
+  if (asked.disk->member_id != cluster.leader) return fail(Code::NotReady, "not leader");
+  const Pod* successor = world.in_touch(cluster, move.to);
+  const Peer* peer = cluster.peer(move.to);
+  if (successor == nullptr || peer == nullptr || peer->learner) return fail(Code::Conflict, "bad leader transferee");
+  catch_up(*successor->disk);
+  cluster.leader = move.to;
+  return {};
+}
+
+}  // namespace etcdop::sim

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "sim/world.h"
+
+// etcd with its strict reconfiguration check, under a client that never stops writing.
+namespace etcdop::sim {
+
+void step_etcd(World& world, Cluster& cluster);
+void catch_up(Disk& disk);
+
+// A first start on an empty volume. After a failure the volume is still empty.
+Result<> found_cluster(World& world, Pod& pod, const api::Grant& grant);
+Result<> join_cluster(World& world, Pod& pod, const api::Grant& grant);
+
+// What the etcd in a pod tells the operator.
+std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod);
+
+Result<> call_etcd(World& world, const plan::AddMember& add);
+Result<> call_etcd(World& world, const plan::PromoteMember& promote);
+Result<> call_etcd(World& world, const plan::RemoveMember& remove);
+Result<> call_etcd(World& world, const plan::MoveLeader& move);
+
+}  // namespace etcdop::sim

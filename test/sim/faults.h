@@ -1,0 +1,68 @@
+#pragma once
+
+#include <vector>
+
+#include "sim/operator.h"
+#include "sim/wish.h"
+
+namespace etcdop::sim {
+
+// All that goes wrong in one history. Each history has only a few kinds of fault, since with all of them at once most
+// clusters would be lost before anything subtle could happen.
+class Faults {
+ public:
+  Faults(World& world, Operator& controller, Wish& wish);
+
+  void inject_one();
+  // A drain keeps trying, so it is called between any two of the operator's calls.
+  void press_drain();
+  // Nodes return, the operator recovers, and the user mends the spec.
+  void stop();
+
+ private:
+  struct Kind {
+    void (Faults::*inject)();
+    int percent;  // of histories that have it
+  };
+
+  Pod* random_pod();
+  void edit();
+  void strike(const Pod& pod, std::string_view what);
+  void kill_processes_on(const std::string& node);
+
+  void resize();
+  void change_version();
+  void change_pod();
+  void change_storage();
+  void change_tls();
+  void change_certificates();
+  void toggle_flaw();
+  void toggle_hibernation();
+  void toggle_pause();
+  void reapply();
+  void lose_record();
+  void restore();
+
+  void toggle_drain();
+  void delete_pods();
+  void end_pod();
+  void kill_container();
+  void toggle_node();
+  void lose_node();
+  void spoil_volume();
+  void delete_claim();
+
+  void toggle_crashes();
+  void toggle_timeouts();
+  void toggle_outage();
+  void toggle_stale_cache();
+
+  World& world_;
+  Operator& operator_;
+  Wish& wish_;
+  std::vector<void (Faults::*)()> kinds_;
+  bool draining_ = false;
+  bool only_drained_ = true;
+};
+
+}  // namespace etcdop::sim

@@ -1,0 +1,207 @@
+#include "sim/history.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "sim/faults.h"
+#include "sim/tls.h"
+
+namespace etcdop::sim {
+namespace {
+
+// Several of the planner's longest waits, each of which is five minutes.
+constexpr Duration kTimeToConverge = 2h;
+constexpr int kPassesToConverge = 1500;
+
+class History {
+ public:
+  History(std::uint64_t seed, std::optional<plan::Safeguard> switched_off, bool tracing)
+      : world_(seed, tracing),
+        operator_(world_, {.switched_off = switched_off}, [this] { meanwhile(); }),
+        faults_(world_, operator_, wish_) {
+    for (int count = world_.dice.percent(60) ? 3 : 5; count > 0; --count) world_.nodes[world_.new_uid()];
+    wish_ = random_wish(world_);
+    operator_.stores_as_text = world_.dice.percent(1);
+  }
+
+  Outcome run() {
+    apply(world_, wish_);
+    if (world_.dice.percent(75)) {
+      converge();
+      if (wish_.tls == Wish::Tls::Auto) approach_rotation();
+    }
+    suffer();
+    faults_.stop();
+    converge();
+    if (std::exchange(wish_.hibernate, false)) {
+      apply(world_, wish_);
+      converge();
+    }
+    finish_rotation();
+    stay_quiet();
+    outcome_.violation = world_.violation;
+    outcome_.steps = join(world_.trace, "\n");
+    return outcome_;
+  }
+
+ private:
+  [[nodiscard]] bool is_sound() const { return world_.violation.empty(); }
+
+  // Then time must not jump, since a pod that holds on needs to hear from the operator.
+  [[nodiscard]] bool is_deleting() const { return std::ranges::any_of(world_.pods, &Pod::terminating); }
+
+  bool pass() {
+    ++outcome_.passes;
+    return operator_.pass();
+  }
+
+  void meanwhile() {
+    if (!suffering_) return;
+    faults_.press_drain();
+    if (world_.dice.percent(1)) faults_.inject_one();
+    if (world_.dice.percent(10)) world_.step();
+  }
+
+  // Lets time pass in peace, so that the faults meet a rotation of the CA at any of its stages.
+  void approach_rotation() {
+    const Time until = world_.now + kCaValidity * world_.dice.between(64, 86) / 100;
+    while (is_sound() && world_.now < until) {
+      world_.now += std::min<Duration>(until - world_.now, kCaValidity / 12);
+      if (world_.now < until) converge();
+    }
+    if (world_.mishaps > 0) world_.violate("TLS: a certificate expires although nothing is wrong");
+  }
+
+  void suffer() {
+    Dice& dice = world_.dice;
+    suffering_ = true;
+    world_.pace = dice.between(30, 90);
+    bool idle = true;
+    for (int rounds = dice.between(8, 40); rounds > 0 && is_sound(); --rounds) {
+      if (dice.percent(idle ? 60 : 15)) faults_.inject_one();
+      for (int steps = dice.between(0, 4); steps > 0; --steps) {
+        faults_.press_drain();
+        world_.step();
+      }
+      idle = !pass();
+      if (idle) world_.step();
+      idle = idle && !world_.busy;
+
+      if (idle) world_.now += std::chrono::seconds(dice.between(1, is_deleting() || dice.percent(70) ? 10 : 200));
+    }
+    suffering_ = false;
+    world_.pace = 100;
+  }
+
+  // Tells whether anything moved.
+  bool let_world_settle() {
+    int steps = 0;
+    do {
+      world_.step();
+    } while (world_.busy && ++steps < 8);
+    return steps > 0;
+  }
+
+  [[nodiscard]] std::string reason_of(std::string_view type) const {
+    const api::Condition* condition = api::find_condition(world_.object->status.conditions, type);
+    return condition != nullptr ? condition->reason : "";
+  }
+
+  // The one dead end that is left to the user: a voter is dead, the CA was swapped with no overlap, and the operator
+  // has restarted and so lost its old certificate. It can neither replace that voter nor spare another for a restart.
+  bool put_old_certificates_back() {
+    const Cluster* cluster = world_.current_cluster();
+    const Pod* leader = cluster != nullptr ? world_.process_of(*cluster, cluster->leader) : nullptr;
+    if (wish_.tls != Wish::Tls::Static || leader == nullptr || operator_.is_admitted(*leader, *leader) ||
+        std::ranges::all_of(cluster->peers,
+                            [&](const Peer& peer) { return world_.process_of(*cluster, peer.id) != nullptr; })) {
+      return false;
+    }
+    world_.note("USER: puts the old certificates back");
+    write_static_secrets(world_, leader->certificates.shown.back().ca, /*keeps_old_ca=*/false);
+    return true;
+  }
+
+  // Does what the status asks of the user, if that is called for, and tells whether there was anything.
+  bool follow_advice(Duration waited) {
+    if (reason_of("Valid") == "UnsafeVersionChange" && wish_.version.minor < 6) {
+      const Cluster* cluster = world_.current_cluster();
+      const int minor = std::max(cluster != nullptr ? cluster->minor : 0, wish_.version.minor + 1);
+      wish_.version = {minor, 30};
+      apply(world_, wish_);
+      return true;
+    }
+    // A pod whose claim is being deleted is kept running, and its data can be moved only with the others awake.
+    if (wish_.hibernate && waited > 10min && std::ranges::any_of(world_.claims, &Claim::terminating)) {
+      wish_.hibernate = false;
+      apply(world_, wish_);
+      return true;
+    }
+    if (waited > 30min && put_old_certificates_back()) return true;
+    const bool reported = world_.object->status.phase == "Failed";
+    // A volume on a node that is gone cannot be told from one that will be back.
+    if (!(reported || waited > 10min) || !is_beyond_repair(world_)) return false;
+    outcome_.needed_restore = true;
+    wish_.hibernate = false;
+    apply(world_, wish_);
+    request_restore(world_);
+    return true;
+  }
+
+  void converge() {
+    const Time start = world_.now;
+    Duration pause = 1s;
+    for (int passes = 0; is_sound(); ++passes) {
+      const bool moved = let_world_settle();
+      const bool acted = pass();
+      if (passes > kPassesToConverge || world_.now - start > kTimeToConverge) {
+        world_.violate(std::format("rule 8: no convergence ({}, {}): {}", reason_of("Available"),
+                                   reason_of("Progressing"), shortfall(world_, wish_)));
+      }
+      if (!acted && follow_advice(world_.now - start)) continue;
+      if (!acted && reason_of("Progressing") == (wish_.hibernate ? "Hibernated" : "Settled") && !world_.busy &&
+          !is_deleting()) {
+        const std::string wrong = shortfall(world_, wish_);
+        if (!wrong.empty()) world_.violate("rule 8: the operator rests although " + wrong);
+        return;
+      }
+      // Time passes ever faster while nothing else does.
+
+      pause = moved || acted ? 1s : std::min<Duration>(pause * 4, is_deleting() ? 10s : 160s);
+      world_.now += pause;
+    }
+  }
+
+  void finish_rotation() {
+    for (int waits = 0; is_sound() && wish_.tls == Wish::Tls::Auto && reason_of("RotatingCA") != "NotRotating";
+         ++waits) {
+      if (waits == 24) world_.violate("rule 8: the rotation of the CA does not end");
+      world_.now += kCaValidity / 12;
+      converge();
+    }
+  }
+
+  void stay_quiet() {
+    // As if it had been upgraded.
+    operator_.settings.default_version = {6, 9};
+    if (!is_sound()) return;
+    // Under `TLS.auto` the clock alone brings work.
+    if (wish_.tls != Wish::Tls::Auto) world_.now += 1h;
+    if (pass()) world_.violate("rules 7 and 8: a new operator does not leave the cluster alone");
+  }
+
+  World world_;
+  Wish wish_;
+  Operator operator_;
+  Faults faults_;
+  bool suffering_ = false;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome run_history(std::uint64_t seed, std::optional<plan::Safeguard> switched_off, bool tracing) {
+  return History(seed, switched_off, tracing).run();
+}
+
+}  // namespace etcdop::sim

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "plan/plan.h"
+
+// A simulator of the world around the real planner. One seed gives one history: a cluster is created, faults strike
+// it, the faults stop, and it must reach its spec and go quiet. The safety rules are checked after every step.
+namespace etcdop::sim {
+
+struct Outcome {
+  std::string violation;  // empty if every rule held
+  std::string steps;      // a line each, if they were asked for
+  int passes = 0;
+  bool needed_restore = false;  // the faults destroyed a majority's data
+};
+
+Outcome run_history(std::uint64_t seed, std::optional<plan::Safeguard> switched_off = {}, bool tracing = false);
+
+}  // namespace etcdop::sim

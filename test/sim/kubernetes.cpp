@@ -1,0 +1,214 @@
+#include "sim/kubernetes.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "sim/launcher.h"
+#include "sim/safety.h"
+#include "sim/tls.h"
+
+namespace etcdop::sim {
+namespace {
+
+constexpr Duration kNodeGrace = 40s;
+constexpr Duration kTolerationOfLostNode = 300s;
+
+bool keeps_apart(const Pod& pod) { return pod.from.pod.json.contains("antiAffinity"); }
+
+// The emptiest node that will do, or why there is none.
+Result<std::string> choose_node(World& world, const Pod& pod, const Claim* claim) {
+  if (pod.from.pod.json.contains(kNoSuchNode)) return fail(Code::NotReady, "no node matches the selector");
+  if (pod.has_claim && (claim == nullptr || claim->terminating)) return fail(Code::NotReady, "its claim is missing");
+  Result<std::string> best = fail(Code::NotReady, "no node is available");
+  int fewest = INT32_MAX;
+  for (const auto& [name, node] : world.nodes) {
+    if (node.cordoned || node.state != Node::State::Up) continue;
+    if (claim != nullptr && !claim->node.empty() && claim->node != name) continue;
+    int neighbours = 0;
+    bool repelled = false;
+    for (const Pod& other : world.pods) {
+      if (!other.in_api || other.finished || other.node != name) continue;
+      ++neighbours;
+      repelled = repelled || keeps_apart(pod) || keeps_apart(other);
+    }
+    if (repelled && !best) best = fail(Code::NotReady, "no node matches the pod anti-affinity rules");
+    if (!repelled && neighbours < fewest) {
+      fewest = neighbours;
+      best = name;
+    }
+  }
+  return best;
+}
+
+void schedule(World& world, Pod& pod) {
+  Claim* claim = pod.has_claim ? world.claim(pod.name) : nullptr;
+  const auto node = choose_node(world, pod, claim);
+  if ((!node && pod.problem == node.error().message) || !world.due()) return;
+  pod.unschedulable = !node;
+  pod.problem = node ? "" : node.error().message;
+  world.note("pod {} is scheduled: {}", pod.name, node.value_or(pod.problem));
+  if (!node) return;
+  pod.node = *node;
+  pod.disk = claim != nullptr ? claim->disk : std::make_shared<Disk>();
+  if (claim == nullptr) return;
+  claim->bound = true;
+  if (claim->storage_class == kLocalClass) claim->node = *node;
+}
+
+void start_container(World& world, Pod& pod) {
+  const bool missing = pod.program.image.contains(kMissingImage);
+  if ((missing && !pod.problem.empty()) || !world.due()) return;
+  if (pod.ip.empty()) pod.ip = "ip-" + pod.uid;
+  pod.problem = missing ? "ErrImagePull" : "";
+  if (missing) return;
+  pod.launcher = Launcher{.program = pod.program, .orders = pod.orders};
+  pod.launcher->report = {.pod_uid = pod.uid, .image = pod.program.image, .version = pod.program.version};
+  // It answers only once it has looked at the volume.
+  look_at_volume(world, pod);
+}
+
+void stop_container(World& world, Pod& pod) {
+  Launcher& launcher = *pod.launcher;
+  if (!launcher.terminated) {
+    if (!world.due()) return;
+    launcher.terminated = world.now;
+    if (!pod.terminating) pod.grace_ends = world.now + 30s;
+  }
+  if (is_holding(world, launcher) && world.now < pod.grace_ends && pod.in_api) return;
+  world.note("the container of {} stops", pod.name);
+  world.busy = true;
+  pod.launcher.reset();
+}
+
+void run_kubelet(World& world, Pod& pod) {
+  const bool mounted = refresh_mounts(world, pod);
+  if (pod.launcher && pod.orders_changed && world.due()) {
+    pod.launcher->orders = pod.orders;
+    pod.orders_changed = false;
+  }
+  if (pod.launcher &&
+      (pod.terminating || pod.launcher->terminated || pod.launcher->program.image != pod.program.image)) {
+    stop_container(world, pod);
+  } else if (mounted && !pod.launcher && !pod.terminating && !pod.finished) {
+    start_container(world, pod);
+  }
+  const bool serving = pod.launcher && pod.launcher->report.serving;
+  if (pod.ready != serving && world.due()) {
+    pod.ready = serving;
+    world.note("pod {} is {}", pod.name, serving ? "Ready" : "not Ready");
+  }
+}
+
+void step_pod(World& world, Pod& pod) {
+  if (pod.evicted && !pod.terminating && world.due()) delete_pod(world, pod);
+  if (pod.node.empty()) {
+    if (!pod.terminating) schedule(world, pod);
+    return;
+  }
+  if (world.reachable(pod)) {
+    run_kubelet(world, pod);
+  } else if (const auto node = world.nodes.find(pod.node); node != world.nodes.end()) {
+    world.last_mishap = world.now;
+    const Duration down = world.now - node->second.down_since;
+    if (down >= kNodeGrace && pod.ready && world.due()) pod.ready = false;
+    if (down >= kTolerationOfLostNode && !pod.terminating && world.due()) delete_pod(world, pod);
+  }
+}
+
+bool is_gone(World& world, const Pod& pod) {
+  const bool node_deleted = !pod.node.empty() && !world.nodes.contains(pod.node);
+  const bool confirmed = pod.terminating && (pod.node.empty() || !pod.in_api || world.reachable(pod));
+  if (pod.launcher || !(node_deleted || confirmed) || !world.due()) return false;
+  world.note("pod {} is gone", pod.name);
+  return true;
+}
+
+// A claim is protected for as long as a scheduled pod uses it.
+bool is_gone(World& world, const Claim& claim) {
+  if (!claim.terminating) return false;
+  const Pod* user = world.pod(claim.name);
+  if ((user != nullptr && !user->node.empty()) || !world.due()) return false;
+  world.note("claim {} is gone", claim.name);
+  return true;
+}
+
+void step_trial(World& world, plan::Trial& trial) {
+  if (trial.passed || !trial.problem.empty() || !world.due()) return;
+  trial.passed = !trial.program.image.contains(kMissingImage) && !trial.program.image.contains(kCrashingImage);
+  if (!trial.passed) trial.problem = "it does not start";
+}
+
+void step_budget(World& world, Budget& budget) {
+  const auto is_pending = [&](const std::string& name) {
+    const Pod* pod = world.pod(name);
+    return pod != nullptr && pod->evicted && !pod->terminating;
+  };
+  const int healthy = ready_pods(world);
+  const int allowed = std::max(healthy - budget.min_available, 0);
+  const bool current = budget.in_force && budget.healthy == healthy && budget.allowed == allowed &&
+                       std::ranges::all_of(budget.disrupted_pods, is_pending);
+  if (current || !world.due()) return;
+  budget.in_force = true;
+  budget.healthy = healthy;
+  budget.allowed = allowed;
+  std::erase_if(budget.disrupted_pods, std::not_fn(is_pending));
+}
+
+void collect_garbage(World& world) {
+  const auto is_due = [&](const std::string& owner) {
+    return !owner.empty() && (!world.object || world.object->uid != owner) && world.due();
+  };
+  for (Pod& pod : world.pods) {
+    if (pod.terminating || !is_due(pod.owner_uid)) continue;
+    world.mishap();
+    delete_pod(world, pod);
+  }
+  for (Claim& claim : world.claims) claim.terminating = claim.terminating || is_due(claim.owner_uid);
+  std::erase_if(world.services, [&](const Service& service) { return is_due(service.owner_uid); });
+  std::erase_if(world.secrets, [&](const auto& entry) { return is_due(entry.second.owner_uid); });
+  if (world.authority && is_due(world.authority->owner_uid)) world.authority.reset();
+  if (world.budget && is_due(world.budget->owner_uid)) world.budget.reset();
+}
+
+}  // namespace
+
+void step_kubernetes(World& world) {
+  collect_garbage(world);
+  for (Pod& pod : world.pods) step_pod(world, pod);
+  world.pods.remove_if([&](const Pod& pod) { return is_gone(world, pod); });
+  world.claims.remove_if([&](const Claim& claim) { return is_gone(world, claim); });
+  if (world.trial) step_trial(world, *world.trial);
+  if (world.budget) step_budget(world, *world.budget);
+}
+
+int ready_pods(const World& world) {
+  return static_cast<int>(
+      std::ranges::count_if(world.pods, [](const Pod& pod) { return pod.ready && !pod.terminating && !pod.evicted; }));
+}
+
+void delete_pod(World& world, Pod& pod) {
+  if (std::exchange(pod.terminating, true)) return;
+  pod.grace_ends = world.now + (pod.has_claim ? 30s : 120s);
+}
+
+bool evict(World& world, Pod& pod) {
+  if (!pod.in_api || pod.terminating || pod.evicted) return false;
+  const bool pending = pod.ip.empty() || pod.finished;
+  auto& budget = world.budget;
+  // The default policy, IfHealthyBudget, lets a pod that is not Ready go without using up the budget.
+  const bool free =
+      !budget || pending || (!pod.ready && budget->min_available > 0 && budget->healthy >= budget->min_available);
+  if (!free && (!budget->in_force || budget->allowed == 0)) return false;
+  world.note("FAULT: pod {} is evicted", pod.name);
+  check_eviction(world, pod);
+  pod.evicted = true;
+  if (free) {
+    delete_pod(world, pod);
+  } else {
+    --budget->allowed;
+    budget->disrupted_pods.push_back(pod.name);
+  }
+  return true;
+}
+
+}  // namespace etcdop::sim

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "sim/world.h"
+
+namespace etcdop::sim {
+
+// The scheduler, the kubelets, and the controllers for nodes, claims, budgets and garbage.
+void step_kubernetes(World& world);
+
+// Those that a budget counts.
+int ready_pods(const World& world);
+void delete_pod(World& world, Pod& pod);
+// The Eviction API. Tells whether the budget allowed it; the deletion follows a moment later.
+bool evict(World& world, Pod& pod);
+
+}  // namespace etcdop::sim

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "sim/world.h"
+
+// The launcher's side of api/launcher_protocol.h.
+namespace etcdop::sim {
+
+void step_launcher(World& world, Pod& pod);
+
+// Starts etcd if there is data, or else sets the report.
+void look_at_volume(World& world, Pod& pod);
+// It has been told to stop, and serves on because its pod has the only copy of the data.
+bool is_holding(const World& world, const Launcher& launcher);
+
+}  // namespace etcdop::sim

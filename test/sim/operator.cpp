@@ -1,0 +1,177 @@
+#include "sim/operator.h"
+
+#include <algorithm>
+
+#include "sim/etcd.h"
+#include "sim/tls.h"
+
+namespace etcdop::sim {
+
+void Operator::read_object(plan::Observed& observed) {
+  const Object& object = *world_.object;
+  observed.name = kClusterName;
+  observed.namespace_name = "n";
+  observed.uid = object.uid;
+  observed.spec = object.spec;
+  observed.findings = object.findings;
+  observed.record = object.record;
+  observed.cluster_id_in_status = object.status.cluster_id;
+  observed.restore = object.restore;
+  object_ = {object.uid, object.version};
+  if (!stores_as_text || !object.record) return;
+  const auto decoded = plan::decode_record(plan::encode(*object.record));
+  if (!decoded || *decoded != *object.record) world_.violate("the record does not survive being stored");
+}
+
+void Operator::read_budget(plan::Observed& observed) const {
+  observed.budgets.clear();
+  if (world_.budget)
+    observed.budgets.emplace_back(*world_.budget).owner = owner_of(world_.budget->owner_uid, observed.uid);
+}
+
+void Operator::read_pods(plan::Observed& observed) const {
+  observed.pods.clear();
+  observed.claims.clear();
+  observed.services.clear();
+  observed.pods.reserve(world_.pods.size());
+  observed.claims.reserve(world_.claims.size());
+  for (const Pod& pod : world_.pods) {
+    if (pod.in_api) observed.pods.emplace_back(pod).owner = owner_of(pod.owner_uid, observed.uid);
+  }
+  for (const Claim& claim : world_.claims) {
+    if (!claim.released) observed.claims.emplace_back(claim).owner = owner_of(claim.owner_uid, observed.uid);
+  }
+  for (const Service& service : world_.services) {
+    observed.services.push_back({service.shape, owner_of(service.owner_uid, observed.uid)});
+  }
+  observed.trial = world_.trial;
+}
+
+// It keeps its last few certificates until it restarts, and shows the newest that the pod has been told to trust.
+bool Operator::is_admitted(const plan::Pod& seen, const Pod& pod) const {
+  const auto identity = std::ranges::find_if(identities_, [&](const Certificate& each) {
+    return world_.now < each.expiry && std::ranges::contains(seen.orders.tls.client_trust, each.ca);
+  });
+  return admits_client(world_, pod, identity != identities_.end() ? *identity : Certificate());
+}
+
+void Operator::probe(plan::Observed& observed) {
+  read_secrets(world_, observed);
+  for (const plan::Credential& credential : observed.credentials) {
+    if (credential.role != plan::TlsRole::Operator || !credential.problem.empty() ||
+        std::ranges::contains(identities_, credential.hash, &Certificate::id))
+      continue;
+    identities_.insert(identities_.begin(), world_.secrets.at(credential.secret).certificate);
+    if (identities_.size() > 4) identities_.pop_back();
+  }
+  observed.entropy = world_.dice.next();
+  for (plan::Pod& seen : observed.pods) {
+    const auto pod = std::ranges::find(world_.pods, seen.uid, &Pod::uid);
+
+    const bool is_former =
+        seen.terminating &&
+        (!observed.record || !std::ranges::contains(observed.record->members, seen.name, &plan::Member::name));
+    if (seen.ip.empty() || is_former || pod == world_.pods.end() || !pod->launcher || !world_.reachable(*pod)) continue;
+    if (!world_.dice.percent(handicaps.timeout_percent / 4)) {
+      pod->launcher->last_asked = world_.now;
+      seen.report = pod->launcher->report;
+    }
+    if (seen.report && seen.report->answering && is_admitted(seen, *pod) && !handicaps.cut_off_from_etcd &&
+        !world_.dice.percent(handicaps.timeout_percent / 4)) {
+      seen.etcd = ask_etcd(world_, *pod);
+    }
+  }
+  premises_.hibernating = observed.spec.hibernate || (observed.record && observed.record->spec.hibernate);
+}
+
+void Operator::fill_cache() {
+  if (!world_.object) return;
+  const Precondition in_use = object_;
+  cache_.emplace();
+  read_object(*cache_);
+  read_budget(*cache_);
+  read_pods(*cache_);
+  cached_object_ = std::exchange(object_, in_use);
+}
+
+// A cache that is current tells nothing that a fresh look would not, so only a stale one is modelled.
+std::optional<plan::Plan> Operator::plan_from_cache() {
+  if (!cache_ || (!handicaps.stale_object && !handicaps.stale_pods)) return std::nullopt;
+  plan::Observed observed = *cache_;
+  object_ = cached_object_;
+  if (!handicaps.stale_object) read_object(observed);
+  if (!handicaps.stale_pods) {
+    read_budget(observed);
+    read_pods(observed);
+  }
+  probe(observed);
+  plan::Plan plan = plan::make_plan(observed, settings, world_.now);
+  if (plan.look_again) return std::nullopt;
+  return plan;
+}
+
+plan::Plan Operator::plan_afresh() {
+  plan::Observed observed{.fresh = true};
+  read_object(observed);
+  meanwhile_();
+  read_budget(observed);
+  meanwhile_();
+  read_pods(observed);
+  meanwhile_();
+  probe(observed);
+  return plan::make_plan(observed, settings, world_.now);
+}
+
+bool Operator::attempt(const plan::Step& step) {
+  meanwhile_();
+  if (!crashed_ && world_.dice.percent(handicaps.crash_percent)) {
+    world_.note("FAULT: the operator crashes");
+    crashed_ = true;
+    identities_.clear();
+  }
+  if (crashed_ || !world_.violation.empty()) return false;
+  const bool times_out = world_.dice.percent(handicaps.timeout_percent);
+  if (times_out && world_.dice.percent(50)) {
+    world_.note("operator: {} (FAULT: never arrives)", step.reason);
+    return false;
+  }
+  world_.note("operator: {}{}", step.reason, times_out ? " (FAULT: the answer is lost)" : "");
+  premises_.undisturbed = world_.mishaps == mishaps_before_;
+  check_step(world_, step, premises_);
+  const auto result = carry_out(world_, step.action, object_);
+  if (!result) world_.note("  refused: {}", result.error().message);
+  acted_ = acted_ || (result && !std::holds_alternative<plan::CheckPod>(step.action));
+  check_state(world_);
+  return result && !times_out;
+}
+
+bool Operator::pass() {
+  if (handicaps.stopped || !world_.object) return false;
+  crashed_ = acted_ = false;
+  mishaps_before_ = world_.mishaps;
+  const Cluster* cluster = world_.current_cluster();
+  premises_.cluster_minor = cluster != nullptr ? cluster->minor : 0;
+
+  std::optional<plan::Plan> plan = plan_from_cache();
+  if (!plan) plan = plan_afresh();
+  // Now and then a new list makes up for the lost events.
+  if (cache_ && world_.dice.percent(35)) fill_cache();
+  for (const plan::Step& step : plan->upkeep) attempt(step);
+  for (const plan::Step& step : plan->steps) {
+    if (!attempt(step)) break;
+  }
+  if (!crashed_ && world_.object && world_.object->uid == object_.uid) {
+    const auto progress = [](const api::ClusterStatus& status) {
+      const api::Condition* condition = api::find_condition(status.conditions, "Progressing");
+      return condition != nullptr ? condition->reason + " " + condition->message : "";
+    };
+    const bool waits = plan->upkeep.empty() && plan->steps.empty();
+    if (world_.tracing && waits && progress(plan->status) != progress(world_.object->status)) {
+      world_.note("status: {}", progress(plan->status));
+    }
+    world_.object->status = std::move(plan->status);
+  }
+  return acted_;
+}
+
+}  // namespace etcdop::sim

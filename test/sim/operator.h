@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+
+#include "sim/actions.h"
+#include "sim/safety.h"
+
+namespace etcdop::sim {
+
+// What is wrong with the operator for now.
+struct Handicaps {
+  int crash_percent = 0;    // before each call
+  int timeout_percent = 0;  // of calls; half of those are carried out all the same
+  bool stopped = false;
+  bool cut_off_from_etcd = false;
+  // Its watches have lost their events, so the cache stays as it was.
+  bool stale_object = false;
+  bool stale_pods = false;
+};
+
+// The shell around the real planner: observe, plan, act.
+class Operator {
+ public:
+  // `meanwhile` is called between any two calls, and lets the world move on.
+  Operator(World& world, plan::Settings settings, std::function<void()> meanwhile)
+      : settings(std::move(settings)), world_(world), meanwhile_(std::move(meanwhile)) {}
+
+  // Tells whether it changed anything.
+  bool pass();
+  void fill_cache();
+  [[nodiscard]] bool is_admitted(const plan::Pod& seen, const Pod& pod) const;
+
+  plan::Settings settings;
+  Handicaps handicaps;
+  bool stores_as_text = false;  // slow, so only some histories do
+
+ private:
+  void read_object(plan::Observed& observed);
+  void read_budget(plan::Observed& observed) const;
+  void read_pods(plan::Observed& observed) const;
+
+  void probe(plan::Observed& observed);
+  std::optional<plan::Plan> plan_from_cache();
+  plan::Plan plan_afresh();
+  bool attempt(const plan::Step& step);
+
+  World& world_;
+  std::function<void()> meanwhile_;
+  std::optional<plan::Observed> cache_;
+  Precondition cached_object_;
+  std::vector<Certificate> identities_;
+
+  // Of the pass under way.
+  Precondition object_;
+  Premises premises_;
+  int mishaps_before_ = 0;
+  bool crashed_ = false;
+  bool acted_ = false;
+};
+
+}  // namespace etcdop::sim

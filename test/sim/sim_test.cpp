@@ -1,0 +1,67 @@
+#include <gtest/gtest.h>
+
+#include "sim/history.h"
+
+namespace etcdop::sim {
+namespace {
+
+using plan::Safeguard;
+
+constexpr std::uint64_t kHistories = 10'000;
+
+TEST(Simulation, EveryRuleHoldsInEveryHistory) {
+  std::uint64_t restored = 0;
+  for (std::uint64_t seed = 0; seed < kHistories; ++seed) {
+    const Outcome outcome = run_history(seed);
+    ASSERT_EQ(outcome.violation, "") << run_history(seed, {}, /*tracing=*/true).steps
+                                     << "\nTo see it again: ./dev soak 1 " << seed;
+    restored += outcome.needed_restore ? 1 : 0;
+  }
+  // The faults are harsh enough to destroy clusters, and mild enough that most must heal.
+  EXPECT_GT(restored, kHistories / 100);
+  EXPECT_LT(restored, kHistories / 3);
+}
+
+TEST(Simulation, ASeedAlwaysGivesTheSameHistory) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    const Outcome traced = run_history(seed, {}, /*tracing=*/true);
+    EXPECT_EQ(traced.steps, run_history(seed, {}, /*tracing=*/true).steps);
+    EXPECT_EQ(traced.passes, run_history(seed).passes);
+  }
+}
+
+struct Mutation {
+  const char* name;
+  Safeguard switched_off;
+  const char* caught_by;
+};
+
+class WithoutSafeguard : public testing::TestWithParam<Mutation> {};
+
+TEST_P(WithoutSafeguard, ARuleIsSeenToBreak) {
+  for (std::uint64_t seed = 0; seed < kHistories; ++seed) {
+    if (run_history(seed, GetParam().switched_off).violation.starts_with(GetParam().caught_by)) {
+      EXPECT_EQ(run_history(seed).violation, "") << "seed " << seed << " fails with the safeguard too";
+      return;
+    }
+  }
+  FAIL() << "no history shows that it is needed";
+}
+
+INSTANTIATE_TEST_SUITE_P(Simulation, WithoutSafeguard,
+                         testing::Values(Mutation{"FreshView", Safeguard::FreshView, "rule 1"},
+                                         Mutation{"QuorumCheck", Safeguard::QuorumCheck, "rule 1"},
+                                         Mutation{"BudgetHandshake", Safeguard::BudgetHandshake, "rule 1"},
+                                         Mutation{"OneGrant", Safeguard::OneGrant, "rule 4"},
+                                         Mutation{"DeleteAfterRemoval", Safeguard::DeleteAfterRemoval, "rule 3"},
+                                         Mutation{"Learners", Safeguard::Learners, "rule 2"},
+                                         Mutation{"Revival", Safeguard::Revival, "rule 4"},
+                                         Mutation{"VersionFloor", Safeguard::VersionFloor,
+                                                  "upgrades: a member is taken below"},
+                                         Mutation{"OneMinorAtATime", Safeguard::OneMinorAtATime, "upgrades: a minor"},
+                                         Mutation{"StopAtFirstFailure", Safeguard::StopAtFirstFailure, "rollouts"},
+                                         Mutation{"TrustBeforeUse", Safeguard::TrustBeforeUse, "TLS: one member"}),
+                         [](const auto& info) { return info.param.name; });
+
+}  // namespace
+}  // namespace etcdop::sim

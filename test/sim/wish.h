@@ -1,0 +1,39 @@
+#pragma once
+
+#include "sim/world.h"
+
+namespace etcdop::sim {
+
+// Under `TLS.auto`, short enough that a history meets a rotation.
+inline constexpr Duration kCaValidity = 30min;
+
+// What the user wants, from which the spec is written.
+struct Wish {
+  enum class Flaw { None, MissingImage, CrashingImage, CrashingPod, Unschedulable, Refused, Invalid };
+
+  enum class Tls { Off, Auto, Static };
+
+  int size = 3;
+  api::Version version;
+  std::string storage_class;  // empty means no claims
+  int gigabytes = 1;
+  int pod_edits = 0;
+  bool anti_affinity = false;
+  bool delete_volumes = false;
+  bool hibernate = false;
+  bool paused = false;
+  Tls tls = Tls::Off;
+  Flaw flaw = Flaw::None;
+};
+
+api::Version random_version(Dice& dice);
+Wish random_wish(World& world);
+
+// Writes the spec, through the real parser, and creates the EtcdCluster if there is none.
+void apply(World& world, const Wish& wish);
+void request_restore(World& world);
+
+// How a cluster that has come to rest differs from the wish. Empty if it does not.
+std::string shortfall(World& world, const Wish& wish);
+
+}  // namespace etcdop::sim

@@ -1,0 +1,103 @@
+#include "sim/world.h"
+
+#include <algorithm>
+
+#include "sim/etcd.h"
+#include "sim/kubernetes.h"
+#include "sim/launcher.h"
+#include "sim/safety.h"
+#include "sim/tls.h"
+
+namespace etcdop::sim {
+namespace {
+
+auto* find_in(auto& range, auto holds) {
+  const auto found = std::ranges::find_if(range, holds);
+  return found == range.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+const Peer* Cluster::peer(std::uint64_t peer_id) const {
+  return find_in(peers, [&](const Peer& each) { return each.id == peer_id; });
+}
+
+const Peer* Cluster::peer(const std::string& name) const {
+  return find_in(peers, [&](const Peer& each) { return each.name == name; });
+}
+
+int Cluster::voters() const { return static_cast<int>(std::ranges::count(peers, false, &Peer::learner)); }
+
+plan::Owner owner_of(const std::string& owner_uid, const std::string& object_uid) {
+  if (owner_uid.empty()) return plan::Owner::Nobody;
+  return owner_uid == object_uid ? plan::Owner::Us : plan::Owner::Another;
+}
+
+void World::step() {
+  now += 250ms;
+  busy = false;
+  step_kubernetes(*this);
+  for (Pod& each : pods) step_launcher(*this, each);
+  for (Cluster& each : clusters) step_etcd(*this, each);
+  check_state(*this);
+}
+
+bool World::due() {
+  busy = true;
+  return dice.percent(pace);
+}
+
+void World::mishap() {
+  last_mishap = now;
+  ++mishaps;
+}
+
+std::string World::new_uid() { return "u" + std::to_string(++uids_); }
+
+Pod* World::pod(const std::string& name) {
+  return find_in(pods, [&](const Pod& each) { return each.in_api && each.name == name; });
+}
+
+Claim* World::claim(const std::string& name) {
+  return find_in(claims, [&](const Claim& each) { return each.name == name; });
+}
+
+bool World::reachable(const Pod& pod) const {
+  const auto node = nodes.find(pod.node);
+  return node != nodes.end() && node->second.state == Node::State::Up;
+}
+
+Pod* World::process_of(const Cluster& cluster, std::uint64_t id) {
+  return find_in(pods, [&](const Pod& each) {
+    return each.runs_etcd() && each.disk->member_id == id && each.disk->cluster == &cluster && reachable(each);
+  });
+}
+
+Pod* World::in_touch(const Cluster& cluster, std::uint64_t id) {
+  Pod* member = process_of(cluster, id);
+  const Pod* leader = member != nullptr ? process_of(cluster, cluster.leader) : nullptr;
+  return leader == nullptr || peers_connect(*this, *member, *leader) ? member : nullptr;
+}
+
+Cluster* World::current_cluster() {
+  if (!object || !object->record) return clusters.empty() ? nullptr : &clusters.back();
+  const plan::Record& record = *object->record;
+  return find_in(clusters, [&](const Cluster& each) {
+    const auto is_peer = [&](const plan::Member& member) { return each.peer(member.name) != nullptr; };
+    return each.id == record.cluster_id || std::ranges::any_of(record.members, is_peer);
+  });
+}
+
+void World::violate(const std::string& what) {
+  if (!violation.empty()) return;
+  note("VIOLATION: {}", what);
+  violation = what;
+}
+
+void World::add_to_trace(std::string_view format, std::format_args arguments) {
+  if (!violation.empty()) return;
+  const double seconds = static_cast<double>((now.time_since_epoch() % 24h).count()) / 1000;
+  trace.push_back(std::format("{:8.2f}  {}", seconds, std::vformat(format, arguments)));
+}
+
+}  // namespace etcdop::sim

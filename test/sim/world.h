@@ -1,0 +1,191 @@
+#pragma once
+
+#include <format>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "plan/plan.h"
+#include "sim/certificates.h"
+#include "sim/dice.h"
+
+// The true state of Kubernetes, the launchers and etcd. The planner sees it only through sim/operator.h.
+namespace etcdop::sim {
+
+inline constexpr char kClusterName[] = "c";
+
+// Words in a spec that the model gives a meaning.
+inline constexpr char kMissingImage[] = "missing";
+inline constexpr char kCrashingImage[] = "crashing";
+inline constexpr char kCrashingVariable[] = "CRASH";
+inline constexpr char kNoSuchNode[] = "nowhere";
+inline constexpr char kRefusedAccount[] = "refused";
+inline constexpr char kLocalClass[] = "local";
+
+struct Peer {
+  std::uint64_t id = 0;
+  std::string name;
+  std::string url;
+  bool learner = false;
+
+  bool operator==(const Peer&) const = default;
+};
+
+// One raft group. Its log never forks, so a length says which writes a disk holds.
+struct Cluster {
+  std::uint64_t id = 0;
+  std::string token;
+  std::string object_uid;  // of the EtcdCluster under which it was founded
+  std::vector<Peer> peers;
+  std::set<std::uint64_t> started;  // the IDs that have ever had a log
+  std::uint64_t leader = 0;
+  int committed = 0;
+  int minor = 0;
+
+  [[nodiscard]] const Peer* peer(std::uint64_t peer_id) const;
+  [[nodiscard]] const Peer* peer(const std::string& name) const;
+  [[nodiscard]] int voters() const;
+};
+
+struct Disk {
+  Cluster* cluster = nullptr;  // null while there is no log
+  std::uint64_t member_id = 0;
+  int index = 0;
+  std::vector<Peer> peers;  // as of `index`
+  bool damaged = false;
+  bool foreign = false;
+
+  [[nodiscard]] bool intact() const { return cluster != nullptr && !damaged; }
+};
+
+struct Launcher {
+  api::Program program;
+  api::Orders orders;  // as the kubelet last projected them
+  api::Report report;
+  bool has_lock = false;
+  bool etcd_runs = false;
+  bool published = false;  // etcd opens its client port only once it has been in touch with a quorum
+  Time started;
+  Time next_start;
+  std::optional<Time> terminated;
+  Time last_asked;
+};
+
+struct Pod : plan::Pod {
+  std::string owner_uid;
+  plan::Template from;
+  bool in_api = true;  // a pod that is deleted by force runs on until its kubelet hears of it
+  bool evicted = false;
+  bool orders_changed = false;
+  Time grace_ends;
+  std::shared_ptr<Disk> disk;
+  std::optional<Launcher> launcher;
+  PodCertificates certificates;
+
+  [[nodiscard]] bool runs_etcd() const { return launcher && launcher->etcd_runs; }
+};
+
+struct Claim : plan::Claim {
+  std::string owner_uid;
+  bool released = false;
+  std::string node;  // of a local volume
+  std::shared_ptr<Disk> disk = std::make_shared<Disk>();
+};
+
+struct Budget : plan::Budget {
+  std::string owner_uid;
+  int healthy = 0;
+  int allowed = 0;
+};
+
+struct Service {
+  plan::ServiceShape shape;
+  std::string owner_uid;
+};
+
+struct Node {
+  enum class State { Up, Off, Unplugged };
+  State state = State::Up;
+  Time down_since;
+  bool cordoned = false;
+};
+
+// The EtcdCluster.
+struct Object {
+  std::string uid;
+  int version = 0;
+  api::ClusterSpec spec;
+  api::Findings findings;
+  std::optional<plan::Record> record;
+  std::optional<plan::RestoreRequest> restore;
+  api::ClusterStatus status;
+};
+
+struct World {
+  World(std::uint64_t seed, bool tracing) : dice(seed), tracing(tracing) {}
+
+  Dice dice;
+  Time now = Time(20'000 * 24h);
+
+  std::optional<Object> object;
+  std::map<std::string, Node> nodes;
+  std::list<Pod> pods;
+  std::list<Claim> claims;
+  std::optional<plan::Trial> trial;
+  std::optional<Budget> budget;
+  std::vector<Service> services;
+  std::map<std::string, Secret> secrets;
+  std::optional<AuthoritySecret> authority;
+  // The CA has changed with no warning, so a pod that is made again may not get on with the others for a while.
+  bool trust_was_upset = false;
+  std::list<Cluster> clusters;
+
+  // Whatever can happen does so in a step with this chance, which is what interleaves things.
+  int pace = 100;
+  bool busy = false;  // something could have happened in the last step
+  // When something last took a member away unasked, which no operator or budget could have prevented.
+  std::optional<Time> last_mishap;
+  int mishaps = 0;
+
+  const bool tracing;
+  std::vector<std::string> trace;
+  std::string violation;  // the first
+
+  // Lets Kubernetes, the launchers and etcd each move once.
+  void step();
+  // Call when something can happen: tells whether it does now.
+  bool due();
+  void mishap();
+  std::string new_uid();
+
+  Pod* pod(const std::string& name);
+  Claim* claim(const std::string& name);
+  [[nodiscard]] bool reachable(const Pod& pod) const;
+  // The pod in which this member's etcd runs and can be reached, if any.
+  Pod* process_of(const Cluster& cluster, std::uint64_t id);
+  // The same, if it also has a connection to the leader or there is none.
+  Pod* in_touch(const Cluster& cluster, std::uint64_t id);
+  // The one that the record speaks of, or without a record the newest.
+  Cluster* current_cluster();
+
+  template <typename... Arguments>
+  void note(std::format_string<const Arguments&...> format, const Arguments&... arguments) {
+    if (tracing) add_to_trace(format.get(), std::make_format_args(arguments...));
+  }
+  void violate(const std::string& what);
+
+ private:
+  void add_to_trace(std::string_view format, std::format_args arguments);
+
+  int uids_ = 0;
+};
+
+plan::Owner owner_of(const std::string& owner_uid, const std::string& object_uid);
+
+constexpr int majority_of(int voters) { return voters / 2 + 1; }
+
+}  // namespace etcdop::sim
