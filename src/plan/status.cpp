@@ -91,8 +91,10 @@ Condition progressing(const View& view, const std::string& waiting, const Plan& 
   if (doing.empty() && !plan.upkeep.empty()) doing = plan.upkeep.front().reason;
   if (doing.empty() && is_asleep(view)) return {"Progressing", false, "Hibernated", ""};
   if (view.record == nullptr && plan.steps.empty()) return {"Progressing", false, "Blocked", doing};
-  const MemberView* unsettled = view.find(
-      [&](const MemberView& member) { return !member.dependable() || change_for(view, member) != Change::None; });
+  const MemberView* unsettled = view.find([&](const MemberView& member) {
+    return !member.dependable() || change_for(view, member) != Change::None ||
+           member.report()->orders_hash != member.pod->orders_hash;
+  });
   if (doing.empty() && unsettled != nullptr) doing = "waiting for " + unsettled->name + " to be healthy and up to date";
   if (const MemberView* behind = doing.empty() ? behind_on_tls(view) : nullptr)
     doing = "waiting for " + behind->name + " to take up new certificates";

@@ -39,15 +39,19 @@ std::string hash_of(const View& view, const api::StaticTls& secrets) {
   return hash;
 }
 
+bool has_present_files(const View& view, const MemberView& member) {
+  const bool known = member.report() != nullptr && !member.report()->tls_in_use.empty();
+  return (known ? member.report()->tls_in_use : member.pod->orders.tls.approved) == hash_of(view, secrets_of(member));
+}
+
 bool is_current(const View& view, const MemberView& member) {
   if (member.pod == nullptr || !uses_tls(secrets_of(member))) return true;
-  const bool known = member.report() != nullptr && !member.report()->tls_in_use.empty();
-  const api::TlsOrders& orders = member.pod->orders.tls;
-  const std::string hash = hash_of(view, secrets_of(member));
-  if ((known ? member.report()->tls_in_use : orders.approved) != hash) return false;
+  if (!has_present_files(view, member)) return false;
   // An older etcd shows the certificates that it started with, whatever is in its files.
-  const api::Version& version = known ? member.report()->version : member.pod->program.version;
-  return version.reloads_certificates() || (known ? member.report()->start_id : orders.start_id).ends_with(hash);
+  const api::Report* report = member.report();
+  const bool known = report != nullptr && !report->tls_in_use.empty();
+  if ((known ? report->version : member.pod->program.version).reloads_certificates()) return true;
+  return (known ? report->start_id : member.pod->orders.tls.start_id).ends_with(hash_of(view, secrets_of(member)));
 }
 
 void add_all(Cas& into, const Cas& cas) {
@@ -132,7 +136,7 @@ api::TlsOrders tls_orders_for(const View& view, const MemberView& member) {
 
 bool awaits_mounted_certificates(const View& view, const MemberView& member) {
   const std::string& approved = member.pod->orders.tls.approved;
-  return !approved.empty() && !is_current(view, member) && approved == hash_of(view, member.pod->secrets);
+  return !approved.empty() && !has_present_files(view, member) && approved == hash_of(view, member.pod->secrets);
 }
 
 std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const MemberView& member) {

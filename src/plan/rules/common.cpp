@@ -69,8 +69,10 @@ Revision stand_in_revision(const View& view, const std::string& peer_url, const 
                            Record& record) {
   Template from = view.target.from;
   // Its peers go on dialling the address that it has, whatever the spec says by now.
-  if (const Pod* pod = named(view.observed.pods, name_of_peer(peer_url))) from.tls.secrets = pod->secrets;
-  from.tls.peer_https = peer_url.starts_with("https:") && !from.tls.secrets.peer_secret.empty();
+  const bool https = peer_url.starts_with("https:");
+  const Pod* pod = named(view.observed.pods, name_of_peer(peer_url));
+  if (https && pod != nullptr && from.tls.secrets.peer_secret.empty()) from.tls.secrets = pod->secrets;
+  from.tls.peer_https = https && !from.tls.secrets.peer_secret.empty();
   if (!durable) {
     from.pod.claim.reset();
   } else if (!from.pod.claim) {
@@ -130,7 +132,9 @@ bool hibernating(const View& view) {
     if (member.lost.empty() && member.active() && !member.durable()) return true;
     // Stopping its launcher would void its one grant, and it may be needed for a quorum.
     if (member.lost.empty() && !member.nonce.empty() && member.awaits_grant()) return true;
-    if (member.lost.empty() && member.pod != nullptr && may_vote_before_start(view, member)) return true;
+    const bool handed_back = member.report() != nullptr && member.report()->returned_nonce == member.nonce;
+    if ((member.lost.empty() || handed_back) && member.pod != nullptr && may_vote_before_start(view, member))
+      return true;
     return view.quorum && (!member.active() || !member.lost.empty() || must_move(view, member));
   });
 }

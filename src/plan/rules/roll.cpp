@@ -25,6 +25,18 @@ bool evidently_down(const View& view, const MemberView& member) {
   return member.report()->state != State::Running || (view.quorum && member.report()->steady);
 }
 
+// Without a quorum, one member that fails on the target holds up no other that cannot run on what it has, and none at
+// all once the target has been seen to start.
+bool quorum_may_hang_on(const View& view, const MemberView& member) {
+  if (view.quorum) return false;
+  const bool cannot_run = member.pod != nullptr && !member.pod->unschedulable &&
+                          (member.report() == nullptr || member.reports(State::Crashing));
+  return cannot_run || view.any([&](const MemberView& other) {
+    return other.report() != nullptr && other.report()->steady && !other.restart_pending() &&
+           change_for(view, other) == Change::None;
+  });
+}
+
 Revision running_revision(const MemberView& member) {
   if (member.pod == nullptr || !member.pod->note) return member.revision;
   return {.pod_id = member.pod->note->revision.pod_id,
@@ -112,7 +124,8 @@ Decision roll(const View& view) {
   if (!obstacle.empty() && !cannot_wait && change_for(view, *next) == Change::Pod) return wait_for(obstacle);
 
   if (evidently_down(view, *next)) {
-    if (target_failing(view) && !target_proven(view)) return wait_for("the first member with the new spec to come up");
+    if (target_failing(view) && !target_proven(view) && !quorum_may_hang_on(view, *next))
+      return wait_for("the first member with the new spec to come up");
     return restart(view, *next, view.target);
   }
   if (!next->healthy || !view.quorum) return wait_for(next->name + " to be healthy before the rollout goes on");

@@ -21,12 +21,13 @@ Decision restart(const View& view, const MemberView& member) {
 }
 
 bool is_starting(const MemberView& member) {
-  return member.reports(State::Running) && !member.report()->steady && !member.restart_pending();
+  const bool granted = member.awaits_grant() && member.nonce == member.report()->nonce;
+  return granted || (member.reports(State::Running) && !member.report()->steady);
 }
 
 bool is_up_and_whole(const MemberView& member) {
   return (member.voter() || member.stage != Member::Stage::Joining) && member.lost.empty() &&
-         member.reports(State::Running) && member.report()->steady;
+         member.reports(State::Running) && member.report()->steady && !member.restart_pending();
 }
 
 // A majority is up and whole, no other member is to be waited for, and still there is no quorum.
@@ -70,6 +71,11 @@ Decision trust(const View& view) {
     return decision;
   }
   if (!next->serving()) return wait_for(next->name + " to answer before it loads new CAs");
+  // Unless etcd lists its members, the record may not know that a joiner votes.
+  const auto is_restarting = [](const MemberView& member) {
+    return member.restart_pending() || (is_starting(member) && !member.serving());
+  };
+  if (view.membership == nullptr && view.any(is_restarting)) return wait_for("the last restart to end");
   return when_restartable_for_trust(view, *next, restart(view, *next));
 }
 

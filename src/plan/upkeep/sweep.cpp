@@ -56,12 +56,16 @@ void sweep(const View& view, std::vector<Step>& steps) {
     // Its report is the only evidence for releasing its claim, so the claim is dealt with first.
     const Claim* claim = named(view.observed.claims, pod.name);
     if (!other_epoch && has_foreign_data(view, &pod) && claim != nullptr && !claim->terminating) continue;
-    if (pod.orders.hold) {
+    // The kubelet passes no orders to a pod that is being deleted, so it must hear first that it need not hold on.
+    const bool may_hold =
+        pod.orders.hold || (pod.report && pod.report->answering && pod.report->orders_hash != pod.orders_hash);
+    if (pod.orders.hold || (may_hold && !pod.terminating && view.now - pod.orders.sent >= 2s)) {
       api::Orders orders = pod.orders;
       orders.hold = false;
+      orders.sent = view.now;
       steps.push_back({SetOrders{pod.name, pod.uid, std::move(orders)}, "letting pod " + pod.name + " stop"});
     }
-    if (!pod.terminating)
+    if (!pod.terminating && !may_hold)
       steps.push_back({DeletePod{pod.name, pod.uid}, "deleting pod " + pod.name + " of a former member"});
   }
 }
