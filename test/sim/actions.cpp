@@ -64,6 +64,7 @@ struct Server {
   Result<> operator()(const plan::SetOrders& patch) const {
     return change_if_same(world.pod(patch.name), patch.uid, [&](Pod& pod) {
       pod.orders = patch.orders;
+      ++pod.orders_hash;
       pod.orders_changed = true;
     });
   }
@@ -72,6 +73,7 @@ struct Server {
     return change_if_same(world.pod(patch.name), patch.uid, [&](Pod& pod) {
       pod.program = patch.program;
       pod.orders = patch.orders;
+      ++pod.orders_hash;
       pod.orders_changed = true;
     });
   }

@@ -62,7 +62,8 @@ void start_container(World& world, Pod& pod) {
   pod.problem = missing ? "ErrImagePull" : "";
   if (missing) return;
   pod.launcher = Launcher{.program = pod.program, .orders = pod.orders};
-  pod.launcher->report = {.pod_uid = pod.uid, .image = pod.program.image, .version = pod.program.version};
+  pod.launcher->report = {
+      .pod_uid = pod.uid, .image = pod.program.image, .version = pod.program.version, .orders_hash = pod.orders_hash};
   // It answers only once it has looked at the volume.
   look_at_volume(world, pod);
 }
@@ -80,12 +81,23 @@ void stop_container(World& world, Pod& pod) {
   pod.launcher.reset();
 }
 
+// The kubelet can miss a change, and then makes up for it within a minute.
+void project_orders(World& world, Pod& pod) {
+  Launcher& launcher = *pod.launcher;
+  const bool overdue = launcher.report.orders_hash != pod.orders_hash && world.now - pod.orders.sent >= 60s;
+  if ((!pod.orders_changed && !overdue) || !world.due()) return;
+  pod.orders_changed = false;
+  if (!overdue && world.pace < 100 && world.dice.percent(5)) {
+    world.note("FAULT: the kubelet misses the orders of {}", pod.name);
+    return;
+  }
+  launcher.orders = pod.orders;
+  launcher.report.orders_hash = pod.orders_hash;
+}
+
 void run_kubelet(World& world, Pod& pod) {
   const bool mounted = refresh_mounts(world, pod);
-  if (pod.launcher && pod.orders_changed && world.due()) {
-    pod.launcher->orders = pod.orders;
-    pod.orders_changed = false;
-  }
+  if (pod.launcher && !pod.terminating) project_orders(world, pod);
   if (pod.launcher &&
       (pod.terminating || pod.launcher->terminated || pod.launcher->program.image != pod.program.image)) {
     stop_container(world, pod);

@@ -75,6 +75,8 @@ void Operator::probe(plan::Observed& observed) {
     if (!world_.dice.percent(handicaps.timeout_percent / 4)) {
       pod->launcher->last_asked = world_.now;
       seen.report = pod->launcher->report;
+    } else {
+      premises_.heard_all_launchers = false;
     }
     if (seen.report && seen.report->answering && is_admitted(seen, *pod) && !handicaps.cut_off_from_etcd &&
         !world_.dice.percent(handicaps.timeout_percent / 4)) {
@@ -148,6 +150,7 @@ bool Operator::attempt(const plan::Step& step) {
 bool Operator::pass() {
   if (handicaps.stopped || !world_.object) return false;
   crashed_ = acted_ = false;
+  premises_ = {};
   mishaps_before_ = world_.mishaps;
   const Cluster* cluster = world_.current_cluster();
   premises_.cluster_minor = cluster != nullptr ? cluster->minor : 0;

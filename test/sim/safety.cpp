@@ -155,6 +155,10 @@ struct StepChecker {
     if (pod == nullptr || pod->terminating) return;
     const Claim* claim = world.claim(pod->name);
     if (pod->disk && !pod->finished && (claim == nullptr || claim->terminating)) check_destruction(world, *pod->disk);
+    const bool holds_on =
+        pod->runs_etcd() && pod->launcher->orders.hold && pod->launcher->report.serving && world.reachable(*pod);
+    if (holds_on && premises.heard_all_launchers)
+      world.violate("rule 5: a deleted pod has not been told to stop serving");
     if (premises.hibernating) {
       world.last_mishap = world.now;  // the user has asked for this outage
     } else {
