@@ -39,7 +39,8 @@ struct Mutation {
 class WithoutSafeguard : public testing::TestWithParam<Mutation> {};
 
 TEST_P(WithoutSafeguard, ARuleIsSeenToBreak) {
-  for (std::uint64_t seed = 0; seed < kHistories; ++seed) {
+  // Some safeguards matter in only one history of several thousand.
+  for (std::uint64_t seed = 0; seed < 10 * kHistories; ++seed) {
     if (run_history(seed, GetParam().switched_off).violation.starts_with(GetParam().caught_by)) {
       EXPECT_EQ(run_history(seed).violation, "") << "seed " << seed << " fails with the safeguard too";
       return;
