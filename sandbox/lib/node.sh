@@ -79,7 +79,8 @@ boot_node() { # NODE
     --node-ip "$(node_address "$node")" --node-labels "topology.kubernetes.io/zone=zone${node#node}" \
     --housekeeping-interval 55s
   touch "$home/booted"
-  wait_for 86400 "$node to register" curl --config "$DIR/curlrc" "$API_SERVER/api/v1/nodes/$node"
+  # A connection begun before the address is usable never completes, and would take two minutes to fail.
+  wait_for 86400 "$node to register" curl --config "$DIR/curlrc" --connect-timeout 2 "$API_SERVER/api/v1/nodes/$node"
   start_kube_proxy "$node" "$node"
 }
 
