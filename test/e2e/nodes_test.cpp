@@ -34,7 +34,7 @@ class Nodes : public NamespaceTest {
     for (const std::string& node : kNodes) {
       sandbox("power-on " + node);
       sandbox("replug " + node);
-      eventually(node + " is uncordoned", [&] { return attempt("kubectl uncordon " + node).ok; });
+      run("kubectl patch node " + node + " --patch 'spec: {unschedulable: false, taints: null}'");
       wait_for_node(node, "True");
     }
   }
@@ -84,21 +84,32 @@ TEST_F(Nodes, AreDrainedOneAfterAnother) {
 TEST_F(Nodes, LosePowerAndTheirNetwork) {
   ns.install_operator(kOnNode1);
   create_all({{"claims", "{size: 3, pod: {antiAffinity: true, " + kClaim + "}}"},
-              {"scratch", "{size: 3, pod: {antiAffinity: true}}"}});
+              {"scratch", "{size: 3, pod: {antiAffinity: true}}"},
+              {"memory", "{size: 3, pod: {antiAffinity: true, inMemory: {sizeLimit: 512Mi}}}"}});
   const Cluster claims(ns, "claims");
+  const Cluster memory(ns, "memory");
   const auto members = claims.member_ids();
+  const etcd::MemberId forgetful = memory.member_ids().at(memory.pod_on("node2").name());
 
+  // A member that has its data needs no operator to come back.
+  ns.stop_operator();
   sandbox("power-off node2");
-  for (const Cluster& cluster : clusters) cluster.wait_for("Degraded", "True");
   all_take_writes();
   sandbox("power-on node2");
+  eventually("the member on node2 is back", [&] {
+    const etcd::Target target = claims.target(claims.pod_on("node2"));
+    return must(etcd::Pool().client(target, 2s).status()).member_id == members.at(claims.pod_on("node2").name());
+  });
+  ns.start_operator();
   all_settle_with_nothing_lost();
   EXPECT_EQ(claims.member_ids(), members);
+  EXPECT_THAT(memory.member_ids(), testing::Each(testing::Pair(testing::_, testing::Ne(forgetful))));
 
   // Its pods keep running and writing to their claims, so none of them may be taken for dead.
   const Object cut_off = claims.pod_on("node3");
   sandbox("unplug node3");
   wait_for_node("node3", "Unknown");
+  claims.wait_for("Degraded", "True/MemberDown", cut_off.name());
   all_take_writes();
   throughout(5s, "the unreachable pod is left alone", [&] {
     const Object pod = ns.get(kube::kPods, cut_off.name());
@@ -122,13 +133,13 @@ TEST_F(Nodes, GoForGoodWithTheirDisks) {
   const std::string stranded = local.pod_on("node3").name();
   add_volume("spare", "node1");
 
-  // The Node stays, unreachable, as when a machine dies. Then it is deleted, as someone notices.
+  // The Node stays, unreachable, as when a machine dies. Its pod goes only once someone declares it dead.
   sandbox("wipe node3 --keep-object");
   eventually("the stranded member is replaced", [&] {
     const auto members = local.member_ids();
     return members.size() == 3 && !members.contains(stranded) && !members.contains("");
   });
-  ns.kubectl("delete node node3");
+  ns.kubectl("taint node node3 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute");
   all_settle_with_nothing_lost();
   local.wait_for("Spread", "False");
   local.remove();
@@ -137,8 +148,8 @@ TEST_F(Nodes, GoForGoodWithTheirDisks) {
 
 TEST_F(Nodes, LoseTwoOfThreeCopiesAndNoEmptyClusterForms) {
   ns.install_operator(kOnNode1);
-  create_all({{"old", "{size: 3, version: 3.2.17, pod: {antiAffinity: true}}"},
-              {"scratch", "{size: 3, pod: {antiAffinity: true}}"}});
+  create_all({{"scratch", "{size: 3, version: 3.4.23, pod: {antiAffinity: true}}"},
+              {"memory", "{size: 3, pod: {antiAffinity: true, inMemory: {sizeLimit: 512Mi}}}"}});
   // With the writers stopped, the one survivor of each cluster is known to hold every write.
   for (Writer& writer : writers) writer.stop();
   all_settle_with_nothing_lost();
