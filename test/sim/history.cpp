@@ -137,6 +137,11 @@ class History {
       apply(world_, wish_);
       return true;
     }
+    if (wish_.tls == Wish::Tls::Off && world_.object->status.reason.contains("put back the spec.TLS")) {
+      wish_.tls = world_.secrets.contains(kStaticSecrets[0]) ? Wish::Tls::Static : Wish::Tls::Auto;
+      apply(world_, wish_);
+      return true;
+    }
     if (waited > 30min && put_old_certificates_back()) return true;
     const bool reported = world_.object->status.phase == "Failed";
     // A volume on a node that is gone cannot be told from one that will be back.

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "plan/rules/rules.h"
+#include "plan/tls.h"
 
 namespace etcdop::plan {
 namespace {
@@ -55,6 +56,15 @@ Record revive(const View& view, const std::vector<Trace>& traces, const Note& ne
   return record;
 }
 
+// The member's peers dial it with TLS, and nothing says with which Secrets. Those of an earlier object's pod go with
+// it.
+bool lacks_peer_secret(const View& view, const Trace& trace) {
+  if (!trace.note.peer_url.starts_with("https:") || !wanted_secrets(view.observed.name, view.spec).peer_secret.empty())
+    return false;
+  const Pod* pod = named(view.observed.pods, trace.name);
+  return pod == nullptr || pod->owner == Owner::Another || pod->terminating;
+}
+
 template <typename Object>
 const Object* made_by_another_operator(const std::vector<Object>& objects) {
   const auto found = std::ranges::find_if(
@@ -79,6 +89,11 @@ Decision begin(const View& view) {
   const auto newest = std::ranges::max_element(
       traces, {}, [](const Trace& trace) { return std::pair(trace.note.may_have_run, trace.note.epoch); });
   if (newest != traces.end() && newest->note.may_have_run && view.has(Safeguard::Revival)) {
+    if (std::ranges::any_of(traces, [&](const Trace& trace) {
+          return trace.note.token == newest->note.token && lacks_peer_secret(view, trace);
+        })) {
+      return {.waiting = "this cluster cannot be revived: its members use peer TLS; put back the spec.TLS that it had"};
+    }
     const std::string what = "reviving epoch " + std::to_string(newest->note.epoch) + " from its claims and pods";
     return take(save(view, revive(view, traces, newest->note), what, {{"Revived", what}}));
   }
