@@ -85,7 +85,7 @@ plan::KeptSecret<plan::Authority> read_authority(const std::string& name, const 
     authority.next_expiry = next_peer->not_after;
     authority.next_peer_ca = next_peer->pem;
     authority.next_client_ca = next_client->pem;
-  } else if (secret->data.contains("previous-peer.crt")) {
+  } else if (!secret->value("previous-peer.crt").empty()) {
     authority.phase = plan::Authority::Phase::Retiring;
   }
   return result;
