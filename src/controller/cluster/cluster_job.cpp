@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "controller/cluster/act.h"
 #include "controller/cluster/cache.h"
+#include "controller/cluster/cluster_metrics.h"
 #include "controller/cluster/observe.h"
-#include "controller/metrics.h"
 #include "controller/status_writer.h"
 
 namespace etcdop::controller {
@@ -15,19 +15,6 @@ namespace {
 
 constexpr std::size_t kMostThreads = 256;
 constexpr Duration kHealthCheckInterval = 10s;
-
-// The original's names.
-constexpr Metrics::Name kManaged{"etcd_operator_controller_clusters", "Number of clusters managed by the controller"};
-constexpr Metrics::Name kCreated{"etcd_operator_controller_clusters_created", "Clusters that came under management"};
-constexpr Metrics::Name kDeleted{"etcd_operator_controller_clusters_deleted", "Clusters that were deleted"};
-constexpr Metrics::Name kModified{"etcd_operator_controller_clusters_modified", "Edits to the spec of a cluster"};
-constexpr Metrics::Name kFailed{"etcd_operator_controller_clusters_failed",
-                                "Times that a cluster's phase became Failed"};
-constexpr Metrics::Name kPassDuration{"etcd_operator_cluster_reconcile_duration", "Duration of a pass, in seconds"};
-constexpr Metrics::Name kPassFailed{"etcd_operator_cluster_reconcile_failed", "Calls that failed during a pass"};
-
-constexpr Metrics::Name kCertificateExpiry{"etcd_operator_certificate_expiry_timestamp_seconds",
-                                           "When the certificate in a Secret, or its CA, expires"};
 
 // Another pass will see what has changed, or etcd only wants a moment.
 bool passes_by_itself(const Error& error) {
@@ -56,9 +43,10 @@ struct Look {
 class ClusterJob : public Job {
  public:
   ClusterJob(Context context, ClusterOptions options)
-      : context_(std::move(context)), options_(std::move(options)), status_(context_.kube, kClusters) {
-    context_.metrics.set(kManaged, {}, 0);
-    for (const auto& counter : {kCreated, kDeleted, kModified, kFailed}) context_.metrics.count(counter, {}, 0);
+      : context_(std::move(context)),
+        options_(std::move(options)),
+        status_(context_.kube, kClusters),
+        metrics_(context_.metrics) {
     const std::scoped_lock lock(mutex_);
     queue_.emplace([this](const Key& key) { return pass(key); }, kMostThreads);
     for (const std::string& ns : context_.namespaces) {
@@ -100,11 +88,10 @@ class ClusterJob : public Job {
     Memory& memory = memories_[key];
     if (memory.uid != observed.uid) {
       memory = {.uid = observed.uid, .spec = observed.spec.source, .last_progress = wall_time()};
-      context_.metrics.count(kCreated);
-      context_.metrics.set(kManaged, {}, static_cast<double>(memories_.size()));
+      metrics_.taken_on(memories_.size());
     } else if (std::exchange(memory.spec, observed.spec.source) != observed.spec.source) {
       memory.look_afresh = true;
-      context_.metrics.count(kModified);
+      metrics_.edited();
     }
     return memory;
   }
@@ -113,10 +100,7 @@ class ClusterJob : public Job {
     const std::scoped_lock lock(mutex_);
     if (memories_.erase(key) == 0) return;
     log::info("no longer managing the cluster", {{"cluster", key.text()}});
-    context_.metrics.count(kDeleted);
-    context_.metrics.set(kManaged, {}, static_cast<double>(memories_.size()));
-    context_.metrics.forget({{"ClusterName", key.name}});
-    context_.metrics.forget({{"namespace", key.ns}, {"cluster", key.name}});
+    metrics_.let_go(key, memories_.size());
   }
 
   Result<Look> look_at(ClusterObject cluster, Access& access) const {
@@ -141,6 +125,17 @@ class ClusterJob : public Job {
            status_.differs(object_of(key, look.cluster), stored, api::to_json(look.plan.status, stored, wall_time()));
   }
 
+  // From the cache if that shows nothing to write, and otherwise from the API server.
+  Result<Look> decide(const Key& key, ClusterObject from_cache, Memory& memory) const {
+    if (!memory.look_afresh) {
+      auto look = look_at(std::move(from_cache), memory.access);
+      if (!look || !calls_for_a_write(key, *look)) return look;
+    }
+    auto fresh = read_afresh(context_.kube, key);
+    RETURN_IF_ERROR(fresh);
+    return look_at(std::move(*fresh), memory.access);
+  }
+
   std::optional<Duration> pass(const Key& key) {
     const Time start = wall_time();
     std::optional<ClusterObject> cluster = cached(key);
@@ -149,17 +144,11 @@ class ClusterJob : public Job {
       return std::nullopt;
     }
     Memory& memory = memory_of(key, cluster->observed);
-    Result<Look> look = memory.look_afresh ? fail(Code::Expired, "") : look_at(std::move(*cluster), memory.access);
-    if (!look || calls_for_a_write(key, *look)) {
-      look = read_afresh(context_.kube, key).and_then([&](ClusterObject fresh) {
-        return look_at(std::move(fresh), memory.access);
-      });
-    }
+    Result<Look> look = decide(key, std::move(*cluster), memory);
     if (!look) return note_failure(key, "reading the cluster's objects", look.error());
     if (!is_ours(look->cluster)) return std::nullopt;
-    publish_expiries(key, look->cluster.observed);
     const Duration next = carry_out(key, *look, memory);
-    context_.metrics.observe(kPassDuration, {{"ClusterName", key.name}}, wall_time() - start);
+    metrics_.passed(key, look->cluster.observed, wall_time() - start);
     return next;
   }
 
@@ -184,10 +173,12 @@ class ClusterJob : public Job {
       memory.last_progress = wall_time();
       return 0ms;
     }
-    if (plan.at_rest) memory.last_progress = wall_time() + kHealthCheckInterval;
+    if (plan.at_rest) {
+      memory.last_progress = wall_time() + kHealthCheckInterval;  // so that whatever comes next is followed eagerly
+      return kHealthCheckInterval;
+    }
     // Launchers and etcd send no events, so they are polled: eagerly while things move, slowly once they do not.
-    return plan.at_rest ? kHealthCheckInterval
-                        : std::clamp<Duration>((wall_time() - memory.last_progress) / 20, 100ms, 3s);
+    return std::clamp<Duration>((wall_time() - memory.last_progress) / 20, 100ms, 3s);
   }
 
   bool take_step(const Key& key, Look& look, Access& access, const plan::Step& step) {
@@ -214,28 +205,13 @@ class ClusterJob : public Job {
       emit(look.cluster.observed, notice);
     }
     memory.notices = plan.notices;
-    if (std::exchange(memory.phase, plan.status.phase) != "Failed" && memory.phase == "Failed")
-      context_.metrics.count(kFailed);
+    if (std::exchange(memory.phase, plan.status.phase) != "Failed" && memory.phase == "Failed") {
+      metrics_.entered_phase_failed();
+    }
     const Json stored = Json::parse(look.cluster.status);
     const auto written =
         status_.write(object_of(key, look.cluster), stored, api::to_json(plan.status, stored, wall_time()));
     if (!written) note_failure(key, "writing the status", written.error());
-  }
-
-  void publish_expiries(const Key& key, const plan::Observed& observed) const {
-    std::map<std::string, Time> expiries;
-    for (const plan::Credential& credential : observed.credentials) {
-      if (credential.expiry != Time{}) expiries[credential.secret] = credential.expiry;
-    }
-    for (const auto& leaf : observed.leaves) {
-      if (leaf.content) expiries[leaf.name] = leaf.content->expiry;
-    }
-    if (observed.authority.content) expiries[observed.authority.name] = observed.authority.content->expiry;
-    Metrics::Values values;
-    for (const auto& [secret, expiry] : expiries) {
-      values[{{"secret", secret}}] = std::chrono::duration<double>(expiry.time_since_epoch()).count();
-    }
-    context_.metrics.set_all(kCertificateExpiry, {{"namespace", key.ns}, {"cluster", key.name}}, values);
   }
 
   void emit(const plan::Observed& observed, const plan::Event& event) {
@@ -252,7 +228,7 @@ class ClusterJob : public Job {
       log::debug(what + " has to wait", {{"cluster", key.text()}, {"error", error.message}});
     } else {
       log::warning(what + " failed", {{"cluster", key.text()}, {"error", error.message}});
-      context_.metrics.count(kPassFailed, {{"Reason", error.code == Code::Unavailable ? "Unavailable" : "Refused"}});
+      metrics_.call_failed(error);
     }
     return 1s;
   }
@@ -260,6 +236,7 @@ class ClusterJob : public Job {
   Context context_;
   ClusterOptions options_;
   StatusWriter status_;
+  ClusterMetrics metrics_;
   std::mutex mutex_;  // for the two maps; a Memory itself belongs to its cluster's pass
   std::map<Key, Memory> memories_;
   // Passes read the caches and caches wake passes, so the queue is stopped by hand before either goes.

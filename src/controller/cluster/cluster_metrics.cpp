@@ -1,0 +1,66 @@
+#include "controller/cluster/cluster_metrics.h"
+
+namespace etcdop::controller {
+namespace {
+
+constexpr Metrics::Name kManaged{"etcd_operator_controller_clusters", "Number of clusters managed by the controller"};
+constexpr Metrics::Name kCreated{"etcd_operator_controller_clusters_created", "Clusters that came under management"};
+constexpr Metrics::Name kDeleted{"etcd_operator_controller_clusters_deleted", "Clusters that were deleted"};
+constexpr Metrics::Name kModified{"etcd_operator_controller_clusters_modified", "Edits to the spec of a cluster"};
+constexpr Metrics::Name kFailed{"etcd_operator_controller_clusters_failed",
+                                "Times that a cluster's phase became Failed"};
+constexpr Metrics::Name kPassDuration{"etcd_operator_cluster_reconcile_duration", "Duration of a pass, in seconds"};
+constexpr Metrics::Name kPassFailed{"etcd_operator_cluster_reconcile_failed", "Calls that failed during a pass"};
+constexpr Metrics::Name kCertificateExpiry{"etcd_operator_certificate_expiry_timestamp_seconds",
+                                           "When the certificate in a Secret, or its CA, expires"};
+
+Metrics::Labels labels_of(const Key& cluster) { return {{"namespace", cluster.ns}, {"cluster", cluster.name}}; }
+
+Metrics::Values expiries_in(const plan::Observed& observed) {
+  Metrics::Values values;
+  const auto add = [&](const std::string& secret, Time expiry) {
+    values[{{"secret", secret}}] = std::chrono::duration<double>(expiry.time_since_epoch()).count();
+  };
+  for (const plan::Credential& credential : observed.credentials) {
+    if (credential.expiry != Time{}) add(credential.secret, credential.expiry);
+  }
+  for (const auto& leaf : observed.leaves) {
+    if (leaf.content) add(leaf.name, leaf.content->expiry);
+  }
+  if (observed.authority.content) add(observed.authority.name, observed.authority.content->expiry);
+  return values;
+}
+
+}  // namespace
+
+ClusterMetrics::ClusterMetrics(Metrics& metrics) : metrics_(metrics) {
+  metrics_.set(kManaged, {}, 0);
+  for (const auto& counter : {kCreated, kDeleted, kModified, kFailed}) metrics_.count(counter, {}, 0);
+}
+
+void ClusterMetrics::taken_on(std::size_t managed) const {
+  metrics_.count(kCreated);
+  metrics_.set(kManaged, {}, static_cast<double>(managed));
+}
+
+void ClusterMetrics::let_go(const Key& cluster, std::size_t managed) const {
+  metrics_.count(kDeleted);
+  metrics_.set(kManaged, {}, static_cast<double>(managed));
+  metrics_.forget({{"ClusterName", cluster.name}});
+  metrics_.forget(labels_of(cluster));
+}
+
+void ClusterMetrics::edited() const { metrics_.count(kModified); }
+
+void ClusterMetrics::entered_phase_failed() const { metrics_.count(kFailed); }
+
+void ClusterMetrics::call_failed(const Error& error) const {
+  metrics_.count(kPassFailed, {{"Reason", error.code == Code::Unavailable ? "Unavailable" : "Refused"}});
+}
+
+void ClusterMetrics::passed(const Key& cluster, const plan::Observed& observed, Duration took) const {
+  metrics_.observe(kPassDuration, {{"ClusterName", cluster.name}}, took);
+  metrics_.set_all(kCertificateExpiry, labels_of(cluster), expiries_in(observed));
+}
+
+}  // namespace etcdop::controller

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "controller/metrics.h"
+#include "controller/work_queue.h"
+#include "plan/observed.h"
+
+namespace etcdop::controller {
+
+// The metrics of the cluster job. All but the certificates' have the original's names.
+class ClusterMetrics {
+ public:
+  explicit ClusterMetrics(Metrics& metrics);
+
+  // `managed` is how many clusters there are now.
+  void taken_on(std::size_t managed) const;
+  void let_go(const Key& cluster, std::size_t managed) const;
+  void edited() const;
+  void entered_phase_failed() const;
+  void call_failed(const Error& error) const;
+  void passed(const Key& cluster, const plan::Observed& observed, Duration took) const;
+
+ private:
+  Metrics& metrics_;
+};
+
+}  // namespace etcdop::controller
