@@ -128,7 +128,8 @@ PodPolicy read_pod_policy(Reader pod) {
   PodPolicy policy{.claim = read_claim(pod), .cluster_domain = read_cluster_domain(pod), .labels = read_labels(pod)};
   Json json = Json::object();
   const auto keep = [&](const char* key, Json value) {
-    if (!value.empty() && value != "" && value != false) json[key] = std::move(value);
+    const bool unset = value.is_string() ? string_at(value, {}).empty() : value.empty() || value == false;
+    if (!unset) json[key] = std::move(value);
   };
   keep("labels", policy.labels);
   keep("annotations", read_annotations(pod));

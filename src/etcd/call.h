@@ -46,9 +46,11 @@ class Call {
  private:
   template <typename Response>
   static Exchange unary(std::string method, std::string request, Response& response) {
-    return {.method = std::move(method), .request = std::move(request), .receive = [&response](const auto& bytes) {
-              return decode(bytes, response);
-            }};
+    Exchange exchange;
+    exchange.method = std::move(method);
+    exchange.request = std::move(request);
+    exchange.receive = [&response](const auto& bytes) { return decode(bytes, response); };
+    return exchange;
   }
 
   Result<> attempt(const Exchange& exchange, const std::string& token);

@@ -122,7 +122,7 @@ Result<Credentials> run_plugin(const Config& config) {
 
 Result<Credentials> CredentialSource::current(Time now) {
   const std::scoped_lock lock(mutex_);
-  const Credentials configured{.token = config_.token, .certificate = config_.certificate, .key = config_.key};
+  Credentials configured{.token = config_.token, .certificate = config_.certificate, .key = config_.key};
   if (!config_.token_file.empty()) {
     // Reading a small file costs next to nothing beside a request. While it is being replaced, the last token serves.
     const auto token = read_file(config_.token_file);

@@ -89,7 +89,7 @@ bool given_target(const View& view, const MemberView& member) {
 }  // namespace
 
 Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec) {
-  const api::Version wanted = final_version(view, spec);
+  api::Version wanted = final_version(view, spec);
   if (!view.formed()) return wanted;
   if (const int lowest = lowest_safe_minor(view); wanted.minor < lowest && view.has(Safeguard::VersionFloor)) {
     return fail(Code::Invalid, "spec.version: etcd cannot be downgraded from " + minor_text(lowest) + " to " +

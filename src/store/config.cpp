@@ -80,15 +80,14 @@ Result<Credentials> read_azure(const Config& config) {
 }
 
 Result<Credentials> read_gcs(const Config& config) {
-  const Credentials found{.secret = value_of(config.secret, "credentials.json"),
-                          .token = value_of(config.secret, "access-token")};
+  Credentials found{.secret = value_of(config.secret, "credentials.json"),
+                    .token = value_of(config.secret, "access-token")};
   if (!found.secret.empty() || !found.token.empty()) return found;
   return or_ambient(config, found, "gcpSecret needs a key `credentials.json` or `access-token`");
 }
 
 Result<Credentials> read_oss(const Config& config) {
-  const Credentials found{.id = value_of(config.secret, "accessKeyID"),
-                          .secret = value_of(config.secret, "accessKeySecret")};
+  Credentials found{.id = value_of(config.secret, "accessKeyID"), .secret = value_of(config.secret, "accessKeySecret")};
   if (!found.id.empty() && !found.secret.empty()) return found;
   return fail(Code::Invalid, "ossSecret needs the keys `accessKeyID` and `accessKeySecret`");
 }

@@ -12,6 +12,7 @@ constexpr Duration kAddressLifetime = 45s;
 
 std::string recorded_cluster(const View& view) {
   std::vector<std::string> entries;
+  entries.reserve(view.members.size());
   for (const Member& member : view.members) entries.push_back(member.name + "=" + member.peer_url);
   return etcdop::join(entries, ",");
 }
@@ -19,6 +20,7 @@ std::string recorded_cluster(const View& view) {
 std::string listed_cluster(const View& view) {
   if (view.membership == nullptr) return recorded_cluster(view);
   std::vector<std::string> entries;
+  entries.reserve(view.membership->members.size());
   for (const EtcdMember& listed : view.membership->members) {
     entries.push_back(name_of_peer(listed.peer_url) + "=" + listed.peer_url);
   }

@@ -32,7 +32,7 @@ class GcsStore : public Store {
         client_.WriteObject(config_.bucket, key, gcs::WithObjectMetadata(metadata), gcs::AutoFinalizeDisabled());
     RETURN_IF_ERROR(result_of(upload.last_status()));
     const auto written = source([&](std::string_view bytes) {
-      upload.write(bytes.data(), std::ssize(bytes));
+      upload << bytes;
       return result_of(upload.last_status());
     });
     if (!written) {

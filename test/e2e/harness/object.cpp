@@ -11,7 +11,6 @@ namespace etcdop::e2e {
 namespace {
 
 const Json& follow(const Json& json, const std::string& path) {
-  if (path.empty()) return json;
   const Json* value = &json;
   for (const std::string& key : split(path, '.')) {
     const auto index = parse_integer(key);
