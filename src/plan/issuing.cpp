@@ -15,6 +15,8 @@ using Phase = Authority::Phase;
 
 constexpr Duration kExpiryWarning = 21 * 24h;
 
+api::AutoTls policy_of(const View& view) { return *issuing_policy(view.observed, view.spec); }
+
 std::vector<api::ClientCertificate> clients_of(const std::string& cluster, const api::AutoTls& tls) {
   std::vector<api::ClientCertificate> clients = tls.clients;
   const std::string standard = cluster + "-client-tls";
@@ -31,7 +33,7 @@ void add_qualified(const View& view, const std::string& name, std::set<std::stri
 
 std::vector<IssueCertificate> wanted_leaves(const View& view) {
   const std::string& cluster = view.observed.name;
-  const api::AutoTls& tls = *view.spec.tls.automatic;
+  const api::AutoTls tls = policy_of(view);
   std::set<std::string> members;
   add_qualified(view, "*." + cluster, members);
   std::set<std::string> server = members;
@@ -46,7 +48,7 @@ std::vector<IssueCertificate> wanted_leaves(const View& view) {
   // etcd's auth takes a common name for a user's, so only clients that ask for one have one.
   // 3.2 alone goes by that name even after a login, so there the operator needs one too.
   const bool acts_as_root = !view.spec.root_secret.empty() && view.record->cluster_minor <= 2;
-  const api::StaticTls secrets = wanted_secrets(cluster, view.spec);
+  const api::StaticTls secrets = wanted_secrets(cluster, {.tls = {.automatic = tls}});
   std::vector<IssueCertificate> leaves{
       {.secret = secrets.peer_secret, .for_peers = true, .names = {members.begin(), members.end()}},
       {.secret = secrets.server_secret, .names = {server.begin(), server.end()}},
@@ -69,7 +71,7 @@ bool is_usable(const KeptSecret<Content>& secret) {
 // Clients have had this long to pick up each change of the bundle.
 bool clients_have_had_time(const View& view) {
   const Authority& authority = *view.observed.authority.content;
-  const Duration wait = std::min<Duration>(view.spec.tls.automatic->ca_validity / 12, 30 * 24h);
+  const Duration wait = std::min<Duration>(policy_of(view).ca_validity / 12, 30 * 24h);
   return std::ranges::all_of(view.observed.leaves, [&](const KeptSecret<Leaf>& leaf) {
     return !is_usable(leaf) || (leaf.content && leaf.content->authority_state == authority.state &&
                                 view.now - leaf.content->state_since >= wait);
@@ -79,8 +81,7 @@ bool clients_have_had_time(const View& view) {
 std::string incident_of(const Authority& authority) { return "rotate-ca-" + authority.next_id; }
 
 bool awaits_approval(const View& view) {
-  return view.spec.tls.automatic->manual_ca_rotation &&
-         view.observed.approval != incident_of(*view.observed.authority.content);
+  return policy_of(view).manual_ca_rotation && view.observed.approval != incident_of(*view.observed.authority.content);
 }
 
 std::optional<std::pair<SaveAuthority::Change, std::string>> next_change(const View& view) {
@@ -93,7 +94,7 @@ std::optional<std::pair<SaveAuthority::Change, std::string>> next_change(const V
   }
   if (!authority || expired)
     return {{Change::Create, expired ? "replacing the expired CA" : "making the cluster's CA"}};
-  const Duration life = std::min(authority->expiry - authority->issued, view.spec.tls.automatic->ca_validity);
+  const Duration life = std::min(authority->expiry - authority->issued, policy_of(view).ca_validity);
   switch (authority->phase) {
     case Phase::Steady:
       if (view.now >= authority->issued + life * 2 / 3)
@@ -121,8 +122,7 @@ bool keep_authority(const View& view, std::vector<Step>& steps) {
   if (!is_usable(secret)) return false;
   // It outlives the EtcdCluster whenever the claims do, since clients of the revived cluster still trust it.
   const bool has_claims = view.spec.pod.claim || view.any(&MemberView::durable);
-  SaveAuthority save{.validity = view.spec.tls.automatic->ca_validity,
-                     .owned = !has_claims || view.spec.delete_volumes};
+  SaveAuthority save{.validity = policy_of(view).ca_validity, .owned = !has_claims || view.spec.delete_volumes};
   if (const auto change = next_change(view)) {
     save.change = change->first;
     steps.push_back({save, change->second, {{secret.content ? "CARotation" : "CACreated", change->second}}});
@@ -139,7 +139,11 @@ void keep_leaves(const View& view, std::vector<Step>& steps) {
     if (secret == nullptr || !is_usable(*secret)) continue;
     const auto& leaf = secret->content;
     const bool same_state = leaf && leaf->authority_state == authority.state;
-    if (same_state && leaf->request == wanted.request && view.now < leaf->issued + wanted.validity * 2 / 3) continue;
+    // Once the spec no longer says what to ask for, a certificate is left as it is for as long as it serves.
+    const bool as_asked = same_state && (leaf->request == wanted.request || !view.spec.tls.automatic);
+    if (as_asked &&
+        view.now < leaf->issued + (view.spec.tls.automatic ? wanted.validity : leaf->expiry - leaf->issued) * 2 / 3)
+      continue;
     wanted.state_since = same_state ? leaf->state_since : view.now;
     std::string reason = "issuing the certificate in Secret " + wanted.secret;
     steps.push_back({std::move(wanted), std::move(reason)});
@@ -155,7 +159,7 @@ Condition certificates_valid(const View& view) {
   };
   if (view.spec.tls.automatic && !is_usable(view.observed.authority)) return clash(view.observed.authority.name);
   for (const auto& leaf : view.observed.leaves) {
-    if (!is_usable(leaf)) return clash(leaf.name);
+    if (view.spec.tls.automatic && !is_usable(leaf)) return clash(leaf.name);
   }
   for (const Credential& credential : view.observed.credentials) {
     if (!credential.problem.empty())
@@ -211,6 +215,16 @@ std::string authority_secret_name(const std::string& cluster) { return cluster +
 
 std::string password_secret_name(const std::string& cluster) { return cluster + "-auto-root"; }
 
+std::optional<api::AutoTls> issuing_policy(const Observed& observed, const api::ClusterSpec& spec) {
+  if (spec.tls.automatic || !observed.record) return spec.tls.automatic;
+  const api::AutoTls leftover{.manual_ca_rotation = true};
+  const api::StaticTls issued = wanted_secrets(observed.name, {.tls = {.automatic = leftover}});
+  const bool in_use = std::ranges::any_of(observed.record->templates, [&](const auto& entry) {
+    return entry.second.tls.secrets.peer_secret == issued.peer_secret;
+  });
+  return in_use ? std::optional(leftover) : std::nullopt;
+}
+
 std::vector<std::string> leaf_secret_names(const std::string& cluster, const api::AutoTls& tls) {
   const api::StaticTls secrets = wanted_secrets(cluster, {.tls = {.automatic = tls}});
   std::vector<std::string> names{secrets.peer_secret, secrets.server_secret, secrets.operator_secret};
@@ -219,7 +233,7 @@ std::vector<std::string> leaf_secret_names(const std::string& cluster, const api
 }
 
 void keep_secrets(const View& view, std::vector<Step>& steps) {
-  if (view.spec.tls.automatic && !view.observed.authority.name.empty() && keep_authority(view, steps))
+  if (issuing_policy(view.observed, view.spec) && !view.observed.authority.name.empty() && keep_authority(view, steps))
     keep_leaves(view, steps);
   const Auth& auth = view.observed.auth;
   if (auth.state == Auth::State::SignedIn && !auth.copy_is_current) {

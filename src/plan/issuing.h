@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,8 @@ namespace etcdop::plan {
 
 std::string authority_secret_name(const std::string& cluster);
 std::string password_secret_name(const std::string& cluster);
+// The spec's `TLS.auto`. Members that outlast it in a rollout go on getting their certificates, under the same CA.
+std::optional<api::AutoTls> issuing_policy(const Observed& observed, const api::ClusterSpec& spec);
 // Every Secret that is to hold a certificate.
 std::vector<std::string> leaf_secret_names(const std::string& cluster, const api::AutoTls& tls);
 

@@ -69,7 +69,7 @@ Decision when_restartable(const View& view, const MemberView& member, Decision t
 
 Decision when_restartable_for_trust(const View& view, const MemberView& member, Decision then) {
   const int others = view.count([&](const MemberView& other) {
-    const bool votes = other.active() || other.voter();
+    const bool votes = other.stage != Member::Stage::Joining || other.voter();
     if (!votes || &other == &member || other.report() == nullptr || other.pod->terminating || other.being_evicted ||
         other.restart_pending()) {
       return false;

@@ -76,9 +76,16 @@ void check_restart(World& world, const Pod& pod, const plan::Step& step) {
     return world.trust_was_upset && other != nullptr &&
            !peers_connect(world, leader != nullptr ? *leader : pod, *other);
   }));
-  const bool unavoidable = locked_out > 0 ? leader == nullptr || others + locked_out == cluster.voters() - 1
-                                          : cluster.voters() <= 2 && others == cluster.voters() - 1;
-  if (!unavoidable) {
+  // Likewise an operator that they have never heard of, which until then cannot even learn who votes.
+  const auto identity = world.secrets.find(pod.secrets.operator_secret);
+  const bool operator_locked_out =
+      world.trust_was_upset && identity != world.secrets.end() &&
+      std::ranges::none_of(world.pods, [&](const Pod& other) {
+        return other.runs_etcd() && admits_client(world, other, identity->second.certificate);
+      });
+  const bool no_way_round = locked_out > 0 ? leader == nullptr || others + locked_out == cluster.voters() - 1
+                                           : cluster.voters() <= 2 && others == cluster.voters() - 1;
+  if (!no_way_round && !operator_locked_out) {
     world.violate("rule 1: a voter is restarted although the rest make no quorum");
   } else if (!std::ranges::contains(step.events, "Outage", &plan::Event::reason)) {
     world.violate("rule 1: an outage is not announced");

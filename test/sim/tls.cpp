@@ -151,7 +151,8 @@ void read_secrets(const World& world, plan::Observed& observed) {
   observed.authority = {};
   const auto read_for = [&](const api::ClusterSpec& spec) {
     read_credentials(world, plan::wanted_secrets(kClusterName, spec), observed);
-    if (spec.tls.automatic && observed.authority.name.empty()) read_issued(world, *spec.tls.automatic, observed);
+    const auto policy = plan::issuing_policy(observed, spec);
+    if (policy && observed.authority.name.empty()) read_issued(world, *policy, observed);
   };
   if (observed.findings.errors.empty()) read_for(observed.spec);
   if (!observed.record) return;

@@ -110,10 +110,11 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
 
   for (const api::ClusterSpec* spec : specs) {
     read_credentials(kube, plan::wanted_secrets(observed.name, *spec), spec->pod.cluster_domain, observed, now);
-    if (!spec->tls.automatic || !observed.authority.name.empty()) continue;
+    const auto policy = plan::issuing_policy(observed, *spec);
+    if (!policy || !observed.authority.name.empty()) continue;
     const std::string authority = plan::authority_secret_name(observed.name);
     observed.authority = read_authority(authority, fetch(kube, observed.namespace_name, authority), observed);
-    for (const std::string& name : plan::leaf_secret_names(observed.name, *spec->tls.automatic)) {
+    for (const std::string& name : plan::leaf_secret_names(observed.name, *policy)) {
       observed.leaves.push_back(read_leaf(name, fetch(kube, observed.namespace_name, name), observed));
     }
   }

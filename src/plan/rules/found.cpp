@@ -70,6 +70,9 @@ Decision found(const View& view) {
   const MemberView* straggler =
       view.find([&](const MemberView& member) { return member.nonce.empty() && !ready_to_found(view, member); });
   if (straggler == nullptr) {
+    if (const MemberView* behind = view.record->founders.empty() ? behind_on_tls(view) : nullptr) {
+      return wait_for(behind->name + " to take up new certificates");
+    }
     return view.any([](const Member& member) { return member.nonce.empty(); })
                ? grant(view)
                : wait_for("the founders to elect a leader");

@@ -49,11 +49,34 @@ bool gives_no_service(const View& view, const MemberView& member) {
   if (member.healthy || member.serving()) return false;
   // Silence proves nothing, unless its container cannot be running or the others do without it.
   if (member.report() == nullptr)
-    return !member.pod->ready && (view.quorum || member.pod->ip.empty() || !member.pod->problem.empty());
+    return !member.pod->ready && (view.quorum || member.pod->node.empty() || !member.pod->problem.empty());
   if (is_starting(member)) return false;
   if (!member.report()->answering || (member.stage == Member::Stage::Joining && !member.voter())) return true;
   // It may be the survivor of a lost quorum, which gives no snapshot once restarted.
   return view.quorum || certificates_keep_apart(view, member);
+}
+
+// No etcd answers the operator, so the record is all that says who votes, and it may be behind. That is worth the risk
+// only where the restart itself is the way back in.
+Decision let_operator_in(const View& view, const MemberView& member) {
+  const bool shut_out = std::ranges::any_of(view.observed.credentials, [&](const Credential& credential) {
+    return credential.role == TlsRole::Operator && credential.problem.empty() &&
+           !std::ranges::all_of(credential.needs, [&](const std::string& ca) {
+             return std::ranges::contains(member.pod->orders.tls.client_trust, ca);
+           });
+  });
+  if (!shut_out) return wait_for("etcd to answer the operator before " + member.name + " restarts");
+  if (view.any([](const MemberView& other) {
+        return other.restart_pending() || (is_starting(other) && !other.serving());
+      })) {
+    return wait_for("the last restart to end");
+  }
+  Decision decision = when_restartable_for_trust(view, member, restart(view, member));
+  const bool voters_unknown =
+      view.any([](const Member& other) { return other.id == 0 || other.stage == Member::Stage::Joining; });
+  if (voters_unknown && !decision.steps.empty() && view.voters > 2)
+    decision.steps.back().events.push_back(outage_of(member));
+  return decision;
 }
 
 }  // namespace
@@ -71,12 +94,8 @@ Decision trust(const View& view) {
     return decision;
   }
   if (!next->serving()) return wait_for(next->name + " to answer before it loads new CAs");
-  // Unless etcd lists its members, the record may not know that a joiner votes.
-  const auto is_restarting = [](const MemberView& member) {
-    return member.restart_pending() || (is_starting(member) && !member.serving());
-  };
-  if (view.membership == nullptr && view.any(is_restarting)) return wait_for("the last restart to end");
-  return when_restartable_for_trust(view, *next, restart(view, *next));
+  return view.membership != nullptr ? when_restartable_for_trust(view, *next, restart(view, *next))
+                                    : let_operator_in(view, *next);
 }
 
 }  // namespace etcdop::plan

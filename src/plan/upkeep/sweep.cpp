@@ -26,6 +26,7 @@ bool sleeps_with_the_rest(const View& view, const Pod& pod) {
   if (!hibernating(view) || !pod.note || pod.note->token != view.record->token || view.member(pod.name) != nullptr)
     return false;
   const Claim* claim = named(view.observed.claims, pod.name);
+  if (claim == nullptr && pod.has_claim) return true;  // its claim has been released
   return (claim != nullptr && !claim->terminating) || (pod.report && pod.report->state == api::Report::State::Empty);
 }
 
