@@ -219,7 +219,8 @@ void describe(const View& view, const std::string& waiting, Plan& plan) {
   status.phase = view.formed() ? "Running" : "Creating";
   if (availability.reason == "DataLost" || progress.reason == "Blocked") {
     status.phase = "Failed";
-    status.reason = view.valid.holds ? availability.message : view.valid.message;
+    status.reason = progress.reason == "Blocked" ? progress.message : availability.message;
+    if (!view.valid.holds) status.reason = view.valid.message;
   }
   plan.notices = notices(view, status);
   plan.at_rest = !progress.holds;

@@ -157,6 +157,12 @@ std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const M
   return orders;
 }
 
+bool would_be_locked_out(const View& view, const MemberView& newcomer) {
+  const api::StaticTls& secrets = secrets_of(newcomer);
+  return !hash_of(view, secrets).empty() && (!is_current(view, newcomer) || tls_orders_after_restart(view, newcomer) ||
+                                             !tls_obstacle(view, secrets).empty());
+}
+
 const MemberView* behind_on_tls(const View& view) {
   const auto usable = [](const Credential& credential) { return credential.problem.empty(); };
   if (view.observed.credentials.empty() || !std::ranges::all_of(view.observed.credentials, usable)) return nullptr;

@@ -122,8 +122,7 @@ Decision add(const View& view, const MemberView& joiner) {
   if (const MemberView* down = view.find([](const MemberView& member) { return member.active() && !member.healthy; })) {
     return wait_for(down->name + " to return, since etcd adds no member while a voter is down");
   }
-  // Its pod may have started on certificates that the others do not trust yet.
-  if (const MemberView* behind = behind_on_tls(view)) return wait_for(behind->name + " to take up new certificates");
+  if (would_be_locked_out(view, joiner)) return wait_for(joiner.name + " and its peers to trust each other");
   const bool learner = view.record->cluster_minor >= 4 && view.has(Safeguard::Learners);
   Decision decision = take({AddMember{view.via(), joiner.peer_url, learner},
                             "adding " + joiner.name + (learner ? " as a learner" : " as a voter")});

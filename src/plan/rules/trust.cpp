@@ -51,7 +51,7 @@ bool gives_no_service(const View& view, const MemberView& member) {
   if (member.report() == nullptr)
     return !member.pod->ready && (view.quorum || member.pod->node.empty() || !member.pod->problem.empty());
   if (is_starting(member)) return false;
-  if (!member.report()->answering || (member.stage == Member::Stage::Joining && !member.voter())) return true;
+  if (!member.report()->answering || !member.may_have_run()) return true;
   // It may be the survivor of a lost quorum, which gives no snapshot once restarted.
   return view.quorum || certificates_keep_apart(view, member);
 }
