@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "base/file.h"
+#include "base/text.h"
 #include "e2e/fixture.h"
 #include "e2e/harness/backup_objects.h"
 #include "kube/pod_http.h"
@@ -226,6 +228,52 @@ TEST_F(Backup, RefusesBadBackupsAndRestoresGoodOnesInPlace) {
   EXPECT_GT(put(cluster, "state", "new"), last_seen);
   EXPECT_EQ(cluster.object().uid(), uid);
   EXPECT_EQ(ns.get(kRestores, "done")["status"], R"({"succeeded":true})");
+}
+
+TEST_F(Backup, RestoresEtcdctlsSnapshotWithTheOriginalsThreeProgramsInOnePod) {
+  install_definitions();
+  const StoreServer minio = start(Kind::Minio);
+  const auto bucket = must(store::open(minio.config("old")));
+  must(bucket->create_bucket());
+  grant_access(ns, minio);
+  ns.install_operator();
+  ns.stop_operator();
+  const Names programs{"etcd-operator", "etcd-backup-operator", "etcd-restore-operator"};
+  for (const std::string& program : {programs[1], programs[2]}) {
+    ns.kubectl("patch deployment etcd-operator --patch-file /dev/stdin",
+               "spec: {template: {spec: {containers: [{name: " + program + ", command: [" + program +
+                   ", -create-crd=false], image: '" + kOperatorImage + "'," + R"(
+                   env: [{name: MY_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}],
+                   securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}})");
+  }
+  ns.start_operator();
+  const Cluster cluster = create("legacy", "{size: 1, version: 3.2.17}");
+  put(cluster, "state", "saved by hand");
+
+  const TemporaryFolder folder;
+  run("etcdctl --endpoints " + host_and_port(cluster.leader()["status.podIP"], 2379) + " snapshot save " +
+      folder / "snapshot");
+  must(bucket->put("by-hand", {},
+                   [&](const store::Sink& sink) { return read_file(folder / "snapshot").and_then(sink); }));
+  const std::int64_t last_seen = put(cluster, "state", "later");
+  apply_restore(ns, "legacy", "etcdCluster: {name: legacy}, " + storage(minio, "old/by-hand"));
+  wait_for_success(ns, kRestores, "legacy");
+  EXPECT_EQ(value_of(cluster, "state"), "saved by hand");
+  EXPECT_GT(put(cluster, "state", "new"), last_seen);
+
+  step("No job is done twice");
+  apply_backup(
+      ns, "hourly",
+      storage(minio, "old/hourly") + ", etcdCluster: {name: legacy}, backupPolicy: {backupIntervalInSecond: 3600}");
+  wait_for_success(ns, kBackups, "hourly");
+  const std::string pod = ns.leading_operator().name();
+  for (const std::string& lock : programs) {
+    const auto holds = [&](const std::string& program) {
+      return ns.log(pod, "container=" + program).contains("\"became the leader\" lock=" + lock);
+    };
+    EXPECT_EQ(std::ranges::count_if(programs, holds), 1) << lock;
+  }
+  EXPECT_EQ(must(bucket->list("hourly")).size(), 1);
 }
 
 TEST_F(Backup, KeepsTenantsOfThePlatformStoreApart) {
