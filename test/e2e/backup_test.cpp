@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "e2e/fixture.h"
 #include "e2e/harness/backup_objects.h"
@@ -240,11 +241,12 @@ TEST_F(Backup, RestoresEtcdctlsSnapshotWithTheOriginalsThreeProgramsInOnePod) {
   ns.stop_operator();
   const Names programs{"etcd-operator", "etcd-backup-operator", "etcd-restore-operator"};
   for (const std::string& program : {programs[1], programs[2]}) {
-    ns.kubectl("patch deployment etcd-operator --patch-file /dev/stdin",
-               "spec: {template: {spec: {containers: [{name: " + program + ", command: [" + program +
-                   ", -create-crd=false], image: '" + kOperatorImage + "'," + R"(
-                   env: [{name: MY_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}],
-                   securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}})");
+    const Json container{{"name", program}, {"image", kOperatorImage}, {"command", {program, "-create-crd=false"}}};
+    Json patch = Json::parse(R"({"spec": {"template": {"spec": {"containers": [{
+        "env": [{"name": "MY_POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+        "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]}}}})");
+    patch["spec"]["template"]["spec"]["containers"][0].update(container);
+    ns.kubectl("patch deployment etcd-operator --patch " + shell_word(to_text(patch)));
   }
   ns.start_operator();
   const Cluster cluster = create("legacy", "{size: 1, version: 3.2.17}");
