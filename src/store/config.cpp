@@ -16,15 +16,24 @@ std::string value_of(const Secret& secret, const std::string& key) {
   return found == secret.end() ? "" : std::string(trim(found->second));
 }
 
+// Without a comment after it, or quotes around it.
+std::string ini_value(std::string_view text) {
+  for (const std::string_view mark : {" #", " ;", "\t#", "\t;"}) text = text.substr(0, text.find(mark, 1));
+  text = trim(text);
+  const bool quoted = text.size() >= 2 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'');
+  return std::string(quoted ? text.substr(1, text.size() - 2) : text);
+}
+
 // A setting of the default profile in an AWS INI file.
 std::string aws_setting(std::string_view file, std::string_view name) {
+  if (file.starts_with("\xEF\xBB\xBF")) file.remove_prefix(3);  // the byte order mark of some editors
   bool in_default = false;
   for (const std::string& raw : split(file, '\n')) {
     const std::string_view line = trim(raw);
     if (line.starts_with('[')) in_default = line.starts_with("[default]") || line.starts_with("[profile default]");
     const auto equals = line.find('=');
     if (in_default && equals != std::string_view::npos && lower_case(trim(line.substr(0, equals))) == name) {
-      return std::string(trim(line.substr(equals + 1)));
+      return ini_value(line.substr(equals + 1));
     }
   }
   return "";
@@ -49,6 +58,9 @@ Result<Credentials> read_aws(const Config& config) {
                     .secret = setting("aws_secret_access_key"),
                     .token = setting("aws_session_token"),
                     .region = setting("region")};
+  if (!std::ranges::all_of(found.id, [](unsigned char c) { return std::isgraph(c) != 0; })) {
+    return fail(Code::Invalid, "awsSecret's aws_access_key_id holds a space or a character that is not ASCII");
+  }
   if (!found.id.empty() && !found.secret.empty()) return found;
   const std::string missing =
       "awsSecret needs a key `credentials` with aws_access_key_id and aws_secret_access_key under [default]";

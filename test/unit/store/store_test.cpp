@@ -165,6 +165,17 @@ TEST(Credentials, AreReadFromTheDefaultProfileOnly) {
   EXPECT_EQ(std::vector({found.id, found.secret, found.region}), std::vector<std::string>({"id", "a=b", "eu-west-1"}));
 }
 
+TEST(Credentials, AreReadWithoutCommentsAndQuotes) {
+  const auto read = [](const std::string& id) {
+    return read_credentials(
+        {.secret = {{"credentials",
+                     "\xEF\xBB\xBF[default]\naws_secret_access_key = 'a#b' ; old\naws_access_key_id = " + id}}});
+  };
+  const Credentials found = must(read("\"id\"  # checked"));
+  EXPECT_EQ(std::vector({found.id, found.secret}), std::vector<std::string>({"id", "a#b"}));
+  EXPECT_THAT(refusal(read("\xC2\xA0id")), HasSubstr("not ASCII"));
+}
+
 TEST(Credentials, TheOperatorsOwnNeedLeave) {
   for (const Provider provider : {Provider::S3, Provider::Azure, Provider::Gcs}) {
     Config config{.provider = provider,
