@@ -1,13 +1,14 @@
 #include "backup/process.h"
 
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
+
+#include "base/spawn.h"
 
 namespace etcdop::backup {
 
@@ -23,31 +24,13 @@ Result<Process> Process::start(std::vector<std::string> command, Errors errors) 
   FileDescriptor ours(ends[0]);
   const FileDescriptor theirs(ends[1]);
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDOUT_FILENO);
-  if (errors == Errors::WithOutput) posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  // The operator blocks the signals that it waits for, and a child would inherit that.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-
+  std::vector<int> streams{STDIN_FILENO, STDOUT_FILENO};
+  if (errors == Errors::WithOutput) streams.push_back(STDERR_FILENO);
   command[0] = sibling_program(command[0]);
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& argument : command) arguments.push_back(argument.data());
-  arguments.push_back(nullptr);
-  pid_t pid = 0;
-  const int error = posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  if (error == 0) return Process(pid, std::move(ours));
-  return fail(Code::Internal, "cannot run " + command[0] + ": " + std::generic_category().message(error));
+  const auto pid = spawn(std::move(command), theirs.get(), streams);
+  // Never NotFound, which a restore would take for a missing backup.
+  if (!pid) return fail(Code::Internal, pid.error().message);
+  return Process(*pid, std::move(ours));
 }
 
 Process::Process(Process&& other) noexcept : pid_(std::exchange(other.pid_, 0)), socket_(std::move(other.socket_)) {}

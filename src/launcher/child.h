@@ -7,10 +7,9 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/spawn.h"
 
 namespace etcdop::launcher {
-
-enum class Environment { Inherited, Empty };
 
 // A process whose standard output and error come back on one pipe.
 struct Child {

@@ -7,25 +7,23 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "controller/cluster/access.h"
-#include "pki/encoding.h"
+#include "controller/secret.h"
 
 namespace etcdop::controller {
 namespace {
 
 constexpr kube::Resource kNamespaces{"v1", "namespaces"};
 
-Result<Json> read_object(const Context& context, kube::Resource resource, const std::string& kind, const Key& key) {
-  auto object = context.kube.get(resource, key.ns, key.name);
-  if (failed_with(object, Code::NotFound))
-    return fail(Code::NotReady, "waiting for " + kind + " " + key.name + " to exist");
+// An object that is missing may yet be applied.
+template <typename Object>
+Result<Object> awaited(Result<Object> object, const std::string& what) {
+  if (failed_with(object, Code::NotFound)) return fail(Code::NotReady, "waiting for " + what + " to exist");
   return object;
 }
 
 Result<store::Secret> read_secret(const Context& context, const Key& key) {
-  return read_object(context, kube::kSecrets, "Secret", key).transform([](const Json& object) {
-    store::Secret secret = string_map_at(object, {"data"});
-    for (auto& [name, value] : secret) value = pki::base64_decode(value).value_or("");
-    return secret;
+  return awaited(get_secret(context.kube, key.ns, key.name), "Secret " + key.name).transform([](Secret secret) {
+    return std::move(secret.data);
   });
 }
 
@@ -80,7 +78,8 @@ Result<backup::Location> own_store(const Context& context, const BackupOptions& 
     config.secret = std::move(*secret);
   }
   if (!storage.ca_config_map.empty()) {
-    const auto map = read_object(context, kube::kConfigMaps, "ConfigMap", {ns, storage.ca_config_map});
+    const auto map =
+        awaited(context.kube.get(kube::kConfigMaps, ns, storage.ca_config_map), "ConfigMap " + storage.ca_config_map);
     RETURN_IF_ERROR(map);
     config.ca = string_at(*map, {"data", storage.ca_key});
     if (config.ca.empty())
