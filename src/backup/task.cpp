@@ -15,7 +15,7 @@ Json write(const Location& location) {
             {"endpoint", store.endpoint},          {"region", store.region},
             {"pathStyle", store.force_path_style}, {"ca", store.ca},
             {"ambient", store.allow_ambient},      {"key", location.key},
-            {"series", location.is_series}};
+            {"series", location.is_series},        {"createsBucket", location.creates_bucket}};
   for (const auto& [name, value] : store.secret) json["secret"][name] = pki::base64_encode(value);
   for (const std::string& key : location.keys) json["keys"].push_back(pki::base64_encode(key));
   return json;
@@ -30,7 +30,8 @@ Location read_location(const Json& json) {
                               .ca = string_at(json, {"ca"}),
                               .allow_ambient = bool_at(json, {"ambient"})},
                     .key = string_at(json, {"key"}),
-                    .is_series = bool_at(json, {"series"})};
+                    .is_series = bool_at(json, {"series"}),
+                    .creates_bucket = bool_at(json, {"createsBucket"})};
   for (const auto& [name, value] : at(json, {"secret"}).items()) location.store.secret[name] = bytes_of(value);
   for (const Json& key : at(json, {"keys"})) location.keys.push_back(bytes_of(key));
   return location;
@@ -67,7 +68,7 @@ std::string encode(const Task& task) {
             {"owner", task.owner},
             {"needsQuorum", task.needs_quorum},
             {"restorePending", task.restore_pending},
-            {"createBucket", task.create_bucket},
+
             {"compress", task.compress},
             {"verify", task.verify},
             {"maxCount", task.retention.max_count},
@@ -89,7 +90,7 @@ Result<Task> decode_task(std::string_view line) {
             .owner = string_at(*json, {"owner"}),
             .needs_quorum = bool_at(*json, {"needsQuorum"}),
             .restore_pending = bool_at(*json, {"restorePending"}),
-            .create_bucket = bool_at(*json, {"createBucket"}),
+
             .compress = bool_at(*json, {"compress"}),
             .verify = bool_at(*json, {"verify"}),
             .retention = {integer_at(*json, {"maxCount"}), Duration(integer_at(*json, {"maxAge"}))},
@@ -113,6 +114,7 @@ std::string encode(const Result<Outcome>& outcome) {
                   {"sha256", outcome->sha256},
                   {"revision", outcome->revision},
                   {"etcdVersion", outcome->etcd_version},
+                  {"clusterId", outcome->cluster_id},
                   {"time", outcome->time ? format_time(*outcome->time) : ""},
                   {"oldest", outcome->oldest ? format_time(*outcome->oldest) : ""},
                   {"duration", outcome->duration.count()},
@@ -131,6 +133,7 @@ std::optional<Result<Outcome>> decode_answer(std::string_view line, const Report
                  .sha256 = string_at(json, {"sha256"}),
                  .revision = integer_at(json, {"revision"}),
                  .etcd_version = string_at(json, {"etcdVersion"}),
+                 .cluster_id = string_at(json, {"clusterId"}),
                  .time = parse_time(string_at(json, {"time"})),
                  .oldest = parse_time(string_at(json, {"oldest"})),
                  .duration = Duration(integer_at(json, {"duration"})),

@@ -18,6 +18,14 @@ struct Location {
   std::string key;  // of one object, or of a series
   bool is_series = false;
   Keys keys;  // empty means no encryption
+  // The bucket is made on first use, so until then it counts as holding nothing.
+  bool creates_bucket = false;
+};
+
+// A state in a backup's history. At most one of the two is set; neither means the latest.
+struct Point {
+  std::optional<std::int64_t> revision;
+  std::optional<Time> time;
 };
 
 // A founder's launcher.
@@ -30,9 +38,9 @@ struct Receiver {
 
 struct Task {
   enum class Kind {
-    Survey,   // finds the oldest and the newest of a series
+    Survey,   // finds the latest state that can be restored, by names and labels alone
     Backup,   // stores a snapshot, proves it and prunes
-    Inspect,  // reads a whole backup, to see that it can be restored
+    Inspect,  // finds or makes one object with a whole snapshot of `point`, and reads it through
     Deliver,  // streams a backup to founders
   };
   Kind kind = Kind::Survey;
@@ -43,10 +51,14 @@ struct Task {
   std::string owner;
   bool needs_quorum = true;
   bool restore_pending = false;
-  bool create_bucket = false;
+
   bool compress = false;
   bool verify = false;
   api::Retention retention;
+
+  // For Inspect.
+  Point point;
+  bool settle_for_last_good = false;  // where the change log is damaged, stop there instead of failing
 
   // For Deliver.
   std::string sha256;
@@ -59,9 +71,11 @@ struct Outcome {
   std::string sha256;     // of the plain snapshot
   std::int64_t revision = 0;
   std::string etcd_version;
-  std::optional<Time> time;
+  std::string cluster_id;      // of the source, as in Origin; empty for another tool's snapshot
+  std::optional<Time> time;    // unknown for a single object
   std::optional<Time> oldest;  // in the series
   Duration duration{};
+  std::string damage;  // why an Inspect settled for an earlier point
   // Neither undoes a Backup.
   std::string verify_problem;
   std::string prune_problem;

@@ -125,7 +125,8 @@ Result<> upload(const Work& work, const Donor& donor, const Origin& origin, Outc
   // Only when it is missing, since credentials that may write often may not create.
   auto stored = put();
   if (failed_with(stored, Code::NotFound)) {
-    if (!task.create_bucket) return fail(Code::NotFound, stored.error().message + "; create it, or set createBucket");
+    if (!task.location.creates_bucket)
+      return fail(Code::NotFound, stored.error().message + "; create it, or set createBucket");
     stored = work.store.create_bucket().and_then(put);
   }
   outcome.sha256 = digest.sha256;
@@ -140,7 +141,10 @@ Result<Outcome> take_snapshot(const Work& work) {
   const auto donor = choose_donor(task);
   RETURN_IF_ERROR(donor);
   const Origin origin{to_hex(donor->status.cluster_id), task.owner};
-  Outcome outcome{.revision = donor->status.revision, .etcd_version = donor->status.version, .time = wall_time()};
+  Outcome outcome{.revision = donor->status.revision,
+                  .etcd_version = donor->status.version,
+                  .cluster_id = origin.cluster_id,
+                  .time = wall_time()};
   outcome.key =
       task.location.is_series ? entry_key(task.location.key, outcome.revision, *outcome.time) : task.location.key;
   RETURN_IF_ERROR(check_not_burying(work, origin, outcome.revision));

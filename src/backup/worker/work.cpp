@@ -15,16 +15,29 @@ Result<std::vector<Entry>> list_series(const Work& work) {
   return work.store.list(series + "_v").transform([&](const auto& objects) { return entries_of(series, objects); });
 }
 
+// Adds what the object's name and labels say.
+Result<Outcome> described(const Work& work, Outcome outcome) {
+  const auto labels = work.store.labels(outcome.key);
+  RETURN_IF_ERROR(labels);
+  outcome.cluster_id = origin_in(*labels).cluster_id;
+  if (outcome.revision == 0) outcome.revision = revision_in(*labels).value_or(0);
+  for (const Entry& entry : entries_of(work.task.location.key, {{outcome.key}})) outcome.time = entry.time;
+  return outcome;
+}
+
 Result<Outcome> survey(const Work& work) {
+  const Location& location = work.task.location;
   const auto entries = list_series(work);
-  if (failed_with(entries, Code::NotFound) || (entries && entries->empty())) return Outcome{};
+  if (failed_with(entries, Code::NotFound) && location.creates_bucket) return Outcome{};
   RETURN_IF_ERROR(entries);
+  if (!location.is_series && !location.key.ends_with('/')) {
+    auto single = described(work, {.key = location.key});
+    if (!failed_with(single, Code::NotFound)) return single;
+  }
+  if (entries->empty()) return Outcome{};
   const Entry& newest = entries->back();
-  return Outcome{.key = newest.key,
-                 .size = newest.size,
-                 .revision = newest.revision,
-                 .time = newest.time,
-                 .oldest = entries->front().time};
+  return described(
+      work, {.key = newest.key, .size = newest.size, .revision = newest.revision, .oldest = entries->front().time});
 }
 
 // One download serves all. A founder that fails is left for the next try, and does not hold up the others.
@@ -136,6 +149,7 @@ Result<Outcome> perform(const Task& task, const Reporter& report, const std::sto
   }
   return find_object(work).and_then([&](const std::string& key) {
     return fetch(work, key, "Verifying", [](std::string_view) { return Result<>(); })
+        .and_then([&](const Outcome& outcome) { return described(work, outcome); })
         .transform_error([&](const Error& error) { return error.during(task.location.store.bucket + "/" + key); });
   });
 }

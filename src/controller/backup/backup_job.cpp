@@ -114,10 +114,8 @@ class BackupHandler : public Handler {
       return !periodic || backup::next_run(spec_.schedule, last_, wall_time()) <= wall_time();
     };
     if (surveyed_ && !is_due()) return {};
-    auto location =
-        locate(subject.context, options_, subject.key.ns, spec_.storage, subject.key.name, spec_.encryption_secret);
+    const auto location = locate_backup(subject.context, options_, subject.key, spec_);
     RETURN_IF_ERROR(location);
-    location->is_series = periodic;
     if (periodic && !surveyed_) RETURN_IF_ERROR(survey(subject, *location));
     surveyed_ = true;
     return is_due() ? take(subject, *location) : Result<>();
@@ -130,6 +128,7 @@ class BackupHandler : public Handler {
       last_ = parse_time(string_at(subject.status, {"lastSuccessDate"}));
       return {};
     }
+    if (failed_with(found, Code::NotFound)) return {};  // the snapshot will say what to do about the bucket
     RETURN_IF_ERROR(found);
     if (!found->time) return {};
     last_ = std::min(*found->time, wall_time());
@@ -150,7 +149,7 @@ class BackupHandler : public Handler {
               .location = location,
               .members = std::move(*members),
               .restore_pending = restore_is_pending(subject, spec_.cluster),
-              .create_bucket = spec_.create_bucket || spec_.storage.type.empty(),
+
               .compress = spec_.compress,
               .verify = spec_.verify,
               .retention = spec_.retention};

@@ -122,6 +122,25 @@ Result<backup::Location> locate(const Context& context, const BackupOptions& opt
   return location;
 }
 
+Result<backup::Location> locate_backup(const Context& context, const BackupOptions& options, const Key& backup,
+                                       const api::BackupSpec& spec) {
+  auto location = locate(context, options, backup.ns, spec.storage, backup.name, spec.encryption_secret);
+  RETURN_IF_ERROR(location);
+  location->is_series = spec.schedule.periodic();
+  location->creates_bucket = spec.create_bucket || spec.storage.type.empty();
+  return location;
+}
+
+Result<backup::Location> locate_backup(const Context& context, const BackupOptions& options, const std::string& ns,
+                                       const std::string& backup_name) {
+  const auto object = awaited(context.kube.get(kBackups, ns, backup_name), "EtcdBackup " + backup_name);
+  RETURN_IF_ERROR(object);
+  api::Findings findings;
+  const api::BackupSpec spec = api::read_backup_spec(at(*object, {"spec"}), findings);
+  if (!findings.errors.empty()) return fail(Code::NotReady, "EtcdBackup " + backup_name + " is not valid");
+  return locate_backup(context, options, {ns, backup_name}, spec);
+}
+
 Result<std::vector<etcd::Target>> members_to_back_up(const Context& context, const std::string& ns,
                                                      const api::BackupSpec& spec) {
   if (!spec.cluster.empty()) {

@@ -3,6 +3,7 @@
 #include "api/backup.h"
 #include "backup/task.h"
 #include "controller/backup/jobs.h"
+#include "controller/work_queue.h"
 
 // Turns the references in a spec into what a worker needs. This is the one place that decides what a tenant can reach:
 // Secrets come from the object's own namespace, and nothing in a spec bears on the platform store's account or bucket.
@@ -13,6 +14,12 @@ namespace etcdop::controller {
 Result<backup::Location> locate(const Context& context, const BackupOptions& options, const std::string& ns,
                                 const api::Storage& storage, const std::string& backup_name,
                                 const std::string& encryption_secret);
+
+// Where an EtcdBackup keeps its data.
+Result<backup::Location> locate_backup(const Context& context, const BackupOptions& options, const Key& backup,
+                                       const api::BackupSpec& spec);
+Result<backup::Location> locate_backup(const Context& context, const BackupOptions& options, const std::string& ns,
+                                       const std::string& backup_name);
 
 Result<std::vector<etcd::Target>> members_to_back_up(const Context& context, const std::string& ns,
                                                      const api::BackupSpec& spec);

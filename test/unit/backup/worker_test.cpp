@@ -113,13 +113,10 @@ class Worker : public testing::Test {
   };
 
   [[nodiscard]] Location place(const std::string& name, bool is_series = false) const {
-    return {{.provider = store::Provider::Folder, .bucket = "b", .endpoint = folder.path()}, name, is_series};
+    return {{.provider = store::Provider::Folder, .bucket = "b", .endpoint = folder.path()}, name, is_series, {}, true};
   }
   static Task backup_of(const Etcd& etcd, Location location) {
-    return {.kind = Task::Kind::Backup,
-            .location = std::move(location),
-            .members = {etcd.server.target()},
-            .create_bucket = true};
+    return {.kind = Task::Kind::Backup, .location = std::move(location), .members = {etcd.server.target()}};
   }
   Result<Outcome> run(const Task& task, const Reporter& report = [](const Progress&) {}) {
     return workers.run(task, report, {});
@@ -199,6 +196,7 @@ TEST_F(Worker, VerifiesPrunesAndExports) {
             "etcd-prod_v1_2019-02-27-13:00:00\netcd_v100_2019-02-27-13:00:00\n" + stored.key);
   const Outcome surveyed = must(run({Task::Kind::Survey, task.location}));
   EXPECT_EQ(surveyed.key, stored.key);
+  EXPECT_EQ(surveyed.cluster_id, stored.cluster_id);
   EXPECT_EQ(surveyed.oldest, parse_time("2019-02-27T13:00:00Z"));
 
   const std::string command = program() + " export " + folder / "b/etcd" + " -o " + folder / "out.db";
@@ -213,7 +211,7 @@ TEST_F(Worker, KeepsTheLastGoodBackupWhenEitherEndDies) {
   e2e::StoreServer minio(e2e::StoreServer::Kind::Minio, e2e::StoreServer::Transport::Plain);
   Etcd etcd;
   etcd.fill(1, 10);
-  const Task task = backup_of(etcd, {minio.config("bucket"), "etcd.backup"});
+  const Task task = backup_of(etcd, {.store = minio.config("bucket"), .key = "etcd.backup", .creates_bucket = true});
   const Outcome good = must(run(task));
   etcd.fill(60, 1 << 20);
 
