@@ -1,9 +1,12 @@
 // etcd-launcher: the first process in a member's pod.
 
+#include <unistd.h>
+
 #include <csignal>
 #include <string>
 #include <vector>
 
+#include "base/file.h"
 #include "launcher/install.h"
 #include "launcher/supervisor.h"
 
@@ -11,7 +14,20 @@ namespace etcdop::launcher {
 namespace {
 
 constexpr char kUsage[] =
-    "usage: etcd-launcher install [--restore] | check ETCD | run ETCD FLAG...; the operator starts it";
+    "usage: etcd-launcher install [--restore] | check ETCD | run ETCD FLAG... | with-env PROGRAM ARGUMENT...; "
+    "the operator starts it";
+
+// Takes a line NAME=VALUE from standard input, and becomes the program. This is how `kubectl etcd ctl` gives etcdctl
+// its login in an image with no shell: arguments would show in the API server's audit log.
+Result<> run_with_variable(char** command) {
+  std::string line;
+  // A byte at a time, since the rest is the program's.
+  for (char byte = 0; read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n';) line += byte;
+  if (!line.contains('=')) return fail(Code::Invalid, "standard input must start with a line NAME=VALUE");
+  putenv(line.data());
+  execv(command[0], command);
+  return fail(system_error(std::string("cannot run ") + command[0]));
+}
 
 Result<> run(const std::vector<std::string>& arguments) {
   const std::string verb = arguments.empty() ? "" : arguments[0];
@@ -34,7 +50,9 @@ Result<> run(const std::vector<std::string>& arguments) {
 }  // namespace etcdop::launcher
 
 int main(int count, char** arguments) {
-  const auto result = etcdop::launcher::run({arguments + 1, arguments + count});
+  const auto result = count > 2 && std::string_view(arguments[1]) == "with-env"
+                          ? etcdop::launcher::run_with_variable(arguments + 2)
+                          : etcdop::launcher::run({arguments + 1, arguments + count});
   if (!result) etcdop::launcher::say(result.error().message);
   return result ? 0 : 1;
 }

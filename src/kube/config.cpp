@@ -176,7 +176,7 @@ std::string process_environment(const std::string& name) {
   return value != nullptr ? value : "";
 }
 
-Result<Config> load_kubeconfig(const std::vector<fs::path>& files, const std::string& context) {
+Result<Config> load_kubeconfig(const std::vector<fs::path>& files, const std::string& context, const Entries& entries) {
   Merged merged;
   for (const auto& file : files) RETURN_IF_ERROR(merge_file(file, merged));
   const std::string& name = context.empty() ? merged.current_context : context;
@@ -188,8 +188,8 @@ Result<Config> load_kubeconfig(const std::vector<fs::path>& files, const std::st
   std::string cluster_name;
   std::string user_name;
   RETURN_IF_ERROR(reading(chosen->file, [&] {
-    cluster_name = text(chosen->body, "cluster");
-    user_name = text(chosen->body, "user");
+    cluster_name = !entries.cluster.empty() ? entries.cluster : text(chosen->body, "cluster");
+    user_name = !entries.user.empty() ? entries.user : text(chosen->body, "user");
     if (const std::string ns = text(chosen->body, "namespace"); !ns.empty()) config.default_namespace = ns;
     return Result<>();
   }));
@@ -221,8 +221,9 @@ Result<Config> load_in_cluster(const Environment& environment, const fs::path& s
   return config;
 }
 
-Result<Config> load_config(const std::string& kubeconfig, const std::string& context, const Environment& environment) {
-  if (!kubeconfig.empty()) return load_kubeconfig({kubeconfig}, context);
+Result<Config> load_config(const std::string& kubeconfig, const std::string& context, const Environment& environment,
+                           const Entries& entries) {
+  if (!kubeconfig.empty()) return load_kubeconfig({kubeconfig}, context, entries);
   std::error_code unreadable;
   if (const std::string list = environment("KUBECONFIG"); !list.empty()) {
     std::vector<fs::path> files;
@@ -230,14 +231,14 @@ Result<Config> load_config(const std::string& kubeconfig, const std::string& con
       if (fs::exists(file, unreadable) || unreadable) files.emplace_back(file);
     }
     if (files.empty()) return fail(Code::NotFound, std::format("no file named in KUBECONFIG ({}) exists", list));
-    return load_kubeconfig(files, context);
+    return load_kubeconfig(files, context, entries);
   }
   const fs::path home_config = fs::path(environment("HOME")) / ".kube/config";
   const bool has_home_config = !environment("HOME").empty() && fs::exists(home_config, unreadable);
   const bool has_account = fs::exists(fs::path(kServiceAccountFolder) / "token", unreadable);
   const bool in_pod = has_account || (!has_home_config && !environment("KUBERNETES_SERVICE_HOST").empty());
   if (in_pod && context.empty()) return load_in_cluster(environment);
-  if (has_home_config) return load_kubeconfig({home_config}, context);
+  if (has_home_config) return load_kubeconfig({home_config}, context, entries);
   return fail(Code::NotFound, "no Kubernetes to talk to: run in a pod, pass --kubeconfig or set KUBECONFIG");
 }
 

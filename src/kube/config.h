@@ -43,13 +43,20 @@ struct Config {
 using Environment = std::function<std::string(const std::string& name)>;
 std::string process_environment(const std::string& name);
 
+// Entries of a kubeconfig to use instead of the context's own, as with kubectl's --cluster and --user.
+struct Entries {
+  std::string cluster;
+  std::string user;
+};
+
 // The first of: the file `kubeconfig`, the files in $KUBECONFIG, the pod's service account, ~/.kube/config.
 // An empty `context` means the current one.
 Result<Config> load_config(const std::string& kubeconfig = "", const std::string& context = "",
-                           const Environment& environment = process_environment);
+                           const Environment& environment = process_environment, const Entries& entries = {});
 
 // Merges as kubectl does: the first file to define a name wins.
-Result<Config> load_kubeconfig(const std::vector<std::filesystem::path>& files, const std::string& context = "");
+Result<Config> load_kubeconfig(const std::vector<std::filesystem::path>& files, const std::string& context = "",
+                               const Entries& entries = {});
 
 inline constexpr const char* kServiceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
 Result<Config> load_in_cluster(const Environment& environment = process_environment,

@@ -1,5 +1,6 @@
 #include "controller/cluster/access.h"
 
+#include "api/names.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "controller/cluster/issuer.h"
@@ -171,7 +172,8 @@ void Access::try_login(const etcd::Pool& pool, plan::Observed& observed, Time no
 }
 
 etcd::Target Access::target_for(const plan::Pod& pod) const {
-  etcd::Target target{.address = pod.ip};
+  const Route way = route(pod, api::kClientPort);
+  etcd::Target target{way.address, way.port};
   if (!password_.empty()) target.login = {"root", password_};
   if (pod.secrets.server_secret.empty()) return target;
   const std::string trusted = join(pod.orders.tls.client_trust, "");

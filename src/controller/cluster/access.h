@@ -13,17 +13,31 @@
 
 namespace etcdop::controller {
 
+// The way to a pod's port. The operator dials the pod's own address; `kubectl etcd` goes through the API server.
+struct Route {
+  std::string address;
+  int port = 0;
+  Duration delay{};  // that the way may add to a call
+};
+using Router = std::function<Route(const plan::Pod& pod, int port)>;
+
 // A cluster's Secrets, and with them the way to talk to its members. Keys and passwords go no further than this.
 //
 // It is kept from pass to pass, because members go on using a certificate or a password for a while after its Secret
 // has changed. Without that memory they would only be out of the operator's reach for that while.
 class Access {
  public:
+  explicit Access(Router router) : router_(std::move(router)) {}
+  Access() = default;
+
   // Reads the Secrets that `observed` names, and fills in what the planner needs to know of them.
   Result<> read_secrets(const kube::Client& kube, plan::Observed& observed, Time now);
   // Finds out which password etcd accepts, once the members have answered.
   void try_login(const etcd::Pool& pool, plan::Observed& observed, Time now);
 
+  [[nodiscard]] Route route(const plan::Pod& pod, int port) const {
+    return router_ ? router_(pod, port) : Route{pod.ip, port};
+  }
   [[nodiscard]] etcd::Target target_for(const plan::Pod& pod) const;
   // As it was read, or an empty one of that name.
   [[nodiscard]] Secret secret(const std::string& name) const;
@@ -40,6 +54,7 @@ class Access {
                         plan::Observed& observed, Time now);
   void read_passwords(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed);
 
+  Router router_;
   std::map<std::string, Result<Secret>> secrets_;
   std::optional<Error> outage_;       // of the API server, which says nothing about a Secret
   std::vector<TlsFiles> identities_;  // the operator's, newest first

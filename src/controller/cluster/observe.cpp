@@ -44,24 +44,28 @@ std::optional<plan::EtcdAnswer> ask_etcd(const etcd::Client& client, bool for_cl
 }
 
 void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observed& observed, plan::Pod& pod) {
-  const Duration patience = pod.ready ? kPatienceWithReady : kPatienceWithUnready;
-  auto report = kube::http_get(pod.ip, api::kLauncherPort, api::kReportPath, patience).and_then(api::decode_report);
+  const Route route = access.route(pod, api::kLauncherPort);
+  const Duration patience = route.delay + (pod.ready ? kPatienceWithReady : kPatienceWithUnready);
+  auto report = kube::http_get(route.address, route.port, api::kReportPath, patience).and_then(api::decode_report);
   // Another pod may have this address by now.
   if (!report || report->pod_uid != pod.uid) return;
   pod.report = std::move(*report);
   // A starting etcd accepts connections and then says nothing, which would hold up the pass.
   if (!pod.report->answering || !observed.record) return;
-  pod.etcd = ask_etcd(pool.client(access.target_for(pod), kPatienceWithReady),
+  pod.etcd = ask_etcd(pool.client(access.target_for(pod), route.delay + kPatienceWithReady),
                       pod.program.version.minor != observed.record->cluster_minor);
 }
 
 }  // namespace
 
 Result<ClusterObject> read_afresh(const kube::Client& kube, const Key& key) {
-  const auto object = kube.get(kClusters, key.ns, key.name);
-  RETURN_IF_ERROR(object);
-  ClusterObject cluster = read_cluster(*object);
+  return kube.get(kClusters, key.ns, key.name).and_then([&](const Json& object) { return read_around(kube, object); });
+}
+
+Result<ClusterObject> read_around(const kube::Client& kube, const Json& object) {
+  ClusterObject cluster = read_cluster(object);
   plan::Observed& observed = cluster.observed;
+  const Key key{observed.namespace_name, observed.name};
   observed.fresh = true;
   const std::string& uid = observed.uid;
 
