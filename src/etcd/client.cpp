@@ -146,6 +146,34 @@ Result<> Client::move_leader(MemberId successor) const {
   return Call(*this).tell("Maintenance/MoveLeader", encode_member(successor));
 }
 
+Result<> Client::defragment() const { return Call(*this).tell("Maintenance/Defragment"); }
+
+Result<std::vector<Alarm>> Client::alarms() const {
+  const auto response = Call(*this).ask<wire::AlarmResponse>("Maintenance/Alarm");
+  RETURN_IF_ERROR(response);
+  std::vector<Alarm> alarms;
+  for (const auto& alarm : response->alarms())
+    alarms.push_back({alarm.member(), static_cast<Alarm::Kind>(alarm.kind())});
+  return alarms;
+}
+
+Result<> Client::disarm(const Alarm& alarm) const {
+  constexpr int kDeactivate = 2;
+  wire::AlarmRequest request;
+  request.set_action(kDeactivate);
+  request.set_member(alarm.member);
+  request.set_kind(static_cast<int>(alarm.kind));
+  return Call(*this).tell("Maintenance/Alarm", request.SerializeAsString());
+}
+
+Result<Hash> Client::hash(std::int64_t revision) const {
+  wire::HashRequest request;
+  request.set_revision(revision);
+  const auto response = Call(*this).ask<wire::HashResponse>("Maintenance/HashKV", request.SerializeAsString());
+  RETURN_IF_ERROR(response);
+  return Hash{response->hash(), revision != 0 ? revision : response->header().revision(), response->compact_revision()};
+}
+
 Result<std::int64_t> Client::put(const std::string& key, const std::string& value, LeaseId lease) const {
   wire::PutRequest request;
   request.set_key(key);
@@ -190,6 +218,7 @@ Result<std::int64_t> Client::commit(const std::vector<Change>& changes) const {
 Result<> Client::compact(std::int64_t revision) const {
   wire::CompactionRequest request;
   request.set_revision(revision);
+  request.set_physical(true);
   return Call(*this).tell("KV/Compact", request.SerializeAsString());
 }
 

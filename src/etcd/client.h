@@ -46,6 +46,15 @@ class Client {
   // From 3.3. NotReady unless the target is the leader.
   [[nodiscard]] Result<> move_leader(MemberId successor) const;
 
+  // Rewrites this member's database file, and serves nothing meanwhile. It goes on after a timeout.
+  [[nodiscard]] Result<> defragment() const;
+  // The whole cluster's. It needs a quorum, and costs an entry in the log.
+  [[nodiscard]] Result<std::vector<Alarm>> alarms() const;
+  [[nodiscard]] Result<> disarm(const Alarm& alarm) const;
+  // From 3.3. Reads this member's whole history up to `revision`, where 0 means the newest.
+  [[nodiscard]] Result<Hash> hash(std::int64_t revision) const;
+  [[nodiscard]] Result<Gauges> gauges() const;
+
   // Returns the write's revision.
   [[nodiscard]] Result<std::int64_t> put(const std::string& key, const std::string& value, LeaseId lease = 0) const;
   [[nodiscard]] Result<Page> range(const KeyRange& keys, const ReadOptions& options = {}) const;
@@ -53,6 +62,7 @@ class Client {
   [[nodiscard]] Result<std::int64_t> erase(const KeyRange& keys) const;
   // Makes all the changes in one revision, and returns it. Reads `key`, `value` and `lease` of each.
   [[nodiscard]] Result<std::int64_t> commit(const std::vector<Change>& changes) const;
+  // Returns once this member has dropped the history.
   [[nodiscard]] Result<> compact(std::int64_t revision) const;
   // With `id` 0, etcd chooses one.
   [[nodiscard]] Result<LeaseId> grant_lease(std::chrono::seconds time_to_live, LeaseId id = 0) const;

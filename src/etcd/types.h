@@ -77,6 +77,27 @@ struct Versions {
   std::string cluster;  // "3.5.0", or empty while the members have not agreed on one
 };
 
+struct Alarm {
+  enum class Kind { NoSpace = 1, Corrupt = 2 };  // as on the wire
+  MemberId member = 0;
+  Kind kind = Kind::NoSpace;
+
+  bool operator==(const Alarm&) const = default;
+};
+
+// Two members' hashes can be compared only if both revisions are the same.
+struct Hash {
+  std::uint32_t value = 0;
+  std::int64_t revision = 0;
+  std::int64_t compact_revision = 0;
+};
+
+// What etcd tells only in its metrics. Each is 0 where the version lacks it.
+struct Gauges {
+  std::int64_t quota = 0;
+  std::int64_t compact_revision = 0;
+};
+
 struct KeyValue {
   std::string key;
   std::string value;

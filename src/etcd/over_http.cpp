@@ -1,17 +1,18 @@
 #include <curl/curl.h>
 
 #include <array>
+#include <cstdlib>
 #include <format>
 
 #include "base/json.h"
 #include "base/text.h"
 #include "etcd/client.h"
 
-// The cluster version is the one thing that etcd tells only over plain HTTP.
+// What etcd tells only over plain HTTP.
 namespace etcdop::etcd {
 namespace {
 
-constexpr std::size_t kLongestBody = 4096;
+constexpr std::size_t kLongestBody = 4 << 20;
 
 std::size_t append(char* bytes, std::size_t /*one*/, std::size_t count, void* body) {
   auto& text = *static_cast<std::string*>(body);
@@ -25,10 +26,10 @@ void set_pem(CURL* curl, CURLoption option, std::string pem) {
   if (!pem.empty()) curl_easy_setopt(curl, option, &blob);
 }
 
-Result<std::string> fetch(const Target& target, Duration timeout) {
+Result<std::string> fetch(const Target& target, const std::string& path, Duration timeout) {
   const std::string host = target.tls && !target.tls->server_name.empty() ? target.tls->server_name : target.address;
   const std::string url =
-      std::format("{}://{}/version", target.tls ? "https" : "http", host_and_port(host, target.port));
+      std::format("{}://{}{}", target.tls ? "https" : "http", host_and_port(host, target.port), path);
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> route(
       curl_slist_append(nullptr, ("::" + host_and_port(target.address, target.port)).c_str()), curl_slist_free_all);
   std::string body;
@@ -58,17 +59,32 @@ Result<std::string> fetch(const Target& target, Duration timeout) {
   return body;
 }
 
+// Prometheus' text format has only floating-point numbers, such as 2.147483648e+09.
+std::int64_t gauge_in(const std::string& metrics, const std::string& name) {
+  const std::size_t line = metrics.find("\n" + name + " ");
+  if (line == std::string::npos) return 0;
+  const double value = std::strtod(&metrics[line + name.size() + 2], nullptr);
+  return value > 0 && value < 1e18 ? static_cast<std::int64_t>(value) : 0;
+}
+
 }  // namespace
 
 Result<Versions> Client::versions() const {
   const std::string context = "GET /version on " + host_and_port(target_.address, target_.port);
-  const auto body = fetch(target_, timeout_);
+  const auto body = fetch(target_, "/version", timeout_);
   if (!body) return fail(body.error().during(context));
   const Json json = parse_json(*body).value_or(Json());
   Versions versions{.server = string_at(json, {"etcdserver"}), .cluster = string_at(json, {"etcdcluster"})};
   if (versions.server.empty()) return fail(Code::Unavailable, context + ": the answer is not etcd's");
   if (versions.cluster == "not_decided") versions.cluster.clear();
   return versions;
+}
+
+Result<Gauges> Client::gauges() const {
+  const auto body = fetch(target_, "/metrics", timeout_);
+  if (!body) return fail(body.error().during("GET /metrics on " + host_and_port(target_.address, target_.port)));
+  return Gauges{gauge_in(*body, "etcd_server_quota_backend_bytes"),
+                gauge_in(*body, "etcd_debugging_mvcc_compact_revision")};
 }
 
 }  // namespace etcdop::etcd
