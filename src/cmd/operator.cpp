@@ -19,6 +19,7 @@
 #include "controller/platform.h"
 #include "http/http.h"
 #include "kube/leader.h"
+#include "kube/namespace_set.h"
 
 namespace etcdop::cmd {
 namespace {
@@ -55,8 +56,25 @@ std::string pod_name() {
   return std::string(host.data()) + (getpid() == 1 ? "" : "_" + std::to_string(getpid()));
 }
 
+// "etcd-backup-operator" becomes "NAME-backup-operator".
+std::string lock_of(const JobKind& kind, const std::string& lock_name) {
+  if (lock_name == kMainProgram) return kind.lock;
+  return kind.lock == kMainProgram ? lock_name : lock_name + kind.lock.substr(kind.lock.find('-'));
+}
+
+// The API server is the judge of a selector's syntax.
+Result<> check_selector(const kube::Client& kube, const std::string& ns, const std::string& flag,
+                        const std::string& labels) {
+  if (labels.empty()) return {};
+  const auto tried = kube.get_path(kube::with_query(kube::kPods.path(ns), {{"labelSelector", labels}, {"limit", "1"}}));
+  return failed_with(tried, Code::Invalid) ? fail(tried.error().during(flag)) : Result<>();
+}
+
 Result<JobKind> cluster_job(const Options& options, const kube::Client& kube) {
-  controller::ClusterOptions cluster{.settings = options.settings, .platform = {options.launcher_image}};
+  controller::ClusterOptions cluster{
+      .settings = options.settings,
+      .platform = {.launcher_image = api::relocate_image(options.launcher_image, options.settings.images.registry),
+                   .pull_secrets = options.pull_secrets}};
   if (options.launcher_image.empty()) {
     const auto image = controller::own_image(kube, options.own_namespace, pod_name(), kMainProgram);
     if (!image)
@@ -116,6 +134,9 @@ class Operator {
         events_(kube_, pod_name(), pod_name()) {}
 
   Result<> run(const sigset_t& signals) {
+    RETURN_IF_ERROR(check_selector(kube_, options_.own_namespace, "--selector", options_.selector));
+    RETURN_IF_ERROR(check_selector(kube_, options_.own_namespace, "--namespace-selector", options_.namespace_selector));
+    if (!options_.namespace_selector.empty()) namespaces_.emplace(kube_, options_.namespace_selector);
     auto kinds = jobs_of(program_, options_, kube_);
     RETURN_IF_ERROR(kinds);
     for (JobKind& kind : *kinds) stand_for(std::move(kind));
@@ -143,7 +164,8 @@ class Operator {
     // Two programs in one pod must not take each other's hold on a lock for their own.
     const std::string identity = pod_name() + (candidate.kind.lock == program_ ? "" : "_" + program_);
     candidate.election.emplace(
-        kube_, events_, kube::LeaderElection::Options{options_.own_namespace, candidate.kind.lock, identity},
+        kube_, events_,
+        kube::LeaderElection::Options{options_.own_namespace, lock_of(candidate.kind, options_.lock_name), identity},
         kube::LeaderElection::Handlers{[] { kill(getpid(), kWonSignal); }, [] { kill(getpid(), kLostSignal); }});
   }
 
@@ -155,10 +177,15 @@ class Operator {
         if (!created)
           log::warning("cannot create a CRD; its job runs if it exists", {{"error", created.error().message}});
       }
-      auto job = candidate.kind.start({kube_.with_stop(stop_.get_token()), events_, pool_, metrics_,
-                                       options_.own_namespace, candidate.kind.namespaces, [this, &candidate] {
-                                         return candidate.election->holds() && !stop_.stop_requested();
-                                       }});
+      auto job =
+          candidate.kind.start({kube_.with_stop(stop_.get_token()),
+                                events_,
+                                pool_,
+                                metrics_,
+                                options_.own_namespace,
+                                candidate.kind.namespaces,
+                                [this, &candidate] { return candidate.election->holds() && !stop_.stop_requested(); },
+                                {options_.selector, namespaces_ ? &*namespaces_ : nullptr}});
       const std::scoped_lock lock(mutex_);
       candidate.job = std::move(job);
     }
@@ -176,6 +203,7 @@ class Operator {
   kube::EventRecorder events_;
   etcd::Pool pool_{512};
   controller::Metrics metrics_;
+  std::optional<kube::NamespaceSet> namespaces_;
   std::stop_source stop_;
   std::mutex mutex_;
   std::list<Candidate> candidates_;

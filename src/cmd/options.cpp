@@ -4,6 +4,7 @@
 
 #include "backup/platform.h"
 #include "base/log.h"
+#include "base/text.h"
 
 namespace etcdop::cmd {
 namespace {
@@ -12,6 +13,66 @@ api::Version version_in(const std::string& flag, const std::string& text) {
   const auto version = api::parse_version(text);
   if (!version) throw CLI::ValidationError(flag, "\"" + text + "\" is not an etcd release, such as 3.5.16");
   return *version;
+}
+
+template <typename T>
+T value_of(const std::string& flag, Result<T> parsed) {
+  if (!parsed) throw CLI::ValidationError(flag, parsed.error().message);
+  return *std::move(parsed);
+}
+
+std::string check_name(const std::string& name) {
+  const bool valid = !name.empty() && name.size() <= 63 && !name.starts_with('-') && !name.ends_with('-') &&
+                     name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
+  return valid ? "" : "\"" + name + "\" is not a name of at most 63 lower-case letters, digits and inner dashes";
+}
+
+void add_scope_flags(CLI::App& app, Options& options) {
+  app.add_flag("--cluster-wide", options.cluster_wide,
+               "Serve the clusters, in every namespace, whose scope annotation is clusterwide");
+  app.add_option("--watch-namespaces", options.watch_namespaces, "Serve these namespaces [the operator's own]")
+      ->delimiter(',')
+      ->take_all();
+  app.add_option("--namespace-selector", options.namespace_selector,
+                 "Serve the namespaces whose labels match, such as team=a");
+  app.add_option("--selector", options.selector, "Serve only the objects whose labels match, such as shard=a");
+  app.add_option("--lock-name", options.lock_name, "Sets apart operators that run in one namespace [etcd-operator]")
+      ->check(check_name);
+}
+
+void settle_scope(Options& options) {
+  const std::array chosen{options.cluster_wide, !options.watch_namespaces.empty(), !options.namespace_selector.empty()};
+  const auto count = std::ranges::count(chosen, true);
+  if (count > 1)
+    throw CLI::ValidationError("give only one of --cluster-wide, --watch-namespaces and --namespace-selector");
+  if (!options.namespace_selector.empty()) options.watch_namespaces = {""};
+  // OLM names the namespaces of the OperatorGroup, and none to mean all.
+  if (const char* targets = std::getenv("OLM_TARGET_NAMESPACES"); targets != nullptr && count == 0) {
+    options.watch_namespaces = *targets == '\0' ? std::vector<std::string>{""} : split(targets, ',');
+  }
+}
+
+void add_image_flags(CLI::App& app, Options& options) {
+  api::ImageSource& images = options.settings.images;
+  app.add_option_function<std::string>(
+      "--image-registry",
+      [&](const std::string& text) { images.registry = value_of("--image-registry", api::parse_registry(text)); },
+      "A mirror that takes the place of every image's registry, such as mirror.example.com:5000/team");
+  app.add_option_function<std::vector<std::string>>(
+         "--etcd-image-digests",
+         [&](const std::vector<std::string>& texts) {
+           for (const std::string& text : texts) {
+             const auto [version, digest] = value_of("--etcd-image-digests", api::parse_pinned_digest(text));
+             images.digests[version] = digest;
+           }
+         },
+         "Pins the images of the default repository, such as 3.5.16=sha256:...")
+      ->delimiter(',')
+      ->take_all();
+  app.add_option("--image-pull-secrets", options.pull_secrets,
+                 "Secrets, in each cluster's namespace, that new pods pull with")
+      ->delimiter(',')
+      ->take_all();
 }
 
 void add_cluster_flags(CLI::App& app, Options& options) {
@@ -66,11 +127,7 @@ std::expected<Options, int> parse_options(const std::string& program, std::vecto
   app.option_defaults()->take_last();
   app.set_version_flag("--version", program + " Version: " ETCD_OPERATOR_VERSION);
   app.add_flag("--create-crd", options.create_crd, "Create the CRDs that are missing [true]");
-  auto* cluster_wide = app.add_flag("--cluster-wide", options.cluster_wide,
-                                    "Serve the clusters, in every namespace, whose scope annotation is clusterwide");
-  app.add_option("--watch-namespaces", options.watch_namespaces, "Serve these namespaces [the operator's own]")
-      ->delimiter(',')
-      ->take_all();
+  add_scope_flags(app, options);
   app.add_option("--listen-addr", options.listen_address,
                  "Where /metrics, /healthz and /readyz are served [0.0.0.0:8080]");
   app.add_option("--kubeconfig", options.kubeconfig, "For running outside Kubernetes");
@@ -83,6 +140,7 @@ std::expected<Options, int> parse_options(const std::string& program, std::vecto
           throw CLI::ValidationError("--log-level", set.error().message);
       },
       "debug, info, warning or error [info]");
+  add_image_flags(app, options);
   add_cluster_flags(app, options);
   add_backup_flags(app, options.backup);
   app.footer("To turn a backup into a snapshot file: etcd-operator export --help");
@@ -94,9 +152,7 @@ std::expected<Options, int> parse_options(const std::string& program, std::vecto
   std::ranges::reverse(arguments);
   try {
     app.parse(arguments);
-    if (options.cluster_wide && !options.watch_namespaces.empty()) {
-      throw CLI::ExcludesError(cluster_wide->get_name(), "--watch-namespaces");
-    }
+    settle_scope(options);
   } catch (const CLI::ParseError& error) {
     return std::unexpected(app.exit(error) == 0 ? 0 : 2);
   }

@@ -12,11 +12,15 @@ namespace etcdop::cmd {
 struct Options {
   bool create_crd = true;
   bool cluster_wide = false;
-  std::vector<std::string> watch_namespaces;
+  std::vector<std::string> watch_namespaces;  // one empty name means all
+  std::string namespace_selector;
+  std::string selector;
+  std::string lock_name = "etcd-operator";
   std::string listen_address = "0.0.0.0:8080";
   std::string kubeconfig;
   std::string own_namespace;
   std::string launcher_image;
+  std::vector<std::string> pull_secrets;
   std::string cluster_domain;
   plan::Settings settings;
   controller::BackupOptions backup;

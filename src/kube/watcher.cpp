@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "kube/namespace_set.h"
 #include "kube/pause.h"
 #include "kube/transport.h"
 
@@ -21,13 +22,11 @@ Watcher::Watcher(Client client, Options options, Handlers handlers)
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Watcher::run(const std::stop_token& stop) {
-  const Client client = client_.with_stop(stop);
   // Rounds in a row that ended at once, with or without an error: no kind of answer may make us spin.
   int short_rounds = 0;
   while (true) {
     const auto started = Clock::now();
-    Result<> result = version_.empty() ? list(client) : Result<>();
-    if (result) result = watch(client);
+    const Result<> result = follow(stop);
     if (stop.stop_requested()) return;
 
     short_rounds = Clock::now() - started > options_.longest_retry ? 0 : short_rounds + 1;
@@ -37,16 +36,33 @@ void Watcher::run(const std::stop_token& stop) {
       version_.clear();
       const Code code = result.error().code;
       if (code == Code::Forbidden || code == Code::NotFound) delay = options_.refused_retry;
+      if (code == Code::NotFound) delay = options_.missing_retry.value_or(delay);
       if (code != Code::Expired && handlers_.failed) handlers_.failed(result.error());
     }
     if (!pause_for(delay, stop)) return;
   }
 }
 
+// A change to the set of namespaces ends the round, and the next one lists again.
+Result<> Watcher::follow(const std::stop_token& stop) {
+  if (namespaces_changed_.stop_requested()) version_.clear();
+  if (options_.namespaces != nullptr && version_.empty()) namespaces_changed_ = options_.namespaces->until_changed();
+  std::stop_source round;
+  const auto end_round = [&] { round.request_stop(); };
+  const std::stop_callback on_stop(stop, end_round);
+  const std::stop_callback on_change(namespaces_changed_, end_round);
+
+  const Client client = client_.with_stop(round.get_token());
+  Result<> result = version_.empty() ? list(client) : Result<>();
+  if (result) result = watch(client);
+  return round.stop_requested() ? Result<>() : result;
+}
+
 Result<> Watcher::list(const Client& client) {
   std::set<Key> listed;
-  const auto version = client.list(options_.resource, options_.ns, options_.selector,
-                                   [&](const Json& item) { listed.insert(observe(item)); });
+  const auto version = client.list(options_.resource, options_.ns, options_.selector, [&](const Json& item) {
+    if (admits(item)) listed.insert(observe(item));
+  });
   RETURN_IF_ERROR(version);
   std::vector<Key> gone;
   for (const auto& entry : seen_) {
@@ -80,7 +96,7 @@ Result<> Watcher::handle_event(std::string_view line) {
   const Json& object = at(event, {"object"});
   if (type == "ERROR") return fail(api_error(integer_at(object, {"code"}), to_text(object)));
   if (type == "ADDED" || type == "MODIFIED") {
-    observe(object);
+    if (admits(object)) observe(object);
   } else if (type == "DELETED") {
     forget({string_at(object, {"metadata", "namespace"}), string_at(object, {"metadata", "name"})});
   } else if (type != "BOOKMARK") {
@@ -88,6 +104,10 @@ Result<> Watcher::handle_event(std::string_view line) {
   }
   version_ = string_at(object, {"metadata", "resourceVersion"});
   return {};
+}
+
+bool Watcher::admits(const Json& object) const {
+  return options_.namespaces == nullptr || options_.namespaces->contains(string_at(object, {"metadata", "namespace"}));
 }
 
 Watcher::Key Watcher::observe(const Json& object) {

@@ -7,9 +7,12 @@
 #include <thread>
 #include <utility>
 
+#include <optional>
 #include "kube/client.h"
 
 namespace etcdop::kube {
+
+class NamespaceSet;
 
 // Follows a collection on a thread of its own, from construction until destruction.
 // It keeps only each object's name, UID and version; callers keep what they need in their own structs.
@@ -23,7 +26,10 @@ class Watcher {
     Duration stall_timeout = 150s;
     Duration first_retry = 200ms;
     Duration longest_retry = 10s;
-    Duration refused_retry = 30s;  // after Forbidden or NotFound, which wait for a person
+    Duration refused_retry = 30s;           // after Forbidden or NotFound, which wait for a person
+    std::optional<Duration> missing_retry;  // takes its place after NotFound
+    // If set, objects in other namespaces count as absent. It must outlive the watcher.
+    const NamespaceSet* namespaces = nullptr;
   };
 
   // All are called on the watcher's thread, one at a time. Any may be left out.
@@ -51,9 +57,11 @@ class Watcher {
   using Key = std::pair<std::string, std::string>;  // namespace and name
 
   void run(const std::stop_token& stop);
+  Result<> follow(const std::stop_token& stop);
   Result<> list(const Client& client);
   Result<> watch(const Client& client);
   Result<> handle_event(std::string_view line);
+  [[nodiscard]] bool admits(const Json& object) const;
   Key observe(const Json& object);
   void forget(const Key& key);
 
@@ -61,7 +69,8 @@ class Watcher {
   Options options_;
   Handlers handlers_;
   std::map<Key, Seen> seen_;
-  std::string version_;  // where the next watch resumes; empty calls for a list
+  std::string version_;                 // where the next watch resumes; empty calls for a list
+  std::stop_token namespaces_changed_;  // since the last list
   std::atomic<bool> has_synced_ = false;
   std::jthread thread_;  // last, so that it stops before the rest is destroyed
 };

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/image.h"
 #include "plan/action.h"
 #include "plan/observed.h"
 
@@ -30,6 +31,7 @@ struct Settings {
   // The patch through which an upgrade passes each minor.
   std::map<int, api::Version> upgrade_via{{2, {2, 32}}, {3, {3, 27}}, {4, {4, 37}}, {5, {5, 30}}};
   std::string cluster_domain = "cluster.local";
+  api::ImageSource images;
   std::optional<Safeguard> switched_off;
 };
 

@@ -60,6 +60,7 @@ Member read_member(const Json& json) {
 
 Json write_template(const Template& from) {
   Json json{{"pod", api::to_json(from.pod)}};
+  if (!from.registry.empty()) json["registry"] = from.registry;
   if (!from.advertise_client_urls.empty()) json["advertiseClientURLs"] = from.advertise_client_urls;
   if (from.tls.any()) {
     const api::StaticTls& secrets = from.tls.secrets;
@@ -81,7 +82,8 @@ Template read_template(const Json& json) {
           .tls = {{string_at(tls, {"peerSecret"}), string_at(tls, {"serverSecret"}), string_at(tls, {"operatorSecret"}),
                    string_at(tls, {"caConfigMap"}), string_at(tls, {"caKey"})},
                   bool_at(tls, {"peerHTTPS"})},
-          .advertise_client_urls = api::strings_at(json, "advertiseClientURLs")};
+          .advertise_client_urls = api::strings_at(json, "advertiseClientURLs"),
+          .registry = string_at(json, {"registry"})};
 }
 
 }  // namespace
@@ -92,6 +94,7 @@ std::string Template::pod_id() const {
     text += join({"", tls.secrets.peer_secret, tls.secrets.server_secret, tls.secrets.operator_secret}, "|");
     text += tls.peer_https ? "|https" : "|http";
   }
+  if (!registry.empty()) text += "|" + registry;
   return to_hex(stable_hash(text));
 }
 

@@ -28,6 +28,8 @@ struct Template {
   api::PodPolicy pod;
   TlsWiring tls;
   std::vector<std::string> advertise_client_urls;
+  // A move to another registry takes a new pod, since the init container's image and the pull secrets move too.
+  std::string registry;
 
   bool operator==(const Template&) const = default;
   // Hashes of what the user asked for, never of the pod that this release builds, so a new operator rolls nothing.

@@ -69,10 +69,9 @@ TlsWiring next_wiring(const View& view) {
 
 Target make_target(const View& view, const TlsWiring& wiring, const api::Version& step, const api::Version& last) {
   const api::ClusterSpec& spec = view.spec;
-  Target target{.from = {spec.pod, wiring, spec.advertise_client_urls}, .final_version = last};
-  const bool exact = !spec.image.empty() && step == spec.version;
-  target.revision = {target.from.id(), target.from.pod_id(), step,
-                     exact ? spec.image : spec.repository + ":v" + step.text()};
+  Target target{.from = {spec.pod, wiring, spec.advertise_client_urls, view.settings.images.registry},
+                .final_version = last};
+  target.revision = {target.from.id(), target.from.pod_id(), step, api::etcd_image(spec, step, view.settings.images)};
   return target;
 }
 
@@ -118,7 +117,7 @@ Target choose_target(const View& view) {
   const api::Version present = present_version(view);
   Target target = make_target(view, next_wiring(view), present, present);
   const MemberView* example = view.find([&](const Member& member) { return member.revision.version == present; });
-  if (example != nullptr) target.revision.image = example->revision.image;
+  if (example != nullptr) target.revision.image = api::relocate_image(example->revision.image, target.from.registry);
   return target;
 }
 
@@ -152,6 +151,15 @@ bool target_failing(const View& view) {
     // Without a quorum no member can be healthy, and staying up is all the proof there is.
     const bool up = view.quorum ? member.healthy : member.report() != nullptr && member.report()->steady;
     return !up || member.restart_pending() || member.pod->terminating;
+  });
+}
+
+bool image_source_changes(const View& view) {
+  const Revision& target = view.target.revision;
+  const bool pinned = view.settings.images.digests.contains(target.version);
+  return view.any([&](const MemberView& member) {
+    const bool repinned = pinned && member.revision.version == target.version && member.revision.image != target.image;
+    return member.active() && (repinned || member.built_from->registry != view.target.from.registry);
   });
 }
 

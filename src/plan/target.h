@@ -25,5 +25,7 @@ bool must_move(const View& view, const MemberView& member);
 bool target_failing(const View& view);
 // A healthy member runs the target.
 bool target_proven(const View& view);
+// The operator's own flags move the members' image. That strikes every cluster at once, so no member is risked on it.
+bool image_source_changes(const View& view);
 
 }  // namespace etcdop::plan

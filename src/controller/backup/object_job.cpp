@@ -107,7 +107,7 @@ ObjectJob::ObjectJob(Context context, kube::Resource resource, MakeHandler make_
                            {{"error", error.message}});
             }};
     watchers_.push_back(
-        std::make_unique<kube::Watcher>(context_.kube, kube::Watcher::Options{resource, ns}, std::move(handlers)));
+        std::make_unique<kube::Watcher>(context_.kube, context_.watching(resource, ns), std::move(handlers)));
   }
 }
 

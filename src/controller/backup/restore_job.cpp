@@ -162,8 +162,8 @@ class RestoreHandler : public Handler {
 
     if (!subject.may_act()) return 1s;
     const Key cluster{subject.key.ns, spec_.cluster};
-    const std::string scope = string_at(subject.object, {"metadata", "annotations", api::kScopeAnnotation});
-    auto placed = target == nullptr ? create_target(subject.context, cluster, spec_.cluster_spec, order, scope)
+
+    auto placed = target == nullptr ? create_target(subject.context, cluster, spec_.cluster_spec, order, subject.object)
                                     : place_order(subject.context, *target, order);
     // A status write can slip in between a read and the patch.
     for (int tries = 0; target != nullptr && tries < 5 && failed_with(placed, Code::Conflict); ++tries) {

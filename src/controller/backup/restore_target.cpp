@@ -60,14 +60,17 @@ Result<RestoreTarget> read_target(const Context& context, const Key& key) {
 }
 
 Result<> create_target(const Context& context, const Key& key, const std::string& spec, const RestoreOrder& order,
-                       const std::string& scope) {
+                       const Json& restore) {
   Json annotations{{api::kRestoreAnnotation, encode(order)}};
+  const std::string scope = string_at(restore, {"metadata", "annotations", api::kScopeAnnotation});
   if (!scope.empty()) annotations[api::kScopeAnnotation] = scope;
-  RETURN_IF_ERROR(context.kube.create(kClusters, key.ns,
-                                      {{"apiVersion", api::kApiVersion},
-                                       {"kind", "EtcdCluster"},
-                                       {"metadata", {{"name", key.name}, {"annotations", annotations}}},
-                                       {"spec", Json::parse(spec)}}));
+  RETURN_IF_ERROR(context.kube.create(
+      kClusters, key.ns,
+      {{"apiVersion", api::kApiVersion},
+       {"kind", "EtcdCluster"},
+       {"metadata",
+        {{"name", key.name}, {"labels", context.selection.labels_to_inherit(restore)}, {"annotations", annotations}}},
+       {"spec", Json::parse(spec)}}));
   return {};
 }
 

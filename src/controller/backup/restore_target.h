@@ -34,7 +34,7 @@ Result<RestoreTarget> read_target(const Context& context, const Key& key);
 
 // The cluster is born with its order, so it never serves an empty database.
 Result<> create_target(const Context& context, const Key& key, const std::string& spec, const RestoreOrder& order,
-                       const std::string& scope);
+                       const Json& restore);
 // No value withdraws the order.
 Result<> place_order(const Context& context, const RestoreTarget& target, const std::optional<RestoreOrder>& order);
 

@@ -35,11 +35,13 @@ std::function<void(const Error&)> warn_once(std::string what) {
 
 }  // namespace
 
-Cache::Cache(const kube::Client& kube, const std::string& ns, Wake wake) : wake_(std::move(wake)) {
+Cache::Cache(const Context& context, const std::string& ns, Wake wake) : wake_(std::move(wake)) {
+  const kube::Client& kube = context.kube;
   const kube::Selector ours{std::string(api::kAppLabel) + "=" + api::kAppName + "," + api::kClusterLabel};
   using Options = kube::Watcher::Options;
-  // A CRD that is installed together with the operator should be noticed at once.
-  watchers_.emplace_back(kube, Options{.resource = kClusters, .ns = ns, .refused_retry = 2s}, following_clusters());
+  Options clusters = context.watching(kClusters, ns);
+  clusters.refused_retry = 2s;  // its Role may be applied a moment after the operator
+  watchers_.emplace_back(kube, std::move(clusters), following_clusters());
   watchers_.emplace_back(kube, Options{kube::kPods, ns, ours}, following(pods_, read_pod));
   watchers_.emplace_back(kube, Options{kube::kClaims, ns, ours}, following(claims_, read_claim));
   watchers_.emplace_back(kube, Options{kube::kServices, ns, ours}, following(services_, read_service));

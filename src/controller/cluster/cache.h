@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "controller/cluster/objects.h"
+#include "controller/job.h"
 #include "controller/work_queue.h"
 #include "kube/watcher.h"
 
@@ -16,7 +17,7 @@ namespace etcdop::controller {
 class Cache {
  public:
   using Wake = std::function<void(const Key&)>;
-  Cache(const kube::Client& kube, const std::string& ns, Wake wake);
+  Cache(const Context& context, const std::string& ns, Wake wake);
 
   [[nodiscard]] bool has_clusters() const { return watchers_.front().has_synced(); }
   // With all of its observation but what only its pods can tell. It may be behind, or not yet whole.

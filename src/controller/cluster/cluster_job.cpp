@@ -50,7 +50,7 @@ class ClusterJob : public Job {
     const std::scoped_lock lock(mutex_);
     queue_.emplace([this](const Key& key) { return pass(key); }, kMostThreads);
     for (const std::string& ns : context_.namespaces) {
-      caches_.try_emplace(ns, context_.kube, ns, [this](const Key& key) { wake(key); });
+      caches_.try_emplace(ns, context_, ns, [this](const Key& key) { wake(key); });
     }
   }
 
@@ -148,7 +148,7 @@ class ClusterJob : public Job {
     if (!look) return note_failure(key, "reading the cluster's objects", look.error());
     if (!is_ours(look->cluster)) return std::nullopt;
     const Duration next = carry_out(key, *look, memory);
-    metrics_.passed(key, look->cluster.observed, wall_time() - start);
+    metrics_.passed(key, look->cluster.observed, look->plan.status, wall_time() - start);
     return next;
   }
 

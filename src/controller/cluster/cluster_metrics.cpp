@@ -1,5 +1,7 @@
 #include "controller/cluster/cluster_metrics.h"
 
+#include "controller/health_metrics.h"
+
 namespace etcdop::controller {
 namespace {
 
@@ -58,9 +60,11 @@ void ClusterMetrics::call_failed(const Error& error) const {
   metrics_.count(kPassFailed, {{"Reason", error.code == Code::Unavailable ? "Unavailable" : "Refused"}});
 }
 
-void ClusterMetrics::passed(const Key& cluster, const plan::Observed& observed, Duration took) const {
+void ClusterMetrics::passed(const Key& cluster, const plan::Observed& observed, const api::ClusterStatus& status,
+                            Duration took) const {
   metrics_.observe(kPassDuration, {{"ClusterName", cluster.name}}, took);
   metrics_.set_all(kCertificateExpiry, labels_of(cluster), expiries_in(observed));
+  export_health(metrics_, labels_of(cluster), status.members, status.conditions);
 }
 
 }  // namespace etcdop::controller

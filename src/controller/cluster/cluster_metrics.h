@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/cluster_status.h"
 #include "controller/metrics.h"
 #include "controller/work_queue.h"
 #include "plan/observed.h"
@@ -17,7 +18,8 @@ class ClusterMetrics {
   void edited() const;
   void entered_phase_failed() const;
   void call_failed(const Error& error) const;
-  void passed(const Key& cluster, const plan::Observed& observed, Duration took) const;
+  void passed(const Key& cluster, const plan::Observed& observed, const api::ClusterStatus& status,
+              Duration took) const;
 
  private:
   Metrics& metrics_;

@@ -22,7 +22,8 @@ struct ClusterName {
 // What the operator knows of where it runs.
 struct Platform {
   std::string launcher_image;
-  bool assigns_user_ids = false;  // as OpenShift does, which refuses a pod that picks its own
+  bool assigns_user_ids = false;          // as OpenShift does, which refuses a pod that picks its own
+  std::vector<std::string> pull_secrets;  // for every new pod, beside its cluster's own
 };
 
 Json owner_references(const ClusterName& cluster);

@@ -8,6 +8,8 @@ namespace {
 
 constexpr int kDefaultUser = 65532;
 constexpr char kHostnameKey[] = "kubernetes.io/hostname";
+// Tells a PodMonitor which members it needs a certificate for.
+constexpr char kClientTlsLabel[] = "etcd.database.coreos.com/client-tls";
 
 std::string launcher_path() { return std::string(api::kLauncherFolder) + "/etcd-launcher"; }
 
@@ -67,6 +69,10 @@ Json launched_pod(const ClusterName& cluster, const Platform& platform, const st
   for (const char* key :
        {"nodeSelector", "tolerations", "imagePullSecrets", "priorityClassName", "serviceAccountName"}) {
     if (policy.contains(key)) spec[key] = policy[key];
+  }
+  for (const std::string& secret : platform.pull_secrets) {
+    const Json reference{{"name", secret}};
+    if (!std::ranges::contains(spec["imagePullSecrets"], reference)) spec["imagePullSecrets"].push_back(reference);
   }
   return {{"apiVersion", "v1"},
           {"kind", "Pod"},
@@ -148,6 +154,7 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
   metadata["labels"].update({{api::kMemberLabel, pod.name},
                              {api::kEpochLabel, std::to_string(pod.note.epoch)},
                              {api::kTemplateLabel, pod.note.revision.template_id}});
+  if (pod.from.tls.client_https()) metadata["labels"][kClientTlsLabel] = "true";
   metadata["annotations"].update(
       overridden({{"kubectl.kubernetes.io/default-container", kEtcdContainer}}, at(policy, {"annotations"})));
   metadata["annotations"].update({{api::kVersionAnnotation, pod.program.version.text()},

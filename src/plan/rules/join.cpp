@@ -50,14 +50,18 @@ Decision plan_joiner(const View& view, Need need) {
     if (!obstacle.empty()) return wait_for(obstacle);
     const bool all_well = !view.any([](const MemberView& member) { return !member.dependable(); });
     if (!all_well && view.has(Safeguard::StopAtFirstFailure)) return wait_for("all members to be healthy");
+    if (image_source_changes(view)) {
+      if (auto waiting = await_trial(view)) return *waiting;
+    }
   }
   if (view.now < view.record->next_join) {
     return wait_for(format_time(view.record->next_join) + " to add a member, after " +
                     std::to_string(view.record->failed_joins) + " failed attempts");
   }
   // Healing must not hang on an edit that does not work, nor on an old image that is gone, so it tries both in turn.
-  const bool doubt_target = !obstacle.empty() || view.record->failed_joins % 2 == 1 ||
-                            (view.record->failed_joins == 0 && target_failing(view) && !target_proven(view));
+  const bool doubt_target =
+      !obstacle.empty() || view.record->failed_joins % 2 == 1 ||
+      (view.record->failed_joins == 0 && (target_failing(view) || image_source_changes(view)) && !target_proven(view));
   const MemberView* model = need == Need::Member && doubt_target ? fallback(view) : nullptr;
   const std::string name = new_member_name(view.observed.name, view.observed.entropy);
   Record record = *view.record;

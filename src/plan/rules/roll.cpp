@@ -49,6 +49,7 @@ Target stopgap_for(const View& view, const MemberView& member) {
   Target stopgap = view.target;
   stopgap.from = *member.built_from;
   if (member.durable() && !must_move(view, member)) {
+    stopgap.from.registry = view.target.from.registry;
     stopgap.from.pod = view.target.from.pod;
     stopgap.from.pod.claim = member.built_from->pod.claim;
   }
@@ -117,6 +118,9 @@ Decision roll(const View& view) {
     if (Decision mending = mend_in_place(view); !mending.steps.empty()) return mending;
   }
   if (next == nullptr) return {};
+  if (image_source_changes(view)) {
+    if (auto waiting = await_trial(view)) return *waiting;
+  }
   // A new pod takes whatever its Secrets hold.
   const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
   // Without a quorum the others learn a new CA only once this member is up, so then it goes first.

@@ -1,5 +1,6 @@
 #include "plan/names.h"
 #include "plan/rules/rules.h"
+#include "plan/target.h"
 #include "plan/tls.h"
 #include "plan/upkeep/upkeep.h"
 
@@ -80,6 +81,7 @@ void keep_trial(const View& view, bool wanted, std::vector<Step>& steps) {
   const std::string name = trial_pod_name(view.observed.name);
   const auto& trial = view.observed.trial;
   if (!trial && !wanted) return;
+  wanted |= image_source_changes(view);  // its verdict is needed until the last member has moved
   api::Program program = program_for(view.target.from, view.target.revision);
   if (!trial) {
     std::string reason = "trying image " + program.image + " in pod " + name;

@@ -83,6 +83,28 @@ TEST_F(Rules, AnUpgradeWithNoWayIsRefusedBeforeItsFirstStep) {
   EXPECT_TRUE(decision().steps.empty());
 }
 
+TEST_F(Rules, NoMemberIsRiskedOnImagesThatTheOperatorsFlagsMove) {
+  const std::string digest = "sha256:" + std::string(64, 'a');
+  const std::vector<std::pair<api::ImageSource, std::string>> cases{
+      {{.registry = "mirror.test"}, "mirror.test/coreos/etcd:v3.5.16"},
+      {{.digests = {{{5, 16}, digest}}}, "quay.io/coreos/etcd:v3.5.16@" + digest}};
+  for (const auto& [source, image] : cases) {
+    settings.images = {};
+    run({5, 16});
+    settings.images = source;
+    const Plan waiting = decision();
+    EXPECT_TRUE(waiting.steps.empty());
+    const auto step = std::ranges::find_if(
+        waiting.upkeep, [](const Step& one) { return std::holds_alternative<CreateTrial>(one.action); });
+    ASSERT_NE(step, waiting.upkeep.end());
+    const auto& trial = std::get<CreateTrial>(step->action);
+    EXPECT_EQ(trial.program.image, image);
+
+    observed.trial = {.program = trial.program, .pod_id = trial.from.pod_id(), .passed = true};
+    EXPECT_FALSE(plan().steps.empty());
+  }
+}
+
 TEST_F(Rules, AnOmittedVersionLeavesARunningClusterAsItIs) {
   run({2, 17});
   observed.spec.version.reset();
