@@ -19,10 +19,10 @@ metadata:
     app.kubernetes.io/version: "0.10.0"
 rules:
   - apiGroups: [etcd.database.coreos.com]
-    resources: [etcdclusters, etcdbackups, etcdrestores]
+    resources: [etcdclusters, etcdbackups, etcdrestores, externaletcds]
     verbs: [get, list, watch, patch, update]
   - apiGroups: [etcd.database.coreos.com]
-    resources: [etcdclusters/status, etcdbackups/status, etcdrestores/status]
+    resources: [etcdclusters/status, etcdbackups/status, etcdrestores/status, externaletcds/status]
     verbs: [get, patch, update]
   # A restore may create its cluster, and may ask to be deleted when it is done.
   - apiGroups: [etcd.database.coreos.com]
@@ -37,6 +37,10 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, update, delete]
+  # The guard pods of an ExternalEtcd.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, create, update, delete]
   # Some platforms let only those who may delete a Secret change its owner, as a change of volumeRetention does.
   - apiGroups: [""]
     resources: [secrets]

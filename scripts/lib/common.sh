@@ -10,7 +10,7 @@ ETCD_VERSIONS=(3.1.12 3.2.17 3.3.15 3.4.23 3.5.16)
 NEWEST_ETCD=${ETCD_VERSIONS[-1]}
 
 TOOLS_PATH=$ROOT/sandbox:$CACHE/kubernetes/bin:$ETCD_OPERATOR_ETCD_DIR/$NEWEST_ETCD
-TOOLS_PATH+=:$CACHE/azurite/node_modules/.bin:$CACHE/node/bin
+TOOLS_PATH+=:$CACHE/tools/path:$CACHE/prometheus/bin:$CACHE/azurite/node_modules/.bin:$CACHE/node/bin
 [[ $PATH == "$TOOLS_PATH":* ]] || export PATH=$TOOLS_PATH:$PATH:/usr/sbin:/sbin
 
 if [[ -t 2 && -z ${NO_COLOR:-} ]]; then BOLD=$'\e[1m' PLAIN=$'\e[0m'; else BOLD='' PLAIN=''; fi

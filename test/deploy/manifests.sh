@@ -89,7 +89,7 @@ test_chart_serves_other_namespaces() {
 
 test_chart_refuses_mistakes_by_name() {
   expect_refusal replicas helm template $CHART --set replicas=2
-  expect_refusal "not both" helm template $CHART --set 'clusterWide=true,watchNamespaces={a}'
+  expect_refusal "only one of" helm template $CHART --set 'clusterWide=true,watchNamespaces={a}'
 }
 
 test_image_runs_as_any_user_without_a_shell() {

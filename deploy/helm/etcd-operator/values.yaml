@@ -5,7 +5,13 @@ image:
   # "sha256:...". Takes the place of the tag.
   digest: ""
   pullPolicy: IfNotPresent
+# A mirror, such as mirror.example.com/team, that takes the place of the registry in every image: the operator's and
+# etcd's. Changing it moves running members, one at a time, once a spare pod has shown that the new image starts.
+imageRegistry: ""
+# For the operator's pod and for new members, whose namespaces need Secrets of the same names.
 imagePullSecrets: []
+# Pins releases of the default etcd repository: {"3.5.16": "sha256:..."}.
+etcdImageDigests: {}
 
 # One replica acts, and the others stand by.
 replicaCount: 1
@@ -15,6 +21,12 @@ replicaCount: 1
 clusterWide: false
 # Or it serves exactly these namespaces, which must exist, with no annotation needed.
 watchNamespaces: []
+# Or the namespaces whose labels match: "team=a", {team: a}, or matchLabels and matchExpressions. Needs a ClusterRole.
+namespaceSelector:
+# Within those, only the objects whose labels match, in the same forms.
+labelSelector:
+# Releases that run in one namespace each need their own. The default is the original operator's lock.
+lockName: ""
 
 # debug, info, warn or error.
 logLevel: info
@@ -28,11 +40,25 @@ rbac:
   create: true
   # A Role "<release>-tenant" in each served namespace, to bind to those who may manage etcd clusters there.
   tenantRole: false
+  # Lets that Role reach the members and read Secrets by name, as `kubectl etcd` does for most commands.
+  tenantDataAccess: false
 serviceAccount:
   create: true
   # The default is the Deployment's name.
   name: ""
   annotations: {}
+
+monitoring:
+  # PodMonitors for the operator and the members, and a PrometheusRule. Both need the Prometheus Operator's CRDs.
+  podMonitors: false
+  alerts: false
+  # Members with client TLS need a PodMonitor for each cluster: {name, namespace, secret}. The namespace defaults to
+  # the release's, and the secret, with tls.crt, tls.key and ca.crt, to <name>-client-tls.
+  tlsClusters: []
+  # A ConfigMap with the label that Grafana's sidecar looks for.
+  dashboard: false
+  # For all of these, such as the labels that your Prometheus selects by.
+  labels: {}
 
 resources:
   requests: {cpu: 20m, memory: 64Mi}

@@ -1,5 +1,6 @@
-{{- if and .Values.clusterWide .Values.watchNamespaces }}
-{{- fail "set either clusterWide or watchNamespaces, not both" }}
+{{- $scopes := list .Values.clusterWide .Values.watchNamespaces (include "etcd-operator.selectorText" .Values.namespaceSelector) }}
+{{- if gt (compact $scopes | len) 1 }}
+{{- fail "set only one of clusterWide, watchNamespaces and namespaceSelector" }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -27,18 +28,7 @@ spec:
           image: {{ include "etcd-operator.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [etcd-operator]
-          args:
-            - --create-crd=false
-            - --log-level={{ .Values.logLevel }}
-            {{- if .Values.clusterWide }}
-            - --cluster-wide
-            {{- end }}
-            {{- with .Values.watchNamespaces }}
-            - --watch-namespaces={{ join "," . }}
-            {{- end }}
-            {{- range .Values.extraArgs }}
-            - {{ quote . }}
-            {{- end }}
+          args: {{- include "etcd-operator.args" . | nindent 12 }}
           env:
             - name: MY_POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}

@@ -13,7 +13,7 @@ metadata:
 
 {{- if .Values.rbac.create }}
 {{- /* The empty name stands for the whole of Kubernetes. The operator's own namespace holds its locks. */}}
-{{- $namespaces := .Values.clusterWide | ternary (list "") (append .Values.watchNamespaces .Release.Namespace | uniq) }}
+{{- $namespaces := include "etcd-operator.everywhere" . | empty | ternary (append .Values.watchNamespaces .Release.Namespace | uniq) (list "") }}
 {{- range $namespace := $namespaces }}
 {{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
 {{- /* Outside its own namespace, a release may meet another of the same name. */}}
