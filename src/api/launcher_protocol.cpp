@@ -44,6 +44,7 @@ std::string encode(const Orders& orders) {
             {"approvedTLS", orders.tls.approved},
             {"startID", orders.tls.start_id}};
   if (orders.cluster_id != 0) json["clusterID"] = to_hex(orders.cluster_id);
+  if (orders.inherited) json["inherited"] = true;
   if (orders.sent != Time{}) json["sent"] = format_time(orders.sent);
   if (!orders.addresses.empty()) json["addressesUntil"] = format_time(orders.addresses_until);
   if (const auto& grant = orders.grant) {
@@ -65,6 +66,7 @@ Result<Orders> decode_orders(std::string_view text) {
                   .tls = {strings_at(json, "peerTrust"), strings_at(json, "clientTrust"),
                           string_at(json, {"approvedTLS"}), string_at(json, {"startID"})},
                   .sent = parse_time(string_at(json, {"sent"})).value_or(Time{})};
+    orders.inherited = bool_at(json, {"inherited"});
     if (const std::string kind = string_at(json, {"grant", "kind"}); std::ranges::contains(kGrantKinds, kind)) {
       orders.grant = {enum_named(kGrantKinds, kind, Grant::Kind::Join), string_at(json, {"grant", "nonce"}),
                       string_at(json, {"grant", "initialCluster"})};

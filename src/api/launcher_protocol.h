@@ -85,6 +85,8 @@ struct Orders {
   TlsOrders tls;
   // Sending orders again makes the kubelet refresh the pod's mounts, which it otherwise does once a minute.
   Time sent;
+  // coreos/etcd-operator made the volume, so the data on it is this member's although nothing there says so.
+  bool inherited = false;
 
   bool operator==(const Orders&) const = default;
 };

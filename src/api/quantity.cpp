@@ -7,7 +7,9 @@
 
 namespace etcdop::api {
 
-std::optional<std::int64_t> parse_quantity(std::string_view text) {
+namespace {
+
+std::optional<std::int64_t> parse_scaled(std::string_view text, double scale) {
   constexpr std::array<std::pair<std::string_view, double>, 12> kSuffixes{{{"", 1},
                                                                            {"m", 1e-3},
                                                                            {"k", 1e3},
@@ -25,13 +27,19 @@ std::optional<std::int64_t> parse_quantity(std::string_view text) {
   if (error != std::errc()) return std::nullopt;
   for (const auto& [suffix, factor] : kSuffixes) {
     // Kubernetes keeps thousandths; rounding to them first hides binary noise, as in 1.1 * 1e9.
-    const double value = std::ceil(std::round(number * factor * 1000) / 1000);
+    const double value = std::ceil(std::round(number * factor * scale * 1000) / 1000);
     if (suffix == std::string_view(end, text.end()) && value >= 0 && value < 0x1p62) {
       return static_cast<std::int64_t>(value);
     }
   }
   return std::nullopt;
 }
+
+}  // namespace
+
+std::optional<std::int64_t> parse_quantity(std::string_view text) { return parse_scaled(text, 1); }
+
+std::optional<std::int64_t> parse_thousandths(std::string_view text) { return parse_scaled(text, 1000); }
 
 std::string format_quantity(std::int64_t bytes) {
   const char* unit = "";

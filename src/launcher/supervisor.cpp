@@ -180,6 +180,7 @@ Result<> Supervisor::start_if_possible() {
   if (!version_checked_) RETURN_IF_ERROR(check_version(setup_));
   version_checked_ = true;
   RETURN_IF_ERROR(volume_.lock());
+  if (orders_.inherited) RETURN_IF_ERROR(volume_.inherit());
   const auto content = volume_.inspect();
   RETURN_IF_ERROR(content);
   if (*content == Volume::Content::Foreign) {

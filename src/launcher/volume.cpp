@@ -65,6 +65,14 @@ Result<> Volume::claim() const {
   std::error_code error;
   fs::remove_all(data_, error);
   if (error) return fail(Code::Internal, "cannot clear " + data_.native() + ": " + error.message());
+  return mark();
+}
+
+Result<> Volume::inherit() const {
+  return failed_with(read_file(identity_file_), Code::NotFound) ? mark() : Result<>();
+}
+
+Result<> Volume::mark() const {
   return replace_file(identity_file_, api::encode_format({{"token", token_}, {"member", member_}}));
 }
 

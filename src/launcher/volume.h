@@ -25,8 +25,12 @@ class Volume {
   [[nodiscard]] bool has_log() const;
   // Marks the volume as this member's, and clears away what a start that got nowhere left behind.
   [[nodiscard]] Result<> claim() const;
+  // Marks the volume as this member's if it has no mark, and leaves the data as it is.
+  [[nodiscard]] Result<> inherit() const;
 
  private:
+  [[nodiscard]] Result<> mark() const;
+
   std::filesystem::path data_;
   std::filesystem::path identity_file_;
   std::string token_;

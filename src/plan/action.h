@@ -45,6 +45,12 @@ struct AdoptPod {
   std::string name;
   std::string uid;
 };
+// Gives a note to a pod that coreos/etcd-operator made.
+struct MarkPod {
+  std::string name;
+  std::string uid;
+  Note note;
+};
 // Always with the pod's grace period, never by force.
 struct DeletePod {
   std::string name;
@@ -134,10 +140,10 @@ struct ChangeRootPassword {
 };
 struct CopyRootPassword {};
 
-using Action = std::variant<SaveRecord, CreatePod, CheckPod, CreateTrial, SetOrders, SetProgram, AdoptPod, DeletePod,
-                            CreateClaim, UpdateClaim, ExpandClaim, ReleaseClaim, DeleteClaim, AddMember, PromoteMember,
-                            RemoveMember, MoveLeader, ApplyService, ApplyBudget, DeleteBudget, SaveAuthority,
-                            IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
+using Action = std::variant<SaveRecord, CreatePod, CheckPod, CreateTrial, SetOrders, SetProgram, AdoptPod, MarkPod,
+                            DeletePod, CreateClaim, UpdateClaim, ExpandClaim, ReleaseClaim, DeleteClaim, AddMember,
+                            PromoteMember, RemoveMember, MoveLeader, ApplyService, ApplyBudget, DeleteBudget,
+                            SaveAuthority, IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
 
 struct Event {
   std::string reason;

@@ -29,6 +29,12 @@ struct EtcdAnswer {
   bool auth_enabled = false;
 };
 
+// What can be read from a pod that coreos/etcd-operator made.
+struct OriginalPod {
+  std::string peer_url;
+  api::PodPolicy policy;  // with whatever Kubernetes has added to it
+};
+
 struct Pod {
   std::string name;
   std::string uid;
@@ -49,8 +55,9 @@ struct Pod {
   bool unschedulable = false;
   std::string problem;  // why Kubernetes cannot schedule it or start a container
 
-  std::optional<api::Report> report;  // if its launcher answered
-  std::optional<EtcdAnswer> etcd;     // if its etcd answered
+  std::optional<api::Report> report;    // if its launcher answered
+  std::optional<EtcdAnswer> etcd;       // if its etcd answered
+  std::optional<OriginalPod> original;  // then it has no launcher, and `report` is made up from `etcd`
 };
 
 struct Claim {

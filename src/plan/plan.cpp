@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "plan/adoption/original.h"
 #include "plan/issuing.h"
 #include "plan/rules/rules.h"
 #include "plan/status.h"
@@ -16,6 +17,7 @@ constexpr std::array<Rule, 9> kRules{restore, found, remember, hibernate, trust,
 
 Decision decide(const View& view) {
   if (view.record == nullptr) return begin(view);
+  if (Decision adopting = adopt(view); !adopting.steps.empty() || !adopting.waiting.empty()) return adopting;
   // As in the original, a new cluster comes up even if it is paused.
   if (view.spec.paused && view.formed()) return restore(view);
   Decision sum;
@@ -33,6 +35,7 @@ Decision decide(const View& view) {
 std::vector<Step> upkeep(const View& view, const Decision& decision) {
   std::vector<Step> steps;
   if (view.record == nullptr || (view.spec.paused && view.formed())) return steps;
+  if (any_unmarked(view.observed)) return steps;
   keep_secrets(view, steps);
   keep_services(view, steps);
   keep_claims(view, steps);

@@ -1,4 +1,5 @@
 #include "plan/quorum.h"
+#include "plan/adoption/original.h"
 
 namespace etcdop::plan {
 namespace {
@@ -48,7 +49,10 @@ int resting_min_available(const View& view) {
     const bool ready = pod.ready || (pod.report && pod.report->serving);  // or about to be
     return ready && !pod.terminating && (member == nullptr || !member->healthy || member->restart_pending());
   });
-  return size == 1 ? 0 : quorum_of(size) + static_cast<int>(phantoms);
+  // A sole member may be evicted, since it comes back on its claim or its launcher holds on. The original's has none.
+  const bool evictable =
+      size == 1 && !view.any([](const MemberView& member) { return in_original_pod(member) && !member.durable(); });
+  return evictable ? 0 : quorum_of(size) + static_cast<int>(phantoms);
 }
 
 Decision when_removable(const View& view, std::uint64_t id, const std::string& name, Decision then) {

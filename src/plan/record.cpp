@@ -43,6 +43,7 @@ Json write_member(const Member& member) {
             {"revision", write_revision(member.revision)},
             {"since", format_time(member.since)}};
   if (!member.nonce.empty()) json["nonce"] = member.nonce;
+  if (member.inherited) json["inherited"] = true;
   if (member.missing_since) json["missingSince"] = format_time(*member.missing_since);
   return json;
 }
@@ -55,7 +56,26 @@ Member read_member(const Json& json) {
           .revision = read_revision(at(json, {"revision"})),
           .nonce = string_at(json, {"nonce"}),
           .since = time_at(json, "since").value_or(Time{}),
-          .missing_since = time_at(json, "missingSince")};
+          .missing_since = time_at(json, "missingSince"),
+          .inherited = bool_at(json, {"inherited"})};
+}
+
+Json write_adoption(const Adoption& adoption) {
+  Json json{{"shape", adoption.shape}, {"etcdVersion", adoption.version.text()}};
+  for (const HeldEdit& edit : adoption.edits) {
+    json["edits"].push_back(
+        {{"field", edit.field}, {"asked", edit.asked}, {"kept", edit.kept}, {"members", edit.members}});
+  }
+  return json;
+}
+
+Adoption read_adoption(const Json& json) {
+  Adoption adoption{.shape = string_at(json, {"shape"}), .version = version_at(json, "etcdVersion")};
+  for (const Json& edit : at(json, {"edits"})) {
+    adoption.edits.push_back({string_at(edit, {"field"}), string_at(edit, {"asked"}), string_at(edit, {"kept"}),
+                              api::strings_at(edit, "members")});
+  }
+  return adoption;
 }
 
 Json write_template(const Template& from) {
@@ -127,6 +147,7 @@ std::string encode(const Record& record) {
     json["nextJoin"] = format_time(record.next_join);
   }
   if (record.seed) json["seed"] = write_seed(*record.seed);
+  if (record.adoption) json["adoption"] = write_adoption(*record.adoption);
   if (const auto& recovery = record.last_recovery) {
     json["lastRecovery"] = {{"time", format_time(recovery->time)}, {"source", recovery->source}};
   }
@@ -152,6 +173,7 @@ Result<Record> decode_record(std::string_view text) {
   for (const Json& member : at(*json, {"members"})) record.members.push_back(read_member(member));
   for (const auto& [id, value] : at(*json, {"templates"}).items()) record.templates[id] = read_template(value);
   if (json->contains("seed")) record.seed = read_seed(at(*json, {"seed"}));
+  if (json->contains("adoption")) record.adoption = read_adoption(at(*json, {"adoption"}));
   if (const auto time = time_at(at(*json, {"lastRecovery"}), "time")) {
     record.last_recovery = {*time, string_at(*json, {"lastRecovery", "source"})};
   }
@@ -175,7 +197,8 @@ std::string encode(const Note& note) {
                              {"mayHaveRun", note.may_have_run},
                              {"clusterID", hex_or_empty(note.cluster_id)},
                              {"clusterMinor", note.cluster_minor},
-                             {"claimShape", note.claim_shape}});
+                             {"claimShape", note.claim_shape},
+                             {"inherited", note.inherited}});
 }
 
 Result<Note> decode_note(std::string_view text) {
@@ -188,7 +211,8 @@ Result<Note> decode_note(std::string_view text) {
                 .may_have_run = bool_at(json, {"mayHaveRun"}),
                 .cluster_id = id_at(json, "clusterID"),
                 .cluster_minor = int_at(json, "clusterMinor"),
-                .claim_shape = string_at(json, {"claimShape"})};
+                .claim_shape = string_at(json, {"claimShape"}),
+                .inherited = bool_at(json, {"inherited"})};
   });
 }
 

@@ -9,6 +9,7 @@
 #include "api/cluster.h"
 #include "api/cluster_status.h"
 #include "api/launcher_protocol.h"
+#include "plan/adoption/held_edit.h"
 
 // All that is remembered from one pass to the next.
 namespace etcdop::plan {
@@ -60,6 +61,7 @@ struct Member {
   std::string nonce;                  // of the one launcher that may start it on an empty volume
   Time since;                         // it was planned
   std::optional<Time> missing_since;  // counts only while the others have a quorum
+  bool inherited = false;             // coreos/etcd-operator made it
 
   bool operator==(const Member&) const = default;
   [[nodiscard]] bool may_have_run() const { return stage == Stage::Active || !nonce.empty(); }
@@ -86,6 +88,8 @@ struct Record {
   std::vector<std::string> restores;
   std::optional<api::Recovery> last_recovery;
 
+  std::optional<Adoption> adoption;
+
   bool operator==(const Record&) const = default;
   Member& member(const std::string& name);
 };
@@ -102,6 +106,8 @@ struct Note {
   std::uint64_t cluster_id = 0;
   int cluster_minor = 0;
   std::string claim_shape;
+
+  bool inherited = false;  // as in Member
 
   bool operator==(const Note&) const = default;
 };

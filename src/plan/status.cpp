@@ -3,6 +3,8 @@
 #include <array>
 
 #include "base/text.h"
+#include "plan/adoption/edits.h"
+#include "plan/adoption/original.h"
 #include "plan/issuing.h"
 #include "plan/names.h"
 #include "plan/quorum.h"
@@ -54,6 +56,7 @@ Condition available(const View& view, const std::string& waiting) {
   const auto unavailable = [](std::string reason, std::string message) {
     return Condition{"Available", false, std::move(reason), std::move(message)};
   };
+  if (auto unadopted = availability_before_adoption(view)) return *unadopted;
   if (view.record != nullptr && view.count(serves) >= quorum_of(view.voters))
     return {"Available", true, "QuorumServing", ""};
   if (is_asleep(view)) return unavailable("Hibernated", "spec.hibernate is true");
@@ -85,6 +88,13 @@ Condition degraded(const View& view) {
   return {"Degraded", false, "MembersHealthy", ""};
 }
 
+// After an upgrade that the original left half done, the members stay on their versions until that is approved.
+bool holds_versions(const View& view) {
+  return view.any([&](const Member& member) {
+    return member.revision.version != view.target.revision.version && is_spared(view, member);
+  });
+}
+
 Condition progressing(const View& view, const std::string& waiting, const Plan& plan) {
   if (view.spec.paused && view.formed()) return {"Progressing", false, "Paused", "spec.paused is true"};
   std::string doing = !plan.steps.empty() ? plan.steps.back().reason : waiting;
@@ -98,8 +108,9 @@ Condition progressing(const View& view, const std::string& waiting, const Plan& 
   if (doing.empty() && unsettled != nullptr) doing = "waiting for " + unsettled->name + " to be healthy and up to date";
   if (const MemberView* behind = doing.empty() ? behind_on_tls(view) : nullptr)
     doing = "waiting for " + behind->name + " to take up new certificates";
-  if (doing.empty() && (view.record->settled_version != view.target.final_version ||
-                        view.record->cluster_minor < view.record->settled_version.minor)) {
+  if (doing.empty() && !holds_versions(view) &&
+      (view.record->settled_version != view.target.final_version ||
+       view.record->cluster_minor < view.record->settled_version.minor)) {
     doing = "waiting for etcd to raise its cluster version";
   }
   if (doing.empty()) return {"Progressing", false, "Settled", ""};
@@ -157,7 +168,7 @@ void describe_members(const View& view, api::ClusterStatus& status) {
   std::ranges::sort(status.ready);
   std::ranges::sort(status.unready);
   if (view.formed()) status.current_version = view.record->settled_version.text();
-  if (view.record->settled_version != view.target.final_version)
+  if (view.record->settled_version != view.target.final_version && !holds_versions(view))
     status.target_version = view.target.final_version.text();
 }
 
@@ -212,11 +223,12 @@ void describe(const View& view, const std::string& waiting, Plan& plan) {
                               guard_of(view).condition,
                               spread(view)});
     status.conditions.append_range(security_conditions(view));
+    status.conditions.append_range(adoption_conditions(view));
   } else if (!view.observed.record) {
     status.cluster_id = view.observed.cluster_id_in_status;
   }
 
-  status.phase = view.formed() ? "Running" : "Creating";
+  status.phase = view.formed() || availability.reason == "Adopting" ? "Running" : "Creating";
   if (availability.reason == "DataLost" || progress.reason == "Blocked") {
     status.phase = "Failed";
     status.reason = progress.reason == "Blocked" ? progress.message : availability.message;

@@ -1,5 +1,7 @@
 #include "plan/target.h"
 
+#include "plan/adoption/edits.h"
+#include "plan/adoption/original.h"
 #include "plan/names.h"
 #include "plan/tls.h"
 
@@ -42,15 +44,18 @@ Result<api::Version> stepping_stone(const View& view, int minor, const api::Vers
                                  "; upgrade to that first, or name it in the operator's --upgrade-via");
 }
 
-TlsWiring wanted_wiring(const View& view) {
-  const api::StaticTls secrets = wanted_secrets(view.observed.name, view.spec);
+TlsWiring wanted_wiring(const View& view, const api::ClusterSpec& spec) {
+  const api::StaticTls secrets = wanted_secrets(view.observed.name, spec);
   return {secrets, !secrets.peer_secret.empty()};
 }
 
 // A member can dial an https peer only if it has the peer certificate itself. So all members get it before the first
 // listens with it, and keep it until the last has stopped.
 TlsWiring next_wiring(const View& view) {
-  TlsWiring wiring = wanted_wiring(view);
+  // The original's pods cannot learn a CA, so they make way for ours, on the same Secrets, before those change.
+  const MemberView* outgrown = view.find([&](const MemberView& member) { return has_outgrown_tls(view, member); });
+  if (outgrown != nullptr) return outgrown->built_from->tls;
+  TlsWiring wiring = wanted_wiring(view, view.spec);
   const MemberView* secure = view.find([](const Member& member) { return member.peer_url.starts_with("https:"); });
   if (secure == nullptr) {
     wiring.peer_https &= !view.any([](const MemberView& member) {
@@ -67,8 +72,8 @@ TlsWiring next_wiring(const View& view) {
   return wiring;
 }
 
-Target make_target(const View& view, const TlsWiring& wiring, const api::Version& step, const api::Version& last) {
-  const api::ClusterSpec& spec = view.spec;
+Target make_target(const View& view, const api::ClusterSpec& spec, const TlsWiring& wiring, const api::Version& step,
+                   const api::Version& last) {
   Target target{.from = {spec.pod, wiring, spec.advertise_client_urls, view.settings.images.registry},
                 .final_version = last};
   target.revision = {target.from.id(), target.from.pod_id(), step, api::etcd_image(spec, step, view.settings.images)};
@@ -104,18 +109,19 @@ Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec
   return next && current == 5 && wanted.minor > 5 && below_floor ? stepping_stone(view, 5, wanted) : next;
 }
 
-Target founding_target(const View& view) {
-  const api::Version version = final_version(view, view.spec);
-  return make_target(view, wanted_wiring(view), version, version);
+Target target_as_written(const View& view, const api::ClusterSpec& spec, const api::Version& version) {
+  return make_target(view, spec, wanted_wiring(view, spec), version, version);
 }
+
+Target founding_target(const View& view) { return target_as_written(view, view.spec, final_version(view, view.spec)); }
 
 Target choose_target(const View& view) {
   if (!view.formed()) return founding_target(view);
   const auto step = next_version(view, view.spec);
-  if (step) return make_target(view, next_wiring(view), *step, final_version(view, view.spec));
+  if (step) return make_target(view, view.spec, next_wiring(view), *step, final_version(view, view.spec));
   // Even the last valid spec has been overtaken, so the members keep what they run.
   const api::Version present = present_version(view);
-  Target target = make_target(view, next_wiring(view), present, present);
+  Target target = make_target(view, view.spec, next_wiring(view), present, present);
   const MemberView* example = view.find([&](const Member& member) { return member.revision.version == present; });
   if (example != nullptr) target.revision.image = api::relocate_image(example->revision.image, target.from.registry);
   return target;
@@ -130,6 +136,8 @@ bool must_move(const View& view, const MemberView& member) {
 Change change_for(const View& view, const MemberView& member) {
   const Target& target = view.target;
   const auto& wanted_claim = target.from.pod.claim;
+  const bool outgrown = has_outgrown_tls(view, member);
+  if (is_spared(view, member) && !outgrown && !must_move(view, member)) return Change::None;
   if (must_move(view, member) || member.durable() != wanted_claim.has_value() ||
       (wanted_claim && member.claim != nullptr && !claim_fits(*member.claim, *wanted_claim)) ||
       member.peer_url != peer_url_for(view.observed, member.name, target.from)) {
@@ -137,8 +145,13 @@ Change change_for(const View& view, const MemberView& member) {
   }
   // The record changes first and the pod after it, so either may be behind.
   const Pod* pod = member.pod != nullptr && member.pod->note ? member.pod : nullptr;
-  if ((pod != nullptr ? pod->note->revision.pod_id : member.revision.pod_id) != target.revision.pod_id) {
-    return member.durable() ? Change::Pod : Change::Successor;
+  const Revision& made_for = pod != nullptr ? pod->note->revision : member.revision;
+  const Change new_pod = member.durable() ? Change::Pod : Change::Successor;
+  if (made_for.pod_id != target.revision.pod_id) return new_pod;
+  if (in_original_pod(member)) {
+    const bool current =
+        made_for.image == target.revision.image && member.pod->program.version == target.revision.version;
+    return current && !outgrown ? Change::None : new_pod;
   }
   const bool pod_behind = pod != nullptr && (pod->program.image != target.revision.image ||
                                              pod->program.version != target.revision.version);

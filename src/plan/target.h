@@ -7,6 +7,8 @@ namespace etcdop::plan {
 
 // The next version on the way to the one that `spec` asks for, or why there is no safe way.
 Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec);
+// What `spec` calls for, whatever the members run now.
+Target target_as_written(const View& view, const api::ClusterSpec& spec, const api::Version& version);
 // For members that replace the present ones outright, and so need no steps in between.
 Target founding_target(const View& view);
 Target choose_target(const View& view);

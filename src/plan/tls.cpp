@@ -84,6 +84,26 @@ std::string start_id(const api::TlsOrders& orders) {
   return to_hex(stable_hash(join(orders.peer_trust, "") + "|" + join(orders.client_trust, ""))) + "/" + orders.approved;
 }
 
+// The CAs in these Secrets, for each port of the pod that has TLS.
+void add_cas(const View& view, const api::StaticTls& secrets, const Pod& pod, api::TlsOrders& orders) {
+  for (const Credential* credential : credentials_of(view, secrets)) {
+    if (credential == nullptr || !credential->problem.empty()) continue;
+    if (credential->role == TlsRole::Peer && !pod.secrets.peer_secret.empty())
+      add_all(orders.peer_trust, credential->cas);
+    if (credential->role == TlsRole::Server && !pod.secrets.server_secret.empty())
+      add_all(orders.client_trust, credential->cas);
+  }
+}
+
+// The original's etcd read its Secrets itself. It is taken to have read what they hold when it is adopted.
+api::TlsOrders presumed_orders(const View& view, const Pod& pod) {
+  api::TlsOrders orders{.approved = hash_of(view, pod.secrets)};
+  if (orders.approved.empty()) return {};
+  add_cas(view, pod.secrets, pod, orders);
+  orders.start_id = start_id(orders);
+  return orders;
+}
+
 }  // namespace
 
 api::StaticTls wanted_secrets(const std::string& cluster, const api::ClusterSpec& spec) {
@@ -128,6 +148,7 @@ api::TlsOrders tls_orders_for(const View& view, const MemberView& member) {
     return orders;
   }
   api::TlsOrders orders = member.pod->orders.tls;
+  if (member.pod->original && orders.start_id.empty()) return presumed_orders(view, *member.pod);
   if (const std::string hash = hash_of(view, secrets); hash != orders.approved && tls_obstacle(view, secrets).empty()) {
     orders.approved = hash;
   }
@@ -142,6 +163,7 @@ bool awaits_mounted_certificates(const View& view, const MemberView& member) {
 std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const MemberView& member) {
   if (member.pod == nullptr || member.pod->terminating || member.pod->finished || !uses_tls(member.pod->secrets))
     return std::nullopt;
+  if (member.pod->original) return std::nullopt;  // it would not start again
   const api::TlsOrders& present = member.pod->orders.tls;
   api::TlsOrders orders = tls_orders_for(view, member);
   set_trust(view, member, orders);
@@ -155,6 +177,17 @@ std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const M
   if (member.report() != nullptr) started_with.approved = member.report()->tls_in_use;
   orders.start_id = start_id(started_with);
   return orders;
+}
+
+bool has_outgrown_tls(const View& view, const MemberView& member) {
+  const Pod* pod = member.pod;
+  if (pod == nullptr || !pod->original || pod->orders.tls.start_id.empty()) return false;
+  api::TlsOrders needed = presumed_orders(view, *pod);
+  if (needed.approved.empty()) return false;
+  add_cas(view, wanted_secrets(view.observed.name, view.spec), *pod, needed);
+  const api::TlsOrders& present = pod->orders.tls;
+  return needed.peer_trust != present.peer_trust || needed.client_trust != present.client_trust ||
+         (!pod->program.version.reloads_certificates() && !present.start_id.ends_with(needed.approved));
 }
 
 bool would_be_locked_out(const View& view, const MemberView& newcomer) {

@@ -25,6 +25,9 @@ bool awaits_mounted_certificates(const View& view, const MemberView& member);
 // The orders under which the member would restart, if it has to.
 std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const MemberView& member);
 
+// It is in the original's pod, which cannot restart, and has to load other CAs or certificates.
+bool has_outgrown_tls(const View& view, const MemberView& member);
+
 // Its pod may have started on certificates that the others do not trust yet, or on CAs that are out of date.
 bool would_be_locked_out(const View& view, const MemberView& newcomer);
 

@@ -1,6 +1,7 @@
 #include "plan/view.h"
 
 #include "base/text.h"
+#include "plan/adoption/edits.h"
 #include "plan/names.h"
 #include "plan/target.h"
 
@@ -114,12 +115,22 @@ void View::join_members() {
 const api::ClusterSpec& View::choose_spec() {
   if (record != nullptr) join_members();
   valid = {"Valid", true, "Accepted", ""};
-  if (!observed.findings.errors.empty()) {
-    valid = {"Valid", false, "InvalidSpec", join(observed.findings.errors, "; ")};
-  } else if (const auto step = next_version(*this, observed.spec); !step) {
+  std::vector<std::string> errors = observed.findings.errors;
+  if (errors.empty() && record != nullptr && record->adoption) {
+    auto held = hold_back(observed.spec, *record);
+    if (held) {
+      without_held_edits = std::move(*held);
+    } else {
+      errors.push_back(held.error().during("while edits wait for approval").message);
+    }
+  }
+  const api::ClusterSpec& asked = without_held_edits ? *without_held_edits : observed.spec;
+  if (!errors.empty()) {
+    valid = {"Valid", false, "InvalidSpec", join(errors, "; ")};
+  } else if (const auto step = next_version(*this, asked); !step) {
     valid = {"Valid", false, "UnsafeVersionChange", step.error().message};
   }
-  return valid.holds || record == nullptr ? observed.spec : record->spec;
+  return valid.holds || record == nullptr ? asked : record->spec;
 }
 
 const MemberView* View::member(const std::string& name) const { return named(members, name); }

@@ -67,6 +67,7 @@ struct View {
   bool quorum = false;  // a majority of the voters is healthy
 
   api::Condition valid;
+  std::optional<api::ClusterSpec> without_held_edits;
   const api::ClusterSpec& spec;  // the object's, or while that is invalid the last valid one
   Target target;
 

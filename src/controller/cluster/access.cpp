@@ -179,10 +179,13 @@ etcd::Target Access::target_for(const plan::Pod& pod) const {
   const std::string trusted = join(pod.orders.tls.client_trust, "");
   etcd::Tls& tls = target.tls.emplace();
   tls.ca = trusted;
-  tls.server_name = pod.note ? plan::host_of_peer(pod.note->peer_url) : "";
+  if (pod.note) tls.server_name = plan::host_of_peer(pod.note->peer_url);
+  if (pod.original) tls.server_name = plan::host_of_peer(pod.original->peer_url);
+  const bool trust_unknown = pod.original && trusted.empty();
   for (const TlsFiles& identity : identities_) {
     if (!tls.ca.contains(identity.ca)) tls.ca += identity.ca;
-    if (tls.certificate.empty() && pki::verify_chain(identity.pair.certificate, trusted, wall_time())) {
+    if (tls.certificate.empty() &&
+        (trust_unknown || pki::verify_chain(identity.pair.certificate, trusted, wall_time()))) {
       tls.certificate = identity.pair.certificate;
       tls.key = identity.pair.key;
     }

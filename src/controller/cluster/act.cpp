@@ -75,6 +75,12 @@ class Actor {
     return patch_metadata(kube::kPods, pod.name, pod.uid, {{"ownerReferences", plan::owner_references(name_)}});
   }
 
+  Result<> operator()(const plan::MarkPod& pod) const {
+    return patch_metadata(kube::kPods, pod.name, pod.uid,
+                          {{"labels", {{api::kEpochLabel, std::to_string(pod.note.epoch)}}},
+                           {"annotations", {{api::kMemberAnnotation, plan::encode(pod.note)}}}});
+  }
+
   Result<> operator()(const plan::DeletePod& pod) const {
     return kube_.remove(kube::kPods, ns_, pod.name, {.uid = pod.uid});
   }
@@ -84,9 +90,11 @@ class Actor {
   }
 
   Result<> operator()(const plan::UpdateClaim& claim) const {
-    return patch_metadata(kube::kClaims, claim.name, claim.uid,
-                          {{"annotations", {{api::kMemberAnnotation, plan::encode(claim.note)}}},
-                           {"ownerReferences", claim.owned ? plan::owner_references(name_) : Json()}});
+    return patch_metadata(
+        kube::kClaims, claim.name, claim.uid,
+        {{"labels", {{api::kMemberLabel, claim.name}, {api::kEpochLabel, std::to_string(claim.note.epoch)}}},
+         {"annotations", {{api::kMemberAnnotation, plan::encode(claim.note)}}},
+         {"ownerReferences", claim.owned ? plan::owner_references(name_) : Json()}});
   }
 
   Result<> operator()(const plan::ExpandClaim& claim) const {

@@ -5,6 +5,7 @@
 #include "api/quantity.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "controller/cluster/original_pod.h"
 #include "plan/manifests/manifests.h"
 #include "plan/names.h"
 
@@ -141,6 +142,7 @@ Owned<plan::Pod> read_pod(const Json& object) {
                 .finished = phase == "Succeeded" || phase == "Failed",
                 .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
                 .problem = pod_problem(object)};
+  read_original_pod(object, pod);
   return owned(object, std::move(pod));
 }
 

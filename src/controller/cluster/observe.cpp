@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "controller/job.h"
 #include "kube/pod_http.h"
+#include "plan/adoption/original.h"
 #include "plan/names.h"
 #include "plan/view.h"
 
@@ -43,7 +44,21 @@ std::optional<plan::EtcdAnswer> ask_etcd(const etcd::Client& client, bool for_cl
   return answer;
 }
 
+// It has no launcher to say whether its etcd answers, or whose its address is by now.
+void ask_original(const etcd::Pool& pool, const Access& access, const plan::Record& record, plan::Pod& pod) {
+  const Duration patience =
+      access.route(pod, api::kClientPort).delay + (pod.ready ? kPatienceWithReady : kPatienceWithUnready);
+  pod.etcd = ask_etcd(pool.client(access.target_for(pod), patience), pod.program.version.minor != record.cluster_minor);
+  const plan::Member* member = plan::named(record.members, pod.name);
+  if (pod.etcd && member != nullptr && member->id != 0 && pod.etcd->member_id != member->id) pod.etcd.reset();
+  pod.report = plan::stand_in_report(pod);
+}
+
 void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observed& observed, plan::Pod& pod) {
+  if (pod.original) {
+    if (observed.record) ask_original(pool, access, *observed.record, pod);
+    return;
+  }
   const Route route = access.route(pod, api::kLauncherPort);
   const Duration patience = route.delay + (pod.ready ? kPatienceWithReady : kPatienceWithUnready);
   auto report = kube::http_get(route.address, route.port, api::kReportPath, patience).and_then(api::decode_report);

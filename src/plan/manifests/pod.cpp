@@ -39,6 +39,16 @@ Json pod_security(const Json& policy, const Platform& platform) {
   return overridden(std::move(defaults), given);
 }
 
+// The original's etcd ran as root unless the spec said otherwise, and not every volume can be handed to another user.
+void keep_original_user(const Json& policy, const Platform& platform, Json& security) {
+  const Json& given = at(policy, {"securityContext"});
+  for (const Json* context : {&given, &at(policy, {"containerSecurityContext"})}) {
+    if (platform.assigns_user_ids || context->contains("runAsUser") || bool_at(*context, {"runAsNonRoot"})) return;
+  }
+  security.erase("fsGroup");
+  security.update(overridden({{"runAsUser", 0}, {"runAsGroup", 0}, {"runAsNonRoot", false}}, given));
+}
+
 Json container(const char* name, const std::string& image, const Json& command, const Json& policy) {
   Json json{{"name", name},
             {"image", image},
@@ -170,6 +180,7 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
                {"affinity", affinity(cluster, policy, pod.note.revision.template_id)},
                {"topologySpreadConstraints", spread(cluster, policy)}});
   add_volumes(pod, policy, spec);
+  if (pod.note.inherited) keep_original_user(policy, platform, spec["securityContext"]);
   // Only the founders of a restore need etcdutl.
   if (pod.orders.seed) spec["initContainers"][0]["command"].push_back("--restore");
 

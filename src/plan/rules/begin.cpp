@@ -1,6 +1,7 @@
 // A cluster is bootstrapped once. So before planning a new one, look for every sign that there has been one.
 
 #include "base/text.h"
+#include "plan/adoption/original.h"
 #include "plan/rules/rules.h"
 #include "plan/tls.h"
 
@@ -12,20 +13,24 @@ struct Trace {
   std::string name;
   Note note;
   bool durable = false;
+  bool unmarked = false;  // the original made it, and `note` is the one that it will get
 };
 
-std::vector<Trace> traces_of(const Observed& observed) {
+std::vector<Trace> traces_of(const View& view) {
+  const Observed& observed = view.observed;
   std::vector<Trace> traces;
   // What belongs to an earlier object of this name is about to be collected with it.
   for (const Pod& pod : observed.pods) {
+    if (is_unmarked(pod)) traces.emplace_back(pod.name, first_note(view, pod.name), pod.has_claim, true);
     if (!pod.note || pod.owner == Owner::Another || (pod.terminating && pod.owner != Owner::Us)) continue;
     Trace& trace = traces.emplace_back(pod.name, *pod.note, pod.has_claim);
     trace.note.revision.image = pod.program.image;
     trace.note.revision.version = pod.program.version;
     trace.note.cluster_id = pod.orders.cluster_id;
-    trace.note.may_have_run = pod.orders.grant || pod.orders.cluster_id != 0;
+    trace.note.may_have_run = pod.orders.grant || pod.orders.cluster_id != 0 || pod.note->inherited;
   }
   for (const Claim& claim : observed.claims) {
+    if (is_unmarked(observed, claim)) traces.emplace_back(claim.name, first_note(view, claim.name), true, true);
     if (claim.note && claim.owner != Owner::Another && !claim.terminating)
       traces.emplace_back(claim.name, *claim.note, true);
   }
@@ -50,7 +55,8 @@ Record revive(const View& view, const std::vector<Trace>& traces, const Note& ne
                               .peer_url = trace.note.peer_url,
                               .stage = Member::Stage::Active,
                               .revision = revision,
-                              .since = view.now});
+                              .since = view.now,
+                              .inherited = trace.note.inherited});
   }
   if (record.cluster_minor == 0) record.cluster_minor = record.settled_version.minor;
   return record;
@@ -62,14 +68,16 @@ bool lacks_peer_secret(const View& view, const Trace& trace) {
   if (!trace.note.peer_url.starts_with("https:") || !wanted_secrets(view.observed.name, view.spec).peer_secret.empty())
     return false;
   const Pod* pod = named(view.observed.pods, trace.name);
+  // The original's members all mount the same Secrets, whatever its spec says by now.
+  if (trace.note.inherited && std::ranges::any_of(view.observed.pods, [](const Pod& other) {
+        return other.original && other.owner != Owner::Another && !other.terminating;
+      }))
+    return false;
   return pod == nullptr || pod->owner == Owner::Another || pod->terminating;
 }
 
-template <typename Object>
-const Object* made_by_another_operator(const std::vector<Object>& objects) {
-  const auto found = std::ranges::find_if(
-      objects, [](const Object& object) { return !object.note && object.owner == Owner::Us && !object.terminating; });
-  return found == objects.end() ? nullptr : &*found;
+bool is_of_unknown_make(const Pod& pod) {
+  return !pod.note && !pod.original && pod.owner == Owner::Us && !pod.terminating;
 }
 
 }  // namespace
@@ -79,23 +87,27 @@ Decision begin(const View& view) {
   if (observed.record_error && observed.record_error->code == Code::Unsupported) {
     return {.waiting = "leaving the cluster alone: " + observed.record_error->message};
   }
-  if (made_by_another_operator(observed.pods) != nullptr || made_by_another_operator(observed.claims) != nullptr) {
-    return {.waiting =
-                "leaving the cluster alone: another operator made its members, and this release cannot adopt them"};
+  if (const auto pod = std::ranges::find_if(observed.pods, is_of_unknown_make); pod != observed.pods.end()) {
+    return {.waiting = "leaving the cluster alone: another operator made pod " + pod->name +
+                       ", and not as coreos/etcd-operator makes them for etcd 3.1 and later"};
   }
   if (!view.valid.holds) return wait_for("a valid spec");
 
-  const std::vector<Trace> traces = traces_of(observed);
-  const auto newest = std::ranges::max_element(
-      traces, {}, [](const Trace& trace) { return std::pair(trace.note.may_have_run, trace.note.epoch); });
+  const std::vector<Trace> traces = traces_of(view);
+  const auto newest = std::ranges::max_element(traces, {}, [](const Trace& trace) {
+    return std::tuple(trace.unmarked, trace.note.may_have_run, trace.note.epoch);
+  });
   if (newest != traces.end() && newest->note.may_have_run && view.has(Safeguard::Revival)) {
     if (std::ranges::any_of(traces, [&](const Trace& trace) {
           return trace.note.token == newest->note.token && lacks_peer_secret(view, trace);
         })) {
       return {.waiting = "this cluster cannot be revived: its members use peer TLS; put back the spec.TLS that it had"};
     }
+    Record record = revive(view, traces, newest->note);
+    const auto is_original = [&](const Pod& pod) { return pod.original && named(record.members, pod.name) != nullptr; };
+    if (newest->unmarked || std::ranges::any_of(observed.pods, is_original)) return take_over(view, std::move(record));
     const std::string what = "reviving epoch " + std::to_string(newest->note.epoch) + " from its claims and pods";
-    return take(save(view, revive(view, traces, newest->note), what, {{"Revived", what}}));
+    return take(save(view, std::move(record), what, {{"Revived", what}}));
   }
   if (observed.restore) return restore(view);
   // A record that came with an exported manifest is another object's, and so is the status beside it.
@@ -105,8 +117,9 @@ Decision begin(const View& view) {
                 "EtcdCluster and create it again to start empty"};
   }
   if (view.spec.hibernate) return {};
-  const auto going = std::ranges::find_if(
-      observed.pods, [](const Pod& pod) { return pod.note && pod.owner == Owner::Another && !pod.terminating; });
+  const auto going = std::ranges::find_if(observed.pods, [](const Pod& pod) {
+    return (pod.note || pod.original) && pod.owner == Owner::Another && !pod.terminating;
+  });
   if (going != observed.pods.end()) return wait_for("pod " + going->name + " of an earlier cluster to be deleted");
 
   // Leftovers of founders that never started keep their token, so that they are cleared away as ours.

@@ -1,5 +1,6 @@
 // Membership is read back from etcd and never assumed, so a call that timed out needs no handling of its own.
 
+#include "plan/adoption/edits.h"
 #include "plan/names.h"
 #include "plan/rules/rules.h"
 #include "plan/target.h"
@@ -32,7 +33,7 @@ void follow_listed(const MemberView& seen, Record& record, std::vector<Event>& e
 }
 
 // etcd lists a member that the record lacks, as after the record was lost or rolled back.
-void adopt(const View& view, const EtcdMember& listed, Record& record) {
+void take_in(const View& view, const EtcdMember& listed, Record& record) {
   const std::string name = name_of_peer(listed.peer_url);
   const Pod* pod = named(view.observed.pods, name);
   const Claim* claim = named(view.observed.claims, name);
@@ -49,7 +50,8 @@ void adopt(const View& view, const EtcdMember& listed, Record& record) {
        .id = listed.id,
        .revision = stand_in_revision(view, listed.peer_url, revision, pod != nullptr ? pod->has_claim : true, record),
        .nonce = listed.learner ? kUnknownNonce : "",
-       .since = view.now});
+       .since = view.now,
+       .inherited = note->inherited});
 }
 
 void follow_membership(const View& view, Record& record, std::vector<Event>& events) {
@@ -64,7 +66,7 @@ void follow_membership(const View& view, Record& record, std::vector<Event>& eve
     }
   }
   for (const EtcdMember& listed : view.membership->members) {
-    if (view.member(name_of_peer(listed.peer_url)) == nullptr) adopt(view, listed, record);
+    if (view.member(name_of_peer(listed.peer_url)) == nullptr) take_in(view, listed, record);
   }
   // A founder that has yet to use its grant still needs these.
   const auto holds_grant = [](const Member& member) { return member.stage == Stage::Active && !member.nonce.empty(); };
@@ -90,7 +92,8 @@ void follow_members(const View& view, Record& record) {
     } else if (!member.missing_since) {
       member.missing_since = view.now;
     }
-    if (seen->active() && change_for(view, *seen) == Change::None) member.revision = view.target.revision;
+    if (seen->active() && change_for(view, *seen) == Change::None && !is_spared(view, member))
+      member.revision = view.target.revision;
   }
   const api::Version& version = view.members.front().revision.version;
   const auto unsettled = [&](const MemberView& member) {

@@ -1,5 +1,6 @@
 // Restarts members on the target with their data in place: the unhealthy first, then followers, the leader last.
 
+#include "plan/adoption/original.h"
 #include "plan/quorum.h"
 #include "plan/rules/rules.h"
 #include "plan/target.h"
@@ -38,6 +39,8 @@ bool quorum_may_hang_on(const View& view, const MemberView& member) {
 }
 
 Revision running_revision(const MemberView& member) {
+  // The original's pod is like none of ours, so it is never patched in place.
+  if (in_original_pod(member)) return {.version = member.pod->program.version, .image = member.pod->program.image};
   if (member.pod == nullptr || !member.pod->note) return member.revision;
   return {.pod_id = member.pod->note->revision.pod_id,
           .version = member.pod->program.version,

@@ -18,6 +18,7 @@ struct Decision {
 using Rule = Decision (*)(const View&);
 
 Decision begin(const View& view);      // there is no record: revive a cluster, or plan a new one
+Decision adopt(const View& view);      // mark the original's pods and claims, and release held edits
 Decision restore(const View& view);    // start a new epoch from a snapshot
 Decision found(const View& view);      // start the founders, all at once
 Decision remember(const View& view);   // bring the record into line with etcd
@@ -27,6 +28,9 @@ Decision heal(const View& view);       // remove members that will not come back
 Decision join(const View& view);       // bring in one new member
 Decision shrink(const View& view);     // remove one member too many
 Decision roll(const View& view);       // restart one member on the target
+
+// For `begin`, when `record` has members that coreos/etcd-operator made.
+Decision take_over(const View& view, Record record);
 
 inline Decision wait_for(const std::string& what) { return {.waiting = "waiting for " + what}; }
 inline Decision take(Step step) {

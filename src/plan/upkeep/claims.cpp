@@ -7,7 +7,8 @@ Note note_for(const View& view, const Member& member) {
           .token = view.record->token,
           .peer_url = member.peer_url,
           .revision = member.revision,
-          .restores = view.record->restores};
+          .restores = view.record->restores,
+          .inherited = member.inherited};
 }
 
 void keep_claims(const View& view, std::vector<Step>& steps) {

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "plan/adoption/original.h"
 #include "plan/names.h"
 #include "plan/rules/rules.h"
 #include "plan/tls.h"
@@ -73,11 +74,14 @@ api::Orders orders_for(const View& view, const MemberView& member) {
   api::Orders orders = member.pod != nullptr ? member.pod->orders : api::Orders{};
   orders.grant = grant_for(view, member);
   orders.cluster_id = view.record->cluster_id;
+  orders.inherited = member.inherited;
   const bool seeded = member.stage == Member::Stage::Founding || (member.active() && !member.nonce.empty());
   orders.seed = seeded ? view.record->seed : std::nullopt;
   orders.seed_cluster = orders.seed ? founding_cluster(view) : "";
-  update_addresses(view, orders);
   orders.tls = tls_orders_for(view, member);
+  // Nothing in the original's pod reads its orders. They only remember its cluster and its CAs.
+  if (in_original_pod(member)) return orders;
+  update_addresses(view, orders);
   // Unchanged while the pod is stopping, or its container is being replaced.
   if (member.pod == nullptr || (!member.pod->terminating && member.report() != nullptr && !member.restart_pending())) {
     orders.hold = !member.durable() && (view.voters == 1 || view.spec.size == 1);

@@ -16,6 +16,8 @@ bool crowds_out_voter(const View& view, const MemberView& member) {
 
 bool can_have_new_pod(const View& view, const MemberView& member) {
   if (hibernating(view) || crowds_out_voter(view, member)) return false;
+  // The original may have left the claim of a member that it had removed.
+  if (member.inherited && view.confirmed && member.listed == nullptr) return false;
   const bool starts_empty = !member.may_have_run() || !view.has(Safeguard::OneGrant);
   if (!member.durable()) return starts_empty;
   // A new claim is created just before its first pod.

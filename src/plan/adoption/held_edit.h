@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/version.h"
+
+namespace etcdop::plan {
+
+// A field of the spec that the original never brought some of its members to. Values are JSON.
+struct HeldEdit {
+  std::string field;  // below `spec`, such as "pod.resources"
+  std::string asked;  // the hold ends once the spec says something else
+  std::string kept;   // what is followed meanwhile: `asked` if a member runs that, and otherwise what members run
+  std::vector<std::string> members;  // that run something else, and are left as they are
+
+  bool operator==(const HeldEdit&) const = default;
+};
+
+// Remembered for as long as an edit is held.
+struct Adoption {
+  std::vector<HeldEdit> edits;
+  // What the spec called for when the cluster was adopted. Any change to these restarts the members anyway.
+  std::string shape;
+  api::Version version;
+
+  bool operator==(const Adoption&) const = default;
+};
+
+}  // namespace etcdop::plan

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "plan/view.h"
+
+// The pods and claims that coreos/etcd-operator made. Such a pod has no launcher, and ends when its etcd does.
+namespace etcdop::plan {
+
+// What a launcher would say of an etcd that has given `pod.etcd`. With no answer, nothing is known.
+std::optional<api::Report> stand_in_report(const Pod& pod);
+
+inline bool in_original_pod(const MemberView& member) { return member.pod != nullptr && member.pod->original; }
+
+// It is the original's and this cluster's, and has no note yet.
+bool is_unmarked(const Pod& pod);
+bool is_unmarked(const Observed& observed, const Claim& claim);
+bool any_unmarked(const Observed& observed);
+// The note that the unmarked pod or claim of this name would have had, if we had made it.
+Note first_note(const View& view, const std::string& name);
+
+// `Available` for a cluster that has not been adopted yet, going by the original's probes.
+std::optional<api::Condition> availability_before_adoption(const View& view);
+std::vector<api::Condition> adoption_conditions(const View& view);
+
+}  // namespace etcdop::plan
