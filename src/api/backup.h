@@ -59,6 +59,9 @@ struct BackupSpec {
   Retention retention;
   Duration timeout{};  // zero means that only a stalled transfer times out
   bool verify = false;
+  bool continuous = false;
+
+  [[nodiscard]] bool is_series() const { return continuous || schedule.periodic(); }
 
   bool operator==(const BackupSpec&) const = default;
 };

@@ -59,6 +59,7 @@ Result<Cron> Cron::parse(std::string_view text) {
                 "must have five fields (minute, hour, day, month, weekday; in UTC), as in \"0 3 * * *\"");
   }
   Cron cron;
+  cron.text_ = join(parts, " ");
   const std::vector<std::pair<Field*, Range>> fields{
       {&cron.minutes_, {"minute", 0, 59}},
       {&cron.hours_, {"hour", 0, 23}},

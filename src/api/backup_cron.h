@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/result.h"
@@ -17,6 +18,8 @@ class Cron {
   // The first time that matches and is later than `time`.
   [[nodiscard]] Time next_after(Time time) const { return *search(time); }
 
+  [[nodiscard]] const std::string& text() const { return text_; }
+
   bool operator==(const Cron&) const = default;
 
  private:
@@ -24,6 +27,7 @@ class Cron {
 
   [[nodiscard]] std::optional<Time> search(Time time) const;
 
+  std::string text_;
   Field minutes_, hours_, days_, months_, weekdays_;
   bool either_day_ = false;  // when both day fields are restricted, one match is enough
 };

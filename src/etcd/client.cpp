@@ -1,5 +1,6 @@
 #include "etcd/client.h"
 
+#include <algorithm>
 #include <format>
 
 #include "base/text.h"
@@ -32,6 +33,12 @@ std::string encode_member(MemberId id, const std::vector<std::string>& peer_urls
   wire::MemberRequest request;
   request.set_id(id);
   for (const auto& url : peer_urls) request.add_peer_urls(url);
+  return request.SerializeAsString();
+}
+
+std::string encode_lease(LeaseId id) {
+  wire::Lease request;
+  request.set_id(id);
   return request.SerializeAsString();
 }
 
@@ -204,6 +211,7 @@ Result<std::int64_t> Client::commit(const std::vector<Change>& changes) const {
     auto& operation = *request.add_success();
     if (is_delete) {
       operation.mutable_delete_range()->set_key(item.key);
+      operation.mutable_delete_range()->set_range_end(item.value);
     } else {
       operation.mutable_put()->set_key(item.key);
       operation.mutable_put()->set_value(item.value);
@@ -231,6 +239,27 @@ Result<LeaseId> Client::grant_lease(std::chrono::seconds time_to_live, LeaseId i
   return response->id();
 }
 
+Result<std::vector<LeaseId>> Client::leases() const {
+  const auto response = Call(*this).ask<wire::LeaseListResponse>("Lease/LeaseLeases");
+  RETURN_IF_ERROR(response);
+  std::vector<LeaseId> ids;
+  for (const auto& lease : response->leases()) ids.push_back(lease.id());
+  return ids;
+}
+
+Result<std::chrono::seconds> Client::lease_lifetime(LeaseId id) const {
+  const auto response = Call(*this).ask<wire::LeaseResponse>("Lease/LeaseTimeToLive", encode_lease(id));
+  if (failed_with(response, Code::NotFound)) return 0s;  // as 3.1 says it
+  RETURN_IF_ERROR(response);
+  return std::chrono::seconds(response->granted_ttl());
+}
+
+Result<std::chrono::seconds> Client::renew_lease(LeaseId id) const {
+  const auto response = Call(*this).ask<wire::LeaseResponse>("Lease/LeaseKeepAlive", encode_lease(id));
+  RETURN_IF_ERROR(response);
+  return std::chrono::seconds(response->ttl());
+}
+
 Result<> Client::snapshot(const std::function<Result<>(std::string_view bytes)>& receive, Duration stall_timeout,
                           const std::stop_token& stop) const {
   const auto unwrap = [&](const std::string& bytes) -> Result<> {
@@ -253,7 +282,10 @@ Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
   request.mutable_create()->set_range_end(keys.end);
   request.mutable_create()->set_start_revision(revision);
   request.mutable_create()->set_progress_notify(true);
+  // Or else one response can hold a thousand revisions of any size, as it does before 3.3.
+  request.mutable_create()->set_fragment(true);
 
+  std::vector<Change> unfinished;  // the last revision of a fragment, which the next may go on with
   Result<> received;
   const auto unwrap = [&](const std::string& bytes) -> Result<> {
     wire::WatchResponse response;
@@ -266,8 +298,16 @@ Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
     if (response.canceled()) {
       return fail(classify(response.cancel_reason(), Code::Unavailable), "cancelled: " + response.cancel_reason());
     }
-    ChangeBatch batch{.cluster_id = response.header().cluster_id(), .revision = response.header().revision()};
+    ChangeBatch batch{.cluster_id = response.header().cluster_id(),
+                      .revision = response.header().revision(),
+                      .changes = std::exchange(unfinished, {})};
     for (const auto& event : response.events()) batch.changes.push_back({event.is_delete(), from_wire(event.kv())});
+    if (response.fragment() && !batch.changes.empty()) {
+      const auto last = std::ranges::lower_bound(batch.changes, batch.changes.back().item.mod_revision, {},
+                                                 [](const Change& change) { return change.item.mod_revision; });
+      unfinished.assign(std::move_iterator(last), std::move_iterator(batch.changes.end()));
+      batch.changes.erase(last, batch.changes.end());
+    }
     return received = receive(batch);
   };
   Exchange exchange{.method = "Watch/Watch",

@@ -61,11 +61,17 @@ class Client {
   // Returns how many keys were deleted.
   [[nodiscard]] Result<std::int64_t> erase(const KeyRange& keys) const;
   // Makes all the changes in one revision, and returns it. Reads `key`, `value` and `lease` of each.
+  // A delete's `value`, if it has one, is the end of its range.
   [[nodiscard]] Result<std::int64_t> commit(const std::vector<Change>& changes) const;
   // Returns once this member has dropped the history.
   [[nodiscard]] Result<> compact(std::int64_t revision) const;
   // With `id` 0, etcd chooses one.
   [[nodiscard]] Result<LeaseId> grant_lease(std::chrono::seconds time_to_live, LeaseId id = 0) const;
+  // From 3.3.
+  [[nodiscard]] Result<std::vector<LeaseId>> leases() const;
+  // Both return the time to live that the lease was granted with, or zero if it is gone.
+  [[nodiscard]] Result<std::chrono::seconds> lease_lifetime(LeaseId id) const;
+  [[nodiscard]] Result<std::chrono::seconds> renew_lease(LeaseId id) const;
 
   // Streams the database and its SHA-256 trailer, unchecked. An error from `receive` ends the stream and is returned.
   // It may take any time, but fails when etcd sends nothing for `stall_timeout`.

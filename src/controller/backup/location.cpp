@@ -126,7 +126,7 @@ Result<backup::Location> locate_backup(const Context& context, const BackupOptio
                                        const api::BackupSpec& spec) {
   auto location = locate(context, options, backup.ns, spec.storage, backup.name, spec.encryption_secret);
   RETURN_IF_ERROR(location);
-  location->is_series = spec.schedule.periodic();
+  location->is_series = spec.is_series();
   location->creates_bucket = spec.create_bucket || spec.storage.type.empty();
   return location;
 }

@@ -80,6 +80,8 @@ class FolderStore : public Store {
     for (fs::recursive_directory_iterator entry(inside->parent_path(), error), end; !error && entry != end;
          entry.increment(error)) {
       std::string key = entry->path().lexically_relative(root_);
+      // A neighbour may hold a great many objects.
+      if (!key.starts_with(prefix)) entry.disable_recursion_pending();
       std::error_code gone;
       const auto size = static_cast<std::int64_t>(entry->file_size(gone));
       if (!gone && key.starts_with(prefix) && !is_hidden(key)) objects.push_back({std::move(key), size});
@@ -96,6 +98,10 @@ class FolderStore : public Store {
     RETURN_IF_ERROR(path);
     for (const fs::path& file : {*path, labels_of(*path)}) {
       if (unlink(file.c_str()) != 0 && errno != ENOENT) return fail(system_error(file.native()));
+    }
+    // A folder goes with its last object, as a prefix does.
+    for (fs::path folder = fs::path(key).parent_path(); !folder.empty() && rmdir((root_ / folder).c_str()) == 0;) {
+      folder = folder.parent_path();
     }
     return {};
   }
