@@ -67,11 +67,11 @@ void read_recovery(Reader recovery, ClusterSpec& cluster) {
   if (const auto seconds = recovery.integer("afterSeconds", 0, INT32_MAX)) {
     cluster.replace_after = std::chrono::seconds(*seconds);
   }
-  // Taking these in silence would promise a recovery that never comes.
-  if (recovery.choice("policy", {"Manual", "Automatic"}) == "Automatic") {
-    recovery.refuse("policy", "Automatic is not supported by this release; use Manual");
+  cluster.recovery.automatic = recovery.choice("policy", {"Manual", "Automatic"}) == "Automatic";
+  cluster.recovery.backup = recovery.name("backup");
+  if (const auto seconds = recovery.integer("maxLossSeconds", 0, INT32_MAX)) {
+    cluster.recovery.max_loss = std::chrono::seconds(*seconds);
   }
-  if (!recovery.name("backup").empty()) recovery.refuse("backup", "is not supported by this release; remove it");
 }
 
 }  // namespace

@@ -11,6 +11,15 @@
 
 namespace etcdop::api {
 
+// For recovery that may drop acknowledged writes.
+struct RecoveryPolicy {
+  bool automatic = false;
+  std::string backup;
+  std::optional<Duration> max_loss;
+
+  bool operator==(const RecoveryPolicy&) const = default;
+};
+
 // An EtcdCluster's `spec`, with defaults filled in.
 struct ClusterSpec {
   int size = 0;
@@ -28,6 +37,7 @@ struct ClusterSpec {
   TlsPolicy tls;
   std::string root_secret;
   Duration replace_after = 300s;  // recovery.afterSeconds
+  RecoveryPolicy recovery;
 
   std::string source;  // the JSON that this was read from
 

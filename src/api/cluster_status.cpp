@@ -31,6 +31,13 @@ Json to_json(const ClusterStatus& status, const Json& stored, Time now) {
   }
   if (const auto& recovery = status.last_recovery) {
     json["lastRecovery"] = {{"time", format_time(recovery->time)}, {"source", recovery->source}};
+    if (recovery->revision != 0) json["lastRecovery"]["revision"] = recovery->revision;
+  }
+  if (const auto& incident = status.incident) {
+    json["incident"] = {
+        {"id", incident->id},           {"since", format_time(incident->since)}, {"survivors", incident->survivors},
+        {"source", incident->source},   {"revision", incident->revision},        {"loss", incident->loss},
+        {"approve", incident->approve}, {"command", incident->command}};
   }
   return json;
 }

@@ -22,8 +22,23 @@ struct MemberDetails {
 struct Recovery {
   Time time;
   std::string source;
+  std::int64_t revision = 0;  // of the source, before it was raised
 
   bool operator==(const Recovery&) const = default;
+};
+
+// A quorum that cannot return by itself. The fields from `source` on are empty until the search for one has ended.
+struct IncidentStatus {
+  std::string id;
+  Time since;
+  std::vector<std::string> survivors;
+  std::string source;
+  std::int64_t revision = 0;
+  std::string loss;
+  std::string approve;  // the value of the annotation that consents
+  std::string command;
+
+  bool operator==(const IncidentStatus&) const = default;
 };
 
 // An EtcdCluster's `status`.
@@ -42,6 +57,7 @@ struct ClusterStatus {
   std::string leader;
   std::vector<MemberDetails> members;
   std::optional<Recovery> last_recovery;
+  std::optional<IncidentStatus> incident;
   std::vector<Condition> conditions;
 
   bool operator==(const ClusterStatus&) const = default;

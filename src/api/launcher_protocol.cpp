@@ -45,6 +45,8 @@ std::string encode(const Orders& orders) {
             {"startID", orders.tls.start_id}};
   if (orders.cluster_id != 0) json["clusterID"] = to_hex(orders.cluster_id);
   if (orders.inherited) json["inherited"] = true;
+  if (const auto& [fingerprint, token] = orders.handover; !token.empty())
+    json["handover"] = {{"fingerprint", fingerprint}, {"token", token}};
   if (orders.sent != Time{}) json["sent"] = format_time(orders.sent);
   if (!orders.addresses.empty()) json["addressesUntil"] = format_time(orders.addresses_until);
   if (const auto& grant = orders.grant) {
@@ -63,6 +65,7 @@ Result<Orders> decode_orders(std::string_view text) {
                   .addresses = string_map_at(json, {"addresses"}),
                   .addresses_until = parse_time(string_at(json, {"addressesUntil"})).value_or(Time{}),
                   .hold = bool_at(json, {"hold"}),
+                  .handover = {string_at(json, {"handover", "fingerprint"}), string_at(json, {"handover", "token"})},
                   .tls = {strings_at(json, "peerTrust"), strings_at(json, "clientTrust"),
                           string_at(json, {"approvedTLS"}), string_at(json, {"startID"})},
                   .sent = parse_time(string_at(json, {"sent"})).value_or(Time{})};
@@ -90,6 +93,7 @@ std::string encode(const Report& report) {
                         {"answering", report.answering},
                         {"serving", report.serving},
                         {"unresolvedHost", report.unresolved_host},
+                        {"voters", report.voters},
                         {"seedSHA256", report.seed_sha256},
                         {"tlsInUse", report.tls_in_use},
                         {"startID", report.start_id},
@@ -109,6 +113,7 @@ Result<Report> decode_report(std::string_view text) {
                   .answering = bool_at(json, {"answering"}),
                   .serving = bool_at(json, {"serving"}),
                   .unresolved_host = string_at(json, {"unresolvedHost"}),
+                  .voters = strings_at(json, "voters"),
                   .seed_sha256 = string_at(json, {"seedSHA256"}),
                   .tls_in_use = string_at(json, {"tlsInUse"}),
                   .start_id = string_at(json, {"startID"}),

@@ -57,6 +57,14 @@ struct Seed {
   bool operator==(const Seed&) const = default;
 };
 
+// Leave to give etcd's database file to the holder of one key, while there is no quorum.
+struct Handover {
+  std::string fingerprint;  // of that key's certificate
+  std::string token;        // by which the holder knows the launcher
+
+  bool operator==(const Handover&) const = default;
+};
+
 struct TlsOrders {
   // PEM certificates of the CAs that each port trusts, sorted. etcd reads them only when it starts.
   std::vector<std::string> peer_trust;
@@ -82,6 +90,7 @@ struct Orders {
   // This pod has the only copy of the data: when told to stop, keep serving until it has been moved, or until the
   // operator has stopped asking for the report.
   bool hold = false;
+  Handover handover;
   TlsOrders tls;
   // Sending orders again makes the kubelet refresh the pod's mounts, which it otherwise does once a minute.
   Time sent;
@@ -111,8 +120,9 @@ struct Report {
   bool answering = false;  // its client port does
   bool serving = false;    // as a voter with a leader
   std::string unresolved_host;
-  std::string seed_sha256;  // of the snapshot that is unpacked and ready for a Restore grant
-  std::string tls_in_use;   // as TlsOrders::approved
+  std::vector<std::string> voters;  // as its etcd knows them, while that answers no client
+  std::string seed_sha256;          // of the snapshot that is unpacked and ready for a Restore grant
+  std::string tls_in_use;           // as TlsOrders::approved
   std::string start_id;
   std::uint64_t orders_hash = 0;  // the stable_hash of the orders that it has
 

@@ -74,6 +74,12 @@ std::string encode(const Task& task) {
             {"maxCount", task.retention.max_count},
             {"maxAge", task.retention.max_age.count()},
             {"sha256", task.sha256}};
+  if (const auto& handover = task.handover) {
+    json["handover"] = {{"port", handover->port},
+                        {"token", handover->token},
+                        {"certificate", handover->certificate},
+                        {"key", handover->key}};
+  }
   for (const etcd::Target& member : task.members) json["members"].push_back(write(member));
   for (const auto& [name, address, port, fingerprint] : task.receivers) {
     json["receivers"].push_back({{"name", name}, {"address", address}, {"port", port}, {"fingerprint", fingerprint}});
@@ -95,6 +101,10 @@ Result<Task> decode_task(std::string_view line) {
             .verify = bool_at(*json, {"verify"}),
             .retention = {integer_at(*json, {"maxCount"}), Duration(integer_at(*json, {"maxAge"}))},
             .sha256 = string_at(*json, {"sha256"})};
+  if (const Json& handover = at(*json, {"handover"}); !handover.is_null()) {
+    task.handover = {static_cast<int>(integer_at(handover, {"port"})), string_at(handover, {"token"}),
+                     string_at(handover, {"certificate"}), string_at(handover, {"key"})};
+  }
   for (const Json& member : at(*json, {"members"})) task.members.push_back(read_target(member));
   for (const Json& receiver : at(*json, {"receivers"})) {
     task.receivers.push_back({string_at(receiver, {"name"}), string_at(receiver, {"address"}),

@@ -36,12 +36,21 @@ struct Receiver {
   std::string fingerprint;
 };
 
+// How a survivor's launcher is asked for its database file.
+struct Handover {
+  int port = 0;
+  std::string token;
+  std::string certificate;
+  std::string key;
+};
+
 struct Task {
   enum class Kind {
     Survey,   // finds the latest state that can be restored, by names and labels alone
     Backup,   // stores a snapshot, proves it and prunes
     Inspect,  // finds or makes one object with a whole snapshot of `point`, and reads it through
     Deliver,  // streams a backup to founders
+    Rescue,   // stores the data of the one of `members`, which has no quorum
   };
   Kind kind = Kind::Survey;
   Location location;
@@ -63,6 +72,8 @@ struct Task {
   // For Deliver.
   std::string sha256;
   std::vector<Receiver> receivers;
+  // For Rescue. Without it, etcd is asked.
+  std::optional<Handover> handover;
 };
 
 struct Outcome {

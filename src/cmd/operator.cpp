@@ -85,6 +85,7 @@ Result<JobKind> cluster_job(const Options& options, const kube::Client& kube) {
                                  ? controller::cluster_domain_in(read_file("/etc/resolv.conf").value_or(""))
                                  : options.cluster_domain;
   if (!domain.empty()) cluster.settings.cluster_domain = domain.substr(domain.starts_with('.') ? 1 : 0);
+  cluster.backup = options.backup;
   const auto assigns_user_ids = controller::assigns_user_ids(kube);
   RETURN_IF_ERROR(assigns_user_ids);
   cluster.platform.assigns_user_ids = *assigns_user_ids;

@@ -40,15 +40,21 @@ Monitor::Findings Monitor::findings() const {
   return findings_;
 }
 
-// The learner metric is wrong in a member that joined from a snapshot, so this asks the peer port.
-bool Monitor::is_voter(std::uint64_t& cluster_id) const {
+// From the peer port, which answers without a quorum too. The learner metric is wrong in a member that joined from a
+// snapshot.
+std::optional<std::vector<std::string>> Monitor::list_voters(std::uint64_t& cluster_id) const {
   auto reply = http::get_from_loopback(setup_.flag("listen-peer-urls"), setup_.flag("peer-cert-file"), "/members");
-  // Before 3.4 every member votes, and the peer port may refuse a caller on loopback.
-  if (!reply) return !setup_.program.version.has_learners();
+  if (!reply) return std::nullopt;
   cluster_id = parse_hex(reply->headers["x-etcd-cluster-id"]).value_or(0);
-  return std::ranges::any_of(parse_json(reply->body).value_or(Json()), [&](const Json& member) {
-    return string_at(member, {"name"}) == setup_.flag("name") && !bool_at(member, {"isLearner"});
-  });
+  std::vector<std::string> names;
+  for (const Json& member : parse_json(reply->body).value_or(Json())) {
+    // A member has no name until it has started, but its address begins with it.
+    const Json& urls = at(member, {"peerURLs"});
+    const std::string host = urls.empty() ? "" : api::host_of_url(string_at(urls.front(), {}));
+    const std::string name = string_at(member, {"name"});
+    if (!bool_at(member, {"isLearner"})) names.push_back(name.empty() ? host.substr(0, host.find('.')) : name);
+  }
+  return names;
 }
 
 void Monitor::watch_etcd(const std::stop_token& stop) {
@@ -62,10 +68,16 @@ void Monitor::watch_etcd(const std::stop_token& stop) {
     lock.unlock();
     const auto metrics = http::get_from_loopback(setup_.flag("listen-client-urls"), client_pem, "/metrics");
     const bool answering = metrics && metrics->status == 200;
-    voter = voter || (answering && is_voter(cluster_id));
+    const auto voters = answering && voter ? std::nullopt : list_voters(cluster_id);
+    // Before 3.4 every member votes, and the peer port may refuse a caller on loopback.
+    if (answering && !voter)
+      voter = voters ? std::ranges::contains(*voters, setup_.flag("name")) : !setup_.program.version.has_learners();
     const bool serving = answering && voter && metrics->body.contains("\netcd_server_has_leader 1");
     lock.lock();
-    if (run == run_) findings_ = {answering, serving, cluster_id, findings_.unresolved_host};
+    if (run == run_) {
+      findings_ = {answering, serving, cluster_id, findings_.unresolved_host};
+      if (!answering && voters) findings_.voters = *voters;
+    }
     misses = serving || run != run_ ? 0 : misses + 1;
     const Duration pause = serving ? kCheckWhileServing : std::clamp<Duration>(misses * 10ms, 50ms, 1s);
     if (changed_.wait_for(lock, stop, pause, [&] { return run != run_; })) misses = 0;

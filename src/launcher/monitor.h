@@ -4,8 +4,10 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "launcher/setup.h"
 
@@ -22,6 +24,7 @@ class Monitor {
     bool voter_with_leader = false;
     std::uint64_t cluster_id = 0;  // 0 if not known
     std::string unresolved_host;
+    std::vector<std::string> voters;  // while it is not answering
   };
 
   explicit Monitor(const Setup& setup);
@@ -33,7 +36,7 @@ class Monitor {
  private:
   void watch_etcd(const std::stop_token& stop);
   void watch_dns(const std::stop_token& stop);
-  bool is_voter(std::uint64_t& cluster_id) const;
+  std::optional<std::vector<std::string>> list_voters(std::uint64_t& cluster_id) const;
 
   const Setup& setup_;
   mutable std::mutex mutex_;

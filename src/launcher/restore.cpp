@@ -1,8 +1,5 @@
 #include "launcher/restore.h"
 
-#include <netinet/in.h>
-#include <poll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <condition_variable>
@@ -40,23 +37,6 @@ Result<> copy_libraries(const fs::path& program, const fs::path& tools) {
     return copy_program(loader, tools / "loader");
   }
   return {};
-}
-
-// On every address, of both families where the kernel has IPv6.
-Result<FileDescriptor> listen_on(int port) {
-  FileDescriptor listener(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const bool ipv6 = static_cast<bool>(listener);
-  if (!ipv6) listener = FileDescriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const int yes = 1;
-  const int no = 0;
-  setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-  if (ipv6) setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof no);
-  const sockaddr_in6 six{.sin6_family = AF_INET6, .sin6_port = htons(port)};
-  const sockaddr_in four{.sin_family = AF_INET, .sin_port = htons(port)};
-  const int bound = ipv6 ? bind(listener.get(), reinterpret_cast<const sockaddr*>(&six), sizeof six)
-                         : bind(listener.get(), reinterpret_cast<const sockaddr*>(&four), sizeof four);
-  if (bound != 0 || listen(listener.get(), 8) != 0) return fail(system_error("port " + std::to_string(port)));
-  return listener;
 }
 
 }  // namespace
@@ -126,10 +106,8 @@ Result<> Restore::receive(const std::stop_token& stop) {
   const auto listener = listen_on(order_.port);
   RETURN_IF_ERROR(listener);
   publish({.listening = true, .problem = progress().problem});
-  while (!stop.stop_requested()) {
-    if (pollfd waiting{listener->get(), POLLIN}; poll(&waiting, 1, 100) <= 0) continue;
-    auto channel = SeedChannel::accept(FileDescriptor(accept4(listener->get(), nullptr, nullptr, SOCK_CLOEXEC)),
-                                       {*certificate, *key}, order_.seed.sha256);
+  while (auto caller = next_caller(*listener, stop)) {
+    auto channel = SeedChannel::accept(std::move(*caller), {*certificate, *key}, order_.seed.sha256);
     if (!channel) continue;
     publish({.problem = progress().problem});
     return channel->receive(order_.staging / "snapshot", order_.seed.sha256, stop)

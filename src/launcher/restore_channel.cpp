@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <netdb.h>
+#include <netinet/in.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -44,6 +46,45 @@ void present(SSL* tls, const pki::KeyPair& identity) {
 
 }  // namespace
 
+Result<FileDescriptor> listen_on(int port) {
+  FileDescriptor listener(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const bool ipv6 = static_cast<bool>(listener);
+  if (!ipv6) listener = FileDescriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int yes = 1;
+  const int no = 0;
+  setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  if (ipv6) setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof no);
+  const sockaddr_in6 six{.sin6_family = AF_INET6, .sin6_port = htons(port)};
+  const sockaddr_in four{.sin_family = AF_INET, .sin_port = htons(port)};
+  const int bound = ipv6 ? bind(listener.get(), reinterpret_cast<const sockaddr*>(&six), sizeof six)
+                         : bind(listener.get(), reinterpret_cast<const sockaddr*>(&four), sizeof four);
+  if (bound != 0 || listen(listener.get(), 8) != 0) return fail(system_error("port " + std::to_string(port)));
+  return listener;
+}
+
+std::optional<FileDescriptor> next_caller(const FileDescriptor& listener, const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    if (pollfd waiting{listener.get(), POLLIN}; poll(&waiting, 1, 100) > 0)
+      return FileDescriptor(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  }
+  return std::nullopt;
+}
+
+Result<FileDescriptor> dial(const std::string& address, int port) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
+    return fail(Code::Invalid, address + " is not an IP address");
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> peer(found, freeaddrinfo);
+  FileDescriptor connection(socket(peer->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  set_timeout(connection, kGreetingSeconds);
+  if (connect(connection.get(), peer->ai_addr, peer->ai_addrlen) != 0) {
+    return fail(Code::Unavailable, system_error("cannot connect to port " + std::to_string(port)).message);
+  }
+  return connection;
+}
+
 SeedChannel::SeedChannel(FileDescriptor socket, const pki::KeyPair* identity) : socket_(std::move(socket)) {
   const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   tls_.reset(SSL_new(context.get()), SSL_free);
@@ -54,18 +95,9 @@ SeedChannel::SeedChannel(FileDescriptor socket, const pki::KeyPair* identity) : 
   set_timeout(socket_, kGreetingSeconds);
 }
 
-Result<SeedChannel> SeedChannel::offer(const std::string& address, int port, const std::string& fingerprint,
+Result<SeedChannel> SeedChannel::offer(FileDescriptor socket, const std::string& fingerprint,
                                        const std::string& sha256) {
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
-    return fail(Code::Invalid, address + " is not an IP address");
-  }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> peer(found, freeaddrinfo);
-  SeedChannel channel(FileDescriptor(socket(peer->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0)), nullptr);
-  if (connect(channel.socket_.get(), peer->ai_addr, peer->ai_addrlen) != 0) {
-    return fail(Code::Unavailable, system_error("cannot connect to port " + std::to_string(port)).message);
-  }
+  SeedChannel channel(std::move(socket), nullptr);
   if (SSL_connect(channel.tls_.get()) != 1) return fail(broken());
   std::array<unsigned char, 32> hash{};
   const X509* certificate = SSL_get0_peer_certificate(channel.tls_.get());
@@ -77,6 +109,13 @@ Result<SeedChannel> SeedChannel::offer(const std::string& address, int port, con
   RETURN_IF_ERROR(channel.expect_ok());
   set_timeout(channel.socket_, kStallSeconds);
   return channel;
+}
+
+Result<SeedChannel> SeedChannel::offer(const std::string& address, int port, const std::string& fingerprint,
+                                       const std::string& sha256) {
+  return dial(address, port).and_then([&](FileDescriptor socket) {
+    return offer(std::move(socket), fingerprint, sha256);
+  });
 }
 
 Result<SeedChannel> SeedChannel::accept(FileDescriptor socket, const pki::KeyPair& identity,
@@ -106,11 +145,26 @@ Result<> SeedChannel::finish() {
 
 Result<> SeedChannel::receive(const std::filesystem::path& file, const std::string& sha256,
                               const std::stop_token& stop) {
-  const std::stop_callback interrupt(stop, [this] { shutdown(socket_.get(), SHUT_RDWR); });
+  const std::stop_callback interrupt(stop, [this] { this->interrupt(); });
   auto saved = save(file, sha256);
   // The snapshot is good even if the sender does not get to hear it.
   (void)write(saved ? "ok" : saved.error().message);
   return saved;
+}
+
+Result<> SeedChannel::receive(const Sink& sink) {
+  return drain(sink).and_then([&] { return write("ok"); });
+}
+
+void SeedChannel::interrupt() const { shutdown(socket_.get(), SHUT_RDWR); }
+
+Result<> SeedChannel::drain(const Sink& sink) {
+  while (true) {
+    const auto piece = read();
+    RETURN_IF_ERROR(piece);
+    if (piece->empty()) return {};
+    RETURN_IF_ERROR(sink(*piece));
+  }
 }
 
 Result<> SeedChannel::save(const std::filesystem::path& file, const std::string& sha256) {
@@ -118,13 +172,10 @@ Result<> SeedChannel::save(const std::filesystem::path& file, const std::string&
   if (!output) return fail(system_error(file.native()));
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hasher(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   EVP_DigestInit_ex(hasher.get(), EVP_sha256(), nullptr);
-  while (true) {
-    const auto piece = read();
-    RETURN_IF_ERROR(piece);
-    if (piece->empty()) break;
-    EVP_DigestUpdate(hasher.get(), piece->data(), piece->size());
-    RETURN_IF_ERROR(output.write_all(*piece));
-  }
+  RETURN_IF_ERROR(drain([&](std::string_view piece) {
+    EVP_DigestUpdate(hasher.get(), piece.data(), piece.size());
+    return output.write_all(piece);
+  }));
   std::array<unsigned char, 32> hash{};
   EVP_DigestFinal_ex(hasher.get(), hash.data(), nullptr);
   if (hex_of(hash) != sha256) return fail(Code::Corrupt, "these are not the bytes that were verified");

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -17,6 +19,9 @@ struct ssl_st;
 //
 // In place of "ok" the launcher may give a reason. It takes nothing but the snapshot that its orders name, so the
 // sender needs no identity. The sender knows the launcher by a fingerprint from the pod's status.
+//
+// A survivor's launcher hands its database over by the same exchange. The operator dials, but the launcher is the
+// sender: it knows the operator by a fingerprint from its orders, and greets it with a token from there.
 namespace etcdop::launcher {
 
 inline constexpr int kSeedPort = 2383;
@@ -25,9 +30,17 @@ inline constexpr char kSeedWantedPath[] = "/v1/seed-wanted";
 // The init container's termination message is this, and then the SHA-256 of the launcher's certificate.
 inline constexpr std::string_view kFingerprintPrefix = "seed-certificate=";
 
+// On every address, of both families where the kernel has IPv6.
+Result<FileDescriptor> listen_on(int port);
+// No value once `stop` is requested.
+std::optional<FileDescriptor> next_caller(const FileDescriptor& listener, const std::stop_token& stop);
+Result<FileDescriptor> dial(const std::string& address, int port);
+
 class SeedChannel {
  public:
-  // Both return once the launcher has agreed to take the snapshot.
+  using Sink = std::function<Result<>(std::string_view bytes)>;
+  // Each returns once the receiver has agreed to take the snapshot.
+  static Result<SeedChannel> offer(FileDescriptor socket, const std::string& fingerprint, const std::string& sha256);
   static Result<SeedChannel> offer(const std::string& address, int port, const std::string& fingerprint,
                                    const std::string& sha256);
   static Result<SeedChannel> accept(FileDescriptor socket, const pki::KeyPair& identity, const std::string& sha256);
@@ -38,12 +51,18 @@ class SeedChannel {
 
   // Succeeds only if the bytes had the hash.
   Result<> receive(const std::filesystem::path& file, const std::string& sha256, const std::stop_token& stop);
+  // For a caller that checks the bytes itself.
+  Result<> receive(const Sink& sink);
+
+  // Makes a call on another thread fail.
+  void interrupt() const;
 
  private:
   SeedChannel(FileDescriptor socket, const pki::KeyPair* identity);
   Result<> write(std::string_view message);
   Result<std::string> read();
   Result<> expect_ok();
+  Result<> drain(const Sink& sink);
   Result<> save(const std::filesystem::path& file, const std::string& sha256);
 
   FileDescriptor socket_;

@@ -66,6 +66,7 @@ Result<> Supervisor::run() {
         next_start_ = Clock::now() + 250ms;
       }
     }
+    follow_handover();
     {
       const std::scoped_lock lock(mutex_);
       published_ = state_;
@@ -112,6 +113,13 @@ void Supervisor::read_orders() {
   if (const auto written = hosts_.follow(orders_, wall_time()); !written) say(written.error().message);
   // A failure here leaves the present copy in use. Having none is reported when etcd is to start.
   if (etcd_ && certificates_.follow(orders_.tls, wall_time())) state_.tls_in_use = certificates_.in_use();
+}
+
+void Supervisor::follow_handover() {
+  const bool has_own_data = etcd_ || state_.state == State::Running || state_.state == State::Crashing;
+  const bool wanted = has_own_data && !orders_.handover.token.empty();
+  if (handover_ && (!wanted || handover_->order() != orders_.handover)) handover_.reset();
+  if (!handover_ && wanted) handover_.emplace(orders_.handover, setup_.flag("data-dir") + "/member/snap/db", kSeedPort);
 }
 
 void Supervisor::relay_output() {
@@ -265,6 +273,7 @@ api::Report Supervisor::report() const {
   report.answering = findings.answering;
   report.serving = findings.voter_with_leader;
   report.unresolved_host = findings.unresolved_host;
+  if (report.steady) report.voters = findings.voters;
   if (findings.cluster_id != 0 && expected_cluster_id_ != 0 && findings.cluster_id != expected_cluster_id_) {
     report.state = State::Foreign;
     report.problem = "its data is of another cluster";

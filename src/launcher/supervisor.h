@@ -9,6 +9,7 @@
 #include "launcher/certificates.h"
 #include "launcher/child.h"
 #include "launcher/diagnosis.h"
+#include "launcher/handover.h"
 #include "launcher/hosts.h"
 #include "launcher/monitor.h"
 #include "launcher/restore.h"
@@ -35,6 +36,7 @@ class Supervisor {
   void wait_for_news(int signals, int orders_changes);
   void read_orders();
   void relay_output();
+  void follow_handover();
   void tend_etcd();
   void note_exit(int code);
   Result<> start_if_possible();
@@ -53,6 +55,7 @@ class Supervisor {
   bool version_checked_ = false;
 
   std::optional<Restore> restore_;
+  std::optional<Handover> handover_;
   std::optional<Child> etcd_;
   Diagnosis diagnosis_;
   Clock::time_point started_;

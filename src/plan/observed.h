@@ -27,6 +27,7 @@ struct EtcdAnswer {
   std::vector<EtcdMember> members;  // asked for after that read; a learner gives none
   int cluster_minor = 0;            // 0 if not asked for
   bool auth_enabled = false;
+  std::int64_t revision = 0;
 };
 
 // What can be read from a pod that coreos/etcd-operator made.
@@ -53,7 +54,8 @@ struct Pod {
   bool terminating = false;
   bool finished = false;  // Succeeded or Failed: it will not run again
   bool unschedulable = false;
-  std::string problem;  // why Kubernetes cannot schedule it or start a container
+  std::string problem;                 // why Kubernetes cannot schedule it or start a container
+  std::optional<Time> stranded_since;  // Kubernetes has reported its node lost, or its volume out of reach
 
   std::optional<api::Report> report;    // if its launcher answered
   std::optional<EtcdAnswer> etcd;       // if its etcd answered
@@ -140,6 +142,7 @@ struct Observed {
   KeptSecret<Authority> authority;      // these two under TLS.auto
   std::vector<KeptSecret<Leaf>> leaves;
   Auth auth;
+  Salvage salvage;
 };
 
 }  // namespace etcdop::plan

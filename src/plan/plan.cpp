@@ -13,7 +13,7 @@ namespace etcdop::plan {
 namespace {
 
 // In order of urgency. The first that has steps to take decides the pass.
-constexpr std::array<Rule, 9> kRules{restore, found, remember, hibernate, trust, heal, join, shrink, roll};
+constexpr std::array<Rule, 10> kRules{restore, recover, found, remember, hibernate, trust, heal, join, shrink, roll};
 
 Decision decide(const View& view) {
   if (view.record == nullptr) return begin(view);
@@ -25,6 +25,7 @@ Decision decide(const View& view) {
     Decision decision = rule(view);
     sum.min_available = std::max(sum.min_available, decision.min_available);
     sum.wants_trial |= decision.wants_trial;
+    if (rule == recover) sum.recovery = std::move(decision.recovery);
     if (sum.waiting.empty()) sum.waiting = std::move(decision.waiting);
     sum.steps = std::move(decision.steps);
     if (!sum.steps.empty()) break;
@@ -52,10 +53,10 @@ std::vector<Step> upkeep(const View& view, const Decision& decision) {
 Plan make_plan(const Observed& observed, const Settings& settings, Time now) {
   const View view(observed, settings, now);
   Decision decision = decide(view);
-  Plan plan{.upkeep = upkeep(view, decision), .steps = std::move(decision.steps)};
+  Plan plan{.upkeep = upkeep(view, decision), .steps = std::move(decision.steps), .errands = decision.recovery.errands};
   const bool acts = !plan.upkeep.empty() || !plan.steps.empty();
   if (acts && !observed.fresh && view.has(Safeguard::FreshView)) return {.look_again = true};
-  describe(view, decision.waiting, plan);
+  describe(view, decision, plan);
   return plan;
 }
 

@@ -23,7 +23,9 @@ enum class Safeguard {
   VersionFloor,        // no member goes below the cluster's minor
   OneMinorAtATime,
   StopAtFirstFailure,
-  TrustBeforeUse,  // no member shows a certificate from a CA that another does not trust
+  TrustBeforeUse,    // no member shows a certificate from a CA that another does not trust
+  PositiveEvidence,  // a member that merely does not answer is not gone
+  Consent,           // under Manual, nothing that may drop a write is done unasked
 };
 
 struct Settings {
@@ -42,6 +44,8 @@ struct Plan {
   std::vector<Step> upkeep;
   // The one thing decided in this pass. Carried out in order, up to the first that fails.
   std::vector<Step> steps;
+  // Run beside the passes. Their outcomes come back in a later observation.
+  Errands errands;
   api::ClusterStatus status;
   // Warnings that hold for now. The caller emits each once.
   std::vector<Event> notices;

@@ -10,6 +10,7 @@ namespace etcdop::plan {
 namespace {
 
 constexpr std::array<std::string_view, 3> kStages{"founding", "joining", "active"};
+constexpr std::array<std::string_view, 3> kPlaces{"backup", "platform", "scratch"};
 
 std::string hex_or_empty(std::uint64_t id) { return id == 0 ? "" : to_hex(id); }
 std::uint64_t id_at(const Json& json, std::string_view key) { return parse_hex(string_at(json, {key})).value_or(0); }
@@ -34,6 +35,41 @@ Revision read_revision(const Json& json) {
 
 Json write_seed(const api::Seed& seed) { return {{"sha256", seed.sha256}, {"revisionBump", seed.revision_bump}}; }
 api::Seed read_seed(const Json& json) { return {string_at(json, {"sha256"}), integer_at(json, {"revisionBump"})}; }
+
+Json write_copy(const Copy& copy) {
+  Json json{{"place", kPlaces.at(std::to_underlying(copy.place))},
+            {"key", copy.key},
+            {"survivor", copy.survivor},
+            {"clusterID", hex_or_empty(copy.cluster_id)},
+            {"revision", copy.revision}};
+  if (copy.time) json["time"] = format_time(*copy.time);
+  return json;
+}
+
+Copy read_copy(const Json& json) {
+  return {api::enum_named(kPlaces, string_at(json, {"place"}), Copy::Place::Backup),
+          string_at(json, {"key"}),
+          string_at(json, {"survivor"}),
+          id_at(json, "clusterID"),
+          integer_at(json, {"revision"}),
+          time_at(json, "time")};
+}
+
+Json write_incident(const Incident& incident) {
+  Json json{{"id", incident.id}, {"since", format_time(incident.since)}};
+  for (const auto& [time, revision] : incident.sightings)
+    json["sightings"].push_back({{"time", format_time(time)}, {"revision", revision}});
+  if (incident.rescued) json["rescued"] = write_copy(*incident.rescued);
+  return json;
+}
+
+Incident read_incident(const Json& json) {
+  Incident incident{string_at(json, {"id"}), time_at(json, "since").value_or(Time{})};
+  for (const Json& sighting : at(json, {"sightings"}))
+    incident.sightings.push_back({time_at(sighting, "time").value_or(Time{}), integer_at(sighting, {"revision"})});
+  if (json.contains("rescued")) incident.rescued = read_copy(at(json, {"rescued"}));
+  return incident;
+}
 
 Json write_member(const Member& member) {
   Json json{{"name", member.name},
@@ -150,6 +186,11 @@ std::string encode(const Record& record) {
   if (record.adoption) json["adoption"] = write_adoption(*record.adoption);
   if (const auto& recovery = record.last_recovery) {
     json["lastRecovery"] = {{"time", format_time(recovery->time)}, {"source", recovery->source}};
+    if (recovery->revision != 0) json["lastRecovery"]["revision"] = recovery->revision;
+  }
+  if (record.incident) json["incident"] = write_incident(*record.incident);
+  if (const auto& origin = record.origin) {
+    json["origin"] = {{"copy", write_copy(origin->copy)}, {"served", origin->served}, {"wayBack", origin->way_back}};
   }
   return api::encode_format(std::move(json));
 }
@@ -175,7 +216,12 @@ Result<Record> decode_record(std::string_view text) {
   if (json->contains("seed")) record.seed = read_seed(at(*json, {"seed"}));
   if (json->contains("adoption")) record.adoption = read_adoption(at(*json, {"adoption"}));
   if (const auto time = time_at(at(*json, {"lastRecovery"}), "time")) {
-    record.last_recovery = {*time, string_at(*json, {"lastRecovery", "source"})};
+    record.last_recovery = {*time, string_at(*json, {"lastRecovery", "source"}),
+                            integer_at(*json, {"lastRecovery", "revision"})};
+  }
+  if (json->contains("incident")) record.incident = read_incident(at(*json, {"incident"}));
+  if (const Json& origin = at(*json, {"origin"}); !origin.is_null()) {
+    record.origin = {read_copy(at(origin, {"copy"})), bool_at(origin, {"served"}), string_at(origin, {"wayBack"})};
   }
   const auto whole = [&](const Member& member) {
     return !member.name.empty() && member.peer_url.contains("://") &&

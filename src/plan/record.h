@@ -10,6 +10,7 @@
 #include "api/cluster_status.h"
 #include "api/launcher_protocol.h"
 #include "plan/adoption/held_edit.h"
+#include "plan/recovery/salvage.h"
 
 // All that is remembered from one pass to the next.
 namespace etcdop::plan {
@@ -87,6 +88,8 @@ struct Record {
   std::optional<api::Seed> seed;  // while founding from a snapshot
   std::vector<std::string> restores;
   std::optional<api::Recovery> last_recovery;
+  std::optional<Incident> incident;
+  std::optional<Origin> origin;
 
   std::optional<Adoption> adoption;
 

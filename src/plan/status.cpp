@@ -18,10 +18,10 @@ namespace {
 using api::Condition;
 
 // A condition with one of these reasons needs a person, so it is announced in an event too.
-constexpr std::array<std::string_view, 13> kAlarmingReasons{
-    "InvalidSpec", "UnsafeVersionChange", "DataLost",    "ServiceClash",  "HostNotResolved",
-    "Forbidden",   "ForeignBudget",       "SecretClash", "SecretMissing", "CertificateUnusable",
-    "RenewalDue",  "AwaitingApproval",    "LoginRefused"};
+constexpr std::array<std::string_view, 14> kAlarmingReasons{
+    "InvalidSpec", "UnsafeVersionChange", "DataLost",     "ServiceClash",   "HostNotResolved",
+    "Forbidden",   "ForeignBudget",       "SecretClash",  "SecretMissing",  "CertificateUnusable",
+    "RenewalDue",  "AwaitingApproval",    "LoginRefused", "AwaitingConsent"};
 
 bool serves(const MemberView& member) { return member.healthy || member.serving(); }
 bool is_ready(const MemberView& member) { return serves(member) && member.pod->ready && !member.pod->terminating; }
@@ -52,7 +52,7 @@ std::string list_troubles(const View& view) {
   return etcdop::join(troubles, "; ");
 }
 
-Condition available(const View& view, const std::string& waiting) {
+Condition available(const View& view, const Decision& decision) {
   const auto unavailable = [](std::string reason, std::string message) {
     return Condition{"Available", false, std::move(reason), std::move(message)};
   };
@@ -60,11 +60,9 @@ Condition available(const View& view, const std::string& waiting) {
   if (view.record != nullptr && view.count(serves) >= quorum_of(view.voters))
     return {"Available", true, "QuorumServing", ""};
   if (is_asleep(view)) return unavailable("Hibernated", "spec.hibernate is true");
-  if (majority_lost(view)) {
-    return unavailable("DataLost", "a majority has lost its data (" + list_troubles(view) +
-                                       "); nothing is deleted or restarted; restore a backup to go on");
-  }
-  return view.formed() ? unavailable("QuorumLost", list_troubles(view)) : unavailable("Creating", waiting);
+  if (majority_lost(view) || decision.recovery.incident)
+    return unavailable("DataLost", "no majority can return on its own data (" + list_troubles(view) + ")");
+  return view.formed() ? unavailable("QuorumLost", list_troubles(view)) : unavailable("Creating", decision.waiting);
 }
 
 Condition degraded(const View& view) {
@@ -100,7 +98,8 @@ Condition progressing(const View& view, const std::string& waiting, const Plan& 
   std::string doing = !plan.steps.empty() ? plan.steps.back().reason : waiting;
   if (doing.empty() && !plan.upkeep.empty()) doing = plan.upkeep.front().reason;
   if (doing.empty() && is_asleep(view)) return {"Progressing", false, "Hibernated", ""};
-  if (view.record == nullptr && plan.steps.empty()) return {"Progressing", false, "Blocked", doing};
+  if (view.record == nullptr && plan.steps.empty() && plan.errands.wanted.empty())
+    return {"Progressing", false, "Blocked", doing};
   const MemberView* unsettled = view.find([&](const MemberView& member) {
     return !member.dependable() || change_for(view, member) != Change::None ||
            member.report()->orders_hash != member.pod->orders_hash;
@@ -125,7 +124,10 @@ Condition scaling(const View& view) {
       "Current cluster size: " + std::to_string(size) + ", desired cluster size: " + std::to_string(view.spec.size)};
 }
 
-Condition recovering(const View& view, const Condition& availability) {
+Condition recovering(const View& view, const Condition& availability, const Decision& decision) {
+  if (decision.recovery.needs_consent) return {"Recovering", false, "AwaitingConsent", decision.waiting};
+  if (view.record->incident && availability.reason == "DataLost" && !view.spec.paused)
+    return {"Recovering", true, "Salvaging", decision.waiting};
   if (view.record->seed && !view.formed()) return {"Recovering", true, "Restoring", view.record->last_recovery->source};
   if (availability.reason == "QuorumLost")
     return {"Recovering", true, "MembersReturning", "waiting for a majority to start on its own data"};
@@ -183,11 +185,15 @@ std::vector<Event> notices(const View& view, const api::ClusterStatus& status) {
                           std::to_string(view.spec.size - 1),
                       true});
   }
-  if (view.valid.holds && view.spec.pod.in_memory) {
-    events.push_back({"InMemory",
-                      "spec.pod.inMemory: if a majority of the members' nodes restart together, only a backup can "
-                      "bring the data back",
-                      true});
+  const std::string& backup_problem = view.observed.salvage.backup_problem;
+  if (view.valid.holds && view.spec.pod.in_memory && (view.spec.recovery.backup.empty() || !backup_problem.empty())) {
+    events.push_back(
+        {"InMemory",
+         "spec.pod.inMemory: if the members' nodes restart together, only a backup can bring the data back, and " +
+             (backup_problem.empty() ? "spec.recovery.backup is not set" : backup_problem),
+         true});
+  } else if (!backup_problem.empty()) {
+    events.push_back({"RecoveryBackupUnusable", "spec.recovery.backup: " + backup_problem, true});
   }
   for (const Condition& condition : status.conditions) {
     const bool about_to_be_issued =
@@ -200,16 +206,18 @@ std::vector<Event> notices(const View& view, const api::ClusterStatus& status) {
 
 }  // namespace
 
-void describe(const View& view, const std::string& waiting, Plan& plan) {
+void describe(const View& view, const Decision& decision, Plan& plan) {
+  const std::string& waiting = decision.waiting;
   api::ClusterStatus& status = plan.status;
   status.paused = view.spec.paused;
+  status.incident = decision.recovery.incident;
   status.service_name = client_service_name(view.observed.name);
   status.selector = label_selector(view.observed.name);
   Condition valid = view.valid;
   if (valid.holds && !view.observed.findings.ignored.empty()) {
     valid.message = "ignored: " + etcdop::join(view.observed.findings.ignored, "; ");
   }
-  const Condition availability = available(view, waiting);
+  const Condition availability = available(view, decision);
   const Condition progress = progressing(view, waiting, plan);
   status.conditions = {valid, availability, degraded(view), progress};
   if (view.record != nullptr) {
@@ -219,7 +227,7 @@ void describe(const View& view, const std::string& waiting, Plan& plan) {
                              {scaling(view),
                               {"Upgrading", upgrading, upgrading ? "ClusterUpgrading" : "AtVersion",
                                upgrading ? "upgrading to " + status.target_version : ""},
-                              recovering(view, availability),
+                              recovering(view, availability, decision),
                               guard_of(view).condition,
                               spread(view)});
     status.conditions.append_range(security_conditions(view));
@@ -229,9 +237,12 @@ void describe(const View& view, const std::string& waiting, Plan& plan) {
   }
 
   status.phase = view.formed() || availability.reason == "Adopting" ? "Running" : "Creating";
-  if (availability.reason == "DataLost" || progress.reason == "Blocked") {
+  const bool recovers = view.record != nullptr && !view.spec.paused && !decision.recovery.needs_consent &&
+                        (view.record->incident || !plan.steps.empty());
+  if ((availability.reason == "DataLost" && !recovers) || progress.reason == "Blocked") {
     status.phase = "Failed";
-    status.reason = progress.reason == "Blocked" ? progress.message : availability.message;
+    status.reason =
+        progress.reason == "Blocked" || decision.recovery.needs_consent ? progress.message : availability.message;
     if (!view.valid.holds) status.reason = view.valid.message;
   }
   plan.notices = notices(view, status);

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "plan/view.h"
+#include "plan/rules/rules.h"
 
 namespace etcdop::plan {
 
 // Fills in the status and notices of a plan whose steps are decided. `waiting` is what the rules are waiting for.
-void describe(const View& view, const std::string& waiting, Plan& plan);
+void describe(const View& view, const Decision& decision, Plan& plan);
 
 }  // namespace etcdop::plan

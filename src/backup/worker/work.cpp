@@ -142,6 +142,8 @@ Result<Outcome> perform(const Task& task, const Reporter& report, const std::sto
       return survey(work);
     case Task::Kind::Backup:
       return take_snapshot(work);
+    case Task::Kind::Rescue:
+      return rescue(work);
     case Task::Kind::Deliver:
       return deliver(work);
     case Task::Kind::Inspect:

@@ -22,6 +22,7 @@ struct Work {
 Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop);
 
 Result<Outcome> take_snapshot(const Work& work);
+Result<Outcome> rescue(const Work& work);
 
 // The object that the task's location names, or else the newest of that series.
 Result<std::string> find_object(const Work& work);

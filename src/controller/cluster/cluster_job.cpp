@@ -8,6 +8,7 @@
 #include "controller/cluster/cache.h"
 #include "controller/cluster/cluster_metrics.h"
 #include "controller/cluster/observe.h"
+#include "controller/recovery/salvager.h"
 #include "controller/status_writer.h"
 
 namespace etcdop::controller {
@@ -32,6 +33,7 @@ struct Memory {
   std::vector<std::string> last_done;
   std::vector<plan::Event> notices;
   Access access;
+  std::unique_ptr<Salvager> salvager;
 };
 
 // One observation, and what the planner made of it.
@@ -46,6 +48,7 @@ class ClusterJob : public Job {
       : context_(std::move(context)),
         options_(std::move(options)),
         status_(context_.kube, kClusters),
+        depot_{context_, options_.backup, backup::Workers(options_.backup.most_at_once)},
         metrics_(context_.metrics) {
     const std::scoped_lock lock(mutex_);
     queue_.emplace([this](const Key& key) { return pass(key); }, kMostThreads);
@@ -59,6 +62,7 @@ class ClusterJob : public Job {
     stopping_ = true;
     lock.unlock();
     queue_.reset();
+    memories_.clear();  // their errands wake passes too
   }
 
   [[nodiscard]] bool ready() const override {
@@ -84,10 +88,15 @@ class ClusterJob : public Job {
   }
 
   Memory& memory_of(const Key& key, const plan::Observed& observed) {
+    Memory replaced;  // its errands are waited for once the lock is released
     const std::scoped_lock lock(mutex_);
     Memory& memory = memories_[key];
     if (memory.uid != observed.uid) {
-      memory = {.uid = observed.uid, .spec = observed.spec.source, .last_progress = wall_time()};
+      replaced = std::exchange(memory, {.uid = observed.uid,
+                                        .spec = observed.spec.source,
+                                        .last_progress = wall_time(),
+                                        .salvager = std::make_unique<Salvager>(depot_, [this, key] { wake(key); })});
+      if (!replaced.uid.empty()) clear_scratch(replaced.uid);
       metrics_.taken_on(memories_.size());
     } else if (std::exchange(memory.spec, observed.spec.source) != observed.spec.source) {
       memory.look_afresh = true;
@@ -97,19 +106,26 @@ class ClusterJob : public Job {
   }
 
   void forget(const Key& key) {
-    const std::scoped_lock lock(mutex_);
-    if (memories_.erase(key) == 0) return;
+    std::unique_lock lock(mutex_);
+    auto forgotten = memories_.extract(key);
+    if (!forgotten) return;
     log::info("no longer managing the cluster", {{"cluster", key.text()}});
     metrics_.let_go(key, memories_.size());
+    lock.unlock();
+    forgotten.mapped().salvager.reset();
+    clear_scratch(forgotten.mapped().uid);
   }
 
-  Result<Look> look_at(ClusterObject cluster, Access& access) const {
+  Result<Look> look_at(ClusterObject cluster, Memory& memory) const {
+    Access& access = memory.access;
     Look look{std::move(cluster)};
     plan::Observed& observed = look.cluster.observed;
     std::random_device random;
     observed.entropy = std::uniform_int_distribution<std::uint64_t>()(random);
     RETURN_IF_ERROR(access.read_secrets(context_.kube, observed, wall_time()));
+    const Time asked = wall_time();
     ask_members(context_.pool, access, observed);
+    memory.salvager->inform(observed, asked);
     access.try_login(context_.pool, observed, wall_time());
     look.plan = plan::make_plan(observed, options_.settings, wall_time());
     return look;
@@ -128,12 +144,12 @@ class ClusterJob : public Job {
   // From the cache if that shows nothing to write, and otherwise from the API server.
   Result<Look> decide(const Key& key, ClusterObject from_cache, Memory& memory) const {
     if (!memory.look_afresh) {
-      auto look = look_at(std::move(from_cache), memory.access);
+      auto look = look_at(std::move(from_cache), memory);
       if (!look || !calls_for_a_write(key, *look)) return look;
     }
     auto fresh = read_afresh(context_.kube, key);
     RETURN_IF_ERROR(fresh);
-    return look_at(std::move(*fresh), memory.access);
+    return look_at(std::move(*fresh), memory);
   }
 
   std::optional<Duration> pass(const Key& key) {
@@ -165,6 +181,7 @@ class ClusterJob : public Job {
       if (!attempt(step)) break;
     }
     if (!context_.may_act()) return kHealthCheckInterval;
+    memory.salvager->follow(plan.errands, look.cluster.observed, memory.access);
     report(key, look, memory);
 
     memory.look_afresh = !plan.upkeep.empty() || !plan.steps.empty();
@@ -175,7 +192,9 @@ class ClusterJob : public Job {
     }
     if (plan.at_rest) {
       memory.last_progress = wall_time() + kHealthCheckInterval;  // so that whatever comes next is followed eagerly
-      return kHealthCheckInterval;
+      // What a recovery could lose is known only as closely as the cluster was watched.
+      const auto& max_loss = look.cluster.observed.spec.recovery.max_loss;
+      return std::clamp<Duration>(max_loss.value_or(1h) / 4, 1s, kHealthCheckInterval);
     }
     // Launchers and etcd send no events, so they are polled: eagerly while things move, slowly once they do not.
     return std::clamp<Duration>((wall_time() - memory.last_progress) / 20, 100ms, 3s);
@@ -236,6 +255,7 @@ class ClusterJob : public Job {
   Context context_;
   ClusterOptions options_;
   StatusWriter status_;
+  Depot depot_;
   ClusterMetrics metrics_;
   std::mutex mutex_;  // for the two maps; a Memory itself belongs to its cluster's pass
   std::map<Key, Memory> memories_;

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "controller/backup/jobs.h"
 #include "controller/job.h"
 #include "plan/manifests/manifests.h"
 #include "plan/plan.h"
@@ -19,6 +20,7 @@ struct ClusterOptions {
   Scope scope = Scope::Unannotated;
   plan::Settings settings;
   plan::Platform platform;
+  BackupOptions backup;
 };
 
 // Observes, plans and acts for each EtcdCluster, whenever anything about it changes.

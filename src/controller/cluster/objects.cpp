@@ -65,6 +65,32 @@ std::string pod_problem(const Json& pod) {
   return "";
 }
 
+// Read from the pod, since a namespaced Role cannot read Nodes.
+std::optional<Time> stranded_since(const Json& pod) {
+  const auto condition = [&](std::string_view type) -> const Json& {
+    return element(at(pod, {"status", "conditions"}), "type", type);
+  };
+  const auto is = [&](std::string_view type, std::string_view status) {
+    return string_at(condition(type), {"status"}) == status;
+  };
+  const auto since = [&](std::string_view type) {
+    return parse_time(string_at(condition(type), {"lastTransitionTime"}));
+  };
+  // A kubelet changes the two together, and the node controller only the first.
+  if (is("Ready", "False") && is("ContainersReady", "True") && at(pod, {"spec", "readinessGates"}).empty())
+    return since("Ready");
+  if (is("DisruptionTarget", "True") &&
+      string_at(condition("DisruptionTarget"), {"reason"}) == "DeletionByTaintManager")
+    return since("DisruptionTarget");
+  // The scheduler gives no code. A node that is only cordoned or full still has the volume.
+  const std::string refusal = string_at(condition("PodScheduled"), {"message"});
+  const bool tied_to_a_node =
+      refusal.contains("volume node affinity") || refusal.contains("PersistentVolume's node affinity");
+  const bool in_reach =
+      refusal.contains("were unschedulable") || refusal.contains("Insufficient") || refusal.contains("anti-affinity");
+  return is("PodScheduled", "False") && tied_to_a_node && !in_reach ? since("PodScheduled") : std::nullopt;
+}
+
 bool matches(const std::vector<LabelRequirement>& selector, const api::StringMap& labels) {
   return std::ranges::all_of(selector, [&](const LabelRequirement& requirement) {
     const auto label = labels.find(requirement.key);
@@ -141,7 +167,8 @@ Owned<plan::Pod> read_pod(const Json& object) {
                 .terminating = is_terminating(object),
                 .finished = phase == "Succeeded" || phase == "Failed",
                 .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
-                .problem = pod_problem(object)};
+                .problem = pod_problem(object),
+                .stranded_since = stranded_since(object)};
   read_original_pod(object, pod);
   return owned(object, std::move(pod));
 }

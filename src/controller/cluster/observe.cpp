@@ -28,6 +28,7 @@ std::optional<plan::EtcdAnswer> ask_etcd(const etcd::Client& client, bool for_cl
   const auto status = client.status();
   if (!status) return std::nullopt;
   plan::EtcdAnswer answer{status->cluster_id, status->member_id, status->leader};
+  answer.revision = status->revision;
   if (status->is_learner) return answer;
   const auto health = status->leader == 0 ? fail(Code::NotReady, "no leader") : client.health();
   answer.linearizable = health.has_value();

@@ -126,6 +126,7 @@ Decision begin(const View& view) {
   Record record = newest != traces.end() && !newest->note.may_have_run
                       ? plan_epoch(view, newest->note.epoch, newest->note.token)
                       : plan_epoch(view, 1, to_hex(observed.entropy));
+  if (!view.spec.recovery.backup.empty()) return found_from_backup(view, std::move(record));
   return take(save(view, std::move(record), "planning a new cluster"));
 }
 

@@ -29,6 +29,7 @@ Decision plan_again(const View& view, const std::string& why) {
   record.seed = view.record->seed;
   record.restores = view.record->restores;
   record.last_recovery = view.record->last_recovery;
+  record.origin = view.record->origin;
   return take(save(view, std::move(record), "planning the founders again " + why));
 }
 
@@ -43,6 +44,19 @@ Decision grant(const View& view) {
   return take(save(view, std::move(record), "granting the founders their start"));
 }
 
+// The rest then unpack their snapshot again, since that is done for one list of founders.
+bool can_go_without_stragglers(const View& view) {
+  if (!view.record->founders.empty() || !view.any(&MemberView::awaits_grant) ||
+      view.count(&MemberView::awaits_grant) == std::ssize(view.members))
+    return false;
+  // A recovery that is short of nodes is still better than none. Foreign data is for the user to look at.
+  return !view.any([&](const MemberView& member) {
+    const bool overdue =
+        view.now - member.since >= kPatienceWithFounders || (view.record->origin && lacks_room(view, member));
+    return !member.awaits_grant() && (!overdue || !member.lost.empty());
+  });
+}
+
 Decision go_without_stragglers(const View& view) {
   Record record = *view.record;
   std::erase_if(record.members, [&](const Member& member) { return !view.member(member.name)->awaits_grant(); });
@@ -52,7 +66,7 @@ Decision go_without_stragglers(const View& view) {
 }  // namespace
 
 Decision found(const View& view) {
-  if (view.formed() || view.confirmed) return {};
+  if (view.formed() || view.confirmed || view.record->incident) return {};
   if (const MemberView* member = view.find(handed_back)) {
     Record record = *view.record;
     record.member(member->name).nonce.clear();
@@ -77,11 +91,7 @@ Decision found(const View& view) {
                ? grant(view)
                : wait_for("the founders to elect a leader");
   }
-  // A snapshot is unpacked for one list of founders, and foreign data is for the user to look at.
-  const bool can_go_without = view.record->founders.empty() && !view.record->seed && straggler->lost.empty();
-  if (can_go_without && view.now - straggler->since >= kPatienceWithFounders && view.any(&MemberView::awaits_grant)) {
-    return go_without_stragglers(view);
-  }
+  if (can_go_without_stragglers(view)) return go_without_stragglers(view);
   const auto may_be_stranded = [&](const MemberView& member) {
     return member.pod != nullptr && member.pod->unschedulable && member.claim != nullptr && member.claim->bound &&
            view.now - member.since > std::max(view.spec.replace_after, kPatienceWithFounders);

@@ -7,12 +7,19 @@
 
 namespace etcdop::plan {
 
+struct RecoveryState {
+  Errands errands;
+  std::optional<api::IncidentStatus> incident;  // while the cluster is beyond repair
+  bool needs_consent = false;
+};
+
 // What a rule makes of the cluster. Empty if there is nothing in it for this rule.
 struct Decision {
   std::vector<Step> steps;
   std::string waiting;    // for what, if the rule has work that it cannot do yet
   int min_available = 0;  // that the disruption budget must hold meanwhile
   bool wants_trial = false;
+  RecoveryState recovery;
 };
 
 using Rule = Decision (*)(const View&);
@@ -20,6 +27,7 @@ using Rule = Decision (*)(const View&);
 Decision begin(const View& view);      // there is no record: revive a cluster, or plan a new one
 Decision adopt(const View& view);      // mark the original's pods and claims, and release held edits
 Decision restore(const View& view);    // start a new epoch from a snapshot
+Decision recover(const View& view);    // start one from what is left, when the quorum cannot return
 Decision found(const View& view);      // start the founders, all at once
 Decision remember(const View& view);   // bring the record into line with etcd
 Decision hibernate(const View& view);  // stop every pod
@@ -38,6 +46,13 @@ inline Decision take(Step step) {
   decision.steps.push_back(std::move(step));
   return decision;
 }
+
+// In recover.cpp.
+
+// Saves `record`, which is for a new cluster, once it is known what `recovery.backup` holds for it to start from.
+Decision found_from_backup(const View& view, Record record);
+// A pod of the epoch before whose data has no other lasting copy yet.
+bool backs_recovery(const View& view, const Pod& pod);
 
 // Shared by the rules, in common.cpp.
 

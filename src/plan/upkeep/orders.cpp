@@ -79,6 +79,7 @@ api::Orders orders_for(const View& view, const MemberView& member) {
   orders.seed = seeded ? view.record->seed : std::nullopt;
   orders.seed_cluster = orders.seed ? founding_cluster(view) : "";
   orders.tls = tls_orders_for(view, member);
+  orders.handover = view.record->incident && member.may_have_run() ? view.observed.salvage.handover : api::Handover{};
   // Nothing in the original's pod reads its orders. They only remember its cluster and its CAs.
   if (in_original_pod(member)) return orders;
   update_addresses(view, orders);

@@ -53,6 +53,7 @@ void sweep(const View& view, std::vector<Step>& steps) {
   for (const Pod& pod : view.observed.pods) {
     // The claims of an earlier epoch stay until the user deletes them.
     const bool other_epoch = pod.note && (pod.note->epoch < view.record->epoch || is_unused_founder(view, pod));
+    if (backs_recovery(view, pod)) continue;
     if (!other_epoch && !is_former_member(view, pod.name, pod.note) && !sleeps_with_the_rest(view, pod)) continue;
     // Its report is the only evidence for releasing its claim, so the claim is dealt with first.
     const Claim* claim = named(view.observed.claims, pod.name);

@@ -1,0 +1,45 @@
+// Copies the data of a member that has lost its quorum.
+
+#include "backup/series.h"
+#include "backup/snapshot.h"
+#include "backup/worker/work.h"
+#include "etcd/client.h"
+#include "launcher/restore_channel.h"
+
+namespace etcdop::backup {
+namespace {
+
+constexpr Duration kStallTimeout = 20s;
+
+Result<> from_launcher(const Task& task, const Sink& sink) {
+  const Handover& handover = *task.handover;
+  auto socket = launcher::dial(task.members.front().address, handover.port);
+  RETURN_IF_ERROR(socket);
+  auto channel =
+      launcher::SeedChannel::accept(std::move(*socket), {handover.certificate, handover.key}, handover.token);
+  RETURN_IF_ERROR(channel);
+  return channel->receive(sink);
+}
+
+}  // namespace
+
+Result<Outcome> rescue(const Work& work) {
+  const Task& task = work.task;
+  const etcd::Pool pool;
+  const Source survivor = [&](const Sink& sink) {
+    return task.handover ? from_launcher(task, sink)
+                         : pool.client(task.members.front()).snapshot(sink, kStallTimeout, work.stop);
+  };
+  Digest digest;
+  Contents contents;
+  Source stream = work.metered(inspected(checked(survivor, digest), contents), "Rescuing");
+  if (!task.location.keys.empty()) stream = encrypted(std::move(stream), task.location.keys.front());
+  if (task.location.creates_bucket) (void)work.store.create_bucket();  // if it matters, storing fails too
+  RETURN_IF_ERROR(work.store.put(task.location.key, {}, stream));
+  return Outcome{.key = task.location.key,
+                 .sha256 = digest.sha256,
+                 .revision = contents.revision,
+                 .etcd_version = contents.cluster_version};
+}
+
+}  // namespace etcdop::backup

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "backup/workers.h"
+#include "controller/backup/jobs.h"
+#include "controller/work_queue.h"
+#include "plan/observed.h"
+
+namespace etcdop::controller {
+
+// What the errands of all clusters share.
+struct Depot {
+  const Context& context;
+  BackupOptions options;
+  backup::Workers workers;
+};
+
+// One errand, with all that it needs of the pass that asked for it.
+struct Assignment {
+  plan::Errand errand;
+  plan::Observed observed;
+  api::ClusterSpec spec;
+  // For a rescue. Without a handover, the survivor's etcd is asked.
+  etcd::Target survivor;
+  std::optional<backup::Handover> handover;
+};
+
+// Takes as long as its transfer does.
+Result<plan::Found> run_errand(Depot& depot, const Assignment& assignment, const std::stop_token& stop);
+
+// Deletes the snapshots that the operator's own disk holds for a cluster.
+void clear_scratch(const std::string& cluster_uid);
+
+// Why an EtcdBackup would be of no use in a recovery. Empty if it works, or if that cannot be found out.
+std::string backup_problem(const Context& context, const Key& backup);
+
+}  // namespace etcdop::controller

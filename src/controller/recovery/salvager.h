@@ -1,0 +1,55 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "controller/cluster/access.h"
+#include "controller/recovery/errands.h"
+#include "plan/plan.h"
+
+namespace etcdop::controller {
+
+// Runs the errands that one cluster's passes ask for, each on a thread of its own, and shows their outcomes to later
+// passes. Losing all of this only means that the errands are run again.
+class Salvager {
+ public:
+  // `wake` is called when an errand ends.
+  Salvager(Depot& depot, std::function<void()> wake) : depot_(depot), wake_(std::move(wake)) {}
+
+  // Fills in `observed.salvage`, once the members have answered to questions that were put at `asked`.
+  void inform(plan::Observed& observed, Time asked);
+  void follow(const plan::Errands& errands, const plan::Observed& observed, const Access& access);
+
+ private:
+  struct Run {
+    plan::Errand errand;
+    std::optional<Result<plan::Found>> result;  // kept while it runs again
+    bool running = false;
+    int failures = 0;
+    Time wanted_since = wall_time();
+    Time again;
+    std::jthread thread;
+  };
+
+  void note_sighting(const plan::Observed& observed, Time asked);
+  void start(Run& run, Assignment assignment);
+  bool equip_rescue(Assignment& assignment, const Access& access, int failures, Time wanted_since);
+  bool make_handover();
+
+  Depot& depot_;
+  std::function<void()> wake_;
+  std::string scope_;
+  bool may_have_scratch_ = true;  // from before a restart, too
+  std::uint64_t sighted_cluster_ = 0;
+  std::vector<plan::Sighting> sightings_;
+  std::string backup_problem_;
+  Time backup_checked_ = wall_time();
+  std::optional<backup::Handover> handover_;
+  api::Handover handover_order_;
+
+  std::mutex mutex_;  // for the fields of the runs
+  std::list<Run> runs_;
+};
+
+}  // namespace etcdop::controller

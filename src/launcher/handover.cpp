@@ -1,0 +1,68 @@
+#include "launcher/handover.h"
+
+#include <fcntl.h>
+#include <openssl/evp.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "launcher/restore_channel.h"
+#include "launcher/setup.h"
+
+namespace etcdop::launcher {
+namespace {
+
+constexpr off_t kPiece = off_t{1} << 20;
+
+Result<std::string> read_at(const FileDescriptor& file, off_t offset, off_t size) {
+  std::string bytes(size, '\0');
+  if (pread(file.get(), bytes.data(), size, offset) != size) return fail(system_error("reading the database"));
+  return bytes;
+}
+
+// bbolt never overwrites a page that its two meta pages lead to, so the copy is whole if they have not changed.
+// Without a quorum etcd has nothing to write, and need not be stopped.
+Result<> send_snapshot(const std::filesystem::path& database, SeedChannel& channel, const std::stop_token& stop) {
+  const FileDescriptor file(open(database.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return fail(system_error(database.native()));
+  const off_t meta_size = 2 * sysconf(_SC_PAGESIZE);
+  const auto meta = read_at(file, 0, meta_size);
+  RETURN_IF_ERROR(meta);
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+
+  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hasher(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  EVP_DigestInit_ex(hasher.get(), EVP_sha256(), nullptr);
+  for (off_t offset = 0; offset < size; offset += kPiece) {
+    if (stop.stop_requested()) return fail(Code::Unavailable, "it is no longer wanted");
+    const auto piece = read_at(file, offset, std::min(kPiece, size - offset));
+    RETURN_IF_ERROR(piece);
+    EVP_DigestUpdate(hasher.get(), piece->data(), piece->size());
+    RETURN_IF_ERROR(channel.send(*piece));
+  }
+  if (read_at(file, 0, meta_size).value_or("") != *meta) return fail(Code::Conflict, "etcd wrote to it meanwhile");
+  std::string hash(32, '\0');
+  EVP_DigestFinal_ex(hasher.get(), reinterpret_cast<unsigned char*>(hash.data()), nullptr);
+  RETURN_IF_ERROR(channel.send(hash));
+  return channel.finish();
+}
+
+}  // namespace
+
+Handover::Handover(api::Handover order, std::filesystem::path database, int port)
+    : order_(std::move(order)),
+      database_(std::move(database)),
+      port_(port),
+      thread_([this](const std::stop_token& stop) { serve(stop); }) {}
+
+void Handover::serve(const std::stop_token& stop) const {
+  const auto listener = listen_on(port_);
+  if (!listener) return say("cannot hand over the database: " + listener.error().message);
+  while (auto caller = next_caller(*listener, stop)) {
+    auto channel = SeedChannel::offer(std::move(*caller), order_.fingerprint, order_.token);
+    if (!channel) continue;
+    const std::stop_callback interrupt(stop, [&] { channel->interrupt(); });
+    const auto sent = send_snapshot(database_, *channel, stop);
+    say(sent ? "handed the database over to the operator" : "cannot hand over the database: " + sent.error().message);
+  }
+}
+
+}  // namespace etcdop::launcher

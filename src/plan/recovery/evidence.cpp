@@ -1,0 +1,98 @@
+#include "plan/recovery/evidence.h"
+
+#include "plan/names.h"
+
+namespace etcdop::plan {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Members that are all up and could make a quorum have long since done so.
+constexpr Duration kTimeToElect = 10s;
+
+Names recorded_voters(const View& view, bool with_joiner) {
+  Names names;
+  for (const MemberView& member : view.members) {
+    if (member.stage != Member::Stage::Joining || (with_joiner && member.may_have_run())) names.push_back(member.name);
+  }
+  return names;
+}
+
+Names voters_known_to(const MemberView& member) {
+  if (!member.lost.empty() || member.pod == nullptr) return {};
+  if (!member.pod->etcd) return member.report() != nullptr ? member.report()->voters : Names();
+  Names names;
+  for (const EtcdMember& listed : member.pod->etcd->members) {
+    if (!listed.learner) names.push_back(name_of_peer(listed.peer_url));
+  }
+  return names;
+}
+
+// Without a quorum nobody can say for sure who votes: the record may lag, and so may each member. The record's word
+// comes first.
+std::vector<Names> accounts_of_voters(const View& view) {
+  std::vector<Names> accounts{recorded_voters(view, false)};
+  for (const MemberView& member : view.members) {
+    Names names = voters_known_to(member);
+    // A list from before a member joined is no reason to give up on that member.
+    const bool outdated = view.any([&](const MemberView& other) {
+      return other.active() && other.report() == nullptr && !is_gone(view, other) &&
+             !std::ranges::contains(names, other.name);
+    });
+    if (!names.empty() && !outdated) accounts.push_back(std::move(names));
+  }
+  return accounts;
+}
+
+bool lacks_majority(const View& view, const Names& voters) {
+  const auto able = std::ranges::count_if(voters, [&](const std::string& name) {
+    if (const MemberView* member = view.member(name)) return !is_gone(view, *member);
+    return named(view.observed.pods, name) != nullptr || named(view.observed.claims, name) != nullptr;
+  });
+  return able < quorum_of(static_cast<int>(voters.size()));
+}
+
+bool may_be_serving(const MemberView& member) {
+  if (member.pod == nullptr) return false;
+  if (member.pod->etcd) return member.pod->etcd->linearizable && member.lost.empty();
+  if (member.report() != nullptr) return member.serving();
+  return member.pod->ready && !member.pod->terminating && member.lost.empty();
+}
+
+}  // namespace
+
+bool is_gone(const View& view, const MemberView& member) {
+  if (!member.lost.empty()) return true;
+  if (member.pod == nullptr || member.report() != nullptr || !member.may_have_run()) return false;
+  if (!view.has(Safeguard::PositiveEvidence)) return true;
+  return member.pod->stranded_since && view.now - *member.pod->stranded_since >= view.spec.replace_after;
+}
+
+bool is_survivor(const View& view, const MemberView& member) {
+  return member.may_have_run() && !is_gone(view, member) && !member.reports(api::Report::State::Empty);
+}
+
+bool quorum_is_lost(const View& view) {
+  if (view.confirmed) return false;
+  const auto lacks = [&](const Names& voters) { return lacks_majority(view, voters); };
+  if (std::ranges::any_of(accounts_of_voters(view), lacks)) return true;
+  const int answering =
+      view.count([](const MemberView& member) { return member.active() && member.pod != nullptr && member.pod->etcd; });
+  return answering > 0 && answering < quorum_of(view.voters);
+}
+
+bool beyond_repair(const View& view) {
+  if (view.record == nullptr || !view.record->incident || view.confirmed || view.any(may_be_serving)) return false;
+  const auto lacks = [&](const Names& voters) { return lacks_majority(view, voters); };
+  const std::vector<Names> accounts = accounts_of_voters(view);
+  if (std::ranges::none_of(accounts, lacks)) return false;
+  if (std::ranges::all_of(accounts, lacks) && lacks(recorded_voters(view, true))) return true;
+  // By one account a quorum can still form, so it is given the time to.
+  const bool all_up = !view.any([&](const MemberView& member) {
+    return is_survivor(view, member) && (member.report() == nullptr || !member.report()->steady);
+  });
+  const Duration patience = all_up ? kTimeToElect : std::max(view.spec.replace_after, kTimeToElect);
+  return view.now - view.record->incident->since >= patience;
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "plan/view.h"
+
+// Whether a quorum is gone, and whether it can come back. A member that merely does not answer proves neither.
+namespace etcdop::plan {
+
+// Its data is lost, or Kubernetes has reported it out of reach for longer than `recovery.afterSeconds`.
+bool is_gone(const View& view, const MemberView& member);
+// It has run, and its data may be whole.
+bool is_survivor(const View& view, const MemberView& member);
+
+// Worth opening an incident for, which an election among members that are all up is not.
+bool quorum_is_lost(const View& view);
+// No majority can return on its own data, and no member is still taking writes.
+bool beyond_repair(const View& view);
+
+}  // namespace etcdop::plan

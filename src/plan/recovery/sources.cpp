@@ -1,0 +1,194 @@
+#include "plan/recovery/sources.h"
+
+#include "plan/recovery/evidence.h"
+#include "plan/target.h"
+
+namespace etcdop::plan {
+namespace {
+
+using Kind = Errand::Kind;
+
+// A copy that is believed to exist, and the errand that would prove it.
+struct Lead {
+  Copy copy;
+  Errand proof;
+};
+
+std::optional<std::int64_t> revision_of(const MemberView& member) {
+  if (member.pod == nullptr || !member.pod->etcd) return std::nullopt;
+  return member.pod->etcd->revision;
+}
+
+// An etcd that has restarted without a quorum answers no client, but its launcher can hand over the file.
+bool can_hand_over(const MemberView& member) {
+  return member.report() != nullptr && (member.report()->steady || member.reports(api::Report::State::Crashing));
+}
+
+class Searcher {
+ public:
+  Searcher(const View& view, std::string scope) : view_(view) { search_.errands.scope = std::move(scope); }
+
+  Search in_incident(bool beyond_repair) && {
+    const Incident& incident = *view_.record->incident;
+    out_of_patience_ = view_.now - incident.since >= view_.spec.replace_after;
+    note_rescued(incident);
+    rescue_survivors(beyond_repair);
+    if (!beyond_repair) return std::move(search_);
+    if (const auto& origin = view_.record->origin) leads_.push_back({origin->copy, {Kind::Check, origin->copy}});
+    survey_backup();
+    choose();
+    // A survivor is nearly always ahead of the backup, and a store that stays down must not keep the cluster down.
+    const bool from_survivor = search_.best && is_own(search_.best->copy);
+    if (!backup_problem_.empty() && !from_survivor) search_.doubts.push_back(backup_problem_);
+    return std::move(search_);
+  }
+
+  Search at_birth() && {
+    survey_backup();
+    choose();
+    if (!backup_problem_.empty()) wait_for(backup_problem_);
+    return std::move(search_);
+  }
+
+ private:
+  const Result<Found>* run(const Errand& errand) {
+    search_.errands.wanted.push_back(errand);
+    return outcome_of(view_, search_.errands.scope, errand);
+  }
+
+  void wait_for(const std::string& what) {
+    if (search_.waiting.empty()) search_.waiting = what;
+  }
+
+  [[nodiscard]] bool is_own(const Copy& copy) const {
+    const Record* record = view_.record;
+    if (record == nullptr || (record->origin && copy == record->origin->copy)) return false;
+    return !copy.survivor.empty() || (record->cluster_id != 0 && copy.cluster_id == record->cluster_id);
+  }
+
+  [[nodiscard]] std::string backup_name() const { return "EtcdBackup " + view_.spec.recovery.backup; }
+
+  void note_rescued(const Incident& incident) {
+    const auto note = [&](const Copy& copy, const Errand& proof) {
+      if (has_vanished(outcome_of(view_, search_.errands.scope, proof))) return;
+      leads_.push_back({copy, proof});
+      if (!search_.rescued || copy.revision > search_.rescued->revision) search_.rescued = copy;
+    };
+    if (view_.observed.salvage.scope == search_.errands.scope) {
+      for (const auto& [errand, result] : view_.observed.salvage.outcomes) {
+        if (errand.kind == Kind::Rescue && result) note(result->copy, errand);
+      }
+    }
+    if (incident.rescued) note(*incident.rescued, {Kind::Check, *incident.rescued});
+  }
+
+  void rescue(const MemberView& member) {
+    const std::string occasion = member.pod->uid + "@" + std::to_string(revision_of(member).value_or(0));
+    const Result<Found>* outcome = run({Kind::Rescue, {.survivor = member.name}, occasion});
+    if (outcome == nullptr) return wait_for("a snapshot of survivor " + member.name);
+    if (*outcome) return;
+    const std::string problem = "survivor " + member.name + " gives no snapshot: " + outcome->error().message;
+    if (!out_of_patience_) return wait_for("a snapshot: " + problem);
+    search_.doubts.push_back(problem);
+  }
+
+  // Of those that say how far they are, only the furthest is copied.
+  void rescue_survivors(bool beyond_repair) {
+    const MemberView* furthest =
+        view_.first([&](const MemberView& member) { return is_survivor(view_, member) && revision_of(member); },
+                    [](const MemberView& member) { return -*revision_of(member); });
+    if (furthest != nullptr && (!search_.rescued || search_.rescued->revision < *revision_of(*furthest)))
+      rescue(*furthest);
+    for (const MemberView& member : view_.members) {
+      if (!is_survivor(view_, member) || revision_of(member)) continue;
+      // Data on a claim is in no hurry.
+      if (can_hand_over(member) && (beyond_repair || !member.durable())) {
+        rescue(member);
+      } else if (!out_of_patience_ || member.reports(api::Report::State::Running) ||
+                 (member.pod != nullptr && member.pod->stranded_since)) {
+        wait_for("survivor " + member.name + " to start, since it may hold the most");
+      } else {
+        search_.doubts.push_back("survivor " + member.name + " cannot be reached");
+      }
+    }
+  }
+
+  void note_unreadable_backup(const Error& error) {
+    backup_problem_ = backup_name() + " cannot be read: " + error.message;
+    if (!out_of_patience_ && error.code != Code::Corrupt) wait_for("the backup: " + backup_problem_);
+  }
+
+  void survey_backup() {
+    if (view_.spec.recovery.backup.empty()) return;
+    // Again after a rescue, since the last of the change log may have been on its way.
+    const std::string after = std::to_string(search_.rescued ? search_.rescued->revision : 0);
+    const Result<Found>* latest = run({Kind::Survey, {}, view_.spec.recovery.backup + "@" + after});
+    if (latest == nullptr) return wait_for("a look at " + backup_name());
+    if (!*latest) return note_unreadable_backup(latest->error());
+    const Copy& copy = (*latest)->copy;
+    if (copy.key.empty()) return;
+    // Another cluster's backup may never stop growing.
+    const std::string state = std::to_string(is_own(copy) ? copy.revision : 0);
+    leads_.push_back({copy, {Kind::Prepare, {}, view_.spec.recovery.backup + "@" + state}});
+  }
+
+  // Proves the leads from the furthest down, until one holds. Revisions of different clusters say nothing of each
+  // other, except that each recovery raises them, so this cluster's own copies come first.
+  void choose() {
+    const auto rank = [&](const Copy& copy) { return std::pair(is_own(copy), copy.revision); };
+    std::ranges::stable_sort(leads_, std::greater(), [&](const Lead& lead) { return rank(lead.copy); });
+    for (const Lead& lead : leads_) {
+      if (search_.best && rank(search_.best->copy) >= rank(lead.copy)) return;
+      const Result<Found>* proof = run(lead.proof);
+      if (proof == nullptr) return wait_for(source_name(view_, lead.copy) + " to be fetched and verified");
+      if (*proof) {
+        if (!search_.best || rank((*proof)->copy) > rank(search_.best->copy)) search_.best = **proof;
+      } else if (lead.proof.kind == Kind::Prepare) {
+        note_unreadable_backup(proof->error());
+      } else if (!has_vanished(proof)) {
+        const std::string problem = source_name(view_, lead.copy) + " cannot be read: " + proof->error().message;
+        if (!out_of_patience_) return wait_for("a copy: " + problem);
+        search_.doubts.push_back(problem);
+      }
+    }
+  }
+
+  const View& view_;
+  Search search_;
+  std::vector<Lead> leads_;
+  std::string backup_problem_;
+  bool out_of_patience_ = false;
+};
+
+}  // namespace
+
+Search search_sources(const View& view, bool beyond_repair) {
+  return Searcher(view, view.record->incident->id).in_incident(beyond_repair);
+}
+
+Search search_backup(const View& view) {
+  Search search = Searcher(view, "birth").at_birth();
+  const int minor = founding_target(view).revision.version.minor;
+  if (search.best && search.best->minor > minor) {
+    search.waiting = "a spec.version of at least 3." + std::to_string(search.best->minor) + ", which wrote the backup";
+  } else if (search.best && !search.best->damage.empty() && !view.spec.recovery.automatic) {
+    search.waiting = "an EtcdRestore to a point before the damage in the backup: " + search.best->damage;
+  }
+  return search;
+}
+
+const Result<Found>* outcome_of(const View& view, const std::string& scope, const Errand& errand) {
+  const Salvage& salvage = view.observed.salvage;
+  const auto found = std::ranges::find(salvage.outcomes, errand, &Salvage::Outcome::errand);
+  return salvage.scope != scope || found == salvage.outcomes.end() ? nullptr : &found->result;
+}
+
+bool has_vanished(const Result<Found>* outcome) {
+  return outcome != nullptr && (failed_with(*outcome, Code::NotFound) || failed_with(*outcome, Code::Corrupt));
+}
+
+std::string source_name(const View& view, const Copy& copy) {
+  return copy.survivor.empty() ? "EtcdBackup " + view.spec.recovery.backup : "survivor " + copy.survivor;
+}
+
+}  // namespace etcdop::plan
