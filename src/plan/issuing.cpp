@@ -191,9 +191,8 @@ Condition rotating_ca(const View& view) {
     return {"RotatingCA", true, "Introducing", "the next CA is being added to the bundles"};
   return {"RotatingCA", true, "AwaitingApproval",
           "the CA expires at " + format_time(authority->expiry) +
-              ". Once all clients have loaded the new ca.crt, run: kubectl -n " + view.observed.namespace_name +
-              " annotate --overwrite etcdcluster " + view.observed.name + " " + api::kApproveAnnotation + "=" +
-              incident_of(*authority)};
+              ". Once all clients have loaded the new ca.crt, run: " +
+              approval_command(view.observed, incident_of(*authority))};
 }
 
 Condition auth_ready(const View& view) {

@@ -17,6 +17,11 @@ std::string label_selector(const std::string& cluster) {
   return std::string(api::kAppLabel) + "=" + api::kAppName + "," + api::kClusterLabel + "=" + cluster;
 }
 
+std::string approval_command(const Observed& cluster, const std::string& incident) {
+  return "kubectl -n " + cluster.namespace_name + " annotate --overwrite etcdcluster " + cluster.name + " " +
+         api::kApproveAnnotation + "=" + incident;
+}
+
 std::string new_member_name(const std::string& cluster, std::uint64_t entropy) {
   constexpr std::string_view kAlphabet = "bcdfghjklmnpqrstvwxz2456789";
   std::string name = cluster + "-";

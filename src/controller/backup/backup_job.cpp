@@ -38,7 +38,9 @@ bool restore_is_pending(const Subject& subject, const std::string& cluster) {
   bool pending = false;
   (void)subject.context.kube.list(kRestores, subject.key.ns, {}, [&](const Json& restore) {
     api::Findings ignored;
-    const bool over = bool_at(restore, {"status", "succeeded"}) || string_at(restore, {"status", "phase"}) == "Failed";
+    const std::string phase = string_at(restore, {"status", "phase"});
+    const bool ended_by_original = phase.empty() && !string_at(restore, {"status", "reason"}).empty();
+    const bool over = bool_at(restore, {"status", "succeeded"}) || phase == "Failed" || ended_by_original;
     pending |= !over && (cluster.empty() || api::read_restore_spec(at(restore, {"spec"}), ignored).cluster == cluster);
   });
   return pending;

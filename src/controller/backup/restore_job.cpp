@@ -182,9 +182,9 @@ class RestoreHandler : public Handler {
     if (!cluster.findings.errors.empty()) return waiting("is not valid: " + cluster.findings.errors.front());
     if (cluster.spec.hibernate) return waiting("is hibernating");
     if (!cluster.record && std::ranges::any_of(cluster.pods, [](const plan::Pod& pod) {
-          return !pod.note && pod.owner == plan::Owner::Us;
+          return (!pod.note || pod.original) && pod.owner != plan::Owner::Another;
         })) {
-      return waiting("has members that another operator made");
+      return waiting("has members that another operator made, and that have not been adopted yet");
     }
     return {};
   }

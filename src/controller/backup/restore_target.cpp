@@ -113,8 +113,8 @@ bool serves(const Context& context, const RestoreTarget& target) {
   if (!cluster.record || cluster.record->seed) return false;
   // Clients that are connected to a replaced member would go on writing to it.
   const auto lingers = [&](const plan::Pod& pod) {
-    return pod.note && pod.note->epoch < cluster.record->epoch && !pod.ip.empty() &&
-           kube::http_get(pod.ip, api::kLauncherPort, api::kReadyPath, 2s);
+    if (!pod.note || pod.note->epoch >= cluster.record->epoch || pod.ip.empty()) return false;
+    return pod.original ? pod.ready : kube::http_get(pod.ip, api::kLauncherPort, api::kReadyPath, 2s).has_value();
   };
   if (std::ranges::any_of(cluster.pods, lingers)) return false;
   const auto members = ready_members(context.kube, {cluster.namespace_name, cluster.name});

@@ -8,6 +8,8 @@
 namespace etcdop::plan {
 namespace {
 
+constexpr char kUseClaims[] = "adopt-claims";
+
 bool is_usable_original(const Pod& pod) { return pod.original && pod.owner != Owner::Another; }
 
 const Pod* newest_original(const Observed& observed) {
@@ -49,11 +51,30 @@ bool is_unmarked(const Pod& pod) {
   return !pod.note && is_usable_original(pod) && (!pod.terminating || pod.owner == Owner::Us);
 }
 
-// One with no owner and no pod may be left from any earlier cluster of this name.
 bool is_unmarked(const Observed& observed, const Claim& claim) {
   if (claim.note || claim.owner == Owner::Another) return false;
   const Pod* pod = named(observed.pods, claim.name);
-  return claim.owner == Owner::Us || (pod != nullptr && is_usable_original(*pod) && pod->has_claim);
+  if (claim.owner == Owner::Us || (pod != nullptr && is_usable_original(*pod) && pod->has_claim)) return true;
+  // With no owner and no pod it may be left from any earlier cluster of this name, so it takes the user's word.
+  const bool has_record = observed.record && observed.record->owner_uid == observed.uid;
+  return has_record ? named(observed.record->members, claim.name) != nullptr : observed.approval == kUseClaims;
+}
+
+std::string doubt_about_claims(const View& view) {
+  const Observed& observed = view.observed;
+  std::vector<std::string> names;
+  for (const Claim& claim : observed.claims) {
+    if (claim.note && claim.note->may_have_run) return "";
+    if (!claim.note && claim.owner == Owner::Nobody && !claim.terminating && !is_unmarked(observed, claim))
+      names.push_back(claim.name);
+  }
+  const auto ready = std::ranges::count_if(
+      observed.pods, [](const Pod& pod) { return pod.owner != Owner::Another && pod.ready && !pod.terminating; });
+  if (names.empty() || ready >= quorum_of(view.spec.size)) return "";
+  return "the claims " + join(names, ", ") +
+         " have this cluster's labels, but neither a pod nor an owner. If they are not its members', take off their "
+         "label " +
+         api::kClusterLabel + "; if they are, run: " + approval_command(observed, kUseClaims);
 }
 
 bool any_unmarked(const Observed& observed) {
@@ -100,9 +121,8 @@ std::vector<api::Condition> adoption_conditions(const View& view) {
   if (const auto& adoption = view.record->adoption) {
     conditions.push_back({"EditsHeld", true, "AwaitingApproval",
                           "coreos/etcd-operator never applied " + list_edits(*adoption) +
-                              ". Change the spec to what is running, or to apply it run: kubectl -n " +
-                              view.observed.namespace_name + " annotate --overwrite etcdcluster " + view.observed.name +
-                              " " + api::kApproveAnnotation + "=" + incident_of(*adoption)});
+                              ". Change the spec to what is running, or to apply it run: " +
+                              approval_command(view.observed, incident_of(*adoption))});
   }
   return conditions;
 }

@@ -17,6 +17,8 @@ inline bool in_original_pod(const MemberView& member) { return member.pod != nul
 bool is_unmarked(const Pod& pod);
 bool is_unmarked(const Observed& observed, const Claim& claim);
 bool any_unmarked(const Observed& observed);
+// What to ask the user, if the cluster may depend on claims that nothing shows to be its own.
+std::string doubt_about_claims(const View& view);
 // The note that the unmarked pod or claim of this name would have had, if we had made it.
 Note first_note(const View& view, const std::string& name);
 

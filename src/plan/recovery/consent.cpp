@@ -2,6 +2,7 @@
 
 #include "api/names.h"
 #include "base/text.h"
+#include "plan/names.h"
 #include "plan/recovery/evidence.h"
 
 namespace etcdop::plan {
@@ -78,8 +79,7 @@ Terms terms_for(const View& view, const Search& search) {
   }
   status.loss = loss_in_words(view, search);
   status.approve = incident.id + (search.best ? "-r" + std::to_string(status.revision) : "-empty");
-  status.command = "kubectl -n " + view.observed.namespace_name + " annotate --overwrite etcdcluster " +
-                   view.observed.name + " " + api::kApproveAnnotation + "=" + status.approve;
+  status.command = approval_command(view.observed, status.approve);
   const std::string why = why_not_automatic(view, search);
   if (why.empty() || has_consent(view, search, status.approve)) return terms;
   terms.question = (search.best ? "recovering from " + status.source + " could lose " : "starting empty loses ") +

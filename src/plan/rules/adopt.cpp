@@ -43,7 +43,7 @@ Decision mark(const View& view) {
 const MemberView* member_of_other_cluster(const View& view) {
   if (view.record->cluster_id != 0 || !view.confirmed) return nullptr;
   return view.find([&](const MemberView& member) {
-    if (!in_original_pod(member) || member.pod->terminating) return false;
+    if (!member.inherited || member.pod == nullptr || member.pod->terminating) return false;
     const auto& answer = member.pod->etcd;
     return answer ? answer->cluster_id != view.membership->cluster_id : member.pod->ready && member.listed == nullptr;
   });

@@ -92,6 +92,8 @@ Decision begin(const View& view) {
                        ", and not as coreos/etcd-operator makes them for etcd 3.1 and later"};
   }
   if (!view.valid.holds) return wait_for("a valid spec");
+  if (std::string doubt = doubt_about_claims(view); !doubt.empty() && !observed.restore)
+    return {.waiting = std::move(doubt)};
 
   const std::vector<Trace> traces = traces_of(view);
   const auto newest = std::ranges::max_element(traces, {}, [](const Trace& trace) {
