@@ -8,9 +8,6 @@
 namespace etcdop::plan {
 namespace {
 
-// Earlier patches can carry removed members and lost promotions into 3.6.
-const api::Version kLeastBefore36{5, 26};
-
 std::string minor_text(int minor) { return "3." + std::to_string(minor); }
 
 // etcd raises its cluster version by itself within seconds of the last member's upgrade, and never lowers it.

@@ -5,6 +5,9 @@
 // What the members should run, and how each of them differs from that.
 namespace etcdop::plan {
 
+// Earlier patches can carry removed members and lost promotions into 3.6.
+inline const api::Version kLeastBefore36{5, 26};
+
 // The next version on the way to the one that `spec` asks for, or why there is no safe way.
 Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec);
 // What `spec` calls for, whatever the members run now.
