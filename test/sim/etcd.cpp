@@ -141,6 +141,7 @@ Result<> found_cluster(World& world, Pod& pod, const api::Grant& grant) {
   auto cluster = std::ranges::find(world.clusters, founded.id, &Cluster::id);
   if (cluster == world.clusters.end()) {
     check_founding(world, grant);
+    if (grant.kind == api::Grant::Kind::Restore) founded.first_revision = world.now.time_since_epoch().count() * 1000;
     cluster = world.clusters.insert(world.clusters.end(), std::move(founded));
   }
   begin_log(world, pod, *cluster, id);
@@ -177,6 +178,7 @@ std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod) {
   if (in_touch) catch_up(disk);
   plan::EtcdAnswer answer{
       .cluster_id = cluster.id, .member_id = disk.member_id, .leader = in_touch ? cluster.leader : 0};
+  answer.revision = Snapshot{&cluster, disk.index}.revision();
   if (self != nullptr && self->learner) return answer;
   answer.linearizable = in_touch;
   answer.cluster_minor = cluster.minor;

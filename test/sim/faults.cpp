@@ -28,6 +28,9 @@ Faults::Faults(World& world, Operator& controller, Wish& wish) : world_(world), 
       if (world.dice.percent(kind.percent)) kinds_.push_back(kind.inject);
     }
   }
+  for (const auto kind : {&Faults::destroy_majority, &Faults::unplug_majority, &Faults::toggle_store}) {
+    if (world.luck.percent(6)) kinds_.push_back(kind);
+  }
 }
 
 void Faults::inject_one() {
@@ -44,6 +47,7 @@ void Faults::stop() {
   draining_ = false;
   for (auto& [name, node] : world_.nodes) node = {};
   operator_.handicaps = {};
+  world_.store_is_down = false;
   wish_.flaw = Wish::Flaw::None;
   wish_.paused = false;
   edit();
@@ -269,6 +273,33 @@ void Faults::delete_claim() {
   world_.note("FAULT: claim {} is deleted", claim.name);
   world_.mishap();
   claim.terminating = true;
+}
+
+void Faults::destroy_majority() {
+  const int pods = static_cast<int>(world_.pods.size());
+  int victims = world_.luck.between(std::min(majority_of(pods), pods), pods);
+  for (Pod& pod : world_.pods) {
+    if (!pod.in_api || victims-- <= 0) continue;
+    strike(pod, "deleted with its data");
+    delete_pod(world_, pod);
+    if (Claim* claim = world_.claim(pod.name)) claim->terminating = true;
+  }
+}
+
+void Faults::unplug_majority() {
+  int victims = majority_of(static_cast<int>(world_.pods.size()));
+  for (const Pod& pod : world_.pods) {
+    const auto node = world_.nodes.find(pod.node);
+    if (node == world_.nodes.end() || victims-- <= 0 || node->second.state != Node::State::Up) continue;
+    strike(pod, "its node is unplugged");
+    node->second = {Node::State::Unplugged, world_.now};
+  }
+}
+
+void Faults::toggle_store() {
+  world_.store_is_down = !world_.store_is_down;
+  world_.store_was_down = true;
+  world_.note("FAULT: the store is {}", world_.store_is_down ? "down" : "up again");
 }
 
 // What happens to the operator.

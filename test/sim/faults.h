@@ -18,6 +18,9 @@ class Faults {
   void press_drain();
   // Nodes return, the operator recovers, and the user mends the spec.
   void stop();
+  // A majority loses its data, or its nodes. There may be no survivor.
+  void destroy_majority();
+  void unplug_majority();
 
  private:
   struct Kind {
@@ -51,6 +54,7 @@ class Faults {
   void lose_node();
   void spoil_volume();
   void delete_claim();
+  void toggle_store();
 
   void toggle_crashes();
   void toggle_timeouts();

@@ -39,12 +39,48 @@ class History {
     }
     finish_rotation();
     stay_quiet();
+    return conclude();
+  }
+
+  Outcome run_recovery(Interruption what, int at) {
+    wish_.size = std::max(wish_.size, 3);
+    wish_.automatic = true;
+    apply(world_, wish_);
+    converge();
+    const auto bring_back = [this] {
+      for (auto& [name, node] : world_.nodes) node = {};
+      world_.mishap();
+    };
+    interrupt_ = [&] {
+      const auto& record = world_.object->record;
+      const bool recovering = record->incident || (record->origin && !record->origin->served);
+      if (recovering && outcome_.steps_of_recovery++ == at) {
+        what == Interruption::OperatorKilled ? operator_.crash(/*in_new_pod=*/true) : bring_back();
+      }
+    };
+    if (what == Interruption::OperatorKilled) {
+      faults_.destroy_majority();
+    } else {
+      faults_.unplug_majority();
+      const auto has_served = [&] { return world_.object->record->origin && world_.object->record->origin->served; };
+      for (const Time until = world_.now + 20min; is_sound() && world_.now < until && !has_served();) {
+        const bool moved = let_world_settle();
+        world_.now += pass() || moved ? 1s : 60s;
+      }
+      bring_back();
+    }
+    converge();
+    stay_quiet();
+    return conclude();
+  }
+
+ private:
+  Outcome conclude() {
+    outcome_.recovered = world_.object && world_.object->record && world_.object->record->origin;
     outcome_.violation = world_.violation;
     outcome_.steps = join(world_.trace, "\n");
     return outcome_;
   }
-
- private:
   [[nodiscard]] bool is_sound() const { return world_.violation.empty(); }
 
   // Then time must not jump, since a pod that holds on needs to hear from the operator.
@@ -56,6 +92,7 @@ class History {
   }
 
   void meanwhile() {
+    if (interrupt_) interrupt_();
     if (!suffering_) return;
     faults_.press_drain();
     if (world_.dice.percent(1)) faults_.inject_one();
@@ -143,9 +180,21 @@ class History {
       return true;
     }
     if (waited > 30min && put_old_certificates_back()) return true;
-    const bool reported = world_.object->status.phase == "Failed";
-    // A volume on a node that is gone cannot be told from one that will be back.
-    if (!(reported || waited > 10min) || !is_beyond_repair(world_)) return false;
+    const api::ClusterStatus& status = world_.object->status;
+    const bool asked = reason_of("Recovering") == "AwaitingConsent";
+    if (asked && world_.luck.percent(70)) {
+      world_.note("USER: approves {}", status.incident->approve);
+      world_.object->approval = status.incident->approve;
+      ++world_.object->version;
+      return true;
+    }
+    // A sleeping cluster recovers nothing.
+    if (wish_.hibernate && waited > 10min && is_beyond_repair(world_)) {
+      wish_.hibernate = false;
+      apply(world_, wish_);
+      return true;
+    }
+    if (!asked && (status.phase != "Failed" || !is_beyond_repair(world_))) return false;
     outcome_.needed_restore = true;
     wish_.hibernate = false;
     apply(world_, wish_);
@@ -200,10 +249,15 @@ class History {
   Operator operator_;
   Faults faults_;
   bool suffering_ = false;
+  std::function<void()> interrupt_;
   Outcome outcome_;
 };
 
 }  // namespace
+
+Outcome run_recovery(std::uint64_t seed, Interruption what, int at, bool tracing) {
+  return History(seed, {}, tracing).run_recovery(what, at);
+}
 
 Outcome run_history(std::uint64_t seed, std::optional<plan::Safeguard> switched_off, bool tracing) {
   return History(seed, switched_off, tracing).run();

@@ -15,7 +15,15 @@ struct Outcome {
   std::string steps;      // a line each, if they were asked for
   int passes = 0;
   bool needed_restore = false;  // the faults destroyed a majority's data
+  bool recovered = false;       // from a survivor or a backup
+  int steps_of_recovery = 0;
 };
+
+// What happens at one step of a recovery.
+enum class Interruption { OperatorKilled, OldMembersReturn };
+
+// A settled cluster under `Automatic` loses a majority, and nothing else goes wrong but `what`, at step `at`.
+Outcome run_recovery(std::uint64_t seed, Interruption what, int at, bool tracing = false);
 
 Outcome run_history(std::uint64_t seed, std::optional<plan::Safeguard> switched_off = {}, bool tracing = false);
 

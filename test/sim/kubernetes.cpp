@@ -43,6 +43,12 @@ Result<std::string> choose_node(World& world, const Pod& pod, const Claim* claim
 void schedule(World& world, Pod& pod) {
   Claim* claim = pod.has_claim ? world.claim(pod.name) : nullptr;
   const auto node = choose_node(world, pod, claim);
+  const bool tied = claim != nullptr && !claim->node.empty();
+  if (!tied || (world.nodes.contains(claim->node) && world.nodes.at(claim->node).state == Node::State::Up)) {
+    pod.stranded_since.reset();
+  } else if (!pod.stranded_since) {
+    pod.stranded_since = world.now;
+  }
   if ((!node && pod.problem == node.error().message) || !world.due()) return;
   pod.unschedulable = !node;
   pod.problem = node ? "" : node.error().message;
@@ -96,6 +102,7 @@ void project_orders(World& world, Pod& pod) {
 }
 
 void run_kubelet(World& world, Pod& pod) {
+  pod.stranded_since.reset();
   const bool mounted = refresh_mounts(world, pod);
   if (pod.launcher && !pod.terminating) project_orders(world, pod);
   if (pod.launcher &&
@@ -122,8 +129,14 @@ void step_pod(World& world, Pod& pod) {
   } else if (const auto node = world.nodes.find(pod.node); node != world.nodes.end()) {
     world.last_mishap = world.now;
     const Duration down = world.now - node->second.down_since;
-    if (down >= kNodeGrace && pod.ready && world.due()) pod.ready = false;
-    if (down >= kTolerationOfLostNode && !pod.terminating && world.due()) delete_pod(world, pod);
+    if (down >= kNodeGrace && pod.ready && world.due()) {
+      pod.ready = false;
+      pod.stranded_since = world.now;
+    }
+    if (down >= kTolerationOfLostNode && !pod.terminating && world.due()) {
+      delete_pod(world, pod);
+      if (!pod.stranded_since) pod.stranded_since = world.now;
+    }
   }
 }
 

@@ -74,7 +74,13 @@ void await_grant(World& world, Pod& pod) {
   Launcher& launcher = *pod.launcher;
   const api::Orders& orders = launcher.orders;
   api::Report& report = launcher.report;
-  if (orders.seed && report.seed_sha256 != orders.seed->sha256 && world.due()) report.seed_sha256 = orders.seed->sha256;
+  // An EtcdRestore delivers its snapshot without the planner.
+  const std::string wanted = orders.seed ? orders.seed->sha256 + orders.seed_cluster : "";
+  if (orders.seed && orders.seed->sha256 == kRestoredSnapshot && launcher.unpacked_for != wanted && world.due())
+    launcher.unpacked_for = wanted;
+  const std::string unpacked = orders.seed && launcher.unpacked_for == wanted ? orders.seed->sha256 : "";
+  if (std::exchange(report.seed_sha256, unpacked) != unpacked) world.busy = true;
+  if (orders.seed && unpacked.empty()) return;
   if (orders.grant && !report.nonce.empty() && orders.grant->nonce == report.nonce && world.due())
     use_grant(world, pod);
 }
@@ -100,6 +106,11 @@ void tend_etcd(World& world, Pod& pod) {
   const bool serving = report.answering && has_leader && !peer->learner;
   if (report.serving != serving && world.due()) report.serving = serving;
   report.steady = world.now - launcher.started >= kSteadyAfter;
+  report.voters.clear();
+  if (!report.steady || report.answering) return;
+  for (const Peer& known : pod.disk->peers) {
+    if (!known.learner) report.voters.push_back(known.name);
+  }
 }
 
 }  // namespace

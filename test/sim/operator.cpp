@@ -17,6 +17,7 @@ void Operator::read_object(plan::Observed& observed) {
   observed.record = object.record;
   observed.cluster_id_in_status = object.status.cluster_id;
   observed.restore = object.restore;
+  observed.approval = object.approval;
   object_ = {object.uid, object.version};
   if (!stores_as_text || !object.record) return;
   const auto decoded = plan::decode_record(plan::encode(*object.record));
@@ -65,6 +66,7 @@ void Operator::probe(plan::Observed& observed) {
     if (identities_.size() > 4) identities_.pop_back();
   }
   observed.entropy = world_.dice.next();
+  salvager_.inform(observed);
   for (plan::Pod& seen : observed.pods) {
     const auto pod = std::ranges::find(world_.pods, seen.uid, &Pod::uid);
 
@@ -124,13 +126,17 @@ plan::Plan Operator::plan_afresh() {
   return plan::make_plan(observed, settings, world_.now);
 }
 
+void Operator::crash(bool in_new_pod) {
+  world_.note("FAULT: the operator crashes");
+  crashed_ = true;
+  identities_.clear();
+  salvager_ = {};
+  if (in_new_pod) lose_scratch(world_);
+}
+
 bool Operator::attempt(const plan::Step& step) {
   meanwhile_();
-  if (!crashed_ && world_.dice.percent(handicaps.crash_percent)) {
-    world_.note("FAULT: the operator crashes");
-    crashed_ = true;
-    identities_.clear();
-  }
+  if (!crashed_ && world_.dice.percent(handicaps.crash_percent)) crash(world_.luck.percent(50));
   if (crashed_ || !world_.violation.empty()) return false;
   const bool times_out = world_.dice.percent(handicaps.timeout_percent);
   if (times_out && world_.dice.percent(50)) {
@@ -173,6 +179,7 @@ bool Operator::pass() {
       world_.note("status: {}", progress(plan->status));
     }
     world_.object->status = std::move(plan->status);
+    acted_ = salvager_.follow(world_, plan->errands) || acted_;
   }
   return acted_;
 }

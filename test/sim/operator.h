@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "sim/actions.h"
+#include "sim/recovery.h"
 #include "sim/safety.h"
 
 namespace etcdop::sim {
@@ -28,6 +29,8 @@ class Operator {
   // Tells whether it changed anything.
   bool pass();
   void fill_cache();
+  // It forgets all that it knew, and in a new pod it has a new disk.
+  void crash(bool in_new_pod);
   [[nodiscard]] bool is_admitted(const plan::Pod& seen, const Pod& pod) const;
 
   plan::Settings settings;
@@ -49,6 +52,7 @@ class Operator {
   std::optional<plan::Observed> cache_;
   Precondition cached_object_;
   std::vector<Certificate> identities_;
+  Salvager salvager_;
 
   // Of the pass under way.
   Precondition object_;

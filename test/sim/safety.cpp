@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "plan/view.h"
 #include "sim/kubernetes.h"
+#include "sim/recovery.h"
 #include "sim/tls.h"
 
 namespace etcdop::sim {
@@ -37,17 +38,6 @@ bool is_sound_voter(World& world, const Pod& pod) {
   const Cluster* cluster = world.current_cluster();
   const Peer* peer = cluster != nullptr ? cluster->peer(pod.name) : nullptr;
   return peer != nullptr && sound_voter(world, *cluster, *peer) == &pod;
-}
-
-// The member's disk, if it is whole and there is a way to run it.
-const Disk* surviving_disk(World& world, const Cluster& cluster, const Peer& peer) {
-  const Pod* pod = world.pod(peer.name);
-  const Claim* claim = world.claim(peer.name);
-  const Disk* disk = claim != nullptr && !claim->terminating ? claim->disk.get() : nullptr;
-  if (disk == nullptr && pod != nullptr && !pod->finished && (!pod->terminating || pod->runs_etcd())) {
-    disk = pod->disk.get();
-  }
-  return disk != nullptr && disk->intact() && disk->cluster == &cluster ? disk : nullptr;
 }
 
 // It has never run, and its one grant is unspent.
@@ -160,6 +150,7 @@ struct StepChecker {
   void operator()(const plan::DeletePod& deletion) const {
     const Pod* pod = pod_of(deletion);
     if (pod == nullptr || pod->terminating) return;
+    check_source_kept(world, *pod);
     const Claim* claim = world.claim(pod->name);
     if (pod->disk && !pod->finished && (claim == nullptr || claim->terminating)) check_destruction(world, *pod->disk);
     const bool holds_on =
@@ -196,7 +187,9 @@ struct StepChecker {
   }
 
   void operator()(const plan::SaveRecord& save) const {
-    if (world.object && world.object->record) check_rollout(world, *world.object->record, save.record);
+    if (!world.object || !world.object->record) return;
+    check_rollout(world, *world.object->record, save.record);
+    check_recovery(world, save.record, premises);
   }
 
   void operator()(const auto& /*harmless*/) const {}
@@ -239,6 +232,16 @@ void check_trust(World& world, const Cluster& cluster) {
 
 }  // namespace
 
+const Disk* surviving_disk(World& world, const Cluster& cluster, const Peer& peer) {
+  const Pod* pod = world.pod(peer.name);
+  const Claim* claim = world.claim(peer.name);
+  const Disk* disk = claim != nullptr && !claim->terminating ? claim->disk.get() : nullptr;
+  if (disk == nullptr && pod != nullptr && !pod->finished && (!pod->terminating || pod->runs_etcd())) {
+    disk = pod->disk.get();
+  }
+  return disk != nullptr && disk->intact() && disk->cluster == &cluster ? disk : nullptr;
+}
+
 void check_state(World& world) {
   if (const Cluster* cluster = world.secrets.empty() ? nullptr : world.current_cluster()) check_trust(world, *cluster);
   if (world.mishaps == 0 && is_beyond_repair(world))
@@ -276,6 +279,8 @@ void check_addition(World& world, const Cluster& cluster, const plan::AddMember&
 
 void check_founding(World& world, const api::Grant& grant) {
   if (grant.kind == api::Grant::Kind::Restore || world.clusters.empty()) return;
+  // check_recovery has seen to it that the user asked for this.
+  if (world.object && world.object->approval.ends_with("-empty")) return;
   const Cluster& last = world.clusters.back();
   const bool has_claims = std::ranges::any_of(world.claims, [&](const Claim& claim) {
     return claim.disk->cluster == &last && claim.owner_uid.empty() && !claim.terminating && !claim.released;

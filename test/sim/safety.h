@@ -25,6 +25,8 @@ void check_founding(World& world, const api::Grant& grant);
 void check_first_start(World& world, const Cluster& cluster, std::uint64_t id);
 void check_start(World& world, const Pod& pod);
 
+// The member's disk, if it is whole and there is a way to run it.
+const Disk* surviving_disk(World& world, const Cluster& cluster, const Peer& peer);
 // No majority can ever start on its own data again, so only a restore helps.
 bool is_beyond_repair(World& world);
 

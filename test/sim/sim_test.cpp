@@ -30,6 +30,25 @@ TEST(Simulation, ASeedAlwaysGivesTheSameHistory) {
   }
 }
 
+class Recovery : public testing::TestWithParam<Interruption> {};
+
+TEST_P(Recovery, KeepsTheRulesWhicheverStepIsInterrupted) {
+  int recovered = 0;
+  for (std::uint64_t seed = 0; seed < 16; ++seed) {
+    const Outcome undisturbed = run_recovery(seed, GetParam(), -1);
+    recovered += undisturbed.recovered ? 1 : 0;
+    for (int at = -1; at < undisturbed.steps_of_recovery; ++at) {
+      const Outcome outcome = run_recovery(seed, GetParam(), at);
+      ASSERT_EQ(outcome.violation, "") << run_recovery(seed, GetParam(), at, /*tracing=*/true).steps << "\nseed "
+                                       << seed << ", step " << at;
+    }
+  }
+  EXPECT_GE(recovered, 8);
+}
+
+INSTANTIATE_TEST_SUITE_P(Simulation, Recovery,
+                         testing::Values(Interruption::OperatorKilled, Interruption::OldMembersReturn));
+
 struct Mutation {
   const char* name;
   Safeguard switched_off;
@@ -49,20 +68,22 @@ TEST_P(WithoutSafeguard, ARuleIsSeenToBreak) {
   FAIL() << "no history shows that it is needed";
 }
 
-INSTANTIATE_TEST_SUITE_P(Simulation, WithoutSafeguard,
-                         testing::Values(Mutation{"FreshView", Safeguard::FreshView, "rule 1"},
-                                         Mutation{"QuorumCheck", Safeguard::QuorumCheck, "rule 1"},
-                                         Mutation{"BudgetHandshake", Safeguard::BudgetHandshake, "rule 1"},
-                                         Mutation{"OneGrant", Safeguard::OneGrant, "rule 4"},
-                                         Mutation{"DeleteAfterRemoval", Safeguard::DeleteAfterRemoval, "rule 3"},
-                                         Mutation{"Learners", Safeguard::Learners, "rule 2"},
-                                         Mutation{"Revival", Safeguard::Revival, "rule 4"},
-                                         Mutation{"VersionFloor", Safeguard::VersionFloor,
-                                                  "upgrades: a member is taken below"},
-                                         Mutation{"OneMinorAtATime", Safeguard::OneMinorAtATime, "upgrades: a minor"},
-                                         Mutation{"StopAtFirstFailure", Safeguard::StopAtFirstFailure, "rollouts"},
-                                         Mutation{"TrustBeforeUse", Safeguard::TrustBeforeUse, "TLS: one member"}),
-                         [](const auto& info) { return info.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    Simulation, WithoutSafeguard,
+    testing::Values(Mutation{"FreshView", Safeguard::FreshView, "rule 1"},
+                    Mutation{"QuorumCheck", Safeguard::QuorumCheck, "rule 1"},
+                    Mutation{"BudgetHandshake", Safeguard::BudgetHandshake, "rule 1"},
+                    Mutation{"OneGrant", Safeguard::OneGrant, "rule 4"},
+                    Mutation{"DeleteAfterRemoval", Safeguard::DeleteAfterRemoval, "rule 3"},
+                    Mutation{"Learners", Safeguard::Learners, "rule 2"},
+                    Mutation{"Revival", Safeguard::Revival, "rule 4"},
+                    Mutation{"VersionFloor", Safeguard::VersionFloor, "upgrades: a member is taken below"},
+                    Mutation{"OneMinorAtATime", Safeguard::OneMinorAtATime, "upgrades: a minor"},
+                    Mutation{"StopAtFirstFailure", Safeguard::StopAtFirstFailure, "rollouts"},
+                    Mutation{"PositiveEvidence", Safeguard::PositiveEvidence, "rule 5: a new epoch"},
+                    Mutation{"Consent", Safeguard::Consent, "rule 5: writes may be dropped"},
+                    Mutation{"TrustBeforeUse", Safeguard::TrustBeforeUse, "TLS: one member"}),
+    [](const auto& info) { return info.param.name; });
 
 // Beyond the first 10,000, these led to certificates that locked a member out, or to a restart that was not safe.
 TEST(Simulation, KeepsTheRulesInHistoriesThatOnceBrokeThem) {

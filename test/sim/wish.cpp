@@ -17,6 +17,8 @@ Json spec_of(const Wish& wish) {
                        : wish.flaw == Flaw::CrashingImage ? kCrashingImage
                                                           : "etcd";
   if (wish.paused) spec["paused"] = true;
+  if (wish.automatic) spec["recovery"]["policy"] = "Automatic";
+  if (wish.has_backup) spec["recovery"]["backup"] = "backup";
   if (wish.hibernate) spec["hibernate"] = true;
   if (wish.delete_volumes) spec["volumeRetention"] = "Delete";
   if (wish.tls == Wish::Tls::Auto) {
@@ -81,6 +83,8 @@ Wish random_wish(World& world) {
           .storage_class = dice.pick(kClasses),
           .anti_affinity = dice.percent(15),
           .delete_volumes = dice.percent(15),
+          .automatic = world.luck.percent(50),
+          .has_backup = world.luck.percent(50),
           .tls = dice.percent(65)   ? Wish::Tls::Off
                  : dice.percent(65) ? Wish::Tls::Auto
                                     : Wish::Tls::Static};
@@ -99,7 +103,7 @@ void apply(World& world, const Wish& wish) {
 
 void request_restore(World& world) {
   world.note("USER: restores a backup");
-  world.object->restore = {.id = world.new_uid(), .name = "restore", .seed = {.sha256 = "backup"}};
+  world.object->restore = {.id = world.new_uid(), .name = "restore", .seed = {.sha256 = kRestoredSnapshot}};
   ++world.object->version;
 }
 

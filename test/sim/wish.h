@@ -22,6 +22,8 @@ struct Wish {
   bool delete_volumes = false;
   bool hibernate = false;
   bool paused = false;
+  bool automatic = false;  // recovery
+  bool has_backup = false;
   Tls tls = Tls::Off;
   Flaw flaw = Flaw::None;
 };

@@ -25,6 +25,7 @@ inline constexpr char kCrashingVariable[] = "CRASH";
 inline constexpr char kNoSuchNode[] = "nowhere";
 inline constexpr char kRefusedAccount[] = "refused";
 inline constexpr char kLocalClass[] = "local";
+inline constexpr char kRestoredSnapshot[] = "backup";
 
 struct Peer {
   std::uint64_t id = 0;
@@ -45,6 +46,7 @@ struct Cluster {
   std::uint64_t leader = 0;
   int committed = 0;
   int minor = 0;
+  std::int64_t first_revision = 0;
 
   [[nodiscard]] const Peer* peer(std::uint64_t peer_id) const;
   [[nodiscard]] const Peer* peer(const std::string& name) const;
@@ -62,6 +64,13 @@ struct Disk {
   [[nodiscard]] bool intact() const { return cluster != nullptr && !damaged; }
 };
 
+struct Snapshot {
+  const Cluster* cluster = nullptr;
+  int index = 0;
+
+  [[nodiscard]] std::int64_t revision() const { return cluster->first_revision + index; }
+};
+
 struct Launcher {
   api::Program program;
   api::Orders orders;  // as the kubelet last projected them
@@ -73,6 +82,7 @@ struct Launcher {
   Time next_start;
   std::optional<Time> terminated;
   Time last_asked;
+  std::string unpacked_for;  // a snapshot, and a list of founders
 };
 
 struct Pod : plan::Pod {
@@ -122,13 +132,15 @@ struct Object {
   api::Findings findings;
   std::optional<plan::Record> record;
   std::optional<plan::RestoreRequest> restore;
+  std::string approval;
   api::ClusterStatus status;
 };
 
 struct World {
-  World(std::uint64_t seed, bool tracing) : dice(seed), tracing(tracing) {}
+  World(std::uint64_t seed, bool tracing) : dice(seed), luck(~seed), tracing(tracing) {}
 
   Dice dice;
+  Dice luck;  // for recoveries, so that a history without one does not depend on how they go
   Time now = Time(20'000 * 24h);
 
   std::optional<Object> object;
@@ -143,6 +155,11 @@ struct World {
   // The CA has changed with no warning, so a pod that is made again may not get on with the others for a while.
   bool trust_was_upset = false;
   std::list<Cluster> clusters;
+  std::optional<Snapshot> backup;  // the latest state in the store
+  std::map<std::string, Snapshot> bucket;
+  std::map<std::string, Snapshot> scratch;
+  bool store_is_down = false;
+  bool store_was_down = false;
 
   // Whatever can happen does so in a step with this chance, which is what interleaves things.
   int pace = 100;

@@ -11,7 +11,11 @@ namespace {
 constexpr Duration kPatienceWithFounders = 60s;
 
 bool ready_to_found(const View& view, const MemberView& member) {
-  return member.awaits_grant() && (!view.record->seed || member.report()->seed_sha256 == view.record->seed->sha256);
+  if (!member.awaits_grant() || !view.record->seed) return member.awaits_grant();
+  // What it has unpacked for an earlier list of founders is of no use.
+  const bool current = std::ssize(split(member.pod->orders.seed_cluster, ',')) == std::ssize(view.members) &&
+                       member.report()->orders_hash == member.pod->orders_hash;
+  return current && member.report()->seed_sha256 == view.record->seed->sha256;
 }
 
 bool handed_back(const MemberView& member) {

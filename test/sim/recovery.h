@@ -1,0 +1,30 @@
+#pragma once
+
+#include "sim/safety.h"
+
+// The store, the operator's errands, and what must hold of a recovery.
+namespace etcdop::sim {
+
+// The continuous backup follows the cluster, a little behind.
+void step_backup(World& world);
+
+// Stands for controller::Salvager. It is made anew when the operator restarts.
+class Salvager {
+ public:
+  void inform(plan::Observed& observed) const { observed.salvage = known_; }
+  // Tells whether anything new was found out.
+  bool follow(World& world, const plan::Errands& errands);
+
+ private:
+  plan::Salvage known_;
+};
+
+// The operator comes back in a new pod.
+void lose_scratch(World& world);
+
+// Before `next` replaces the record.
+void check_recovery(World& world, const plan::Record& next, const Premises& premises);
+// Before the operator deletes a pod.
+void check_source_kept(World& world, const Pod& pod);
+
+}  // namespace etcdop::sim
