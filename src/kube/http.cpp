@@ -7,6 +7,7 @@
 #include <format>
 #include <memory>
 
+#include "base/system_cas.h"
 #include "base/text.h"
 
 namespace etcdop::kube {
@@ -87,6 +88,8 @@ class Transfer {
   void set_up_tls() {
     // Or the system's CAs would be trusted as well.
     if (!request_.ca.empty()) set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+    static const std::string system_cas = system_ca_file();
+    if (request_.ca.empty() && !system_cas.empty()) set(CURLOPT_CAINFO, system_cas.c_str());
     set_pem(CURLOPT_CAINFO_BLOB, request_.ca);
     set_pem(CURLOPT_SSLCERT_BLOB, request_.certificate);
     set_pem(CURLOPT_SSLKEY_BLOB, request_.key);

@@ -19,6 +19,8 @@ constexpr char kOldFinalizer[] = "backup-operator-periodic";
 
 constexpr Metrics::Name kLastSuccess{"etcd_operator_backup_last_success_timestamp_seconds",
                                      "When the last good snapshot was taken; 0 if there is none"};
+constexpr Metrics::Name kDue{"etcd_operator_backup_due_timestamp_seconds",
+                             "When the next snapshot is or was due; 0 if none is"};
 constexpr Metrics::Name kLastSize{"etcd_operator_backup_last_size_bytes", "Stored size of the last good snapshot"};
 constexpr Metrics::Name kLastDuration{"etcd_operator_backup_last_duration_seconds", "How long the last good run took"};
 constexpr Metrics::Name kFailures{"etcd_operator_backup_consecutive_failures", "Failed tries since the last good run"};
@@ -215,6 +217,11 @@ class BackupHandler : public Handler {
       return static_cast<double>(integer_at(subject.status, {"lastSnapshot", key}));
     };
     metrics_.set(kLastSuccess, labels_, std::chrono::duration<double>(last.time_since_epoch()).count());
+    const Time due = last == Time{}
+                         ? parse_time(string_at(subject.object, {"metadata", "creationTimestamp"})).value_or(Time{})
+                     : spec_.schedule.periodic() ? backup::next_run(spec_.schedule, last, wall_time())
+                                                 : Time{};
+    metrics_.set(kDue, labels_, std::chrono::duration<double>(due.time_since_epoch()).count());
     metrics_.set(kLastSize, labels_, number("size"));
     metrics_.set(kLastDuration, labels_, number("durationMilliseconds") / 1000);
     metrics_.set(kFailures, labels_, failures_);

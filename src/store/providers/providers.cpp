@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "base/system_cas.h"
 #include "base/text.h"
 
 namespace etcdop::store {
@@ -81,11 +82,7 @@ TrustFile::TrustFile(const std::string& ca) {
     path_ = "/proc/self/fd/" + std::to_string(file_.get());
     return;
   }
-  // libcurl's own default is a path on the machine that built it.
-  for (const char* path : {static_cast<const char*>(std::getenv("SSL_CERT_FILE")), "/etc/ssl/certs/ca-certificates.crt",
-                           "/etc/pki/tls/certs/ca-bundle.crt"}) {
-    if (path_.empty() && path != nullptr && access(path, R_OK) == 0) path_ = path;
-  }
+  path_ = system_ca_file();
 }
 
 }  // namespace etcdop::store

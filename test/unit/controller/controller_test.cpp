@@ -8,6 +8,7 @@
 #include "controller/cluster/credentials.h"
 #include "controller/cluster/issuer.h"
 #include "controller/cluster/objects.h"
+#include "controller/job.h"
 #include "controller/metrics.h"
 #include "controller/platform.h"
 #include "controller/status_writer.h"
@@ -155,6 +156,15 @@ TEST(Issuer, KnowsItsOwnSecretsByTheFirstReleasesMark) {
   const Secret marked{.annotations = {{kIssuedAnnotation, R"({"cluster":"db","version":1})"}}};
   EXPECT_TRUE(is_made_for(marked, "db"));
   EXPECT_FALSE(is_made_for(marked, "another") || is_made_for({}, "db"));
+}
+
+TEST(Selection, PassesOnOnlyTheLabelsThatItNames) {
+  const Json restore =
+      Json::parse(R"({"metadata": {"labels": {"shard": "a", "tier": "x", "argocd/instance": "app"}}})");
+  using Labels = std::map<std::string, std::string>;
+  EXPECT_EQ(Selection{"shard=a,tier notin (y, z),!old"}.labels_to_inherit(restore),
+            (Labels{{"shard", "a"}, {"tier", "x"}}));
+  EXPECT_EQ(Selection{}.labels_to_inherit(restore), Labels{});
 }
 
 }  // namespace
