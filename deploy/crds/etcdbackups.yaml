@@ -39,7 +39,16 @@ spec:
               properties:
                 etcdCluster:
                   description: >-
-                    The EtcdCluster to back up, which brings its TLS and login. Give either this or etcdEndpoints.
+                    The EtcdCluster to back up, which brings its TLS and login. Give this, externalEtcd or
+                    etcdEndpoints.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      description: Its name, in this namespace.
+                      type: string
+                externalEtcd:
+                  description: Instead of etcdCluster, an ExternalEtcd to back up, which brings its TLS and login.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:

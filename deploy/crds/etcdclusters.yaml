@@ -294,6 +294,32 @@ spec:
                     rootSecret:
                       description: A Secret whose key "password" is root's password. Setting it turns authentication on.
                       type: string
+                maintenance:
+                  description: Defragmentation, and what is done when etcd hits its quota.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    defragment:
+                      description: When a member's database file is rewritten to give back unused space.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        enabled:
+                          description: The default is true. A member serves nothing while it is defragmented.
+                          type: boolean
+                        minWastePercent:
+                          description: How much of the file must be unused. The default is 45.
+                          type: integer
+                          minimum: 1
+                          maximum: 99
+                        minSize:
+                          description: How large the file must be. The default is 100Mi.
+                          x-kubernetes-int-or-string: true
+                    compactOnNoSpace:
+                      description: >-
+                        Consent to drop all old revisions when etcd has hit its quota and defragmenting is not enough.
+                        The default is false.
+                      type: boolean
                 recovery:
                   description: How lost members are dealt with. Recovery that loses no write is always automatic.
                   type: object
@@ -378,13 +404,32 @@ spec:
                         description: etcd's member ID, in hexadecimal.
                         type: string
                       role:
-                        description: leader, follower, learner, joining or down.
+                        description: leader, follower, learner, joining, defragmenting or down.
                         type: string
                       node:
                         description: The node that its pod is on.
                         type: string
                       version:
                         description: The release that it runs.
+                        type: string
+                      dbSize:
+                        description: The size of its database file, rounded up to two digits of MiB.
+                        type: string
+                      quota:
+                        description: The size at which it refuses writes.
+                        type: string
+                alarms:
+                  description: The alarms that etcd has raised. It refuses writes while there is one.
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      type:
+                        description: NOSPACE or CORRUPT.
+                        type: string
+                      member:
+                        description: The member that it names, by its ID if it has left.
                         type: string
                 lastRecovery:
                   description: The last time that the cluster started anew from a snapshot.

@@ -46,6 +46,7 @@ Storage read_block(Reader& spec, const Block& block) {
 
 void read_source(Reader& spec, BackupSpec& backup) {
   backup.cluster = spec.object("etcdCluster").name("name");
+  backup.external = spec.object("externalEtcd").name("name");
   backup.endpoints = spec.strings("etcdEndpoints");
   backup.client_tls_secret = spec.name("clientTLSSecret");
   for (const std::string& url : backup.endpoints) {
@@ -53,12 +54,12 @@ void read_source(Reader& spec, BackupSpec& backup) {
       spec.refuse("etcdEndpoints", "\"" + url + "\" is not a client URL, such as https://example-client:2379");
     }
   }
-  if (!spec.raw("externalEtcd").is_null()) {
-    spec.refuse("externalEtcd", "is not supported by this release; use etcdEndpoints");
-  } else if (backup.cluster.empty() == backup.endpoints.empty()) {
-    spec.refuse("etcdCluster.name", "give either this or etcdEndpoints");
-  } else if (!backup.cluster.empty() && !backup.client_tls_secret.empty()) {
-    spec.ignore("clientTLSSecret", "the EtcdCluster brings its own TLS");
+  const std::array given{!backup.cluster.empty(), !backup.external.empty(), !backup.endpoints.empty()};
+  if (std::ranges::count(given, true) != 1) {
+    spec.refuse("etcdCluster.name", "give either this or etcdEndpoints or externalEtcd.name");
+  } else if (backup.endpoints.empty() && !backup.client_tls_secret.empty()) {
+    spec.ignore("clientTLSSecret",
+                std::string(backup.cluster.empty() ? "the ExternalEtcd" : "the EtcdCluster") + " brings its own TLS");
   }
 }
 

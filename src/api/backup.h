@@ -47,6 +47,7 @@ struct Retention {
 struct BackupSpec {
   // One of the two.
   std::string cluster;
+  std::string external;
   std::vector<std::string> endpoints;
   std::string client_tls_secret;
 

@@ -96,6 +96,7 @@ ClusterSpec read_cluster_spec(const Json& json, Findings& findings) {
   cluster.root_secret = auth.name("rootSecret");
   if (auth.present() && cluster.root_secret.empty()) auth.refuse("rootSecret", "is required: a Secret with a password");
   read_recovery(spec.object("recovery"), cluster);
+  cluster.maintenance = read_maintenance_policy(spec.object("maintenance"));
   return cluster;
 }
 

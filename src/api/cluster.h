@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "api/maintenance.h"
 #include "api/pod_policy.h"
 #include "api/reader.h"
 #include "api/tls_policy.h"
@@ -36,6 +37,7 @@ struct ClusterSpec {
   bool quorum_guard = true;
   TlsPolicy tls;
   std::string root_secret;
+  MaintenancePolicy maintenance;
   Duration replace_after = 300s;  // recovery.afterSeconds
   RecoveryPolicy recovery;
 

@@ -28,7 +28,11 @@ Json to_json(const ClusterStatus& status, const Json& stored, Time now) {
                                      {"role", member.role},
                                      {"node", member.node},
                                      {"version", member.version}});
+    if (!member.db_size.empty()) json["memberDetails"].back()["dbSize"] = member.db_size;
+    if (!member.quota.empty()) json["memberDetails"].back()["quota"] = member.quota;
   }
+  for (const RaisedAlarm& alarm : status.alarms)
+    json["alarms"].push_back({{"type", alarm.type}, {"member", alarm.member}});
   if (const auto& recovery = status.last_recovery) {
     json["lastRecovery"] = {{"time", format_time(recovery->time)}, {"source", recovery->source}};
     if (recovery->revision != 0) json["lastRecovery"]["revision"] = recovery->revision;

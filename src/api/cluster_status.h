@@ -12,11 +12,20 @@ namespace etcdop::api {
 struct MemberDetails {
   std::string name;
   std::uint64_t id = 0;
-  std::string role;  // leader, follower, learner, joining or down
+  std::string role;  // leader, follower, learner, joining, defragmenting or down
   std::string node;
   std::string version;
+  std::string db_size;  // these two are quantities, and empty if unknown
+  std::string quota;
 
   bool operator==(const MemberDetails&) const = default;
+};
+
+struct RaisedAlarm {
+  std::string type;
+  std::string member;
+
+  auto operator<=>(const RaisedAlarm&) const = default;
 };
 
 struct Recovery {
@@ -56,6 +65,7 @@ struct ClusterStatus {
   std::uint64_t cluster_id = 0;
   std::string leader;
   std::vector<MemberDetails> members;
+  std::vector<RaisedAlarm> alarms;
   std::optional<Recovery> last_recovery;
   std::optional<IncidentStatus> incident;
   std::vector<Condition> conditions;

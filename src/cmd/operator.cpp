@@ -12,9 +12,12 @@
 #include "backup/workers.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "cmd/guard.h"
 #include "cmd/options.h"
 #include "controller/cluster/cluster_job.h"
 #include "controller/definitions.h"
+#include "controller/external/external_job.h"
+#include "controller/external/survey.h"
 #include "controller/metrics.h"
 #include "controller/platform.h"
 #include "http/http.h"
@@ -36,7 +39,7 @@ constexpr int kLostSignal = SIGUSR2;
 
 struct JobKind {
   std::string lock;  // and the program of the original that did this job
-  kube::Resource resource;
+  std::vector<kube::Resource> resources;
   std::vector<std::string> namespaces;
   std::function<std::unique_ptr<Job>(Context)> start;
 };
@@ -98,8 +101,13 @@ Result<JobKind> cluster_job(const Options& options, const kube::Client& kube) {
     cluster.scope = controller::Scope::AllButClusterWide;
     namespaces = options.watch_namespaces;
   }
-  return JobKind{kMainProgram, controller::kClusters, std::move(namespaces),
-                 [cluster](Context context) { return controller::start_cluster_job(std::move(context), cluster); }};
+  return JobKind{kMainProgram,
+                 {controller::kClusters, controller::external::kExternalEtcds},
+                 std::move(namespaces),
+                 [cluster](const Context& context) {
+                   return controller::external::start_beside(controller::start_cluster_job(context, cluster), context,
+                                                             cluster);
+                 }};
 }
 
 // The main program does every job, and each of the others its own.
@@ -114,11 +122,12 @@ Result<std::vector<JobKind>> jobs_of(const std::string& program, const Options& 
   const auto namespaces =
       options.watch_namespaces.empty() ? std::vector{options.own_namespace} : options.watch_namespaces;
   if (program != kRestoreProgram) {
-    jobs.push_back({kBackupProgram, controller::kBackups, namespaces,
-                    [&](Context context) { return controller::start_backup_job(std::move(context), options.backup); }});
+    jobs.push_back({kBackupProgram, {controller::kBackups}, namespaces, [&](Context context) {
+                      return controller::start_backup_job(std::move(context), options.backup);
+                    }});
   }
   if (program != kBackupProgram) {
-    jobs.push_back({kRestoreProgram, controller::kRestores, namespaces, [&](Context context) {
+    jobs.push_back({kRestoreProgram, {controller::kRestores}, namespaces, [&](Context context) {
                       return controller::start_restore_job(std::move(context), options.backup,
                                                            options.settings.default_version);
                     }});
@@ -173,8 +182,8 @@ class Operator {
   void start_won_jobs() {
     for (Candidate& candidate : candidates_) {
       if (candidate.job || !candidate.election->holds()) continue;
-      if (options_.create_crd) {
-        const auto created = controller::create_definition(kube_, candidate.kind.resource);
+      for (const kube::Resource resource : candidate.kind.resources) {
+        const auto created = options_.create_crd ? controller::create_definition(kube_, resource) : Result<>();
         if (!created)
           log::warning("cannot create a CRD; its job runs if it exists", {{"error", created.error().message}});
       }
@@ -233,6 +242,11 @@ int main(int count, char** arguments) {
     execvp(worker.c_str(), arguments);
     etcdop::log::error(etcdop::system_error("cannot run " + worker).message);
     return 1;
+  }
+  if (count > 1 && std::string_view(arguments[1]) == "guard") {
+    const auto result = etcdop::cmd::run_guard({arguments + 2, arguments + count});
+    if (!result) etcdop::log::error(result.error().message);
+    return result ? 0 : 1;
   }
   std::string program = std::filesystem::path(arguments[0]).filename();
   if (program != etcdop::cmd::kBackupProgram && program != etcdop::cmd::kRestoreProgram)

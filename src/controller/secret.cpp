@@ -10,6 +10,13 @@ std::string Secret::value(const std::string& key) const {
   return found == data.end() ? "" : found->second;
 }
 
+// A Secret made with `echo` or an editor ends in a line break that nobody means to type.
+std::string Secret::password() const {
+  std::string password = value("password");
+  while (password.ends_with('\n') || password.ends_with('\r')) password.pop_back();
+  return password;
+}
+
 Result<Secret> get_secret(const kube::Client& kube, const std::string& ns, const std::string& name) {
   const auto object = kube.get(kube::kSecrets, ns, name);
   if (failed_with(object, Code::NotFound)) return fail(Code::NotFound, "Secret " + name + " does not exist");

@@ -19,6 +19,7 @@ struct Secret {
 
   // Empty if there is no such key.
   [[nodiscard]] std::string value(const std::string& key) const;
+  [[nodiscard]] std::string password() const;
 };
 
 // By name and never from a watch, since the original's Role allows only `get`. Errors name the Secret.

@@ -103,6 +103,11 @@ struct MoveLeader {
   std::uint64_t to = 0;
 };
 
+struct Maintain {
+  std::string via;
+  Chore chore;
+};
+
 struct ApplyService {
   ServiceShape shape;
   bool exists = false;
@@ -142,7 +147,7 @@ struct CopyRootPassword {};
 
 using Action = std::variant<SaveRecord, CreatePod, CheckPod, CreateTrial, SetOrders, SetProgram, AdoptPod, MarkPod,
                             DeletePod, CreateClaim, UpdateClaim, ExpandClaim, ReleaseClaim, DeleteClaim, AddMember,
-                            PromoteMember, RemoveMember, MoveLeader, ApplyService, ApplyBudget, DeleteBudget,
+                            PromoteMember, RemoveMember, MoveLeader, Maintain, ApplyService, ApplyBudget, DeleteBudget,
                             SaveAuthority, IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
 
 struct Event {

@@ -142,6 +142,7 @@ struct Observed {
   KeptSecret<Authority> authority;      // these two under TLS.auto
   std::vector<KeptSecret<Leaf>> leaves;
   Auth auth;
+  Checkup checkup;
   Salvage salvage;
 };
 

@@ -4,6 +4,7 @@
 
 #include "plan/adoption/original.h"
 #include "plan/issuing.h"
+#include "plan/rules/maintain.h"
 #include "plan/rules/rules.h"
 #include "plan/status.h"
 #include "plan/upkeep/upkeep.h"
@@ -13,7 +14,8 @@ namespace etcdop::plan {
 namespace {
 
 // In order of urgency. The first that has steps to take decides the pass.
-constexpr std::array<Rule, 10> kRules{restore, recover, found, remember, hibernate, trust, heal, join, shrink, roll};
+constexpr std::array<Rule, 11> kRules{restore, recover, found,  remember, hibernate, trust,
+                                      heal,    join,    shrink, roll,     maintain};
 
 Decision decide(const View& view) {
   if (view.record == nullptr) return begin(view);

@@ -184,6 +184,7 @@ std::string encode(const Record& record) {
   }
   if (record.seed) json["seed"] = write_seed(*record.seed);
   if (record.adoption) json["adoption"] = write_adoption(*record.adoption);
+  json["maintenance"] = write_log(record.maintenance);
   if (const auto& recovery = record.last_recovery) {
     json["lastRecovery"] = {{"time", format_time(recovery->time)}, {"source", recovery->source}};
     if (recovery->revision != 0) json["lastRecovery"]["revision"] = recovery->revision;
@@ -215,6 +216,7 @@ Result<Record> decode_record(std::string_view text) {
   for (const auto& [id, value] : at(*json, {"templates"}).items()) record.templates[id] = read_template(value);
   if (json->contains("seed")) record.seed = read_seed(at(*json, {"seed"}));
   if (json->contains("adoption")) record.adoption = read_adoption(at(*json, {"adoption"}));
+  record.maintenance = read_log(at(*json, {"maintenance"}));
   if (const auto time = time_at(at(*json, {"lastRecovery"}), "time")) {
     record.last_recovery = {*time, string_at(*json, {"lastRecovery", "source"}),
                             integer_at(*json, {"lastRecovery", "revision"})};

@@ -10,6 +10,7 @@
 #include "api/cluster_status.h"
 #include "api/launcher_protocol.h"
 #include "plan/adoption/held_edit.h"
+#include "plan/maintenance/facts.h"
 #include "plan/recovery/salvage.h"
 
 // All that is remembered from one pass to the next.
@@ -92,6 +93,7 @@ struct Record {
   std::optional<Origin> origin;
 
   std::optional<Adoption> adoption;
+  MaintenanceLog maintenance;
 
   bool operator==(const Record&) const = default;
   Member& member(const std::string& name);

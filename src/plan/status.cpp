@@ -8,6 +8,7 @@
 #include "plan/issuing.h"
 #include "plan/names.h"
 #include "plan/quorum.h"
+#include "plan/rules/maintain.h"
 #include "plan/target.h"
 #include "plan/tls.h"
 #include "plan/upkeep/upkeep.h"
@@ -46,7 +47,7 @@ std::string trouble_of(const MemberView& member) {
 std::string list_troubles(const View& view) {
   std::vector<std::string> troubles;
   for (const MemberView& member : view.members) {
-    if (member.stage != Member::Stage::Joining && !member.healthy)
+    if (member.stage != Member::Stage::Joining && !member.healthy && !defragmenting(view, member))
       troubles.push_back(member.name + ": " + trouble_of(member));
   }
   return etcdop::join(troubles, "; ");
@@ -149,7 +150,8 @@ Condition spread(const View& view) {
   return {"Spread", true, "Spread", ""};
 }
 
-std::string role_of(const MemberView& member) {
+std::string role_of(const View& view, const MemberView& member) {
+  if (defragmenting(view, member)) return "defragmenting";
   if (member.healthy) return member.leader ? "leader" : "follower";
   if (member.listed != nullptr && member.listed->learner) return "learner";
   return member.active() ? "down" : "joining";
@@ -165,7 +167,7 @@ void describe_members(const View& view, api::ClusterStatus& status) {
     if (member.leader) status.leader = member.name;
     const api::Version& version = member.report() != nullptr ? member.report()->version : member.revision.version;
     status.members.push_back(
-        {member.name, member.id, role_of(member), member.pod != nullptr ? member.pod->node : "", version.text()});
+        {member.name, member.id, role_of(view, member), member.pod != nullptr ? member.pod->node : "", version.text()});
   }
   std::ranges::sort(status.ready);
   std::ranges::sort(status.unready);
@@ -231,6 +233,7 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
                               guard_of(view).condition,
                               spread(view)});
     status.conditions.append_range(security_conditions(view));
+    describe_upkeep(patient_of(view), status);
     status.conditions.append_range(adoption_conditions(view));
   } else if (!view.observed.record) {
     status.cluster_id = view.observed.cluster_id_in_status;
@@ -246,6 +249,7 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
     if (!view.valid.holds) status.reason = view.valid.message;
   }
   plan.notices = notices(view, status);
+  plan.notices.append_range(upkeep_notices(status));
   plan.at_rest = !progress.holds;
 }
 

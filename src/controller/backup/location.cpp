@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "controller/cluster/access.h"
+#include "controller/external/survey.h"
 #include "controller/secret.h"
 
 namespace etcdop::controller {
@@ -143,6 +144,7 @@ Result<backup::Location> locate_backup(const Context& context, const BackupOptio
 
 Result<std::vector<etcd::Target>> members_to_back_up(const Context& context, const std::string& ns,
                                                      const api::BackupSpec& spec) {
+  if (!spec.external.empty()) return external::healthy_members(context, {ns, spec.external});
   if (!spec.cluster.empty()) {
     auto members = ready_members(context.kube, {ns, spec.cluster});
     if (failed_with(members, Code::NotFound) || (members && members->empty())) {

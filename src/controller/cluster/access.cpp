@@ -18,13 +18,6 @@ constexpr std::size_t kMostIdentities = 4;
 // Each login costs etcd a bcrypt hash, some 60 ms.
 constexpr Duration kLoginProofLasts = 30s;
 
-// A Secret made with `echo` or an editor ends in a line break that nobody means to type.
-std::string password_in(const Secret& secret) {
-  std::string password = secret.value("password");
-  while (password.ends_with('\n') || password.ends_with('\r')) password.pop_back();
-  return password;
-}
-
 }  // namespace
 
 const Result<Secret>& Access::fetch(const kube::Client& kube, const std::string& ns, const std::string& name) {
@@ -86,7 +79,7 @@ void Access::read_passwords(const kube::Client& kube, const api::ClusterSpec& sp
   wanted_password_.clear();
   if (!spec.root_secret.empty()) {
     const auto& secret = fetch(kube, observed.namespace_name, spec.root_secret);
-    wanted_password_ = secret.transform(password_in).value_or("");
+    wanted_password_ = secret.transform(&Secret::password).value_or("");
     if (wanted_password_.empty()) {
       observed.auth.secret_problem =
           secret ? "Secret " + spec.root_secret + " lacks the key password" : secret.error().message;
@@ -96,7 +89,7 @@ void Access::read_passwords(const kube::Client& kube, const api::ClusterSpec& sp
   }
   const auto& copy = fetch(kube, observed.namespace_name, plan::password_secret_name(observed.name));
   if (copy && !is_made_for(*copy, observed.name)) may_copy_password_ = false;
-  copied_password_ = copy.transform(password_in).value_or("");
+  copied_password_ = copy.transform(&Secret::password).value_or("");
   if (password_.empty()) password_ = wanted_password_.empty() ? copied_password_ : wanted_password_;
 }
 

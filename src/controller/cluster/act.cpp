@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "controller/cluster/issuer.h"
+#include "controller/examiner.h"
 #include "controller/status_writer.h"
 #include "plan/issuing.h"
 #include "plan/names.h"
@@ -119,6 +120,8 @@ class Actor {
   Result<> operator()(const plan::PromoteMember& promote) const { return etcd(promote.via).promote_member(promote.id); }
   Result<> operator()(const plan::RemoveMember& remove) const { return etcd(remove.via).remove_member(remove.id); }
   Result<> operator()(const plan::MoveLeader& move) const { return etcd(move.via).move_leader(move.to); }
+
+  Result<> operator()(const plan::Maintain& maintain) const { return perform(etcd(maintain.via), maintain.chore); }
 
   Result<> operator()(const plan::ApplyService& apply) const {
     Json wanted = plan::service_manifest(name_, apply.shape);

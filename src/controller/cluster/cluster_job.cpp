@@ -8,6 +8,7 @@
 #include "controller/cluster/cache.h"
 #include "controller/cluster/cluster_metrics.h"
 #include "controller/cluster/observe.h"
+#include "controller/examiner.h"
 #include "controller/recovery/salvager.h"
 #include "controller/status_writer.h"
 
@@ -29,12 +30,23 @@ struct Memory {
   std::string spec;
   std::string phase;
   bool look_afresh = true;
+  bool at_rest = false;
   Time last_progress;
   std::vector<std::string> last_done;
   std::vector<plan::Event> notices;
   Access access;
+  Examiner examiner;
   std::unique_ptr<Salvager> salvager;
 };
+
+std::vector<etcd::Target> healthy_members(const Access& access, const plan::Observed& observed) {
+  std::vector<etcd::Target> targets;
+  for (const plan::Pod& pod : observed.pods) {
+    if (pod.etcd && pod.etcd->linearizable && pod.etcd->cluster_id == observed.record->cluster_id)
+      targets.push_back(access.target_for(pod));
+  }
+  return targets;
+}
 
 // One observation, and what the planner made of it.
 struct Look {
@@ -76,9 +88,7 @@ class ClusterJob : public Job {
   }
 
   [[nodiscard]] bool is_ours(const ClusterObject& cluster) const {
-    if (cluster.deleting) return false;
-    if (options_.scope == Scope::Unannotated) return !cluster.scope;
-    return (cluster.scope == "clusterwide") == (options_.scope == Scope::ClusterWide);
+    return !cluster.deleting && serves(options_.scope, cluster.scope);
   }
 
   std::optional<ClusterObject> cached(const Key& key) {
@@ -127,6 +137,8 @@ class ClusterJob : public Job {
     ask_members(context_.pool, access, observed);
     memory.salvager->inform(observed, asked);
     access.try_login(context_.pool, observed, wall_time());
+    observed.checkup =
+        memory.examiner.examine(context_.pool, healthy_members(access, observed), memory.at_rest, wall_time());
     look.plan = plan::make_plan(observed, options_.settings, wall_time());
     return look;
   }
@@ -184,6 +196,7 @@ class ClusterJob : public Job {
     memory.salvager->follow(plan.errands, look.cluster.observed, memory.access);
     report(key, look, memory);
 
+    memory.at_rest = plan.at_rest;
     memory.look_afresh = !plan.upkeep.empty() || !plan.steps.empty();
     // The same steps twice over may mean that something is undoing them.
     if (!done.empty() && std::exchange(memory.last_done, done) != done) {
@@ -267,6 +280,11 @@ class ClusterJob : public Job {
 };
 
 }  // namespace
+
+bool serves(Scope scope, const std::optional<std::string>& annotation) {
+  if (scope == Scope::Unannotated) return !annotation;
+  return (annotation == "clusterwide") == (scope == Scope::ClusterWide);
+}
 
 std::unique_ptr<Job> start_cluster_job(Context context, ClusterOptions options) {
   return std::make_unique<ClusterJob>(std::move(context), std::move(options));

@@ -16,6 +16,8 @@ enum class Scope {
   AllButClusterWide,  // for namespaces that were chosen by name
 };
 
+bool serves(Scope scope, const std::optional<std::string>& annotation);
+
 struct ClusterOptions {
   Scope scope = Scope::Unannotated;
   plan::Settings settings;

@@ -1,5 +1,6 @@
 #include "controller/cluster/cluster_metrics.h"
 
+#include "controller/examiner.h"
 #include "controller/health_metrics.h"
 
 namespace etcdop::controller {
@@ -64,7 +65,11 @@ void ClusterMetrics::passed(const Key& cluster, const plan::Observed& observed, 
                             Duration took) const {
   metrics_.observe(kPassDuration, {{"ClusterName", cluster.name}}, took);
   metrics_.set_all(kCertificateExpiry, labels_of(cluster), expiries_in(observed));
-  export_health(metrics_, labels_of(cluster), status.members, status.conditions);
+  // An ExternalEtcd may have the same name.
+  Metrics::Labels labels = labels_of(cluster);
+  labels["kind"] = "EtcdCluster";
+  export_health(metrics_, labels, status.members, status.conditions);
+  export_checkup(metrics_, labels, observed.checkup, status.members);
 }
 
 }  // namespace etcdop::controller

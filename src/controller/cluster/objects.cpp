@@ -200,6 +200,8 @@ Owned<plan::Service> read_service(const Json& object) {
   return owned(object, plan::Service{std::move(shape)});
 }
 
+bool AnyBudget::covers(const api::StringMap& pod_labels) const { return selector && matches(*selector, pod_labels); }
+
 AnyBudget read_budget(const Json& object) {
   const std::string name = name_of(object);
   const Json& spec = at(object, {"spec"});
@@ -237,7 +239,7 @@ void add_if_relevant(const AnyBudget& any, plan::Observed& observed) {
   const auto covers = [&](api::StringMap labels, const std::string& member) {
     labels.merge(plan::cluster_labels(observed.name));
     labels[api::kMemberLabel] = member;
-    return any.selector && matches(*any.selector, labels);
+    return any.covers(labels);
   };
   bool relevant = any.budget.object.name == observed.name;
   if (observed.record) {

@@ -46,6 +46,7 @@ struct LabelRequirement {
 struct AnyBudget {
   Owned<plan::Budget> budget;
   std::optional<std::vector<LabelRequirement>> selector;  // none selects no pod, and an empty one all
+  [[nodiscard]] bool covers(const api::StringMap& pod_labels) const;
 };
 
 ClusterObject read_cluster(const Json& object);

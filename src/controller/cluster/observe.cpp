@@ -31,7 +31,8 @@ std::optional<plan::EtcdAnswer> ask_etcd(const etcd::Client& client, bool for_cl
   answer.revision = status->revision;
   if (status->is_learner) return answer;
   const auto health = status->leader == 0 ? fail(Code::NotReady, "no leader") : client.health();
-  answer.linearizable = health.has_value();
+  // Under the CORRUPT alarm some releases refuse reads, but only once the quorum has answered.
+  answer.linearizable = health || failed_with(health, Code::Corrupt);
   answer.auth_enabled = health && health->auth_enabled;
   if (const auto membership = client.members()) {
     for (const etcd::Member& member : membership->members) {

@@ -2,6 +2,7 @@
 
 #include "plan/adoption/edits.h"
 #include "plan/names.h"
+#include "plan/rules/maintain.h"
 #include "plan/rules/rules.h"
 #include "plan/target.h"
 
@@ -87,7 +88,7 @@ void follow_members(const View& view, Record& record) {
     const MemberView* seen = view.member(member.name);
     if (seen == nullptr) continue;
     // After an outage the first two of three to return must not give up on the third at once.
-    if (!view.quorum || !is_missing(*seen)) {
+    if (!view.quorum || !is_missing(*seen) || defragmenting(view, *seen)) {
       member.missing_since.reset();
     } else if (!member.missing_since) {
       member.missing_since = view.now;

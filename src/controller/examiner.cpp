@@ -1,0 +1,161 @@
+#include "controller/examiner.h"
+
+#include <algorithm>
+#include <format>
+#include <future>
+
+#include "api/version.h"
+#include "base/text.h"
+#include "plan/maintenance/consistency.h"
+
+namespace etcdop::controller {
+namespace {
+
+using plan::Alarm;
+
+constexpr Duration kPatience = 2s;
+constexpr Duration kPatienceWithHash = 20s;
+constexpr Duration kUrgentInterval = 2s;
+constexpr Duration kOldAlarmsInterval = 30s;
+constexpr Duration kSlowInterval = 5min;
+constexpr Duration kComparisonInterval = 1h;
+
+constexpr Metrics::Name kSize{"etcd_operator_member_db_size_bytes", "Size of a member's database file"};
+constexpr Metrics::Name kInUse{"etcd_operator_member_db_size_in_use_bytes", "The part of that file that holds data"};
+constexpr Metrics::Name kQuota{"etcd_operator_member_db_quota_bytes", "The size at which etcd refuses writes"};
+constexpr Metrics::Name kAlarm{"etcd_operator_cluster_alarm", "1 while etcd has raised this alarm"};
+
+int minor_of(const etcd::Status& status) { return api::parse_version(status.version).value_or(api::Version{}).minor; }
+
+}  // namespace
+
+plan::Checkup Examiner::examine(const etcd::Pool& pool, const std::vector<etcd::Target>& members, bool may_hash,
+                                Time now) {
+  std::vector<Member> answered;
+  for (const etcd::Target& target : members) {
+    if (auto status = pool.client(target, kPatience).status()) answered.push_back({target, std::move(*status)});
+  }
+  checkup_.databases.clear();
+  if (answered.empty()) return checkup_;
+  read_alarms(pool, answered, now);
+  read_databases(pool, answered, now);
+  if ((may_hash || frozen()) && comparison_is_due(answered, now)) {
+    compare(pool, answered);
+    compared_ = now;
+  }
+  return checkup_;
+}
+
+// From 3.4 a member's status shows whether there is any need to ask.
+void Examiner::read_alarms(const etcd::Pool& pool, const std::vector<Member>& members, Time now) {
+  const bool hinted = std::ranges::any_of(members, [](const Member& member) { return !member.status.errors.empty(); });
+  const bool cannot_hint = minor_of(members.front().status) < 4 && now - alarms_read_ >= kOldAlarmsInterval;
+  if (!hinted && !cannot_hint && checkup_.alarms.empty()) return;
+  const auto alarms = pool.client(members.front().target, kPatience).alarms();
+  if (!alarms) return;
+  alarms_read_ = now;
+  const bool was_frozen = frozen();
+  checkup_.alarms.clear();
+  for (const etcd::Alarm& alarm : *alarms) {
+    const bool no_space = alarm.kind == etcd::Alarm::Kind::NoSpace;
+    checkup_.alarms.push_back({no_space ? Alarm::Kind::NoSpace : Alarm::Kind::Corrupt, alarm.member});
+  }
+  std::ranges::sort(checkup_.alarms, {}, &Alarm::member);
+  if (frozen() && !was_frozen) {
+    checkup_.fingerprints.clear();
+    compared_ = {};
+  }
+}
+
+void Examiner::read_databases(const etcd::Pool& pool, const std::vector<Member>& members, Time now) {
+  std::map<etcd::MemberId, Reading> readings;
+  for (const auto& [target, status] : members) {
+    Reading& reading = readings[status.member_id] = readings_[status.member_id];
+    // Someone may be raising the quota, or compacting.
+    const bool tight =
+        plan::Database{.size = status.db_size, .quota = reading.gauges.quota}.fills(plan::kNearQuotaPercent);
+    const bool alarmed = !checkup_.raised(Alarm::Kind::NoSpace).empty();
+    if (alarmed || now - reading.time >= (tight ? kUrgentInterval : kSlowInterval))
+      reading = {pool.client(target, kPatience).gauges().value_or(reading.gauges), now};
+    checkup_.databases.push_back({.member = status.member_id,
+                                  .size = status.db_size,
+                                  .in_use = status.db_size_in_use,
+                                  .quota = reading.gauges.quota,
+                                  .revision = status.revision,
+                                  .compact_revision = reading.gauges.compact_revision});
+  }
+  // One that has been away may be back with another quota.
+  readings_ = std::move(readings);
+}
+
+bool Examiner::comparison_is_due(const std::vector<Member>& members, Time now) const {
+  // Releases differ in how they hash.
+  const auto differs = [&](const Member& member) { return member.status.version != members.front().status.version; };
+  if (members.size() < 2 || minor_of(members.front().status) < 3 || std::ranges::any_of(members, differs)) return false;
+  if (comparison_failed_) return now - compared_ >= (frozen() ? kUrgentInterval : kSlowInterval);
+  const bool has_newcomer = std::ranges::any_of(members, [&](const Member& member) {
+    return !std::ranges::contains(checkup_.fingerprints, member.status.member_id, &plan::Fingerprint::member);
+  });
+  const bool equal = plan::all_equal(checkup_.fingerprints);
+  if (has_newcomer || (!equal && plan::all_equal(checkup_.earlier_fingerprints)))
+    return now - compared_ >= kUrgentInterval;
+  return now - compared_ >= (equal ? kComparisonInterval : kSlowInterval);
+}
+
+// Under the CORRUPT alarm nothing is written, so there even a difference in revision is a difference in data.
+void Examiner::compare(const etcd::Pool& pool, const std::vector<Member>& members) {
+  const auto revision_of = [](const Member& member) { return member.status.revision; };
+  const std::int64_t revision = frozen() ? 0 : revision_of(std::ranges::min(members, {}, revision_of));
+  std::vector<std::future<Result<etcd::Hash>>> answers;
+  answers.reserve(members.size());
+  for (const Member& member : members)
+    answers.push_back(
+        std::async(std::launch::async, &etcd::Client::hash, pool.client(member.target, kPatienceWithHash), revision));
+
+  comparison_failed_ = true;
+  std::vector<plan::Fingerprint> fingerprints;
+  std::optional<std::int64_t> compacted;
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    const auto hash = answers[index].get();
+    if (!hash || (!frozen() && compacted.value_or(hash->compact_revision) != hash->compact_revision)) return;
+    compacted = hash->compact_revision;
+    fingerprints.push_back({members[index].status.member_id,
+                            stable_hash(std::format("{} {} {}", hash->value, hash->revision, hash->compact_revision))});
+  }
+  comparison_failed_ = false;
+  checkup_.earlier_fingerprints = std::exchange(checkup_.fingerprints, std::move(fingerprints));
+}
+
+Result<> perform(const etcd::Client& client, const plan::Chore& chore) {
+  using Kind = plan::Chore::Kind;
+  if (chore.kind == Kind::MoveLeader) return client.move_leader(chore.successor);
+  if (chore.kind == Kind::Disarm) {
+    const bool no_space = chore.alarm.kind == Alarm::Kind::NoSpace;
+    return client.disarm({chore.alarm.member, no_space ? etcd::Alarm::Kind::NoSpace : etcd::Alarm::Kind::Corrupt});
+  }
+  const Result<> result = chore.kind == Kind::Compact ? client.compact(chore.revision) : client.defragment();
+  // Expired: an earlier attempt has compacted that far.
+  const bool as_good = chore.kind == Kind::Compact ? failed_with(result, Code::Expired)
+                                                   : !result && result.error().message.contains("no answer in time");
+  return as_good ? Result<>() : result;
+}
+
+void export_checkup(Metrics& metrics, const Metrics::Labels& cluster, const plan::Checkup& checkup,
+                    const std::vector<api::MemberDetails>& members) {
+  for (const auto& [name, field] :
+       {std::pair(kSize, &plan::Database::size), {kInUse, &plan::Database::in_use}, {kQuota, &plan::Database::quota}}) {
+    Metrics::Values values;
+    for (const api::MemberDetails& member : members) {
+      const plan::Database* database = checkup.database(member.id);
+      if (database != nullptr && database->*field != 0)
+        values[{{"member", member.name}}] = static_cast<double>(database->*field);
+    }
+    metrics.set_all(name, cluster, values);
+  }
+  Metrics::Values alarms;
+  alarms[{{"alarm", "NOSPACE"}}] = checkup.raised(Alarm::Kind::NoSpace).empty() ? 0 : 1;
+  alarms[{{"alarm", "CORRUPT"}}] = checkup.raised(Alarm::Kind::Corrupt).empty() ? 0 : 1;
+  metrics.set_all(kAlarm, cluster, alarms);
+}
+
+}  // namespace etcdop::controller

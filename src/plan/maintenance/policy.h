@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/cluster_status.h"
+#include "api/maintenance.h"
+#include "plan/action.h"
+#include "plan/maintenance/facts.h"
+
+// When to defragment, compact, disarm an alarm or give up a corrupt member. One policy serves both kinds of cluster.
+namespace etcdop::plan {
+
+inline constexpr int kNearQuotaPercent = 80;
+
+struct Voter {
+  std::string name;
+  std::uint64_t id = 0;
+  bool healthy = false;
+  bool leader = false;
+  bool can_move_leader = false;
+};
+
+// A cluster, as maintenance sees it.
+struct Patient {
+  std::optional<api::MaintenancePolicy> policy;  // with none, it is only reported on
+  std::vector<Voter> voters;
+  Checkup checkup;
+  MaintenanceLog log;
+  Time now;
+  bool quiet = false;        // nothing else is under way, so there is time for what is not urgent
+  bool may_replace = false;  // its members are the operator's own
+
+  [[nodiscard]] const Voter* voter(std::uint64_t id) const;
+  // Its ID, for one that is not a voter.
+  [[nodiscard]] std::string name_of(std::uint64_t id) const;
+};
+
+// The next thing to do. At most one of `chore` and `expel` is set.
+struct Advice {
+  std::optional<Chore> chore;
+  std::uint64_t expel = 0;
+  std::optional<MaintenanceLog> log;
+  std::string reason;
+  std::vector<Event> events;
+  std::string waiting;  // for what, if there is work that cannot be done yet
+
+  [[nodiscard]] bool is(Chore::Kind kind) const { return chore && chore->kind == kind; }
+  // The log is written first, except where it says that the chore has been done.
+  [[nodiscard]] bool logs_afterwards() const { return is(Chore::Kind::Compact); }
+};
+
+Advice advise(const Patient& patient);
+
+// Adds HasSpace and Consistent, the alarms and the members' sizes. Degraded follows if writes are refused or unsafe.
+void describe_upkeep(const Patient& patient, api::ClusterStatus& status);
+// The conditions among those that need a person.
+std::vector<Event> upkeep_notices(const api::ClusterStatus& status);
+
+}  // namespace etcdop::plan
