@@ -29,6 +29,7 @@ add_subdirectory(src/store)
 add_subdirectory(src/launcher)
 add_subdirectory(src/backup)
 add_subdirectory(src/controller)
+add_subdirectory(src/plugin)
 add_subdirectory(src/cmd)
 
 add_subdirectory(test/unit)

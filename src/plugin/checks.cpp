@@ -1,0 +1,263 @@
+#include "plugin/checks.h"
+
+#include <set>
+
+#include "base/text.h"
+#include "controller/cluster/observe.h"
+#include "plan/names.h"
+#include "plan/view.h"
+#include "plugin/report.h"
+
+namespace etcdop::plugin {
+namespace {
+
+using Level = Finding::Level;
+
+constexpr kube::Resource kStorageClasses{"storage.k8s.io/v1", "storageclasses"};
+constexpr char kZoneLabel[] = "topology.kubernetes.io/zone";
+
+// What the checks go by. `observed` lacks the members' answers if they could not be asked.
+struct Patient {
+  const Session& session;
+  const Json& object;
+  const Json& report;
+  const plan::Observed& observed;
+
+  [[nodiscard]] std::string command(const std::string& verb) const {
+    return session.kubectl("etcd " + verb + " " + name_of(object));
+  }
+  [[nodiscard]] std::string message_of(std::string_view condition) const {
+    return string_at(condition_of(object, condition), {"message"});
+  }
+  // Of any member.
+  [[nodiscard]] std::int64_t largest(std::string_view key) const {
+    std::int64_t most = 0;
+    for (const Json& member : report["members"]) most = std::max(most, integer_at(member, {key}));
+    return most;
+  }
+  [[nodiscard]] bool fails(std::string_view condition) const {
+    return string_at(condition_of(object, condition), {"status"}) == "False";
+  }
+};
+
+void check_health(const Patient& patient, Findings& findings) {
+  const Json& report = patient.report;
+  if (patient.fails("Valid"))
+    findings.push_back({Level::Failure, "spec", patient.message_of("Valid"),
+                        "Edit the manifest. Meanwhile the last valid spec holds"});
+  if (bool_at(report, {"operatorIsBehind"}))
+    findings.push_back({Level::Warning, "spec", "the operator has not seen its latest edit",
+                        "Check that an operator runs and serves this cluster"});
+  for (const Json& why : at(report, {"unreached"}))
+    findings.push_back({Level::Unknown, "members", "going by the operator's word, since " + string_at(why, {})});
+  if (patient.observed.spec.hibernate) return findings.push_back({Level::Fine, "quorum", "hibernating"});
+  if (!bool_at(report, {"available"})) {
+    findings.push_back(
+        {Level::Failure, "quorum", "there is none",
+         report.contains("incident") ? patient.command("recover") : "Bring a majority of the members back"});
+  } else {
+    findings.push_back(
+        {Level::Fine, "quorum", "a majority of " + counted(std::ssize(report["members"]), "member") + " serves"});
+  }
+  for (const Json& member : report["members"]) {
+    if (!member.contains("problem") && member["role"] != "down") continue;
+    findings.push_back(
+        {Level::Warning, "members", string_at(member, {"name"}) + ": " + member.value("problem", "it is down"),
+         "See its events and log: " + patient.session.kubectl("describe pod " + string_at(member, {"name"}))});
+  }
+  if (patient.fails("Consistent"))
+    findings.push_back({Level::Failure, "data", patient.message_of("Consistent"),
+                        "Replace the member that differs, or restore a backup"});
+  if (patient.fails("QuorumGuarded"))
+    findings.push_back(
+        {Level::Warning, "drains", "no disruption budget guards the quorum", patient.message_of("QuorumGuarded")});
+}
+
+// Each launcher looks its own name up, so this is DNS as the members get it.
+void check_dns(const Patient& patient, Findings& findings) {
+  const plan::Observed& observed = patient.observed;
+  const std::size_t before = findings.size();
+  for (const std::string& name : {observed.name, plan::client_service_name(observed.name)}) {
+    const auto service =
+        std::ranges::find(observed.services, name, [](const plan::Service& each) { return each.shape.name; });
+    if (service == observed.services.end()) {
+      findings.push_back({Level::Failure, "DNS", "Service " + name + " is missing",
+                          "The operator makes it, once it runs, may create Services and has a valid spec"});
+    } else if (service->owner == plan::Owner::Another) {
+      findings.push_back(
+          {Level::Failure, "DNS", "Service " + name + " belongs to something else", "Delete or rename it"});
+    }
+  }
+  const auto unresolved = std::ranges::find_if(
+      observed.pods, [](const plan::Pod& pod) { return pod.report && !pod.report->unresolved_host.empty(); });
+  if (unresolved != observed.pods.end()) {
+    findings.push_back(
+        {Level::Failure, "DNS", unresolved->report->unresolved_host + " does not resolve in its pod",
+         "Make spec.pod.ClusterDomain match Kubernetes' own, and let the pods reach its DNS on port 53"});
+  }
+  if (findings.size() > before) return;
+  if (std::ranges::any_of(observed.pods, [](const plan::Pod& pod) { return pod.report.has_value(); })) {
+    findings.push_back(
+        {Level::Fine, "DNS", "both Services are there, and no member reports a name that does not resolve"});
+  } else {
+    findings.push_back({Level::Unknown, "DNS", "both Services are there, but no member could be asked about its name"});
+  }
+}
+
+std::optional<Finding> check_storage_class(const Patient& patient, const api::ClaimPolicy& policy) {
+  const auto classes = patient.session.in_namespace("").list(kStorageClasses);
+  if (!classes || policy.storage_class == "") return std::nullopt;
+  const auto found = std::ranges::find_if(*classes, [&](const Json& each) {
+    if (policy.storage_class) return name_of(each) == *policy.storage_class;
+    return string_at(each, {"metadata", "annotations", "storageclass.kubernetes.io/is-default-class"}) == "true";
+  });
+  if (found != classes->end()) return std::nullopt;
+  Words names;
+  std::ranges::transform(*classes, std::back_inserter(names), name_of);
+  return Finding{
+      Level::Failure, "storage",
+      policy.storage_class ? "there is no StorageClass " + *policy.storage_class : "there is no default StorageClass",
+      names.empty() ? "Install a volume provisioner"
+                    : "Set spec.pod.persistentVolumeClaimSpec.storageClassName to one of: " + join(names, ", ")};
+}
+
+Finding check_storage(const Patient& patient) {
+  const auto& policy = patient.observed.spec.pod.claim;
+  if (!policy) {
+    return {Level::Warning, "storage",
+            "the data lives only in the pods, so it is lost if a majority of them go at once",
+            "Set spec.pod.persistentVolumeClaimSpec. The operator moves the members one at a time"};
+  }
+  const auto& claims = patient.observed.claims;
+  const auto unbound = std::ranges::find(claims, false, &plan::Claim::bound);
+  if (unbound != claims.end() || claims.empty()) {
+    if (auto finding = check_storage_class(patient, *policy)) return *finding;
+  }
+  if (unbound != claims.end()) {
+    return {Level::Failure, "storage",
+            "claim " + unbound->name + (unbound->lost ? " has lost its volume" : " has no volume yet"),
+            "See why: " + patient.session.kubectl("describe pvc " + unbound->name)};
+  }
+  // Defragmenting writes a second copy.
+  if (const std::int64_t quota = patient.largest("quota"); policy->bytes < 2 * quota) {
+    return {Level::Warning, "storage",
+            "claims of " + size_text(policy->bytes) + " would fill before the quota of " + size_text(quota) +
+                " and its defragmentation",
+            "Raise the claims' size to twice the quota, or lower ETCD_QUOTA_BACKEND_BYTES in spec.pod.etcdEnv"};
+  }
+  return {Level::Fine, "storage",
+          counted(std::ssize(claims), "claim") + " of " + size_text(policy->bytes) + ", all bound"};
+}
+
+// The place whose loss would take the quorum, as "node1 has 2", or empty.
+std::string weak_spot(const std::multiset<std::string>& places) {
+  const int voters = static_cast<int>(places.size());
+  const auto weak = std::ranges::find_if(places, [&](const std::string& place) {
+    return !place.empty() && voters - static_cast<int>(places.count(place)) < plan::quorum_of(voters);
+  });
+  return weak == places.end()
+             ? ""
+             : *weak + " has " + std::to_string(places.count(*weak)) + " of " + counted(voters, "member");
+}
+
+Finding check_spread(const Patient& patient) {
+  const Json& members = patient.report["members"];
+  if (members.size() < 3)
+    return {Level::Warning, "spread", "with " + counted(std::ssize(members), "member") + ", any failure is an outage",
+            "Use three members: spec.size"};
+  std::map<std::string, std::string> zone_of;
+  std::set<std::string> all_zones;
+  for (const Json& node : patient.session.in_namespace("").list(kube::kNodes).value_or(std::vector<Json>()))
+    all_zones.insert(zone_of[name_of(node)] = string_at(node, {"metadata", "labels", kZoneLabel}));
+  all_zones.erase("");
+  std::multiset<std::string> nodes;
+  std::multiset<std::string> zones;
+  for (const Json& member : members) zones.insert(zone_of[*nodes.insert(string_at(member, {"node"}))]);
+  if (const std::string weak = weak_spot(nodes); !weak.empty())
+    return {Level::Warning, "spread", "node " + weak + ", so losing it loses the quorum",
+            "With a node for each member, set spec.pod.antiAffinity to true"};
+  // With two zones, one always has the majority.
+  if (const std::string weak = weak_spot(zones); !weak.empty() && all_zones.size() > 2) {
+    return {Level::Warning, "spread", "zone " + weak + ", so losing it loses the quorum",
+            std::string("Add a spec.pod.topologySpreadConstraints over ") + kZoneLabel + " with DoNotSchedule"};
+  }
+  if (nodes.contains("")) return {Level::Unknown, "spread", "not every member's node is known"};
+  return {Level::Fine, "spread",
+          std::string("the quorum outlasts any one node") + (all_zones.size() > 2 ? " or zone" : "")};
+}
+
+void check_space(const Patient& patient, Findings& findings) {
+  const std::int64_t size = patient.largest("dbSize");
+  const std::int64_t quota = patient.largest("quota");
+  if (size == 0 || quota <= 0) return;
+  const std::int64_t percent = size * 100 / quota;
+  const Level level = percent >= 100 || to_text(at(patient.report, {"alarms"})).contains("NOSPACE") ? Level::Failure
+                      : percent >= 80                                                               ? Level::Warning
+                                                                                                    : Level::Fine;
+  findings.push_back(
+      {level, "space", "the database has " + size_text(size) + ", " + std::to_string(percent) + "% of its quota",
+       level == Level::Fine ? "" : "Compact the history and defragment, or raise etcd's quota-backend-bytes"});
+}
+
+void check_certificates(const Patient& patient, Findings& findings) {
+  const Json& certificates = at(patient.report, {"certificates"});
+  if (certificates.empty()) return;
+  const Json& worst = *std::ranges::min_element(certificates, {}, [](const Json& each) {
+    return std::pair(!each.contains("problem"), string_at(each, {"expires"}));
+  });
+  const std::string secret = "Secret " + string_at(worst, {"secret"});
+  const bool automatic = patient.observed.spec.tls.automatic.has_value();
+  const std::string mend = automatic ? "The operator renews it, if it runs and may write Secrets"
+                                     : "Put a new one in the Secret. Members take it up by themselves";
+  if (worst.contains("problem"))
+    return findings.push_back({Level::Failure, "certificates", secret + ": " + string_at(worst, {"problem"}), mend});
+  const Duration margin = automatic ? patient.observed.spec.tls.automatic->validity / 6 : Duration(14 * 24h);
+  const bool soon = parse_time(string_at(worst, {"expires"})).value_or(Time{}) - wall_time() < margin;
+  findings.push_back({soon ? Level::Warning : Level::Fine, "certificates",
+                      "the first to expire is in " + secret + ", " + time_text(worst, "expires", wall_time()),
+                      soon ? mend : ""});
+}
+
+Finding check_backups(const Patient& patient) {
+  if (!patient.report.contains("backups")) return {Level::Unknown, "backups", "cannot list EtcdBackups"};
+  const Json& backups = patient.report["backups"];
+  const auto failing = std::ranges::find_if(backups, [](const Json& each) { return each.contains("problem"); });
+  if (failing != backups.end()) {
+    return {Level::Failure, "backups", string_at(*failing, {"name"}) + ": " + string_at(*failing, {"problem"}),
+            "Mend that, or delete the EtcdBackup. The operator keeps trying"};
+  }
+  const auto periodic = std::ranges::find_if(backups, [](const Json& each) { return each["schedule"] != "once"; });
+  if (periodic == backups.end())
+    return {Level::Warning, "backups", "none is scheduled",
+            "Apply an EtcdBackup with backupPolicy.schedule. For one now: " + patient.command("backup")};
+  const std::string age = time_text(*periodic, "restorableTo", wall_time());
+  if (age.empty()) return {Level::Unknown, "backups", string_at(*periodic, {"name"}) + " has stored nothing yet"};
+  return {Level::Fine, "backups", string_at(*periodic, {"name"}) + " can restore the data of " + age};
+}
+
+}  // namespace
+
+Findings check_cluster(const Session& session, const Json& cluster) {
+  Probe probe(session);
+  Result<Look> look;
+  const Json report = gather_report(session, cluster, probe, look);
+  const bool ours = is_kind(cluster, "EtcdCluster");
+  if (!look && ours)
+    look =
+        controller::read_around(session.kube, cluster).transform([](const auto& read) { return Look{read.observed}; });
+  const plan::Observed observed = look ? look->observed : plan::Observed{};
+  const Patient patient{session, cluster, report, observed};
+  Findings findings;
+  check_health(patient, findings);
+  if (look) {
+    check_dns(patient, findings);
+    findings.push_back(check_storage(patient));
+  }
+  if (!report["members"].empty()) findings.push_back(check_spread(patient));
+  check_space(patient, findings);
+  check_certificates(patient, findings);
+  findings.push_back(check_backups(patient));
+  return findings;
+}
+
+}  // namespace etcdop::plugin

@@ -1,0 +1,202 @@
+// defrag, move-leader and restart: work on one member at a time, which a healthy cluster takes in its stride.
+
+#include <future>
+#include <thread>
+
+#include "api/names.h"
+#include "controller/job.h"
+#include "plan/names.h"
+#include "plugin/commands/commands.h"
+#include "plugin/probe.h"
+
+namespace etcdop::plugin {
+namespace {
+
+constexpr Duration kLongestDefragmentation = 30min;
+constexpr Duration kPatienceWithMember = 1min;
+// The one that `kubectl rollout restart` sets.
+constexpr char kRestartedAt[] = "kubectl.kubernetes.io/restartedAt";
+
+bool can_move_leader(const SeenMember& leader) {
+  return api::parse_version(leader.version).value_or(api::Version{}).can_move_leader();
+}
+
+Result<SeenMember> leader_in(const Look& look) {
+  const auto leader = std::ranges::find_if(look.members, &SeenMember::leads);
+  if (leader == look.members.end())
+    return fail(Code::NotReady, look.observed.name + " is between two leaders; try again");
+  return *leader;
+}
+
+Result<SeenMember> best_successor(const Look& look) {
+  const auto fitness = [](const SeenMember& member) {
+    return std::pair(member.healthy && !member.leads(), member.status ? member.status->index : 0);
+  };
+  const SeenMember& best = *std::ranges::max_element(look.members, {}, fitness);
+  if (!fitness(best).first) return fail(Code::NotReady, look.observed.name + " has no healthy follower to take over");
+  return best;
+}
+
+Result<> move_leader(const Session& session) {
+  Probe probe(session);
+  const auto look = probe.look();
+  RETURN_IF_ERROR(look);
+  RETURN_IF_ERROR(look->require_quorum("move the leader"));
+  const auto leader = leader_in(*look);
+  RETURN_IF_ERROR(leader);
+  const auto next = session.arguments.has("to") ? look->member(session.arguments.value("to")) : best_successor(*look);
+  RETURN_IF_ERROR(next);
+  const Json moved{{"from", leader->name}, {"to", next->name}};
+  if (next->leads()) return print(session.arguments, moved, next->name + " is the leader already.\n");
+  if (!next->healthy) return fail(Code::NotReady, next->name + " cannot lead: " + next->problem);
+  if (!can_move_leader(*leader))
+    return fail(Code::Unsupported, "moving the leader needs etcd 3.3, not " + leader->version);
+  RETURN_IF_ERROR(probe.client(*leader).move_leader(next->id));
+  return print(session.arguments, moved,
+               paint(Tone::Good, "✓") + " " + next->name + " leads, instead of " + leader->name + "\n");
+}
+
+// A member that has just been defragmented needs a moment to catch up.
+Result<Look> look_until_healthy(Probe& probe, Duration patience) {
+  for (const Time deadline = wall_time() + patience;; std::this_thread::sleep_for(500ms)) {
+    auto look = probe.look();
+    RETURN_IF_ERROR(look);
+    const auto healthy = look->require_all_healthy("defragment");
+    if (healthy) return look;
+    if (wall_time() >= deadline) return fail(healthy.error());
+  }
+}
+
+// Returns the sizes before and after.
+Result<Json> defragment(Probe& probe, const Look& look, const SeenMember& member, const std::function<void()>& tick) {
+  if (const auto next = best_successor(look); next && member.leads() && can_move_leader(member))
+    RETURN_IF_ERROR(probe.client(member).move_leader(next->id));
+  auto call =
+      std::async(std::launch::async, [&] { return probe.client(member, kLongestDefragmentation).defragment(); });
+  for (tick(); call.wait_for(100ms) != std::future_status::ready;) tick();
+  const auto after = call.get().and_then([&] { return probe.client(member).status(); });
+  if (!after) return fail(after.error().during("defragmenting " + member.name));
+  return Json{{"name", member.name}, {"before", member.status ? member.status->db_size : 0}, {"after", after->db_size}};
+}
+
+Result<> defrag(const Session& session) {
+  const Arguments& arguments = session.arguments;
+  Probe probe(session);
+  auto look = look_until_healthy(probe, 0s);
+  RETURN_IF_ERROR(look);
+  Words left;
+  for (const SeenMember& member : look->members) left.insert(member.leads() ? left.end() : left.begin(), member.name);
+  if (arguments.has("member")) left = {arguments.value("member")};
+  RETURN_IF_ERROR(look->member(left.front()));
+  if (look->voters <= 2 && !arguments.has("yes"))
+    RETURN_IF_ERROR(
+        ask("With " + counted(look->voters, "member") + ", clients wait while one is defragmented. Go on?"));
+
+  Json done = Json::array();
+  for (const std::string& name : left) {
+    if (!done.empty()) look = look_until_healthy(probe, kPatienceWithMember);
+    const auto sizes =
+        look.and_then([&](const Look& now) { return now.member(name); }).and_then([&](const SeenMember& member) {
+          Progress progress;
+          return defragment(probe, *look, member,
+                            [&] { progress.show("Defragmenting " + name, std::ssize(done), std::ssize(left)); });
+        });
+    RETURN_IF_ERROR(sizes);
+    done.push_back(*sizes);
+    if (arguments.wants_json()) continue;
+    RETURN_IF_ERROR(print(arguments, {},
+                          paint(Tone::Good, "✓") + " " + name + "  " + size_text((*sizes)["before"]) + " → " +
+                              size_text((*sizes)["after"]) + "\n"));
+  }
+  return print(arguments, {{"members", done}}, "");
+}
+
+Result<> check_restartable(const Session& session, const Json& cluster) {
+  const auto look = Probe(session).look(cluster);
+  RETURN_IF_ERROR(look);
+  RETURN_IF_ERROR(look->require_quorum("restart"));
+  const plan::Observed& observed = look->observed;
+  if (!observed.record)
+    return fail(Code::NotReady, "cannot restart: this operator has not taken " + observed.name + " over yet");
+  if (observed.spec.paused) return fail(Code::NotReady, "cannot restart: spec.paused is true");
+  if (!observed.findings.errors.empty())
+    return fail(Code::Invalid, "cannot restart while the spec is invalid: " + observed.findings.errors.front());
+  if (!observed.spec.pod.claim) {
+    note("The data of " + observed.name +
+         " lives in its pods, so each member is replaced by one that copies it first.");
+  } else if (look->voters <= 2 && !session.arguments.has("yes")) {
+    return ask("With " + counted(look->voters, "member") + ", a restart interrupts service. Go on?");
+  }
+  return {};
+}
+
+// An edit of the pods' spec, so the operator rolls it out under the same rules as any other.
+Result<> restart(const Session& session) {
+  const auto cluster = session.cluster();
+  RETURN_IF_ERROR(cluster);
+  RETURN_IF_ERROR(check_restartable(session, *cluster));
+  const std::string name = name_of(*cluster);
+  const std::string stamp = format_time(wall_time());
+  const Json& spec = at(*cluster, {"spec"});
+  const std::string pod = key_in(spec, "pod");
+  Json patch;
+  patch["spec"][pod][key_in(at(spec, {pod}), "annotations")][kRestartedAt] = stamp;
+  const auto patched = session.kube.patch(controller::kClusters, session.ns, name, patch);
+  RETURN_IF_ERROR(patched);
+  if (session.arguments.has("no-wait"))
+    return print(session.arguments, *patched, "Asked the operator to restart " + name + "\n");
+
+  const auto is_restarted = [&](const Json& member) {
+    return string_at(member, {"metadata", "annotations", kRestartedAt}) >= stamp && holds(member, "Ready");
+  };
+  const auto done =
+      session.follow(controller::kClusters, name, "the operator carries on", [&](const Json& now, Progress& progress) {
+        const auto pods = session.list(kube::kPods, {plan::label_selector(name)}).value_or(std::vector<Json>());
+        const std::int64_t restarted = std::ranges::count_if(pods, is_restarted);
+        const std::int64_t size = integer_at(now, {"spec", key_in(at(now, {"spec"}), "size")});
+        if (restarted >= size && holds(now, "Available") && !holds(now, "Progressing")) return true;
+        progress.show(doing_of(now), restarted, size);
+        return false;
+      });
+  RETURN_IF_ERROR(done);
+  return print(session.arguments, *done, paint(Tone::Good, "✓") + " Restarted every member of " + name + "\n");
+}
+
+}  // namespace
+
+Command defrag_command() {
+  return {.name = "defrag",
+          .summary = "Give the space of deleted and compacted data back",
+          .description =
+              "One member at a time, and only while all are healthy. The leader goes last, and hands over first.",
+          .operands = {kClusterOperand},
+          .flags = {{"member", "MEMBER", "Only this one", Offer::Members}, kYesFlag, kOutputFlag},
+          .examples = {"defrag example"},
+          .run = defrag};
+}
+
+Command move_leader_command() {
+  return {
+      .name = "move-leader",
+      .summary = "Make another member the leader",
+      .description = "It needs etcd 3.3 or later.",
+      .operands = {kClusterOperand},
+      .flags = {{"to", "MEMBER", "The next leader [the follower that is furthest ahead]", Offer::Members}, kOutputFlag},
+      .examples = {"move-leader example", "move-leader example --to example-7h4vq2xk9d"},
+      .run = move_leader};
+}
+
+Command restart_command() {
+  return {.name = "restart",
+          .summary = "Restart the members, one at a time",
+          .description =
+              "It is refused without a quorum. Like kubectl rollout restart, it sets an annotation in the pods' spec, "
+              "which the operator rolls out. A member whose data lives in its pod is replaced instead, by one that has "
+              "copied the data.",
+          .operands = {kClusterOperand},
+          .flags = {kYesFlag, kNoWaitFlag, kTimeoutFlag, kOutputFlag},
+          .examples = {"restart example"},
+          .run = restart};
+}
+
+}  // namespace etcdop::plugin

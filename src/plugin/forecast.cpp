@@ -1,0 +1,241 @@
+#include "plugin/forecast.h"
+
+#include <set>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "plan/adoption/original.h"
+#include "plan/target.h"
+#include "plugin/terminal.h"
+
+namespace etcdop::plugin {
+namespace {
+
+constexpr int kMostPasses = 12;
+
+bool has_record(const plan::Observed& observed) {
+  return observed.record && observed.record->owner_uid == observed.uid;
+}
+
+void add_once(Words& lines, const std::string& line) {
+  if (!std::ranges::contains(lines, line)) lines.push_back(line);
+}
+
+// Returns whether a further pass can be foreseen.
+bool add_pass(const plan::Plan& plan, plan::Observed& observed, Forecast& forecast) {
+  bool moved = false;
+  bool certain = true;
+  for (const auto* steps : {&plan.upkeep, &plan.steps}) {
+    for (const plan::Step& step : *steps) {
+      add_once(forecast.steps, step.reason);
+      for (const plan::Event& event : step.events) {
+        if (event.warning) add_once(forecast.warnings, event.message);
+      }
+      const bool pretended = pretend(step.action, observed);
+      moved |= pretended;
+      certain &= pretended || steps == &plan.upkeep;
+    }
+  }
+  return moved && certain;
+}
+
+std::string storage_of(const api::PodPolicy& pod) {
+  if (pod.claim) return "on a claim of " + size_text(pod.claim->bytes);
+  return pod.in_memory ? "in memory" : "in an emptyDir";
+}
+
+void explain_size(const plan::View& view, Words& effects) {
+  const int change = view.spec.size - view.count(&plan::MemberView::active);
+  if (change > 0) {
+    effects.push_back("Add " + counted(change, "member") + (change > 1 ? ", one at a time," : "") + " to reach " +
+                      std::to_string(view.spec.size) + "." +
+                      (view.record->cluster_minor >= 4 ? " A new member votes only once it has caught up." : ""));
+  } else if (change < 0) {
+    effects.push_back("Remove " + counted(-change, "member") + (change < -1 ? ", one at a time," : "") + " to reach " +
+                      std::to_string(view.spec.size) + ". A member that leaves has its copy of the data deleted.");
+  }
+}
+
+void explain_version(const plan::View& view, Words& effects) {
+  const api::Version& present = view.record->settled_version;
+  const api::Version& wanted = view.target.final_version;
+  if (present == wanted) return;
+  Words stones;
+  for (const api::Version& version : upgrade_path(present, wanted, view.settings)) {
+    if (version != wanted) stones.push_back(version.text());
+  }
+  effects.push_back(
+      (wanted < present ? "Downgrade from " : "Upgrade from ") + present.text() + " to " + wanted.text() +
+      (stones.empty() ? "." : " by way of " + join(stones, " and ") + ", since etcd cannot skip a minor version.") +
+      (wanted.minor > present.minor ? " Once all members run a new minor version, there is no way back." : ""));
+}
+
+std::string why_replaced(const plan::View& view, const plan::MemberView& member) {
+  if (plan::must_move(view, member)) return "the pod or claim is on its way out";
+  if (!member.durable()) return "a new pod would not have the data";
+  return member.built_from->tls.peer_https != view.target.from.tls.peer_https ? "the peer address changes"
+                                                                              : "the claim cannot be changed to fit";
+}
+
+void explain_members(const plan::View& view, Forecast& forecast) {
+  std::map<std::pair<std::string, std::string>, Words> groups;  // of members, by the words before and after their names
+  const auto& claim = view.target.from.pod.claim;
+  bool restarts = false;
+  for (const plan::MemberView& member : view.members) {
+    if (!member.active()) continue;
+    const auto tell = [&](const char* verb, const std::string& how) { groups[{verb, how}].push_back(member.name); };
+    const plan::Change change = plan::change_for(view, member);
+    restarts |= change == plan::Change::Image || change == plan::Change::Pod;
+    if (!member.lost.empty()) {
+      tell("Replace", "once there is a quorum: " + member.lost + ".");
+    } else if (change == plan::Change::Successor) {
+      tell("Replace", "one at a time, because " + why_replaced(view, member) +
+                          ". A successor joins and copies the data before a member leaves.");
+    } else if (change == plan::Change::Pod) {
+      tell("Restart",
+           "one at a time, in a new pod on the same claim, because the pod's spec changes. The leader goes last.");
+    } else if (change == plan::Change::Image) {
+      tell("Restart",
+           "one at a time on " + view.target.revision.image + ". Pod and data stay, and the leader goes last.");
+    }
+    if (change != plan::Change::Successor && claim && member.claim != nullptr && member.claim->bytes < claim->bytes)
+      tell("Expand the claim of", "to " + size_text(claim->bytes) + ".");
+  }
+  for (auto& [words, names] : groups) {
+    std::ranges::sort(names);
+    const bool all = names.size() > 1 && names.size() == view.members.size();
+    forecast.effects.push_back(words.first + " " +
+                               (all ? "each of the " + counted(std::ssize(names), "member") : join(names, ", ")) + " " +
+                               words.second);
+  }
+  if (restarts && view.voters <= 2)
+    forecast.warnings.push_back("with " + counted(view.voters, "member") + ", a restart interrupts service");
+}
+
+void explain_takeover(const plan::Observed& observed, Words& effects) {
+  const plan::Record& record = *observed.record;
+  effects.push_back("Take over " + counted(std::ssize(record.members), "member") +
+                    " from coreos/etcd-operator, on etcd " + record.settled_version.text() +
+                    ". They keep their pods, their data and their IDs.");
+  if (!record.adoption) return;
+  for (const plan::HeldEdit& edit : record.adoption->edits) {
+    effects.push_back("Hold spec." + edit.field +
+                      " until you approve it, because coreos/etcd-operator never applied it to " +
+                      join(edit.members, ", ") + ".");
+  }
+}
+
+void explain(const plan::View& view, Forecast& forecast) {
+  const api::ClusterSpec& spec = view.spec;
+
+  if (!view.formed()) {
+    forecast.effects.push_back(std::string(view.record->seed ? "Restore" : "Found") + " a cluster of " +
+                               counted(spec.size, "member") + " on " + view.target.revision.image +
+                               ", each with its data " + storage_of(spec.pod) + ".");
+  } else if (spec.paused) {
+    forecast.effects.emplace_back("Leave the cluster alone, not even healing it, because spec.paused is true.");
+  } else if (spec.hibernate) {
+    if (!view.observed.pods.empty())
+      forecast.effects.emplace_back("Stop every member and keep the claims. Clients lose etcd.");
+  } else {
+    if (view.observed.pods.empty() && spec.pod.claim)
+      forecast.effects.emplace_back("Start the members again on their claims.");
+    explain_size(view, forecast.effects);
+    explain_version(view, forecast.effects);
+    explain_members(view, forecast);
+  }
+}
+
+}  // namespace
+
+bool pretend(const plan::Action& action, plan::Observed& observed) {
+  if (const auto* save = std::get_if<plan::SaveRecord>(&action)) {
+    observed.record = save->record;
+    return true;
+  }
+  if (const auto* budget = std::get_if<plan::ApplyBudget>(&action)) {
+    std::erase_if(observed.budgets, [&](const plan::Budget& old) { return old.name == observed.name; });
+    observed.budgets.push_back({.name = observed.name, .min_available = budget->min_available, .in_force = true});
+    return true;
+  }
+  if (const auto* mark = std::get_if<plan::MarkPod>(&action)) {
+    std::ranges::find(observed.pods, mark->name, &plan::Pod::name)->note = mark->note;
+    return true;
+  }
+  if (const auto* update = std::get_if<plan::UpdateClaim>(&action)) {
+    plan::Claim& claim = *std::ranges::find(observed.claims, update->name, &plan::Claim::name);
+    claim.note = update->note;
+    claim.owner = update->owned ? plan::Owner::Us : plan::Owner::Nobody;
+    return true;
+  }
+  return std::holds_alternative<plan::CheckPod>(action);
+}
+
+Forecast forecast(plan::Observed observed, const plan::Settings& settings, Time now,
+                  const std::function<void(plan::Observed&)>& ask_members) {
+  Forecast result;
+  plan::Plan plan;
+  // The effects are read once the cluster has a record, and before the first step of a rollout is in it.
+  std::optional<plan::Observed> start;
+  const bool takes_over = !has_record(observed) && plan::any_unmarked(observed);
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    if (!start && has_record(observed) && !plan::any_unmarked(observed)) {
+      if (takes_over) ask_members(observed);
+      start = observed;
+    }
+    plan = plan::make_plan(observed, settings, now);
+    if (!add_pass(plan, observed, result)) break;
+  }
+  if (start && takes_over) explain_takeover(*start, result.effects);
+  if (start) explain(plan::View(*start, settings, now), result);
+
+  const api::Condition* valid = api::find_condition(plan.status.conditions, "Valid");
+  if (valid != nullptr && !valid->holds) result.refusal = valid->message;
+  const api::Condition* progress = api::find_condition(plan.status.conditions, "Progressing");
+  if (progress != nullptr && (progress->holds || progress->reason == "Blocked") && result.refusal.empty() &&
+      !std::ranges::contains(result.steps, progress->message)) {
+    result.waiting = progress->message;
+  }
+  for (const plan::Event& notice : plan.notices) {
+    // What the steps above are about to make is not missing.
+    const bool about_to_be_made =
+        notice.reason == "SecretMissing" && !result.steps.empty() && observed.spec.tls.automatic;
+    if (notice.message != result.refusal && !about_to_be_made) add_once(result.warnings, notice.message);
+  }
+  return result;
+}
+
+std::vector<api::Version> upgrade_path(const api::Version& present, const api::Version& wanted,
+                                       const plan::Settings& settings) {
+  std::vector<api::Version> path;
+  for (const auto& [minor, stone] : settings.upgrade_via) {
+    const bool too_old_for_36 = minor == 5 && present.minor == 5 && present < plan::kLeastBefore36;
+    if ((minor > present.minor || too_old_for_36) && minor < wanted.minor) path.push_back(stone);
+  }
+  path.push_back(wanted);
+  return path;
+}
+
+Json edits_between(const Json& before, const Json& after, const std::string& path) {
+  Json edits = Json::array();
+  if (before == after) return edits;
+  std::set<std::string> keys;
+  for (const Json* side : {&before, &after}) {
+    if (!side->is_object()) continue;
+    for (const auto& [key, value] : side->items()) keys.insert(key);
+  }
+  const auto is_leaf = [](const Json& side) { return !side.is_object() && !side.is_null(); };
+  if (keys.empty() || is_leaf(before) || is_leaf(after)) {
+    Json& edit = edits.emplace_back(Json{{"field", path}});
+    if (!before.is_null()) edit["from"] = before;
+    if (!after.is_null()) edit["to"] = after;
+    return edits;
+  }
+  for (const std::string& key : keys) {
+    for (Json& edit : edits_between(at(before, {key}), at(after, {key}), join({path, key}, ".")))
+      edits.push_back(std::move(edit));
+  }
+  return edits;
+}
+
+}  // namespace etcdop::plugin
