@@ -40,6 +40,7 @@ enforceNodeAllocatable: []
 failSwapOn: false
 makeIPTablesUtilChains: false
 volumePluginDir: /var/lib/kubelet/volume-plugins
+staticPodPath: /var/lib/manifests
 clusterDNS: ["$CONTROL_PLANE"]
 clusterDomain: $DOMAIN
 resolvConf: ""
@@ -87,7 +88,7 @@ boot_node() { # NODE
 power_on() { # NODE
   local disk=$DIR/$1/disk
   is_on "$1" && return
-  mkdir -p "$disk"/{lib,log,images}
+  mkdir -p "$disk"/{lib/manifests,log,images}
   [[ -d $disk/lib/containerd ]] || copy_image_store "$disk/lib/containerd"
   write_node_config "$1"
   rm -f "$DIR/$1/booted"

@@ -28,8 +28,10 @@ Authority::Authority() {
 std::string Authority::certificate() const { return must(read_file(folder_ / "ca.crt")); }
 
 Leaf Authority::issue(const Names& hosts, int days) const {
+  Names names;
+  for (const std::string& host : hosts) names.push_back((pki::is_ip_address(host) ? "IP:" : "DNS:") + host);
   folder_.write("extensions", "extendedKeyUsage = serverAuth, clientAuth\n" +
-                                  (hosts.empty() ? "" : "subjectAltName = DNS:" + join(hosts, ", DNS:") + "\n"));
+                                  (hosts.empty() ? "" : "subjectAltName = " + join(names, ", ") + "\n"));
   run("cd " + shell_word(folder_ / "") +
       "; openssl req -newkey rsa:2048 -nodes -subj /O=etcd -keyout leaf.key |"
       " openssl x509 -req -CA ca.crt -CAkey ca.key -extfile extensions -out leaf.crt -days " +

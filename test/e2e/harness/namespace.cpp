@@ -158,7 +158,7 @@ std::string Namespace::describe() const {
     return section("kubectl --namespace " + name_ + " " + arguments, outcome.out + outcome.errors);
   };
   std::string text = shown("get etcdclusters --output yaml");
-  for (const char* kind : {"etcdbackups", "etcdrestores"}) {
+  for (const char* kind : {"etcdbackups", "etcdrestores", "externaletcds"}) {
     const Outcome outcome = try_kubectl(std::string("get --ignore-not-found --output yaml ") + kind);
     if (!outcome.out.empty()) text += section(kind, outcome.out);
   }

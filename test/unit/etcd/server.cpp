@@ -87,6 +87,7 @@ void Server::start(const Server* cluster_to_join) {
       cluster_to_join != nullptr ? "--initial-cluster-state=existing" : "--initial-cluster-state=new",
       "--strict-reconfig-check"};
   words.insert(words.end(), tls_flags_.begin(), tls_flags_.end());
+  words.insert(words.end(), flags_.begin(), flags_.end());
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
   std::array<char*, 1> no_environment{};

@@ -38,6 +38,7 @@ class Server {
 
   // Before `start`.
   void serve_tls(const std::string& ca, const std::string& certificate, const std::string& key);
+  void add_flag(std::string flag) { flags_.push_back(std::move(flag)); }
 
   // These return without waiting for it to serve.
   void start(const Server* cluster_to_join = nullptr);
@@ -45,6 +46,7 @@ class Server {
   void freeze() const;
 
   [[nodiscard]] std::string peer_url() const;
+  [[nodiscard]] std::filesystem::path database() const { return folder_ / "data/member/snap/db"; }
   [[nodiscard]] Target target() const { return {.address = address_, .port = client_port_.number()}; }
 
  private:
@@ -55,6 +57,7 @@ class Server {
   Port client_port_;
   Port peer_port_;
   std::vector<std::string> tls_flags_;
+  std::vector<std::string> flags_;
   pid_t process_ = 0;
 };
 
