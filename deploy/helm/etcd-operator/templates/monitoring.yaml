@@ -41,6 +41,7 @@ spec:
     - port: client
       relabelings:
         - {targetLabel: job, replacement: etcd-members}
+        - {targetLabel: kind, replacement: EtcdCluster}
         - {targetLabel: cluster, sourceLabels: [__meta_kubernetes_pod_label_etcd_cluster]}
 
 {{- range $monitoring.tlsClusters }}
@@ -67,6 +68,7 @@ spec:
         keySecret: {name: {{ $secret }}, key: tls.key}
       relabelings:
         - {targetLabel: job, replacement: etcd-members}
+        - {targetLabel: kind, replacement: EtcdCluster}
         - {targetLabel: cluster, sourceLabels: [__meta_kubernetes_pod_label_etcd_cluster]}
 {{- end }}
 {{- end }}

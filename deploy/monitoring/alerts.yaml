@@ -1,0 +1,85 @@
+# Prometheus rules, which the chart wraps in a PrometheusRule. Each alert has a runbook in docs/alerts.md.
+groups:
+  - name: etcd-operator
+    rules:
+      - alert: EtcdQuorumLost
+        # The members' own word counts too, for when the operator is down.
+        expr: |
+          max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Available", reason!~"Creating|Hibernated"}) == 0
+          or max by (namespace, kind, cluster) (etcd_server_has_leader{job="etcd-members"}) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} has no quorum, and takes no writes"
+          runbook: docs/alerts.md#etcdquorumlost
+
+      - alert: EtcdQuorumAtRisk
+        # A dead member that was removed is no longer down, but the cluster is short of it until a successor votes.
+        expr: |
+          sum by (namespace, kind, cluster) (etcd_operator_cluster_members{role=~"leader|follower|defragmenting"})
+            == floor(sum by (namespace, kind, cluster) (etcd_operator_cluster_members{role!~"learner|joining"}) / 2) + 1
+          and on (namespace, kind, cluster)
+            (etcd_operator_cluster_members{role="down"} > 0 or etcd_operator_cluster_condition{reason="ScalingUp"} == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} loses its quorum if one more member fails"
+          runbook: docs/alerts.md#etcdquorumatrisk
+
+      - alert: EtcdSpecInvalid
+        expr: max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Valid"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The spec of etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} is refused, so edits have no effect"
+          runbook: docs/alerts.md#etcdspecinvalid
+
+      - alert: EtcdBackupStale
+        expr: time() - max by (namespace, backup) (etcd_operator_backup_due_timestamp_seconds > 0) > 30 * 60
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A snapshot of backup {{ $labels.namespace }}/{{ $labels.backup }} is over 30 minutes late"
+          runbook: docs/alerts.md#etcdbackupstale
+
+      - alert: EtcdChangeLogLagging
+        expr: max by (namespace, backup) (etcd_operator_backup_change_log_lag_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Continuous backup {{ $labels.namespace }}/{{ $labels.backup }} is {{ $value | humanizeDuration }} behind"
+          runbook: docs/alerts.md#etcdchangeloglagging
+
+      - alert: EtcdCertificateExpiring
+        expr: min by (namespace, cluster, secret) (etcd_operator_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A certificate in Secret {{ $labels.namespace }}/{{ $labels.secret }} has less than a week left"
+          runbook: docs/alerts.md#etcdcertificateexpiring
+
+      - alert: EtcdQuotaNear
+        expr: |
+          max by (namespace, kind, cluster) (etcd_operator_member_db_size_bytes / (etcd_operator_member_db_quota_bytes > 0)) > 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} uses {{ $value | humanizePercentage }} of its quota"
+          runbook: docs/alerts.md#etcdquotanear
+
+      - alert: EtcdAlarmRaised
+        expr: max by (namespace, kind, cluster, alarm) (etcd_operator_cluster_alarm) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} has the alarm {{ $labels.alarm }}, and refuses writes"
+          runbook: docs/alerts.md#etcdalarmraised
+
+      - alert: EtcdOperatorAbsent
+        # Only the replica that leads has this metric.
+        expr: absent(etcd_operator_controller_clusters)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No etcd operator leads, so nothing is healed or backed up
+          runbook: docs/alerts.md#etcdoperatorabsent

@@ -1,0 +1,126 @@
+# For `promtool test rules`. Each alert fires for a subject that is in trouble, and not for the healthy one beside it.
+rule_files: [../../deploy/monitoring/alerts.yaml]
+evaluation_interval: 30s
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="lost", type="Available", reason="QuorumLost"}', values: 0x2 stale}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="lost", type="Available", reason="DataLost"}', values: _x3 0x5}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="well", type="Available", reason="QuorumServing"}', values: 1x9}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="new", type="Available", reason="Creating"}', values: 0x9}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="asleep", type="Available", reason="Hibernated"}', values: 0x9}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", kind="ExternalEtcd", cluster="lost", type="Available"}', values: 1x9}
+      - {series: 'etcd_server_has_leader{job="etcd-members", namespace="ns", cluster="well", pod="a"}', values: 1x9}
+      - {series: 'etcd_server_has_leader{job="etcd-members", namespace="ns", cluster="well", pod="b"}', values: 0x9}
+      - {series: 'etcd_server_has_leader{job="etcd-members", namespace="ns", cluster="orphan", pod="a"}', values: 0x9}
+    alert_rule_test:
+      - {alertname: EtcdQuorumLost, eval_time: 0m}
+      - alertname: EtcdQuorumLost
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ns, cluster: lost}
+            exp_annotations:
+              summary: etcd cluster ns/lost has no quorum, and takes no writes
+              runbook: docs/alerts.md#etcdquorumlost
+          - exp_labels: {severity: critical, namespace: ns, cluster: orphan}
+            exp_annotations:
+              summary: etcd cluster ns/orphan has no quorum, and takes no writes
+              runbook: docs/alerts.md#etcdquorumlost
+
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_operator_cluster_members{namespace="ns", cluster="two-of-three", role="follower"}', values: 2x9}
+      - {series: 'etcd_operator_cluster_members{namespace="ns", cluster="two-of-three", role="down"}', values: 1x9}
+      - {series: 'etcd_operator_cluster_members{namespace="ns", cluster="four-of-five", role="follower"}', values: 4x9}
+      - {series: 'etcd_operator_cluster_members{namespace="ns", cluster="four-of-five", role="down"}', values: 1x9}
+      - {series: 'etcd_operator_cluster_members{namespace="ns", cluster="single", role="leader"}', values: 1x9}
+      - {series: 'etcd_operator_cluster_members{namespace="ns", cluster="single", role="down"}', values: 0x9}
+      - {series: 'etcd_operator_cluster_members{namespace="ns", cluster="short", role="follower"}', values: 2x9}
+      - {series: 'etcd_operator_cluster_members{namespace="ns", cluster="short", role="joining"}', values: 1x9}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="short", type="Scaling", reason="ScalingUp"}', values: 1x9}
+    alert_rule_test:
+      - {alertname: EtcdQuorumAtRisk, eval_time: 4m}
+      - alertname: EtcdQuorumAtRisk
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: two-of-three}
+            exp_annotations:
+              summary: etcd cluster ns/two-of-three loses its quorum if one more member fails
+              runbook: docs/alerts.md#etcdquorumatrisk
+          - exp_labels: {severity: warning, namespace: ns, cluster: short}
+            exp_annotations:
+              summary: etcd cluster ns/short loses its quorum if one more member fails
+              runbook: docs/alerts.md#etcdquorumatrisk
+
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="bad", type="Valid"}', values: 0x40}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="good", type="Valid"}', values: 1x40}
+      - {series: 'etcd_operator_backup_due_timestamp_seconds{namespace="ns", backup="bad"}', values: 60x40}
+      - {series: 'etcd_operator_backup_due_timestamp_seconds{namespace="ns", backup="slow"}', values: 60x20 3660x20}
+      - {series: 'etcd_operator_backup_due_timestamp_seconds{namespace="ns", backup="finished"}', values: 0x40}
+      - {series: 'etcd_operator_backup_change_log_lag_seconds{namespace="ns", backup="bad"}', values: 120x40}
+      - {series: 'etcd_operator_backup_change_log_lag_seconds{namespace="ns", backup="good"}', values: 1x40}
+      - {series: 'etcd_operator_certificate_expiry_timestamp_seconds{namespace="ns", cluster="c", secret="bad"}', values: 500000x40}
+      - {series: 'etcd_operator_certificate_expiry_timestamp_seconds{namespace="ns", cluster="c", secret="good"}', values: 2592000x40}
+      - {series: 'etcd_operator_member_db_size_bytes{namespace="ns", cluster="bad", member="a"}', values: 90x40}
+      - {series: 'etcd_operator_member_db_quota_bytes{namespace="ns", cluster="bad", member="a"}', values: 100x40}
+      - {series: 'etcd_operator_member_db_size_bytes{namespace="ns", cluster="good", member="a"}', values: 70x40}
+      - {series: 'etcd_operator_member_db_quota_bytes{namespace="ns", cluster="good", member="a"}', values: 100x40}
+      - {series: 'etcd_operator_member_db_size_bytes{namespace="ns", cluster="quota-unknown", member="a"}', values: 70x40}
+      - {series: 'etcd_operator_member_db_quota_bytes{namespace="ns", cluster="quota-unknown", member="a"}', values: 0x40}
+      - {series: 'etcd_operator_cluster_alarm{namespace="ns", cluster="c", alarm="NOSPACE"}', values: 1x40}
+      - {series: 'etcd_operator_cluster_alarm{namespace="ns", cluster="c", alarm="CORRUPT"}', values: 0x40}
+      - {series: etcd_operator_controller_clusters, values: 2x20 stale}
+    alert_rule_test:
+      - alertname: EtcdSpecInvalid
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: bad}
+            exp_annotations:
+              summary: The spec of etcd cluster ns/bad is refused, so edits have no effect
+              runbook: docs/alerts.md#etcdspecinvalid
+      - {alertname: EtcdBackupStale, eval_time: 20m}
+      - alertname: EtcdBackupStale
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, backup: bad}
+            exp_annotations:
+              summary: A snapshot of backup ns/bad is over 30 minutes late
+              runbook: docs/alerts.md#etcdbackupstale
+      - alertname: EtcdChangeLogLagging
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, backup: bad}
+            exp_annotations:
+              summary: Continuous backup ns/bad is 2m 0s behind
+              runbook: docs/alerts.md#etcdchangeloglagging
+      - alertname: EtcdCertificateExpiring
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: c, secret: bad}
+            exp_annotations:
+              summary: A certificate in Secret ns/bad has less than a week left
+              runbook: docs/alerts.md#etcdcertificateexpiring
+      - alertname: EtcdQuotaNear
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: bad}
+            exp_annotations:
+              summary: etcd cluster ns/bad uses 90% of its quota
+              runbook: docs/alerts.md#etcdquotanear
+      - alertname: EtcdAlarmRaised
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ns, cluster: c, alarm: NOSPACE}
+            exp_annotations:
+              summary: etcd cluster ns/c has the alarm NOSPACE, and refuses writes
+              runbook: docs/alerts.md#etcdalarmraised
+      - {alertname: EtcdOperatorAbsent, eval_time: 20m}
+      - alertname: EtcdOperatorAbsent
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No etcd operator leads, so nothing is healed or backed up
+              runbook: docs/alerts.md#etcdoperatorabsent
