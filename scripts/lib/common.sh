@@ -2,6 +2,7 @@
 # Where things are, and how the scripts talk to the user. Sourced first by every script.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
+CHART=$ROOT/deploy/helm/etcd-operator
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/etcd-operator
 export ETCD_OPERATOR_TOOLCHAIN=$CACHE/toolchain
 export ETCD_OPERATOR_ETCD_DIR=$CACHE/etcd
@@ -25,6 +26,10 @@ die() { # LINE...
 have() { command -v "$1" >/dev/null; }
 
 digest() { sha256sum | cut -d' ' -f1; }
+
+as_json() { yq --output-format json --indent 0 'select(. != null)' "$@"; } # [YAML_FILE...]; one line a document
+
+render_chart() { helm template etcd-operator "$CHART" "$@" 2> >(grep -v 'symbolic link' >&2); } # [HELM_OPTION...]
 
 show_progress() { # LOG; ends when the log or the calling script does
   local started=$SECONDS shown=$SECONDS
