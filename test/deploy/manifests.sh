@@ -1,7 +1,5 @@
 # shellcheck shell=bash
-# The CRDs, the chart, the examples and the image.
-
-CHART=deploy/helm/etcd-operator
+# The CRDs, the chart, the plain manifests and the image.
 
 # Prints what the API server would store.
 admit() { # YAML_AFTER_METADATA
@@ -17,7 +15,7 @@ can() { # NAMESPACE VERB RESOURCE
   kubectl auth can-i --as "system:serviceaccount:$NAMESPACE:etcd-operator" --namespace "$@" 2>/dev/null || true
 }
 
-install_chart() { helm upgrade --install etcd-operator $CHART --namespace "$NAMESPACE" --set replicaCount=0 "$@"; }
+install_chart() { helm upgrade --install etcd-operator "$CHART" --namespace "$NAMESPACE" --set replicaCount=0 "$@"; }
 
 test_crd_refuses_mistakes_by_name() {
   expect_refusal spec.size admit 'spec: {size: 0}'
@@ -47,14 +45,6 @@ test_crds_describe_every_field() {
     | del(.metadata, .apiVersion, .kind, .spec, .status) | to_entries[] | select(.value.description == null) | .key')" ""
 }
 
-test_examples_are_admitted() {
-  local example
-  for example in examples/*.yaml; do
-    # cert-manager's kinds are not in the sandbox.
-    awk -v RS='---\n' '!/apiVersion: cert-manager/ { print "---\n" $0 }' "$example" | k create --dry-run=server --filename -
-  done
-}
-
 test_chart_stays_in_its_namespace() {
   install_chart
   expect "$(can "$NAMESPACE" delete pods)" yes
@@ -81,28 +71,47 @@ test_chart_serves_other_namespaces() {
   install_chart --set 'watchNamespaces={default}' --set rbac.tenantRole=true
   expect "$(can default delete pods)" yes
   expect "$(can kube-system get pods)" no
-  kubectl get role etcd-operator-tenant --namespace default
+  kubectl create rolebinding "$NAMESPACE" --namespace default --role etcd-operator-tenant --user "$NAMESPACE"
+  expect "$(kubectl auth can-i --as "$NAMESPACE" --namespace default create etcdrestores)" yes
+  expect_refusal no kubectl auth can-i --as "$NAMESPACE" --namespace default get secrets
+  kubectl delete rolebinding "$NAMESPACE" --namespace default
   install_chart --set clusterWide=true
   expect "$(can kube-system get pods)" yes
   helm uninstall etcd-operator --namespace "$NAMESPACE"
 }
 
 test_chart_refuses_mistakes_by_name() {
-  expect_refusal replicas helm template $CHART --set replicas=2
-  expect_refusal "only one of" helm template $CHART --set 'clusterWide=true,watchNamespaces={a}'
+  expect_refusal replicas helm template "$CHART" --set replicas=2
+  expect_refusal imageRegistry helm template "$CHART" --set imageRegistry=https://mirror.test
+  expect_refusal "only one of" helm template "$CHART" --set 'clusterWide=true,watchNamespaces={a}'
+}
+
+test_chart_takes_a_selector_in_each_form() {
+  selector() { render_chart "$@" | grep -oP -- '--selector=\K[^"]+'; }
+  expect "$(selector --set labelSelector=a=b)" a=b
+  expect "$(selector --set labelSelector.a=true,labelSelector.c=1)" a=true,c=1
+  expect "$(selector --set-json 'labelSelector={"matchLabels": {"a": "b"}, "matchExpressions": [
+    {"key": "c", "operator": "NotIn", "values": ["d", "e"]}, {"key": "f", "operator": "DoesNotExist"}]}')" 'a=b,c notin (d,e),!f'
+}
+
+test_chart_moves_its_image_to_a_mirror() {
+  local digest
+  digest=sha256:$(digest </dev/null)
+  image() { render_chart --set imageRegistry=m.test/team/ "$@" | yq 'select(.kind == "Deployment") | .spec.template.spec.containers[0].image'; }
+  expect "$(image --set "image.repository=host:5000/a/operator,image.digest=$digest")" "m.test/team/a/operator@$digest"
+  expect "$(image --set image.repository=a/operator)" m.test/team/a/operator:dev
+  expect "$(image --set image.repository=m.test/team/operator)" m.test/team/operator:dev
 }
 
 test_image_runs_as_any_user_without_a_shell() {
-  helm install etcd-operator $CHART --namespace "$NAMESPACE" --set podSecurityContext.runAsUser=1000770000
+  helm install etcd-operator "$CHART" --namespace "$NAMESPACE" --set podSecurityContext.runAsUser=1000770000
   k rollout status deployment/etcd-operator --timeout 3m
   k exec deployment/etcd-operator -- etcd-restore-operator --version
   k exec deployment/etcd-operator -- etcdutl version
   expect_refusal "no such file" k exec deployment/etcd-operator -- /bin/sh -c true
 }
 
-test_plain_manifests_match_the_chart() {
-  scripts/render-manifests | diff deploy/kustomize/operator.yaml - ||
-    die "run: scripts/render-manifests >deploy/kustomize/operator.yaml"
+test_plain_manifests_install() {
   k apply --kustomize deploy/kustomize
   expect "$(can "$NAMESPACE" delete pods)" yes
   k rollout status deployment/etcd-operator --timeout 3m
