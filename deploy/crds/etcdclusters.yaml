@@ -333,8 +333,18 @@ spec:
                       minimum: 0
                     policy:
                       description: >-
-                        Manual, the default: nothing that may drop an acknowledged write is done without consent.
+                        For recovery that may drop acknowledged writes. Manual, the default, says what could be lost
+                        and waits for consent. Automatic goes ahead.
                       type: string
+                    backup:
+                      description: >-
+                        The name of an EtcdBackup to recover from. A new cluster starts from what its store holds,
+                        and empty only if the store can be read and holds nothing.
+                      type: string
+                    maxLossSeconds:
+                      description: When more than this could be lost, Automatic waits for consent as Manual does.
+                      type: integer
+                      minimum: 0
             status:
               description: What etcd last said. Written by the operator.
               type: object
@@ -431,6 +441,37 @@ spec:
                       member:
                         description: The member that it names, by its ID if it has left.
                         type: string
+                incident:
+                  description: Present while no majority can return on its own data.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    id:
+                      description: Names this loss of the quorum.
+                      type: string
+                    since:
+                      description: When the quorum was found lost, as in RFC 3339.
+                      type: string
+                    survivors:
+                      description: The members whose data may be whole.
+                      type: array
+                      items: {type: string}
+                    source:
+                      description: The survivor or backup that a recovery would start from. Empty if there is none, or none yet.
+                      type: string
+                    revision:
+                      description: Its revision.
+                      type: integer
+                      format: int64
+                    loss:
+                      description: What could be lost.
+                      type: string
+                    approve:
+                      description: The value of the approve annotation that consents.
+                      type: string
+                    command:
+                      description: The kubectl command that consents.
+                      type: string
                 lastRecovery:
                   description: The last time that the cluster started anew from a snapshot.
                   type: object

@@ -76,7 +76,7 @@ void Monitor::watch_etcd(const std::stop_token& stop) {
     lock.lock();
     if (run == run_) {
       findings_ = {answering, serving, cluster_id, findings_.unresolved_host};
-      if (!answering && voters) findings_.voters = *voters;
+      if (voters && !(answering && voter)) findings_.voters = *voters;
     }
     misses = serving || run != run_ ? 0 : misses + 1;
     const Duration pause = serving ? kCheckWhileServing : std::clamp<Duration>(misses * 10ms, 50ms, 1s);

@@ -121,6 +121,36 @@ TEST_F(Nodes, LosePowerAndTheirNetwork) {
   EXPECT_EQ(claims.member_ids(), members);
 }
 
+TEST_F(Nodes, TwoAreCutOffAndReturn) {
+  ns.install_operator(kOnNode1);
+  const auto spec = [](int seconds) {
+    return "{size: 3, recovery: {policy: Automatic, afterSeconds: " + std::to_string(seconds) +
+           "}, pod: {antiAffinity: true}}";
+  };
+  create_all({{"hasty", spec(2)}, {"patient", spec(600)}});
+  const Cluster hasty(ns, "hasty");
+  const Cluster patient(ns, "patient");
+  const std::uint64_t old_id = hasty.id();
+  const Names processes = patient.processes();
+  Writer& writer = writers.front();
+  writer.verify();
+
+  const Time cut = wall_time();
+  sandbox("unplug node2 && sandbox unplug node3");
+  ns.wait_for_event("hasty", "Recovered", "survivor");
+  writer.wait_for_writes();
+  patient.wait_for("Available", "False/QuorumLost");
+
+  // The two old members have had a quorum of their own all the while.
+  sandbox("replug node2 && sandbox replug node3");
+  hasty.wait_until_settled();
+  writer.write_off(cut - 1s);
+  all_settle_with_nothing_lost();
+  EXPECT_NE(hasty.id(), old_id);
+  EXPECT_EQ(patient.processes(), processes);
+  EXPECT_EQ(patient.object()["status.lastRecovery"], "");
+}
+
 TEST_F(Nodes, GoForGoodWithTheirDisks) {
   ns.install_operator(kOnNode1);
   const auto add_volume = [&](const std::string& name, const std::string& node) {

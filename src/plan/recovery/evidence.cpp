@@ -20,7 +20,8 @@ Names recorded_voters(const View& view, bool with_joiner) {
 
 Names voters_known_to(const MemberView& member) {
   if (!member.lost.empty() || member.pod == nullptr) return {};
-  if (!member.pod->etcd) return member.report() != nullptr ? member.report()->voters : Names();
+  if (!member.pod->etcd || member.pod->etcd->members.empty())
+    return member.report() != nullptr ? member.report()->voters : Names();
   Names names;
   for (const EtcdMember& listed : member.pod->etcd->members) {
     if (!listed.learner) names.push_back(name_of_peer(listed.peer_url));
@@ -44,9 +45,14 @@ std::vector<Names> accounts_of_voters(const View& view) {
   return accounts;
 }
 
+// Its data may be whole, but its pod cannot run it, and there can be no other pod on a claim that is being deleted.
+bool is_trapped(const MemberView& member) {
+  return member.claim != nullptr && member.claim->terminating && member.reports(api::Report::State::Crashing);
+}
+
 bool lacks_majority(const View& view, const Names& voters) {
   const auto able = std::ranges::count_if(voters, [&](const std::string& name) {
-    if (const MemberView* member = view.member(name)) return !is_gone(view, *member);
+    if (const MemberView* member = view.member(name)) return !is_gone(view, *member) && !is_trapped(*member);
     return named(view.observed.pods, name) != nullptr || named(view.observed.claims, name) != nullptr;
   });
   return able < quorum_of(static_cast<int>(voters.size()));
@@ -72,8 +78,13 @@ bool is_survivor(const View& view, const MemberView& member) {
   return member.may_have_run() && !is_gone(view, member) && !member.reports(api::Report::State::Empty);
 }
 
+bool quorum_is_back(const View& view) {
+  const auto serves = [](const MemberView& member) { return member.report() != nullptr && may_be_serving(member); };
+  return view.confirmed || view.count(serves) >= quorum_of(view.voters);
+}
+
 bool quorum_is_lost(const View& view) {
-  if (view.confirmed) return false;
+  if (quorum_is_back(view)) return false;
   const auto lacks = [&](const Names& voters) { return lacks_majority(view, voters); };
   if (std::ranges::any_of(accounts_of_voters(view), lacks)) return true;
   const int answering =
@@ -86,7 +97,7 @@ bool beyond_repair(const View& view) {
   const auto lacks = [&](const Names& voters) { return lacks_majority(view, voters); };
   const std::vector<Names> accounts = accounts_of_voters(view);
   if (std::ranges::none_of(accounts, lacks)) return false;
-  if (std::ranges::all_of(accounts, lacks) && lacks(recorded_voters(view, true))) return true;
+  if (std::ranges::all_of(accounts, lacks) && lacks(recorded_voters(view, true)) && !view.any(is_trapped)) return true;
   // By one account a quorum can still form, so it is given the time to.
   const bool all_up = !view.any([&](const MemberView& member) {
     return is_survivor(view, member) && (member.report() == nullptr || !member.report()->steady);

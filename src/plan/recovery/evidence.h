@@ -10,6 +10,8 @@ bool is_gone(const View& view, const MemberView& member);
 // It has run, and its data may be whole.
 bool is_survivor(const View& view, const MemberView& member);
 
+// By etcd's word, or by the launchers' where the operator cannot reach etcd.
+bool quorum_is_back(const View& view);
 // Worth opening an incident for, which an election among members that are all up is not.
 bool quorum_is_lost(const View& view);
 // No majority can return on its own data, and no member is still taking writes.

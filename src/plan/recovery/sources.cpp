@@ -24,6 +24,16 @@ bool can_hand_over(const MemberView& member) {
   return member.report() != nullptr && (member.report()->steady || member.reports(api::Report::State::Crashing));
 }
 
+// Changes with each further loss. The quorum may have been back in between, unseen, and taken writes.
+std::string losses(const View& view) {
+  std::string text;
+  for (const MemberView& member : view.members) {
+    if (!is_gone(view, member)) continue;
+    text += member.name + (member.lost.empty() ? format_time(member.pod->stranded_since.value_or(Time{})) : "");
+  }
+  return text;
+}
+
 class Searcher {
  public:
   Searcher(const View& view, std::string scope) : view_(view) { search_.errands.scope = std::move(scope); }
@@ -83,7 +93,8 @@ class Searcher {
   }
 
   void rescue(const MemberView& member) {
-    const std::string occasion = member.pod->uid + "@" + std::to_string(revision_of(member).value_or(0));
+    const auto revision = revision_of(member);
+    const std::string occasion = member.pod->uid + "@" + (revision ? std::to_string(*revision) : losses(view_));
     const Result<Found>* outcome = run({Kind::Rescue, {.survivor = member.name}, occasion});
     if (outcome == nullptr) return wait_for("a snapshot of survivor " + member.name);
     if (*outcome) return;

@@ -118,7 +118,7 @@ Decision begin(const View& view) {
                 "this cluster has run before, but nothing is left of it; restore a backup, or delete the "
                 "EtcdCluster and create it again to start empty"};
   }
-  if (view.spec.hibernate) return {};
+  if (view.spec.hibernate && traces.empty()) return {};
   const auto going = std::ranges::find_if(observed.pods, [](const Pod& pod) {
     return (pod.note || pod.original) && pod.owner == Owner::Another && !pod.terminating;
   });

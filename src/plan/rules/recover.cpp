@@ -132,7 +132,7 @@ Decision found_from_backup(const View& view, Record record) {
 Decision recover(const View& view) {
   const Record& record = *view.record;
   if (record.incident) {
-    const bool over = view.confirmed || hibernating(view);
+    const bool over = quorum_is_back(view) || hibernating(view);
     return over ? save_incident(view, std::nullopt, "noting that the quorum is no longer lost") : follow_incident(view);
   }
   if (Decision opened = hibernating(view) ? Decision{} : open_incident(view); !opened.steps.empty()) return opened;

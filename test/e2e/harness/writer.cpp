@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "base/text.h"
 #include "e2e/harness/wait.h"
@@ -34,10 +35,11 @@ void Writer::write_until(const std::stop_token& stop) {
       if (!client) {
         client = etcd::Pool().client(options_.route ? options_.route() : cluster_.service_target(), options_.timeout);
       }
-      must(client->put(key, value));
+      const std::int64_t revision = must(client->put(key, value));
       const auto now = Clock::now();
       const std::scoped_lock lock(mutex_);
       acknowledged_[key] = value;
+      history_.push_back({key, revision, wall_time()});
       longest_pause_ = std::max(longest_pause_, std::chrono::duration_cast<Duration>(now - previous.value_or(now)));
       previous = now;
     } catch (const Failure& failure) {
@@ -87,6 +89,30 @@ void Writer::verify_copy(const etcd::Client& member, bool serializable) const {
   if (missing.empty()) return;
   throw Failure(cluster_.name() + " LOST " + std::to_string(missing.size()) + " of " + count +
                 " acknowledged writes on " + member.target().address + ", such as " + missing.begin()->first);
+}
+
+Loss Writer::write_off(Time safe) {
+  std::unique_lock lock(mutex_);
+  const std::vector<Write> history = history_;
+  lock.unlock();
+  std::set<std::string> kept;
+  eventually(cluster_.name() + " says what it has kept", [&] {
+    for (const auto& item : must(cluster_.client().range(etcd::KeyRange::prefix(prefix_))).items) kept.insert(item.key);
+    return true;
+  });
+  require(std::ranges::is_sorted(history, {}, &Write::revision),
+          "the revision of " + cluster_.name() + " went backwards");
+  const auto is_lost = [&](const Write& write) { return !kept.contains(write.key); };
+  const auto first = std::ranges::find_if(history, is_lost);
+  if (first == history.end()) return {};
+  const auto last = std::find_if_not(first, history.end(), is_lost);
+  require(std::none_of(last, history.end(), is_lost), "the lost writes are not one stretch");
+  require(first != history.begin() && first->time >= safe,
+          "LOST a write of " + format_time(first->time) + ", from before " + format_time(safe));
+  lock.lock();
+  for (const Write& write : std::ranges::subrange(first, last)) acknowledged_.erase(write.key);
+  history_.erase(history_.begin() + (first - history.begin()), history_.begin() + (last - history.begin()));
+  return {static_cast<std::size_t>(last - first), std::prev(last)->time - std::prev(first)->time};
 }
 
 void Writer::stop() { thread_ = {}; }

@@ -17,6 +17,11 @@ struct WriterOptions {
   std::function<etcd::Target()> route;
 };
 
+struct Loss {
+  std::size_t writes = 0;
+  Duration span{};  // from the last write that was kept to the last that was lost
+};
+
 // Writes a new key again and again, and remembers each write that etcd acknowledged.
 class Writer {
  public:
@@ -30,6 +35,9 @@ class Writer {
   // Requires them of one member's own copy, which needs no quorum.
   void verify_copy(const etcd::Client& member, bool serializable) const;
   void wait_for_writes() const;
+  // After a recovery: forgets the writes that it dropped, which must be the last before it and none from before `safe`.
+  // Also requires that no acknowledged write ever had a lower revision than the one before.
+  Loss write_off(Time safe);
   // From now on `verify` only reads.
   void stop();
 
@@ -38,6 +46,12 @@ class Writer {
   Duration take_longest_pause();
 
  private:
+  struct Write {
+    std::string key;
+    std::int64_t revision = 0;
+    Time time;
+  };
+
   void write_until(const std::stop_token& stop);
 
   const Cluster cluster_;
@@ -46,6 +60,7 @@ class Writer {
 
   mutable std::mutex mutex_;
   std::map<std::string, std::string> acknowledged_;
+  std::vector<Write> history_;
   std::string last_error_;
   Duration longest_pause_{};
 

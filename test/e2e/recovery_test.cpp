@@ -1,0 +1,236 @@
+// Clusters that lose a majority's data, and come back.
+
+#include <gmock/gmock.h>
+
+#include <deque>
+
+#include "base/text.h"
+#include "e2e/fixture.h"
+#include "e2e/harness/backup_objects.h"
+
+namespace etcdop::e2e {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+const std::string kInMemory = "pod: {inMemory: {sizeLimit: 512Mi}}";
+
+// With no goodbye, as when their nodes lose power.
+void kill_pods(const Cluster& cluster, const Names& names) {
+  cluster.ns().kubectl("delete pod --force --grace-period 0 " + join(names, " "));
+}
+
+Names first_pods(const Cluster& cluster, std::size_t count) {
+  Names names = names_of(cluster.pods());
+  names.resize(count);
+  return names;
+}
+
+void wait_for_new_epoch(const Cluster& cluster, const std::string& old_id) {
+  eventually(cluster.name() + " is in a new epoch", [&] {
+    const std::string id = cluster.object()["status.clusterID"];
+    return !id.empty() && id != old_id;
+  });
+  cluster.wait_until_settled();
+}
+
+// Returns the time up to which it holds every write.
+Time wait_until_backed_up(const Cluster& cluster, const std::string& backup) {
+  const std::int64_t revision = must(cluster.client(cluster.leader()).status()).revision;
+  Object object;
+  eventually(backup + " holds revision " + std::to_string(revision), [&] {
+    object = cluster.ns().get(kBackups, backup);
+    require(parse_integer(object["status.restorableRevision"]).value_or(0) >= revision, object["status"]);
+    return true;
+  });
+  return parse_time(object["status.restorableTo"]).value();
+}
+
+// Changes the routes of the operator's own pod, whose network the sandbox made.
+void route_operator(const Cluster& cluster, const std::string& verb) {
+  const std::string container =
+      split(cluster.ns().leading_operator()["status.containerStatuses.0.containerID"], '/').back();
+  for (const std::string& address : each(cluster.pods(), "status.podIP")) {
+    run("file=$(grep -ls " + container +
+        " /proc/[0-9]*/cgroup | head -n 1) && nsenter --net=\"${file%cgroup}ns/net\" ip route " + verb + " blackhole " +
+        address);
+  }
+}
+
+class Recovery : public NamespaceTest {
+ protected:
+  void SetUp() override { install_definitions(); }
+
+  // The spec of a continuous backup of `cluster`, on a store that lasts as long as the test.
+  std::string continuous(const std::string& cluster) {
+    if (!minio) {
+      grant_access(ns, minio.emplace(StoreServer::Kind::Minio, StoreServer::Transport::Plain,
+                                     sandbox_setting("SANDBOX_ADDRESS")));
+    }
+    return "etcdCluster: {name: " + cluster +
+           "}, createBucket: true, backupPolicy: {continuous: true, maxBackups: 1}, " +
+           storage(*minio, "vault/" + cluster);
+  }
+
+  std::optional<StoreServer> minio;
+};
+
+TEST_F(Recovery, InMemoryComesBackByItself) {
+  ns.install_operator();
+  apply_backup(ns, "log", continuous("fast"));
+  const Cluster cluster =
+      create("fast", "{size: 3, " + kInMemory + ", recovery: {policy: Automatic, backup: log, afterSeconds: 3}}");
+  Writer writer(cluster, {.interval = 100ms});
+
+  step("An operator that is cut off from healthy members recovers nothing");
+  const Names processes = cluster.processes();
+  route_operator(cluster, "add");
+  cluster.wait_for("Available", "False/QuorumLost");
+  throughout(6s, "no member is touched",
+             [&] { return cluster.processes() == processes && cluster.object()["status.incident"].empty(); });
+  route_operator(cluster, "del");
+  cluster.patch("{recovery: {afterSeconds: 300}}");
+  cluster.wait_until_settled();
+
+  const auto survive = [&](std::size_t victims) {
+    step("Kill " + std::to_string(victims) + " of " + cluster.object()["spec.size"]);
+    const Time safe = wait_until_backed_up(cluster, "log");
+    const std::string id = cluster.object()["status.clusterID"];
+    kill_pods(cluster, first_pods(cluster, victims));
+    wait_for_new_epoch(cluster, id);
+    writer.wait_for_writes();
+    step(std::to_string(writer.write_off(safe).writes) + " writes were lost");
+    writer.verify();
+    return cluster.object()["status.lastRecovery.source"];
+  };
+  EXPECT_THAT(survive(2), StartsWith("survivor fast-"));
+  ns.wait_for_event("fast", "Recovered", "survivor");
+  cluster.patch("{size: 5}");
+  cluster.wait_until_settled();
+  EXPECT_THAT(survive(3), StartsWith("survivor fast-"));
+  EXPECT_EQ(survive(5), "EtcdBackup log");
+  ns.wait_for_event("fast", "Recovered", "EtcdBackup log");
+}
+
+TEST_F(Recovery, ManualWaitsForConsentToEachIncident) {
+  ns.install_operator();
+  ns.kubectl("create secret generic root --from-literal password=open-sesame");
+  const Cluster cluster =
+      create("careful", "{size: 3, TLS: {auto: {}}, auth: {rootSecret: root}, pod: {" + kClaim + "}}",
+             {"careful-client-tls", "root"});
+  Writer writer(cluster);
+  writer.stop();
+  writer.verify();
+  const std::string id = cluster.object()["status.clusterID"];
+  const Names members = names_of(cluster.pods());
+
+  step("Two volumes go, and the third member restarts, after which its etcd answers no client");
+  ns.stop_operator();
+  ns.kubectl("delete persistentvolumeclaim --wait=false " + members[0] + " " + members[1]);
+  ns.kubectl("delete pod " + join(members, " "));
+  ns.start_operator();
+  cluster.wait_for("Recovering", "False/AwaitingConsent", "survivor " + members[2]);
+  const Object asking = cluster.object();
+  EXPECT_EQ(asking["status.phase"], "Failed");
+  EXPECT_EQ(asking.texts("status.incident.survivors"), Names{members[2]});
+  EXPECT_THAT(asking["status.incident.loss"], HasSubstr("after revision " + asking["status.incident.revision"]));
+  EXPECT_EQ(names_of(cluster.pods()), Names{members[2]});
+
+  step("The consent outlasts the operator, and the snapshot on its disk");
+  ns.stop_operator();
+  run(asking["status.incident.command"]);
+  ns.start_operator();
+  wait_for_new_epoch(cluster, id);
+  writer.verify();
+  EXPECT_GT(must(cluster.client(cluster.leader()).put("after", "")), parse_integer(asking["status.incident.revision"]));
+  EXPECT_EQ(cluster.object()["status.lastRecovery.revision"], asking["status.incident.revision"]);
+  EXPECT_EQ(cluster.object()["status.incident"], "");
+  EXPECT_FALSE(ns.get(kube::kClaims, members[2]).terminating());
+
+  step("With nothing left, not even Automatic starts empty, and the old consent is void");
+  cluster.patch("{recovery: {policy: Automatic}}");
+  const std::string second_id = cluster.object()["status.clusterID"];
+  ns.stop_operator();
+  ns.kubectl("delete persistentvolumeclaim,pod --selector etcd_cluster=careful");
+  ns.start_operator();
+  cluster.wait_for("Recovering", "False/AwaitingConsent", "all data");
+  EXPECT_THAT(cluster.pods(), testing::IsEmpty());
+  run(cluster.object()["status.incident.command"]);
+  wait_for_new_epoch(cluster, second_id);
+  EXPECT_THAT(must(cluster.client(cluster.leader()).range({"after"})).items, testing::IsEmpty());
+}
+
+TEST_F(Recovery, ASurvivorIsSavedBeforeItIsDeletedAndTooGreatALossAsks) {
+  ns.install_operator();
+  // Only snapshots, and none but the first in this test's time.
+  minio.emplace(StoreServer::Kind::Minio, StoreServer::Transport::Plain, sandbox_setting("SANDBOX_ADDRESS"));
+  grant_access(ns, *minio);
+  apply_backup(ns, "daily",
+               "etcdCluster: {name: old}, createBucket: true, backupPolicy: {backupIntervalInSecond: 86400}, " +
+                   storage(*minio, "vault/old"));
+  const Cluster cluster = create("old", "{size: 2, version: 3.2.17, recovery: {backup: daily}}");
+  wait_for_success(ns, kBackups, "daily");
+  Writer writer(cluster);
+  writer.stop();
+  writer.verify();
+
+  const std::string id = cluster.object()["status.clusterID"];
+  const Names members = names_of(cluster.pods());
+  kill_pods(cluster, {members[0]});
+  cluster.wait_for("Recovering", "False/AwaitingConsent", "survivor " + members[1]);
+  ns.stop_operator();
+  kill_pods(cluster, {members[1]});
+  cluster.patch("{size: 1, recovery: {policy: Automatic}}");
+  ns.start_operator();
+  wait_for_new_epoch(cluster, id);
+  writer.verify();
+
+  // No copy holds these, and the operator sees the cluster take them for longer than it may lose.
+  cluster.patch("{recovery: {maxLossSeconds: 1}}");
+  Writer unsaved(cluster);
+  eventually("some seconds of writes", [&] { return unsaved.acknowledged() > 12; });
+  ns.stop_operator();
+  kill_pods(cluster, first_pods(cluster, 1));
+  ns.start_operator();
+  cluster.wait_for("Recovering", "False/AwaitingConsent", "maxLossSeconds");
+  EXPECT_THAT(cluster.pods(), testing::IsEmpty());
+}
+
+using Rebirth = Recovery;
+
+TEST_F(Rebirth, InMemoryOutlivesItsDefinitions) {
+  ns.install_operator();
+  const std::string spec = "{size: 1, " + kInMemory + ", recovery: {policy: Automatic, backup: log}}";
+  const Cluster cluster(ns, "phoenix");
+  const auto apply_cluster = [&] { cluster.apply(spec); };
+  const auto apply_log = [&] { apply_backup(ns, "log", continuous("phoenix")); };
+  apply_log();
+  apply_cluster();
+  cluster.wait_until_settled();
+  std::deque<Writer> writers;
+
+  for (const bool cluster_first : {true, false}) {
+    writers.emplace_back(cluster).stop();
+    wait_until_backed_up(cluster, "log");
+    remove_definitions();
+    // A sole member would otherwise hold on for a successor.
+    ns.kubectl("delete pod --grace-period 1 --selector etcd_cluster=phoenix");
+    install_definitions();
+    if (cluster_first) {
+      apply_cluster();
+      cluster.wait_for("Available", "False", "EtcdBackup log");
+      EXPECT_THAT(cluster.pods(), testing::IsEmpty());
+      apply_log();
+    } else {
+      apply_log();
+      eventually("the backup waits", [&] { return ns.get(kBackups, "log")["status.Reason"].contains("phoenix"); });
+      apply_cluster();
+    }
+    cluster.wait_until_settled();
+    for (const Writer& writer : writers) writer.verify();
+  }
+}
+
+}  // namespace
+}  // namespace etcdop::e2e
