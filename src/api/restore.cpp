@@ -45,6 +45,19 @@ void read_source(Reader& spec, RestoreSpec& restore) {
   }
 }
 
+void read_point(Reader& spec, RestoreSpec& restore) {
+  restore.to_revision = spec.integer("toRevision", 1, INT64_MAX);
+  // An empty one, as a template may leave it, must not pass for "the latest".
+  if (!spec.raw("toTime").is_null()) {
+    restore.to_time = parse_time(spec.string("toTime"));
+    if (!restore.to_time) spec.refuse("toTime", "must be a time with its zone, such as 2026-02-27T13:05:09Z");
+  }
+  if (restore.to_revision && restore.to_time) spec.refuse("toTime", "give either this or toRevision");
+  if ((restore.to_revision || restore.to_time) && !restore.snapshot.empty()) {
+    spec.refuse("backup.snapshot", "is a single state, so it cannot go with toRevision or toTime");
+  }
+}
+
 }  // namespace
 
 RestoreSpec read_restore_spec(const Json& json, Findings& findings) {
@@ -52,14 +65,11 @@ RestoreSpec read_restore_spec(const Json& json, Findings& findings) {
   RestoreSpec restore;
   read_target(spec, restore);
   read_source(spec, restore);
+  read_point(spec, restore);
   restore.encryption_secret = spec.name("encryptionSecret");
   restore.keep_replaced = spec.boolean("keepReplaced").value_or(true);
   if (const auto seconds = spec.integer("ttlSecondsAfterFinished", 0, INT32_MAX)) {
     restore.time_to_live = std::chrono::seconds(*seconds);
-  }
-  // Ignoring these would restore another point than the one asked for.
-  for (const char* key : {"toRevision", "toTime"}) {
-    if (!spec.raw(key).is_null()) spec.refuse(key, "needs a continuous backup, which this release does not support");
   }
   return restore;
 }
@@ -67,7 +77,10 @@ RestoreSpec read_restore_spec(const Json& json, Findings& findings) {
 std::string restore_id(const std::string& name, const RestoreSpec& spec) {
   const std::string& path = spec.storage.path;
   const std::string bare_path = path.contains("://") ? path.substr(path.find("://") + 3) : path;
-  return to_hex(stable_hash(join({name, spec.storage.type, bare_path, spec.backup, spec.snapshot}, "\n")));
+  std::vector<std::string> parts{name, spec.storage.type, bare_path, spec.backup, spec.snapshot};
+  if (spec.to_revision) parts.push_back("revision " + std::to_string(*spec.to_revision));
+  if (spec.to_time) parts.push_back("time " + std::to_string(spec.to_time->time_since_epoch().count()));
+  return to_hex(stable_hash(join(parts, "\n")));
 }
 
 }  // namespace etcdop::api

@@ -16,6 +16,10 @@ struct RestoreSpec {
   std::string backup;
   std::string snapshot;  // with `backup`: the last part of an object's name; empty means the latest
 
+  // A point in a continuous backup. At most one of the two.
+  std::optional<std::int64_t> to_revision;
+  std::optional<Time> to_time;
+
   std::string encryption_secret;
   bool keep_replaced = true;
   std::optional<Duration> time_to_live;

@@ -8,8 +8,6 @@
 #include <array>
 #include <csignal>
 
-#include "base/spawn.h"
-
 namespace etcdop::backup {
 
 std::string sibling_program(const std::string& name) {
@@ -18,7 +16,7 @@ std::string sibling_program(const std::string& name) {
   return access(beside.c_str(), X_OK) == 0 ? beside.native() : name;
 }
 
-Result<Process> Process::start(std::vector<std::string> command, Errors errors) {
+Result<Process> Process::start(std::vector<std::string> command, Errors errors, Environment environment) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return fail(system_error("socketpair"));
   FileDescriptor ours(ends[0]);
@@ -27,7 +25,7 @@ Result<Process> Process::start(std::vector<std::string> command, Errors errors) 
   std::vector<int> streams{STDIN_FILENO, STDOUT_FILENO};
   if (errors == Errors::WithOutput) streams.push_back(STDERR_FILENO);
   command[0] = sibling_program(command[0]);
-  const auto pid = spawn(std::move(command), theirs.get(), streams);
+  const auto pid = spawn(std::move(command), theirs.get(), streams, environment);
   // Never NotFound, which a restore would take for a missing backup.
   if (!pid) return fail(Code::Internal, pid.error().message);
   return Process(*pid, std::move(ours));

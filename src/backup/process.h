@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/spawn.h"
 #include "base/time.h"
 
 namespace etcdop::backup {
@@ -18,7 +19,8 @@ class Process {
   enum class Errors { Inherited, WithOutput };
 
   // `command[0]` is looked for beside this program, and then on PATH.
-  static Result<Process> start(std::vector<std::string> command, Errors errors);
+  static Result<Process> start(std::vector<std::string> command, Errors errors,
+                               Environment environment = Environment::Inherited);
   Process(Process&& other) noexcept;
   ~Process();
 

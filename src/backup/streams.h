@@ -12,6 +12,11 @@ namespace etcdop::backup {
 using store::Sink;
 using store::Source;
 
+// `bytes` must outlive it.
+inline Source stream_of(std::string_view bytes) {
+  return [bytes](const Sink& sink) { return sink(bytes); };
+}
+
 // The first encrypts, and any may decrypt.
 using Keys = std::vector<std::string>;
 // From an encryptionSecret: `key`, then older ones under names such as `key-2025`.

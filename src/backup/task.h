@@ -13,6 +13,9 @@
 // The two come from one image, so this is no stored format.
 namespace etcdop::backup {
 
+// Of the etcd and etcdutl in our image.
+inline constexpr int kNewestMinor = 5;
+
 struct Location {
   store::Config store;
   std::string key;  // of one object, or of a series
@@ -20,12 +23,17 @@ struct Location {
   Keys keys;  // empty means no encryption
   // The bucket is made on first use, so until then it counts as holding nothing.
   bool creates_bucket = false;
+  // How far its change log is known to go, from an EtcdBackup's status.
+  std::string reported_timeline;
+  std::int64_t reported_revision = 0;
 };
 
 // A state in a backup's history. At most one of the two is set; neither means the latest.
 struct Point {
   std::optional<std::int64_t> revision;
   std::optional<Time> time;
+
+  [[nodiscard]] bool is_latest() const { return !revision && !time; }
 };
 
 // A founder's launcher.
@@ -51,11 +59,12 @@ struct Task {
     Inspect,  // finds or makes one object with a whole snapshot of `point`, and reads it through
     Deliver,  // streams a backup to founders
     Rescue,   // stores the data of the one of `members`, which has no quorum
+    Follow,   // ships every change, with snapshots as for Backup, until it is stopped or fails
   };
   Kind kind = Kind::Survey;
   Location location;
 
-  // For Backup.
+  // For Backup and Follow.
   std::vector<etcd::Target> members;
   std::string owner;
   bool needs_quorum = true;
@@ -64,6 +73,10 @@ struct Task {
   bool compress = false;
   bool verify = false;
   api::Retention retention;
+
+  // For Follow, of its snapshots.
+  api::Schedule schedule;
+  Duration timeout{};
 
   // For Inspect.
   Point point;
@@ -86,16 +99,33 @@ struct Outcome {
   std::optional<Time> time;    // unknown for a single object
   std::optional<Time> oldest;  // in the series
   Duration duration{};
-  std::string damage;  // why an Inspect settled for an earlier point
-  // Neither undoes a Backup.
+  std::string damage;  // why an Inspect or a Survey settled for an earlier point
+  // Neither undoes a Backup. For an Inspect, the first names a bad snapshot that the change log made up for.
   std::string verify_problem;
   std::string prune_problem;
+};
+
+// How a Follow stands, once its timeline has a snapshot.
+struct LogState {
+  std::string timeline;
+  std::string cause;                // why it began, unless it was carried on
+  std::int64_t revision = 0;        // the last that is stored
+  Time changed;                     // when that was received
+  std::optional<Time> complete_to;  // every write acknowledged before this is stored
+  bool idle = false;                // a member is being watched, and all that it has sent is stored
+  std::int64_t from_revision = 0;
+  Time from;
+  std::optional<Time> earlier_from;  // the first point of earlier timelines
+  std::string problem;               // with storing changes
+  std::string snapshot_problem;
+  std::optional<Outcome> snapshot;  // once for each; with no `sha256` if it was only found
 };
 
 struct Progress {
   std::string phase;  // CamelCase
   std::int64_t bytes = 0;
   std::int64_t total = 0;  // 0 if unknown
+  std::optional<LogState> log;
 };
 using Reporter = std::function<void(const Progress&)>;
 

@@ -16,6 +16,8 @@ constexpr Duration kGrace = 3s;
 
 Error cancelled() { return {Code::Unavailable, "cancelled"}; }
 
+}  // namespace
+
 Result<Outcome> supervise(const Task& task, const Reporter& report, const std::stop_token& stop, Duration timeout) {
   auto worker = Process::start({kWorkerProgram, "serve"}, Process::Errors::Inherited);
   RETURN_IF_ERROR(worker);
@@ -54,8 +56,6 @@ Result<Outcome> supervise(const Task& task, const Reporter& report, const std::s
   return fail(Code::Internal, std::string(kWorkerProgram) + " ended with code " + std::to_string(code) +
                                   (code == 128 + SIGKILL ? "; the operator's memory limit may be too low" : ""));
 }
-
-}  // namespace
 
 Result<Outcome> Workers::run(const Task& task, const Reporter& report, const std::stop_token& stop, Duration timeout) {
   std::unique_lock lock(mutex_);

@@ -1,6 +1,7 @@
 // etcd-backup-worker: the only program that talks to object stores. The operator starts one for each task, and
 // `etcd-operator export` becomes `etcd-backup-worker export`.
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -41,6 +42,7 @@ struct ExportOptions {
   std::string secret_folder;
   std::string ca_file;
   std::string key_file;
+  Point point;
   store::Config store;
 };
 
@@ -89,18 +91,32 @@ Result<Location> locate(const ExportOptions& options) {
   return location;
 }
 
+// `file` appears only once it is whole.
+Result<> save(const Source& source, const std::string& file) {
+  std::string draft = file + ".XXXXXX";
+  const FileDescriptor output(mkostemp(draft.data(), O_CLOEXEC));
+  // Never NotFound, which would be taken for a missing part of the backup.
+  if (!output) return fail(Code::Invalid, system_error(file).message);
+  auto saved = source([&](std::string_view bytes) { return output.write_all(bytes); });
+  if (saved && (fsync(output.get()) != 0 || rename(draft.c_str(), file.c_str()) != 0)) saved = fail(system_error(file));
+  if (!saved) unlink(draft.c_str());
+  return saved;
+}
+
 Result<> export_snapshot(const ExportOptions& options) {
   const auto location = locate(options);
   RETURN_IF_ERROR(location);
-  const auto store = location->store.provider == store::Provider::Folder
-                         ? store::open_directory(location->store.endpoint)
-                         : store::open(location->store);
+  const auto store = open_store(location->store);
   RETURN_IF_ERROR(store);
-  const Task task{.location = *location};
+  const Task task{.location = *location, .point = options.point};
   const Work work{task, **store, [](const Progress&) {}};
-  const auto outcome =
-      find_object(work).and_then([&](const std::string& key) { return fetch_to_file(work, key, "", options.output); });
+  const auto outcome = recreate(work, [&](const Source& snapshot, std::optional<std::int64_t>) {
+    return save(snapshot, options.output).transform([&] { return location->key; });
+  });
   RETURN_IF_ERROR(outcome);
+  if (!outcome->verify_problem.empty()) {
+    std::cerr << "etcd-operator export: started from an earlier snapshot: " << outcome->verify_problem << '\n';
+  }
   std::cout << "Exported " << outcome->key << " to " << options.output << ": revision " << outcome->revision
             << ", SHA-256 " << outcome->sha256 << '\n';
   return {};
@@ -111,9 +127,21 @@ int run_export(int count, char** arguments) {
   CLI::App app("Turns a backup into a plain snapshot file, checking it on the way. Needs no Kubernetes.",
                "etcd-operator export");
   app.add_option("source", options.source,
-                 "A file, or s3://, gs://, abs:// or oss://<bucket>/<key>; a periodic backup's path means its latest")
+                 "A file, or s3://, gs://, abs:// or oss://<bucket>/<key>; the path of a periodic or continuous backup "
+                 "means its latest state")
       ->required();
   app.add_option("-o,--output,output", options.output, "The snapshot file to write")->required();
+  auto* to_revision =
+      app.add_option("--to-revision", options.point.revision, "For a continuous backup: the last revision to include")
+          ->check(CLI::Range(std::int64_t{1}, std::int64_t{INT64_MAX}).description(""));
+  const auto set_time = [&](const std::string& text) {
+    options.point.time = parse_time(text);
+    if (!options.point.time) throw CLI::ValidationError("--to-time", "must be a time such as 2026-02-27T13:05:09Z");
+    if (*options.point.time > wall_time()) throw CLI::ValidationError("--to-time", "is in the future");
+  };
+  app.add_option_function<std::string>("--to-time", set_time,
+                                       "For a continuous backup: the state at this time, as in RFC 3339")
+      ->excludes(to_revision);
   app.add_option("--secret", options.secret_folder,
                  "A folder with a file for each key of the store's Secret [your own cloud identity]")
       ->check(CLI::ExistingDirectory);

@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <future>
 
-#include "backup/series.h"
 #include "backup/snapshot.h"
-#include "backup/worker/work.h"
+#include "backup/worker/route.h"
 #include "base/text.h"
 #include "etcd/client.h"
 
@@ -61,39 +60,17 @@ Result<Donor> choose_donor(const Task& task) {
 Result<> check_not_burying(const Work& work, const Origin& origin, std::int64_t revision) {
   constexpr std::int64_t kEmpty = 1;
   if (revision > kEmpty && !work.task.restore_pending) return {};
-  const auto latest = find_object(work);
+  const auto latest = find_route(work);
   // Credentials that can only write are common, and have to do without this.
   if (failed_with(latest, Code::NotFound) || failed_with(latest, Code::Forbidden)) return {};
   RETURN_IF_ERROR(latest);
-  const auto labels = work.store.labels(*latest);
+  if (latest->snapshot.empty() || latest->revision == kEmpty) return {};
+  const auto labels = work.store.labels(latest->snapshot);
   RETURN_IF_ERROR(labels);
-  if (origin_in(*labels).related_to(origin) || revision_in(*labels) == kEmpty) return {};
+  if (origin_in(*labels).related_to(origin)) return {};
   return fail(Code::NotReady, std::string(revision > kEmpty ? "an EtcdRestore is pending" : "this cluster is empty") +
-                                  ", and a snapshot now would bury " + *latest +
+                                  ", and a snapshot now would bury " + latest->snapshot +
                                   ", which is from another cluster; restore that, or choose another path");
-}
-
-Result<> prune(const Work& work, const Origin& origin, Outcome& outcome) {
-  const std::string& series = work.task.location.key;
-  const auto objects = work.store.list(series + "_v");
-  RETURN_IF_ERROR(objects);
-  std::vector<Entry> entries = entries_of(series, *objects);
-  if (!entries.empty()) outcome.oldest = entries.front().time;
-  if (!outcome.verify_problem.empty()) return {};
-  const auto keys = expired(entries, work.task.retention, {outcome.key, outcome.revision, *outcome.time}, origin,
-                            [&](const std::string& key) {
-                              work.report({"Pruning"});
-                              return work.store.labels(key).transform(origin_in);
-                            });
-  RETURN_IF_ERROR(keys);
-  for (const std::string& key : *keys) {
-    if (work.stop.stop_requested()) return fail(Code::Unavailable, "it ran out of time");
-    work.report({"Pruning"});
-    RETURN_IF_ERROR(work.store.remove(key));
-    std::erase_if(entries, [&](const Entry& entry) { return entry.key == key; });
-  }
-  outcome.oldest = entries.empty() ? outcome.time : entries.front().time;
-  return {};
 }
 
 Result<> upload(const Work& work, const Donor& donor, const Origin& origin, Outcome& outcome) {
@@ -110,9 +87,11 @@ Result<> upload(const Work& work, const Donor& donor, const Origin& origin, Outc
     });
   };
   Digest digest;
-  Source stream = work.metered(checked(from_etcd, digest), "Uploading", donor.status.db_size);
-  if (task.compress) stream = compressed(std::move(stream));
-  if (!task.location.keys.empty()) stream = encrypted(std::move(stream), task.location.keys.front());
+  Contents contents;
+  Source plain = checked(from_etcd, digest);
+  // A replay has to know exactly where it starts.
+  if (task.kind == Task::Kind::Follow) plain = inspected(std::move(plain), contents);
+  const Source stream = work.packed(work.metered(std::move(plain), "Uploading", donor.status.db_size), task.compress);
   const auto put = [&] {
     outcome.size = 0;
     return work.store.put(outcome.key, labels_for(origin, outcome.revision), [&](const Sink& sink) {
@@ -130,12 +109,17 @@ Result<> upload(const Work& work, const Donor& donor, const Origin& origin, Outc
     stored = work.store.create_bucket().and_then(put);
   }
   outcome.sha256 = digest.sha256;
+  outcome.revision = std::max(outcome.revision, contents.revision);
   return stored;
 }
 
 }  // namespace
 
-Result<Outcome> take_snapshot(const Work& work) {
+Result<etcd::Status> current_status(const Task& task) {
+  return choose_donor(task).transform([](const Donor& donor) { return donor.status; });
+}
+
+Result<Outcome> store_snapshot(const Work& work) {
   const Task& task = work.task;
   work.report({"Connecting"});
   const auto donor = choose_donor(task);
@@ -150,16 +134,20 @@ Result<Outcome> take_snapshot(const Work& work) {
   RETURN_IF_ERROR(check_not_burying(work, origin, outcome.revision));
   RETURN_IF_ERROR(upload(work, *donor, origin, outcome));
   outcome.duration = wall_time() - *outcome.time;
+  return outcome;
+}
+
+void prove_and_prune(const Work& work, Outcome& outcome) {
+  const Task& task = work.task;
 
   if (task.verify) {
     if (const auto proven = verify(work, outcome); !proven) outcome.verify_problem = proven.error().message;
   }
   const bool has_limits = task.retention != api::Retention{};
   if (task.location.is_series || has_limits) {
-    const auto pruned = prune(work, origin, outcome);
+    const auto pruned = prune(work, outcome);
     if (!pruned && has_limits) outcome.prune_problem = pruned.error().message;
   }
-  return outcome;
 }
 
 }  // namespace etcdop::backup

@@ -1,43 +1,35 @@
 #include "backup/worker/work.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "backup/series.h"
 #include "backup/snapshot.h"
+#include "backup/worker/route.h"
 #include "launcher/restore_channel.h"
 
 namespace etcdop::backup {
 namespace {
 
-Result<std::vector<Entry>> list_series(const Work& work) {
-  const std::string& series = work.task.location.key;
-  return work.store.list(series + "_v").transform([&](const auto& objects) { return entries_of(series, objects); });
-}
-
-// Adds what the object's name and labels say.
-Result<Outcome> described(const Work& work, Outcome outcome) {
-  const auto labels = work.store.labels(outcome.key);
-  RETURN_IF_ERROR(labels);
-  outcome.cluster_id = origin_in(*labels).cluster_id;
-  if (outcome.revision == 0) outcome.revision = revision_in(*labels).value_or(0);
-  for (const Entry& entry : entries_of(work.task.location.key, {{outcome.key}})) outcome.time = entry.time;
-  return outcome;
-}
-
 Result<Outcome> survey(const Work& work) {
-  const Location& location = work.task.location;
-  const auto entries = list_series(work);
-  if (failed_with(entries, Code::NotFound) && location.creates_bucket) return Outcome{};
-  RETURN_IF_ERROR(entries);
-  if (!location.is_series && !location.key.ends_with('/')) {
-    auto single = described(work, {.key = location.key});
-    if (!failed_with(single, Code::NotFound)) return single;
-  }
-  if (entries->empty()) return Outcome{};
-  const Entry& newest = entries->back();
-  return described(
-      work, {.key = newest.key, .size = newest.size, .revision = newest.revision, .oldest = entries->front().time});
+  const auto route = find_route(work);
+  if (failed_with(route, Code::NotFound) && work.task.location.creates_bucket) return Outcome{};
+  RETURN_IF_ERROR(route);
+  return Outcome{.key = route->snapshot,
+                 .size = route->snapshot_size,
+                 .revision = route->revision,
+                 .cluster_id = route->cluster_id,
+                 .time = route->time,
+                 .oldest = route->oldest,
+                 .damage = route->gap};
+}
+
+// A replayed state is stored, so that any process can deliver the very same bytes later.
+Result<Outcome> inspect(const Work& work) {
+  return recreate(work, [&](const Source& snapshot, std::optional<std::int64_t> replayed) -> Result<std::string> {
+    if (!replayed) return snapshot([](std::string_view) { return Result<>(); }).transform([] { return std::string(); });
+    const std::string key = LogNames(work.task.location.key).replayed_key(*replayed, wall_time());
+    const auto stored = work.store.put(key, {}, work.packed(snapshot, /*compress=*/true));
+    if (!stored) return fail(stored.error().during("storing the replayed state"));
+    (void)prune_replayed(work);  // the backup's own retention tries too
+    return key;
+  });
 }
 
 // One download serves all. A founder that fails is left for the next try, and does not hold up the others.
@@ -89,15 +81,14 @@ Source Work::metered(Source source, std::string phase, std::int64_t total) const
   };
 }
 
-Result<std::string> find_object(const Work& work) {
-  const Location& location = work.task.location;
-  const auto exact = location.key.ends_with('/') ? fail(Code::NotFound, "there is no snapshot under " + location.key)
-                                                 : work.store.labels(location.key);
-  if (exact && !location.is_series) return location.key;
-  const auto entries = list_series(work);
-  if (entries && !entries->empty()) return entries->back().key;
-  if (!entries && (exact || entries.error().code == Code::Unavailable)) return fail(entries.error());
-  return exact.transform([&](const store::Labels&) { return location.key; });
+Source Work::packed(Source plain, bool compress) const {
+  if (compress) plain = compressed(std::move(plain));
+  return task.location.keys.empty() ? plain : encrypted(std::move(plain), task.location.keys.front());
+}
+
+Result<std::unique_ptr<store::Store>> open_store(const store::Config& config) {
+  const bool is_directory = config.provider == store::Provider::Folder && config.bucket.empty();
+  return is_directory ? store::open_directory(config.endpoint) : store::open(config);
 }
 
 Result<Outcome> fetch(const Work& work, const std::string& key, const std::string& phase, const Sink& sink) {
@@ -119,19 +110,6 @@ Result<Outcome> fetch(const Work& work, const std::string& key, const std::strin
                  .etcd_version = contents.cluster_version};
 }
 
-Result<Outcome> fetch_to_file(const Work& work, const std::string& key, const std::string& phase,
-                              const std::filesystem::path& file) {
-  std::string draft = file.native() + ".XXXXXX";
-  const FileDescriptor output(mkostemp(draft.data(), O_CLOEXEC));
-  if (!output) return fail(system_error(file.native()));
-  auto outcome = fetch(work, key, phase, [&](std::string_view bytes) { return output.write_all(bytes); });
-  if (outcome && (fsync(output.get()) != 0 || rename(draft.c_str(), file.c_str()) != 0)) {
-    outcome = fail(system_error(file.native()));
-  }
-  if (!outcome) unlink(draft.c_str());
-  return outcome;
-}
-
 Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop) {
   RETURN_IF_ERROR(store::check_key(task.location.key));
   const auto store = store::open(task.location.store);
@@ -141,7 +119,12 @@ Result<Outcome> perform(const Task& task, const Reporter& report, const std::sto
     case Task::Kind::Survey:
       return survey(work);
     case Task::Kind::Backup:
-      return take_snapshot(work);
+      return store_snapshot(work).transform([&](Outcome outcome) {
+        prove_and_prune(work, outcome);
+        return outcome;
+      });
+    case Task::Kind::Follow:
+      return fail(follow(work));
     case Task::Kind::Rescue:
       return rescue(work);
     case Task::Kind::Deliver:
@@ -149,11 +132,7 @@ Result<Outcome> perform(const Task& task, const Reporter& report, const std::sto
     case Task::Kind::Inspect:
       break;
   }
-  return find_object(work).and_then([&](const std::string& key) {
-    return fetch(work, key, "Verifying", [](std::string_view) { return Result<>(); })
-        .and_then([&](const Outcome& outcome) { return described(work, outcome); })
-        .transform_error([&](const Error& error) { return error.during(task.location.store.bucket + "/" + key); });
-  });
+  return inspect(work);
 }
 
 }  // namespace etcdop::backup

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <stop_token>
 
 #include "backup/task.h"
@@ -17,20 +16,35 @@ struct Work {
 
   // The same stream, which reports its progress and fails once `stop` is requested.
   [[nodiscard]] Source metered(Source source, std::string phase, std::int64_t total = 0) const;
+  // The same stream, as it is stored: encrypted if the location has a key.
+  [[nodiscard]] Source packed(Source plain, bool compress) const;
 };
 
 Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop);
 
-Result<Outcome> take_snapshot(const Work& work);
+// A Folder with no bucket means that very directory.
+Result<std::unique_ptr<store::Store>> open_store(const store::Config& config);
+
+// Of a member that holds every acknowledged write.
+Result<etcd::Status> current_status(const Task& task);
+// The two halves of a Backup.
+Result<Outcome> store_snapshot(const Work& work);
+void prove_and_prune(const Work& work, Outcome& outcome);
+
+Result<> prune(const Work& work, Outcome& outcome);
+Result<> prune_replayed(const Work& work);
+
+Error follow(const Work& work);
 Result<Outcome> rescue(const Work& work);
 
-// The object that the task's location names, or else the newest of that series.
-Result<std::string> find_object(const Work& work);
 // Streams the plain snapshot in the object `key`. What `sink` has seen is good only if this succeeds.
 Result<Outcome> fetch(const Work& work, const std::string& key, const std::string& phase, const Sink& sink);
-// `file` appears only once it is whole.
-Result<Outcome> fetch_to_file(const Work& work, const std::string& key, const std::string& phase,
-                              const std::filesystem::path& file);
+
+// Reads `snapshot` to its end. It is a stored object's, or else comes from a replay to the revision `replayed`, and
+// then the result is its key.
+using Keeper = std::function<Result<std::string>(const Source& snapshot, std::optional<std::int64_t> replayed)>;
+// Gives `keep` a snapshot of the task's point. It may do so again after a failure.
+Result<Outcome> recreate(const Work& work, const Keeper& keep);
 
 // Reads a stored snapshot back, and starts a scratch etcd on it.
 Result<> verify(const Work& work, const Outcome& stored);

@@ -1,10 +1,12 @@
-// EtcdBackup: finds out when a snapshot is due, has a worker take it, and reports.
+// EtcdBackup: finds out when a snapshot is due, has a worker take it, and reports. A continuous one keeps a worker
+// running, which times its own snapshots.
 
 #include "api/restore.h"
 #include "backup/series.h"
 #include "backup/workers.h"
 #include "base/text.h"
 #include "controller/backup/location.h"
+#include "controller/backup/log_status.h"
 #include "controller/backup/object_job.h"
 #include "controller/metrics.h"
 
@@ -24,6 +26,13 @@ constexpr Metrics::Name kDue{"etcd_operator_backup_due_timestamp_seconds",
 constexpr Metrics::Name kLastSize{"etcd_operator_backup_last_size_bytes", "Stored size of the last good snapshot"};
 constexpr Metrics::Name kLastDuration{"etcd_operator_backup_last_duration_seconds", "How long the last good run took"};
 constexpr Metrics::Name kFailures{"etcd_operator_backup_consecutive_failures", "Failed tries since the last good run"};
+constexpr Metrics::Name kLag{"etcd_operator_backup_change_log_lag_seconds",
+                             "How far back the writes go that may not be in the store"};
+
+// How often a continuous backup looks for other members, Secrets and certificates.
+constexpr Duration kReviewInterval = 10s;
+// A cluster that comes back should be protected again within a second or so.
+constexpr Duration kEagerTime = 10min;
 
 void remove_old_finalizer(const Subject& subject) {
   Json finalizers = at(subject.object, {"metadata", "finalizers"});
@@ -72,8 +81,8 @@ class BackupHandler : public Handler {
     api::Findings findings;
     spec_ = api::read_backup_spec(at(subject.object, {"spec"}), findings);
     check_path(findings);
-    const bool periodic = spec_.schedule.periodic();
-    if (!periodic) status.erase("nextRun");
+    const bool periodic = spec_.is_series();
+    if (!spec_.schedule.periodic() || spec_.continuous) status.erase("nextRun");
     // Only the original leaves a Reason with no phase, and it never tried again.
     const bool ended_by_original = !status.contains("phase") && !string_at(status, {"Reason"}).empty();
     if (!periodic && ended_by_original) return std::nullopt;
@@ -81,8 +90,12 @@ class BackupHandler : public Handler {
       status.erase("nextRun");
       status.update({{"phase", "Invalid"}, {"Reason", join(findings.errors, "; ")}});
       status["succeeded"] = !periodic && bool_at(status, {"succeeded"});
-      return std::nullopt;
+      if (!spec_.continuous) return std::nullopt;
+      log_.note_interruption(subject, "InvalidSpec", "", wall_time());
+      return kReviewInterval;  // for the lag
     }
+    if (spec_.continuous) return follow(subject);
+    forget_log(status);
     if (!periodic && bool_at(status, {"succeeded"})) {
       status["phase"] = "Succeeded";
       status.erase("Reason");
@@ -107,7 +120,7 @@ class BackupHandler : public Handler {
     if (storage.path.empty()) return;
     if (const auto path = store::parse_path(storage.path); !path) {
       findings.errors.push_back(storage.field + ".path: " + path.error().message);
-    } else if (path->key.ends_with('/') && !spec_.schedule.periodic()) {
+    } else if (path->key.ends_with('/') && !spec_.is_series()) {
       findings.errors.push_back(storage.field + ".path: must name an object, so it cannot end with a slash");
     }
   }
@@ -138,15 +151,16 @@ class BackupHandler : public Handler {
     last_ = std::min(*found->time, wall_time());
     subject.status.update({{"succeeded", true},
                            {"restorableFrom", format_time(*found->oldest)},
-                           {"restorableTo", format_time(*found->time)}});
+                           {"restorableTo", format_time(*found->time)},
+                           {"restorableRevision", found->revision}});
     subject.status.erase("Reason");
     const std::string object = object_name(location, found->key);
     subject.set({"Succeeded", true, "Stored", object});
-    if (string_at(subject.status, {"lastSnapshot", "object"}) != object) note_snapshot(subject, object, *found);
+    note_found(subject, object, *found);
     return {};
   }
 
-  Result<> take(Subject& subject, const backup::Location& location) {
+  Result<Task> task_for(const Subject& subject, const backup::Location& location) const {
     auto members = members_to_back_up(subject.context, subject.key.ns, spec_);
     RETURN_IF_ERROR(members);
     Task task{.kind = Task::Kind::Backup,
@@ -162,11 +176,86 @@ class BackupHandler : public Handler {
       RETURN_IF_ERROR(cluster);
       task.owner = string_at(*cluster, {"metadata", "uid"});
     }
-    const auto outcome = workers_.run(task, subject.reporter(), subject.stop, spec_.timeout);
+    return task;
+  }
+
+  Result<> take(Subject& subject, const backup::Location& location) {
+    const auto task = task_for(subject, location);
+    RETURN_IF_ERROR(task);
+    const auto outcome = workers_.run(*task, subject.reporter(), subject.stop, spec_.timeout);
     RETURN_IF_ERROR(outcome);
     last_ = outcome->time;
     report(subject, object_name(location, outcome->key), *outcome);
+    subject.status.update({{"succeeded", true},
+                           {"restorableFrom", format_time(outcome->oldest.value_or(*outcome->time))},
+                           {"restorableTo", format_time(*outcome->time)},
+                           {"restorableRevision", outcome->revision}});
+    subject.status.erase("Reason");
+    subject.set({"Succeeded", true, "Stored", object_name(location, outcome->key)});
     return {};
+  }
+
+  // Returns only once the worker has ended.
+  Duration follow(Subject& subject) {
+    const auto task = locate_backup(subject.context, options_, subject.key, spec_).and_then([&](const auto& location) {
+      return task_for(subject, location);
+    });
+    const Result<> ended = task ? keep_worker(subject, *task) : fail(task.error());
+    subject.status.erase("progress");
+    if (ended || !subject.may_act()) return subject.may_act() ? 0s : 1s;
+
+    const Error& error = ended.error();
+    const bool waiting = error.code == Code::NotReady;
+    if (failures_++ == 0) failing_since_ = wall_time();
+    // The first failure may be no more than an election.
+    if (failures_ > 1 && std::exchange(warned_of_, error.message) != error.message)
+      subject.warn("BackupFailed", error.message);
+    subject.status.update(
+        {{"succeeded", false}, {"Reason", error.message}, {"phase", waiting ? "Waiting" : "Retrying"}});
+    subject.set({"Succeeded", false, reason_for(error), error.message});
+    log_.note_interruption(subject, reason_for(error), error.message, wall_time());
+    if (wall_time() - failing_since_ > kEagerTime) return 5s;
+    return task ? backoff(failures_, 100ms, waiting ? 2s : 5s) : 500ms;
+  }
+
+  // Succeeds if the worker was stopped because its task is out of date.
+  Result<> keep_worker(Subject& subject, const Task& given) {
+    Task task = given;
+    task.kind = Task::Kind::Follow;
+    task.schedule = spec_.schedule;
+    task.timeout = spec_.timeout;
+    note_reported(task.location, subject.status);
+    std::stop_source stop;
+    const std::stop_callback relay(subject.stop, [&] { stop.request_stop(); });
+    Time reviewed = wall_time();
+    bool unpublished = false;
+    const backup::Reporter first_snapshot = subject.reporter();
+    const auto hear = [&](const backup::Progress& progress) {
+      if (!progress.log && progress.bytes > 0) first_snapshot(progress);
+      if (const auto& log = progress.log) {
+        if (log->snapshot) report(subject, object_name(task.location, log->snapshot->key), *log->snapshot);
+        if (log_.note(subject, *log, wall_time()) || log->snapshot || unpublished) unpublished = !subject.publish();
+        if (log->complete_to) {
+          failures_ = 0;
+          warned_of_.clear();
+        }
+        export_metrics(subject);
+      }
+      if (!subject.may_act()) stop.request_stop();
+      if (wall_time() - reviewed < kReviewInterval) return;
+      if (is_outdated(subject, given)) stop.request_stop();
+      reviewed = wall_time();
+    };
+    const auto ended = backup::supervise(task, hear, stop.get_token());
+    return stop.stop_requested() ? Result<>() : fail(ended.error());
+  }
+
+  // A worker goes from member to member by itself, so one that is still good is enough.
+  bool is_outdated(const Subject& subject, const Task& task) const {
+    const auto location = locate_backup(subject.context, options_, subject.key, spec_);
+    if (location && encode(Task{.location = *location}) != encode(Task{.location = task.location})) return true;
+    const auto members = members_to_back_up(subject.context, subject.key.ns, spec_);
+    return members && std::ranges::find_first_of(*members, task.members) == members->end();
   }
 
   static void note_snapshot(Subject& subject, const std::string& object, const Outcome& outcome) {
@@ -176,16 +265,16 @@ class BackupHandler : public Handler {
          {"lastSnapshot", {{"object", object}, {"size", outcome.size}, {"revision", outcome.revision}}}});
   }
 
+  static void note_found(Subject& subject, const std::string& object, const Outcome& outcome) {
+    if (string_at(subject.status, {"lastSnapshot", "object"}) != object) note_snapshot(subject, object, outcome);
+  }
+
   void report(Subject& subject, const std::string& object, const Outcome& outcome) const {
+    if (outcome.sha256.empty()) return note_found(subject, object, outcome);
     Json& status = subject.status;
     note_snapshot(subject, object, outcome);
     status["lastSnapshot"].update({{"sha256", outcome.sha256}, {"durationMilliseconds", outcome.duration.count()}});
-    status.update({{"succeeded", true},
-                   {"etcdVersion", outcome.etcd_version},
-                   {"restorableFrom", format_time(outcome.oldest.value_or(*outcome.time))},
-                   {"restorableTo", format_time(*outcome.time)}});
-    status.erase("Reason");
-    subject.set({"Succeeded", true, "Stored", object});
+    status["etcdVersion"] = outcome.etcd_version;
     subject.announce("BackupSucceeded", "stored " + object + " (" + std::to_string(outcome.size) + " bytes)");
     const auto conclude = [&](const std::string& type, const std::string& failure, const std::string& problem) {
       subject.set({type, problem.empty(), problem.empty() ? type : failure, problem});
@@ -225,6 +314,8 @@ class BackupHandler : public Handler {
     metrics_.set(kLastSize, labels_, number("size"));
     metrics_.set(kLastDuration, labels_, number("durationMilliseconds") / 1000);
     metrics_.set(kFailures, labels_, failures_);
+    if (spec_.continuous)
+      metrics_.set(kLag, labels_, std::chrono::duration<double>(log_.lag(subject, wall_time())).count());
   }
 
   const BackupOptions& options_;
@@ -236,6 +327,11 @@ class BackupHandler : public Handler {
   std::optional<Time> last_;
   int failures_ = 0;
   Time retry_at_;
+
+  // Of a continuous backup.
+  LogStatus log_;
+  Time failing_since_;
+  std::string warned_of_;
 };
 
 }  // namespace

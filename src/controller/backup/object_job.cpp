@@ -6,7 +6,8 @@
 namespace etcdop::controller {
 namespace {
 
-constexpr std::size_t kMostThreads = 256;
+// Each continuous backup keeps one.
+constexpr std::size_t kMostThreads = 4096;
 constexpr Duration kProgressInterval = 3s;
 
 Key key_of(const Json& object) {

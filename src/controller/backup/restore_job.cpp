@@ -6,6 +6,7 @@
 #include "backup/workers.h"
 #include "base/text.h"
 #include "controller/backup/location.h"
+#include "controller/backup/log_status.h"
 #include "controller/backup/object_job.h"
 #include "controller/backup/restore_target.h"
 #include "controller/cluster/access.h"
@@ -13,12 +14,13 @@
 namespace etcdop::controller {
 namespace {
 
+using backup::kNewestMinor;
 using backup::Location;
 using backup::Outcome;
 using backup::Task;
 
-// Of the etcdutl in our image.
-constexpr int kNewestMinor = 5;
+// A change is stored well within this, so a point as young may still be on its way.
+constexpr Duration kShippingTime = 3s;
 // So that one download can serve all founders.
 constexpr Duration kPatienceWithFounders = 15s;
 
@@ -132,7 +134,8 @@ class RestoreHandler : public Handler {
     auto location = locate(subject.context, options_, ns, source.storage, spec_.backup,
                            spec_.encryption_secret.empty() ? source.encryption_secret : spec_.encryption_secret);
     RETURN_IF_ERROR(location);
-    location->is_series = spec_.snapshot.empty() && (!object || source.schedule.periodic());
+    location->is_series = spec_.snapshot.empty() && (!object || source.is_series());
+    if (object) note_reported(*location, at(*object, {"status"}));
     if (!spec_.snapshot.empty()) location->key = location->key.substr(0, location->key.rfind('/') + 1) + spec_.snapshot;
     return location;
   }
@@ -146,11 +149,18 @@ class RestoreHandler : public Handler {
     if (target != nullptr) RETURN_IF_ERROR(check_restorable(target->observed));
     const auto location = find_source(subject);
     RETURN_IF_ERROR(location);
-    const auto snapshot =
-        workers_.run({Task::Kind::Inspect, *location}, subject.reporter(), subject.stop).and_then([&](Outcome found) {
-          return check_version(found, target).transform([&] { return found; });
-        });
+    if (spec_.to_time && *spec_.to_time > wall_time() + 1min) {
+      return refuse(subject, {Code::Unsupported, "spec.toTime: " + format_time(*spec_.to_time) + " is in the future"});
+    }
+    if (const Duration wait = time_to_arrive(subject); wait > 0s) return wait;
+    const Task inspect{.kind = Task::Kind::Inspect, .location = *location, .point = {spec_.to_revision, spec_.to_time}};
+    const auto snapshot = workers_.run(inspect, subject.reporter(), subject.stop).and_then([&](Outcome found) {
+      return check_version(found, target).transform([&] { return found; });
+    });
     if (!snapshot) return refuse(subject, snapshot.error());
+    if (!snapshot->verify_problem.empty()) {
+      subject.warn("SnapshotDamaged", "replayed from an earlier snapshot: " + snapshot->verify_problem);
+    }
 
     RestoreOrder order{
         .request = {id, subject.key.name, {snapshot->sha256}}, .restore_uid = subject.uid, .key = snapshot->key};
@@ -159,6 +169,7 @@ class RestoreHandler : public Handler {
     order.replaced = kept.key;
     order.request.seed.revision_bump = backup::revision_bump(snapshot->revision, kept.revision, wall_time());
     order.revision = snapshot->revision;
+    order.time = snapshot->time ? format_time(*snapshot->time) : "";
 
     if (!subject.may_act()) return 1s;
     const Key cluster{subject.key.ns, spec_.cluster};
@@ -173,6 +184,12 @@ class RestoreHandler : public Handler {
     subject.announce("RestoreStarted", "restoring " + object_name(*location, order.key) + " into " + spec_.cluster);
     subject.status["phase"] = "Restoring";
     return 0s;
+  }
+
+  [[nodiscard]] Duration time_to_arrive(const Subject& subject) const {
+    const auto created = parse_time(string_at(subject.object, {"metadata", "creationTimestamp"}));
+    const auto written_by = spec_.to_revision && created ? std::min(*created, started_) : spec_.to_time;
+    return written_by ? *written_by + kShippingTime - wall_time() : 0s;
   }
 
   [[nodiscard]] Result<> check_restorable(const plan::Observed& cluster) const {
@@ -269,6 +286,7 @@ class RestoreHandler : public Handler {
       subject.status["snapshot"] = {{"object", object_name(*location, order.key)},
                                     {"sha256", order.request.seed.sha256},
                                     {"revision", order.revision}};
+      if (!order.time.empty()) subject.status["snapshot"]["time"] = order.time;
       if (!order.replaced.empty()) subject.status["replacedSnapshot"] = object_name(*location, order.replaced);
     }
     const bool begun = target.has_begun(order.request.id);
@@ -323,6 +341,7 @@ class RestoreHandler : public Handler {
   const api::Version& default_version_;
   backup::Workers& workers_;
   api::RestoreSpec spec_;
+  const Time started_ = wall_time();
   int failures_ = 0;
   std::optional<Time> waiting_since_;
 };

@@ -29,6 +29,7 @@ std::string encode(const RestoreOrder& order) {
                {"key", order.key},
                {"replaced", order.replaced},
                {"revision", order.revision}});
+  if (!order.time.empty()) json["time"] = order.time;
   return to_text(json);
 }
 
@@ -36,8 +37,12 @@ std::optional<RestoreOrder> decode_restore_order(std::string_view text) {
   const auto request = plan::decode_restore_request(text);
   if (!request) return std::nullopt;
   const Json json = Json::parse(text);
-  return RestoreOrder{*request, string_at(json, {"restoreUID"}), string_at(json, {"key"}),
-                      string_at(json, {"replaced"}), integer_at(json, {"revision"})};
+  return RestoreOrder{*request,
+                      string_at(json, {"restoreUID"}),
+                      string_at(json, {"key"}),
+                      string_at(json, {"replaced"}),
+                      integer_at(json, {"revision"}),
+                      string_at(json, {"time"})};
 }
 
 bool RestoreTarget::has_begun(const std::string& restore_id) const {

@@ -15,6 +15,7 @@ struct RestoreOrder {
   std::string key;       // of the object that was verified, so that "the latest" cannot change meanwhile
   std::string replaced;  // the key of the snapshot of what was there before, if there is one
   std::int64_t revision = 0;
+  std::string time;  // of the state, if it is known
 
   bool operator==(const RestoreOrder&) const = default;
 };

@@ -55,7 +55,7 @@ TEST(BackupSpec, NamesTheFieldAtFault) {
            {R"("encryptionSecret": "other/key")", "spec.encryptionSecret"},
            {R"("backupPolicy": {"backupIntervalInSecond": -5})", "backupIntervalInSecond"},
            {R"("backupPolicy": {"maxBackups": -1})", "maxBackups"},
-           {R"("backupPolicy": {"continuous": true})", "continuous: is not supported"},
+           {R"("backupPolicy": {"continuous": "yes"})", "spec.backupPolicy.continuous"},
            {R"("backupPolicy": {"schedule": "0 25 * * *"})", "\"25\" is not valid for the hour"},
            {R"("backupPolicy": {"schedule": "0 0 30 2 *"})", "never comes"},
            {R"("backupPolicy": {"schedule": "@daily", "backupIntervalInSecond": 5})", "either this or"}}) {
@@ -71,7 +71,11 @@ TEST(RestoreSpec, NamesTheFieldAtFault) {
            {R"({"etcdCluster": {"name": "c", "size": 0}, "backup": {"name": "b"}})", "spec.etcdCluster.size"},
            {R"({"etcdCluster": {"name": "c"}, "backup": {"name": "../other/b"}})", "spec.backup.name"},
            {R"({"etcdCluster": {"name": "c"}, "backup": {"name": "b", "snapshot": "../x"}})", "spec.backup.snapshot"},
-           {R"({"etcdCluster": {"name": "c"}, "backup": {"name": "b"}, "toRevision": 4})", "spec.toRevision"}}) {
+           {R"({"etcdCluster": {"name": "c"}, "backup": {"name": "b"}, "toRevision": 0})", "spec.toRevision"},
+           {R"({"etcdCluster": {"name": "c"}, "backup": {"name": "b"}, "toTime": ""})", "spec.toTime: must be a time"},
+           {R"({"etcdCluster": {"name": "c"}, "backup": {"name": "b"}, "toTime": "2026-02-27T13:05:09"})", "its zone"},
+           {R"({"backup": {"name": "b"}, "toRevision": 4, "toTime": "2026-02-27T13:05:09Z"})", "this or toRevision"},
+           {R"({"backup": {"name": "b", "snapshot": "s"}, "toRevision": 4})", "is a single state"}}) {
     EXPECT_THAT(errors_in(api::read_restore_spec, json), HasSubstr(error));
   }
 }

@@ -1,18 +1,10 @@
 // The formats, and etcd-backup-worker against real etcd.
 
-#include <gmock/gmock.h>
-
 #include <future>
 
-#include "backup/process.h"
 #include "backup/series.h"
 #include "backup/snapshot.h"
-#include "backup/workers.h"
-#include "e2e/harness/backup_stores.h"
-#include "e2e/harness/wait.h"
-#include "etcd/client.h"
-#include "pki/encoding.h"
-#include "unit/etcd/server.h"
+#include "unit/backup/fixture.h"
 
 namespace etcdop::backup {
 namespace {
@@ -23,11 +15,6 @@ using testing::HasSubstr;
 
 const bool isolated = (e2e::isolate_network(), true);
 const std::string key(32, 'k');
-
-template <typename T>
-std::string refusal(const Result<T>& result) {
-  return result ? "it succeeded" : result.error().message;
-}
 
 Source source_of(std::string bytes, std::size_t piece = 10'007) {
   return [bytes = std::move(bytes), piece](const Sink& sink) -> Result<> {
@@ -45,11 +32,6 @@ Result<std::string> drain(const Source& source) {
     return Result<>();
   }));
   return all;
-}
-
-std::string flipped(std::string bytes, std::size_t offset) {
-  bytes[offset] ^= 1;
-  return bytes;
 }
 
 TEST(Formats, VersionOneStaysReadable) {
@@ -92,41 +74,6 @@ TEST(Formats, EncryptionNoticesEveryKindOfChange) {
   EXPECT_EQ(must(read_keys({{"key", key + "\n"}, {"key-old", key + "2"}, {"note", "x"}})), Keys({key, key + "2"}));
   EXPECT_THAT(refusal(read_keys({{"key", "password"}})), HasSubstr("32 random bytes"));
 }
-
-class Worker : public testing::Test {
- protected:
-  struct Etcd {
-    explicit Etcd(const std::string& version = "3.5.16")
-        : server(version), client(etcd::Pool().client(server.target(), 30s)) {
-      server.start();
-      e2e::eventually("etcd serves", [&] { return client.health().has_value(); });
-    }
-    // Returns the last revision.
-    std::int64_t fill(int count, std::size_t size) const {
-      std::int64_t revision = 0;
-      for (int index = 0; index < count; ++index)
-        revision = must(client.put(std::to_string(index), pki::random_bytes(size)));
-      return revision;
-    }
-    etcd::Server server;
-    etcd::Client client;
-  };
-
-  [[nodiscard]] Location place(const std::string& name, bool is_series = false) const {
-    return {{.provider = store::Provider::Folder, .bucket = "b", .endpoint = folder.path()}, name, is_series, {}, true};
-  }
-  static Task backup_of(const Etcd& etcd, Location location) {
-    return {.kind = Task::Kind::Backup, .location = std::move(location), .members = {etcd.server.target()}};
-  }
-  Result<Outcome> run(const Task& task, const Reporter& report = [](const Progress&) {}) {
-    return workers.run(task, report, {});
-  }
-  Result<Outcome> inspect(Location location) { return run({Task::Kind::Inspect, std::move(location)}); }
-  static std::string program() { return sibling_program("etcd-operator"); }
-
-  e2e::TemporaryFolder folder;
-  Workers workers{1};
-};
 
 TEST_F(Worker, ReadsTheRevisionAndVersionOfEveryEtcd) {
   for (const std::string version : {"3.1.12", "3.2.17", "3.3.15", "3.4.23", "3.5.16"}) {

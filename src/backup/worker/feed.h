@@ -1,0 +1,73 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "backup/segment.h"
+#include "etcd/client.h"
+
+namespace etcdop::backup {
+
+// A place in a cluster's history.
+struct Position {
+  std::uint64_t cluster_id = 0;
+  std::int64_t revision = 0;
+  std::vector<etcd::Change> changes;  // of that revision, if they are known
+};
+
+// Every revision after a position, in order, from whichever member is in touch with a quorum. It holds a bounded
+// backlog, and leaves the rest in etcd's history. Safe to share between threads.
+class Feed {
+ public:
+  Feed(const etcd::Pool& pool, std::vector<etcd::Target> members, Position start);
+
+  // Waits until a segment is due, which it is at once when the watch breaks. Empty only once all has been taken and
+  // the feed has ended.
+  std::vector<Revision> take();
+  // Asks the member in use, as far as that is quick.
+  Lifetimes lifetimes_in(const std::vector<Revision>& revisions);
+
+  void close() { thread_.request_stop(); }
+  // Expired if the cluster's history does not go on from where the feed is.
+  [[nodiscard]] std::optional<Error> end() const;
+  // A time such that no write acknowledged before it has a later revision than `stored`.
+  std::optional<Time> complete_to(std::int64_t stored);
+  // Whether a member is being watched, and has sent nothing after `stored`.
+  [[nodiscard]] bool is_idle_at(std::int64_t stored) const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // What a linearizable read that began at `time` found.
+  struct Sighting {
+    Time time;
+    std::int64_t revision = 0;
+  };
+
+  void run(const std::stop_token& stop);
+  Result<> follow(const etcd::Target& member, const std::stop_token& stop);
+  Result<> keep_sighting(const etcd::Client& client, const std::stop_token& stop);
+  Result<> check(const etcd::Client& client, const etcd::ChangeBatch& batch) const;
+  Result<> add(const etcd::ChangeBatch& batch, const std::stop_token& stop);
+
+  const etcd::Pool pool_;
+  const std::vector<etcd::Target> members_;
+  Lifetimes lifetimes_;  // belongs to the taker
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  Position position_;  // of the last revision received; only the watch changes it
+  std::deque<Revision> backlog_;
+  std::int64_t weight_ = 0;
+  Clock::time_point due_;
+  Time last_time_;
+  std::optional<etcd::Target> watched_;
+  std::optional<Error> end_;
+  std::deque<Sighting> sightings_;
+  std::optional<Time> complete_to_;
+  std::jthread thread_;
+};
+
+}  // namespace etcdop::backup

@@ -1,0 +1,174 @@
+// Turns a point in a backup into one whole snapshot.
+
+#include <format>
+
+#include "api/version.h"
+#include "backup/snapshot.h"
+#include "backup/worker/prefetch.h"
+#include "backup/worker/replayer.h"
+#include "backup/worker/route.h"
+#include "backup/worker/scratch.h"
+
+namespace etcdop::backup {
+namespace {
+
+constexpr char kPhase[] = "Replaying";
+
+// One try, along one route.
+class Attempt {
+ public:
+  Attempt(const Work& work, const Route& route) : work_(work), route_(route) {}
+
+  Result<Outcome> run(const Keeper& keep) {
+    const Location& location = work_.task.location;
+    damage_ = route_.gap;
+    revision_ = route_.revision;
+    time_ = route_.time;
+    if (!damage_.empty() && !work_.task.settle_for_last_good && route_.segments.empty()) return fail(damaged());
+
+    auto outcome = route_.segments.empty() ? pass_on(keep) : replay(keep);
+    if (!outcome) {
+      return fail(snapshot_failed_ ? outcome.error().during(location.store.bucket + "/" + route_.snapshot)
+                                   : outcome.error());
+    }
+    outcome->cluster_id = route_.cluster_id;
+    outcome->time = time_;
+    outcome->oldest = route_.oldest;
+    if (!damage_.empty()) outcome->damage = damaged().message;
+    return outcome;
+  }
+
+  [[nodiscard]] bool snapshot_failed() const { return snapshot_failed_; }
+
+ private:
+  [[nodiscard]] Error damaged() const {
+    return {Code::Corrupt, std::format("{}; the last point before it that can be restored is revision {}, of {}",
+                                       damage_, revision_, format_time(*time_))};
+  }
+
+  Result<Outcome> pass_on(const Keeper& keep) {
+    Result<Outcome> found;
+    const Source snapshot = [&](const Sink& sink) -> Result<> {
+      found = fetch(work_, route_.snapshot, "Verifying", sink);
+      snapshot_failed_ = !found;
+      RETURN_IF_ERROR(found);
+      return {};
+    };
+    RETURN_IF_ERROR(keep(snapshot, std::nullopt));
+    return found;
+  }
+
+  Result<Outcome> replay(const Keeper& keep) {
+    Prefetch prefetch(work_.task.location.store, route_.segments);
+    Scratch scratch;
+    const auto base = scratch.load(work_, route_.snapshot, kPhase);
+    snapshot_failed_ = !base;
+    RETURN_IF_ERROR(base);
+    if (const auto version = api::parse_version(base->etcd_version); version && version->minor > kNewestMinor) {
+      return fail(Code::Unsupported,
+                  std::format("the backup is from a newer etcd, 3.{}, than this operator can replay", version->minor));
+    }
+    const auto client = scratch.start(work_, kPhase);
+    RETURN_IF_ERROR(client);
+    Replayer replayer(*client);
+    if (const auto done = replayer.prepare().and_then([&] { return apply_segments(prefetch, replayer); }); !done) {
+      return fail(scratch.explain(done.error()));
+    }
+    if (!damage_.empty() && !work_.task.settle_for_last_good) return fail(damaged());
+
+    Digest digest;
+    Contents contents;
+    const Source state = [&](const Sink& sink) -> Result<> {
+      const Source from_etcd = [&](const Sink& next) { return client->snapshot(next, 1min, work_.stop); };
+      RETURN_IF_ERROR(work_.metered(inspected(checked(from_etcd, digest), contents), kPhase)(sink));
+      if (replayer.revision() == revision_ && contents.revision <= revision_) return {};
+      return fail(Code::Internal, std::format("the replay did not end at revision {}", revision_));
+    };
+    return keep(state, revision_).transform([&](const std::string& key) {
+      // The version is the source's: any etcd can run what the scratch one has written.
+      return Outcome{
+          .key = key, .sha256 = digest.sha256, .revision = contents.revision, .etcd_version = base->etcd_version};
+    });
+  }
+
+  // Goes as far as the point, or as the first segment that is damaged.
+  Result<> apply_segments(Prefetch& prefetch, Replayer& replayer) {
+    const auto& [location, point] = std::tie(work_.task.location, work_.task.point);
+    revision_ = route_.base->revision;
+    time_ = route_.base->time;
+    Progress progress{kPhase};
+    for (const Span& span : route_.segments) progress.total += span.size;
+    for (const Span& span : route_.segments) {
+      auto segment = prefetch.next().and_then(
+          [&](const std::string& stored) { return open_segment(stored, span, route_.base->timeline, location.keys); });
+      if (!segment) {
+        const Error error = segment.error().during("segment " + location.store.bucket + "/" + span.key);
+        // The snapshot has been read with these keys, so a segment that they do not fit is at fault.
+        if (error.code != Code::Corrupt && error.code != Code::NotFound && error.code != Code::Invalid)
+          return fail(error);
+        damage_ = error.message;
+        return {};
+      }
+      for (Revision& revision : segment->revisions) {
+        if (revision.number <= revision_) continue;
+        if (revision.number > point.revision.value_or(INT64_MAX) || revision.time > point.time.value_or(Time::max())) {
+          return {};
+        }
+        if (work_.stop.stop_requested()) return fail(Code::Unavailable, "cancelled");
+        revision_ = revision.number;
+        time_ = revision.time;
+        RETURN_IF_ERROR(replayer.apply(std::move(revision), segment->lifetimes));
+      }
+      progress.bytes += span.size;
+      work_.report(progress);
+    }
+    return {};
+  }
+
+  const Work& work_;
+  const Route& route_;
+  std::int64_t revision_ = 0;
+  std::optional<Time> time_;
+  std::string damage_;
+  bool snapshot_failed_ = false;
+};
+
+Result<Route> require_route(const Work& work, const std::set<std::string>& unusable) {
+  auto route = find_route(work, unusable);
+  if (route ? !route->snapshot.empty() : route.error().code != Code::Forbidden) return route;
+  // The store words it, and needs no right to list for that.
+  const std::string& key = work.task.location.key;
+  const auto exact =
+      key.ends_with('/') ? fail(Code::NotFound, "there is no snapshot under " + key) : work.store.labels(key);
+  if (failed_with(exact, Code::NotFound) && (route || work.task.point.is_latest())) return fail(exact.error());
+  return route ? fail(Code::Unavailable, "the backup changed while it was being read") : route;
+}
+
+}  // namespace
+
+Result<Outcome> recreate(const Work& work, const Keeper& keep) {
+  std::set<std::string> unusable;
+  std::optional<Error> passed_over;
+  for (auto route = require_route(work, unusable);;) {
+    if (!route) return fail(passed_over.value_or(route.error()));
+    Attempt attempt(work, *route);
+    auto outcome = attempt.run(keep);
+    if (outcome && passed_over) outcome->verify_problem = passed_over->message;
+    const bool is_damage = failed_with(outcome, Code::Corrupt) || failed_with(outcome, Code::NotFound);
+    if (!route->base || !is_damage) return outcome;
+
+    // An earlier snapshot and a longer replay give the very same state.
+    if (attempt.snapshot_failed()) {
+      unusable.insert(route->snapshot);
+      if (!passed_over) passed_over = outcome.error();
+    }
+    // Or retention has moved on meanwhile, and left a newer snapshot.
+    auto next = require_route(work, unusable);
+    if (next && next->snapshot == route->snapshot && next->gap == route->gap) return outcome;
+    if (next && passed_over && (!next->base || next->base->timeline != route->base->timeline))
+      return fail(*passed_over);
+    route = std::move(next);
+  }
+}
+
+}  // namespace etcdop::backup

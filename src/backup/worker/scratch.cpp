@@ -1,0 +1,167 @@
+#include "backup/worker/scratch.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "pki/certificate.h"
+
+namespace etcdop::backup {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+constexpr Duration kPatience = 15min;
+constexpr std::string_view kScratchPrefix = "etcd-verify-";
+
+// A worker that was killed leaves its folder behind.
+void remove_abandoned_folders(const fs::path& parent) {
+  std::error_code error;
+  for (fs::directory_iterator entry(parent, error), end; !error && entry != end; entry.increment(error)) {
+    if (entry->path().filename().native().starts_with(kScratchPrefix) &&
+        entry->last_write_time(error) < fs::file_time_type::clock::now() - 1h && !error) {
+      fs::remove_all(entry->path(), error);
+    }
+  }
+}
+
+// Bound and not listening, with SO_REUSEADDR: nobody else is given the port, and etcd can still take it.
+struct ReservedPort {
+  FileDescriptor holder{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  int number = 0;
+
+  ReservedPort() {
+    const int yes = 1;
+    setsockopt(holder.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    if (bind(holder.get(), generic, size) == 0 && getsockname(holder.get(), generic, &size) == 0) {
+      number = ntohs(address.sin_port);
+    }
+  }
+  [[nodiscard]] std::string address() const { return host_and_port("127.0.0.1", number); }
+};
+
+// etcd would take any ETCD_ variable of ours for a flag.
+Result<Process> launch(const std::vector<std::string>& command) {
+  return Process::start(command, Process::Errors::WithOutput, Environment::Empty);
+}
+
+void keep_last_words(std::string& words, std::string_view more) {
+  words += more;
+  words.erase(0, words.size() - std::min<std::size_t>(words.size(), 400));
+}
+
+// Waits until `done` says so, or else until the program ends well.
+Result<> await(const Work& work, const std::string& phase, const std::string& name, Process& process,
+               const std::function<bool()>& done = nullptr) {
+  const auto started = Clock::now();
+  std::string last_words;
+  while (const auto output = process.read(Clock::now() - started < 2s ? 10ms : 200ms)) {
+    keep_last_words(last_words, *output);
+    if (work.stop.stop_requested() || Clock::now() - started > kPatience) {
+      return fail(Code::Unavailable, name + " did not finish in time");
+    }
+    work.report({phase});
+    if (done && done()) return {};
+  }
+  const int code = process.wait();
+  if (code == 0 && !done) return {};
+  // The snapshot has passed its checksum, so the cause is more likely here, such as a full volume.
+  return fail(Code::Internal, name + " ended with code " + std::to_string(code) + ": " + std::string(trim(last_words)));
+}
+
+}  // namespace
+
+Scratch::Scratch() {
+  std::error_code ignored;  // `load` reports it
+  const fs::path parent = fs::temp_directory_path(ignored);
+  remove_abandoned_folders(parent);
+  std::string pattern = parent / (std::string(kScratchPrefix) + "XXXXXX");
+  if (!parent.empty() && mkdtemp(pattern.data()) != nullptr) folder_ = pattern;
+}
+
+Scratch::~Scratch() {
+  etcd_.reset();
+  std::error_code ignored;
+  fs::remove_all(folder_, ignored);
+}
+
+Result<Outcome> Scratch::load(const Work& work, const std::string& key, const std::string& phase) {
+  if (folder_.empty()) return fail(Code::Invalid, "a scratch etcd needs a writable volume at /tmp");
+  const fs::path path = folder_ / "snapshot";
+  const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (!file) return fail(Code::Internal, system_error(path.native()).message);
+  return fetch(work, key, phase, [&](std::string_view bytes) { return file.write_all(bytes); });
+}
+
+// With auth on, etcd takes the name in a client's certificate for the user. It also keeps other processes out.
+Result<etcd::Tls> Scratch::write_certificates() const {
+  const Time from = wall_time() - 1h;
+  const Time until = from + 24h * 30;
+  const auto ca = pki::make_ca("scratch", from, until);
+  RETURN_IF_ERROR(ca);
+  const auto leaf = pki::issue(*ca, {"root", {}, {"127.0.0.1"}, true, true, from, until});
+  RETURN_IF_ERROR(leaf);
+  for (const auto& [name, pem] : {std::pair("ca", ca->certificate), {"cert", leaf->certificate}, {"key", leaf->key}}) {
+    const FileDescriptor file(open((folder_ / name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    RETURN_IF_ERROR(file.write_all(pem));
+  }
+  return etcd::Tls{ca->certificate, leaf->certificate, leaf->key};
+}
+
+Result<etcd::Client> Scratch::start(const Work& work, const std::string& phase) {
+  const auto in_folder = [&](const std::string& flag, const char* name) { return flag + (folder_ / name).native(); };
+  auto unpack = launch({"etcdutl", "snapshot", "restore", folder_ / "snapshot", in_folder("--data-dir=", "data")});
+  RETURN_IF_ERROR(unpack);
+  const auto tls = write_certificates();
+  RETURN_IF_ERROR(tls);
+  RETURN_IF_ERROR(await(work, phase, "etcdutl", *unpack));
+  std::error_code ignored;
+  fs::remove(folder_ / "snapshot", ignored);
+
+  const ReservedPort clients;
+  const ReservedPort http;
+  const ReservedPort peers;
+  auto etcd = launch(
+      {"etcd", in_folder("--data-dir=", "data"), "--log-level=panic", "--listen-peer-urls=http://" + peers.address(),
+       "--listen-client-urls=https://" + clients.address(), "--advertise-client-urls=https://" + clients.address(),
+       "--client-cert-auth", in_folder("--trusted-ca-file=", "ca"), in_folder("--cert-file=", "cert"),
+       in_folder("--key-file=", "key"), "--enable-grpc-gateway=false",
+       // With a port of its own for HTTP, gRPC does not go through Go's slower HTTP server.
+       "--listen-client-http-urls=https://" + http.address(), "--unsafe-no-fsync", "--heartbeat-interval=5",
+       "--election-timeout=25", "--snapshot-count=5000",
+       // One revision may be the deletion of any number of keys.
+       "--max-txn-ops=2000000000", "--max-request-bytes=2000000000", "--quota-backend-bytes=-1"});
+  RETURN_IF_ERROR(etcd);
+  etcd_.emplace(std::move(*etcd));
+  const etcd::Pool pool;
+  const etcd::Target target{.address = "127.0.0.1", .port = clients.number, .tls = *tls};
+  const auto serves = [&] { return pool.client(target, 2s).range({"health"}, {.count_only = true}).has_value(); };
+  if (const auto started = await(work, phase, "etcd", *etcd_, serves); !started) {
+    etcd_.reset();
+    return fail(started.error());
+  }
+  return pool.client(target, 1min);
+}
+
+Error Scratch::explain(const Error& error) {
+  std::string last_words;
+  while (const auto output = etcd_->read(100ms)) {
+    if (output->empty()) return error;
+    keep_last_words(last_words, *output);
+  }
+  const int code = etcd_->wait();
+  return {Code::Internal,
+          "the scratch etcd ended with code " + std::to_string(code) + ": " +
+              (code == 128 + SIGKILL ? "the operator's memory limit may be too low" : std::string(trim(last_words)))};
+}
+
+}  // namespace etcdop::backup

@@ -1,0 +1,455 @@
+// Continuous backup and point-in-time restore against real etcd.
+
+#include <format>
+#include <future>
+#include <random>
+#include <set>
+
+#include "base/text.h"
+#include "unit/backup/fixture.h"
+
+namespace etcdop::backup {
+namespace {
+
+namespace fs = std::filesystem;
+using e2e::eventually;
+using e2e::must;
+using testing::AllOf;
+using testing::HasSubstr;
+using Items = std::vector<etcd::KeyValue>;
+
+Items items_of(const etcd::Client& client, std::int64_t revision = 0) {
+  return must(client.range(etcd::KeyRange::all(), {.revision = revision})).items;
+}
+
+// A worker that follows a cluster until this goes.
+class Follower {
+ public:
+  explicit Follower(Task task) {
+    task.kind = Task::Kind::Follow;
+    const auto hear = [this](const Progress& progress) {
+      const std::scoped_lock lock(mutex_);
+      if (progress.log) state_ = *progress.log;
+      if (progress.log && progress.log->snapshot && !progress.log->snapshot->sha256.empty())
+        snapshots_.push_back(*progress.log->snapshot);
+    };
+    ended_ = std::async(std::launch::async, [=, this] { return refusal(supervise(task, hear, stop_.get_token())); });
+  }
+  ~Follower() { stop_.request_stop(); }
+
+  LogState state() const {
+    const std::scoped_lock lock(mutex_);
+    return state_;
+  }
+  std::vector<Outcome> snapshots() const {
+    const std::scoped_lock lock(mutex_);
+    return snapshots_;
+  }
+  void wait_until(const std::string& what, const std::function<bool(const LogState&)>& holds) const {
+    eventually(what, [&] { return has_ended() || holds(state()); }, 1min);
+    if (has_ended()) throw e2e::Failure("waiting until " + what + ": " + ended_.get());
+  }
+  void wait_for(std::int64_t revision) const {
+    wait_until("it is stored", [&](const LogState& state) { return state.revision >= revision; });
+  }
+  // As a user would, by the time alone.
+  void catch_up() const {
+    wait_until("all is stored", [now = wall_time()](const LogState& state) { return state.complete_to > now; });
+  }
+  std::string end() const {
+    eventually("the worker ends", [&] { return has_ended(); }, 1min);
+    return ended_.get();
+  }
+
+ private:
+  bool has_ended() const { return ended_.wait_for(0s) == std::future_status::ready; }
+
+  mutable std::mutex mutex_;
+  LogState state_;
+  std::vector<Outcome> snapshots_;
+  std::stop_source stop_;
+  std::shared_future<std::string> ended_;
+};
+
+// An etcd on a snapshot file.
+class Restored {
+ public:
+  explicit Restored(const std::string& file, const std::string& version = "3.5.16",
+                    std::optional<etcd::Login> login = {})
+      : client(
+            etcd::Pool().client({.address = "127.0.0.1", .port = clients_.number(), .login = std::move(login)}, 30s)) {
+    e2e::run("etcdutl snapshot restore " + file + " --data-dir " + folder_ / "data");
+    const std::string url = "http://127.0.0.1:" + std::to_string(clients_.number());
+    process_.emplace("exec $ETCD_OPERATOR_ETCD_DIR/" + version + "/etcd --data-dir " + folder_ / "data" +
+                     " --heartbeat-interval 20 --election-timeout 100 --listen-client-urls " + url +
+                     " --advertise-client-urls " + url +
+                     " --listen-peer-urls http://127.0.0.1:" + std::to_string(peers_.number()));
+    eventually("the restored etcd serves", [&] { return client.health().has_value(); }, 1min);
+  }
+
+ private:
+  e2e::TemporaryFolder folder_;
+  etcd::Port clients_;
+  etcd::Port peers_;
+  std::optional<e2e::Process> process_;
+
+ public:
+  const etcd::Client client;
+};
+
+class Workload {
+ public:
+  Workload(etcd::Client client, std::uint64_t seed) : client_(std::move(client)), dice_(seed) {}
+
+  std::int64_t below(std::int64_t limit) { return static_cast<std::int64_t>(dice_() % limit); }
+
+  void run(int steps) {
+    for (int step = 0; step < steps; ++step) {
+      const std::int64_t kind = below(100);
+      if (kind < 55) put(std::string(below(200), static_cast<char>(dice_())));
+      if (kind >= 55 && kind < 80) transact();
+      if (kind >= 80 && kind < 88) must(client_.erase(etcd::KeyRange::prefix("k" + std::to_string(below(60)))));
+      // Some expire by themselves, and take their keys along.
+      if (kind >= 88) leases_.push_back(must(client_.grant_lease(below(2) == 0 ? 2s : 1h)));
+    }
+    put(std::string(1 << 20, static_cast<char>(dice_())));
+    // More keys than a transaction may name.
+    for (int batch = 0; batch < 4; ++batch) {
+      std::vector<etcd::Change> changes;
+      changes.reserve(100);
+      for (int index = 0; index < 100; ++index) changes.push_back({.item = {std::format("wide/{}/{}", batch, index)}});
+      must(client_.commit(changes));
+    }
+    must(client_.erase(etcd::KeyRange::prefix("wide/")));
+  }
+
+ private:
+  std::string key() { return "k" + std::to_string(below(60)); }
+
+  void put(const std::string& value) {
+    const etcd::LeaseId lease = !leases_.empty() && below(3) == 0 ? leases_[below(std::ssize(leases_))] : 0;
+    if (const auto put = client_.put(key(), value, lease); !failed_with(put, Code::NotFound)) must(put);
+  }
+
+  void transact() {
+    std::set<std::string> keys;
+    for (std::int64_t count = 1 + below(8); count > 0; --count) keys.insert(key());
+    std::vector<etcd::Change> changes;
+    for (const std::string& name : keys) {
+      changes.push_back(below(3) == 0 ? etcd::Change{true, {name}} : etcd::Change{false, {name, "in a transaction"}});
+    }
+    must(client_.commit(changes));
+  }
+
+  etcd::Client client_;
+  std::mt19937_64 dice_;
+  std::vector<etcd::LeaseId> leases_;
+};
+
+class Continuous : public Worker {
+ protected:
+  static void SetUpTestSuite() { e2e::set_poll_interval(20ms); }
+
+  Task task_for(const Etcd& etcd) const { return backup_of(etcd, location); }
+  Outcome survey() { return must(run({Task::Kind::Survey, location})); }
+  Result<Outcome> inspect_at(Point point, bool settle = false) {
+    return run({.kind = Task::Kind::Inspect, .location = location, .point = point, .settle_for_last_good = settle});
+  }
+  // Returns the file.
+  std::string exported(const std::string& options = "", const std::string& name = "etcd") const {
+    e2e::run(program() + " export " + folder / "b/" + name + " -o " + folder / "out.db " + options);
+    return folder / "out.db";
+  }
+  std::vector<std::string> files(const std::string& pattern) const {
+    const std::string found = e2e::run("cd " + folder / "b" + " && find . -type f ! -name '.*' -path './" + pattern +
+                                       "' | cut -c3- | LC_ALL=C sort");
+    return found.empty() ? std::vector<std::string>{} : split(found, '\n');
+  }
+  std::vector<std::string> segments() const { return files("etcd_log/0*"); }
+
+  Location location = place("etcd", true);
+};
+
+TEST_F(Continuous, RestoresARandomWorkloadToAnyRevision) {
+  const char* given = std::getenv("E2E_SEED");
+  const std::uint64_t seed = given != nullptr ? std::stoull(given) : std::random_device()();
+  SCOPED_TRACE("E2E_SEED=" + std::to_string(seed));
+  const Etcd etcd;
+  Workload workload(etcd.client, seed);
+  workload.run(30);
+  location.keys = {std::string(32, 'k')};
+  must(replace_file(folder / "key", location.keys[0]));
+  Task task = task_for(etcd);
+  task.compress = true;
+  task.schedule.interval = 2s;
+
+  std::optional<Follower> follower(task);
+  follower->catch_up();
+  const LogState start = follower->state();
+  workload.run(150);
+  follower.reset();
+  workload.run(100);
+  // One revision both deletes and puts a key.
+  must(etcd.client.commit({{false, {"k8", "x"}}, {false, {"k9", "y"}}}));
+  must(etcd.client.commit({{true, {"k8", std::string(1, '\0')}}, {false, {"k8", "anew"}}}));
+  follower.emplace(task);
+  follower->wait_until("there is a second snapshot",
+                       [&](const LogState&) { return files("etcd_log/index/*").size() > 1; });
+  workload.run(150);
+  follower->catch_up();
+  EXPECT_EQ(follower->state().timeline, start.timeline);
+  const std::int64_t last = follower->state().revision;
+  follower.reset();
+
+  const auto check = [&](std::int64_t revision) {
+    const Restored restored(exported("--encryption-key " + folder / "key --to-revision " + std::to_string(revision)));
+    // The restored leases are running out again, so the present may have moved on.
+    EXPECT_TRUE(items_of(restored.client, revision) == items_of(etcd.client, revision)) << revision;
+    for (int look = 0; look < 10; ++look) {
+      const std::int64_t earlier = 1 + workload.below(revision);
+      EXPECT_TRUE(items_of(restored.client, earlier) == items_of(etcd.client, earlier)) << revision << " " << earlier;
+    }
+  };
+  for (int round = 0; round < 3; ++round) check(start.from_revision + workload.below(last - start.from_revision));
+  // With only the first snapshot, this replays the whole log.
+  const std::vector<std::string> index = files("etcd_log/index/*");
+  for (const std::string& snapshot : files("etcd_v*")) {
+    if (!index[0].ends_with(snapshot.substr(4))) fs::remove(folder / "b/" + snapshot);
+  }
+  check(last);
+}
+
+TEST_F(Continuous, RestoresEveryOlderEtcd) {
+  const auto story = [&](const std::string& version) {
+    const Etcd etcd(version);
+    eventually("the cluster has a version", [&] { return !must(etcd.client.versions()).cluster.empty(); });
+    const Follower follower(backup_of(etcd, place(version, true)));
+    follower.catch_up();
+    Workload(etcd.client, 1).run(20);
+    const std::int64_t last = must(etcd.client.put("leased", "x", must(etcd.client.grant_lease(777s, 42))));
+    follower.wait_for(last);
+    const Outcome state = must(supervise(
+        {.kind = Task::Kind::Inspect, .location = place(version, true), .point = {last}}, [](const Progress&) {}, {}));
+    EXPECT_EQ(state.etcd_version, version.substr(0, 4) + "0");
+    EXPECT_EQ(state.revision, last);
+    const std::string file = folder / version;
+    EXPECT_THAT(e2e::run(program() + " export " + folder / "b/" + state.key + " -o " + file), HasSubstr(state.sha256));
+    const Restored restored(file, version);
+    EXPECT_TRUE(items_of(restored.client, last) == items_of(etcd.client, last)) << version;
+    EXPECT_EQ(must(restored.client.lease_lifetime(42)), 777s) << version;
+  };
+  std::vector<std::future<void>> stories;
+  for (const char* version : {"3.1.12", "3.2.17", "3.3.15", "3.4.23"})
+    stories.push_back(std::async(std::launch::async, story, version));
+  for (auto& each : stories) each.get();
+}
+
+TEST_F(Continuous, NamesWhatIsDamagedAndTheLastGoodPoint) {
+  const Etcd etcd;
+  std::optional<Follower> follower(task_for(etcd));
+  follower->catch_up();
+  for (int index = 0; index < 3; ++index) follower->wait_for(etcd.fill(1, 100));
+  const std::string timeline = follower->state().timeline;
+  follower.reset();
+  const std::vector<std::string> names = segments();  // of the revisions 2, 3 and 4
+  ASSERT_EQ(names.size(), 3);
+  const std::string middle = folder / "b/" + names[1];
+  const std::string good = must(read_file(middle));
+
+  const auto is_refused = [&](const std::string& name, const std::string& cause, int last_good) {
+    const auto found = inspect_at({});
+    EXPECT_TRUE(failed_with(found, Code::Corrupt)) << cause;
+    EXPECT_THAT(refusal(found),
+                AllOf(HasSubstr("segment b/" + name), HasSubstr(cause),
+                      HasSubstr("can be restored is revision " + std::to_string(last_good) + ", of 20")));
+  };
+  for (const auto& [bytes, cause] : {std::pair(good.substr(0, 20), "truncated"),
+                                     {flipped(good, 100), "altered"},
+                                     {must(read_file(folder / "b/" + names[0])), "other changes than its name"}}) {
+    must(replace_file(middle, bytes));
+    is_refused(names[1], cause, 2);
+  }
+  fs::remove(middle);
+  const auto start_of = [](const std::string& name) { return name.substr(0, name.find('-', name.rfind('/'))); };
+  is_refused(start_of(names[1]), "(revisions 3 to 3) is missing", 2);
+  EXPECT_THAT(e2e::attempt(program() + " export " + folder / "b/etcd -o " + folder / "out.db").errors,
+              HasSubstr("is missing"));
+  EXPECT_FALSE(fs::exists(folder / "out.db"));
+  EXPECT_EQ(survey().revision, 2);
+  const Outcome settled = must(inspect_at({}, /*settle=*/true));
+  EXPECT_EQ(settled.revision, 2);
+  EXPECT_THAT(settled.damage, HasSubstr("is missing"));
+  must(replace_file(middle, good));
+
+  // Only the status can tell that the last one is missing.
+  fs::remove(folder / "b/" + names[2]);
+  location.reported_timeline = timeline;
+  location.reported_revision = 4;
+  is_refused(start_of(names[2]), "(revisions 4 to 4) is missing", 3);
+  follower.emplace(task_for(etcd));
+  follower->catch_up();
+  EXPECT_THAT(follower->state().cause, HasSubstr("is missing"));
+  EXPECT_EQ(must(inspect_at({})).revision, 4);
+}
+
+TEST_F(Continuous, BeginsATimelineAfterAGapAndForAnotherCluster) {
+  const Etcd etcd;
+  std::optional<Follower> follower(task_for(etcd));
+  follower->catch_up();
+  const LogState first = follower->state();
+  follower->wait_for(etcd.fill(3, 10));
+  const Time between = wall_time();
+  follower->catch_up();
+  follower->wait_for(must(etcd.client.put("later", "x")));
+
+  // Idle, it writes nothing, and knows that it is current.
+  const std::vector<std::string> stored = files("*");
+  follower->catch_up();
+  EXPECT_TRUE(follower->state().idle);
+  follower.reset();
+  EXPECT_EQ(files("*"), stored);
+
+  // A cluster that is empty does not bury this, although its only snapshot is of an empty cluster too.
+  Etcd newcomer("3.4.23");
+  Task other = task_for(newcomer);
+  other.retention = {1};
+  EXPECT_THAT(Follower(other).end(), HasSubstr("this cluster is empty"));
+  EXPECT_EQ(files("*"), stored);
+
+  // A watch from exactly the revision that is compacted would miss its delete.
+  must(etcd.client.compact(must(etcd.client.commit({{true, {"0"}}, {false, {"1", "y"}}}))));
+  const Time in_the_gap = wall_time();
+  follower.emplace(task_for(etcd));
+  follower->wait_for(6);
+  EXPECT_THAT(follower->state().cause, HasSubstr("compacted"));
+  EXPECT_EQ(follower->state().from_revision, 6);
+  EXPECT_EQ(follower->state().earlier_from, first.from);
+  follower->wait_for(must(etcd.client.put("after the gap", "x")));
+  EXPECT_EQ(must(inspect_at({.time = between})).revision, 4);
+  EXPECT_THAT(refusal(inspect_at({.time = in_the_gap})),
+              HasSubstr("a gap there, and the last point before it is revision 5"));
+  EXPECT_THAT(refusal(inspect_at({.time = first.from - 1s})), HasSubstr("its first point is revision 1"));
+  EXPECT_THAT(refusal(inspect_at({8})), HasSubstr("the last point before it is revision 7"));
+
+  // The old cluster's late segments do not make it the latest again, and the newcomer prunes only what is older.
+  newcomer.fill(1, 10);
+  const Follower successor(other);
+  successor.wait_until("it has pruned", [&](const LogState&) { return !successor.snapshots().empty(); });
+  follower->wait_for(must(etcd.client.put("late", "x")));
+  EXPECT_EQ(survey().revision, 2);
+  EXPECT_EQ(survey().cluster_id, to_hex(must(newcomer.client.status()).cluster_id));
+  EXPECT_TRUE(items_of(Restored(exported("--to-revision 8")).client) == items_of(etcd.client));
+
+  // Without a quorum the member still answers, but is not taken for current.
+  must(newcomer.client.add_member("http://127.0.0.1:1", etcd::Role::Voter));
+  const Time lost = wall_time();
+  EXPECT_THAT(successor.end(), HasSubstr("127.0.0.1"));
+  EXPECT_LE(successor.state().complete_to, lost);
+}
+
+TEST_F(Continuous, NoticesAnotherHistoryUnderTheSameClusterId) {
+  const Etcd etcd;
+  etcd.fill(1, 10);
+  must(run(backup_of(etcd, place("plain"))));
+  const Restored first(folder / "b/plain");
+  const Restored second(folder / "b/plain");
+  Task task{.location = location};
+  std::set<std::string> timelines;
+  for (const auto& [client, value] : {std::pair(first.client, "one"), {second.client, "two"}}) {
+    task.members = {client.target()};
+    if (!timelines.empty()) must(client.put("history", value));
+    const Follower follower(task);
+    follower.catch_up();
+    follower.wait_for(must(client.put("history", value)));
+    timelines.insert(follower.state().timeline);
+  }
+  EXPECT_EQ(timelines.size(), 2);
+}
+
+TEST_F(Continuous, TakesSnapshotsAsTheLogGrowsAndPrunesWholeChains) {
+  const Etcd etcd;
+  // Replay needs no password.
+  const etcd::Login root{"root", "sesame"};
+  must(etcd.client.add_user(root));
+  must(etcd.client.add_role("root"));
+  must(etcd.client.grant_role("root", "root"));
+  must(etcd.client.enable_auth());
+  Task task = task_for(etcd);
+  task.members[0].login = root;
+  task.retention = {2};
+  const etcd::Client client = etcd::Pool().client(task.members[0], 30s);
+  const Follower follower(task);
+  follower.catch_up();
+
+  std::vector<etcd::Change> changes;
+  changes.reserve(120);
+  for (int index = 0; index < 120; ++index) changes.push_back({.item = {std::to_string(index)}});
+  for (std::size_t count = 2; count <= 3; ++count) {
+    for (int index = 0; index < 310; ++index) must(client.commit(changes));
+    follower.wait_until("there is another snapshot",
+                        [&](const LogState&) { return follower.snapshots().size() == count; });
+    follower.wait_for(must(client.put("after", std::to_string(count))));
+  }
+  const std::vector<Outcome> snapshots = follower.snapshots();
+  EXPECT_EQ(snapshots[2].prune_problem, "");
+  EXPECT_THAT(files("etcd_v*"), testing::UnorderedElementsAre(snapshots[1].key, snapshots[2].key));
+  const std::int64_t from = follower.state().from_revision;
+  EXPECT_EQ(from, snapshots[1].revision);
+  for (const std::string& name : segments())
+    EXPECT_GT(std::stoll(split(fs::path(name).filename().native(), '-')[1]), from);
+  EXPECT_THAT(refusal(inspect_at({from - 1})), HasSubstr("its first point is revision " + std::to_string(from)));
+
+  // What is kept is whole: the log makes up for the newest snapshot.
+  fs::resize_file(folder / "b/" + snapshots[2].key, 9000);
+  const Outcome latest = must(inspect_at({}));
+  EXPECT_THAT(latest.verify_problem, AllOf(HasSubstr(snapshots[2].key), HasSubstr("truncated")));
+  EXPECT_TRUE(items_of(Restored(exported("", latest.key), "3.5.16", root).client) == items_of(client));
+}
+
+std::int64_t worker_mebibytes() {
+  for (const auto& process : fs::directory_iterator("/proc")) {
+    const std::string status = read_file(process.path() / "status").value_or("");
+    if (status.starts_with("Name:\tetcd-backup-") && status.contains(std::format("PPid:\t{}\n", getpid()))) {
+      return std::stoll(status.substr(status.find("RssAnon:") + 8)) / 1024;
+    }
+  }
+  throw e2e::Failure("there is no worker");
+}
+
+TEST_F(Continuous, OutlastsAStoreThatIsDown) {
+  e2e::StoreServer minio(e2e::StoreServer::Kind::Minio, e2e::StoreServer::Transport::Plain);
+  location.store = minio.config("bucket");
+  Etcd etcd;
+  Task task = task_for(etcd);
+  task.compress = true;
+  task.members.insert(task.members.begin(), {"127.0.0.1", 1});  // a member that is down does not matter
+  const Follower follower(task);
+  follower.catch_up();
+  const auto has_problem = [](const LogState& state) { return !state.problem.empty(); };
+
+  minio.kill();
+  const Time down = wall_time();
+  must(etcd.client.put("first", "x"));
+  const Time written = wall_time();
+  std::int64_t last = 0;
+  for (int index = 0; index < 100; ++index) last = must(etcd.client.put("large", std::string(1 << 20, 'v')));
+  follower.wait_until("it says that the store is down", has_problem);
+  EXPECT_LT(worker_mebibytes(), 80);
+  EXPECT_LE(follower.state().complete_to, written);
+  EXPECT_FALSE(follower.state().idle);
+  minio.start();
+  follower.wait_for(last);
+  EXPECT_LT(follower.state().from, down);
+
+  // What has been received outlives the cluster.
+  minio.kill();
+  last = must(etcd.client.put("last words", "x"));
+  follower.wait_until("it says that the store is down", has_problem);
+  etcd.server.kill();
+  minio.start();
+  follower.end();
+  EXPECT_EQ(survey().revision, last);
+}
+
+}  // namespace
+}  // namespace etcdop::backup

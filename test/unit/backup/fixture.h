@@ -1,0 +1,61 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "backup/process.h"
+#include "backup/workers.h"
+#include "e2e/harness/backup_stores.h"
+#include "e2e/harness/wait.h"
+#include "etcd/client.h"
+#include "pki/encoding.h"
+#include "unit/etcd/server.h"
+
+namespace etcdop::backup {
+
+template <typename T>
+std::string refusal(const Result<T>& result) {
+  return result ? "it succeeded" : result.error().message;
+}
+
+inline std::string flipped(std::string bytes, std::size_t offset) {
+  bytes[offset] ^= 1;
+  return bytes;
+}
+
+// For tests of etcd-backup-worker against real etcd, with a folder for a store.
+class Worker : public testing::Test {
+ protected:
+  struct Etcd {
+    explicit Etcd(const std::string& version = "3.5.16")
+        : server(version), client(etcd::Pool().client(server.target(), 30s)) {
+      server.start();
+      e2e::eventually("etcd serves", [&] { return client.health().has_value(); });
+    }
+    // Returns the last revision.
+    std::int64_t fill(int count, std::size_t size) const {
+      std::int64_t revision = 0;
+      for (int index = 0; index < count; ++index)
+        revision = e2e::must(client.put(std::to_string(index), pki::random_bytes(size)));
+      return revision;
+    }
+    etcd::Server server;
+    etcd::Client client;
+  };
+
+  [[nodiscard]] Location place(const std::string& name, bool is_series = false) const {
+    return {{.provider = store::Provider::Folder, .bucket = "b", .endpoint = folder.path()}, name, is_series, {}, true};
+  }
+  static Task backup_of(const Etcd& etcd, Location location) {
+    return {.kind = Task::Kind::Backup, .location = std::move(location), .members = {etcd.server.target()}};
+  }
+  Result<Outcome> run(const Task& task, const Reporter& report = [](const Progress&) {}) {
+    return workers.run(task, report, {});
+  }
+  Result<Outcome> inspect(Location location) { return run({Task::Kind::Inspect, std::move(location)}); }
+  static std::string program() { return sibling_program("etcd-operator"); }
+
+  e2e::TemporaryFolder folder;
+  Workers workers{1};
+};
+
+}  // namespace etcdop::backup
