@@ -28,7 +28,7 @@ spec:
         - {name: Reason, type: string, priority: 1, jsonPath: .status.Reason}
       schema:
         openAPIV3Schema:
-          description: Snapshots of an etcd cluster, once or on a schedule. Deleting it leaves what is stored alone.
+          description: Snapshots of an etcd cluster, and optionally every change. Deleting it leaves what is stored alone.
           type: object
           x-kubernetes-preserve-unknown-fields: true
           properties:
@@ -169,7 +169,7 @@ spec:
                     cannot be restored.
                   type: string
                 backupPolicy:
-                  description: When to back up, and what to keep. Without an interval or a schedule, it runs once.
+                  description: When to back up, and what to keep. With no interval, schedule or continuous, it runs once.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -180,6 +180,11 @@ spec:
                     schedule:
                       description: A cron schedule in UTC, such as "0 3 * * *", in place of an interval.
                       type: string
+                    continuous:
+                      description: >-
+                        Also store every change, normally within a second, so that any revision or time can be restored.
+                        Snapshots are then taken as the change log grows, and on any schedule.
+                      type: boolean
                     timeoutInSecond:
                       description: A limit on one run. Without it, only a stalled transfer times out.
                       type: integer
@@ -200,8 +205,8 @@ spec:
               properties:
                 phase:
                   description: >-
-                    Scheduled, Queued, Connecting, Uploading, Verifying, Pruning, Succeeded, Waiting, Retrying or
-                    Invalid.
+                    Scheduled, Queued, Connecting, Uploading, Verifying, Pruning, Streaming, Succeeded, Waiting,
+                    Retrying or Invalid.
                   type: string
                 succeeded:
                   description: Whether the latest run stored a snapshot.
@@ -240,11 +245,38 @@ spec:
                       description: How long it took to store.
                       type: integer
                 restorableFrom:
-                  description: The time of the oldest snapshot that is kept.
+                  description: >-
+                    The time of the oldest snapshot that is kept. For a continuous backup, the start of the latest
+                    unbroken timeline.
                   type: string
+                restorableFromRevision:
+                  description: For a continuous backup, the revision at restorableFrom.
+                  type: integer
                 restorableTo:
-                  description: The time of the newest.
+                  description: >-
+                    The time of the newest snapshot. For a continuous backup, every write acknowledged before this is
+                    stored; it stands still while the cluster is idle.
                   type: string
+                restorableRevision:
+                  description: The newest revision that is known to be stored.
+                  type: integer
+                changeLog:
+                  description: How a continuous backup's change log stands.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    timeline:
+                      description: The name of the unbroken run of revisions that is being written.
+                      type: string
+                    current:
+                      description: Whether the log is keeping up, so that it holds all but the last seconds.
+                      type: boolean
+                    lagSeconds:
+                      description: How far back the writes go that may not be stored, to within a tenth.
+                      type: integer
+                    earlierTimelinesFrom:
+                      description: The first time that can be restored from timelines before this one, if any are kept.
+                      type: string
                 nextRun:
                   description: When the next snapshot, or the next try, is due.
                   type: string
@@ -265,7 +297,7 @@ spec:
                 conditions:
                   description: >-
                     Valid is about the spec and Succeeded about the latest run. Verified and Pruned appear with verify
-                    and retention.
+                    and retention, and Streaming with continuous.
                   type: array
                   items:
                     type: object

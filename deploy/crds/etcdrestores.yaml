@@ -56,6 +56,16 @@ spec:
                     snapshot:
                       description: The last part of one snapshot's name. Omitted, it means the latest.
                       type: string
+                toRevision:
+                  description: >-
+                    For a continuous backup, the last revision to include. With neither this nor toTime, the latest.
+                  type: integer
+                  minimum: 1
+                toTime:
+                  description: >-
+                    For a continuous backup, the time whose state to restore, as in RFC 3339, such as
+                    2026-02-27T13:05:09Z.
+                  type: string
                 backupStorageType:
                   description: S3, ABS, GCS or OSS, which selects the block of that name.
                   type: string
@@ -172,8 +182,8 @@ spec:
               properties:
                 phase:
                   description: >-
-                    Queued, Verifying, Keeping, Restoring, Transferring, Succeeded, AlreadyDone, Waiting, Retrying,
-                    Failed or Invalid.
+                    Queued, Verifying, Replaying, Keeping, Restoring, Transferring, Succeeded, AlreadyDone, Waiting,
+                    Retrying, Failed or Invalid.
                   type: string
                 succeeded:
                   description: True once a quorum serves the restored data.
@@ -195,6 +205,9 @@ spec:
                     revision:
                       description: The newest revision that it holds.
                       type: integer
+                    time:
+                      description: When the source had that state, if it is known.
+                      type: string
                 replacedSnapshot:
                   description: >-
                     The bucket and key of a snapshot of the data that was replaced. Restoring it undoes this restore.

@@ -78,10 +78,7 @@ void read_policy(Reader policy, BackupSpec& backup) {
   backup.retention.max_count = policy.integer("maxBackups", 0, INT32_MAX).value_or(0);
   backup.retention.max_age = policy.duration("maxAge").value_or(0s);
   backup.verify = policy.boolean("verify").value_or(false);
-  // Taking this in silence would promise a protection that is not there.
-  if (const Json& continuous = policy.raw("continuous"); !continuous.is_null() && continuous != false) {
-    policy.refuse("continuous", "is not supported by this release; use schedule or backupIntervalInSecond");
-  }
+  backup.continuous = policy.boolean("continuous").value_or(false);
 }
 
 }  // namespace

@@ -177,8 +177,15 @@ Result<std::vector<Span>> list_segments(const Work& work, const std::string& fol
 }
 
 Result<Route> find_route(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable) {
-  return work.task.point.is_latest() ? route_to_latest(work, catalog, unusable)
-                                     : route_to_point(work, catalog, unusable);
+  if (!work.task.point.is_latest()) return route_to_point(work, catalog, unusable);
+  auto route = route_to_latest(work, catalog, unusable);
+  const Location& location = work.task.location;
+  if (route && route->time && !catalog.timelines.empty() &&
+      location.reported_timeline > catalog.timelines.back().name) {
+    route->gap = std::format("timeline {} is missing from {}/{}", location.reported_timeline, location.store.bucket,
+                             LogNames(location.key).index());
+  }
+  return route;
 }
 
 Result<Route> find_route(const Work& work, const std::set<std::string>& unusable) {

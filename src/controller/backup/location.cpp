@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "controller/backup/log_status.h"
 #include "controller/cluster/access.h"
 #include "controller/external/survey.h"
 #include "controller/secret.h"
@@ -139,7 +140,9 @@ Result<backup::Location> locate_backup(const Context& context, const BackupOptio
   api::Findings findings;
   const api::BackupSpec spec = api::read_backup_spec(at(*object, {"spec"}), findings);
   if (!findings.errors.empty()) return fail(Code::NotReady, "EtcdBackup " + backup_name + " is not valid");
-  return locate_backup(context, options, {ns, backup_name}, spec);
+  auto location = locate_backup(context, options, {ns, backup_name}, spec);
+  if (location) note_reported(*location, at(*object, {"status"}));
+  return location;
 }
 
 Result<std::vector<etcd::Target>> members_to_back_up(const Context& context, const std::string& ns,

@@ -286,6 +286,9 @@ TEST_F(Continuous, NamesWhatIsDamagedAndTheLastGoodPoint) {
   location.reported_timeline = timeline;
   location.reported_revision = 4;
   is_refused(start_of(names[2]), "(revisions 4 to 4) is missing", 3);
+  location.reported_timeline = "000000002-1-a";
+  EXPECT_THAT(survey().damage, HasSubstr("timeline 000000002-1-a is missing"));
+  location.reported_timeline = timeline;
   follower.emplace(task_for(etcd));
   follower->catch_up();
   EXPECT_THAT(follower->state().cause, HasSubstr("is missing"));
