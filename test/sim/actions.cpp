@@ -82,6 +82,13 @@ struct Server {
     return change_if_same(world.pod(adopt.name), adopt.uid, [&](Pod& pod) { pod.owner_uid = object.uid; });
   }
 
+  Result<> operator()(const plan::MarkPod& mark) const {
+    return change_if_same(world.pod(mark.name), mark.uid, [&](Pod& pod) {
+      pod.note = mark.note;
+      world.clusters.front().token = mark.note.token;
+    });
+  }
+
   Result<> operator()(const plan::DeletePod& deletion) const {
     if (deletion.name == plan::trial_pod_name(kClusterName)) {
       return change_if_same(world.trial ? &*world.trial : nullptr, deletion.uid, [&](auto&) { world.trial.reset(); });

@@ -113,6 +113,8 @@ void Faults::change_certificates() {
   const bool new_ca = world_.dice.percent(60);
   const std::string ca = new_ca ? world_.new_uid() : world_.secrets.at(kStaticSecrets[0]).certificate.ca;
   const bool keeps_old_ca = world_.dice.percent(50);
+  // The original's pods show a new certificate at once, and never learn its CA. No operator can help that.
+  if (new_ca && std::ranges::any_of(world_.pods, [](const Pod& pod) { return pod.original.has_value(); })) return;
   world_.note("USER: new certificates from CA {}{}", ca, keeps_old_ca ? ", beside the old" : " alone");
   world_.trust_was_upset = world_.trust_was_upset || new_ca;
   write_static_secrets(world_, ca, keeps_old_ca);

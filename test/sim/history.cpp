@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "sim/faults.h"
+#include "sim/original.h"
 #include "sim/tls.h"
 
 namespace etcdop::sim {
@@ -24,9 +25,10 @@ class History {
     operator_.stores_as_text = world_.dice.percent(1);
   }
 
-  Outcome run() {
-    apply(world_, wish_);
+  Outcome run(bool from_original) {
+    from_original ? lay_out_original(world_, wish_) : apply(world_, wish_);
     if (world_.dice.percent(75)) {
+      if (from_original) adopt_in_peace();
       converge();
       if (wish_.tls == Wish::Tls::Auto) approach_rotation();
     }
@@ -99,6 +101,17 @@ class History {
     if (world_.dice.percent(10)) world_.step();
   }
 
+  void adopt_in_peace() {
+    const std::vector<std::string> before = running_originals(world_);
+    for (int rounds = 0; rounds < 200 && is_sound(); ++rounds) {
+      const bool moved = let_world_settle();
+      if (!pass() && !moved && reason_of("Progressing") == "Settled") break;
+      world_.now += 10s;
+    }
+    if (running_originals(world_) != before) world_.violate("rule 7: adoption restarts a member");
+    if (reason_of("Progressing") != "Settled") world_.violate("rule 8: an adopted cluster does not come to rest");
+  }
+
   // Lets time pass in peace, so that the faults meet a rotation of the CA at any of its stages.
   void approach_rotation() {
     const Time until = world_.now + kCaValidity * world_.dice.between(64, 86) / 100;
@@ -161,6 +174,7 @@ class History {
 
   // Does what the status asks of the user, if that is called for, and tells whether there was anything.
   bool follow_advice(Duration waited) {
+    if (approve_adoption(world_)) return true;
     if (reason_of("Valid") == "UnsafeVersionChange" && wish_.version.minor < 6) {
       const Cluster* cluster = world_.current_cluster();
       const int minor = std::max(cluster != nullptr ? cluster->minor : 0, wish_.version.minor + 1);
@@ -260,7 +274,7 @@ Outcome run_recovery(std::uint64_t seed, Interruption what, int at, bool tracing
 }
 
 Outcome run_history(std::uint64_t seed, std::optional<plan::Safeguard> switched_off, bool tracing) {
-  return History(seed, switched_off, tracing).run();
+  return History(seed, switched_off, tracing).run(starts_from_original(seed));
 }
 
 }  // namespace etcdop::sim

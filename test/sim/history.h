@@ -25,6 +25,10 @@ enum class Interruption { OperatorKilled, OldMembersReturn };
 // A settled cluster under `Automatic` loses a majority, and nothing else goes wrong but `what`, at step `at`.
 Outcome run_recovery(std::uint64_t seed, Interruption what, int at, bool tracing = false);
 
+// From this seed on, every fourth history starts from a cluster that coreos/etcd-operator has made.
+inline constexpr std::uint64_t kFirstAdoption = 1'000'000;
+constexpr bool starts_from_original(std::uint64_t seed) { return seed >= kFirstAdoption && seed % 4 == 0; }
+
 Outcome run_history(std::uint64_t seed, std::optional<plan::Safeguard> switched_off = {}, bool tracing = false);
 
 }  // namespace etcdop::sim

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "sim/launcher.h"
+#include "sim/original.h"
 #include "sim/safety.h"
 #include "sim/tls.h"
 
@@ -70,6 +71,7 @@ void start_container(World& world, Pod& pod) {
   pod.launcher = Launcher{.program = pod.program, .orders = pod.orders};
   pod.launcher->report = {
       .pod_uid = pod.uid, .image = pod.program.image, .version = pod.program.version, .orders_hash = pod.orders_hash};
+  if (pod.orders.inherited) inherit(*pod.disk);
   // It answers only once it has looked at the volume.
   look_at_volume(world, pod);
 }
@@ -103,6 +105,7 @@ void project_orders(World& world, Pod& pod) {
 
 void run_kubelet(World& world, Pod& pod) {
   pod.stranded_since.reset();
+  if (pod.original) return run_original_kubelet(world, pod);
   const bool mounted = refresh_mounts(world, pod);
   if (pod.launcher && !pod.terminating) project_orders(world, pod);
   if (pod.launcher &&

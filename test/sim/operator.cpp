@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/adoption/original.h"
 #include "sim/etcd.h"
 #include "sim/tls.h"
 
@@ -51,9 +52,14 @@ void Operator::read_pods(plan::Observed& observed) const {
 // It keeps its last few certificates until it restarts, and shows the newest that the pod has been told to trust.
 bool Operator::is_admitted(const plan::Pod& seen, const Pod& pod) const {
   const auto identity = std::ranges::find_if(identities_, [&](const Certificate& each) {
-    return world_.now < each.expiry && std::ranges::contains(seen.orders.tls.client_trust, each.ca);
+    const std::vector<std::string>& trust = seen.orders.tls.client_trust;
+    return world_.now < each.expiry && (std::ranges::contains(trust, each.ca) || (seen.original && trust.empty()));
   });
   return admits_client(world_, pod, identity != identities_.end() ? *identity : Certificate());
+}
+
+bool Operator::can_ask_etcd(const plan::Pod& seen, const Pod& pod) {
+  return is_admitted(seen, pod) && !handicaps.cut_off_from_etcd && !world_.dice.percent(handicaps.timeout_percent / 4);
 }
 
 void Operator::probe(plan::Observed& observed) {
@@ -74,14 +80,19 @@ void Operator::probe(plan::Observed& observed) {
         seen.terminating &&
         (!observed.record || !std::ranges::contains(observed.record->members, seen.name, &plan::Member::name));
     if (seen.ip.empty() || is_former || pod == world_.pods.end() || !pod->launcher || !world_.reachable(*pod)) continue;
+    if (seen.original) {
+      if (observed.record && can_ask_etcd(seen, *pod)) seen.etcd = ask_etcd(world_, *pod);
+      seen.report = plan::stand_in_report(seen);
+      premises_.heard_all_launchers &= seen.report.has_value();
+      continue;
+    }
     if (!world_.dice.percent(handicaps.timeout_percent / 4)) {
       pod->launcher->last_asked = world_.now;
       seen.report = pod->launcher->report;
     } else {
       premises_.heard_all_launchers = false;
     }
-    if (seen.report && seen.report->answering && is_admitted(seen, *pod) && !handicaps.cut_off_from_etcd &&
-        !world_.dice.percent(handicaps.timeout_percent / 4)) {
+    if (seen.report && seen.report->answering && can_ask_etcd(seen, *pod)) {
       seen.etcd = ask_etcd(world_, *pod);
     }
   }

@@ -42,6 +42,7 @@ class Operator {
   void read_budget(plan::Observed& observed) const;
   void read_pods(plan::Observed& observed) const;
 
+  bool can_ask_etcd(const plan::Pod& seen, const Pod& pod);
   void probe(plan::Observed& observed);
   std::optional<plan::Plan> plan_from_cache();
   plan::Plan plan_afresh();

@@ -17,6 +17,7 @@ constexpr Duration kBlindAfterMishap = 60s;
 bool is_leaving(const Pod& pod) { return pod.terminating || pod.evicted; }
 
 bool is_restarting(const Pod& pod) {
+  if (pod.original) return false;
   return pod.launcher->program.image != pod.program.image || pod.launcher->report.start_id != pod.orders.tls.start_id ||
          (pod.launcher->terminated && !pod.terminating);
 }
@@ -120,8 +121,9 @@ void check_rollout(World& world, const plan::Record& before, const plan::Record&
     const bool has_failed = std::ranges::any_of(before.members, [&](const plan::Member& other) {
       const Pod* pod = world.pod(other.name);
       return other.stage == plan::Member::Stage::Active && other.revision.runs_as(member.revision) && pod != nullptr &&
-             pod->program.image == member.revision.image && pod->note->revision.pod_id == member.revision.pod_id &&
-             pod->has_claim && !pod->terminating && !pod->runs_etcd() && pod->disk && pod->disk->intact();
+             pod->program.image == member.revision.image && !pod->original &&
+             pod->note->revision.pod_id == member.revision.pod_id && pod->has_claim && !pod->terminating &&
+             !pod->runs_etcd() && pod->disk && pod->disk->intact();
     });
     if (has_failed) world.violate("rollouts: a spec that has failed on one member is given to another");
   }
@@ -177,13 +179,15 @@ struct StepChecker {
   void operator()(const plan::SetProgram& patch) const {
     const Pod* pod = pod_of(patch);
     if (pod == nullptr) return;
+    if (pod->original) world.violate("adoption: the original's pod is patched, though it has no launcher");
     check_restart(world, *pod, step);
     check_program(world, patch.name, patch.program, premises);
   }
 
   void operator()(const plan::SetOrders& patch) const {
     const Pod* pod = pod_of(patch);
-    if (pod != nullptr && pod->orders.tls.start_id != patch.orders.tls.start_id) check_restart(world, *pod, step);
+    if (pod != nullptr && !pod->original && pod->orders.tls.start_id != patch.orders.tls.start_id)
+      check_restart(world, *pod, step);
   }
 
   void operator()(const plan::SaveRecord& save) const {
@@ -200,7 +204,7 @@ void check_traffic(World& world, const plan::ServiceShape& service) {
   const Cluster* served = nullptr;
   for (const Pod& pod : world.pods) {
     if (!pod.ready || pod.terminating || !pod.runs_etcd()) continue;
-    if (epoch != service.selector.end() && epoch->second != std::to_string(pod.note->epoch)) continue;
+    if (epoch != service.selector.end() && (!pod.note || epoch->second != std::to_string(pod.note->epoch))) continue;
     if (served != nullptr && served != pod.disk->cluster)
       world.violate("rules 4 and 5: one Service leads to two clusters");
     served = pod.disk->cluster;

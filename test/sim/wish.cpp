@@ -58,7 +58,7 @@ std::string member_shortfall(World& world, const Wish& wish, const Cluster& clus
   }
   if (pod->owner_uid != world.object->uid) return "a pod is not owned";
   if (pod->has_claim == wish.storage_class.empty()) return "a member is on the wrong kind of volume";
-  if (!pod->has_claim) return pod->orders.hold == (wish.size == 1) ? "" : "a member's hold is wrong";
+  if (!pod->has_claim) return pod->orders.hold == (wish.size == 1 && !pod->original) ? "" : "a member's hold is wrong";
   const Claim* claim = world.claim(peer.name);
   const bool fits = claim != nullptr && !claim->terminating && claim->storage_class == wish.storage_class &&
                     claim->bytes == std::int64_t{wish.gigabytes} << 30 &&
@@ -118,11 +118,14 @@ std::string shortfall(World& world, const Wish& wish) {
   }
   if (std::ssize(world.pods) != wish.size || world.trial) return "a pod is left over";
   if (std::ranges::any_of(world.claims, [&](const Claim& claim) {
-        return claim.note->token == cluster->token && !claim.released && cluster->peer(claim.name) == nullptr;
+        return claim.note && claim.note->token == cluster->token && !claim.released &&
+               cluster->peer(claim.name) == nullptr;
       })) {
     return "a claim is left over";
   }
-  if (!world.budget || world.budget->allowed != (wish.size == 1 ? 1 : wish.size - majority_of(wish.size))) {
+  const bool evictable = !world.pods.front().original || world.pods.front().has_claim;
+  if (!world.budget ||
+      world.budget->allowed != (wish.size == 1 && evictable ? 1 : wish.size - majority_of(wish.size))) {
     return "the budget does not allow what the quorum can spare";
   }
   if (world.services.size() != 2) return "a Service is missing";

@@ -5,6 +5,7 @@
 #include "sim/etcd.h"
 #include "sim/kubernetes.h"
 #include "sim/launcher.h"
+#include "sim/original.h"
 #include "sim/recovery.h"
 #include "sim/safety.h"
 #include "sim/tls.h"
@@ -38,7 +39,7 @@ void World::step() {
   now += 250ms;
   busy = false;
   step_kubernetes(*this);
-  for (Pod& each : pods) step_launcher(*this, each);
+  for (Pod& each : pods) (each.original ? step_original_etcd : step_launcher)(*this, each);
   for (Cluster& each : clusters) step_etcd(*this, each);
   step_backup(*this);
   check_state(*this);
