@@ -54,6 +54,7 @@ Record plan_epoch(const View& view, int epoch, std::string token) {
                 .settled_version = target.revision.version,
                 .templates = {{target.revision.template_id, target.from}},
                 .spec = view.spec};
+  if (view.record != nullptr) record.adoption = view.record->adoption;
   for (int i = 0; i < view.spec.size; ++i) {
     const std::string name = new_member_name(view.observed.name, view.observed.entropy + i);
     record.members.push_back({.name = name,
