@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.29)
+cmake_minimum_required(VERSION 4.0)
 project(etcd-operator VERSION 0.10.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 23)
@@ -10,7 +10,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 # Designated initializers leave fields out on purpose.
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
-add_link_options(LINKER:--as-needed)
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(LINKER:--as-needed LINKER:--gc-sections)
 
 include(cmake/Components.cmake)
 find_package(Threads REQUIRED)
@@ -34,5 +35,8 @@ add_subdirectory(src/cmd)
 
 add_subdirectory(test/unit)
 add_subdirectory(test/e2e)
+add_subdirectory(test/chaos)
 add_subdirectory(bench)
 add_subdirectory(test/sim)
+
+compile_by_folder(${PROJECT_SOURCE_DIR})

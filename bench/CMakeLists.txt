@@ -1,5 +1,10 @@
 find_package(CLI11 REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
 
-add_executable(bench main.cpp backup.cpp measure.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(bench ${sources})
+target_include_directories(bench PRIVATE .)
+# Abseil's headers must be read as its library was built.
+target_compile_definitions(bench PRIVATE NDEBUG)
 target_compile_options(bench PRIVATE -O0)
-target_link_libraries(bench PRIVATE e2e_harness CLI11::CLI11)
+target_link_libraries(bench PRIVATE e2e_harness plan etcd_wire gRPC::grpc++ CLI11::CLI11)

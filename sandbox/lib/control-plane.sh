@@ -69,7 +69,13 @@ start_api_server() {
     --service-account-issuer "$API_SERVER" --service-account-key-file "$DIR/tls.crt" \
     --service-account-signing-key-file "$DIR/tls.key" --kubelet-preferred-address-types InternalIP \
     --enable-priority-and-fairness=false --profiling=false
+  echo $! >"$DIR/control-plane/apiserver.pid"
   wait_for 180 "the API server" api GET /readyz
+}
+
+# Its ID is that within the control plane.
+signal_api_server() { # SIGNAL
+  nsenter --target "$(init_pid control-plane)" --pid -- kill "-$1" "$(<"$DIR/control-plane/apiserver.pid")"
 }
 
 boot_control_plane() {

@@ -5,8 +5,8 @@
 namespace etcdop::backup {
 namespace {
 
-constexpr std::string_view kMagic = "etcdclog";
-constexpr char kVersion = 1;
+constexpr std::string_view kSegmentMagic = "etcdclog";
+constexpr char kSegmentVersion = 1;
 
 std::string checksum(std::string_view bytes) {
   std::string hash(SHA256_DIGEST_LENGTH, '\0');
@@ -92,7 +92,7 @@ std::int64_t Revision::weight() const {
 }
 
 std::string encode(const Segment& segment) {
-  std::string bytes = std::string(kMagic) + kVersion;
+  std::string bytes = std::string(kSegmentMagic) + kSegmentVersion;
   add_text(bytes, segment.timeline);
   add_number(bytes, std::ssize(segment.lifetimes));
   for (const auto& [lease, lifetime] : segment.lifetimes) {
@@ -117,14 +117,16 @@ std::string encode(const Segment& segment) {
 }
 
 Result<Segment> decode_segment(std::string_view bytes) {
-  constexpr std::size_t kHeadSize = kMagic.size() + 1;
+  constexpr std::size_t kHeadSize = kSegmentMagic.size() + 1;
   if (bytes.size() < kHeadSize + SHA256_DIGEST_LENGTH) return fail(Code::Corrupt, "it is truncated");
-  if (!bytes.starts_with(kMagic)) return fail(Code::Corrupt, "it has been altered: it does not start as a segment");
+  if (!bytes.starts_with(kSegmentMagic))
+    return fail(Code::Corrupt, "it has been altered: it does not start as a segment");
   const std::string_view body = bytes.substr(0, bytes.size() - SHA256_DIGEST_LENGTH);
   if (checksum(body) != bytes.substr(body.size())) {
     return fail(Code::Corrupt, "it has been altered or truncated: it does not match its SHA-256 checksum");
   }
-  if (body[kMagic.size()] != kVersion) return fail(Code::Unsupported, "its format needs a newer etcd-operator");
+  if (body[kSegmentMagic.size()] != kSegmentVersion)
+    return fail(Code::Unsupported, "its format needs a newer etcd-operator");
 
   Cursor cursor(body.substr(kHeadSize));
   Segment segment{.timeline = cursor.text()};

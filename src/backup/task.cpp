@@ -7,7 +7,7 @@ namespace etcdop::backup {
 namespace {
 
 // Secrets need not be text.
-std::string bytes_of(const Json& value) { return pki::base64_decode(string_at(value, {})).value_or(""); }
+std::string from_base64(const Json& value) { return pki::base64_decode(string_at(value, {})).value_or(""); }
 
 Json write(const std::optional<Time>& time) { return time ? Json(time->time_since_epoch().count()) : Json(); }
 
@@ -47,8 +47,8 @@ Location read_location(const Json& json) {
                     .creates_bucket = bool_at(json, {"createsBucket"}),
                     .reported_timeline = string_at(json, {"timeline"}),
                     .reported_revision = integer_at(json, {"revision"})};
-  for (const auto& [name, value] : at(json, {"secret"}).items()) location.store.secret[name] = bytes_of(value);
-  for (const Json& key : at(json, {"keys"})) location.keys.push_back(bytes_of(key));
+  for (const auto& [name, value] : at(json, {"secret"}).items()) location.store.secret[name] = from_base64(value);
+  for (const Json& key : at(json, {"keys"})) location.keys.push_back(from_base64(key));
   return location;
 }
 
@@ -70,7 +70,7 @@ etcd::Target read_target(const Json& json) {
                   string_at(tls, {"name"})};
   }
   if (const Json& login = at(json, {"login"}); !login.is_null()) {
-    target.login = {string_at(login, {"user"}), bytes_of(at(login, {"password"}))};
+    target.login = {string_at(login, {"user"}), from_base64(at(login, {"password"}))};
   }
   return target;
 }

@@ -4,5 +4,5 @@ target_link_libraries(etcd-operator PRIVATE controller http)
 
 add_executable(etcd-launcher launcher.cpp)
 target_link_libraries(etcd-launcher PRIVATE launcher)
-target_link_options(etcd-launcher PRIVATE -static -s LINKER:--gc-sections)
+target_link_options(etcd-launcher PRIVATE -static -s)
 set_target_properties(etcd-launcher PROPERTIES SKIP_BUILD_RPATH ON)

@@ -11,6 +11,7 @@
 #include "backup/process.h"
 #include "backup/workers.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "cmd/guard.h"
 #include "cmd/options.h"

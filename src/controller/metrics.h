@@ -23,7 +23,7 @@ class Metrics {
 
   void count(const Name& counter, const Labels& labels = {}, double amount = 1);
   void set(const Name& gauge, const Labels& labels, double value);
-  // Makes `values` the only series of the gauge that have the labels `owner`, which are added to each.
+  // Replaces the series that were last set for `owner`, whose labels are added to each.
   void set_all(const Name& gauge, const Labels& owner, const Values& values);
   // Into ten buckets that double from 0.1 s, as the original's.
   void observe(const Name& histogram, const Labels& labels, Duration duration);

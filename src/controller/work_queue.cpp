@@ -16,12 +16,12 @@ WorkQueue::~WorkQueue() {
   threads_.clear();
 }
 
-void WorkQueue::wake(const Key& key) {
+void WorkQueue::wake(const Key& key, Duration delay) {
   const std::scoped_lock lock(mutex_);
   if (const auto running = running_.find(key); running != running_.end()) {
     running->second = true;
   } else {
-    schedule(key, Clock::now());
+    schedule(key, Clock::now() + delay);
   }
 }
 

@@ -36,7 +36,7 @@ class WorkQueue {
   ~WorkQueue();
 
   // A key that is woken during its pass gets another straight after.
-  void wake(const Key& key);
+  void wake(const Key& key, Duration delay = {});
 
  private:
   using Clock = std::chrono::steady_clock;

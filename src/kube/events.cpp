@@ -21,6 +21,15 @@ constexpr std::size_t kMostRemembered = 256;
 constexpr int kMostAttempts = 4;
 constexpr Duration kFlushTimeout = 2s;
 
+std::string new_name(const std::string& object_name) {
+  constexpr std::size_t kLongestPrefix = 230;
+  std::string prefix = object_name.substr(0, kLongestPrefix);
+  while (prefix.ends_with('-') || prefix.ends_with('.')) prefix.pop_back();
+  return std::format("{}.{:x}", prefix, std::chrono::system_clock::now().time_since_epoch().count());
+}
+
+}  // namespace
+
 struct Event {
   ObjectReference object;
   std::string type;
@@ -37,15 +46,6 @@ struct Series {
   Time last;
   std::string name;  // of the Event object, once there is one
 };
-
-std::string new_name(const std::string& object_name) {
-  constexpr std::size_t kLongestPrefix = 230;
-  std::string prefix = object_name.substr(0, kLongestPrefix);
-  while (prefix.ends_with('-') || prefix.ends_with('.')) prefix.pop_back();
-  return std::format("{}.{:x}", prefix, std::chrono::system_clock::now().time_since_epoch().count());
-}
-
-}  // namespace
 
 class EventRecorder::Writer {
  public:

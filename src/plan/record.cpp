@@ -145,9 +145,9 @@ Template read_template(const Json& json) {
 }  // namespace
 
 std::string Template::pod_id() const {
-  std::string text = pod.json + (pod.claim ? "|claim|" : "|emptyDir|") + join(advertise_client_urls, ",");
+  std::string text = pod.json + (pod.claim ? "|claim|" : "|emptyDir|") + etcdop::join(advertise_client_urls, ",");
   if (tls.any()) {
-    text += join({"", tls.secrets.peer_secret, tls.secrets.server_secret, tls.secrets.operator_secret}, "|");
+    text += etcdop::join({"", tls.secrets.peer_secret, tls.secrets.server_secret, tls.secrets.operator_secret}, "|");
     text += tls.peer_https ? "|https" : "|http";
   }
   if (!registry.empty()) text += "|" + registry;

@@ -81,7 +81,8 @@ void set_trust(const View& view, const MemberView& member, api::TlsOrders& order
 }
 
 std::string start_id(const api::TlsOrders& orders) {
-  return to_hex(stable_hash(join(orders.peer_trust, "") + "|" + join(orders.client_trust, ""))) + "/" + orders.approved;
+  return to_hex(stable_hash(etcdop::join(orders.peer_trust, "") + "|" + etcdop::join(orders.client_trust, ""))) + "/" +
+         orders.approved;
 }
 
 // The CAs in these Secrets, for each port of the pod that has TLS.

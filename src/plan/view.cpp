@@ -126,7 +126,7 @@ const api::ClusterSpec& View::choose_spec() {
   }
   const api::ClusterSpec& asked = without_held_edits ? *without_held_edits : observed.spec;
   if (!errors.empty()) {
-    valid = {"Valid", false, "InvalidSpec", join(errors, "; ")};
+    valid = {"Valid", false, "InvalidSpec", etcdop::join(errors, "; ")};
   } else if (const auto step = next_version(*this, asked); !step) {
     valid = {"Valid", false, "UnsafeVersionChange", step.error().message};
   }

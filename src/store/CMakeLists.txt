@@ -14,4 +14,4 @@ target_link_libraries(store PUBLIC store_config
                             PRIVATE pki aws-cpp-sdk-s3 aws-cpp-sdk-core Azure::azure-identity Azure::azure-storage-blobs
                                     google-cloud-cpp::storage)
 # These only call into the SDKs, and optimizing their templates would double the time to compile them.
-set_source_files_properties(providers/s3.cpp providers/azure.cpp providers/gcs.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(store PRIVATE -O0)

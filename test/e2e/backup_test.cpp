@@ -18,12 +18,6 @@ using Kind = StoreServer::Kind;
 
 StoreServer start(Kind kind) { return {kind, StoreServer::Transport::Tls, sandbox_setting("SANDBOX_ADDRESS")}; }
 
-std::string value_of(const Cluster& cluster, const std::string& key) {
-  Result<etcd::Page> page;
-  eventually("the client Service answers", [&] { return (page = must(cluster.client().range({key}))).has_value(); });
-  return page->items.empty() ? "" : page->items[0].value;
-}
-
 std::int64_t put(const Cluster& cluster, const std::string& key, const std::string& value) {
   std::int64_t revision = 0;
   eventually("a write goes through", [&] { return (revision = must(cluster.client().put(key, value))) > 0; });

@@ -6,6 +6,15 @@
 
 namespace etcdop::e2e {
 
+std::string value_of(const Cluster& cluster, const std::string& key) {
+  etcd::Page page;
+  eventually("etcd answers for " + key, [&] {
+    page = must(cluster.client().range({key}));
+    return true;
+  });
+  return page.items.empty() ? "" : page.items[0].value;
+}
+
 NamespaceTest::NamespaceTest() : ns(lower_case(testing::UnitTest::GetInstance()->current_test_suite()->name())) {}
 
 void NamespaceTest::TearDown() {

@@ -8,6 +8,11 @@
 
 namespace etcdop::e2e {
 
+inline const Names kNodes = {"node1", "node2", "node3"};
+
+// Through the client Service, once that answers. Empty if there is no such key.
+std::string value_of(const Cluster& cluster, const std::string& key);
+
 // A test with a namespace of its own, which is described in full if the test fails.
 class NamespaceTest : public testing::Test {
  protected:

@@ -14,7 +14,6 @@
 namespace etcdop::e2e {
 namespace {
 
-const Names kNodes = {"node1", "node2", "node3"};
 constexpr kube::Resource kDeployments{"apps/v1", "deployments"};
 constexpr char kGuard[] = "etcd-quorum-guard";
 

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "e2e/fixture.h"
+#include "e2e/harness/workload.h"
 
 namespace etcdop::e2e {
 namespace {
@@ -122,11 +123,8 @@ class DoomedOperator {
 };
 
 TEST_F(Life, WithTheOperatorKilledAtRandomMoments) {
-  const char* given = std::getenv("E2E_SEED");
-  const unsigned seed = given != nullptr ? std::stoul(given) : std::random_device()();
-  step("E2E_SEED=" + std::to_string(seed));
   install_definitions();
-  const DoomedOperator doomed(ns, seed);
+  const DoomedOperator doomed(ns, chosen_seed());
 
   const Cluster cluster = create("life", "{size: 3, version: 3.4.23, volumeRetention: Delete, pod: {" + kClaim + "}}");
   live(cluster);

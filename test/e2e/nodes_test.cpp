@@ -10,7 +10,6 @@
 namespace etcdop::e2e {
 namespace {
 
-const Names kNodes = {"node1", "node2", "node3"};
 const std::string kOnNode1 = R"(--set 'nodeSelector.kubernetes\.io/hostname=node1')";
 
 void sandbox(const std::string& arguments) {

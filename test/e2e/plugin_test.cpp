@@ -83,16 +83,6 @@ class Laptop {
   std::string pid_;
 };
 
-std::string value_of(const Cluster& cluster, const std::string& key) {
-  std::string value;
-  eventually("etcd answers for " + key, [&] {
-    const etcd::Page page = must(cluster.client().range({key}));
-    value = page.items.empty() ? "" : page.items[0].value;
-    return true;
-  });
-  return value;
-}
-
 void expect_status(const Laptop& laptop, const Cluster& cluster) {
   EXPECT_THAT(
       laptop.etcd("status"),
@@ -230,7 +220,7 @@ TEST_F(Plugin, BringsDataBack) {
   EXPECT_THAT(laptop.refusal("restart"), HasSubstr("cache has no quorum"));
   EXPECT_THAT(laptop.refusal("doctor"), ContainsRegex("✗ +quorum"));
   ns.start_operator();
-  cluster.wait_for("Recovering", "True/AwaitingConsent");
+  cluster.wait_for("Recovering", "False/AwaitingConsent");
   EXPECT_THAT(laptop.refusal("recover"),
               AllOf(ContainsRegex("Survivors +" + survivor), HasSubstr("May be lost"), HasSubstr("nobody answered")));
   EXPECT_EQ(cluster.object().annotation("etcd.database.coreos.com/approve"), "");

@@ -16,11 +16,6 @@ using testing::StartsWith;
 
 const std::string kInMemory = "pod: {inMemory: {sizeLimit: 512Mi}}";
 
-// With no goodbye, as when their nodes lose power.
-void kill_pods(const Cluster& cluster, const Names& names) {
-  cluster.ns().kubectl("delete pod --force --grace-period 0 " + join(names, " "));
-}
-
 Names first_pods(const Cluster& cluster, std::size_t count) {
   Names names = names_of(cluster.pods());
   names.resize(count);
@@ -33,18 +28,6 @@ void wait_for_new_epoch(const Cluster& cluster, const std::string& old_id) {
     return !id.empty() && id != old_id;
   });
   cluster.wait_until_settled();
-}
-
-// Returns the time up to which it holds every write.
-Time wait_until_backed_up(const Cluster& cluster, const std::string& backup) {
-  const std::int64_t revision = must(cluster.client(cluster.leader()).status()).revision;
-  Object object;
-  eventually(backup + " holds revision " + std::to_string(revision), [&] {
-    object = cluster.ns().get(kBackups, backup);
-    require(parse_integer(object["status.restorableRevision"]).value_or(0) >= revision, object["status"]);
-    return true;
-  });
-  return parse_time(object["status.restorableTo"]).value();
 }
 
 // Changes the routes of the operator's own pod, whose network the sandbox made.
@@ -95,9 +78,9 @@ TEST_F(Recovery, InMemoryComesBackByItself) {
 
   const auto survive = [&](std::size_t victims) {
     step("Kill " + std::to_string(victims) + " of " + cluster.object()["spec.size"]);
-    const Time safe = wait_until_backed_up(cluster, "log");
+    const Time safe = wait_until_backed_up(ns, "log", cluster.revision());
     const std::string id = cluster.object()["status.clusterID"];
-    kill_pods(cluster, first_pods(cluster, victims));
+    cluster.kill_pods(first_pods(cluster, victims));
     wait_for_new_epoch(cluster, id);
     writer.wait_for_writes();
     step(std::to_string(writer.write_off(safe).writes) + " writes were lost");
@@ -177,10 +160,10 @@ TEST_F(Recovery, ASurvivorIsSavedBeforeItIsDeletedAndTooGreatALossAsks) {
 
   const std::string id = cluster.object()["status.clusterID"];
   const Names members = names_of(cluster.pods());
-  kill_pods(cluster, {members[0]});
+  cluster.kill_pods({members[0]});
   cluster.wait_for("Recovering", "False/AwaitingConsent", "survivor " + members[1]);
   ns.stop_operator();
-  kill_pods(cluster, {members[1]});
+  cluster.kill_pods({members[1]});
   cluster.patch("{size: 1, recovery: {policy: Automatic}}");
   ns.start_operator();
   wait_for_new_epoch(cluster, id);
@@ -191,7 +174,7 @@ TEST_F(Recovery, ASurvivorIsSavedBeforeItIsDeletedAndTooGreatALossAsks) {
   Writer unsaved(cluster);
   eventually("some seconds of writes", [&] { return unsaved.acknowledged() > 12; });
   ns.stop_operator();
-  kill_pods(cluster, first_pods(cluster, 1));
+  cluster.kill_pods(first_pods(cluster, 1));
   ns.start_operator();
   cluster.wait_for("Recovering", "False/AwaitingConsent", "maxLossSeconds");
   EXPECT_THAT(cluster.pods(), testing::IsEmpty());
@@ -212,7 +195,7 @@ TEST_F(Rebirth, InMemoryOutlivesItsDefinitions) {
 
   for (const bool cluster_first : {true, false}) {
     writers.emplace_back(cluster).stop();
-    wait_until_backed_up(cluster, "log");
+    wait_until_backed_up(ns, "log", cluster.revision());
     remove_definitions();
     // A sole member would otherwise hold on for a successor.
     ns.kubectl("delete pod --grace-period 1 --selector etcd_cluster=phoenix");

@@ -14,7 +14,7 @@ TEST(Simulation, EveryRuleHoldsInEveryHistory) {
   for (std::uint64_t seed = 0; seed < kHistories; ++seed) {
     const Outcome outcome = run_history(seed);
     ASSERT_EQ(outcome.violation, "") << run_history(seed, {}, /*tracing=*/true).steps
-                                     << "\nTo see it again: ./dev soak 1 " << seed;
+                                     << "\nTo see it again: ./dev soak sim 1 " << seed;
     restored += outcome.needed_restore ? 1 : 0;
   }
   // The faults are harsh enough to destroy clusters, and mild enough that most must heal.

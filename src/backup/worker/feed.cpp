@@ -11,7 +11,7 @@ constexpr std::int64_t kSegmentWeight = 4 << 20;
 constexpr std::int64_t kBacklogWeight = 16 << 20;
 constexpr Duration kSightingInterval = 500ms;
 constexpr Duration kSightingTimeout = 3s;
-constexpr Duration kStallTimeout = 1min;
+constexpr Duration kWatchStallTimeout = 1min;
 constexpr std::size_t kMostSightings = 1000;
 constexpr std::size_t kMostLifetimes = 50'000;
 
@@ -97,7 +97,7 @@ Result<> Feed::keep_sighting(const etcd::Client& client, const std::stop_token& 
     sightings_.push_back({time, page->revision});
     const bool advanced = std::exchange(received, position_.revision) != position_.revision;
     if (advanced || received >= page->revision || weight_ >= kBacklogWeight) moved = Clock::now();
-    if (Clock::now() - moved > kStallTimeout) return fail(Code::Unavailable, "the watch has stalled");
+    if (Clock::now() - moved > kWatchStallTimeout) return fail(Code::Unavailable, "the watch has stalled");
     changed_.wait_for(lock, stop, kSightingInterval, [] { return false; });
   }
   return {};

@@ -9,7 +9,7 @@
 namespace etcdop::backup {
 namespace {
 
-constexpr Duration kStallTimeout = 20s;
+constexpr Duration kRescueStallTimeout = 20s;
 
 Result<> from_launcher(const Task& task, const Sink& sink) {
   const Handover& handover = *task.handover;
@@ -28,7 +28,7 @@ Result<Outcome> rescue(const Work& work) {
   const etcd::Pool pool;
   const Source survivor = [&](const Sink& sink) {
     return task.handover ? from_launcher(task, sink)
-                         : pool.client(task.members.front()).snapshot(sink, kStallTimeout, work.stop);
+                         : pool.client(task.members.front()).snapshot(sink, kRescueStallTimeout, work.stop);
   };
   Digest digest;
   Contents contents;

@@ -9,6 +9,10 @@
 namespace etcdop::controller {
 namespace {
 
+constexpr std::size_t kWatchers = 5;
+// All of a fleet at once would starve the passes of the processor, and their calls would time out.
+constexpr Duration kBetweenFirstPasses = 20ms;
+
 Key key_of(const Json& object) {
   return {string_at(object, {"metadata", "namespace"}), string_at(object, {"metadata", "name"})};
 }
@@ -41,11 +45,38 @@ Cache::Cache(const Context& context, const std::string& ns, Wake wake) : wake_(s
   using Options = kube::Watcher::Options;
   Options clusters = context.watching(kClusters, ns);
   clusters.refused_retry = 2s;  // its Role may be applied a moment after the operator
-  watchers_.emplace_back(kube, std::move(clusters), following_clusters());
-  watchers_.emplace_back(kube, Options{kube::kPods, ns, ours}, following(pods_, read_pod));
-  watchers_.emplace_back(kube, Options{kube::kClaims, ns, ours}, following(claims_, read_claim));
-  watchers_.emplace_back(kube, Options{kube::kServices, ns, ours}, following(services_, read_service));
-  watchers_.emplace_back(kube, Options{kube::kBudgets, ns}, following_budgets());
+  watch(kube, std::move(clusters), following_clusters());
+  watch(kube, Options{kube::kPods, ns, ours}, following(pods_, read_pod));
+  watch(kube, Options{kube::kClaims, ns, ours}, following(claims_, read_claim));
+  watch(kube, Options{kube::kServices, ns, ours}, following(services_, read_service));
+  watch(kube, Options{kube::kBudgets, ns}, following_budgets());
+}
+
+void Cache::watch(const kube::Client& kube, kube::Watcher::Options options, kube::Watcher::Handlers handlers) {
+  const auto answered = [this, once = std::make_shared<std::once_flag>()] {
+    std::call_once(*once, &Cache::note_first_answer, this);
+  };
+  handlers.synced = [answered, synced = std::move(handlers.synced)] {
+    if (synced) synced();
+    answered();
+  };
+  handlers.failed = [answered, failed = std::move(handlers.failed)](const Error& error) {
+    failed(error);
+    answered();
+  };
+  watchers_.emplace_back(kube, std::move(options), std::move(handlers));
+}
+
+void Cache::note_first_answer() {
+  const std::scoped_lock lock(mutex_);
+  if (++answers_ < kWatchers) return;
+  Duration delay{};
+  for (const auto& [key, cluster] : clusters_) wake_(key, std::exchange(delay, delay + kBetweenFirstPasses));
+}
+
+// Until the cache is whole, every cluster would seem to lack something.
+void Cache::wake(const Key& cluster) const {
+  if (answers_ == kWatchers) wake_(cluster, 0s);
 }
 
 template <typename Object>
@@ -54,12 +85,12 @@ kube::Watcher::Handlers Cache::following(Table<Object>& table, Owned<Object> (*r
               [this, &table, read](const Json& object) {
                 const Key key = key_of(object);
                 const std::scoped_lock lock(mutex_);
-                wake_({key.ns, table.insert_or_assign(key, read(object)).first->second.cluster});
+                wake({key.ns, table.insert_or_assign(key, read(object)).first->second.cluster});
               },
           .deleted =
               [this, &table](const std::string& ns, const std::string& name, const std::string& /*uid*/) {
                 const std::scoped_lock lock(mutex_);
-                if (const auto gone = table.extract({ns, name})) wake_({ns, gone.mapped().cluster});
+                if (const auto gone = table.extract({ns, name})) wake({ns, gone.mapped().cluster});
               },
           .failed = warn_once("cannot watch the clusters' objects")};
 }
@@ -71,21 +102,21 @@ kube::Watcher::Handlers Cache::following_clusters() {
                 const Key key = key_of(object);
                 const std::scoped_lock lock(mutex_);
                 ClusterObject& cached = clusters_[key];
-                if (cached.inputs != cluster.inputs) wake_(key);
+                if (cached.inputs != cluster.inputs) wake(key);
                 cached = std::move(cluster);
               },
           .deleted =
               [this](const std::string& ns, const std::string& name, const std::string& /*uid*/) {
                 const std::scoped_lock lock(mutex_);
                 clusters_.erase({ns, name});
-                wake_({ns, name});
+                wake({ns, name});
               },
           .failed = warn_once("cannot watch EtcdClusters; is their CRD installed?")};
 }
 
 void Cache::wake_for_budget(const Key& budget) {
-  if (clusters_.contains(budget)) return wake_(budget);
-  for (const auto& [key, cluster] : entries(clusters_, {budget.ns, ""})) wake_(key);
+  if (clusters_.contains(budget)) return wake(budget);
+  for (const auto& [key, cluster] : entries(clusters_, {budget.ns, ""})) wake(key);
 }
 
 kube::Watcher::Handlers Cache::following_budgets() {

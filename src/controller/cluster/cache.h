@@ -16,7 +16,7 @@ namespace etcdop::controller {
 // changes, and lets a pass see that nothing needs doing without a call to the API server.
 class Cache {
  public:
-  using Wake = std::function<void(const Key&)>;
+  using Wake = std::function<void(const Key&, Duration delay)>;
   Cache(const Context& context, const std::string& ns, Wake wake);
 
   [[nodiscard]] bool has_clusters() const { return watchers_.front().has_synced(); }
@@ -31,6 +31,9 @@ class Cache {
   kube::Watcher::Handlers following(Table<Object>& table, Owned<Object> (*read)(const Json&));
   kube::Watcher::Handlers following_clusters();
   kube::Watcher::Handlers following_budgets();
+  void watch(const kube::Client& kube, kube::Watcher::Options options, kube::Watcher::Handlers handlers);
+  void note_first_answer();
+  void wake(const Key& cluster) const;
   void wake_for_budget(const Key& budget);
 
   Wake wake_;
@@ -41,6 +44,7 @@ class Cache {
   Table<plan::Service> services_;
   std::map<Key, AnyBudget> budgets_;
   bool may_use_budgets_ = true;
+  std::size_t answers_ = 0;            // watchers that have listed or failed
   std::list<kube::Watcher> watchers_;  // last, so that they stop first
 };
 

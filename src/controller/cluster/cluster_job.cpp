@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "controller/cluster/act.h"
 #include "controller/cluster/cache.h"
 #include "controller/cluster/cluster_metrics.h"
@@ -17,6 +18,8 @@ namespace {
 
 constexpr std::size_t kMostThreads = 256;
 constexpr Duration kHealthCheckInterval = 10s;
+// Which bounds the cost of a large fleet at rest. A member that fails loses its readiness, and that wakes a pass.
+constexpr Duration kBetweenHealthChecks = 120ms;
 
 // Another pass will see what has changed, or etcd only wants a moment.
 bool passes_by_itself(const Error& error) {
@@ -29,7 +32,8 @@ struct Memory {
   std::string uid;
   std::string spec;
   std::string phase;
-  bool look_afresh = true;
+  bool look_afresh = false;
+  bool has_looked_afresh = false;  // the cache leaves out a few objects, such as a trial pod
   bool at_rest = false;
   Time last_progress;
   std::vector<std::string> last_done;
@@ -65,7 +69,7 @@ class ClusterJob : public Job {
     const std::scoped_lock lock(mutex_);
     queue_.emplace([this](const Key& key) { return pass(key); }, kMostThreads);
     for (const std::string& ns : context_.namespaces) {
-      caches_.try_emplace(ns, context_, ns, [this](const Key& key) { wake(key); });
+      caches_.try_emplace(ns, context_, ns, [this](const Key& key, Duration delay) { wake(key, delay); });
     }
   }
 
@@ -82,9 +86,17 @@ class ClusterJob : public Job {
   }
 
  private:
-  void wake(const Key& key) {
+  void wake(const Key& key, Duration delay = {}) {
     const std::scoped_lock lock(waking_);
-    if (!stopping_) queue_->wake(key);
+    if (!stopping_) queue_->wake(key, delay);
+  }
+
+  // Each cluster has its own moment in the round, so that checks are spread evenly.
+  Duration until_health_check(const Key& key) {
+    const std::scoped_lock lock(mutex_);
+    const Duration round = std::max(kHealthCheckInterval, kBetweenHealthChecks * std::ssize(memories_));
+    const Duration moment(stable_hash(key.text()) % round.count());
+    return round - ((wall_time().time_since_epoch() + moment) % round);
   }
 
   [[nodiscard]] bool is_ours(const ClusterObject& cluster) const {
@@ -196,18 +208,21 @@ class ClusterJob : public Job {
     memory.salvager->follow(plan.errands, look.cluster.observed, memory.access);
     report(key, look, memory);
 
-    memory.at_rest = plan.at_rest;
-    memory.look_afresh = !plan.upkeep.empty() || !plan.steps.empty();
+    if (std::exchange(memory.at_rest, plan.at_rest)) memory.last_progress = wall_time();
+    memory.has_looked_afresh |= look.cluster.observed.fresh;
+    memory.look_afresh = !plan.upkeep.empty() || !plan.steps.empty() || !memory.has_looked_afresh;
     // The same steps twice over may mean that something is undoing them.
     if (!done.empty() && std::exchange(memory.last_done, done) != done) {
       memory.last_progress = wall_time();
       return 0ms;
     }
     if (plan.at_rest) {
-      memory.last_progress = wall_time() + kHealthCheckInterval;  // so that whatever comes next is followed eagerly
+      Duration next = until_health_check(key);
       // What a recovery could lose is known only as closely as the cluster was watched.
-      const auto& max_loss = look.cluster.observed.spec.recovery.max_loss;
-      return std::clamp<Duration>(max_loss.value_or(1h) / 4, 1s, kHealthCheckInterval);
+      if (const auto& max_loss = look.cluster.observed.spec.recovery.max_loss) {
+        next = std::clamp<Duration>(*max_loss / 4, 1s, kHealthCheckInterval);
+      }
+      return next;
     }
     // Launchers and etcd send no events, so they are polled: eagerly while things move, slowly once they do not.
     return std::clamp<Duration>((wall_time() - memory.last_progress) / 20, 100ms, 3s);

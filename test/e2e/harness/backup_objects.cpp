@@ -1,5 +1,6 @@
 #include "e2e/harness/backup_objects.h"
 
+#include "base/text.h"
 #include "e2e/harness/wait.h"
 
 namespace etcdop::e2e {
@@ -42,6 +43,16 @@ Object wait_for_refusal(const Namespace& ns, kube::Resource kind, const std::str
   require(object["status.succeeded"] == "false" && reason_of(object).contains(cause),
           name + " has " + object["status"]);
   return object;
+}
+
+Time wait_until_backed_up(const Namespace& ns, const std::string& backup, std::int64_t revision) {
+  Object object;
+  eventually(backup + " holds revision " + std::to_string(revision), [&] {
+    object = ns.get(kBackups, backup);
+    require(parse_integer(object["status.restorableRevision"]).value_or(0) >= revision, object["status"]);
+    return true;
+  });
+  return parse_time(object["status.restorableTo"]).value();
 }
 
 void grant_access(const Namespace& ns, const StoreServer& server) {

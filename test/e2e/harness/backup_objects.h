@@ -17,6 +17,9 @@ Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::str
 // For a reason that holds `cause`. Fails if it succeeds instead.
 Object wait_for_refusal(const Namespace& ns, kube::Resource kind, const std::string& name, const std::string& cause);
 
+// Waits until a continuous backup holds `revision`, and returns the time up to which it holds every write.
+Time wait_until_backed_up(const Namespace& ns, const std::string& backup, std::int64_t revision);
+
 // Gives the namespace the Secrets `store` and `wrong-store`, and the ConfigMap `store-ca`.
 void grant_access(const Namespace& ns, const StoreServer& server);
 // The fields of a spec that name `path` on that server.

@@ -100,6 +100,12 @@ void StoreServer::start() {
   });
 }
 
+std::string StoreServer::curl(const std::string& path) const {
+  return "curl --silent --show-error --fail --insecure --aws-sigv4 aws:amz:test-north-1:s3 --user " +
+         shell_word(std::string(kUser) + ":" + key_of(true)) + " --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' " +
+         shell_word(config("").endpoint + "/" + path) + " ";
+}
+
 bool StoreServer::holds_a_part() const {
   namespace fs = std::filesystem;
   std::error_code error;

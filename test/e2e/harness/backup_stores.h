@@ -38,6 +38,9 @@ class StoreServer {
   void start();
   void kill() { process_.reset(); }
 
+  // The start of a command line that makes a signed request to MinIO for "bucket/key". Options can follow.
+  [[nodiscard]] std::string curl(const std::string& path) const;
+
   // Whether MinIO has a part of an upload that is not complete.
   [[nodiscard]] bool holds_a_part() const;
 

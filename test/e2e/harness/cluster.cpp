@@ -40,6 +40,14 @@ void Cluster::patch(const std::string& spec) const {
 
 void Cluster::remove() const { ns_->kubectl("delete etcdcluster " + name_); }
 
+void Cluster::kill_pods(const Names& names) const {
+  step("Kill " + join(names, " "));
+  for (const std::string& name : names) {
+    const auto removed = kubernetes().remove(kube::kPods, ns_->name(), name, {.grace_seconds = 0});
+    if (!failed_with(removed, Code::NotFound)) must(removed);
+  }
+}
+
 void Cluster::require_settled() const {
   const Object cluster = object();
   const std::string observed = cluster["status.observedGeneration"];
@@ -121,6 +129,8 @@ std::map<std::string, etcd::MemberId> Cluster::member_ids() const {
 }
 
 std::uint64_t Cluster::id() const { return must(client(leader()).status()).cluster_id; }
+
+std::int64_t Cluster::revision() const { return must(client(leader()).status()).revision; }
 
 Object Cluster::pod_that(bool leads) const {
   Object found;

@@ -32,6 +32,8 @@ class Cluster {
   void apply(const std::string& spec) const;
   void patch(const std::string& spec) const;
   void remove() const;
+  // With no goodbye, as when their nodes lose power.
+  void kill_pods(const Names& names) const;
 
   // Waits until status says that the present spec is reached, and Kubernetes and etcd themselves agree.
   void wait_until_settled() const;
@@ -49,6 +51,7 @@ class Cluster {
   // What etcd itself says.
   [[nodiscard]] std::map<std::string, etcd::MemberId> member_ids() const;
   [[nodiscard]] std::uint64_t id() const;
+  [[nodiscard]] std::int64_t revision() const;
   [[nodiscard]] Object leader() const;
   [[nodiscard]] Object follower() const;
 

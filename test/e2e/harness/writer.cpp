@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 
 #include "base/text.h"
 #include "e2e/harness/wait.h"
@@ -91,15 +90,29 @@ void Writer::verify_copy(const etcd::Client& member, bool serializable) const {
                 " acknowledged writes on " + member.target().address + ", such as " + missing.begin()->first);
 }
 
-Loss Writer::write_off(Time safe) {
-  std::unique_lock lock(mutex_);
-  const std::vector<Write> history = history_;
-  lock.unlock();
+std::set<std::string> Writer::kept_keys() const {
   std::set<std::string> kept;
   eventually(cluster_.name() + " says what it has kept", [&] {
     for (const auto& item : must(cluster_.client().range(etcd::KeyRange::prefix(prefix_))).items) kept.insert(item.key);
     return true;
   });
+  return kept;
+}
+
+std::size_t Writer::write_off_all_since(Time safe) {
+  const Time asked = wall_time();
+  const std::set<std::string> kept = kept_keys();
+  const std::scoped_lock lock(mutex_);
+  return std::erase_if(history_, [&](const Write& write) {
+    return write.time >= safe && write.time < asked && !kept.contains(write.key) && acknowledged_.erase(write.key) > 0;
+  });
+}
+
+Loss Writer::write_off(Time safe) {
+  std::unique_lock lock(mutex_);
+  const std::vector<Write> history = history_;
+  lock.unlock();
+  const std::set<std::string> kept = kept_keys();
   require(std::ranges::is_sorted(history, {}, &Write::revision),
           "the revision of " + cluster_.name() + " went backwards");
   const auto is_lost = [&](const Write& write) { return !kept.contains(write.key); };

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -38,6 +39,8 @@ class Writer {
   // After a recovery: forgets the writes that it dropped, which must be the last before it and none from before `safe`.
   // Also requires that no acknowledged write ever had a lower revision than the one before.
   Loss write_off(Time safe);
+  // The same after any number of recoveries, whose losses need not be one stretch. Returns how many were lost.
+  std::size_t write_off_all_since(Time safe);
   // From now on `verify` only reads.
   void stop();
 
@@ -53,6 +56,7 @@ class Writer {
   };
 
   void write_until(const std::stop_token& stop);
+  [[nodiscard]] std::set<std::string> kept_keys() const;
 
   const Cluster cluster_;
   const WriterOptions options_;

@@ -2,10 +2,10 @@
 
 #include <format>
 #include <future>
-#include <random>
 #include <set>
 
 #include "base/text.h"
+#include "e2e/harness/workload.h"
 #include "unit/backup/fixture.h"
 
 namespace etcdop::backup {
@@ -13,14 +13,11 @@ namespace {
 
 namespace fs = std::filesystem;
 using e2e::eventually;
+using e2e::items_of;
 using e2e::must;
+using e2e::Workload;
 using testing::AllOf;
 using testing::HasSubstr;
-using Items = std::vector<etcd::KeyValue>;
-
-Items items_of(const etcd::Client& client, std::int64_t revision = 0) {
-  return must(client.range(etcd::KeyRange::all(), {.revision = revision})).items;
-}
 
 // A worker that follows a cluster until this goes.
 class Follower {
@@ -97,55 +94,6 @@ class Restored {
   const etcd::Client client;
 };
 
-class Workload {
- public:
-  Workload(etcd::Client client, std::uint64_t seed) : client_(std::move(client)), dice_(seed) {}
-
-  std::int64_t below(std::int64_t limit) { return static_cast<std::int64_t>(dice_() % limit); }
-
-  void run(int steps) {
-    for (int step = 0; step < steps; ++step) {
-      const std::int64_t kind = below(100);
-      if (kind < 55) put(std::string(below(200), static_cast<char>(dice_())));
-      if (kind >= 55 && kind < 80) transact();
-      if (kind >= 80 && kind < 88) must(client_.erase(etcd::KeyRange::prefix("k" + std::to_string(below(60)))));
-      // Some expire by themselves, and take their keys along.
-      if (kind >= 88) leases_.push_back(must(client_.grant_lease(below(2) == 0 ? 2s : 1h)));
-    }
-    put(std::string(1 << 20, static_cast<char>(dice_())));
-    // More keys than a transaction may name.
-    for (int batch = 0; batch < 4; ++batch) {
-      std::vector<etcd::Change> changes;
-      changes.reserve(100);
-      for (int index = 0; index < 100; ++index) changes.push_back({.item = {std::format("wide/{}/{}", batch, index)}});
-      must(client_.commit(changes));
-    }
-    must(client_.erase(etcd::KeyRange::prefix("wide/")));
-  }
-
- private:
-  std::string key() { return "k" + std::to_string(below(60)); }
-
-  void put(const std::string& value) {
-    const etcd::LeaseId lease = !leases_.empty() && below(3) == 0 ? leases_[below(std::ssize(leases_))] : 0;
-    if (const auto put = client_.put(key(), value, lease); !failed_with(put, Code::NotFound)) must(put);
-  }
-
-  void transact() {
-    std::set<std::string> keys;
-    for (std::int64_t count = 1 + below(8); count > 0; --count) keys.insert(key());
-    std::vector<etcd::Change> changes;
-    for (const std::string& name : keys) {
-      changes.push_back(below(3) == 0 ? etcd::Change{true, {name}} : etcd::Change{false, {name, "in a transaction"}});
-    }
-    must(client_.commit(changes));
-  }
-
-  etcd::Client client_;
-  std::mt19937_64 dice_;
-  std::vector<etcd::LeaseId> leases_;
-};
-
 class Continuous : public Worker {
  protected:
   static void SetUpTestSuite() { e2e::set_poll_interval(20ms); }
@@ -171,11 +119,8 @@ class Continuous : public Worker {
 };
 
 TEST_F(Continuous, RestoresARandomWorkloadToAnyRevision) {
-  const char* given = std::getenv("E2E_SEED");
-  const std::uint64_t seed = given != nullptr ? std::stoull(given) : std::random_device()();
-  SCOPED_TRACE("E2E_SEED=" + std::to_string(seed));
   const Etcd etcd;
-  Workload workload(etcd.client, seed);
+  Workload workload(etcd.client, e2e::chosen_seed());
   workload.run(30);
   location.keys = {std::string(32, 'k')};
   must(replace_file(folder / "key", location.keys[0]));

@@ -8,7 +8,7 @@
 #include "e2e/harness/wait.h"
 #include "etcd/client.h"
 #include "pki/encoding.h"
-#include "unit/etcd/server.h"
+#include "unit/server/server.h"
 
 namespace etcdop::backup {
 

@@ -6,7 +6,7 @@
 
 #include "pki/certificate.h"
 #include "pki/encoding.h"
-#include "unit/etcd/server.h"
+#include "unit/server/server.h"
 
 namespace etcdop::etcd {
 namespace {

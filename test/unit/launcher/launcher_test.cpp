@@ -12,7 +12,7 @@
 #include "launcher/child.h"
 #include "launcher/diagnosis.h"
 #include "launcher/hosts.h"
-#include "unit/etcd/server.h"
+#include "unit/server/server.h"
 
 namespace etcdop::launcher {
 namespace {

@@ -7,7 +7,6 @@
 namespace etcdop::plan {
 namespace {
 
-using Kind = Errand::Kind;
 using testing::HasSubstr;
 
 // Two of the three pods are gone. A quorum was last seen at revision 100, five seconds ago.
@@ -25,8 +24,9 @@ class Recovery : public Rules {
   }
 
   [[nodiscard]] Result<Found> outcome(const Errand& errand) const {
-    if (errand.kind != Kind::Rescue) return backup;
-    return Found{{Copy::Place::Backup, "saved", errand.copy.survivor, 7, observed.pods.front().etcd->revision}, {"sha"}};
+    if (errand.kind != Errand::Kind::Rescue) return backup;
+    return Found{{Copy::Place::Backup, "saved", errand.copy.survivor, 7, observed.pods.front().etcd->revision},
+                 {"sha"}};
   }
 
   [[nodiscard]] Found backup_at(std::int64_t revision, Duration age, std::uint64_t cluster_id = 7) const {
@@ -89,7 +89,8 @@ TEST_F(Recovery, AnIdleClustersOldBackupLosesLittle) {
 TEST_F(Recovery, ConsentCoversNoWorseStateThanItNames) {
   observed.spec.recovery.automatic = false;
   const api::IncidentStatus incident = *settle().incident;
-  for (const std::string& other : {incident.id, incident.id + "-r101", incident.id + "-empty", std::string("recover-1-r100")}) {
+  for (const std::string& other :
+       {incident.id, incident.id + "-r101", incident.id + "-empty", std::string("recover-1-r100")}) {
     observed.approval = other;
     EXPECT_EQ(source(), "") << other;
   }

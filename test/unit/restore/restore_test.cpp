@@ -8,7 +8,7 @@
 
 #include "launcher/restore_channel.h"
 #include "pki/encoding.h"
-#include "unit/etcd/server.h"
+#include "unit/server/server.h"
 
 namespace etcdop::launcher {
 namespace {

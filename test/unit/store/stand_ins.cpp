@@ -6,7 +6,6 @@
 #include "store/store.h"
 
 namespace etcdop::store {
-namespace {
 
 using httplib::Request;
 using httplib::Response;
@@ -36,6 +35,8 @@ struct State {
   }
   const Stored& finish(const Upload& upload) { return buckets[upload.bucket][upload.key] = upload.object; }
 };
+
+namespace {
 
 // The keys of one page, and the token for the next if there is one.
 std::pair<std::vector<std::string>, std::string> page_of(const Bucket& bucket, const std::string& prefix,

@@ -1,4 +1,4 @@
-#include "unit/etcd/server.h"
+#include "unit/server/server.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>

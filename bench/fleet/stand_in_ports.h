@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "fleet/stand_in_members.h"
+
+namespace etcdop::bench {
+
+// Serves the launcher's port and etcd's client port on every address, for as long as the result is kept.
+std::shared_ptr<void> serve(StandInMembers& members);
+
+}  // namespace etcdop::bench

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "e2e/harness/namespace.h"
+#include "report.h"
+
+// Each part throws if an acknowledged write is lost. docs/benchmarks.md has their methods.
+namespace etcdop::bench {
+
+struct Options {
+  int runs = 5;
+  int large_mebibytes = 1024;
+  std::vector<int> fleet_sizes{100, 1000};
+};
+
+// These run in the sandbox, each in a namespace of its own.
+void measure_life(const e2e::Namespace& ns, const Options& options, Report& report);
+void measure_log_cost(const e2e::Namespace& ns, const Options& options, Report& report);
+void measure_large_backup(const e2e::Namespace& ns, const Options& options, Report& report);
+void measure_ten_clusters(const e2e::Namespace& ns, const Options& options, Report& report);
+
+// This one starts an API server of its own.
+void measure_fleet(int size, Report& report);
+
+}  // namespace etcdop::bench

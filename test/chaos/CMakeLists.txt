@@ -1,0 +1,6 @@
+find_package(CLI11 REQUIRED)
+
+# It needs a sandbox, so scripts/soak starts it.
+add_executable(chaos chaos.cpp faults.cpp)
+target_compile_options(chaos PRIVATE -O0)
+target_link_libraries(chaos PRIVATE e2e_harness CLI11::CLI11)
