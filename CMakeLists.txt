@@ -13,6 +13,13 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(LINKER:--as-needed LINKER:--gc-sections)
 
+set(SANITIZE "" CACHE STRING "What -fsanitize gets, if anything")
+if(SANITIZE)
+  # Instrumented code misleads these two warnings.
+  add_compile_options(-fsanitize=${SANITIZE} -fno-sanitize-recover=all -g1 -Wno-maybe-uninitialized -Wno-tsan)
+  add_link_options(-fsanitize=${SANITIZE})
+endif()
+
 include(cmake/Components.cmake)
 find_package(Threads REQUIRED)
 find_package(GTest REQUIRED)

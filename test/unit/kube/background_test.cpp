@@ -8,7 +8,7 @@
 #include "kube/events.h"
 #include "kube/leader.h"
 #include "kube/watcher.h"
-#include "unit/kube/fake_server.h"
+#include "unit/server/fake_api_server.h"
 
 namespace etcdop::kube {
 namespace {

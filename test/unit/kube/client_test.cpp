@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "kube/pod_http.h"
 #include "pki/encoding.h"
-#include "unit/kube/fake_server.h"
+#include "unit/server/fake_api_server.h"
 
 namespace etcdop::kube {
 namespace {

@@ -1,4 +1,4 @@
-#include "unit/kube/fake_server.h"
+#include "unit/server/fake_api_server.h"
 
 #include <httplib.h>
 

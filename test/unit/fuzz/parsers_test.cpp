@@ -1,0 +1,189 @@
+// The parsers that we wrote, on damaged input. That of segments has its turn beside its format's tests.
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+
+#include "api/backup.h"
+#include "api/external.h"
+#include "api/quantity.h"
+#include "api/restore.h"
+#include "backup/series.h"
+#include "backup/streams.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "controller/cluster/objects.h"
+#include "e2e/harness/backup_stores.h"
+#include "kube/watcher.h"
+#include "plan/manifests/manifests.h"
+#include "plan/plan.h"
+#include "unit/fuzz/mutator.h"
+#include "unit/server/fake_api_server.h"
+
+namespace etcdop::fuzz {
+namespace {
+
+constexpr Time kNow{1'772'197'509s};
+
+constexpr char kCluster[] = R"({"metadata": {"name": "db", "namespace": "ns", "uid": "uid"}, "spec": {
+  "size": 3, "version": "3.5.16", "repository": "quay.io/coreos/etcd", "volumeRetention": "Delete",
+  "advertiseClientURLs": ["https://etcd.example:2379"], "service": {"type": "NodePort", "annotations": {"a": "b"}},
+  "TLS": {"auto": {"validity": "90d", "extraSANs": ["etcd.example"], "clients": [{"secretName": "app"}]}},
+  "auth": {"rootSecret": "root"}, "recovery": {"policy": "Automatic", "afterSeconds": 5, "maxLossSeconds": 9},
+  "maintenance": {"defragment": {"minSize": "100Mi", "minWastePercent": 45}},
+  "pod": {"labels": {"tier": "data"}, "antiAffinity": true, "etcdEnv": [{"name": "ETCD_DEBUG", "value": "1"}],
+          "resources": {"limits": {"memory": "1Gi"}}, "tolerations": [{"key": "k", "operator": "Exists"}],
+          "securityContext": {"runAsUser": 1}, "imagePullSecrets": [{"name": "pull"}],
+          "persistentVolumeClaimSpec": {"resources": {"requests": {"storage": "8Gi"}}}}}})";
+
+std::string sample(const std::string& name) { return read_file("test/unit/" + name).value(); }
+
+// Plans and builds as a pass would, so that what the reader lets through is seen to be usable.
+void take_passes(plan::Observed observed) {
+  observed.fresh = true;
+  for (int pass = 0; pass < 2; ++pass) {
+    const plan::Plan plan = plan::make_plan(observed, {}, kNow);
+    EXPECT_FALSE(api::to_json(plan.status, Json(), kNow).empty());
+    for (const plan::Step& step : plan.upkeep) {
+      if (const auto* pod = std::get_if<plan::CreatePod>(&step.action)) plan::pod_manifest({"db", "uid"}, {}, *pod);
+    }
+    const auto* save = plan.steps.empty() ? nullptr : std::get_if<plan::SaveRecord>(&plan.steps[0].action);
+    if (save != nullptr) observed.record = plan::decode_record(plan::encode(save->record)).value();
+  }
+}
+
+TEST(Fuzz, ClusterSpecs) {
+  vary_json({kCluster}, [](const Json& object) { take_passes(controller::read_cluster(object).observed); });
+}
+
+TEST(Fuzz, OtherSpecs) {
+  vary_json(
+      {R"({"etcdEndpoints": ["https://a:2379"], "storageType": "S3", "compression": "zstd",
+                 "s3": {"path": "b/k", "awsSecret": "aws", "caConfigMap": {"name": "ca"}},
+                 "backupPolicy": {"schedule": "0 * * * *", "maxAge": "7d", "maxBackups": 3, "continuous": true}})",
+       R"({"etcdCluster": {"name": "db", "size": 3}, "backup": {"name": "log"}, "toTime": "2026-02-27T13:05:09Z"})",
+       R"({"endpoints": ["https://[::1]:2379"], "maintenance": {"compactOnNoSpace": true},
+                 "quorumGuard": {"enabled": true, "nodeSelector": {"a": "b"}, "tolerations": [{"key": "k"}]}})"},
+      [](const Json& spec) {
+        api::Findings findings;
+        backup::next_run(api::read_backup_spec(spec, findings).schedule, kNow, kNow);
+        api::restore_id("name", api::read_restore_spec(spec, findings));
+        api::read_external_spec("name", spec, findings);
+        EXPECT_FALSE(findings.errors.empty()) << "no spec is one of all three kinds: " << spec;
+      });
+}
+
+TEST(Fuzz, Records) {
+  vary_json({sample("plan/samples/state-v1.json"), sample("plan/samples/state-adopted-v1.json")}, [](const Json& json) {
+    const auto record = plan::decode_record(to_text(json));
+    if (!record) return;
+    EXPECT_TRUE(plan::decode_record(plan::encode(*record))) << json;
+  });
+}
+
+TEST(Fuzz, LauncherMessages) {
+  vary_json({sample("plan/samples/orders-v1.json"), sample("plan/samples/report-v1.json")}, [](const Json& json) {
+    if (const auto orders = api::decode_orders(to_text(json))) {
+      EXPECT_TRUE(api::decode_orders(api::encode(*orders))) << json;
+    }
+    if (const auto report = api::decode_report(to_text(json))) {
+      EXPECT_TRUE(api::decode_report(api::encode(*report))) << json;
+    }
+  });
+}
+
+TEST(Fuzz, Cron) {
+  vary_bytes({"*/15 0-6,22 1 jan-mar mon", "0 0 29 2 *", "@daily", "5-59/7 * ? * 0,7"}, [](const std::string& text) {
+    if (const auto cron = api::Cron::parse(text)) {
+      EXPECT_GT(cron->next_after(kNow), kNow) << text;
+    }
+  });
+}
+
+TEST(Fuzz, QuantitiesTimesAndVersions) {
+  vary_bytes({"1.5Gi", "12e6", "500m", "1h30m", "90d", "2026-02-27T13:05:09.250+01:00", "v3.5.16-rc.1"},
+             [](const std::string& text) {
+               if (const auto bytes = api::parse_quantity(text)) {
+                 EXPECT_EQ(api::parse_quantity(api::format_quantity(*bytes)), bytes) << text;
+               }
+               if (const auto duration = parse_duration(text)) {
+                 EXPECT_EQ(parse_duration(format_duration(*duration)), duration) << text;
+               }
+               if (const auto version = api::parse_version(text)) {
+                 EXPECT_EQ(api::parse_version(version->text()), version) << text;
+               }
+               if (const auto time = parse_time(text)) format_time(*time);
+             });
+}
+
+TEST(Fuzz, StoreCredentials) {
+  vary_bytes(
+      {"[default]\naws_access_key_id = id # ours\naws_secret_access_key=\"hush-hush\"\n[other]\nregion = x\n",
+       R"({"type": "service_account", "private_key": "hush-hush", "token_uri": "https://example.test/token"})"},
+      [](const std::string& text) {
+        for (const auto provider : {store::Provider::S3, store::Provider::Gcs}) {
+          const auto read = store::read_credentials(
+              {.provider = provider, .secret = {{"credentials", text}, {"config", text}, {"credentials.json", text}}});
+          EXPECT_FALSE(read.error_or(Error{}).message.contains("hush-hush")) << text;
+        }
+      });
+}
+
+TEST(Fuzz, Kubeconfigs) {
+  const e2e::TemporaryFolder folder;
+  vary_bytes(
+      {"current-context: c\ncontexts: [{name: c, context: {cluster: k, user: u, namespace: ns}}]\n"
+       "clusters:\n- name: k\n  cluster: {server: 'https://127.0.0.1:6443', certificate-authority-data: Y2E=}\n"
+       "users:\n- name: u\n  user:\n    token: t\n    as-groups: [g]\n"},
+      [&](const std::string& text) {
+        ASSERT_TRUE(replace_file(folder / "config", text));
+        const auto config = kube::load_kubeconfig({folder / "config"});
+        EXPECT_FALSE(config ? config->server.empty() : config.error().message.empty()) << text;
+      },
+      /*cost=*/20);
+}
+
+// Whatever a watch has sent, the next round lists or watches again.
+TEST(Fuzz, WatchStreams) {
+  const std::string pod = to_text(plan::pod_manifest({"db", "uid"}, {"launcher"}, {.name = "db-a"}));
+  const auto follow = [](const std::string& stream) {
+    std::atomic<bool> sent = false;
+    const kube::FakeServer server([&](const kube::Received& request) {
+      if (!request.query.contains("watch")) return kube::Reply{.body = R"({"metadata": {"resourceVersion": "1"}})"};
+      return kube::Reply{.body = sent.exchange(true) ? "" : stream};
+    });
+    const kube::Watcher watcher(server.client(), {kube::kPods, "ns", {}, 1min, 1ms, 1ms, 1ms},
+                                {[](const Json& object) { controller::read_pod(object); }});
+    EXPECT_TRUE(kube::eventually([&] { return server.requests().size() > 2; })) << stream;
+  };
+  const std::string added = R"({"type": "ADDED", "object": )" + pod + "}";
+  const std::string expired = R"({"type": "ERROR", "object": {"code": 410}})";
+  vary_bytes({added + "\n" + expired + "\n", expired}, follow, /*cost=*/100);
+  vary_json({added, expired}, [&](const Json& event) { follow(to_text(event) + "\n"); }, /*cost=*/100);
+  vary_json({pod}, [](const Json& object) {
+    EXPECT_EQ(controller::read_pod(object).object.name, string_at(object, {"metadata", "name"}));
+    controller::read_claim(object);
+    controller::read_service(object);
+    controller::read_budget(object);
+  });
+}
+
+TEST(Fuzz, EncryptedObjects) {
+  const auto collect = [](const backup::Source& source) -> Result<std::string> {
+    std::string all;
+    RETURN_IF_ERROR(source([&](std::string_view bytes) {
+      all += bytes;
+      return Result<>();
+    }));
+    return all;
+  };
+  const std::string key(32, 'k');
+  const std::string sealed = collect(backup::encrypted(backup::compressed(backup::stream_of(kCluster)), key)).value();
+  vary_bytes({sealed}, [&](const std::string& bytes) {
+    EXPECT_EQ(collect(backup::decoded(backup::stream_of(bytes), {key})).has_value(), bytes == sealed);
+  });
+}
+
+}  // namespace
+}  // namespace etcdop::fuzz
