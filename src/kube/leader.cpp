@@ -89,7 +89,15 @@ void LeaderElection::keep(const std::stop_token& stop) {
 
 // Takes or renews the lock. False means that another holds it.
 Result<bool> LeaderElection::claim(const Client& client) {
-  auto lock = client.get(kEndpoints, options_.ns, options_.name);
+  // What we last wrote is nearly always current, and its resourceVersion tells when it is not.
+  if (const std::string written = std::exchange(written_lock_, ""); !written.empty()) {
+    auto renewed = claim(client, Json::parse(written));
+    if (!failed_with(renewed, Code::Conflict) && !failed_with(renewed, Code::NotFound)) return renewed;
+  }
+  return claim(client, client.get(kEndpoints, options_.ns, options_.name));
+}
+
+Result<bool> LeaderElection::claim(const Client& client, Result<Json> lock) {
   const bool exists = !failed_with(lock, Code::NotFound);
   if (!exists) {
     lock = Json{{"apiVersion", "v1"}, {"kind", "Endpoints"}, {"metadata", {{"name", options_.name}}}};
@@ -120,6 +128,7 @@ Result<bool> LeaderElection::claim(const Client& client) {
   RETURN_IF_ERROR(stored);
   lock_uid_ = string_at(*stored, {"metadata", "uid"});
   seen_record_ = record_text(*stored);
+  written_lock_ = to_text(*stored);
   return true;
 }
 

@@ -44,6 +44,7 @@ class LeaderElection {
   bool acquire(const std::stop_token& stop);
   void keep(const std::stop_token& stop);
   Result<bool> claim(const Client& client);
+  Result<bool> claim(const Client& client, Result<Json> lock);
   Result<> release();
 
   Client client_;
@@ -51,6 +52,7 @@ class LeaderElection {
   Options options_;
   Handlers handlers_;
   std::string lock_uid_;
+  std::string written_lock_;
   std::string seen_record_;
   Clock::time_point seen_at_;
   std::atomic<Clock::time_point> held_until_;

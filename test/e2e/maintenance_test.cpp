@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/text.h"
 #include "e2e/fixture.h"
 #include "e2e/harness/damage.h"
 #include "kube/pod_http.h"
@@ -49,10 +50,15 @@ TEST_F(Maintenance, DefragmentsFreesAFullClusterAndReplacesACorruptLeader) {
   step("It fills up, and the operator may not drop history");
   fill_until(cluster, [&](const auto&) { return size_of(cluster, first_leader) > 13 * kMebibyte; });
   ns.wait_for_event("db", "NearQuota", "16Mi");
-  fill_until(cluster,
-             [](const auto& written) { return !written && written.error().message.contains("space exceeded"); });
+  // Defragmenting may win a little room at first, and then that is filled too.
+  eventually("defragmenting no longer helps", [&] {
+    fill_until(cluster, [](const auto& written) { return !written; });
+    const Object object = cluster.object();
+    const bool at_rest = object.condition("Progressing")["status"] == "False";
+    return at_rest && object.condition("Degraded")["reason"] == "NoSpace" &&
+           join(ns.events("db"), " ").contains("NothingGained");
+  });
   cluster.wait_for("Degraded", "True/NoSpace", "set spec.maintenance.compactOnNoSpace");
-  for (const Object& pod : cluster.pods()) ns.wait_for_event("db", "NothingGained", pod.name());
   EXPECT_EQ(cluster.object()["status.alarms.0.type"], "NOSPACE");
   EXPECT_THAT(metrics(), ContainsRegex("etcd_operator_cluster_alarm.alarm=\"NOSPACE\"[^ ]* 1"));
   EXPECT_FALSE(cluster.client(first_leader).put("more", "x"));

@@ -56,9 +56,9 @@ TEST_F(PointInTime, ARandomWorkloadIsRestoredAndDamageIsNamed) {
   workload.run(60);
   ns.start_operator();
   const std::int64_t last = must(source.client().put("state", "good"));
-  Time good;
-  eventually("the log reaches past the write",
-             [&, written = wall_time()] { return (good = wait_until_backed_up(ns, "log", last)) > written; });
+  wait_until_backed_up(ns, "log", last);
+  const Time good = std::chrono::ceil<std::chrono::seconds>(wall_time());
+  eventually("the next second has begun", [&] { return wall_time() > good; });
   EXPECT_EQ(timeline(), first_timeline);
   const auto good_items = lasting_items(source);
   const std::int64_t mistake = must(source.client().put("state", "a mistake"));

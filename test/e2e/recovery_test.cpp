@@ -36,8 +36,8 @@ void route_operator(const Cluster& cluster, const std::string& verb) {
       split(cluster.ns().leading_operator()["status.containerStatuses.0.containerID"], '/').back();
   for (const std::string& address : each(cluster.pods(), "status.podIP")) {
     run("file=$(grep -ls " + container +
-        " /proc/[0-9]*/cgroup | head -n 1) && nsenter --net=\"${file%cgroup}ns/net\" ip route " + verb + " blackhole " +
-        address);
+        " /proc/[0-9]*/cgroup | head -n 1 || true); nsenter --net=\"${file%cgroup}ns/net\" ip route " + verb +
+        " blackhole " + address);
   }
 }
 
@@ -198,7 +198,7 @@ TEST_F(Rebirth, InMemoryOutlivesItsDefinitions) {
     wait_until_backed_up(ns, "log", cluster.revision());
     remove_definitions();
     // A sole member would otherwise hold on for a successor.
-    ns.kubectl("delete pod --grace-period 1 --selector etcd_cluster=phoenix");
+    cluster.kill_pods(names_of(cluster.pods()));
     install_definitions();
     if (cluster_first) {
       apply_cluster();

@@ -17,6 +17,8 @@ using plan::TlsRole;
 constexpr std::size_t kMostIdentities = 4;
 // Each login costs etcd a bcrypt hash, some 60 ms.
 constexpr Duration kLoginProofLasts = 30s;
+// For passes from the cache, which come ten times a second while a member starts, and change nothing.
+constexpr Duration kSecretsLast = 1s;
 
 }  // namespace
 
@@ -94,7 +96,10 @@ void Access::read_passwords(const kube::Client& kube, const api::ClusterSpec& sp
 }
 
 Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed, Time now) {
-  secrets_.clear();
+  if (observed.fresh || outage_ || now - secrets_read_ >= kSecretsLast) {
+    secrets_.clear();
+    secrets_read_ = now;
+  }
   outage_.reset();
   // The planner may follow either spec, and knows which.
   std::vector<const api::ClusterSpec*> specs;

@@ -56,6 +56,7 @@ class Access {
 
   Router router_;
   std::map<std::string, Result<Secret>> secrets_;
+  Time secrets_read_;
   std::optional<Error> outage_;       // of the API server, which says nothing about a Secret
   std::vector<TlsFiles> identities_;  // the operator's, newest first
   std::string wanted_password_;

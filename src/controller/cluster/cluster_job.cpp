@@ -20,6 +20,7 @@ constexpr std::size_t kMostThreads = 256;
 constexpr Duration kHealthCheckInterval = 10s;
 // Which bounds the cost of a large fleet at rest. A member that fails loses its readiness, and that wakes a pass.
 constexpr Duration kBetweenHealthChecks = 120ms;
+constexpr Duration kLongestBreather = 500ms;
 
 // Another pass will see what has changed, or etcd only wants a moment.
 bool passes_by_itself(const Error& error) {
@@ -189,7 +190,8 @@ class ClusterJob : public Job {
     if (!is_ours(look->cluster)) return std::nullopt;
     const Duration next = carry_out(key, *look, memory);
     metrics_.passed(key, look->cluster.observed, look->plan.status, wall_time() - start);
-    return next;
+    // A slow pass means a busy API server or node, which eager polling would only add to.
+    return next == 0s ? next : std::max(next, std::min(2 * (wall_time() - start), kLongestBreather));
   }
 
   Duration carry_out(const Key& key, Look& look, Memory& memory) {

@@ -160,7 +160,7 @@ etcd::Target Cluster::target(const std::string& address, const std::string& host
                   either("tls.key", "etcd-client.key"), host + "." + ns_->name() + ".svc"};
   }
   if (!access_.root_secret.empty()) {
-    target.login = {"root", ns_->get(kube::kSecrets, access_.root_secret).secret("password")};
+    target.login = {"root", std::string(trim(ns_->get(kube::kSecrets, access_.root_secret).secret("password")))};
   }
   return target;
 }

@@ -82,7 +82,9 @@ TEST_F(Maintenance, DefragmentsWhenItPaysWithTheLeaderLast) {
       run(), ElementsAre("defragmenting b", "defragmenting c", HasSubstr("moving leadership to b"), "defragmenting a"));
   set_sizes(200, 10);
   EXPECT_THAT(run(50min), IsEmpty());
-  EXPECT_EQ(run(20min).size(), 4);
+  patient.now += 10min;
+  EXPECT_THAT(
+      run(), ElementsAre("defragmenting a", "defragmenting c", HasSubstr("moving leadership to a"), "defragmenting b"));
 }
 
 TEST_F(Maintenance, DefragmentsOnlyAHealthyClusterAtRestThatAllowsIt) {
