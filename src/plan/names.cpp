@@ -35,14 +35,15 @@ std::string peer_url_for(const Observed& cluster, const std::string& member, con
          ".svc" + from.pod.cluster_domain + ":" + std::to_string(api::kPeerPort);
 }
 
+// etcd can list a member with any URL, or with none.
 std::string host_of_peer(const std::string& peer_url) {
-  const std::size_t start = peer_url.find("//") + 2;
+  const std::size_t start = peer_url.contains("//") ? peer_url.find("//") + 2 : 0;
   return peer_url.substr(start, peer_url.rfind(':') - start);
 }
 
 std::string name_of_peer(const std::string& peer_url) {
-  const std::size_t start = peer_url.find("//") + 2;
-  return peer_url.substr(start, peer_url.find_first_of(".:", start) - start);
+  const std::string host = host_of_peer(peer_url);
+  return host.substr(0, host.find_first_of(".:"));
 }
 
 }  // namespace etcdop::plan

@@ -229,7 +229,8 @@ Result<Record> decode_record(std::string_view text) {
     return !member.name.empty() && member.peer_url.contains("://") &&
            record.templates.contains(member.revision.template_id);
   };
-  if (record.token.empty() || record.spec.size == 0 || record.members.empty() ||
+  const bool lacks_source = (record.seed || record.origin) && !record.last_recovery;
+  if (record.token.empty() || record.spec.size == 0 || record.members.empty() || lacks_source ||
       !std::ranges::all_of(record.members, whole)) {
     return fail(Code::Corrupt, "the state annotation is incomplete");
   }

@@ -71,7 +71,11 @@ bool can_return(World& world, const Cluster& cluster, const Peer& peer) {
   if (peer.learner || surviving_disk(world, cluster, peer) == nullptr) return false;
   const Pod* pod = world.pod(peer.name);
   if (pod == nullptr) return true;
-  const bool doomed = !pod->has_claim && pod->terminating;
+  // A claim that is being deleted gets no other pod than the one that it has.
+  const Claim* claim = world.claim(peer.name);
+  const bool trapped = claim != nullptr && claim->terminating && pod->launcher &&
+                       pod->launcher->report.state == api::Report::State::Crashing;
+  const bool doomed = trapped || (!pod->has_claim && pod->terminating);
   return !doomed && (!pod->stranded_since || world.now - *pod->stranded_since < world.object->spec.replace_after);
 }
 

@@ -75,11 +75,16 @@ TEST(Fuzz, OtherSpecs) {
 }
 
 TEST(Fuzz, Records) {
-  vary_json({sample("plan/samples/state-v1.json"), sample("plan/samples/state-adopted-v1.json")}, [](const Json& json) {
-    const auto record = plan::decode_record(to_text(json));
-    if (!record) return;
-    EXPECT_TRUE(plan::decode_record(plan::encode(*record))) << json;
-  });
+  vary_json(
+      {sample("plan/samples/state-v1.json"), sample("plan/samples/state-adopted-v1.json"),
+       sample("plan/samples/state-recovering-v1.json")},
+      [](const Json& json) {
+        const auto record = plan::decode_record(to_text(json));
+        if (!record) return;
+        EXPECT_TRUE(plan::decode_record(plan::encode(*record))) << json;
+        take_passes(
+            {.name = "db", .namespace_name = "ns", .uid = record->owner_uid, .spec = record->spec, .record = *record});
+      });
 }
 
 TEST(Fuzz, LauncherMessages) {
