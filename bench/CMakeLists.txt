@@ -6,5 +6,4 @@ add_executable(bench ${sources})
 target_include_directories(bench PRIVATE .)
 # Abseil's headers must be read as its library was built.
 target_compile_definitions(bench PRIVATE NDEBUG)
-target_compile_options(bench PRIVATE -O0)
 target_link_libraries(bench PRIVATE e2e_harness plan etcd_wire gRPC::grpc++ CLI11::CLI11)

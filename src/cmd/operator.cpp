@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "cmd/footprint.h"
 #include "cmd/guard.h"
 #include "cmd/options.h"
 #include "controller/cluster/cluster_job.h"
@@ -161,6 +162,7 @@ class Operator {
       RETURN_IF_ERROR(started);
       server = std::move(*started);
     }
+    shed_start_up_pages();
     int signal = 0;
     while (sigwait(&signals, &signal) == 0 && signal == kWonSignal) start_won_jobs();
     stop_.request_stop();
@@ -212,7 +214,7 @@ class Operator {
   Options options_;
   kube::Client kube_;
   kube::EventRecorder events_;
-  etcd::Pool pool_{512};
+  etcd::Pool pool_{256};
   controller::Metrics metrics_;
   std::optional<kube::NamespaceSet> namespaces_;
   std::stop_source stop_;

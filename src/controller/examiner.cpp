@@ -35,6 +35,10 @@ plan::Checkup Examiner::examine(const etcd::Pool& pool, const std::vector<etcd::
   for (const etcd::Target& target : members) {
     if (auto status = pool.client(target, kPatience).status()) answered.push_back({target, std::move(*status)});
   }
+  return examine(pool, answered, may_hash, now);
+}
+
+plan::Checkup Examiner::examine(const etcd::Pool& pool, const std::vector<Member>& answered, bool may_hash, Time now) {
   checkup_.databases.clear();
   if (answered.empty()) return checkup_;
   read_alarms(pool, answered, now);

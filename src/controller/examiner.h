@@ -14,15 +14,18 @@ namespace etcdop::controller {
 // Looks into one cluster's databases. It is kept from pass to pass, because all but the sizes are costly to ask for.
 class Examiner {
  public:
-  // `members` have just served a read through the quorum. Hashing reads a whole database, so unless etcd has raised
-  // the alarm it is done only if `may_hash`.
-  plan::Checkup examine(const etcd::Pool& pool, const std::vector<etcd::Target>& members, bool may_hash, Time now);
-
- private:
   struct Member {
     etcd::Target target;
     etcd::Status status;
   };
+
+  // `members` have just served a read through the quorum. Hashing reads a whole database, so unless etcd has raised
+  // the alarm it is done only if `may_hash`.
+  plan::Checkup examine(const etcd::Pool& pool, const std::vector<etcd::Target>& members, bool may_hash, Time now);
+  // The same for those that have just given their status.
+  plan::Checkup examine(const etcd::Pool& pool, const std::vector<Member>& answered, bool may_hash, Time now);
+
+ private:
   struct Reading {
     etcd::Gauges gauges;
     Time time;

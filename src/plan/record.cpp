@@ -230,7 +230,9 @@ Result<Record> decode_record(std::string_view text) {
            record.templates.contains(member.revision.template_id);
   };
   const bool lacks_source = (record.seed || record.origin) && !record.last_recovery;
+  const auto lacks_values = [](const HeldEdit& edit) { return edit.field.empty() || edit.kept.empty(); };
   if (record.token.empty() || record.spec.size == 0 || record.members.empty() || lacks_source ||
+      (record.adoption && std::ranges::any_of(record.adoption->edits, lacks_values)) ||
       !std::ranges::all_of(record.members, whole)) {
     return fail(Code::Corrupt, "the state annotation is incomplete");
   }

@@ -84,9 +84,10 @@ TEST_F(PointInTime, ARandomWorkloadIsRestoredAndDamageIsNamed) {
   const std::string whole = folder / "whole";
   run(request + "--output " + whole);
   const std::string upload = std::format(" >{0} && {1} --upload-file {0}", folder / "bad", request);
-  for (const auto& [cause, damage] : {std::pair<std::string, std::string>("altered", "sed '$a x' " + whole + upload),
-                                      {"truncated", "head -c 20 " + whole + upload},
-                                      {"missing", request + "--request DELETE"}}) {
+  const std::map<std::string, std::string> damages{{"altered", "sed '$a x' " + whole + upload},
+                                                   {"truncated", "head -c 20 " + whole + upload},
+                                                   {"missing", request + "--request DELETE"}};
+  for (const auto& [cause, damage] : damages) {
     run(damage);
     restore(cause, "never", "toRevision: " + std::to_string(last));
     EXPECT_THAT(wait_for_refusal(ns, kRestores, cause, cause)["status.reason"],

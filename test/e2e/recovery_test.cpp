@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <deque>
+#include <format>
 
 #include "base/text.h"
 #include "e2e/fixture.h"
@@ -35,9 +36,9 @@ void route_operator(const Cluster& cluster, const std::string& verb) {
   const std::string container =
       split(cluster.ns().leading_operator()["status.containerStatuses.0.containerID"], '/').back();
   for (const std::string& address : each(cluster.pods(), "status.podIP")) {
-    run("file=$(grep -ls " + container +
-        " /proc/[0-9]*/cgroup | head -n 1 || true); nsenter --net=\"${file%cgroup}ns/net\" ip route " + verb +
-        " blackhole " + address);
+    run(std::format(R"(file=$(grep -ls {} /proc/[0-9]*/cgroup | head -n 1 || true)
+                       nsenter --net="${{file%cgroup}}ns/net" ip route {} blackhole {})",
+                    container, verb, address));
   }
 }
 

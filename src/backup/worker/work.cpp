@@ -24,7 +24,7 @@ Result<Outcome> survey(const Work& work) {
 Result<Outcome> inspect(const Work& work) {
   return recreate(work, [&](const Source& snapshot, std::optional<std::int64_t> replayed) -> Result<std::string> {
     if (!replayed) return snapshot([](std::string_view) { return Result<>(); }).transform([] { return std::string(); });
-    const std::string key = LogNames(work.task.location.key).replayed_key(*replayed, wall_time());
+    std::string key = LogNames(work.task.location.key).replayed_key(*replayed, wall_time());
     const auto stored = work.store.put(key, {}, work.packed(snapshot, /*compress=*/true));
     if (!stored) return fail(stored.error().during("storing the replayed state"));
     (void)prune_replayed(work);  // the backup's own retention tries too

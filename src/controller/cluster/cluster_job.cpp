@@ -1,6 +1,7 @@
 #include "controller/cluster/cluster_job.h"
 
 #include <random>
+#include <ranges>
 
 #include "base/json.h"
 #include "base/log.h"
@@ -19,7 +20,7 @@ namespace {
 constexpr std::size_t kMostThreads = 256;
 constexpr Duration kHealthCheckInterval = 10s;
 // Which bounds the cost of a large fleet at rest. A member that fails loses its readiness, and that wakes a pass.
-constexpr Duration kBetweenHealthChecks = 120ms;
+constexpr Duration kBetweenHealthChecks = 200ms;
 constexpr Duration kLongestBreather = 500ms;
 
 // Another pass will see what has changed, or etcd only wants a moment.
@@ -44,13 +45,14 @@ struct Memory {
   std::unique_ptr<Salvager> salvager;
 };
 
-std::vector<etcd::Target> healthy_members(const Access& access, const plan::Observed& observed) {
-  std::vector<etcd::Target> targets;
-  for (const plan::Pod& pod : observed.pods) {
+std::vector<Examiner::Member> healthy_members(const Access& access, const plan::Observed& observed,
+                                              const std::vector<etcd::Status>& statuses) {
+  std::vector<Examiner::Member> members;
+  for (const auto& [pod, status] : std::views::zip(observed.pods, statuses)) {
     if (pod.etcd && pod.etcd->linearizable && pod.etcd->cluster_id == observed.record->cluster_id)
-      targets.push_back(access.target_for(pod));
+      members.push_back({access.target_for(pod), status});
   }
-  return targets;
+  return members;
 }
 
 // One observation, and what the planner made of it.
@@ -147,11 +149,11 @@ class ClusterJob : public Job {
     observed.entropy = std::uniform_int_distribution<std::uint64_t>()(random);
     RETURN_IF_ERROR(access.read_secrets(context_.kube, observed, wall_time()));
     const Time asked = wall_time();
-    ask_members(context_.pool, access, observed);
+    const std::vector<etcd::Status> statuses = ask_members(context_.pool, access, observed);
     memory.salvager->inform(observed, asked);
     access.try_login(context_.pool, observed, wall_time());
-    observed.checkup =
-        memory.examiner.examine(context_.pool, healthy_members(access, observed), memory.at_rest, wall_time());
+    observed.checkup = memory.examiner.examine(context_.pool, healthy_members(access, observed, statuses),
+                                               memory.at_rest, wall_time());
     look.plan = plan::make_plan(observed, options_.settings, wall_time());
     return look;
   }

@@ -1,5 +1,6 @@
 #include "controller/cluster/observe.h"
 
+#include <ranges>
 #include <thread>
 
 #include "base/json.h"
@@ -24,9 +25,10 @@ Result<std::optional<Json>> get_if_present(const kube::Client& kube, kube::Resou
   return fail(object.error());
 }
 
-std::optional<plan::EtcdAnswer> ask_etcd(const etcd::Client& client, bool for_cluster_version) {
+std::optional<plan::EtcdAnswer> ask_etcd(const etcd::Client& client, bool for_cluster_version, etcd::Status& whole) {
   const auto status = client.status();
   if (!status) return std::nullopt;
+  whole = *status;
   plan::EtcdAnswer answer{status->cluster_id, status->member_id, status->leader};
   answer.revision = status->revision;
   if (status->is_learner) return answer;
@@ -47,18 +49,21 @@ std::optional<plan::EtcdAnswer> ask_etcd(const etcd::Client& client, bool for_cl
 }
 
 // It has no launcher to say whether its etcd answers, or whose its address is by now.
-void ask_original(const etcd::Pool& pool, const Access& access, const plan::Record& record, plan::Pod& pod) {
+void ask_original(const etcd::Pool& pool, const Access& access, const plan::Record& record, plan::Pod& pod,
+                  etcd::Status& status) {
   const Duration patience =
       access.route(pod, api::kClientPort).delay + (pod.ready ? kPatienceWithReady : kPatienceWithUnready);
-  pod.etcd = ask_etcd(pool.client(access.target_for(pod), patience), pod.program.version.minor != record.cluster_minor);
+  pod.etcd = ask_etcd(pool.client(access.target_for(pod), patience), pod.program.version.minor != record.cluster_minor,
+                      status);
   const plan::Member* member = plan::named(record.members, pod.name);
   if (pod.etcd && member != nullptr && member->id != 0 && pod.etcd->member_id != member->id) pod.etcd.reset();
   pod.report = plan::stand_in_report(pod);
 }
 
-void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observed& observed, plan::Pod& pod) {
+void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observed& observed, plan::Pod& pod,
+                etcd::Status& status) {
   if (pod.original) {
-    if (observed.record) ask_original(pool, access, *observed.record, pod);
+    if (observed.record) ask_original(pool, access, *observed.record, pod, status);
     return;
   }
   const Route route = access.route(pod, api::kLauncherPort);
@@ -70,7 +75,7 @@ void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observ
   // A starting etcd accepts connections and then says nothing, which would hold up the pass.
   if (!pod.report->answering || !observed.record) return;
   pod.etcd = ask_etcd(pool.client(access.target_for(pod), route.delay + kPatienceWithReady),
-                      pod.program.version.minor != observed.record->cluster_minor);
+                      pod.program.version.minor != observed.record->cluster_minor, status);
 }
 
 }  // namespace
@@ -109,15 +114,19 @@ Result<ClusterObject> read_around(const kube::Client& kube, const Json& object) 
   return cluster;
 }
 
-void ask_members(const etcd::Pool& pool, const Access& access, plan::Observed& observed) {
+std::vector<etcd::Status> ask_members(const etcd::Pool& pool, const Access& access, plan::Observed& observed) {
+  std::vector<etcd::Status> statuses(observed.pods.size());
   std::vector<std::jthread> threads;
-  for (plan::Pod& pod : observed.pods) {
+  for (auto [pod, status] : std::views::zip(observed.pods, statuses)) {
     // Asking a former member would keep it holding on to its data.
     const bool leaving =
         pod.terminating && (!observed.record || plan::named(observed.record->members, pod.name) == nullptr);
     if (pod.ip.empty() || pod.finished || leaving) continue;
-    threads.emplace_back([&] { ask_member(pool, access, observed, pod); });
+    threads.emplace_back(ask_member, std::cref(pool), std::cref(access), std::cref(observed), std::ref(pod),
+                         std::ref(status));
   }
+  threads.clear();
+  return statuses;
 }
 
 }  // namespace etcdop::controller

@@ -12,6 +12,7 @@ Result<ClusterObject> read_afresh(const kube::Client& kube, const Key& key);
 Result<ClusterObject> read_around(const kube::Client& kube, const Json& object);
 
 // Asks each pod's launcher and etcd, all at once. A pod that does not answer is simply left without an answer.
-void ask_members(const etcd::Pool& pool, const Access& access, plan::Observed& observed);
+// Returns, in the order of the pods, the whole status of each etcd that answered.
+std::vector<etcd::Status> ask_members(const etcd::Pool& pool, const Access& access, plan::Observed& observed);
 
 }  // namespace etcdop::controller

@@ -59,7 +59,7 @@ bool covers(const Json& have, const Json& asked) {
       return std::ranges::any_of(have, [&](const Json& candidate) { return covers(candidate, element); });
     });
   }
-  return have == asked || asked.is_null() || (asked == "" && have.is_null());
+  return have == asked || asked.is_null() || (asked == Json("") && have.is_null());
 }
 
 // Other controllers label and annotate pods too, and that must not find its way into the spec.
@@ -126,6 +126,7 @@ Result<api::ClusterSpec> with_values(const api::ClusterSpec& spec, const Fields&
     Json* parent = &json;
     if (path.size() > 1) {
       Json section = take_out(json, path.front());
+      if (!section.is_object()) section = Json::object();
       parent = &(json[path.front()] = std::move(section));
     }
     take_out(*parent, path.back());

@@ -1,6 +1,7 @@
 #include "plan/maintenance/space.h"
 
 #include <algorithm>
+#include <format>
 #include <functional>
 
 #include "api/quantity.h"
@@ -176,7 +177,7 @@ std::optional<Advice> conclude_defragmentation(const Patient& patient) {
     const std::string sizes = " from " + rough_size(last.size_before) + " to " + rough_size(last.size_after);
     return Advice{.log = log,
                   .reason = "recording that " + name + " has been defragmented",
-                  .events = {gained ? Event{"Defragmented", "Member " + name + " shrank" + sizes}
+                  .events = {gained ? Event{"Defragmented", std::format("Member {} shrank{}", name, sizes)}
                                     : Event{"NothingGained", "Defragmenting " + name + " freed no space", true}}};
   }
   return std::nullopt;

@@ -50,7 +50,7 @@ TEST(Segment, NoticesEveryCutAndEveryChangedByte) {
 // With the checksum mended, so that the damage reaches the parser.
 TEST(Segment, ReadsAnyBytesSafely) {
   const std::string good = sample().substr(0, sample().size() - 32);
-  std::mt19937_64 dice(20260227);
+  std::mt19937_64 dice(20260227);  // NOLINT(bugprone-random-generator-seed): every run is to be the same
   int accepted = 0;
   constexpr int kRounds = 20'000;
   for (int round = 0; round < kRounds; ++round) {

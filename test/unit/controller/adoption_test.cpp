@@ -72,6 +72,7 @@ class Adopting : public testing::Test {
 
   void answer() {
     std::vector<plan::EtcdMember> listed;
+    listed.reserve(observed.pods.size());
     for (const plan::Pod& pod : observed.pods) listed.push_back({listed.size() + 1, pod.original->peer_url});
     for (std::size_t index = 0; index < listed.size(); ++index) {
       plan::Pod& pod = observed.pods[index];
