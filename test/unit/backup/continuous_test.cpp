@@ -354,6 +354,12 @@ TEST_F(Continuous, TakesSnapshotsAsTheLogGrowsAndPrunesWholeChains) {
   EXPECT_TRUE(items_of(Restored(exported("", latest.key), "3.5.16", root).client) == items_of(client));
 }
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr std::int64_t kMostWorkerMebibytes = 500;  // most of which is the sanitizer's
+#else
+constexpr std::int64_t kMostWorkerMebibytes = 80;
+#endif
+
 std::int64_t worker_mebibytes() {
   for (const auto& process : fs::directory_iterator("/proc")) {
     const std::string status = read_file(process.path() / "status").value_or("");
@@ -382,7 +388,7 @@ TEST_F(Continuous, OutlastsAStoreThatIsDown) {
   std::int64_t last = 0;
   for (int index = 0; index < 100; ++index) last = must(etcd.client.put("large", std::string(1 << 20, 'v')));
   follower.wait_until("it says that the store is down", has_problem);
-  EXPECT_LT(worker_mebibytes(), 80);
+  EXPECT_LT(worker_mebibytes(), kMostWorkerMebibytes);
   EXPECT_LE(follower.state().complete_to, written);
   EXPECT_FALSE(follower.state().idle);
   minio.start();
