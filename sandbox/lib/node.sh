@@ -33,7 +33,9 @@ kind: KubeletConfiguration
 containerRuntimeEndpoint: unix://$home/containerd.sock
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
-featureGates: {KubeletInUserNamespace: true} # tolerates a missing CAP_SYS_RESOURCE
+featureGates:
+  KubeletInUserNamespace: true # tolerates a missing CAP_SYS_RESOURCE
+  InPlacePodVerticalScaling: false # without cgroupsPerQOS, it can crash the kubelet when a pod is deleted by force
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []

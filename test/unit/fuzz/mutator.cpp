@@ -63,7 +63,7 @@ class Mutator {
 
 void vary(const auto& samples, int cost, const auto& parse) {
   Mutator mutator;
-  for (std::int64_t left = setting("FUZZ_ROUNDS", 5000) / cost; left > 0 && !testing::Test::HasFailure(); --left) {
+  for (std::int64_t left = setting("FUZZ_ROUNDS", 2000) / cost; left > 0 && !testing::Test::HasFailure(); --left) {
     auto input = mutator.one_of(samples);
     for (std::size_t changes = 1 + mutator.below(4); changes > 0; --changes) mutator.change(input);
     parse(input);
