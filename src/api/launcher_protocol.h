@@ -120,7 +120,7 @@ struct Report {
   bool answering = false;  // its client port does
   bool serving = false;    // as a voter with a leader
   std::string unresolved_host;
-  std::vector<std::string> voters;  // as its etcd knows them, while that does not tell clients
+  std::vector<std::string> voters;  // as its etcd knows them, while it does not serve
   std::string seed_sha256;          // of the snapshot that is unpacked and ready for a Restore grant
   std::string tls_in_use;           // as TlsOrders::approved
   std::string start_id;

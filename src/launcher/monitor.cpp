@@ -68,15 +68,16 @@ void Monitor::watch_etcd(const std::stop_token& stop) {
     lock.unlock();
     const auto metrics = http::get_from_loopback(setup_.flag("listen-client-urls"), client_pem, "/metrics");
     const bool answering = metrics && metrics->status == 200;
-    const auto voters = answering && voter ? std::nullopt : list_voters(cluster_id);
+    const bool has_leader = answering && metrics->body.contains("\netcd_server_has_leader 1");
+    const auto voters = has_leader && voter ? std::nullopt : list_voters(cluster_id);
     // Before 3.4 every member votes, and the peer port may refuse a caller on loopback.
     if (answering && !voter)
       voter = voters ? std::ranges::contains(*voters, setup_.flag("name")) : !setup_.program.version.has_learners();
-    const bool serving = answering && voter && metrics->body.contains("\netcd_server_has_leader 1");
+    const bool serving = has_leader && voter;
     lock.lock();
     if (run == run_) {
       findings_ = {answering, serving, cluster_id, findings_.unresolved_host};
-      if (voters && !(answering && voter)) findings_.voters = *voters;
+      if (voters && !serving) findings_.voters = *voters;
     }
     misses = serving || run != run_ ? 0 : misses + 1;
     const Duration pause = serving ? kCheckWhileServing : std::clamp<Duration>(misses * 10ms, 50ms, 1s);

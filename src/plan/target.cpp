@@ -15,8 +15,10 @@ int lowest_safe_minor(const View& view) {
   int lowest = INT32_MAX;
   for (const MemberView& member : view.members) {
     if (!member.active()) continue;
-    if (!member.healthy || member.restart_pending()) return view.record->cluster_minor;
-    lowest = std::min(lowest, member.pod->program.version.minor);
+    // With no quorum to ask, a pod that has gone may have run for long enough.
+    const bool unseen = !view.quorum && member.pod == nullptr;
+    if (!unseen && (!member.healthy || member.restart_pending())) return view.record->cluster_minor;
+    lowest = std::min(lowest, (unseen ? member.revision.version : member.pod->program.version).minor);
   }
   return std::max(lowest, view.record->cluster_minor);
 }
@@ -39,6 +41,11 @@ Result<api::Version> stepping_stone(const View& view, int minor, const api::Vers
   const std::string stone = before_36 ? kLeastBefore36.text() + " or a later 3.5" : minor_text(minor);
   return fail(Code::Invalid, "spec.version: the way to " + wanted.text() + " leads through " + stone +
                                  "; upgrade to that first, or name it in the operator's --upgrade-via");
+}
+
+bool may_run_36(const MemberView& member) {
+  return member.revision.version.minor >= 6 || (member.pod != nullptr && member.pod->program.version.minor >= 6) ||
+         (member.report() != nullptr && member.report()->version.minor >= 6);
 }
 
 TlsWiring wanted_wiring(const View& view, const api::ClusterSpec& spec) {
@@ -98,6 +105,11 @@ Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec
   }
   if (!view.has(Safeguard::OneMinorAtATime)) return wanted;
   const int current = view.record->cluster_minor;
+  // An upgrade to 3.6 that is called off goes back the way that it came.
+  if (wanted < kLeastBefore36 && view.any(may_run_36)) {
+    const api::Version& before = view.record->settled_version;
+    return before.minor == 5 && before >= kLeastBefore36 ? before : stepping_stone(view, 5, wanted);
+  }
   // Backwards, so that the whole way is checked before its first step is taken.
   Result<api::Version> next = wanted;
   for (int minor = wanted.minor - 1; minor > current && next; --minor) next = stepping_stone(view, minor, wanted);

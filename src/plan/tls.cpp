@@ -114,7 +114,8 @@ api::StaticTls wanted_secrets(const std::string& cluster, const api::ClusterSpec
 
 bool all_trust(const View& view, const Cas& peer_cas, const Cas& client_cas) {
   return !view.any([&](const MemberView& member) {
-    if (member.pod == nullptr || !uses_tls(member.pod->secrets)) return false;
+    // A lost member is never restarted, so it would hold up the others for good.
+    if (member.pod == nullptr || !uses_tls(member.pod->secrets) || !member.lost.empty()) return false;
     const api::TlsOrders& orders = member.pod->orders.tls;
     const auto lacks = [](const Cas& trust, const Cas& cas) {
       return !trust.empty() &&

@@ -107,7 +107,7 @@ void tend_etcd(World& world, Pod& pod) {
   if (report.serving != serving && world.due()) report.serving = serving;
   report.steady = world.now - launcher.started >= kSteadyAfter;
   report.voters.clear();
-  if (!report.steady || (report.answering && peer != nullptr && !peer->learner)) return;
+  if (!report.steady || serving) return;
   for (const Peer& known : pod.disk->peers) {
     if (!known.learner) report.voters.push_back(known.name);
   }

@@ -85,10 +85,10 @@ INSTANTIATE_TEST_SUITE_P(
                     Mutation{"TrustBeforeUse", Safeguard::TrustBeforeUse, "TLS: one member"}),
     [](const auto& info) { return info.param.name; });
 
-// Beyond the first 10,000, these led to certificates that locked a member out, or to a restart that was not safe.
+// All beyond the first 10,000.
 TEST(Simulation, KeepsTheRulesInHistoriesThatOnceBrokeThem) {
-  for (const std::uint64_t seed :
-       {10889, 12767, 13132, 13566, 14208, 14880, 15957, 16701, 22030, 24761, 51903, 56406}) {
+  for (const std::uint64_t seed : {10889, 12767, 13132, 13566, 14208, 14880, 15533, 15957, 16664, 16701, 22030, 24761,
+                                   51903, 56406, 104294, 108280, 110967, 111353, 119308}) {
     EXPECT_EQ(run_history(seed).violation, "") << "seed " << seed;
   }
 }

@@ -58,6 +58,14 @@ bool lacks_majority(const View& view, const Names& voters) {
   return able < quorum_of(static_cast<int>(voters.size()));
 }
 
+// A record that was rebuilt from pods and claims may count members that had been removed.
+bool survivor_may_know_better(const View& view) {
+  const auto unconfirmed = [](const MemberView& member) { return member.active() && member.id == 0; };
+  return view.any(unconfirmed) && view.any([&](const MemberView& member) {
+    return is_survivor(view, member) && voters_known_to(member).empty();
+  });
+}
+
 bool may_be_serving(const MemberView& member) {
   if (member.pod == nullptr) return false;
   if (member.pod->etcd) return member.pod->etcd->linearizable && member.lost.empty();
@@ -97,7 +105,8 @@ bool beyond_repair(const View& view) {
   const auto lacks = [&](const Names& voters) { return lacks_majority(view, voters); };
   const std::vector<Names> accounts = accounts_of_voters(view);
   if (std::ranges::none_of(accounts, lacks)) return false;
-  if (std::ranges::all_of(accounts, lacks) && lacks(recorded_voters(view, true)) && !view.any(is_trapped)) return true;
+  const bool by_all_accounts = std::ranges::all_of(accounts, lacks) && lacks(recorded_voters(view, true));
+  if (by_all_accounts && !view.any(is_trapped) && !survivor_may_know_better(view)) return true;
   // By one account a quorum can still form, so it is given the time to.
   const bool all_up = !view.any([&](const MemberView& member) {
     return is_survivor(view, member) && (member.report() == nullptr || !member.report()->steady);

@@ -25,16 +25,22 @@ bool is_starting(const MemberView& member) {
   return granted || (member.reports(State::Running) && !member.report()->steady);
 }
 
+bool may_vote(const MemberView& member) { return member.voter() || member.stage != Member::Stage::Joining; }
+
 bool is_up_and_whole(const MemberView& member) {
-  return (member.voter() || member.stage != Member::Stage::Joining) && member.lost.empty() &&
-         member.reports(State::Running) && member.report()->steady && !member.restart_pending();
+  return may_vote(member) && member.lost.empty() && member.reports(State::Running) && member.report()->steady &&
+         !member.restart_pending();
 }
 
 // A majority is up and whole, no other member is to be waited for, and still there is no quorum.
 bool certificates_keep_apart(const View& view, const MemberView& member) {
   const int up = view.count(is_up_and_whole);
-  const int lost = view.count([](const MemberView& other) { return other.active() && !other.lost.empty(); });
+  const int lost = view.count([](const MemberView& other) { return may_vote(other) && !other.lost.empty(); });
   if (up < quorum_of(view.voters) || up + lost < view.voters) return false;
+  // One that has just come back into touch is behind, and will catch up with no restart.
+  if (view.any(
+          [&](const MemberView& other) { return is_up_and_whole(other) && awaits_mounted_certificates(view, other); }))
+    return false;
   // Members that run on the same, approved certificates are merely between two leaders.
   const api::Report& own = *member.report();
   return view.any([&](const MemberView& other) {
