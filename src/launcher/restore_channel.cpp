@@ -16,6 +16,8 @@ namespace etcdop::launcher {
 namespace {
 
 constexpr std::size_t kLargestMessage = std::size_t{1} << 20;
+// Without one, each TLS record of 16 KiB costs its own system calls and its own trip through the network stack.
+constexpr long kBufferSize = 256L << 10;
 // A stranger who connects and says nothing holds up the sender for this long.
 constexpr int kGreetingSeconds = 10;
 constexpr int kStallSeconds = 120;
@@ -90,7 +92,9 @@ SeedChannel::SeedChannel(FileDescriptor socket, const pki::KeyPair* identity) : 
   tls_.reset(SSL_new(context.get()), SSL_free);
   invariant(tls_ != nullptr, "TLS is available");
   SSL_set_min_proto_version(tls_.get(), TLS1_3_VERSION);
-  SSL_set_fd(tls_.get(), socket_.get());
+  BIO* buffered = BIO_push(BIO_new(BIO_f_buffer()), BIO_new_socket(socket_.get(), BIO_NOCLOSE));
+  invariant(BIO_set_buffer_size(buffered, kBufferSize) == 1, "a buffer is available");
+  SSL_set_bio(tls_.get(), buffered, buffered);
   if (identity != nullptr) present(tls_.get(), *identity);
   set_timeout(socket_, kGreetingSeconds);
 }
@@ -184,11 +188,13 @@ Result<> SeedChannel::save(const std::filesystem::path& file, const std::string&
 
 Result<> SeedChannel::write(std::string_view message) {
   const std::uint32_t length = htonl(message.size());
-  std::string framed(reinterpret_cast<const char*>(&length), sizeof length);
-  framed += message;
-  std::size_t written = 0;
-  if (SSL_write_ex(tls_.get(), framed.data(), framed.size(), &written) != 1) return fail(broken());
-  return {};
+  const auto put = [&](const void* bytes, std::size_t size) {
+    std::size_t written = 0;
+    return size == 0 || SSL_write_ex(tls_.get(), bytes, size, &written) == 1;
+  };
+  const bool sent =
+      put(&length, sizeof length) && put(message.data(), message.size()) && BIO_flush(SSL_get_wbio(tls_.get())) == 1;
+  return sent ? Result<>() : fail(broken());
 }
 
 Result<std::string> SeedChannel::read() {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <future>
 
 #include "base/system_cas.h"
 #include "base/text.h"
@@ -31,11 +32,17 @@ Result<std::unique_ptr<Store>> open(const Config& config) {
 Result<std::string> send_parts(const Source& source, const std::function<Result<>(std::string& part)>& send) {
   std::string part;
   part.reserve(kPartSize);
+  std::string previous;
+  std::future<Result<>> sending;  // last, so that it ends before its part goes
+  const auto await_previous = [&] { return sending.valid() ? sending.get() : Result<>(); };
   RETURN_IF_ERROR(source([&](std::string_view bytes) -> Result<> {
     while (!bytes.empty()) {
       if (part.size() == kPartSize) {
-        RETURN_IF_ERROR(send(part));
+        RETURN_IF_ERROR(await_previous());
+        part.swap(previous);
+        sending = std::async(std::launch::async, std::cref(send), std::ref(previous));
         part.clear();
+        part.reserve(kPartSize);
       }
       const std::string_view piece = bytes.substr(0, kPartSize - part.size());
       part.append(piece);
@@ -43,6 +50,7 @@ Result<std::string> send_parts(const Source& source, const std::function<Result<
     }
     return {};
   }));
+  RETURN_IF_ERROR(await_previous());
   return part;
 }
 

@@ -18,7 +18,8 @@ inline constexpr std::size_t kPartSize = std::size_t{8} << 20;
 inline constexpr int kStallSeconds = 30;
 inline constexpr int kRetries = 2;
 
-// Hands `send` whole parts, and returns the last, which is empty only if the stream was.
+// Hands `send` whole parts in order, on another thread while the next is filled. Returns the last, which is empty only
+// if the stream was.
 Result<std::string> send_parts(const Source& source, const std::function<Result<>(std::string& part)>& send);
 
 // The error for an HTTP status, 0 meaning no answer. `detail` is the provider's own account.

@@ -15,7 +15,9 @@
 #include <netdb.h>
 
 #include <cstdlib>
+#include <future>
 #include <spanstream>
+#include <sstream>
 
 #include "base/text.h"
 #include "store/providers/providers.h"
@@ -28,6 +30,7 @@ using Aws::S3::S3Client;
 
 constexpr const char* kDefaultRegion = "us-east-1";
 constexpr const char* kDefaultOssEndpoint = "https://oss-cn-hangzhou.aliyuncs.com";
+constexpr std::int64_t kRangeSize = std::int64_t{4} << 20;
 
 // Never shut down: the SDK cannot be started twice, and the process's end frees it.
 void start_sdk() {
@@ -61,6 +64,22 @@ void attach(Request& request, std::string& part) {
   request.SetContentLength(static_cast<long long>(part.size()));
   request.SetContentMD5(Aws::Utils::HashingUtils::Base64Encode(Aws::Utils::HashingUtils::CalculateMD5(part)));
   request.SetContentType("application/octet-stream");
+}
+
+struct Range {
+  std::string bytes;
+  std::int64_t object_size = 0;
+  std::string version;
+  Labels labels;
+};
+
+// In pieces that stay in the processor's cache on their way through the sink's layers.
+Result<> pour(std::string_view bytes, const Sink& sink) {
+  constexpr std::size_t kPieceSize = std::size_t{256} << 10;
+  for (std::size_t offset = 0; offset < bytes.size(); offset += kPieceSize) {
+    RETURN_IF_ERROR(sink(bytes.substr(offset, kPieceSize)));
+  }
+  return {};
 }
 
 class S3Store : public Store {
@@ -105,36 +124,29 @@ class S3Store : public Store {
     return done;
   }
 
-  // In ranges, so that the SDK can repeat one without the sink seeing a byte twice.
+  // In ranges, so that the SDK can repeat one without the sink seeing a byte twice. The sink takes one range while the
+  // next arrives.
   Result<> get(const std::string& key, const Sink& sink) override {
-    constexpr std::int64_t kRange = std::int64_t{4} << 20;
-    std::string version;
-    std::string buffer(std::size_t{256} << 10, '\0');
-    for (std::int64_t offset = 0, size = 1; offset < size;) {
+    Result<Range> range = get_range(key, 0, kRangeSize, "", {});
+    std::string spare;
+    for (std::int64_t offset = 0; range;) {
+      offset += std::ssize(range->bytes);
+      const std::int64_t left = range->object_size - offset;
+      if (left <= 0) return pour(range->bytes, sink);
+      if (range->bytes.empty()) return fail(http_error(0, "it sent an empty range"));
       // Asked for more than is left, OSS sends the whole object.
-      auto outcome = get_range(key, offset, offset == 0 ? kRange : std::min(kRange, size - offset), version);
-      if (offset == 0 && is_empty_object(outcome)) return {};
-      if (!outcome.IsSuccess()) return fail(error_of(outcome.GetError(), key));
-      const s3::GetObjectResult& range = outcome.GetResult();
-      version = range.GetETag();
-      const std::string& position = range.GetContentRange();
-      size = parse_integer(position.substr(position.find('/') + 1)).value_or(range.GetContentLength());
-      const std::int64_t start = offset;
-      while (const auto count = range.GetBody().rdbuf()->sgetn(buffer.data(), std::ssize(buffer))) {
-        RETURN_IF_ERROR(sink(std::string_view(buffer).substr(0, count)));
-        offset += count;
-      }
-      if (offset == start && offset < size) return fail(http_error(0, "it sent an empty range"));
+      auto next = std::async(std::launch::async, &S3Store::get_range, this, key, offset, std::min(kRangeSize, left),
+                             range->version, std::move(spare));
+      RETURN_IF_ERROR(pour(range->bytes, sink));
+      spare = std::move(range->bytes);
+      range = next.get();
     }
-    return {};
+    return fail(range.error());
   }
 
   // Not with HEAD, whose failures have no body to name their cause.
   Result<Labels> labels(const std::string& key) override {
-    const auto outcome = get_range(key, 0, 1, "");
-    if (is_empty_object(outcome)) return Labels{};
-    if (!outcome.IsSuccess()) return fail(error_of(outcome.GetError(), key));
-    return Labels(outcome.GetResult().GetMetadata().begin(), outcome.GetResult().GetMetadata().end());
+    return get_range(key, 0, 1, "", {}).transform([](const Range& range) { return range.labels; });
   }
 
   Result<std::vector<Object>> list(const std::string& prefix) override {
@@ -179,6 +191,8 @@ class S3Store : public Store {
     // Many compatible stores refuse the trailing checksums that the SDK would add.
     settings.checksumConfig.requestChecksumCalculation = Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED;
     settings.checksumConfig.responseChecksumValidation = Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
+    // Over TLS, that is. The signed MD5 covers the body, and a SHA-256 on both ends would slow an upload by a fifth.
+    settings.payloadSigningPolicy = Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::Never;
     std::shared_ptr<Aws::Auth::AWSCredentialsProvider> identity;
     if (credentials_.ambient) {
       identity = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>();
@@ -202,22 +216,32 @@ class S3Store : public Store {
     return request();
   }
 
-  s3::GetObjectOutcome get_range(const std::string& key, std::int64_t offset, std::int64_t length,
-                                 const std::string& version) {
+  // Fills `buffer`, since fresh memory for each range would cost more than decrypting it.
+  Result<Range> get_range(const std::string& key, std::int64_t offset, std::int64_t length, const std::string& version,
+                          std::string buffer) {
     auto request = s3::GetObjectRequest().WithBucket(config_.bucket).WithKey(key);
     request.SetRange("bytes=" + std::to_string(offset) + "-" + std::to_string(offset + length - 1));
     if (!version.empty()) request.SetIfMatch(version);
+    buffer.clear();
+    request.SetResponseStreamFactory([&] { return Aws::New<std::stringstream>("range", std::exchange(buffer, {})); });
     // The answer is held in memory, so a server that ignores the range must not be able to fill it.
     std::int64_t received = 0;
     request.SetHeadersReceivedEventHandler([&](const auto*, auto*) { received = 0; });
     request.SetDataReceivedEventHandler([&](const auto*, auto*, long long count) { received += count; });
     request.SetContinueRequestHandler([&](const auto*) { return std::cmp_less(received, 2 * kPartSize); });
-    return call([&] { return client_->GetObject(request); });
-  }
-
-  static bool is_empty_object(const s3::GetObjectOutcome& outcome) {
-    return !outcome.IsSuccess() &&
-           outcome.GetError().GetResponseCode() == Aws::Http::HttpResponseCode::REQUESTED_RANGE_NOT_SATISFIABLE;
+    const auto outcome = call([&] { return client_->GetObject(request); });
+    if (!outcome.IsSuccess()) {
+      const bool is_empty_object = offset == 0 && outcome.GetError().GetResponseCode() ==
+                                                      Aws::Http::HttpResponseCode::REQUESTED_RANGE_NOT_SATISFIABLE;
+      return is_empty_object ? Result<Range>() : fail(error_of(outcome.GetError(), key));
+    }
+    const s3::GetObjectResult& answer = outcome.GetResult();
+    const std::string& position = answer.GetContentRange();
+    return Range{
+        .bytes = std::move(dynamic_cast<std::stringstream&>(answer.GetBody())).str(),
+        .object_size = parse_integer(position.substr(position.find('/') + 1)).value_or(answer.GetContentLength()),
+        .version = answer.GetETag(),
+        .labels = {answer.GetMetadata().begin(), answer.GetMetadata().end()}};
   }
 
   Result<> send_part(Upload& upload, std::string& part) {
