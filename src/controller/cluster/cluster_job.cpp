@@ -55,6 +55,12 @@ std::vector<Examiner::Member> healthy_members(const Access& access, const plan::
   return members;
 }
 
+bool lacks_a_member(const plan::Observed& observed) {
+  const auto is_up = [](const plan::Pod& pod) { return pod.ready && !pod.terminating; };
+  return observed.record && !observed.spec.hibernate && !observed.spec.paused &&
+         std::ranges::count_if(observed.pods, is_up) < std::ssize(observed.record->members);
+}
+
 // One observation, and what the planner made of it.
 struct Look {
   ClusterObject cluster;
@@ -170,7 +176,8 @@ class ClusterJob : public Job {
 
   // From the cache if that shows nothing to write, and otherwise from the API server.
   Result<Look> decide(const Key& key, ClusterObject from_cache, Memory& memory) const {
-    if (!memory.look_afresh) {
+    // A loss is sure to call for a write, and asking the members twice would double the wait for a silent one.
+    if (!memory.look_afresh && !(memory.at_rest && lacks_a_member(from_cache.observed))) {
       auto look = look_at(std::move(from_cache), memory);
       if (!look || !calls_for_a_write(key, *look)) return look;
     }
