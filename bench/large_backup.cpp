@@ -1,5 +1,8 @@
 // Backing up and restoring a large database, beside the same with etcd's own tools.
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <format>
 #include <thread>
 
@@ -18,14 +21,7 @@ using e2e::must;
 using e2e::require;
 using Hashes = std::map<std::string, std::string>;
 
-void wait_long_for(const e2e::Namespace& ns, kube::Resource kind, const std::string& name) {
-  const auto succeeded = [&] {
-    const e2e::Object object = ns.get(kind, name);
-    require(object["status.succeeded"] == "true", object["status"]);
-    return true;
-  };
-  e2e::eventually(name + " succeeds", succeeded, 15min);
-}
+constexpr Duration kPatienceWithLarge = 15min;
 
 // With values that cannot be compressed.
 Hashes fill(const e2e::Cluster& cluster, int mebibytes) {
@@ -47,16 +43,22 @@ void require_values(const e2e::Cluster& cluster, const Hashes& hashes) {
   }
 }
 
+// What one stage has left for the disk to do must not be counted against the next.
+double seconds_from_rest(const std::function<void()>& stage) {
+  const FileDescriptor disk(open(std::filesystem::temp_directory_path().c_str(), O_RDONLY | O_CLOEXEC));
+  syncfs(disk.get());
+  return seconds_for(stage);
+}
+
 double seconds_by_hand(const std::string& commands) {
   const e2e::TemporaryFolder folder;
-  return seconds_for([&] { e2e::run("set -e; cd " + folder / "" + "; " + commands); });
+  return seconds_from_rest([&] { e2e::run("set -e; cd " + folder / "" + "; " + commands); });
 }
 
 }  // namespace
 
 void measure_large_backup(const e2e::Namespace& ns, const Options& options, Report& report) {
-  const e2e::StoreServer minio(e2e::StoreServer::Kind::Minio, e2e::StoreServer::Transport::Tls,
-                               e2e::sandbox_setting("SANDBOX_ADDRESS"));
+  const e2e::StoreServer minio = e2e::start_store(e2e::StoreServer::Kind::Minio, e2e::StoreServer::Transport::Tls);
   e2e::grant_access(ns, minio);
   ns.install_operator("--set resources.limits.memory=128Mi");
   const e2e::Object limited = ns.leading_operator();
@@ -82,18 +84,18 @@ void measure_large_backup(const e2e::Namespace& ns, const Options& options, Repo
     report.add({"backup-by-hand", "etcdctl snapshot save of " + size + ", and an upload"},
                seconds_by_hand("etcdctl --endpoints " + endpoint + " snapshot save snapshot; " +
                                minio.curl("bench/by-hand") + "--upload-file snapshot"));
-    report.add({"backup", "Back up " + size, "s", 1, "backup-by-hand"}, seconds_for([&] {
+    report.add({"backup", "Back up " + size, "s", 1, "backup-by-hand"}, seconds_from_rest([&] {
                  e2e::apply_backup(ns, name, e2e::storage(minio, "bench/large") + ", etcdCluster: {name: source}");
-                 wait_long_for(ns, e2e::kBackups, name);
+                 e2e::wait_for_success(ns, e2e::kBackups, name, kPatienceWithLarge);
                }));
     report.add({"restore-by-hand", "A download, and etcdutl snapshot restore three times"},
                seconds_by_hand(minio.curl("bench/by-hand") + "--output snapshot; " +
                                "for member in a b c; do etcdutl snapshot restore snapshot --data-dir $member; done"));
-    report.add({"restore", "Restore " + size + " into three members", "s", 1.5, "restore-by-hand"}, seconds_for([&] {
-                 e2e::apply_restore(ns, name,
-                                    std::format("etcdCluster: {{name: {0}, size: 3}}, backup: {{name: {0}}}", name));
-                 wait_long_for(ns, e2e::kRestores, name);
-               }));
+    report.add(
+        {"restore", "Restore " + size + " into three members", "s", 1.5, "restore-by-hand"}, seconds_from_rest([&] {
+          e2e::apply_restore(ns, name, std::format("etcdCluster: {{name: {0}, size: 3}}, backup: {{name: {0}}}", name));
+          e2e::wait_for_success(ns, e2e::kRestores, name, kPatienceWithLarge);
+        }));
     const e2e::Cluster copy(ns, name);
     require_values(copy, hashes);
     require(!join(ns.events(name), " ").contains("ended with code"), "a worker was killed");

@@ -154,8 +154,7 @@ void weigh_idle_operator(const e2e::Namespace& ns, Report& report) {
 }  // namespace
 
 void measure_life(const e2e::Namespace& ns, const Options& options, Report& report) {
-  const e2e::StoreServer minio(e2e::StoreServer::Kind::Minio, e2e::StoreServer::Transport::Plain,
-                               e2e::sandbox_setting("SANDBOX_ADDRESS"));
+  const e2e::StoreServer minio = e2e::start_store();
   e2e::grant_access(ns, minio);
   ns.install_operator();
   weigh_idle_operator(ns, report);

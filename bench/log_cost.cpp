@@ -37,8 +37,7 @@ double writes_per_second(const etcd::Client& client) {
 }  // namespace
 
 void measure_log_cost(const e2e::Namespace& ns, const Options& options, Report& report) {
-  const e2e::StoreServer minio(e2e::StoreServer::Kind::Minio, e2e::StoreServer::Transport::Plain,
-                               e2e::sandbox_setting("SANDBOX_ADDRESS"));
+  const e2e::StoreServer minio = e2e::start_store();
   e2e::grant_access(ns, minio);
   ns.install_operator();
   const e2e::Cluster cluster(ns, "busy");

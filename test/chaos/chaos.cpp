@@ -83,8 +83,7 @@ class Subject {
 };
 
 void soak(const e2e::Namespace& ns, std::chrono::minutes length, std::uint64_t seed) {
-  e2e::StoreServer minio(e2e::StoreServer::Kind::Minio, e2e::StoreServer::Transport::Plain,
-                         e2e::sandbox_setting("SANDBOX_ADDRESS"));
+  e2e::StoreServer minio = e2e::start_store();
   e2e::grant_access(ns, minio);
   ns.install_operator();
   e2e::apply_backup(

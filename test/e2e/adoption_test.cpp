@@ -136,7 +136,7 @@ TEST_F(Adoption, IgnoredEditsAnOutageAndTheOriginalsBackups) {
   build_as_original(sole, {.size = 1, .tls = true});
 
   step("The original has stored two snapshots of a series, and has carried out a restore from the first");
-  const StoreServer minio(StoreServer::Kind::Minio, StoreServer::Transport::Plain, sandbox_setting("SANDBOX_ADDRESS"));
+  const StoreServer minio = start_store();
   const auto bucket = must(store::open(minio.config("old")));
   must(bucket->create_bucket());
   ns.apply(secret_manifest("store", minio.config("").secret));

@@ -16,7 +16,7 @@ using testing::HasSubstr;
 using Backup = NamespaceTest;
 using Kind = StoreServer::Kind;
 
-StoreServer start(Kind kind) { return {kind, StoreServer::Transport::Tls, sandbox_setting("SANDBOX_ADDRESS")}; }
+StoreServer start(Kind kind) { return start_store(kind, StoreServer::Transport::Tls); }
 
 std::int64_t put(const Cluster& cluster, const std::string& key, const std::string& value) {
   std::int64_t revision = 0;

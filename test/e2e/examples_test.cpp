@@ -104,7 +104,7 @@ class Examples : public NamespaceTest {
 
   Folder home_;
   Authority authority_;
-  StoreServer minio_{StoreServer::Kind::Minio, StoreServer::Transport::Plain, sandbox_setting("SANDBOX_ADDRESS")};
+  StoreServer minio_ = start_store();
 };
 
 TEST_F(Examples, EachDoesItsJob) {

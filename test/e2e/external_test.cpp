@@ -62,7 +62,7 @@ TEST_F(External, IsWatchedBackedUpAndMovedIn) {
   const Authority authority;
   const HostEtcd old(authority, 23790);
   const HostEtcd stranger(authority, 23792);
-  const StoreServer minio(StoreServer::Kind::Minio, StoreServer::Transport::Plain, sandbox_setting("SANDBOX_ADDRESS"));
+  const StoreServer minio = start_store();
   grant_access(ns, minio);
   turn_auth_on(old.client());
   must(old.client(kAlice).put("alice/diary", "dear"));

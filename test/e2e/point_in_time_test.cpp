@@ -40,7 +40,7 @@ class PointInTime : public OperatorTest {
   }
   [[nodiscard]] std::string timeline() const { return ns.get(kBackups, "log")["status.changeLog.timeline"]; }
 
-  StoreServer minio{StoreServer::Kind::Minio, StoreServer::Transport::Plain, sandbox_setting("SANDBOX_ADDRESS")};
+  StoreServer minio = start_store();
   const Cluster source{ns, "source"};
 };
 

@@ -46,15 +46,18 @@ class Recovery : public NamespaceTest {
  protected:
   void SetUp() override { install_definitions(); }
 
-  // The spec of a continuous backup of `cluster`, on a store that lasts as long as the test.
-  std::string continuous(const std::string& cluster) {
+  // On a store that starts when it is first needed, and lasts as long as the test.
+  std::string storage_for(const std::string& cluster) {
     if (!minio) {
       grant_access(ns, minio.emplace(StoreServer::Kind::Minio, StoreServer::Transport::Plain,
                                      sandbox_setting("SANDBOX_ADDRESS")));
     }
+    return storage(*minio, "vault/" + cluster);
+  }
+
+  std::string continuous(const std::string& cluster) {
     return "etcdCluster: {name: " + cluster +
-           "}, createBucket: true, backupPolicy: {continuous: true, maxBackups: 1}, " +
-           storage(*minio, "vault/" + cluster);
+           "}, createBucket: true, backupPolicy: {continuous: true, maxBackups: 1}, " + storage_for(cluster);
   }
 
   std::optional<StoreServer> minio;
@@ -148,11 +151,9 @@ TEST_F(Recovery, ManualWaitsForConsentToEachIncident) {
 TEST_F(Recovery, ASurvivorIsSavedBeforeItIsDeletedAndTooGreatALossAsks) {
   ns.install_operator();
   // Only snapshots, and none but the first in this test's time.
-  minio.emplace(StoreServer::Kind::Minio, StoreServer::Transport::Plain, sandbox_setting("SANDBOX_ADDRESS"));
-  grant_access(ns, *minio);
   apply_backup(ns, "daily",
                "etcdCluster: {name: old}, createBucket: true, backupPolicy: {backupIntervalInSecond: 86400}, " +
-                   storage(*minio, "vault/old"));
+                   storage_for("old"));
   const Cluster cluster = create("old", "{size: 2, version: 3.2.17, recovery: {backup: daily}}");
   wait_for_success(ns, kBackups, "daily");
   Writer writer(cluster);

@@ -22,13 +22,14 @@ void apply_restore(const Namespace& ns, const std::string& name, const std::stri
   apply(ns, "EtcdRestore", name, spec);
 }
 
-Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::string& name) {
+Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::string& name, Duration patience) {
   Object object;
-  eventually(name + " succeeds", [&] {
+  const auto has_ended = [&] {
     object = ns.get(kind, name);
     require(object["status.succeeded"] == "true" || object["status.phase"] == "Failed", object["status"]);
     return true;
-  });
+  };
+  eventually(name + " succeeds", has_ended, patience);
   require(object["status.succeeded"] == "true", name + " failed: " + reason_of(object));
   return object;
 }
@@ -53,6 +54,10 @@ Time wait_until_backed_up(const Namespace& ns, const std::string& backup, std::i
     return true;
   });
   return parse_time(object["status.restorableTo"]).value();
+}
+
+StoreServer start_store(StoreServer::Kind kind, StoreServer::Transport transport) {
+  return {kind, transport, sandbox_setting("SANDBOX_ADDRESS")};
 }
 
 void grant_access(const Namespace& ns, const StoreServer& server) {

@@ -2,6 +2,7 @@
 
 #include "e2e/harness/backup_stores.h"
 #include "e2e/harness/namespace.h"
+#include "e2e/harness/wait.h"
 
 // EtcdBackups and EtcdRestores. Each `spec` is YAML in flow style, without its outer braces.
 namespace etcdop::e2e {
@@ -13,13 +14,17 @@ void apply_backup(const Namespace& ns, const std::string& name, const std::strin
 void apply_restore(const Namespace& ns, const std::string& name, const std::string& spec);
 
 // Both return the object.
-Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::string& name);
+Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::string& name,
+                        Duration patience = kPatience);
 // For a reason that holds `cause`. Fails if it succeeds instead.
 Object wait_for_refusal(const Namespace& ns, kube::Resource kind, const std::string& name, const std::string& cause);
 
 // Waits until a continuous backup holds `revision`, and returns the time up to which it holds every write.
 Time wait_until_backed_up(const Namespace& ns, const std::string& backup, std::int64_t revision);
 
+// On an address that the sandbox's pods can reach.
+StoreServer start_store(StoreServer::Kind kind = StoreServer::Kind::Minio,
+                        StoreServer::Transport transport = StoreServer::Transport::Plain);
 // Gives the namespace the Secrets `store` and `wrong-store`, and the ConfigMap `store-ca`.
 void grant_access(const Namespace& ns, const StoreServer& server);
 // The fields of a spec that name `path` on that server.
