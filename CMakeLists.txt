@@ -14,10 +14,18 @@ add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(LINKER:--as-needed LINKER:--gc-sections)
 
 set(SANITIZE "" CACHE STRING "What -fsanitize gets, if anything")
+# Not instrumented itself, since a sanitizer calls it before it has started.
+add_library(sanitizer_settings OBJECT test/sanitizers/settings.cpp)
+if(SANITIZE STREQUAL thread)
+  find_package(absl REQUIRED)
+  target_link_libraries(sanitizer_settings PRIVATE absl::synchronization)
+  target_compile_definitions(sanitizer_settings PRIVATE FOR_THREAD_SANITIZER)
+endif()
 if(SANITIZE)
   # Instrumented code misleads these two warnings.
   add_compile_options(-fsanitize=${SANITIZE} -fno-sanitize-recover=all -g1 -Wno-maybe-uninitialized -Wno-tsan)
-  add_link_options(-fsanitize=${SANITIZE})
+  add_link_options(-fsanitize=${SANITIZE} "LINKER:--export-dynamic-symbol=__*san_default_*")
+  link_libraries($<TARGET_OBJECTS:sanitizer_settings>)
 endif()
 
 include(cmake/Components.cmake)

@@ -19,7 +19,7 @@ const std::map<std::string, Part> kSandboxParts{
 void measure(const std::string& part, const Options& options, Report& report) {
   if (part == "fleet") {
     e2e::isolate_network();
-    for (const int size : options.fleet_sizes) measure_fleet(size, report);
+    measure_fleets(options, report);
     return;
   }
   e2e::set_poll_interval(100ms);

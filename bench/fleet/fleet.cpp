@@ -153,27 +153,46 @@ void allow_all_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-}  // namespace
+// By the name of each cost that may grow with the fleet.
+using Costs = std::map<std::string, double>;
 
-void measure_fleet(int size, Report& report) {
-  std::signal(SIGPIPE, SIG_IGN);
-  allow_all_descriptors();
-  e2e::set_poll_interval(100ms);
+Costs measure_fleet(int size, Report& report) {
   const auto add = [&](const char* id, const std::string& title, const char* unit, double target, double sample) {
     report.add({std::format("fleet-{}-{}", size, id), std::format("{} stand-ins: {}", size, title), unit, target},
                sample);
+    return sample;
   };
   Fleet fleet(size);
   fleet.create();
   const auto [share, writes] = fleet.rest();
-  add("memory", "resident memory", "MiB", 150, fleet.mebibytes());
-  add("processor", "share of a core at rest", "%", 10, 100 * share);
+  Costs costs;
+  costs["memory"] = add("memory", "resident memory", "MiB", 150, fleet.mebibytes());
+  costs["processor"] = add("processor", "share of a core at rest", "%", 10, 100 * share);
   add("writes", "API writes at rest", "", 0, writes);
   add("lost-pod", "a lost pod is made again, 99th percentile", "ms", 200, fleet.milliseconds_to_replace_pods());
-  add("restart", "a restart settles", "s", 30, fleet.seconds_to_restart());
+  costs["restart"] = add("restart", "a restart settles", "s", 30, fleet.seconds_to_restart());
   fleet.cut_off();
-  add("lost-pod-cut-off", std::format("the same lost pod with {} clusters unreachable", fleet.unreachable()), "ms", 200,
+  add("lost-pod-cut-off", std::format("a lost pod, with {} clusters unreachable", fleet.unreachable()), "ms", 200,
       fleet.milliseconds_to_replace_pods());
+  return costs;
+}
+
+}  // namespace
+
+void measure_fleets(const Options& options, Report& report) {
+  std::signal(SIGPIPE, SIG_IGN);
+  allow_all_descriptors();
+  e2e::set_poll_interval(100ms);
+  std::map<int, Costs> by_size;
+  for (const int size : options.fleet_sizes) by_size[size] = measure_fleet(size, report);
+  if (by_size.size() < 2) return;
+  const auto& [few, small] = *by_size.begin();
+  const auto& [many, large] = *by_size.rbegin();
+  for (const auto& [name, cost] : large) {
+    report.add({"fleet-growth-" + name, std::format("From {} to {} stand-ins: {} grows by", few, many, name), "x",
+                static_cast<double>(many) / few},
+               cost / small.at(name));
+  }
 }
 
 }  // namespace etcdop::bench

@@ -15,6 +15,7 @@
 #include <netdb.h>
 
 #include <cstdlib>
+#include <deque>
 #include <future>
 #include <spanstream>
 #include <sstream>
@@ -31,6 +32,7 @@ using Aws::S3::S3Client;
 constexpr const char* kDefaultRegion = "us-east-1";
 constexpr const char* kDefaultOssEndpoint = "https://oss-cn-hangzhou.aliyuncs.com";
 constexpr std::int64_t kRangeSize = std::int64_t{4} << 20;
+constexpr std::size_t kRangesAhead = 3;
 
 // Never shut down: the SDK cannot be started twice, and the process's end frees it.
 void start_sdk() {
@@ -124,24 +126,32 @@ class S3Store : public Store {
     return done;
   }
 
-  // In ranges, so that the SDK can repeat one without the sink seeing a byte twice. The sink takes one range while the
-  // next arrives.
+  // In ranges, so that the SDK can repeat one without the sink seeing a byte twice. The next few arrive meanwhile.
   Result<> get(const std::string& key, const Sink& sink) override {
     Result<Range> range = get_range(key, 0, kRangeSize, "", {});
+    RETURN_IF_ERROR(range);
+    const std::int64_t size = range->object_size;
+    const std::string version = range->version;
+    const std::int64_t step = std::ssize(range->bytes);  // a store may send less than it is asked for
+    if (step == 0 && size > 0) return fail(http_error(0, "it sent an empty range"));
+    std::deque<std::future<Result<Range>>> ahead;
     std::string spare;
-    for (std::int64_t offset = 0; range;) {
-      offset += std::ssize(range->bytes);
-      const std::int64_t left = range->object_size - offset;
-      if (left <= 0) return pour(range->bytes, sink);
-      if (range->bytes.empty()) return fail(http_error(0, "it sent an empty range"));
-      // Asked for more than is left, OSS sends the whole object.
-      auto next = std::async(std::launch::async, &S3Store::get_range, this, key, offset, std::min(kRangeSize, left),
-                             range->version, std::move(spare));
+    for (std::int64_t asked = step, taken = 0;;) {
+      for (; asked < size && ahead.size() < kRangesAhead; asked += step) {
+        // Asked for more than is left, OSS sends the whole object.
+        ahead.push_back(std::async(std::launch::async, &S3Store::get_range, this, key, asked,
+                                   std::min(step, size - asked), version, std::exchange(spare, {})));
+      }
       RETURN_IF_ERROR(pour(range->bytes, sink));
+      if (ahead.empty()) return {};
+      taken += std::ssize(range->bytes);
       spare = std::move(range->bytes);
-      range = next.get();
+      range = ahead.front().get();
+      ahead.pop_front();
+      RETURN_IF_ERROR(range);
+      if (std::ssize(range->bytes) != std::min(step, size - taken))
+        return fail(http_error(0, "it sent another range than was asked for"));
     }
-    return fail(range.error());
   }
 
   // Not with HEAD, whose failures have no body to name their cause.
@@ -229,7 +239,9 @@ class S3Store : public Store {
     request.SetHeadersReceivedEventHandler([&](const auto*, auto*) { received = 0; });
     request.SetDataReceivedEventHandler([&](const auto*, auto*, long long count) { received += count; });
     request.SetContinueRequestHandler([&](const auto*) { return std::cmp_less(received, 2 * kPartSize); });
-    const auto outcome = call([&] { return client_->GetObject(request); });
+    // Later ranges are fetched side by side, so only the first may change the client.
+    const auto send = [&] { return client_->GetObject(request); };
+    const auto outcome = offset == 0 ? call(send) : send();
     if (!outcome.IsSuccess()) {
       const bool is_empty_object = offset == 0 && outcome.GetError().GetResponseCode() ==
                                                       Aws::Http::HttpResponseCode::REQUESTED_RANGE_NOT_SATISFIABLE;

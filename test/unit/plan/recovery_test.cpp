@@ -62,6 +62,14 @@ TEST_F(Recovery, PrefersASurvivorToAnotherClustersBackup) {
   EXPECT_THAT(source(), HasSubstr("survivor"));
 }
 
+TEST_F(Recovery, DoubtsARebuiltRecordUntilASurvivorSaysWhoVotes) {
+  for (Member& member : observed.record->members) member.id = 0;
+  const auto listed = std::exchange(observed.pods.front().etcd->members, {});
+  EXPECT_EQ(source(), "");
+  observed.pods.front().etcd->members = listed;
+  EXPECT_THAT(source(), HasSubstr("survivor"));
+}
+
 TEST_F(Recovery, WaitsOnlySoLongForAStoreThatIsDown) {
   backup = fail(Code::Unavailable, "no answer");
   EXPECT_EQ(source(), "");

@@ -22,6 +22,23 @@ TEST_F(Rules, TheWayTo36LeadsThroughItsPatchFloor) {
   EXPECT_EQ(next_version(), (api::Version{6, 4}));
 }
 
+TEST_F(Rules, TheWayBackFrom36LeadsThroughItToo) {
+  run({5, 30});
+  Pod& upgraded = observed.pods[1];
+  upgraded.program.version = upgraded.report->version = observed.record->members[1].revision.version = {6, 4};
+  observed.spec.version = {5, 16};
+  const auto restart = std::get<SetProgram>(decision().steps.at(1).action);
+  EXPECT_EQ(restart.name, upgraded.name);
+  EXPECT_EQ(restart.program.version, (api::Version{5, 30}));
+}
+
+TEST_F(Rules, AnUpgradeThatMayHaveEndedUnseenIsNotUndone) {
+  run({4, 23});
+  for (Member& member : observed.record->members) member.revision.version = {5, 16};
+  observed.pods.clear();
+  EXPECT_THAT(condition("Valid").message, HasSubstr("cannot be downgraded from 3.5"));
+}
+
 TEST_F(Rules, AnUpgradeWithNoWayIsRefusedBeforeItsFirstStep) {
   settings.upgrade_via[5] = {5, 16};
   run({3, 15});

@@ -111,9 +111,26 @@ void check_refuses(const Config& wrong) {
   EXPECT_THAT(refusal(store->list("kept")), HasSubstr("credentials"));
 }
 
+// Long enough that some of it is fetched ahead of the reader, and some only after the object has changed.
+void check_never_mixes_versions(const Config& config) {
+  const auto store = must(open(config));
+  const std::string first(21 << 20, '1');
+  const std::string second(first.size(), '2');
+  must(store->put("changing", {}, source_of(first)));
+  std::string content;
+  const auto done = store->get("changing", [&](std::string_view bytes) {
+    const bool is_first = content.empty();
+    content += bytes;
+    return is_first ? must(open(config))->put("changing", {}, source_of(second)) : Result<>();
+  });
+  EXPECT_FALSE(content.contains('2'));
+  EXPECT_EQ(done.has_value(), content == first) << refusal(done);
+}
+
 void check_server(StoreServer::Kind kind) {
   StoreServer server(kind, StoreServer::Transport::Tls);
   check_contract(server.config("contract"), 1003);
+  check_never_mixes_versions(server.config("contract"));
   check_refuses(server.config("contract", /*right_key=*/false));
   Config distrustful = server.config("contract");
   distrustful.ca.clear();
