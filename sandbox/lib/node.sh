@@ -66,6 +66,13 @@ shield_host_settings() {
   done
 }
 
+# containerd answers ctr before it answers a kubelet, which exits if it comes too early. This is an empty gRPC request.
+runtime_serves() { # NODE
+  head -c 5 /dev/zero | curl --silent --max-time 5 --noproxy '*' --http2-prior-knowledge --unix-socket "$DIR/$1/containerd.sock" \
+    --header 'content-type: application/grpc' --data-binary @- --dump-header - --output /dev/null \
+    http://localhost/runtime.v1.RuntimeService/Version | grep '^grpc-status: 0'
+}
+
 boot_node() { # NODE
   local node=$1 home=$DIR/$1
   mount_own_cgroups
@@ -76,7 +83,7 @@ boot_node() { # NODE
   mount --make-rshared /
   create_node_network "$node"
   spawn "$node-containerd" containerd --config "$home/containerd.toml"
-  wait_for 120 "containerd on $node" node_ctr "$node" version
+  wait_for 120 "containerd on $node" runtime_serves "$node"
   catch_up_on_images "$node"
   spawn "$node-kubelet" kubelet --config "$home/kubelet.yaml" --kubeconfig "$KUBECONFIG" \
     --node-ip "$(node_address "$node")" --node-labels "topology.kubernetes.io/zone=zone${node#node}" \
