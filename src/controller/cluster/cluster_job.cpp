@@ -2,6 +2,7 @@
 
 #include <random>
 #include <ranges>
+#include <thread>
 
 #include "base/json.h"
 #include "base/log.h"
@@ -11,6 +12,7 @@
 #include "controller/cluster/cluster_metrics.h"
 #include "controller/cluster/observe.h"
 #include "controller/examiner.h"
+#include "controller/ration.h"
 #include "controller/recovery/salvager.h"
 #include "controller/status_writer.h"
 
@@ -21,6 +23,8 @@ constexpr std::size_t kMostThreads = 256;
 constexpr Duration kHealthCheckInterval = 10s;
 // Which bounds the cost of a large fleet at rest. A member that fails loses its readiness, and that wakes a pass.
 constexpr Duration kBetweenHealthChecks = 200ms;
+// A partition cuts many clusters off at once. Saying so must not crowd out the passes of those that can be helped.
+constexpr Duration kBetweenReadsForUnreachable = 80ms;
 constexpr Duration kLongestBreather = 500ms;
 
 // Another pass will see what has changed, or etcd only wants a moment.
@@ -37,7 +41,9 @@ struct Memory {
   bool look_afresh = false;
   bool has_looked_afresh = false;  // the cache leaves out a few objects, such as a trial pod
   bool at_rest = false;
+  bool unreachable = false;  // its pods are all Ready, and none answers us
   Time last_progress;
+  Ration::Clock::time_point next_check;
   std::vector<std::string> last_done;
   std::vector<plan::Event> notices;
   Access access;
@@ -100,12 +106,11 @@ class ClusterJob : public Job {
     if (!stopping_) queue_->wake(key, delay);
   }
 
-  // Each cluster has its own moment in the round, so that checks are spread evenly.
-  Duration until_health_check(const Key& key) {
-    const std::scoped_lock lock(mutex_);
-    const Duration round = std::max(kHealthCheckInterval, kBetweenHealthChecks * std::ssize(memories_));
-    const Duration moment(stable_hash(key.text()) % round.count());
-    return round - ((wall_time().time_since_epoch() + moment) % round);
+  // A cluster that is woken early keeps its turn, or busy ones would push the turns of all ever further off.
+  Duration until_health_check(Memory& memory) {
+    const auto now = Ration::Clock::now();
+    if (memory.next_check <= now) memory.next_check = health_checks_.take_turn(now + kHealthCheckInterval);
+    return std::chrono::ceil<Duration>(memory.next_check - now);
   }
 
   [[nodiscard]] bool is_ours(const ClusterObject& cluster) const {
@@ -156,6 +161,9 @@ class ClusterJob : public Job {
     RETURN_IF_ERROR(access.read_secrets(context_.kube, observed, wall_time()));
     const Time asked = wall_time();
     const std::vector<etcd::Status> statuses = ask_members(context_.pool, access, observed);
+    memory.unreachable = !observed.pods.empty() && std::ranges::all_of(observed.pods, [](const plan::Pod& pod) {
+      return pod.ready && !pod.report;
+    });
     memory.salvager->inform(observed, asked);
     access.try_login(context_.pool, observed, wall_time());
     observed.checkup = memory.examiner.examine(context_.pool, healthy_members(access, observed, statuses),
@@ -174,13 +182,20 @@ class ClusterJob : public Job {
            status_.differs(object_of(key, look.cluster), stored, api::to_json(look.plan.status, stored, wall_time()));
   }
 
+  void await_turn_to_read() {
+    const auto turn = reads_for_unreachable_.take_turn(Ration::Clock::now());
+    while (context_.may_act() && Ration::Clock::now() < turn) std::this_thread::sleep_for(kBetweenReadsForUnreachable);
+  }
+
   // From the cache if that shows nothing to write, and otherwise from the API server.
-  Result<Look> decide(const Key& key, ClusterObject from_cache, Memory& memory) const {
+  Result<Look> decide(const Key& key, ClusterObject from_cache, Memory& memory) {
+    const bool incomplete = lacks_a_member(from_cache.observed);
     // A loss is sure to call for a write, and asking the members twice would double the wait for a silent one.
-    if (!memory.look_afresh && !(memory.at_rest && lacks_a_member(from_cache.observed))) {
+    if (!memory.look_afresh && !(memory.at_rest && incomplete)) {
       auto look = look_at(std::move(from_cache), memory);
       if (!look || !calls_for_a_write(key, *look)) return look;
     }
+    if (memory.unreachable && !incomplete) await_turn_to_read();
     auto fresh = read_afresh(context_.kube, key);
     RETURN_IF_ERROR(fresh);
     return look_at(std::move(*fresh), memory);
@@ -228,7 +243,7 @@ class ClusterJob : public Job {
       return 0ms;
     }
     if (plan.at_rest) {
-      Duration next = until_health_check(key);
+      Duration next = until_health_check(memory);
       // What a recovery could lose is known only as closely as the cluster was watched.
       if (const auto& max_loss = look.cluster.observed.spec.recovery.max_loss) {
         next = std::clamp<Duration>(*max_loss / 4, 1s, kHealthCheckInterval);
@@ -296,6 +311,8 @@ class ClusterJob : public Job {
   StatusWriter status_;
   Depot depot_;
   ClusterMetrics metrics_;
+  Ration health_checks_{kBetweenHealthChecks};
+  Ration reads_for_unreachable_{kBetweenReadsForUnreachable};
   std::mutex mutex_;  // for the two maps; a Memory itself belongs to its cluster's pass
   std::map<Key, Memory> memories_;
   // Passes read the caches and caches wake passes, so the queue is stopped by hand before either goes.

@@ -11,6 +11,7 @@
 #include "controller/job.h"
 #include "controller/metrics.h"
 #include "controller/platform.h"
+#include "controller/ration.h"
 #include "controller/status_writer.h"
 
 namespace etcdop::controller {
@@ -21,6 +22,16 @@ using testing::HasSubstr;
 
 constexpr Time kNow{20000 * 24h};
 constexpr char kHost[] = "member.db.ns.svc";
+
+TEST(Ration, SpacesTurnsOutAndSavesNoneUp) {
+  Ration ration(200ms);
+  const Ration::Clock::time_point start{1h};
+  EXPECT_EQ(ration.take_turn(start), start);
+  EXPECT_EQ(ration.take_turn(start), start + 200ms);
+  EXPECT_EQ(ration.take_turn(start + 300ms), start + 400ms);
+  EXPECT_EQ(ration.take_turn(start + 1min), start + 1min);
+  EXPECT_EQ(ration.take_turn(start + 1min), start + 1min + 200ms);
+}
 
 TEST(WorkQueue, AStuckKeyDelaysNoOtherAndGetsOneMorePassIfWoken) {
   std::counting_semaphore<> entered(0);
