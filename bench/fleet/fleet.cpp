@@ -172,8 +172,9 @@ Costs measure_fleet(int size, Report& report) {
   add("lost-pod", "a lost pod is made again, 99th percentile", "ms", 200, fleet.milliseconds_to_replace_pods());
   costs["restart"] = add("restart", "a restart settles", "s", 30, fleet.seconds_to_restart());
   fleet.cut_off();
-  add("lost-pod-cut-off", std::format("a lost pod, with {} clusters unreachable", fleet.unreachable()), "ms", 200,
+  add("lost-pod-cut-off", std::format("a lost pod, as {} clusters go unreachable", fleet.unreachable()), "ms", 200,
       fleet.milliseconds_to_replace_pods());
+  add("lost-pod-still-cut-off", "a lost pod, while they stay so", "ms", 200, fleet.milliseconds_to_replace_pods());
   return costs;
 }
 
