@@ -130,6 +130,12 @@ Advice disarm(const Patient& patient, const std::vector<Alarm>& alarms) {
     advice.log->compacted_to = 0;
     advice.log->compacted_at = {};
   }
+  // Where the quota is not known, an alarm that comes back shows that what was gained is not enough.
+  const auto hides_quota = [](const Database& database) { return database.quota == 0; };
+  if (alarms.size() == 1 && std::ranges::any_of(patient.checkup.databases, hides_quota)) {
+    if (!advice.log) advice.log = patient.log;
+    for (Defragmentation& last : advice.log->defragmentations) last.size_before = last.size_after;
+  }
   return advice;
 }
 

@@ -150,6 +150,17 @@ TEST_F(Maintenance, CompactsAFullClusterOnlyWithConsentAndOnlyOnce) {
   EXPECT_THAT(run().back(), HasSubstr("disarming"));
 }
 
+TEST_F(Maintenance, CompactsWhenTheAlarmOfAnEtcdThatHidesItsQuotaComesBack) {
+  patient.policy->compact_on_no_space = true;
+  set_sizes(1000, 900);
+  for (Database& database : patient.checkup.databases) database.quota = 0;
+  patient.checkup.alarms = {{Alarm::Kind::NoSpace, 1}};
+  EXPECT_THAT(run(), testing::Each(testing::Not(HasSubstr("compacting"))));
+  ASSERT_THAT(patient.checkup.alarms, IsEmpty());
+  patient.checkup.alarms = {{Alarm::Kind::NoSpace, 1}};
+  EXPECT_THAT(run(), testing::Contains(HasSubstr("compacting")));
+}
+
 TEST_F(Maintenance, DisarmsOnceTheQuotaIsRaised) {
   patient.checkup.alarms = {{Alarm::Kind::NoSpace, 1}};
   EXPECT_THAT(run(), ElementsAre("disarming the NOSPACE alarm of a"));
