@@ -48,7 +48,7 @@ struct Advice {
 
   [[nodiscard]] bool is(Chore::Kind kind) const { return chore && chore->kind == kind; }
   // The log is written first, except where it says that the chore has been done.
-  [[nodiscard]] bool logs_afterwards() const { return is(Chore::Kind::Compact); }
+  [[nodiscard]] bool logs_afterwards() const { return is(Chore::Kind::Compact) || is(Chore::Kind::Disarm); }
 };
 
 Advice advise(const Patient& patient);
