@@ -201,7 +201,7 @@ class S3Store : public Store {
     // Many compatible stores refuse the trailing checksums that the SDK would add.
     settings.checksumConfig.requestChecksumCalculation = Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED;
     settings.checksumConfig.responseChecksumValidation = Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
-    // Over TLS, that is. The signed MD5 covers the body, and a SHA-256 on both ends would slow an upload by a fifth.
+    // Over TLS, that is. The signed MD5 covers the body, so a SHA-256 on both ends would be work done twice.
     settings.payloadSigningPolicy = Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::Never;
     std::shared_ptr<Aws::Auth::AWSCredentialsProvider> identity;
     if (credentials_.ambient) {
