@@ -3,7 +3,7 @@
 namespace etcdop::kube {
 namespace {
 
-constexpr std::size_t kMostIdleSessions = 8;
+constexpr std::size_t kMostIdleSessions = 16;
 
 }  // namespace
 

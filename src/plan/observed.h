@@ -112,6 +112,8 @@ struct Budget {
   int min_available = 0;
   bool in_force = false;  // Kubernetes has observed its present spec
   std::vector<std::string> disrupted_pods;
+
+  bool operator==(const Budget&) const = default;
 };
 
 struct Observed {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "controller/cluster/observe.h"
+#include "controller/cluster/fresh_read.h"
 #include "plan/names.h"
 #include "plan/view.h"
 #include "plugin/report.h"

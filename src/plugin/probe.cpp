@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/text.h"
+#include "controller/cluster/fresh_read.h"
 #include "controller/cluster/observe.h"
 #include "plan/adoption/original.h"
 #include "plan/view.h"

@@ -1,7 +1,7 @@
 #include "controller/backup/restore_target.h"
 
 #include "base/json.h"
-#include "controller/cluster/observe.h"
+#include "controller/cluster/fresh_read.h"
 #include "kube/pod_http.h"
 #include "launcher/restore_channel.h"
 #include "plan/view.h"

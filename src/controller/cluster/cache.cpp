@@ -157,7 +157,8 @@ std::optional<ClusterObject> Cache::find(const Key& key) const {
   collect(pods_, key, observed.uid, observed.pods);
   collect(claims_, key, observed.uid, observed.claims);
   collect(services_, key, observed.uid, observed.services);
-  for (const auto& [unused, budget] : entries(budgets_, {key.ns, ""})) add_if_relevant(budget, observed);
+  for (const auto& [unused, budget] : entries(budgets_, {key.ns, ""}))
+    add_if_relevant(budget, observed, observed.budgets);
   observed.may_use_budgets = may_use_budgets_;
   return cluster;
 }

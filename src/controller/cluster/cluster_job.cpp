@@ -10,6 +10,7 @@
 #include "controller/cluster/act.h"
 #include "controller/cluster/cache.h"
 #include "controller/cluster/cluster_metrics.h"
+#include "controller/cluster/fresh_read.h"
 #include "controller/cluster/observe.h"
 #include "controller/examiner.h"
 #include "controller/ration.h"

@@ -235,7 +235,7 @@ plan::Trial read_trial(const Json& object) {
           .problem = pod_problem(object)};
 }
 
-void add_if_relevant(const AnyBudget& any, plan::Observed& observed) {
+void add_if_relevant(const AnyBudget& any, const plan::Observed& observed, std::vector<plan::Budget>& budgets) {
   const auto covers = [&](api::StringMap labels, const std::string& member) {
     labels.merge(plan::cluster_labels(observed.name));
     labels[api::kMemberLabel] = member;
@@ -248,7 +248,7 @@ void add_if_relevant(const AnyBudget& any, plan::Observed& observed) {
     }
   }
   if (!relevant) return;
-  plan::Budget& budget = observed.budgets.emplace_back(any.budget.seen_by(observed.uid));
+  plan::Budget& budget = budgets.emplace_back(any.budget.seen_by(observed.uid));
   budget.selects_only_members =
       any.selector && std::ranges::any_of(*any.selector, [&](const LabelRequirement& term) {
         return term.key == api::kClusterLabel && term.relation == "In" && term.values == std::vector{observed.name};

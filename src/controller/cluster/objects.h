@@ -56,7 +56,7 @@ Owned<plan::Service> read_service(const Json& object);
 AnyBudget read_budget(const Json& object);
 plan::Trial read_trial(const Json& object);
 
-// Adds the budget to `observed` if it has the cluster's name or covers its members.
-void add_if_relevant(const AnyBudget& any, plan::Observed& observed);
+// Adds the budget if it has the cluster's name or covers its members.
+void add_if_relevant(const AnyBudget& any, const plan::Observed& observed, std::vector<plan::Budget>& budgets);
 
 }  // namespace etcdop::controller

@@ -3,11 +3,8 @@
 #include <ranges>
 #include <thread>
 
-#include "base/json.h"
-#include "controller/job.h"
 #include "kube/pod_http.h"
 #include "plan/adoption/original.h"
-#include "plan/names.h"
 #include "plan/view.h"
 
 namespace etcdop::controller {
@@ -16,14 +13,6 @@ namespace {
 // A pod that Kubernetes calls Ready gets longer, so that a busy node is not taken for a dead one.
 constexpr Duration kPatienceWithReady = 2s;
 constexpr Duration kPatienceWithUnready = 750ms;
-
-Result<std::optional<Json>> get_if_present(const kube::Client& kube, kube::Resource resource, const std::string& ns,
-                                           const std::string& name) {
-  auto object = kube.get(resource, ns, name);
-  if (object) return std::optional<Json>(std::in_place, std::move(*object));
-  if (object.error().code == Code::NotFound) return std::optional<Json>();
-  return fail(object.error());
-}
 
 std::optional<plan::EtcdAnswer> ask_etcd(const etcd::Client& client, bool for_cluster_version, etcd::Status& whole) {
   const auto status = client.status();
@@ -79,40 +68,6 @@ void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observ
 }
 
 }  // namespace
-
-Result<ClusterObject> read_afresh(const kube::Client& kube, const Key& key) {
-  return kube.get(kClusters, key.ns, key.name).and_then([&](const Json& object) { return read_around(kube, object); });
-}
-
-Result<ClusterObject> read_around(const kube::Client& kube, const Json& object) {
-  ClusterObject cluster = read_cluster(object);
-  plan::Observed& observed = cluster.observed;
-  const Key key{observed.namespace_name, observed.name};
-  observed.fresh = true;
-  const std::string& uid = observed.uid;
-
-  // Before the pods: an evicted pod leaves `disruptedPods` only once it shows as terminating, so none slips between.
-  const auto budgets =
-      kube.list(kube::kBudgets, key.ns, {}, [&](const Json& item) { add_if_relevant(read_budget(item), observed); });
-  observed.may_use_budgets = !failed_with(budgets, Code::Forbidden);
-  if (observed.may_use_budgets) RETURN_IF_ERROR(budgets);
-
-  const kube::Selector ours{plan::label_selector(key.name)};
-  RETURN_IF_ERROR(kube.list(kube::kPods, key.ns, ours,
-                            [&](const Json& item) { observed.pods.push_back(read_pod(item).seen_by(uid)); }));
-  RETURN_IF_ERROR(kube.list(kube::kClaims, key.ns, ours,
-                            [&](const Json& item) { observed.claims.push_back(read_claim(item).seen_by(uid)); }));
-  // By name, since one that belongs to something else has none of our labels.
-  for (const std::string& name : {key.name, plan::client_service_name(key.name)}) {
-    const auto service = get_if_present(kube, kube::kServices, key.ns, name);
-    RETURN_IF_ERROR(service);
-    if (*service) observed.services.push_back(read_service(**service).seen_by(uid));
-  }
-  const auto trial = get_if_present(kube, kube::kPods, key.ns, plan::trial_pod_name(key.name));
-  RETURN_IF_ERROR(trial);
-  if (*trial && read_pod(**trial).seen_by(uid).owner == plan::Owner::Us) observed.trial = read_trial(**trial);
-  return cluster;
-}
 
 std::vector<etcd::Status> ask_members(const etcd::Pool& pool, const Access& access, plan::Observed& observed) {
   std::vector<etcd::Status> statuses(observed.pods.size());

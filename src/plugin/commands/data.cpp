@@ -10,7 +10,7 @@
 #include "api/names.h"
 #include "backup/snapshot.h"
 #include "base/text.h"
-#include "controller/cluster/observe.h"
+#include "controller/cluster/fresh_read.h"
 #include "plan/manifests/manifests.h"
 #include "plan/names.h"
 #include "plugin/commands/commands.h"

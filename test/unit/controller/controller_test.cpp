@@ -98,7 +98,7 @@ TEST(Objects, ABudgetMattersIfItCoversTheMembers) {
     plan::Observed observed{.name = "db",
                             .record = plan::Record{.members = {{.name = "db-a"}}, .templates = {{"", {}}}}};
     add_if_relevant(read_budget({{"metadata", {{"name", "other"}}}, {"spec", {{"selector", Json::parse(selector)}}}}),
-                    observed);
+                    observed, observed.budgets);
     return !observed.budgets.empty();
   };
   EXPECT_TRUE(matters("{}"));
