@@ -1,5 +1,6 @@
 #include "launcher/restore.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <condition_variable>
@@ -37,6 +38,17 @@ Result<> copy_libraries(const fs::path& program, const fs::path& tools) {
     return copy_program(loader, tools / "loader");
   }
   return {};
+}
+
+// etcdutl copies the snapshot and only then syncs. This has the disk take the copy meanwhile, and spares it the
+// snapshot, which goes as soon as etcdutl has read it.
+void hasten_unpacking(const std::stop_token& stop, const fs::path& snapshot, const fs::path& copy) {
+  for (; !stop.stop_requested(); std::this_thread::sleep_for(20ms)) {
+    const FileDescriptor file(open(copy.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) continue;
+    unlink(snapshot.c_str());  // etcdutl opens it before it makes the copy
+    sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  }
 }
 
 }  // namespace
@@ -121,8 +133,9 @@ Result<> Restore::unpack(const std::stop_token& stop) const {
   if (access((order_.tools / "loader").c_str(), X_OK) == 0) {
     command = {order_.tools / "loader", "--library-path", order_.tools};
   }
+  // These very bytes have just matched the hash of a snapshot whose checksum the operator had verified.
   command.insert(command.end(),
-                 {order_.tools / "etcdutl", "snapshot", "restore", order_.staging / "snapshot",
+                 {order_.tools / "etcdutl", "snapshot", "restore", order_.staging / "snapshot", "--skip-hash-check",
                   "--data-dir=" + (order_.staging / "data").native(), "--name=" + order_.member,
                   "--initial-cluster=" + order_.initial_cluster, "--initial-cluster-token=" + order_.token,
                   "--initial-advertise-peer-urls=" + order_.peer_url});
@@ -133,12 +146,13 @@ Result<> Restore::unpack(const std::stop_token& stop) const {
   RETURN_IF_ERROR(child);
   const std::string output = [&] {
     const std::stop_callback interrupt(stop, [&] { child->signal(SIGKILL); });
+    const std::jthread helper(hasten_unpacking, order_.staging / "snapshot", order_.staging / "data/member/snap/db");
     return child->output.read_all().value_or("");
   }();
   if (child->reap(/*wait=*/true) == 0) return {};
   const std::size_t cause = std::min({output.rfind("Error: "), output.find("panic: "), output.size()});
   return fail(Code::Internal, "etcdutl cannot unpack the snapshot, which takes twice its size on the volume: " +
-                                  std::string(trim(output.substr(cause, 300))));
+                                  output.substr(cause, std::min<std::size_t>(output.find('\n', cause) - cause, 300)));
 }
 
 }  // namespace etcdop::launcher

@@ -10,6 +10,7 @@
 
 #include <array>
 
+#include "base/pieces.h"
 #include "pki/encoding.h"
 
 namespace etcdop::launcher {
@@ -136,10 +137,7 @@ Result<SeedChannel> SeedChannel::accept(FileDescriptor socket, const pki::KeyPai
 }
 
 Result<> SeedChannel::send(std::string_view bytes) {
-  for (std::size_t offset = 0; offset < bytes.size(); offset += kLargestMessage) {
-    RETURN_IF_ERROR(write(bytes.substr(offset, kLargestMessage)));
-  }
-  return {};
+  return in_pieces(bytes, kLargestMessage, [this](std::string_view piece) { return write(piece); });
 }
 
 Result<> SeedChannel::finish() {
@@ -182,7 +180,9 @@ Result<> SeedChannel::save(const std::filesystem::path& file, const std::string&
   }));
   std::array<unsigned char, 32> hash{};
   EVP_DigestFinal_ex(hasher.get(), hash.data(), nullptr);
-  if (hex_of(hash) != sha256) return fail(Code::Corrupt, "these are not the bytes that were verified");
+  if (hex_of(hash) != sha256)
+    return fail(Code::Corrupt,
+                "these are not the bytes that were verified; the stored object may have been replaced since");
   return {};
 }
 

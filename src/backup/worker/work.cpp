@@ -32,7 +32,7 @@ Result<Outcome> inspect(const Work& work) {
   });
 }
 
-// One download serves all. A founder that fails is left for the next try, and does not hold up the others.
+// One download serves all, and each checks its hash. One that fails is left for the next try, and holds up no other.
 Result<Outcome> deliver(const Work& work) {
   std::map<std::string, launcher::SeedChannel> channels;
   Error problem{Code::Invalid, "there is nobody to send the snapshot to"};
@@ -51,15 +51,13 @@ Result<Outcome> deliver(const Work& work) {
     if (!failed(name, channel)) channels.emplace(name, std::move(*channel));
   }
   if (channels.empty()) return fail(problem);
-  auto outcome = fetch(work, work.task.location.key, "Transferring", [&](std::string_view bytes) {
+  const Source object = [&](const Sink& next) { return work.store.get(work.task.location.key, next); };
+  RETURN_IF_ERROR(work.metered(decoded(object, work.task.location.keys), "Transferring")([&](std::string_view bytes) {
     return on_each([&](launcher::SeedChannel& channel) { return channel.send(bytes); });
-  });
-  RETURN_IF_ERROR(outcome);
-  if (outcome->sha256 != work.task.sha256) {
-    return fail(Code::Corrupt, "the object has been replaced since it was verified");
-  }
+  }));
   RETURN_IF_ERROR(on_each([](launcher::SeedChannel& channel) { return channel.finish(); }));
-  return channels.size() == work.task.receivers.size() ? outcome : fail(problem);
+  if (channels.size() < work.task.receivers.size()) return fail(problem);
+  return Outcome{};
 }
 
 }  // namespace

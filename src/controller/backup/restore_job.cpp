@@ -299,7 +299,8 @@ class RestoreHandler : public Handler {
     subject.set({"Succeeded", false, "Restoring", target.waiting_for});
     if (!waiting_since_) waiting_since_ = wall_time();
     const Duration waited = wall_time() - *waiting_since_;
-    const Duration soon = std::clamp<Duration>(waited / 20, 300ms, 5s);
+    if (std::exchange(waiting_for_, target.waiting_for) != target.waiting_for) last_progress_ = wall_time();
+    const Duration soon = std::clamp<Duration>((wall_time() - last_progress_) / 20, 300ms, 5s);
     if (!begun || !target.observed.record->seed) return soon;
 
     Founders founders = ask_founders(subject.context, target);
@@ -313,6 +314,7 @@ class RestoreHandler : public Handler {
                     .receivers = std::move(founders.waiting)};
     RETURN_IF_ERROR(workers_.run(task, subject.reporter(), subject.stop));
     waiting_since_.reset();
+    last_progress_ = wall_time();
     subject.status["phase"] = "Restoring";
     return 300ms;
   }
@@ -344,6 +346,8 @@ class RestoreHandler : public Handler {
   const Time started_ = wall_time();
   int failures_ = 0;
   std::optional<Time> waiting_since_;
+  std::string waiting_for_;
+  Time last_progress_ = started_;
 };
 
 }  // namespace

@@ -68,6 +68,12 @@ bool lacks_a_member(const plan::Observed& observed) {
          std::ranges::count_if(observed.pods, is_up) < std::ssize(observed.record->members);
 }
 
+// Which may take long, and all the while clients are without etcd.
+bool awaits_a_snapshot(const plan::Observed& observed) {
+  return observed.record && observed.record->seed && observed.record->founders.empty() &&
+         std::ranges::any_of(observed.pods, [](const plan::Pod& pod) { return pod.report.has_value(); });
+}
+
 // One observation, and what the planner made of it.
 struct Look {
   ClusterObject cluster;
@@ -252,7 +258,8 @@ class ClusterJob : public Job {
       return next;
     }
     // Launchers and etcd send no events, so they are polled: eagerly while things move, slowly once they do not.
-    return std::clamp<Duration>((wall_time() - memory.last_progress) / 20, 100ms, 3s);
+    const Duration slowest = awaits_a_snapshot(look.cluster.observed) ? 250ms : 3s;
+    return std::clamp<Duration>((wall_time() - memory.last_progress) / 20, 100ms, slowest);
   }
 
   bool take_step(const Key& key, Look& look, Access& access, const plan::Step& step) {

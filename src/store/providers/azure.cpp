@@ -54,23 +54,26 @@ class AzureStore : public Store {
   // Blocks stay out of sight until their list is committed, and Azure drops abandoned ones after a week.
   Result<> put(const std::string& key, const Labels& labels, const Source& source) override {
     const blobs::BlockBlobClient blob = container_.GetBlockBlobClient(key);
-    std::vector<std::string> blocks;
     const auto stage = [&](const std::string& part) {
       return guarded(key, [&] {
         // All IDs of a blob must have one length, and those of coreos/etcd-operator have 36 characters.
-        blocks.push_back(pki::base64_encode(pki::hex_encode(pki::random_bytes(18))));
+        const std::string id = pki::base64_encode(pki::hex_encode(pki::random_bytes(18)));
         Azure::Core::IO::MemoryBodyStream body(reinterpret_cast<const std::uint8_t*>(part.data()), part.size());
-        blob.StageBlock(blocks.back(), body, {.TransactionalContentHash = md5_of(part)});
-        return Result<>();
+        blob.StageBlock(id, body, {.TransactionalContentHash = md5_of(part)});
+        return Result<std::string>(id);
       });
     };
-    const auto last = send_parts(source, stage);
-    RETURN_IF_ERROR(last);
-    if (!last->empty()) RETURN_IF_ERROR(stage(*last));
+    auto parts = send_parts(source, [&](int /*number*/, const std::string& part) { return stage(part); });
+    RETURN_IF_ERROR(parts);
+    if (!parts->last.empty()) {
+      const auto id = stage(parts->last);
+      RETURN_IF_ERROR(id);
+      parts->receipts.push_back(*id);
+    }
     return guarded(key, [&] {
       blobs::CommitBlockListOptions options;
       options.Metadata.insert(labels.begin(), labels.end());
-      blob.CommitBlockList(blocks, options);
+      blob.CommitBlockList(parts->receipts, options);
       return Result<>();
     });
   }

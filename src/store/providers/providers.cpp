@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <deque>
 #include <future>
 
 #include "base/system_cas.h"
@@ -29,29 +30,42 @@ Result<std::unique_ptr<Store>> open(const Config& config) {
   return open_folder(config);
 }
 
-Result<std::string> send_parts(const Source& source, const std::function<Result<>(std::string& part)>& send) {
-  std::string part;
-  part.reserve(kPartSize);
-  std::string previous;
-  std::future<Result<>> sending;  // last, so that it ends before its part goes
-  const auto await_previous = [&] { return sending.valid() ? sending.get() : Result<>(); };
+Result<Parts> send_parts(const Source& source, const PartSender& send) {
+  struct Sending {
+    std::string part;
+    std::future<Result<std::string>> receipt;  // last, so that it ends before its part goes
+  };
+  std::deque<Sending> under_way;
+  Parts parts;
+  std::string& part = parts.last;
+  std::string spare;
+  const auto await_all_but = [&](std::size_t count) -> Result<> {
+    for (; under_way.size() > count; under_way.pop_front()) {
+      auto receipt = under_way.front().receipt.get();
+      RETURN_IF_ERROR(receipt);
+      parts.receipts.push_back(std::move(*receipt));
+      spare = std::move(under_way.front().part);
+    }
+    return {};
+  };
   RETURN_IF_ERROR(source([&](std::string_view bytes) -> Result<> {
     while (!bytes.empty()) {
       if (part.size() == kPartSize) {
-        RETURN_IF_ERROR(await_previous());
-        part.swap(previous);
-        sending = std::async(std::launch::async, std::cref(send), std::ref(previous));
+        RETURN_IF_ERROR(await_all_but(parts.receipts.empty() ? 0 : 1));
+        Sending& next = under_way.emplace_back(std::exchange(part, std::exchange(spare, {})));
+        const auto number = static_cast<int>(parts.receipts.size() + under_way.size());
+        next.receipt = std::async(std::launch::async, std::cref(send), number, std::ref(next.part));
         part.clear();
-        part.reserve(kPartSize);
       }
+      part.reserve(kPartSize);
       const std::string_view piece = bytes.substr(0, kPartSize - part.size());
       part.append(piece);
       bytes.remove_prefix(piece.size());
     }
     return {};
   }));
-  RETURN_IF_ERROR(await_previous());
-  return part;
+  RETURN_IF_ERROR(await_all_but(0));
+  return parts;
 }
 
 Error http_error(int status, std::string_view detail) {

@@ -18,9 +18,14 @@ inline constexpr std::size_t kPartSize = std::size_t{8} << 20;
 inline constexpr int kStallSeconds = 30;
 inline constexpr int kRetries = 2;
 
-// Hands `send` whole parts in order, on another thread while the next is filled. Returns the last, which is empty only
-// if the stream was.
-Result<std::string> send_parts(const Source& source, const std::function<Result<>(std::string& part)>& send);
+// Returns what the store knows the part by. They are numbered from 1.
+using PartSender = std::function<Result<std::string>(int number, std::string& part)>;
+struct Parts {
+  std::vector<std::string> receipts;  // in order
+  std::string last;                   // not sent, and empty only if the stream was
+};
+// Sends whole parts on other threads while the next is filled: the first alone, and then two at a time.
+Result<Parts> send_parts(const Source& source, const PartSender& send);
 
 // The error for an HTTP status, 0 meaning no answer. `detail` is the provider's own account.
 Error http_error(int status, std::string_view detail);

@@ -20,6 +20,7 @@
 #include <spanstream>
 #include <sstream>
 
+#include "base/pieces.h"
 #include "base/text.h"
 #include "store/providers/providers.h"
 
@@ -33,6 +34,8 @@ constexpr const char* kDefaultRegion = "us-east-1";
 constexpr const char* kDefaultOssEndpoint = "https://oss-cn-hangzhou.aliyuncs.com";
 constexpr std::int64_t kRangeSize = std::int64_t{4} << 20;
 constexpr std::size_t kRangesAhead = 3;
+// It stays in the processor's cache on its way through the sink's layers.
+constexpr std::size_t kPieceSize = std::size_t{256} << 10;
 
 // Never shut down: the SDK cannot be started twice, and the process's end frees it.
 void start_sdk() {
@@ -75,15 +78,6 @@ struct Range {
   Labels labels;
 };
 
-// In pieces that stay in the processor's cache on their way through the sink's layers.
-Result<> pour(std::string_view bytes, const Sink& sink) {
-  constexpr std::size_t kPieceSize = std::size_t{256} << 10;
-  for (std::size_t offset = 0; offset < bytes.size(); offset += kPieceSize) {
-    RETURN_IF_ERROR(sink(bytes.substr(offset, kPieceSize)));
-  }
-  return {};
-}
-
 class S3Store : public Store {
  public:
   S3Store(const Config& config, Credentials credentials)
@@ -116,9 +110,9 @@ class S3Store : public Store {
 
   Result<> put(const std::string& key, const Labels& labels, const Source& source) override {
     Upload upload{.key = key, .labels = {labels.begin(), labels.end()}};
-    const auto done = send_parts(source, [&](std::string& part) {
-                        return send_part(upload, part);
-                      }).and_then([&](std::string last) { return finish(upload, last); });
+    const auto done = send_parts(source, [&](int number, std::string& part) {
+                        return send_part(upload, number, part);
+                      }).and_then([&](Parts parts) { return finish(upload, parts); });
     if (!done && !upload.id.empty()) {
       client_->AbortMultipartUpload(
           s3::AbortMultipartUploadRequest().WithBucket(config_.bucket).WithKey(key).WithUploadId(upload.id));
@@ -142,7 +136,7 @@ class S3Store : public Store {
         ahead.push_back(std::async(std::launch::async, &S3Store::get_range, this, key, asked,
                                    std::min(step, size - asked), version, std::exchange(spare, {})));
       }
-      RETURN_IF_ERROR(pour(range->bytes, sink));
+      RETURN_IF_ERROR(in_pieces(range->bytes, kPieceSize, sink));
       if (ahead.empty()) return {};
       taken += std::ssize(range->bytes);
       spare = std::move(range->bytes);
@@ -185,7 +179,6 @@ class S3Store : public Store {
     std::string key;
     Aws::Map<Aws::String, Aws::String> labels;
     std::string id;  // empty until there is more than one part
-    s3::CompletedMultipartUpload parts;
   };
 
   void connect() {
@@ -256,8 +249,8 @@ class S3Store : public Store {
         .labels = {answer.GetMetadata().begin(), answer.GetMetadata().end()}};
   }
 
-  Result<> send_part(Upload& upload, std::string& part) {
-    if (upload.id.empty()) {
+  Result<std::string> send_part(Upload& upload, int number, std::string& part) {
+    if (number == 1) {
       const auto started = call([&] {
         return client_->CreateMultipartUpload(s3::CreateMultipartUploadRequest()
                                                   .WithBucket(config_.bucket)
@@ -268,32 +261,36 @@ class S3Store : public Store {
       if (!started.IsSuccess()) return fail(error_of(started.GetError()));
       upload.id = started.GetResult().GetUploadId();
     }
-    const int number = static_cast<int>(upload.parts.GetParts().size()) + 1;
     s3::UploadPartRequest request;
     request.WithBucket(config_.bucket).WithKey(upload.key).WithUploadId(upload.id).WithPartNumber(number);
     attach(request, part);
     const auto sent = client_->UploadPart(request);
     if (!sent.IsSuccess()) return fail(error_of(sent.GetError()));
-    upload.parts.AddParts(s3::CompletedPart().WithPartNumber(number).WithETag(sent.GetResult().GetETag()));
-    return {};
+    return sent.GetResult().GetETag();
   }
 
-  Result<> finish(Upload& upload, std::string& last) {
+  Result<> finish(Upload& upload, Parts& parts) {
     if (upload.id.empty()) {
       const auto outcome = call([&] {
         s3::PutObjectRequest request;
         request.WithBucket(config_.bucket).WithKey(upload.key).WithMetadata(upload.labels);
-        attach(request, last);
+        attach(request, parts.last);
         return client_->PutObject(request);
       });
       return outcome.IsSuccess() ? Result<>() : fail(error_of(outcome.GetError()));
     }
-    RETURN_IF_ERROR(send_part(upload, last));
+    const auto last = send_part(upload, static_cast<int>(parts.receipts.size()) + 1, parts.last);
+    RETURN_IF_ERROR(last);
+    parts.receipts.push_back(*last);
+    s3::CompletedMultipartUpload whole;
+    for (int number = 0; const std::string& receipt : parts.receipts) {
+      whole.AddParts(s3::CompletedPart().WithPartNumber(++number).WithETag(receipt));
+    }
     const auto outcome = client_->CompleteMultipartUpload(s3::CompleteMultipartUploadRequest()
                                                               .WithBucket(config_.bucket)
                                                               .WithKey(upload.key)
                                                               .WithUploadId(upload.id)
-                                                              .WithMultipartUpload(upload.parts));
+                                                              .WithMultipartUpload(whole));
     return outcome.IsSuccess() ? Result<>() : fail(error_of(outcome.GetError()));
   }
 

@@ -57,7 +57,7 @@ TEST(Restore, TakesOnlyTheSnapshotThatItsOrdersName) {
     auto right_bytes = offer(fingerprint, sha256).value();
     EXPECT_TRUE(right_bytes.send(snapshot));
     EXPECT_TRUE(right_bytes.finish());
-    EXPECT_TRUE(comes_to("snapshot missing hash")) << restore.progress().problem;
+    EXPECT_TRUE(comes_to("failed to open database")) << restore.progress().problem;
     EXPECT_FALSE(restore.progress().unpacked);
   }
   EXPECT_FALSE(fs::exists(folder + "/staging"));

@@ -53,7 +53,7 @@ void check_missing_things(Store& store) {
 
 void check_round_trips(Store& store) {
   const Labels labels{{"etcdclusterid", "cafe"}, {"etcdowner", "1-2"}};
-  for (const std::size_t size : {0, 1, 8 << 20, (17 << 20) + 5}) {
+  for (const std::size_t size : {0, 1, 8 << 20, (33 << 20) + 5}) {
     const std::string key = "round/100% odd+name_v7_2019-02-27-13:05:09";
     const std::string bytes = pki::random_bytes(size);
     must(store.put(key, labels, source_of(bytes)));
