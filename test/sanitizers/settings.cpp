@@ -15,6 +15,8 @@ extern "C" {
 // A small quarantine, since some tests bound a program's memory.
 const char* __asan_default_options() { return "quarantine_size_mb=8"; }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
+// Or a report from a worker that its test goes on to kill would be lost.
+const char* __tsan_default_options() { return "halt_on_error=1"; }
 const char* __lsan_default_options() { return "print_suppressions=0"; }
 
 // The Azure SDK does not free a connection's share handle. Our own code makes none.

@@ -67,9 +67,9 @@ class Launcher : public testing::Test {
     return await([&](const api::Report& report) { return report.state == state; });
   }
 
-  std::string grant() const {
+  std::string grant(const std::string& other_founders = "") const {
     std::string nonce = await([](const api::Report& report) { return !report.nonce.empty(); }).nonce;
-    order({.grant = api::Grant{api::Grant::Kind::Bootstrap, nonce, "a=" + peer_url()}});
+    order({.grant = api::Grant{api::Grant::Kind::Bootstrap, nonce, "a=" + peer_url() + other_founders}});
     return nonce;
   }
   void order(const api::Orders& orders) const {
@@ -151,6 +151,15 @@ TEST_F(Launcher, HandsBackAGrantThatCameToNothing) {
       await([&](const api::Report& next) { return next.returned_nonce == nonce && !next.nonce.empty(); });
   EXPECT_EQ(report.state, State::Empty);
   EXPECT_NE(report.nonce, nonce);
+}
+
+TEST_F(Launcher, NamesTheVotersWhileThereIsNoLeader) {
+  const etcd::Port absent;
+  start();
+  grant(",b=http://127.0.0.1:" + std::to_string(absent.number()));
+  const api::Report report = await([](const api::Report& latest) { return !latest.voters.empty(); });
+  EXPECT_THAT(report.voters, testing::UnorderedElementsAre("a", "b"));
+  EXPECT_FALSE(report.serving);
 }
 
 TEST_F(Launcher, RefusesAnImageOfAnotherVersion) {
