@@ -35,16 +35,6 @@ Decision decide(const View& view) {
   return sum;
 }
 
-// A pod of a revision that this very pass replaces would run what the record no longer knows of.
-bool is_overtaken(const Step& upkeep, const Decision& decision) {
-  const auto* pod = std::get_if<CreatePod>(&upkeep.action);
-  return pod != nullptr && std::ranges::any_of(decision.steps, [&](const Step& step) {
-           const auto* save = std::get_if<SaveRecord>(&step.action);
-           const Member* member = save != nullptr ? named(save->record.members, pod->name) : nullptr;
-           return member != nullptr && member->revision.version != pod->program.version;
-         });
-}
-
 std::vector<Step> upkeep(const View& view, const Decision& decision) {
   std::vector<Step> steps;
   if (view.record == nullptr || (view.spec.paused && view.formed())) return steps;
@@ -52,8 +42,7 @@ std::vector<Step> upkeep(const View& view, const Decision& decision) {
   keep_secrets(view, steps);
   keep_services(view, steps);
   keep_claims(view, steps);
-  keep_pods(view, steps);
-  std::erase_if(steps, [&](const Step& step) { return is_overtaken(step, decision); });
+  keep_pods(view, decision.steps, steps);
   keep_trial(view, decision.wants_trial, steps);
   keep_budget(view, decision.min_available, steps);
   sweep(view, steps);

@@ -73,9 +73,8 @@ Decision when_restartable(const View& view, const MemberView& member, Decision t
 
 Decision when_restartable_for_trust(const View& view, const MemberView& member, Decision then) {
   const int others = view.count([&](const MemberView& other) {
-    const bool votes = other.stage != Member::Stage::Joining || other.voter();
-    if (!votes || &other == &member || other.report() == nullptr || other.pod->terminating || other.being_evicted ||
-        other.restart_pending()) {
+    if (!other.may_vote() || &other == &member || other.report() == nullptr || other.pod->terminating ||
+        other.being_evicted || other.restart_pending()) {
       return false;
     }
     // Its pod was made after the Secrets moved to a CA that `member` lacks, and only this restart can let it in.

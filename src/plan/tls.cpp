@@ -112,6 +112,8 @@ api::StaticTls wanted_secrets(const std::string& cluster, const api::ClusterSpec
   return {cluster + "-auto-peer", cluster + "-auto-server", cluster + "-auto-operator"};
 }
 
+std::string started_with(const api::Report& report) { return report.start_id.substr(report.start_id.find('/') + 1); }
+
 bool all_trust(const View& view, const Cas& peer_cas, const Cas& client_cas) {
   return !view.any([&](const MemberView& member) {
     // A lost member is never restarted, so it would hold up the others for good.
@@ -175,9 +177,9 @@ std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const M
                           !present.start_id.ends_with(orders.approved);
   if (!new_trust && !new_leaves) return std::nullopt;
   // Names the certificates that etcd will really start with.
-  api::TlsOrders started_with = orders;
-  if (member.report() != nullptr) started_with.approved = member.report()->tls_in_use;
-  orders.start_id = start_id(started_with);
+  api::TlsOrders at_start = orders;
+  if (member.report() != nullptr) at_start.approved = member.report()->tls_in_use;
+  orders.start_id = start_id(at_start);
   return orders;
 }
 

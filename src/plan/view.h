@@ -24,12 +24,16 @@ struct MemberView : Member {
   [[nodiscard]] bool durable() const { return built_from->pod.claim.has_value(); }
   [[nodiscard]] bool active() const { return stage == Stage::Active; }
   [[nodiscard]] bool voter() const { return listed != nullptr && !listed->learner; }
+  // Also by the record, for when etcd's membership cannot be read.
+  [[nodiscard]] bool may_vote() const { return voter() || stage != Stage::Joining; }
   [[nodiscard]] const api::Report* report() const { return pod != nullptr && pod->report ? &*pod->report : nullptr; }
   [[nodiscard]] bool reports(api::Report::State state) const { return report() != nullptr && report()->state == state; }
   // By its launcher's word, which holds also when the operator cannot reach etcd itself.
   [[nodiscard]] bool serving() const { return report() != nullptr && report()->serving; }
   // Its launcher is up on an empty volume, and asks for a grant.
   [[nodiscard]] bool awaits_grant() const;
+  // It has been granted that start, and may make it at any moment.
+  [[nodiscard]] bool granted() const { return awaits_grant() && nonce == report()->nonce; }
   // It has never run, and its pod must be made again before it does.
   [[nodiscard]] bool needs_other_pod() const;
   // It has been told to restart, and may do so at any moment.

@@ -1,6 +1,7 @@
 #include "sim/history.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "sim/faults.h"
@@ -162,11 +163,16 @@ class History {
   bool put_old_certificates_back() {
     const Cluster* cluster = world_.current_cluster();
     const Pod* leader = cluster != nullptr ? world_.process_of(*cluster, cluster->leader) : nullptr;
-    if (wish_.tls != Wish::Tls::Static || leader == nullptr || operator_.is_admitted(*leader, *leader) ||
-        std::ranges::all_of(cluster->peers,
-                            [&](const Peer& peer) { return world_.process_of(*cluster, peer.id) != nullptr; })) {
-      return false;
-    }
+    if (wish_.tls != Wish::Tls::Static || leader == nullptr || operator_.is_admitted(*leader, *leader)) return false;
+    const auto runs = [&](const auto& member) {
+      const Peer* peer = cluster->peer(member.name);
+      return peer != nullptr && world_.process_of(*cluster, peer->id) != nullptr;
+    };
+    // Shut out, the operator cannot learn that a member of its record is no voter.
+    auto recorded = world_.object->record->members | std::views::filter([](const plan::Member& member) {
+                      return member.stage != plan::Member::Stage::Joining;
+                    });
+    if (std::ranges::all_of(cluster->peers, runs) && std::ranges::all_of(recorded, runs)) return false;
     world_.note("USER: puts the old certificates back");
     write_static_secrets(world_, leader->certificates.shown.back().ca, /*keeps_old_ca=*/false);
     return true;

@@ -262,7 +262,10 @@ void check_step(World& world, const plan::Step& step, const Premises& premises) 
 
 void check_eviction(World& world, const Pod& pod) {
   const Cluster* cluster = world.current_cluster();
-  const bool blind = world.last_mishap && world.now - *world.last_mishap < kBlindAfterMishap;
+  // The clock can jump past that time before the model's Kubernetes has had its turn.
+  const bool unnoticed =
+      std::ranges::any_of(world.pods, [&](const Pod& other) { return other.ready && !world.reachable(other); });
+  const bool blind = unnoticed || (world.last_mishap && world.now - *world.last_mishap < kBlindAfterMishap);
   // Kubernetes lets a pod that is not Ready go on the strength of a count that may be out of date.
   const bool miscounted = world.budget && !pod.ready && world.budget->healthy > ready_pods(world);
   // Before the first election no pod is Ready, and there is nothing to lose yet.

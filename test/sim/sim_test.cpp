@@ -87,8 +87,9 @@ INSTANTIATE_TEST_SUITE_P(
 
 // All beyond the first 10,000.
 TEST(Simulation, KeepsTheRulesInHistoriesThatOnceBrokeThem) {
-  for (const std::uint64_t seed : {10889, 12767, 13132, 13566, 14208, 14880, 15533, 15957, 16664, 16701, 22030, 24761,
-                                   51903, 56406, 104294, 108280, 110967, 111353, 119308}) {
+  for (const std::uint64_t seed : {10889, 12767, 13132, 13566, 14208,  14880,  15533,  15957,  16664, 16701, 21967,
+                                   22030, 24761, 36151, 36818, 40698,  43612,  51903,  53098,  55296, 56406, 59893,
+                                   77920, 78828, 80100, 88386, 104294, 108280, 110967, 111353, 119308}) {
     EXPECT_EQ(run_history(seed).violation, "") << "seed " << seed;
   }
 }

@@ -37,6 +37,14 @@ std::vector<Trace> traces_of(const View& view) {
   return traces;
 }
 
+// Its claim was made for a running cluster, and would have been marked before its first start. As a voter that is found
+// empty it would count towards the loss of a majority.
+bool has_yet_to_join(const View& view, const std::string& name) {
+  const Claim* claim = named(view.observed.claims, name);
+  return claim != nullptr && !claim->terminating && claim->note && claim->note->cluster_id != 0 &&
+         !claim->note->may_have_run;
+}
+
 Record revive(const View& view, const std::vector<Trace>& traces, const Note& newest) {
   Record record{.owner_uid = view.observed.uid,
                 .epoch = newest.epoch,
@@ -51,12 +59,13 @@ Record revive(const View& view, const std::vector<Trace>& traces, const Note& ne
     if (named(record.members, trace.name) != nullptr) continue;
     const Revision revision = stand_in_revision(view, trace.note.peer_url, trace.note.revision, trace.durable, record);
     record.settled_version = std::min(record.settled_version, revision.version);
-    record.members.push_back({.name = trace.name,
-                              .peer_url = trace.note.peer_url,
-                              .stage = Member::Stage::Active,
-                              .revision = revision,
-                              .since = view.now,
-                              .inherited = trace.note.inherited});
+    record.members.push_back(
+        {.name = trace.name,
+         .peer_url = trace.note.peer_url,
+         .stage = has_yet_to_join(view, trace.name) ? Member::Stage::Joining : Member::Stage::Active,
+         .revision = revision,
+         .since = view.now,
+         .inherited = trace.note.inherited});
   }
   if (record.cluster_minor == 0) record.cluster_minor = record.settled_version.minor;
   return record;

@@ -21,11 +21,19 @@ Decision remove_lost(const View& view, const MemberView& member) {
                {replacing(member, member.lost)}});
 }
 
+// One that is stuck on the target is left out: its successor would only be stuck in its place.
+bool holds_a_live_node(const View& view, const MemberView& member) {
+  if (member.report() != nullptr) return true;
+  const Pod* pod = member.pod;
+  return pod != nullptr && !pod->node.empty() && !pod->stranded_since && !pod->problem.empty() &&
+         !member.revision.runs_as(view.target.revision);
+}
+
 // It may yet return with its data, so it stays until its successor is known to start.
 Decision remove_given_up(const View& view, const MemberView& member) {
   const MemberView* successor = view.joiner();
   if (successor == nullptr) return {};
-  const bool in_the_way = member.report() != nullptr && lacks_room(view, *successor);
+  const bool in_the_way = holds_a_live_node(view, member) && lacks_room(view, *successor);
   // The others restart on a new CA only when every voter is up, and the successor cannot start until they have.
   const bool holds_up_trust = successor->pod == nullptr && behind_on_tls(view) != nullptr &&
                               !tls_obstacle(view, successor->built_from->tls.secrets).empty();
@@ -45,11 +53,13 @@ Decision remove_ghost(const View& view, const EtcdMember& ghost) {
 }  // namespace
 
 Decision heal(const View& view) {
-  if (!view.quorum || hibernating(view)) return {};
+  // One read that reached the quorum is enough for this, and the other members may not let the operator in.
+  if (!view.any(&MemberView::healthy) || hibernating(view)) return {};
   const auto is_lost = [](const MemberView& member) {
     return member.listed != nullptr && member.active() && !member.lost.empty();
   };
   if (const MemberView* member = view.find(is_lost)) return remove_lost(view, *member);
+  if (!view.quorum) return {};
   for (const EtcdMember& listed : view.membership->members) {
     if (view.member(name_of_peer(listed.peer_url)) == nullptr) return remove_ghost(view, listed);
   }

@@ -20,7 +20,8 @@ bool needs_restart(const View& view, const MemberView& member) {
 
 // Not merely silent, which a member also is while it starts, or when the operator is the one that is cut off.
 bool evidently_down(const View& view, const MemberView& member) {
-  if (member.healthy || (member.pod != nullptr && (member.pod->ready || member.pod->etcd))) return false;
+  if (member.healthy || member.granted() || (member.pod != nullptr && (member.pod->ready || member.pod->etcd)))
+    return false;
   if (member.pod == nullptr) return !view.quorum || (member.missing_since && view.now - *member.missing_since >= 10s);
   if (member.report() == nullptr) return !member.pod->problem.empty();
   return member.report()->state != State::Running || (view.quorum && member.report()->steady);

@@ -21,32 +21,32 @@ Decision restart(const View& view, const MemberView& member) {
 }
 
 bool is_starting(const MemberView& member) {
-  const bool granted = member.awaits_grant() && member.nonce == member.report()->nonce;
-  return granted || (member.reports(State::Running) && !member.report()->steady);
+  return member.granted() || (member.reports(State::Running) && !member.report()->steady);
 }
 
-bool may_vote(const MemberView& member) { return member.voter() || member.stage != Member::Stage::Joining; }
-
 bool is_up_and_whole(const MemberView& member) {
-  return may_vote(member) && member.lost.empty() && member.reports(State::Running) && member.report()->steady &&
+  return member.may_vote() && member.lost.empty() && member.reports(State::Running) && member.report()->steady &&
          !member.restart_pending();
 }
 
 // A majority is up and whole, no other member is to be waited for, and still there is no quorum.
 bool certificates_keep_apart(const View& view, const MemberView& member) {
   const int up = view.count(is_up_and_whole);
-  const int lost = view.count([](const MemberView& other) { return may_vote(other) && !other.lost.empty(); });
-  if (up < quorum_of(view.voters) || up + lost < view.voters) return false;
+  // A new member gets its pod only once the others trust it.
+  const int absent = view.count([](const MemberView& other) {
+    return other.may_vote() && (!other.lost.empty() || (!other.may_have_run() && other.pod == nullptr));
+  });
+  if (up < quorum_of(view.voters) || up + absent < view.voters) return false;
   // One that has just come back into touch is behind, and will catch up with no restart.
   if (view.any(
           [&](const MemberView& other) { return is_up_and_whole(other) && awaits_mounted_certificates(view, other); }))
     return false;
-  // Members that run on the same, approved certificates are merely between two leaders.
+  // Members that run on the same, approved certificates are merely between two leaders, whatever else they trust.
   const api::Report& own = *member.report();
   return view.any([&](const MemberView& other) {
     if (!is_up_and_whole(other)) return false;
     const api::Report& report = *other.report();
-    return report.tls_in_use != own.tls_in_use || report.start_id != own.start_id ||
+    return report.tls_in_use != own.tls_in_use || started_with(report) != started_with(own) ||
            report.tls_in_use != other.pod->orders.tls.approved;
   });
 }

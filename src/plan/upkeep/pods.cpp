@@ -34,6 +34,15 @@ bool has_certificates(const View& view, const MemberView& member) {
          orders.client_trust.empty() != tls.client_https();
 }
 
+// A pod of a revision that this very pass replaces would run what the record no longer knows of.
+bool changes_revision(const std::vector<Step>& decided, const Member& member) {
+  return std::ranges::any_of(decided, [&](const Step& step) {
+    const auto* save = std::get_if<SaveRecord>(&step.action);
+    const Member* saved = save != nullptr ? named(save->record.members, member.name) : nullptr;
+    return saved != nullptr && saved->revision != member.revision;
+  });
+}
+
 // Why the pod should make way for a new one, if it should. None of these has a running etcd.
 std::string reason_to_replace(const View& view, const MemberView& member) {
   const Pod& pod = *member.pod;
@@ -66,12 +75,12 @@ void keep_pod(const View& view, const MemberView& member, std::vector<Step>& ste
 
 }  // namespace
 
-void keep_pods(const View& view, std::vector<Step>& steps) {
+void keep_pods(const View& view, const std::vector<Step>& decided, std::vector<Step>& steps) {
   for (const MemberView& member : view.members) {
     // A pod that is still terminating, on a node that cannot be reached, say, may still be using its claim.
     if (member.pod != nullptr) {
       keep_pod(view, member, steps);
-    } else if (can_have_new_pod(view, member) && has_certificates(view, member)) {
+    } else if (can_have_new_pod(view, member) && has_certificates(view, member) && !changes_revision(decided, member)) {
       steps.push_back({CreatePod{member.name, *member.built_from, note_for(view, member),
                                  program_for(*member.built_from, member.revision), orders_for(view, member)},
                        "creating pod " + member.name + (member.may_have_run() ? " on its claim" : "")});

@@ -9,7 +9,7 @@ namespace etcdop::plan {
 
 void keep_services(const View& view, std::vector<Step>& steps);
 void keep_claims(const View& view, std::vector<Step>& steps);
-void keep_pods(const View& view, std::vector<Step>& steps);
+void keep_pods(const View& view, const std::vector<Step>& decided, std::vector<Step>& steps);
 void keep_trial(const View& view, bool wanted, std::vector<Step>& steps);
 void keep_budget(const View& view, int at_least, std::vector<Step>& steps);
 void keep_auth(const View& view, std::vector<Step>& steps);
