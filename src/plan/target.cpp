@@ -15,8 +15,8 @@ int lowest_safe_minor(const View& view) {
   int lowest = INT32_MAX;
   for (const MemberView& member : view.members) {
     if (!member.active()) continue;
-    // With no quorum to ask, a pod that has gone may have run for long enough.
-    const bool unseen = !view.quorum && member.pod == nullptr;
+    // With no quorum to ask, a pod that has gone may have run for long enough, and the next has shown nothing yet.
+    const bool unseen = !view.quorum && (member.pod == nullptr || member.pod->node.empty());
     if (!unseen && (!member.healthy || member.restart_pending())) return view.record->cluster_minor;
     lowest = std::min(lowest, (unseen ? member.revision.version : member.pod->program.version).minor);
   }

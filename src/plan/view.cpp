@@ -146,12 +146,18 @@ bool View::lists(const std::string& name) const {
          });
 }
 
-std::string View::via(std::uint64_t leaving) const {
-  const MemberView* asked =
-      first([](const MemberView& member) { return member.healthy; },
-            [&](const MemberView& member) { return std::pair(member.listed->id == leaving, !member.leader); });
-  invariant(asked != nullptr, "membership is changed only with a quorum");
+std::string View::via() const {
+  const MemberView* asked = first(&MemberView::healthy, [](const MemberView& member) { return !member.leader; });
+  invariant(asked != nullptr, "etcd is changed only with a quorum");
   return asked->name;
+}
+
+std::string View::via_any(std::uint64_t leaving) const {
+  std::vector<std::string> names;
+  for (const MemberView& member : members) {
+    if (member.healthy && member.listed->id != leaving) names.push_back(member.name);
+  }
+  return names.empty() ? via() : names[observed.entropy % names.size()];
 }
 
 }  // namespace etcdop::plan

@@ -81,8 +81,11 @@ struct View {
   [[nodiscard]] const MemberView* member(const std::string& name) const;
   [[nodiscard]] const MemberView* joiner() const;
   [[nodiscard]] bool lists(const std::string& name) const;
-  // The pod to send a membership change to: the leader's, unless that is `leaving`.
-  [[nodiscard]] std::string via(std::uint64_t leaving = 0) const;
+  // The pod to send a change to: the leader's, if it is healthy.
+  [[nodiscard]] std::string via() const;
+  // The same for adding or removing a member: any healthy one but `leaving`, by chance. etcd refuses these while the
+  // member that is asked holds a peer for unconnected, and after that peer has moved it can do so for good.
+  [[nodiscard]] std::string via_any(std::uint64_t leaving = 0) const;
 
   template <typename Predicate>
   [[nodiscard]] int count(Predicate holds) const {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "e2e/fixture.h"
+#include "e2e/harness/damage.h"
 
 namespace etcdop::e2e {
 namespace {
@@ -63,6 +64,28 @@ TEST_F(Durability, PodsComeBackAndLostVolumesAreReplaced) {
   wait_until_replaced(cluster, leader_id);
   writer.verify();
   EXPECT_EQ(cluster.id(), id);
+}
+
+TEST_F(Durability, MembersJoinThoughTheLeaderHoldsAPeerForUnconnected) {
+  const Cluster cluster = create("one-way", kThreeOnClaims);
+  const Writer writer(cluster);
+  const Object leader = cluster.leader();
+  const Object peer = cluster.follower();
+  // The leader can dial no new address, but the connections that its peers make carry everything.
+  for (const std::string& address : each(cluster.pods(), "status.podIP")) {
+    run_in_network_of(leader, "ip rule add priority 1 lookup main to " + address);
+  }
+  run_in_network_of(leader, "ip rule add priority 2 prohibit ipproto tcp dport 2380");
+  ns.kubectl("delete pod " + peer.name());
+  cluster.wait_until_settled();
+  const std::string inactive = "Remote=\"" + to_hex(cluster.member_ids().at(peer.name())) + "\"} 0\n";
+  eventually("the leader has given up on that peer", [&] {
+    return run("curl --silent http://" + host_and_port(leader["status.podIP"], 2379) + "/metrics").contains(inactive);
+  });
+  cluster.patch("{size: 4}");
+  cluster.wait_until_settled();
+  EXPECT_EQ(cluster.member_ids().size(), 4);
+  writer.verify();
 }
 
 TEST_F(Durability, TheLastCopyIsMovedOffAClaimThatIsBeingDeleted) {

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "e2e/fixture.h"
 #include "e2e/harness/backup_objects.h"
+#include "e2e/harness/damage.h"
 
 namespace etcdop::e2e {
 namespace {
@@ -31,14 +32,10 @@ void wait_for_new_epoch(const Cluster& cluster, const std::string& old_id) {
   cluster.wait_until_settled();
 }
 
-// Changes the routes of the operator's own pod, whose network the sandbox made.
 void route_operator(const Cluster& cluster, const std::string& verb) {
-  const std::string container =
-      split(cluster.ns().leading_operator()["status.containerStatuses.0.containerID"], '/').back();
+  const Object pod = cluster.ns().leading_operator();
   for (const std::string& address : each(cluster.pods(), "status.podIP")) {
-    run(std::format(R"(file=$(grep -ls {} /proc/[0-9]*/cgroup | head -n 1 || true)
-                       nsenter --net="${{file%cgroup}}ns/net" ip route {} blackhole {})",
-                    container, verb, address));
+    run_in_network_of(pod, std::format("ip route {} blackhole {}", verb, address));
   }
 }
 

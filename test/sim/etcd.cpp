@@ -187,6 +187,16 @@ std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod) {
   return answer;
 }
 
+// A dial of a peer's old address that fails late leaves that peer marked as unconnected, until one of the two restarts.
+int overlooked_voters(World& world, const Cluster& cluster, const std::string& asked, std::uint64_t but = 0) {
+  const Pod& pod = *world.pod(asked);
+  return static_cast<int>(std::ranges::count_if(cluster.peers, [&](const Peer& peer) {
+    const Pod* other = peer.learner || peer.id == but ? nullptr : world.in_touch(cluster, peer.id);
+    return other != nullptr && other->launcher->started > pod.launcher->started &&
+           stable_hash(pod.uid + other->uid) % 7 == 0;
+  }));
+}
+
 Result<> call_etcd(World& world, const plan::AddMember& add) {
   const auto via = cluster_via(world, add.via);
   RETURN_IF_ERROR(via);
@@ -198,7 +208,8 @@ Result<> call_etcd(World& world, const plan::AddMember& add) {
   if (!add.learner && voters > 1 && started_voters(cluster) < majority_of(voters + 1)) {
     return fail(Code::NotReady, "not enough started members");
   }
-  if (connected_voters(world, cluster) < voters) return fail(Code::NotReady, "unhealthy cluster");
+  if (connected_voters(world, cluster) - overlooked_voters(world, cluster, add.via) < voters)
+    return fail(Code::NotReady, "unhealthy cluster");
   check_addition(world, cluster, add);
   return reconfigure(world, cluster, [&] {
     cluster.peers.push_back({world.dice.next(), plan::name_of_peer(add.peer_url), add.peer_url, add.learner});
@@ -229,7 +240,8 @@ Result<> call_etcd(World& world, const plan::RemoveMember& remove) {
     if (started_voters(cluster) - static_cast<int>(cluster.started.count(remove.id)) < needed) {
       return fail(Code::NotReady, "not enough started members");
     }
-    if (world.in_touch(cluster, remove.id) != nullptr && connected_voters(world, cluster) - 1 < needed) {
+    const int connected = connected_voters(world, cluster) - overlooked_voters(world, cluster, remove.via, remove.id);
+    if (world.in_touch(cluster, remove.id) != nullptr && connected - 1 < needed) {
       return fail(Code::NotReady, "unhealthy cluster");
     }
   }

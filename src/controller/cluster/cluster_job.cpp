@@ -27,11 +27,18 @@ constexpr Duration kBetweenHealthChecks = 200ms;
 // A partition cuts many clusters off at once. Saying so must not crowd out the passes of those that can be helped.
 constexpr Duration kBetweenReadsForUnreachable = 80ms;
 constexpr Duration kLongestBreather = 500ms;
+// It refuses changes of membership for 5 s after a member connects. Much longer than that, the user should hear of it.
+constexpr Duration kPatienceWithEtcd = 60s;
 
 // Another pass will see what has changed, or etcd only wants a moment.
 bool passes_by_itself(const Error& error) {
   return error.code == Code::Conflict || error.code == Code::AlreadyExists || error.code == Code::NotFound ||
          error.code == Code::NotReady;
+}
+
+bool changes_membership(const plan::Step& step) {
+  return std::holds_alternative<plan::AddMember>(step.action) ||
+         std::holds_alternative<plan::RemoveMember>(step.action);
 }
 
 // For pacing and for saying things once. No decision depends on it.
@@ -229,7 +236,7 @@ class ClusterJob : public Job {
     plan::Plan& plan = look.plan;
     std::vector<std::string> done;
     const auto attempt = [&](const plan::Step& step) {
-      const bool succeeded = take_step(key, look, memory.access, step);
+      const bool succeeded = take_step(key, look, memory, step);
       if (succeeded) done.push_back(step.reason);
       return succeeded;
     };
@@ -262,16 +269,17 @@ class ClusterJob : public Job {
     return std::clamp<Duration>((wall_time() - memory.last_progress) / 20, 100ms, slowest);
   }
 
-  bool take_step(const Key& key, Look& look, Access& access, const plan::Step& step) {
+  bool take_step(const Key& key, Look& look, Memory& memory, const plan::Step& step) {
     if (!context_.may_act()) return false;
-    const Result<> result = act(context_, options_.platform, look.cluster, access, step.action);
+    const Result<> result = act(context_, options_.platform, look.cluster, memory.access, step.action);
     if (result) {
       log::info(step.reason, {{"cluster", key.text()}});
       for (const plan::Event& event : step.events) emit(look.cluster.observed, event);
       return true;
     }
     note_failure(key, step.reason, result.error());
-    if (!passes_by_itself(result.error())) {
+    const bool overdue = changes_membership(step) && wall_time() - memory.last_progress > kPatienceWithEtcd;
+    if (overdue || !passes_by_itself(result.error())) {
       plan::note_refusal(look.plan.status, step, result.error());
       look.plan.notices.push_back({"Refused", step.reason + ": " + result.error().message, true});
     }

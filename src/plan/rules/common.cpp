@@ -31,7 +31,7 @@ Step save(const View& view, Record record, std::string reason, std::vector<Event
 
 Decision remove_member(const View& view, const MemberView& member, const std::string& why, std::vector<Event> events) {
   const std::uint64_t id = member.listed->id;
-  Step step{RemoveMember{view.via(id), id}, "removing member " + member.name + ": " + why, std::move(events)};
+  Step step{RemoveMember{view.via_any(id), id}, "removing member " + member.name + ": " + why, std::move(events)};
   // Removing the leader outright would stall writes for an election timeout.
   if (member.leader && member.pod->program.version.can_move_leader()) {
     const MemberView* next =

@@ -16,7 +16,7 @@ Event replacing(const MemberView& member, const std::string& why) {
 // It can never vote again, so the quorum is safer without it whatever else is going on.
 Decision remove_lost(const View& view, const MemberView& member) {
   const std::uint64_t id = member.listed->id;
-  return take({RemoveMember{view.via(id), id},
+  return take({RemoveMember{view.via_any(id), id},
                "removing member " + member.name + ": " + member.lost,
                {replacing(member, member.lost)}});
 }
@@ -45,7 +45,7 @@ Decision remove_given_up(const View& view, const MemberView& member) {
 Decision remove_ghost(const View& view, const EtcdMember& ghost) {
   const std::string what = to_hex(ghost.id) + " at " + ghost.peer_url;
   return when_removable(view, ghost.id, name_of_peer(ghost.peer_url),
-                        take({RemoveMember{view.via(), ghost.id},
+                        take({RemoveMember{view.via_any(), ghost.id},
                               "removing member " + what + ", which has neither pod nor claim",
                               {{"Member Removed", "Unknown member " + what + " removed from the cluster"}}}));
 }
