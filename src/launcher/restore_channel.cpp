@@ -180,9 +180,7 @@ Result<> SeedChannel::save(const std::filesystem::path& file, const std::string&
   }));
   std::array<unsigned char, 32> hash{};
   EVP_DigestFinal_ex(hasher.get(), hash.data(), nullptr);
-  if (hex_of(hash) != sha256)
-    return fail(Code::Corrupt,
-                "these are not the bytes that were verified; the stored object may have been replaced since");
+  if (hex_of(hash) != sha256) return fail(Code::Corrupt, "these are not the bytes that were verified");
   return {};
 }
 

@@ -32,7 +32,7 @@ Result<Outcome> inspect(const Work& work) {
   });
 }
 
-// One download serves all, and each checks its hash. One that fails is left for the next try, and holds up no other.
+// One download serves all. A founder that fails is left for the next try, and does not hold up the others.
 Result<Outcome> deliver(const Work& work) {
   std::map<std::string, launcher::SeedChannel> channels;
   Error problem{Code::Invalid, "there is nobody to send the snapshot to"};
@@ -51,13 +51,15 @@ Result<Outcome> deliver(const Work& work) {
     if (!failed(name, channel)) channels.emplace(name, std::move(*channel));
   }
   if (channels.empty()) return fail(problem);
-  const Source object = [&](const Sink& next) { return work.store.get(work.task.location.key, next); };
-  RETURN_IF_ERROR(work.metered(decoded(object, work.task.location.keys), "Transferring")([&](std::string_view bytes) {
+  auto outcome = fetch(work, work.task.location.key, "Transferring", [&](std::string_view bytes) {
     return on_each([&](launcher::SeedChannel& channel) { return channel.send(bytes); });
-  }));
+  });
+  RETURN_IF_ERROR(outcome);
+  if (outcome->sha256 != work.task.sha256) {
+    return fail(Code::Corrupt, "the object has been replaced since it was verified");
+  }
   RETURN_IF_ERROR(on_each([](launcher::SeedChannel& channel) { return channel.finish(); }));
-  if (channels.size() < work.task.receivers.size()) return fail(problem);
-  return Outcome{};
+  return channels.size() == work.task.receivers.size() ? outcome : fail(problem);
 }
 
 }  // namespace

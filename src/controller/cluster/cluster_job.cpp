@@ -27,7 +27,7 @@ constexpr Duration kBetweenHealthChecks = 200ms;
 // A partition cuts many clusters off at once. Saying so must not crowd out the passes of those that can be helped.
 constexpr Duration kBetweenReadsForUnreachable = 80ms;
 constexpr Duration kLongestBreather = 500ms;
-// It refuses changes of membership for 5 s after a member connects. Much longer than that, the user should hear of it.
+// etcd refuses changes of membership for 5 s after a member connects. If it goes on, the user should hear of it.
 constexpr Duration kPatienceWithEtcd = 60s;
 
 // Another pass will see what has changed, or etcd only wants a moment.
@@ -75,7 +75,7 @@ bool lacks_a_member(const plan::Observed& observed) {
          std::ranges::count_if(observed.pods, is_up) < std::ssize(observed.record->members);
 }
 
-// Which may take long, and all the while clients are without etcd.
+// Unpacking a large one shows no progress for long, and all the while clients are without etcd.
 bool awaits_a_snapshot(const plan::Observed& observed) {
   return observed.record && observed.record->seed && observed.record->founders.empty() &&
          std::ranges::any_of(observed.pods, [](const plan::Pod& pod) { return pod.report.has_value(); });
@@ -265,8 +265,8 @@ class ClusterJob : public Job {
       return next;
     }
     // Launchers and etcd send no events, so they are polled: eagerly while things move, slowly once they do not.
-    const Duration slowest = awaits_a_snapshot(look.cluster.observed) ? 250ms : 3s;
-    return std::clamp<Duration>((wall_time() - memory.last_progress) / 20, 100ms, slowest);
+    const int eagerness = awaits_a_snapshot(look.cluster.observed) ? 100 : 20;
+    return std::clamp<Duration>((wall_time() - memory.last_progress) / eagerness, 100ms, 3s);
   }
 
   bool take_step(const Key& key, Look& look, Memory& memory, const plan::Step& step) {
