@@ -229,7 +229,10 @@ Result<Record> decode_record(std::string_view text) {
     return !member.name.empty() && member.peer_url.contains("://") &&
            record.templates.contains(member.revision.template_id);
   };
-  const bool lacks_source = (record.seed || record.origin) && !record.last_recovery;
+  const bool awaits_delivery = record.origin && !record.origin->served &&
+                               !std::ranges::contains(record.members, Member::Stage::Active, &Member::stage);
+  const bool lacks_source =
+      ((record.seed || record.origin) && !record.last_recovery) || (awaits_delivery && !record.seed);
   const auto lacks_values = [](const HeldEdit& edit) { return edit.field.empty() || edit.kept.empty(); };
   if (record.token.empty() || record.spec.size == 0 || record.members.empty() || lacks_source ||
       (record.adoption && std::ranges::any_of(record.adoption->edits, lacks_values)) ||

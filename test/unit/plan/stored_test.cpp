@@ -38,6 +38,15 @@ TEST(Formats, EverySampleOpensWhole) {
   expect_whole("program-v1", api::decode_program);
 }
 
+TEST(Formats, ARecoveryThatIsYetToStartNeedsItsSeed) {
+  Record record = decode_record(sample("state-recovering-v1")).value();
+  record.origin->served = false;
+  for (Member& member : record.members) member.stage = Member::Stage::Founding;
+  EXPECT_TRUE(decode_record(encode(record)));
+  record.seed.reset();
+  EXPECT_TRUE(failed_with(decode_record(encode(record)), Code::Corrupt));
+}
+
 TEST(Formats, ANewerOneIsToldFromADamagedOne) {
   EXPECT_TRUE(failed_with(decode_record(R"({"version": 2})"), Code::Unsupported));
   for (const char* text : {"", "{}", "[1]", R"({"version": 1})", R"({"version": 1, "members": 5, "templates": [1]})"}) {
