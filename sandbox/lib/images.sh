@@ -37,6 +37,7 @@ build_image_store() { # WORK
     for program in "$ETCD_OPERATOR_ETCD_DIR/$version"/etcd*; do
       add_program "$work/files" "$program" "usr/local/bin/${program##*/}"
     done
+    mkdir -p "$work"/files/var/{etcd,lib/etcd}
     # The official images lost their shell in the course of 3.4.
     [[ $version != 3.[123].* ]] || add_shell "$work/files"
     import_folder /run/work "quay.io/coreos/etcd:v$version" '{"Cmd": ["/usr/local/bin/etcd"]}'

@@ -13,7 +13,7 @@ create_state() {
   [[ ! -e $DIR || (-O $DIR && -z $(ls -A "$DIR")) ]] || die "$DIR exists and is not a sandbox; set SANDBOX_DIR to a new folder"
   install -d -m 700 "$DIR"
   mkdir "$LOG_DIR"
-  printf '%s\n' "NODE_COUNT=$NODE_COUNT" "DOMAIN=$DOMAIN" "FAMILY=$FAMILY" >"$DIR/settings"
+  printf '%s\n' "NODE_COUNT=$NODE_COUNT" "DOMAIN=$DOMAIN" "FAMILY=$FAMILY" "ETCD_VERSIONS=(${ETCD_VERSIONS[*]})" >"$DIR/settings"
   load_settings
 }
 

@@ -7,10 +7,17 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/etcd-operator
 export ETCD_OPERATOR_TOOLCHAIN=$CACHE/toolchain
 export ETCD_OPERATOR_ETCD_DIR=$CACHE/etcd
 
-ETCD_VERSIONS=(3.1.12 3.2.17 3.3.15 3.4.23 3.5.16)
-NEWEST_ETCD=${ETCD_VERSIONS[-1]}
+# The minors that upstream supports are built from sandbox/etcd/MINOR/go.mod, which pins each patch. The image holds
+# their programs too. The older releases are for takeovers and upgrades.
+pinned_etcd() { sed -n 's|^\s*go.etcd.io/etcd/server/v3 v\([0-9.]*\).*|\1|p' "$ROOT"/sandbox/etcd/"$1"/go.mod; } # MINOR
+SUPPORTED_ETCD=()
+for pin in "$ROOT"/sandbox/etcd/*; do SUPPORTED_ETCD+=("$(pinned_etcd "${pin##*/}")"); done
+DEFAULT_ETCD=$(pinned_etcd 3.6)
+ETCD_VERSIONS=(3.1.12 3.2.17 3.3.15 3.4.23 3.5.16 "${SUPPORTED_ETCD[@]}")
+# For the demo, which should build no more than it runs.
+if [[ -n ${ONLY_DEFAULT_ETCD:-} ]]; then ETCD_VERSIONS=("$DEFAULT_ETCD") SUPPORTED_ETCD=("$DEFAULT_ETCD"); fi
 
-TOOLS_PATH=$ROOT/sandbox:$CACHE/kubernetes/bin:$ETCD_OPERATOR_ETCD_DIR/$NEWEST_ETCD
+TOOLS_PATH=$ROOT/sandbox:$CACHE/kubernetes/bin:$ETCD_OPERATOR_ETCD_DIR/$DEFAULT_ETCD:$ETCD_OPERATOR_ETCD_DIR/path
 TOOLS_PATH+=:$CACHE/tools/path:$CACHE/prometheus/bin:$CACHE/azurite/node_modules/.bin:$CACHE/node/bin
 [[ $PATH == "$TOOLS_PATH":* ]] || export PATH=$TOOLS_PATH:$PATH:/usr/sbin:/sbin
 
@@ -28,6 +35,12 @@ have() { command -v "$1" >/dev/null; }
 digest() { sha256sum | cut -d' ' -f1; }
 
 as_json() { yq --output-format json --indent 0 'select(. != null)' "$@"; } # [YAML_FILE...]; one line a document
+
+# The names under which the worker and the launcher look for each minor's etcd and etcdutl.
+etcd_tools() {
+  local version
+  for version in "${SUPPORTED_ETCD[@]}"; do printf '%s\n' "$ETCD_OPERATOR_ETCD_DIR"/path/etcd{,utl}-"${version%.*}"; done
+}
 
 render_chart() { helm template etcd-operator "$CHART" "$@" 2> >(grep -v 'symbolic link' >&2); } # [HELM_OPTION...]
 
@@ -79,6 +92,7 @@ as_root() { # COMMAND...
   if ((EUID == 0)); then
     "$@"
   else
-    sudo env "PATH=$PATH" "XDG_CACHE_HOME=${CACHE%/*}" "SANDBOX_DIR=${SANDBOX_DIR:-}" "$@"
+    sudo env "PATH=$PATH" "XDG_CACHE_HOME=${CACHE%/*}" "SANDBOX_DIR=${SANDBOX_DIR:-}" \
+      "ONLY_DEFAULT_ETCD=${ONLY_DEFAULT_ETCD:-}" "$@"
   fi
 }

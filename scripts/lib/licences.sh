@@ -21,7 +21,7 @@ list_licences() { # LIBRARY...
   echo
   {
     cut -f1-3 <<<"$packages"
-    printf 'etcd\t%s\tApache-2.0\n' "$NEWEST_ETCD"
+    printf 'etcd\t%s\tApache-2.0\n' "${SUPPORTED_ETCD[@]}"
     printf 'glibc\t%s\tLGPL-2.1-or-later (in the image; the static launcher links the toolchain'\''s)\n' "$(getconf GNU_LIBC_VERSION | cut -d' ' -f2)"
   } | sort | awk -F'\t' '{ printf "%-32s %-14s %s\n", $1, $2, $3 }'
   while IFS=$'\t' read -r name version licence folder; do

@@ -107,7 +107,7 @@ test_image_runs_as_any_user_without_a_shell() {
   helm install etcd-operator "$CHART" --namespace "$NAMESPACE" --set podSecurityContext.runAsUser=1000770000
   k rollout status deployment/etcd-operator --timeout 3m
   k exec deployment/etcd-operator -- etcd-restore-operator --version
-  k exec deployment/etcd-operator -- etcdutl version
+  k exec deployment/etcd-operator -- "etcdutl-${DEFAULT_ETCD%.*}" version
   expect_refusal "no such file" k exec deployment/etcd-operator -- /bin/sh -c true
 }
 
