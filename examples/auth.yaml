@@ -9,7 +9,7 @@ metadata:
   name: guarded
 spec:
   size: 3
-  version: "3.5.16"
+  version: "3.6.18"
   TLS:
     auto:
       clients:

@@ -66,7 +66,7 @@ metadata:
   name: certified
 spec:
   size: 3
-  version: "3.5.16"
+  version: "3.6.18"
   TLS:
     static:
       member:

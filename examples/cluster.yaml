@@ -6,4 +6,4 @@ metadata:
   name: example
 spec:
   size: 3
-  version: "3.5.16"
+  version: "3.6.18"

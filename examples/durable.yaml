@@ -5,7 +5,7 @@ metadata:
   name: durable
 spec:
   size: 3
-  version: "3.5.16"
+  version: "3.6.18"
   pod:
     persistentVolumeClaimSpec:
       resources:

@@ -6,7 +6,7 @@ metadata:
   name: fast
 spec:
   size: 3
-  version: "3.5.16"
+  version: "3.6.18"
   pod:
     inMemory: {sizeLimit: 2Gi}
     resources:

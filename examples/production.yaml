@@ -6,7 +6,7 @@ metadata:
   name: production
 spec:
   size: 3
-  version: "3.5.16"
+  version: "3.6.18"
   TLS:
     auto: {}
   pod:

@@ -8,7 +8,7 @@ spec:
   etcdCluster:
     name: example
     size: 3
-    version: "3.5.16"
+    version: "3.6.18"
     pod:
       persistentVolumeClaimSpec:
         accessModes: [ReadWriteOnce]

@@ -54,14 +54,14 @@ spec:
                   maximum: 9
                 version:
                   description: >-
-                    The etcd release, such as "3.5.16" or "v3.5.16". If omitted, a new cluster gets the operator's
+                    The etcd release, such as "3.6.18" or "v3.6.18". If omitted, a new cluster gets the operator's
                     default and a running one stays as it is. Upgrades pass through every minor version on the way.
-                    Downgrades work only within the current minor version.
+                    From 3.6 or later, it can be lowered by one minor version at a time.
                   type: string
                   maxLength: 128
                   x-kubernetes-validations:
                     - rule: self == '' || self.matches('^[vV]?[0-9]+[.][0-9]+[.][0-9]+')
-                      message: must have all three parts, such as "3.5.16"
+                      message: must have all three parts, such as "3.6.18"
                 repository:
                   description: >-
                     Where the image comes from, as <repository>:v<version>. The default is quay.io/coreos/etcd.
@@ -385,7 +385,10 @@ spec:
                   description: The release that the members run.
                   type: string
                 targetVersion:
-                  description: The goal of the upgrade under way, if any.
+                  description: The goal of the upgrade or downgrade under way, if any.
+                  type: string
+                snapshotBeforeVersionChange:
+                  description: The object that holds the data from before the last change of minor version, as bucket/key.
                   type: string
                 members:
                   description: The members' names, by readiness.

@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "api/releases.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -13,16 +14,17 @@ constexpr std::size_t kLongestName = 52;
 
 std::optional<Version> read_version(Reader& spec) {
   if (spec.raw("version").is_number()) {
-    spec.refuse("version",
-                "is a number, and YAML reads 3.10 as 3.1; give all three parts in quotes, such as \"3.5.16\"");
+    spec.refuse("version", "is a number, and YAML reads 3.10 as 3.1; give all three parts in quotes, such as \"" +
+                               default_version().text() + "\"");
     return std::nullopt;
   }
   const std::string text = spec.string("version");
   auto version = parse_version(text);
   if (!version && !text.empty()) {
-    spec.refuse("version", "\"" + text + "\" is not an etcd release; give all three parts, such as \"3.5.16\"");
-  } else if (version && version->minor < 1) {
-    spec.refuse("version", "etcd 3.1 is the oldest that is supported");
+    spec.refuse("version", "\"" + text + "\" is not an etcd release; give all three parts, such as \"" +
+                               default_version().text() + "\"");
+  } else if (version && version->minor < releases().front().minor) {
+    spec.refuse("version", "etcd " + minor_text(releases().front().minor) + " is the oldest that is supported");
   }
   return version;
 }

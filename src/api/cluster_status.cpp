@@ -21,6 +21,8 @@ Json to_json(const ClusterStatus& status, const Json& stored, Time now) {
   if (!status.ready.empty()) json["members"]["ready"] = status.ready;
   if (!status.unready.empty()) json["members"]["unready"] = status.unready;
   if (status.cluster_id != 0) json["clusterID"] = to_hex(status.cluster_id);
+  if (!status.snapshot_before_version_change.empty())
+    json["snapshotBeforeVersionChange"] = status.snapshot_before_version_change;
   if (!status.leader.empty()) json["leader"] = status.leader;
   for (const MemberDetails& member : status.members) {
     json["memberDetails"].push_back({{"name", member.name},

@@ -62,6 +62,7 @@ struct ClusterStatus {
   std::vector<std::string> unready;
   std::string current_version;
   std::string target_version;
+  std::string snapshot_before_version_change;
   std::uint64_t cluster_id = 0;
   std::string leader;
   std::vector<MemberDetails> members;

@@ -14,7 +14,7 @@ const Condition* find_condition(const std::vector<Condition>& conditions, std::s
 Json conditions_to_json(const std::vector<Condition>& conditions, const Json& stored, Time now) {
   Json list = Json::array();
   for (const Condition& condition : conditions) {
-    const std::string status = condition.holds ? "True" : "False";
+    const std::string status = condition.holds ? "True" : condition.unknown ? "Unknown" : "False";
     std::string transition = format_time(now);
     std::string update = transition;
     for (const Json& old : stored) {

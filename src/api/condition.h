@@ -14,8 +14,10 @@ struct Condition {
   bool holds = false;
   std::string reason;  // CamelCase
   std::string message;
+  bool unknown = false;  // then it does not hold
 
   bool operator==(const Condition&) const = default;
+  [[nodiscard]] bool fails() const { return !holds && !unknown; }
 };
 
 const Condition* find_condition(const std::vector<Condition>& conditions, std::string_view type);

@@ -54,7 +54,7 @@ Result<std::pair<Version, std::string>> parse_pinned_digest(std::string_view tex
   const std::string_view hash = split_at == std::string_view::npos ? "" : text.substr(split_at + kSeparator.size());
   if (!version || hash.size() != 64 || !made_of(hash, "0123456789abcdef")) {
     return fail(Code::Invalid,
-                std::format("\"{}\" is not a release and its digest, such as 3.5.16=sha256:<64 hex digits>", text));
+                std::format("\"{}\" is not a release and its digest, such as 3.6.18=sha256:<64 hex digits>", text));
   }
   return std::pair(*version, "sha256:" + std::string(hash));
 }

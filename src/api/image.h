@@ -24,7 +24,7 @@ std::string etcd_image(const ClusterSpec& spec, const Version& version, const Im
 
 // "mirror.example.com:5000/team", without any slash at its end.
 Result<std::string> parse_registry(std::string_view text);
-// "3.5.16=sha256:...".
+// "3.6.18=sha256:...".
 Result<std::pair<Version, std::string>> parse_pinned_digest(std::string_view text);
 
 }  // namespace etcdop::api

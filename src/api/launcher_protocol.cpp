@@ -10,7 +10,7 @@ namespace {
 constexpr std::array<std::string_view, 3> kGrantKinds{"bootstrap", "join", "restore"};
 constexpr std::array<std::string_view, 6> kStates{"empty", "running", "crashing", "damaged", "foreign", "unusable"};
 
-Version version_at(const Json& json) { return parse_version(string_at(json, {"etcdVersion"})).value_or(Version{}); }
+Version version_at(const Json& json) { return version_in(string_at(json, {"etcdVersion"})); }
 
 }  // namespace
 
@@ -23,6 +23,18 @@ std::string pem_file(std::string_view certificate, std::string_view key) {
     }
   }
   return file;
+}
+
+Json to_json(const Seed& seed) {
+  Json json{{"sha256", seed.sha256}, {"revisionBump", seed.revision_bump}};
+  if (seed.first_revision != 0) json["firstRevision"] = seed.first_revision;
+  if (seed.minor != 0) json["etcdMinor"] = seed.minor;
+  return json;
+}
+
+Seed read_seed(const Json& json) {
+  return {string_at(json, {"sha256"}), integer_at(json, {"revisionBump"}), integer_at(json, {"firstRevision"}),
+          static_cast<int>(integer_at(json, {"etcdMinor"}))};
 }
 
 std::string encode(const Program& program) {
@@ -54,7 +66,7 @@ std::string encode(const Orders& orders) {
                      {"nonce", grant->nonce},
                      {"initialCluster", grant->initial_cluster}};
   }
-  if (const auto& seed = orders.seed) json["seed"] = {{"sha256", seed->sha256}, {"revisionBump", seed->revision_bump}};
+  if (orders.seed) json["seed"] = to_json(*orders.seed);
   return encode_format(std::move(json));
 }
 
@@ -74,9 +86,7 @@ Result<Orders> decode_orders(std::string_view text) {
       orders.grant = {enum_named(kGrantKinds, kind, Grant::Kind::Join), string_at(json, {"grant", "nonce"}),
                       string_at(json, {"grant", "initialCluster"})};
     }
-    if (json.contains("seed")) {
-      orders.seed = {string_at(json, {"seed", "sha256"}), integer_at(json, {"seed", "revisionBump"})};
-    }
+    if (json.contains("seed")) orders.seed = read_seed(at(json, {"seed"}));
     return orders;
   });
 }
@@ -92,6 +102,7 @@ std::string encode(const Report& report) {
                         {"steady", report.steady},
                         {"answering", report.answering},
                         {"serving", report.serving},
+                        {"defragmenting", report.defragmenting},
                         {"unresolvedHost", report.unresolved_host},
                         {"voters", report.voters},
                         {"seedSHA256", report.seed_sha256},
@@ -112,6 +123,7 @@ Result<Report> decode_report(std::string_view text) {
                   .steady = bool_at(json, {"steady"}),
                   .answering = bool_at(json, {"answering"}),
                   .serving = bool_at(json, {"serving"}),
+                  .defragmenting = bool_at(json, {"defragmenting"}),
                   .unresolved_host = string_at(json, {"unresolvedHost"}),
                   .voters = strings_at(json, "voters"),
                   .seed_sha256 = string_at(json, {"seedSHA256"}),

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/version.h"
+#include "base/json_fwd.h"
 #include "base/result.h"
 #include "base/time.h"
 
@@ -53,9 +54,13 @@ struct Grant {
 struct Seed {
   std::string sha256;
   std::int64_t revision_bump = 0;
+  std::int64_t first_revision = 0;  // that the bump leads to. The raft index starts there too
+  int minor = 0;                    // the oldest etcd that can open it, or 0 if that is not known
 
   bool operator==(const Seed&) const = default;
 };
+Json to_json(const Seed& seed);
+Seed read_seed(const Json& json);
 
 // Leave to give etcd's database file to the holder of one key, while there is no quorum.
 struct Handover {
@@ -119,6 +124,7 @@ struct Report {
   bool steady = false;     // etcd has been running for some seconds
   bool answering = false;  // its client port does
   bool serving = false;    // as a voter with a leader
+  bool defragmenting = false;
   std::string unresolved_host;
   std::vector<std::string> voters;  // as its etcd knows them, while it does not serve
   std::string seed_sha256;          // of the snapshot that is unpacked and ready for a Restore grant

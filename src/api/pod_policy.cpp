@@ -33,8 +33,9 @@ constexpr std::array kManagedVariables{"ETCD_NAME",
                                        "ETCD_PEER_TRUSTED_CA_FILE",
                                        "ETCD_PEER_CLIENT_CERT_AUTH"};
 // Each lets etcd found a cluster, or keep data, behind the launcher's back.
-constexpr std::array kUnsafeVariables{"ETCD_FORCE_NEW_CLUSTER", "ETCD_CONFIG_FILE", "ETCD_WAL_DIR", "ETCD_DISCOVERY",
-                                      "ETCD_DISCOVERY_SRV"};
+constexpr std::array kUnsafeVariables{
+    "ETCD_FORCE_NEW_CLUSTER", "ETCD_CONFIG_FILE",         "ETCD_WAL_DIR", "ETCD_DISCOVERY",
+    "ETCD_DISCOVERY_SRV",     "ETCD_DISCOVERY_ENDPOINTS", "ETCD_PROXY"};
 
 bool is_reserved_key(std::string_view key) { return key.starts_with(std::string(kGroup) + "/"); }
 
@@ -85,6 +86,8 @@ Json read_environment(Reader& pod) {
       pod.refuse("etcdEnv", "the value of " + name + " must be text (put it in quotes)");
     } else if (std::ranges::contains(kUnsafeVariables, name)) {
       pod.refuse("etcdEnv", name + " could lose data under the operator; remove it");
+    } else if (name == "ETCD_LISTEN_CLIENT_HTTP_URLS") {
+      pod.refuse("etcdEnv", name + " takes /metrics off the client port, so no member would become Ready; remove it");
     } else if (std::ranges::contains(kManagedVariables, name)) {
       pod.ignore("etcdEnv", "the operator sets " + name + " itself");
     } else {

@@ -7,7 +7,7 @@
 
 namespace etcdop::api {
 
-// An etcd release: 3.<minor>.<patch>.
+// An etcd release: 3.<minor>.<patch>. api/releases.h says what each can do.
 struct Version {
   int minor = 0;
   int patch = 0;
@@ -16,12 +16,11 @@ struct Version {
   auto operator<=>(const Version&) const = default;
 
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] bool has_learners() const { return minor >= 4; }
-  [[nodiscard]] bool can_move_leader() const { return minor >= 3; }
-  [[nodiscard]] bool reloads_certificates() const { return minor >= 3; }
 };
 
-// "3.5.16" or "v3.5.16".
+// "3.6.18" or "v3.6.18".
 std::optional<Version> parse_version(std::string_view text);
+// For what etcd itself has said or written. Other text gives 3.0.0, which has no feature.
+inline Version version_in(std::string_view text) { return parse_version(text).value_or(Version{}); }
 
 }  // namespace etcdop::api

@@ -7,6 +7,8 @@ target_link_libraries(backup PUBLIC api store_config pki PRIVATE OpenSSL::Crypto
 
 # The worker's side. It shares one file with the launcher, whose library is linked statically.
 file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
-add_executable(etcd-backup-worker ../cmd/backup_worker.cpp ../launcher/restore_channel.cpp ${sources})
-target_link_libraries(etcd-backup-worker PRIVATE backup store etcd OpenSSL::SSL)
+add_library(backup_worker STATIC ../launcher/restore_channel.cpp ${sources})
+target_link_libraries(backup_worker PUBLIC backup datadir store etcd OpenSSL::SSL)
+add_executable(etcd-backup-worker ../cmd/backup_worker.cpp)
+target_link_libraries(etcd-backup-worker PRIVATE backup_worker)
 set_source_files_properties(../cmd/backup_worker.cpp PROPERTIES COMPILE_OPTIONS -O0)

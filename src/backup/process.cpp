@@ -1,10 +1,13 @@
 #include "backup/process.h"
 
+#include "base/text.h"
+
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -14,6 +17,14 @@ std::string sibling_program(const std::string& name) {
   std::error_code ignored;
   const std::filesystem::path beside = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / name;
   return access(beside.c_str(), X_OK) == 0 ? beside.native() : name;
+}
+
+bool is_installed(const std::string& name) {
+  const char* path = std::getenv("PATH");
+  return sibling_program(name) != name ||
+         std::ranges::any_of(split(path != nullptr ? path : "", ':'), [&](const std::string& folder) {
+           return access((folder + "/" + name).c_str(), X_OK) == 0;
+         });
 }
 
 Result<Process> Process::start(std::vector<std::string> command, Errors errors, Environment environment) {
@@ -45,6 +56,8 @@ Result<> Process::write(std::string_view bytes) const {
 }
 
 void Process::close_input() const { shutdown(socket_.get(), SHUT_WR); }
+
+void Process::terminate() const { kill(pid_, SIGTERM); }
 
 std::optional<std::string> Process::read(Duration patience) const {
   if (pollfd output{socket_.get(), POLLIN}; poll(&output, 1, static_cast<int>(patience.count())) <= 0) return "";

@@ -26,6 +26,7 @@ class Process {
 
   [[nodiscard]] Result<> write(std::string_view bytes) const;
   void close_input() const;
+  void terminate() const;
   // What it prints within `patience`, which may be nothing. No value means that it has closed its output.
   [[nodiscard]] std::optional<std::string> read(Duration patience) const;
   // Its exit code, or 128 and its signal.
@@ -40,5 +41,7 @@ class Process {
 
 // The file of that name beside this program, or else the bare name.
 std::string sibling_program(const std::string& name);
+// Whether Process::start would find it.
+bool is_installed(const std::string& name);
 
 }  // namespace etcdop::backup

@@ -21,11 +21,12 @@ struct Revision {
   [[nodiscard]] std::int64_t weight() const;
 };
 
+// Zero for a lease that had ended when etcd was asked. One that etcd could not be asked about is left out.
 using Lifetimes = std::map<etcd::LeaseId, std::chrono::seconds>;
 
 struct Segment {
   std::string timeline;
-  Lifetimes lifetimes;              // of the leases that its puts name, where etcd still knew them
+  Lifetimes lifetimes;              // of the leases that its puts name
   std::vector<Revision> revisions;  // at least one, with none left out
 };
 

@@ -46,8 +46,10 @@ bool Origin::related_to(const Origin& other) const {
   return (known() && cluster_id == other.cluster_id) || (!owner.empty() && owner == other.owner);
 }
 
-store::Labels labels_for(const Origin& origin, std::int64_t revision) {
-  store::Labels labels{{"etcdclusterid", origin.cluster_id}, {"etcdrevision", std::to_string(revision)}};
+store::Labels labels_for(const Origin& origin, std::int64_t revision, int minor) {
+  store::Labels labels{{"etcdclusterid", origin.cluster_id},
+                       {"etcdrevision", std::to_string(revision)},
+                       {"etcdminor", std::to_string(minor)}};
   if (!origin.owner.empty()) labels["etcdowner"] = origin.owner;
   return labels;
 }
@@ -56,6 +58,10 @@ Origin origin_in(const store::Labels& labels) { return {label(labels, "etcdclust
 
 std::optional<std::int64_t> revision_in(const store::Labels& labels) {
   return parse_integer(label(labels, "etcdrevision"));
+}
+
+int minor_in(const store::Labels& labels) {
+  return static_cast<int>(parse_integer(label(labels, "etcdminor")).value_or(0));
 }
 
 Result<std::vector<std::string>> expired(const std::vector<Entry>& entries, const api::Retention& retention,
@@ -91,14 +97,6 @@ Time next_run(const api::Schedule& schedule, std::optional<Time> last, Time now)
   // A snapshot dated in the future must not hold up the next for longer than one period.
   const Time from = std::min(*last, now);
   return schedule.cron ? schedule.cron->next_after(from) : from + schedule.interval;
-}
-
-std::int64_t revision_bump(std::int64_t snapshot_revision, std::int64_t live_revision, Time now) {
-  // For revisions that some other tool has put ahead of the clock.
-  constexpr std::int64_t kMargin = 1'000'000'000;
-  const std::int64_t by_clock = now.time_since_epoch().count() * 100;
-  const std::int64_t seen = std::max(snapshot_revision, live_revision);
-  return (seen < by_clock ? by_clock : seen + kMargin) - snapshot_revision;
 }
 
 }  // namespace etcdop::backup

@@ -35,9 +35,11 @@ struct Origin {
   [[nodiscard]] bool known() const { return !cluster_id.empty(); }
   [[nodiscard]] bool related_to(const Origin& other) const;
 };
-store::Labels labels_for(const Origin& origin, std::int64_t revision);
+store::Labels labels_for(const Origin& origin, std::int64_t revision, int minor);
 Origin origin_in(const store::Labels& labels);
 std::optional<std::int64_t> revision_in(const store::Labels& labels);
+// Of the etcd that the snapshot needs, or 0.
+int minor_in(const store::Labels& labels);
 
 // The keys to delete now that `newest` has been stored from `origin`. They include neither `newest` nor the last
 // snapshot of an unrelated cluster. `origin_of` is asked only about the oldest entries.
@@ -47,9 +49,5 @@ Result<std::vector<std::string>> expired(const std::vector<Entry>& entries, cons
 
 // With no snapshot stored, one is due at once. Runs that were missed are made up for by one.
 Time next_run(const api::Schedule& schedule, std::optional<Time> last, Time now);
-
-// What a restore adds to a snapshot's revision. The result is the time in units of 10 µs, which outruns any etcd's
-// writes, so it is past whatever clients saw, even in a cluster that is gone and after earlier restores.
-std::int64_t revision_bump(std::int64_t snapshot_revision, std::int64_t live_revision, Time now);
 
 }  // namespace etcdop::backup

@@ -4,31 +4,25 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <deque>
 #include <map>
 #include <memory>
 #include <optional>
 
+#include "api/version.h"
+#include "datadir/page.h"
 #include "pki/encoding.h"
 
 namespace etcdop::backup {
 namespace {
 
+using datadir::kBoltMagic;
+using datadir::number_at;
+using datadir::Page;
+using datadir::slice;
+namespace meta = datadir::meta;
+
 constexpr std::size_t kTrailerSize = 32;
-constexpr std::uint32_t kBoltMagic = 0xED0CDAED;
-
-// Out of bounds reads as zero: a free page may hold anything.
-template <typename Number>
-Number number_at(std::string_view bytes, std::size_t offset) {
-  Number number = 0;
-  if (offset + sizeof number <= bytes.size()) std::memcpy(&number, &bytes[offset], sizeof number);
-  return number;
-}
-
-std::string_view slice(std::string_view bytes, std::size_t offset, std::size_t size = std::string_view::npos) {
-  return bytes.substr(std::min(offset, bytes.size()), size);
-}
 
 class Sha256 {
  public:
@@ -46,34 +40,6 @@ class Sha256 {
   std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
 };
 
-// A view of one bbolt page, with any overflow, or of a small bucket that lies inside its parent.
-struct Page {
-  std::string_view bytes;
-
-  [[nodiscard]] std::uint64_t id() const { return number_at<std::uint64_t>(bytes, 0); }
-  [[nodiscard]] bool is_branch() const { return number_at<std::uint16_t>(bytes, 8) == 1; }
-  [[nodiscard]] bool is_leaf() const { return number_at<std::uint16_t>(bytes, 8) == 2; }
-  [[nodiscard]] std::size_t count() const { return number_at<std::uint16_t>(bytes, 10); }
-  [[nodiscard]] std::size_t overflow() const { return number_at<std::uint32_t>(bytes, 12); }
-  [[nodiscard]] std::uint64_t child(std::size_t index) const { return number_at<std::uint64_t>(element(index), 8); }
-  [[nodiscard]] bool holds_buckets() const { return is_leaf() && count() > 0 && field(0, 0) == 1; }
-  [[nodiscard]] std::size_t key_offset(std::size_t index) const { return 16 + (16 * index) + field(index, 1); }
-  [[nodiscard]] std::string_view key(std::size_t index) const {
-    return slice(bytes, key_offset(index), field(index, 2));
-  }
-  [[nodiscard]] std::string_view find(std::string_view name) const {
-    for (std::size_t index = 0; index < count(); ++index) {
-      if (key(index) == name) return slice(bytes, key_offset(index) + name.size(), field(index, 3));
-    }
-    return {};
-  }
-
-  [[nodiscard]] std::string_view element(std::size_t index) const { return slice(bytes, 16 + (16 * index), 16); }
-  [[nodiscard]] std::size_t field(std::size_t index, std::size_t which) const {
-    return number_at<std::uint32_t>(element(index), 4 * which);
-  }
-};
-
 // etcd's keys in the bucket "key" start with their revision, big-endian.
 std::int64_t revision_of(std::string_view key) {
   return std::max<std::int64_t>(0, std::byteswap(number_at<std::int64_t>(key, 0)));
@@ -85,7 +51,7 @@ class Inspector {
   void add(std::string_view bytes) {
     pending_.append(bytes);
     if (page_size_ == 0 && pending_.size() >= 512) {
-      page_size_ = std::clamp<std::size_t>(number_at<std::uint32_t>(pending_, 24), 512, 65536);
+      page_size_ = std::clamp<std::size_t>(number_at<std::uint32_t>(pending_, meta::kPageSize), 512, 65536);
     }
     std::string_view rest = pending_;
     for (; page_size_ > 0 && rest.size() >= kLookAhead * page_size_; rest.remove_prefix(page_size_)) note(rest);
@@ -103,7 +69,10 @@ class Inspector {
     for (const std::uint64_t id : root_children_.empty() ? std::vector{root_} : root_children_) {
       const auto found = bucket_leaves_.find(id);
       if (found == bucket_leaves_.end()) continue;
-      if (!found->second.cluster_version.empty()) contents.cluster_version = found->second.cluster_version;
+      contents.minor = std::max(contents.minor, found->second.minor);
+      for (const std::uint64_t root : found->second.version_roots) {
+        if (minors_.contains(root)) contents.minor = std::max(contents.minor, minors_.at(root));
+      }
       if (!found->second.last_key) continue;
       has_keys = true;
       contents.revision = follow(*found->second.last_key);
@@ -121,9 +90,18 @@ class Inspector {
   static Link link_to(std::uint64_t page) { return -static_cast<Link>(page & INT64_MAX); }
 
   struct BucketLeaf {
-    std::string cluster_version;
+    int minor = 0;
+    std::vector<std::uint64_t> version_roots;  // of the buckets that name a version, if they have pages of their own
     std::optional<Link> last_key;
   };
+
+  // While a cluster changes its minor, the two versions may differ.
+  static int minor_in(const Page& leaf) {
+    constexpr std::size_t kMostEntries = 16;
+    if (leaf.count() > kMostEntries) return 0;
+    return std::max(api::version_in(leaf.find("clusterVersion")).minor,
+                    api::version_in(leaf.find("storageVersion")).minor);
+  }
 
   void note(std::string_view bytes) {
     const Page page{bytes};
@@ -136,9 +114,10 @@ class Inspector {
     }
     awaited_keys_.erase(first, last);
 
-    if (id < 2 && number_at<std::uint32_t>(bytes, 16) == kBoltMagic && number_at<std::uint64_t>(bytes, 64) >= newest_) {
-      newest_ = number_at<std::uint64_t>(bytes, 64);
-      root_ = number_at<std::uint64_t>(bytes, 32);
+    const auto transaction = number_at<std::uint64_t>(bytes, meta::kTransaction);
+    if (id < 2 && number_at<std::uint32_t>(bytes, meta::kMagic) == kBoltMagic && transaction >= newest_) {
+      newest_ = transaction;
+      root_ = number_at<std::uint64_t>(bytes, meta::kRoot);
     }
     if (page.id() != id || page.count() == 0) return;
     if (page.is_branch()) {
@@ -149,19 +128,22 @@ class Inspector {
     } else if (page.holds_buckets()) {
       note_buckets(page);
     } else if (page.is_leaf()) {
+      if (const int minor = minor_in(page); minor != 0) minors_[id] = minor;
       const std::size_t offset = page.key_offset(page.count() - 1);
       if (offset < page_size_) last_keys_.back() = revision_of(slice(bytes, offset));
       if (offset >= page_size_) awaited_keys_.insert({id + (offset / page_size_), {id, offset % page_size_}});
     }
   }
 
-  // A bucket's value is its root's ID and a sequence number, and then the root itself if that ID is zero.
   void note_buckets(const Page& page) {
     BucketLeaf& leaf = bucket_leaves_[page.id()];
-    leaf.cluster_version = slice(Page{slice(page.find("cluster"), 16)}.find("clusterVersion"), 0, 32);
+    for (const std::string_view bucket : {page.find("cluster"), page.find("meta")}) {
+      if (Page{bucket}.id() != 0) leaf.version_roots.push_back(Page{bucket}.id());
+      if (Page{bucket}.id() == 0) leaf.minor = std::max(leaf.minor, minor_in({slice(bucket, Page::kBucketHeaderSize)}));
+    }
     const std::string_view keys = page.find("key");
     if (keys.empty()) return;
-    const Page inner{slice(keys, 16)};
+    const Page inner{slice(keys, Page::kBucketHeaderSize)};
     leaf.last_key = inner.count() > 0 ? revision_of(inner.key(inner.count() - 1)) : link_to(Page{keys}.id());
   }
 
@@ -183,6 +165,7 @@ class Inspector {
   std::multimap<std::uint64_t, AwaitedKey> awaited_keys_;
   std::vector<std::uint64_t> root_children_;
   std::map<std::uint64_t, BucketLeaf> bucket_leaves_;
+  std::map<std::uint64_t, int> minors_;  // by page
 };
 
 }  // namespace
@@ -196,7 +179,7 @@ Source checked(Source snapshot, Digest& digest) {
     std::int64_t size = 0;
     RETURN_IF_ERROR(snapshot([&](std::string_view bytes) -> Result<> {
       head.append(bytes.substr(0, kHeadSize - head.size()));
-      if (head.size() == kHeadSize && number_at<std::uint32_t>(head, 16) != kBoltMagic) {
+      if (head.size() == kHeadSize && number_at<std::uint32_t>(head, meta::kMagic) != kBoltMagic) {
         return fail(Code::Corrupt, "this is not an etcd snapshot");
       }
       size += std::ssize(bytes);
@@ -217,6 +200,17 @@ Source checked(Source snapshot, Digest& digest) {
     hash.add(tail);
     digest = {pki::hex_encode(hash.so_far()), size};
     return {};
+  };
+}
+
+Source with_checksum(Source database) {
+  return [database = std::move(database)](const Sink& sink) -> Result<> {
+    Sha256 hash;
+    RETURN_IF_ERROR(database([&](std::string_view bytes) {
+      hash.add(bytes);
+      return sink(bytes);
+    }));
+    return sink(hash.so_far());
   };
 }
 

@@ -16,9 +16,12 @@ struct Digest {
 // The same stream, which fails at its end unless it was a whole snapshot. `digest` is set when it succeeds.
 Source checked(Source snapshot, Digest& digest);
 
+// The snapshot of a database.
+Source with_checksum(Source database);
+
 struct Contents {
-  std::string cluster_version;  // such as "3.5.0"; empty if the members had not agreed on one
-  std::int64_t revision = 0;    // of the newest change that it holds, which is what etcdutl's bump adds to
+  int minor = 0;              // the oldest etcd that can open it; 0 if the members had not agreed on a version
+  std::int64_t revision = 0;  // of the newest change that it holds, which is what etcdutl's bump adds to
 };
 
 // The same stream, read on its way. `contents` is set when it succeeds. It needs 2 MiB of memory for each GiB.

@@ -13,9 +13,6 @@
 // The two come from one image, so this is no stored format.
 namespace etcdop::backup {
 
-// Of the etcd and etcdutl in our image.
-inline constexpr int kNewestMinor = 5;
-
 struct Location {
   store::Config store;
   std::string key;  // of one object, or of a series
@@ -94,7 +91,9 @@ struct Outcome {
   std::int64_t size = 0;  // as stored
   std::string sha256;     // of the plain snapshot
   std::int64_t revision = 0;
-  std::string etcd_version;
+  int minor = 0;               // the oldest etcd that can open it, or 0 if that is not known
+  std::string etcd_version;    // of the member that a Backup read
+  bool lacks_v2_keys = false;  // which that member has
   std::string cluster_id;      // of the source, as in Origin; empty for another tool's snapshot
   std::optional<Time> time;    // unknown for a single object
   std::optional<Time> oldest;  // in the series

@@ -64,4 +64,17 @@ Result<> FileDescriptor::write_all(std::string_view bytes) const {
   return {};
 }
 
+Result<std::string> FileDescriptor::read_at(std::size_t offset, std::size_t size) const {
+  std::string bytes(size, '\0');
+  const ssize_t count = pread(number_, bytes.data(), size, static_cast<off_t>(offset));
+  if (count < 0) return fail(system_error("read"));
+  if (count < std::ssize(bytes)) return fail(Code::Corrupt, "the file ends too early");
+  return bytes;
+}
+
+Result<> FileDescriptor::write_at(std::size_t offset, std::string_view bytes) const {
+  if (lseek(number_, static_cast<off_t>(offset), SEEK_SET) < 0) return fail(system_error("seek"));
+  return write_all(bytes);
+}
+
 }  // namespace etcdop

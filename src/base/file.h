@@ -30,9 +30,12 @@ class FileDescriptor {
   [[nodiscard]] int get() const { return number_; }
   explicit operator bool() const { return number_ >= 0; }
 
-  // Neither closes the descriptor.
+  // None closes the descriptor.
   [[nodiscard]] Result<std::string> read_all() const;
   [[nodiscard]] Result<> write_all(std::string_view bytes) const;
+  // These fail unless all the bytes are read or written.
+  [[nodiscard]] Result<std::string> read_at(std::size_t offset, std::size_t size) const;
+  [[nodiscard]] Result<> write_at(std::size_t offset, std::string_view bytes) const;
 
  private:
   int number_;

@@ -14,7 +14,7 @@ namespace etcdop::launcher {
 namespace {
 
 constexpr char kUsage[] =
-    "usage: etcd-launcher install [--restore] | check ETCD | run ETCD FLAG... | with-env PROGRAM ARGUMENT...; "
+    "usage: etcd-launcher install [ETCDUTL] | check ETCD | run ETCD FLAG... | with-env PROGRAM ARGUMENT...; "
     "the operator starts it";
 
 // Takes a line NAME=VALUE from standard input, and becomes the program. This is how `kubectl etcd ctl` gives etcdctl
@@ -31,12 +31,13 @@ Result<> run_with_variable(char** command) {
 
 Result<> run(const std::vector<std::string>& arguments) {
   const std::string verb = arguments.empty() ? "" : arguments[0];
-  if (verb == "install") return install(api::kLauncherFolder, arguments.back() == "--restore");
+  if (verb == "install") return install(api::kLauncherFolder, arguments.size() > 1 ? arguments[1] : "");
   if (verb != "check" && verb != "run") return fail(Code::Invalid, kUsage);
   const auto setup = read_setup({arguments.begin() + 1, arguments.end()});
   RETURN_IF_ERROR(setup);
   if (verb == "check") return check_version(*setup);
 
+  keep_log_visible();
   const sigset_t signals = Supervisor::handled_signals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   Supervisor supervisor(*setup);

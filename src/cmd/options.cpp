@@ -9,9 +9,9 @@
 namespace etcdop::cmd {
 namespace {
 
-api::Version version_in(const std::string& flag, const std::string& text) {
+api::Version read_version(const std::string& flag, const std::string& text) {
   const auto version = api::parse_version(text);
-  if (!version) throw CLI::ValidationError(flag, "\"" + text + "\" is not an etcd release, such as 3.5.16");
+  if (!version) throw CLI::ValidationError(flag, "\"" + text + "\" is not an etcd release, such as 3.6.18");
   return *version;
 }
 
@@ -66,7 +66,7 @@ void add_image_flags(CLI::App& app, Options& options) {
              images.digests[version] = digest;
            }
          },
-         "Pins the images of the default repository, such as 3.5.16=sha256:...")
+         "Pins the images of the default repository, such as 3.6.18=sha256:...")
       ->delimiter(',')
       ->take_all();
   app.add_option("--image-pull-secrets", options.pull_secrets,
@@ -82,17 +82,17 @@ void add_cluster_flags(CLI::App& app, Options& options) {
                  "Kubernetes' DNS domain, for certificates [from /etc/resolv.conf]");
   app.add_option_function<std::string>(
       "--default-etcd-version",
-      [&](const std::string& text) { options.settings.default_version = version_in("--default-etcd-version", text); },
+      [&](const std::string& text) { options.settings.default_version = read_version("--default-etcd-version", text); },
       "The version of a new cluster that names none [" + options.settings.default_version.text() + "]");
   app.add_option_function<std::vector<std::string>>(
          "--upgrade-via",
          [&](const std::vector<std::string>& texts) {
            for (const std::string& text : texts) {
-             const api::Version version = version_in("--upgrade-via", text);
+             const api::Version version = read_version("--upgrade-via", text);
              options.settings.upgrade_via[version.minor] = version;
            }
          },
-         "The patch through which an upgrade passes each minor, such as 3.3.27,3.4.37")
+         "The patch through which an upgrade passes each minor, such as 3.4.45,3.5.37")
       ->delimiter(',')
       ->take_all();
   app.add_option("--gc-interval")->description("No effect; accepted as in the original")->expected(1);

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <format>
 #include <future>
+#include <ranges>
 
-#include "api/version.h"
+#include "api/releases.h"
 #include "base/text.h"
 #include "plan/maintenance/consistency.h"
 
@@ -25,7 +26,22 @@ constexpr Metrics::Name kInUse{"etcd_operator_member_db_size_in_use_bytes", "The
 constexpr Metrics::Name kQuota{"etcd_operator_member_db_quota_bytes", "The size at which etcd refuses writes"};
 constexpr Metrics::Name kAlarm{"etcd_operator_cluster_alarm", "1 while etcd has raised this alarm"};
 
-int minor_of(const etcd::Status& status) { return api::parse_version(status.version).value_or(api::Version{}).minor; }
+bool offers(const Examiner::Member& member, api::Feature feature) {
+  return api::has(api::version_in(member.status.version), feature);
+}
+
+Result<std::vector<etcd::Hash>> hashes_at(const etcd::Pool& pool, const std::vector<Examiner::Member>& members,
+                                          std::int64_t revision) {
+  std::vector<std::future<Result<etcd::Hash>>> answers;
+  answers.reserve(members.size());
+  for (const Examiner::Member& member : members)
+    answers.push_back(
+        std::async(std::launch::async, &etcd::Client::hash, pool.client(member.target, kPatienceWithHash), revision));
+  std::vector<etcd::Hash> hashes;
+  for (auto& answer : answers)
+    RETURN_IF_ERROR(answer.get().transform([&](const etcd::Hash& hash) { hashes.push_back(hash); }));
+  return hashes;
+}
 
 }  // namespace
 
@@ -53,7 +69,8 @@ plan::Checkup Examiner::examine(const etcd::Pool& pool, const std::vector<Member
 // From 3.4 a member's status shows whether there is any need to ask.
 void Examiner::read_alarms(const etcd::Pool& pool, const std::vector<Member>& members, Time now) {
   const bool hinted = std::ranges::any_of(members, [](const Member& member) { return !member.status.errors.empty(); });
-  const bool cannot_hint = minor_of(members.front().status) < 4 && now - alarms_read_ >= kOldAlarmsInterval;
+  const bool cannot_hint =
+      !offers(members.front(), api::Feature::AlarmsInStatus) && now - alarms_read_ >= kOldAlarmsInterval;
   if (!hinted && !cannot_hint && checkup_.alarms.empty()) return;
   const auto alarms = pool.client(members.front().target, kPatience).alarms();
   if (!alarms) return;
@@ -95,7 +112,8 @@ void Examiner::read_databases(const etcd::Pool& pool, const std::vector<Member>&
 bool Examiner::comparison_is_due(const std::vector<Member>& members, Time now) const {
   // Releases differ in how they hash.
   const auto differs = [&](const Member& member) { return member.status.version != members.front().status.version; };
-  if (members.size() < 2 || minor_of(members.front().status) < 3 || std::ranges::any_of(members, differs)) return false;
+  if (members.size() < 2 || !offers(members.front(), api::Feature::Hashes) || std::ranges::any_of(members, differs))
+    return false;
   if (comparison_failed_) return now - compared_ >= (frozen() ? kUrgentInterval : kSlowInterval);
   const bool has_newcomer = std::ranges::any_of(members, [&](const Member& member) {
     return !std::ranges::contains(checkup_.fingerprints, member.status.member_id, &plan::Fingerprint::member);
@@ -110,21 +128,18 @@ bool Examiner::comparison_is_due(const std::vector<Member>& members, Time now) c
 void Examiner::compare(const etcd::Pool& pool, const std::vector<Member>& members) {
   const auto revision_of = [](const Member& member) { return member.status.revision; };
   const std::int64_t revision = frozen() ? 0 : revision_of(std::ranges::min(members, {}, revision_of));
-  std::vector<std::future<Result<etcd::Hash>>> answers;
-  answers.reserve(members.size());
-  for (const Member& member : members)
-    answers.push_back(
-        std::async(std::launch::async, &etcd::Client::hash, pool.client(member.target, kPatienceWithHash), revision));
+  auto hashes = hashes_at(pool, members, revision);
+  // An idle cluster may be compacted up to its last revision, and etcd hashes that one only as "the newest".
+  if (failed_with(hashes, Code::Expired)) hashes = hashes_at(pool, members, 0);
 
   comparison_failed_ = true;
+  if (!hashes) return;
   std::vector<plan::Fingerprint> fingerprints;
-  std::optional<std::int64_t> compacted;
-  for (std::size_t index = 0; index < members.size(); ++index) {
-    const auto hash = answers[index].get();
-    if (!hash || (!frozen() && compacted.value_or(hash->compact_revision) != hash->compact_revision)) return;
-    compacted = hash->compact_revision;
-    fingerprints.push_back({members[index].status.member_id,
-                            stable_hash(std::format("{} {} {}", hash->value, hash->revision, hash->compact_revision))});
+  for (const auto& [member, hash] : std::views::zip(members, *hashes)) {
+    const etcd::Hash& first = hashes->front();
+    if (!frozen() && (hash.revision != first.revision || hash.compact_revision != first.compact_revision)) return;
+    fingerprints.push_back({member.status.member_id,
+                            stable_hash(std::format("{} {} {}", hash.value, hash.revision, hash.compact_revision))});
   }
   comparison_failed_ = false;
   checkup_.earlier_fingerprints = std::exchange(checkup_.fingerprints, std::move(fingerprints));

@@ -13,7 +13,7 @@ add_library(etcd_wire STATIC ${generated}/etcd/etcd.pb.cc)
 target_include_directories(etcd_wire SYSTEM PUBLIC ${generated})
 target_link_libraries(etcd_wire PUBLIC protobuf::libprotobuf)
 
-add_component(etcd base)
+add_component(etcd api base)
 # Abseil's headers must be read as its library was built.
 target_compile_definitions(etcd PRIVATE NDEBUG)
 target_link_libraries(etcd PRIVATE etcd_wire pki gRPC::grpc++ absl::log_globals CURL::libcurl)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include "api/releases.h"
 #include "base/text.h"
 #include "etcd/call.h"
 #include "etcd/errors.h"
@@ -37,7 +38,7 @@ std::string encode_member(MemberId id, const std::vector<std::string>& peer_urls
 }
 
 std::string encode_lease(LeaseId id) {
-  wire::Lease request;
+  wire::LeaseRequest request;
   request.set_id(id);
   return request.SerializeAsString();
 }
@@ -61,11 +62,26 @@ std::string encode_range(const KeyRange& keys, const ReadOptions& options = {}) 
   return request.SerializeAsString();
 }
 
-Result<bool> is_older_than(Call& call, int minor) {
-  const auto status = call.ask<wire::StatusResponse>("Maintenance/Status");
-  RETURN_IF_ERROR(status);
-  const auto parts = split(status->version(), '.');
-  return parts.size() >= 2 && parts[0] == "3" && parse_integer(parts[1]).value_or(0) < minor;
+void encode_operations(const std::vector<Operation>& operations, wire::TxnRequest& request) {
+  for (const auto& [kind, keys, value, lease, nested] : operations) {
+    auto& operation = *request.add_success();
+    if (kind == Operation::Kind::Transaction) {
+      encode_operations(nested, *operation.mutable_txn());
+    } else if (kind == Operation::Kind::Delete) {
+      operation.mutable_delete_range()->set_key(keys.key);
+      operation.mutable_delete_range()->set_range_end(keys.end);
+    } else {
+      operation.mutable_put()->set_key(keys.key);
+      operation.mutable_put()->set_value(value);
+      operation.mutable_put()->set_lease(lease);
+    }
+  }
+}
+
+Result<bool> offers(Call& call, api::Feature feature) {
+  return call.ask<wire::StatusResponse>("Maintenance/Status").transform([&](const wire::StatusResponse& status) {
+    return api::has(api::version_in(status.version()), feature);
+  });
 }
 
 Result<Health> check_health(Call& call, const Target& target) {
@@ -81,7 +97,7 @@ Result<Health> check_health(Call& call, const Target& target) {
   const auto probe = call.authenticate({});
   if (probe || says_auth_is_off(probe.error())) return Health{};
   if (!calls_for_login(probe.error())) return fail(probe.error());
-  return is_older_than(call, 2).transform([](bool older) { return Health{.auth_enabled = !older}; });
+  return offers(call, api::Feature::CommonNameAsUser).transform([](bool by_name) { return Health{by_name}; });
 }
 
 }  // namespace
@@ -106,7 +122,9 @@ Result<Status> Client::status() const {
                 .db_size = response->db_size(),
                 .db_size_in_use = response->db_size_in_use(),
                 .revision = response->header().revision(),
-                .errors = {response->errors().begin(), response->errors().end()}};
+                .errors = {response->errors().begin(), response->errors().end()},
+                .storage_version = response->storage_version(),
+                .downgrade_target = response->downgrade().target()};
 }
 
 Result<Health> Client::health() const {
@@ -125,9 +143,9 @@ Result<Membership> Client::members() const {
 Result<Member> Client::add_member(const std::string& peer_url, Role role) const {
   Call call(*this);
   if (role == Role::Learner) {
-    const auto too_old = is_older_than(call, 4);
-    RETURN_IF_ERROR(too_old);
-    if (*too_old) return fail(Code::Unsupported, "learners need etcd 3.4 or later");
+    const auto has_learners = offers(call, api::Feature::Learners);
+    RETURN_IF_ERROR(has_learners);
+    if (!*has_learners) return fail(Code::Unsupported, "this etcd is too old for learners");
   }
   wire::MemberAddRequest request;
   request.add_peer_urls(peer_url);
@@ -151,6 +169,26 @@ Result<> Client::update_member(MemberId id, const std::vector<std::string>& peer
 
 Result<> Client::move_leader(MemberId successor) const {
   return Call(*this).tell("Maintenance/MoveLeader", encode_member(successor));
+}
+
+Result<> Client::enable_downgrade(int minor) const {
+  constexpr int kValidate = 0;
+  constexpr int kEnable = 1;
+  Call call(*this);
+  wire::DowngradeRequest request;
+  request.set_version(api::minor_text(minor));
+  for (const int action : {kValidate, kEnable}) {
+    request.set_action(action);
+    RETURN_IF_ERROR(call.tell("Maintenance/Downgrade", request.SerializeAsString()));
+  }
+  return {};
+}
+
+Result<> Client::cancel_downgrade() const {
+  constexpr int kCancel = 2;
+  wire::DowngradeRequest request;
+  request.set_action(kCancel);
+  return Call(*this).tell("Maintenance/Downgrade", request.SerializeAsString());
 }
 
 Result<> Client::defragment() const { return Call(*this).tell("Maintenance/Defragment"); }
@@ -205,19 +243,9 @@ Result<std::int64_t> Client::erase(const KeyRange& keys) const {
   return response->deleted();
 }
 
-Result<std::int64_t> Client::commit(const std::vector<Change>& changes) const {
+Result<std::int64_t> Client::commit(const std::vector<Operation>& operations) const {
   wire::TxnRequest request;
-  for (const auto& [is_delete, item] : changes) {
-    auto& operation = *request.add_success();
-    if (is_delete) {
-      operation.mutable_delete_range()->set_key(item.key);
-      operation.mutable_delete_range()->set_range_end(item.value);
-    } else {
-      operation.mutable_put()->set_key(item.key);
-      operation.mutable_put()->set_value(item.value);
-      operation.mutable_put()->set_lease(item.lease);
-    }
-  }
+  encode_operations(operations, request);
   const auto response = Call(*this).ask<wire::Response>("KV/Txn", request.SerializeAsString());
   RETURN_IF_ERROR(response);
   return response->header().revision();
@@ -239,25 +267,13 @@ Result<LeaseId> Client::grant_lease(std::chrono::seconds time_to_live, LeaseId i
   return response->id();
 }
 
-Result<std::vector<LeaseId>> Client::leases() const {
-  const auto response = Call(*this).ask<wire::LeaseListResponse>("Lease/LeaseLeases");
-  RETURN_IF_ERROR(response);
-  std::vector<LeaseId> ids;
-  for (const auto& lease : response->leases()) ids.push_back(lease.id());
-  return ids;
-}
+Result<> Client::revoke_lease(LeaseId id) const { return Call(*this).tell("Lease/LeaseRevoke", encode_lease(id)); }
 
 Result<std::chrono::seconds> Client::lease_lifetime(LeaseId id) const {
   const auto response = Call(*this).ask<wire::LeaseResponse>("Lease/LeaseTimeToLive", encode_lease(id));
   if (failed_with(response, Code::NotFound)) return 0s;  // as 3.1 says it
   RETURN_IF_ERROR(response);
   return std::chrono::seconds(response->granted_ttl());
-}
-
-Result<std::chrono::seconds> Client::renew_lease(LeaseId id) const {
-  const auto response = Call(*this).ask<wire::LeaseResponse>("Lease/LeaseKeepAlive", encode_lease(id));
-  RETURN_IF_ERROR(response);
-  return std::chrono::seconds(response->ttl());
 }
 
 Result<> Client::snapshot(const std::function<Result<>(std::string_view bytes)>& receive, Duration stall_timeout,
@@ -329,6 +345,25 @@ Result<> Client::check_login() const {
   const auto health = check_health(call, target_);
   RETURN_IF_ERROR(health);
   return health->auth_enabled ? call.log_in() : Result<>();
+}
+
+Result<> Client::log_in_through(const Client& voter) const {
+  if (!target_.login) return fail(Code::Unauthenticated, "etcd's auth is on, and we have no login");
+  return Call(voter).authenticate(*target_.login).transform([&](std::string token) {
+    connections_->get(target_)->set_token(std::move(token));
+  });
+}
+
+Result<bool> Client::accepts(const Login& login) const {
+  const auto token = Call(*this).authenticate(login);
+  if (!token && token.error().code != Code::Unauthenticated) return fail(token.error());
+  return token.has_value();
+}
+
+Result<std::vector<std::string>> Client::users() const {
+  return Call(*this).ask<wire::UserListResponse>("Auth/UserList").transform([](const wire::UserListResponse& response) {
+    return std::vector<std::string>(response.users().begin(), response.users().end());
+  });
 }
 
 Result<> Client::enable_auth() const { return Call(*this).tell("Auth/AuthEnable"); }

@@ -15,7 +15,7 @@ namespace etcdop::etcd {
 
 class ConnectionCache;
 
-// Calls to one member of etcd 3.1 to 3.6. Cheap to make and to copy, and safe to share between threads.
+// Calls to one member of etcd. Cheap to make and to copy, and safe to share between threads.
 //
 // Each call ends within the timeout, logging in included. Failures:
 //   Unavailable      no connection or no answer; a change may have been made all the same
@@ -29,7 +29,7 @@ class Client {
  public:
   [[nodiscard]] const Target& target() const { return target_; }
 
-  // Needs no quorum.
+  // Needs no quorum, but with auth on, current releases need a login for it, which does.
   [[nodiscard]] Result<Status> status() const;
   // A linearizable read, which needs no login: etcd checks rights only once the quorum has answered.
   [[nodiscard]] Result<Health> health() const;
@@ -46,6 +46,10 @@ class Client {
   // From 3.3. NotReady unless the target is the leader.
   [[nodiscard]] Result<> move_leader(MemberId successor) const;
 
+  // Has etcd validate the downgrade, and then lower the cluster's version to `minor`.
+  [[nodiscard]] Result<> enable_downgrade(int minor) const;
+  [[nodiscard]] Result<> cancel_downgrade() const;
+
   // Rewrites this member's database file, and serves nothing meanwhile. It goes on after a timeout.
   [[nodiscard]] Result<> defragment() const;
   // The whole cluster's. It needs a quorum, and costs an entry in the log.
@@ -60,18 +64,17 @@ class Client {
   [[nodiscard]] Result<Page> range(const KeyRange& keys, const ReadOptions& options = {}) const;
   // Returns how many keys were deleted.
   [[nodiscard]] Result<std::int64_t> erase(const KeyRange& keys) const;
-  // Makes all the changes in one revision, and returns it. Reads `key`, `value` and `lease` of each.
-  // A delete's `value`, if it has one, is the end of its range.
-  [[nodiscard]] Result<std::int64_t> commit(const std::vector<Change>& changes) const;
+  // One transaction. Returns the revision after it.
+  [[nodiscard]] Result<std::int64_t> commit(const std::vector<Operation>& operations) const;
   // Returns once this member has dropped the history.
   [[nodiscard]] Result<> compact(std::int64_t revision) const;
   // With `id` 0, etcd chooses one.
   [[nodiscard]] Result<LeaseId> grant_lease(std::chrono::seconds time_to_live, LeaseId id = 0) const;
-  // From 3.3.
-  [[nodiscard]] Result<std::vector<LeaseId>> leases() const;
-  // Both return the time to live that the lease was granted with, or zero if it is gone.
+  [[nodiscard]] Result<> revoke_lease(LeaseId id) const;
+  // The time to live that the lease was granted with, or zero if it is gone.
   [[nodiscard]] Result<std::chrono::seconds> lease_lifetime(LeaseId id) const;
-  [[nodiscard]] Result<std::chrono::seconds> renew_lease(LeaseId id) const;
+  // Whether it serves the v2 API and has keys there, which no snapshot holds.
+  [[nodiscard]] Result<bool> has_v2_keys() const;
 
   // Streams the database and its SHA-256 trailer, unchecked. An error from `receive` ends the stream and is returned.
   // It may take any time, but fails when etcd sends nothing for `stall_timeout`.
@@ -85,6 +88,11 @@ class Client {
 
   // Whether etcd accepts the target's login. Succeeds while auth is off.
   [[nodiscard]] Result<> check_login() const;
+  // A learner lets nobody log in, but honours a token from a voter. This gets one for the calls that follow.
+  [[nodiscard]] Result<> log_in_through(const Client& voter) const;
+  // Whether this member, by its own data, accepts the password.
+  [[nodiscard]] Result<bool> accepts(const Login& login) const;
+  [[nodiscard]] Result<std::vector<std::string>> users() const;
   [[nodiscard]] Result<> enable_auth() const;
   [[nodiscard]] Result<> disable_auth() const;
   [[nodiscard]] Result<> add_user(const Login& login) const;

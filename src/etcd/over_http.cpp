@@ -54,7 +54,11 @@ Result<std::string> fetch(const Target& target, const std::string& path, Duratio
     set_pem(curl, CURLOPT_SSLKEY_BLOB, tls->key);
   }
   if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) {
-    return fail(Code::Unavailable, reason[0] != '\0' ? reason.data() : curl_easy_strerror(code));
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    const Code meaning = status == 404 ? Code::NotFound : status == 401 ? Code::Unauthenticated : Code::Unavailable;
+    if (code == CURLE_WRITE_ERROR) return fail(Code::Invalid, "the answer is too long");
+    return fail(meaning, reason[0] != '\0' ? reason.data() : curl_easy_strerror(code));
   }
   return body;
 }
@@ -84,7 +88,17 @@ Result<Gauges> Client::gauges() const {
   const auto body = fetch(target_, "/metrics", timeout_);
   if (!body) return fail(body.error().during("GET /metrics on " + host_and_port(target_.address, target_.port)));
   return Gauges{gauge_in(*body, "etcd_server_quota_backend_bytes"),
-                gauge_in(*body, "etcd_debugging_mvcc_compact_revision")};
+                gauge_in(*body, "etcd_debugging_mvcc_compact_revision"),
+                gauge_in(*body, "etcd_debugging_snap_save_total_duration_seconds_count")};
+}
+
+Result<bool> Client::has_v2_keys() const {
+  const auto body = fetch(target_, "/v2/keys/", timeout_);
+  if (failed_with(body, Code::NotFound)) return false;
+  // A login for v2 has been set up, or there are too many keys to list.
+  if (failed_with(body, Code::Unauthenticated) || failed_with(body, Code::Invalid)) return true;
+  if (!body) return fail(body.error().during("GET /v2/keys/ on " + host_and_port(target_.address, target_.port)));
+  return !at(parse_json(*body).value_or(Json()), {"node", "nodes"}).empty();
 }
 
 }  // namespace etcdop::etcd

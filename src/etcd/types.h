@@ -50,6 +50,8 @@ struct Status {
   std::int64_t db_size_in_use = 0;  // 0 before 3.4
   std::int64_t revision = 0;
   std::vector<std::string> errors;  // alarms, and the lack of a leader; from 3.4
+  std::string storage_version;      // of its database; these two from 3.6
+  std::string downgrade_target;     // while a downgrade is enabled
 };
 
 // Proof that a member is in touch with a quorum.
@@ -73,8 +75,8 @@ struct Membership {
 enum class Role { Voter, Learner };
 
 struct Versions {
-  std::string server;   // "3.5.16"
-  std::string cluster;  // "3.5.0", or empty while the members have not agreed on one
+  std::string server;   // "3.6.18"
+  std::string cluster;  // "3.6.0", or empty while the members have not agreed on one
 };
 
 struct Alarm {
@@ -96,6 +98,7 @@ struct Hash {
 struct Gauges {
   std::int64_t quota = 0;
   std::int64_t compact_revision = 0;
+  std::int64_t raft_snapshots = 0;  // saved since it started
 };
 
 struct KeyValue {
@@ -136,6 +139,27 @@ struct Page {
 struct Change {
   bool is_delete = false;  // then only `key` and `mod_revision` are set
   KeyValue item;
+
+  bool operator==(const Change&) const = default;
+};
+
+// One step of a transaction.
+struct Operation {
+  enum class Kind { Put, Delete, Transaction };
+  Kind kind = Kind::Put;
+  KeyRange keys;
+  std::string value;
+  LeaseId lease = 0;
+  std::vector<Operation> nested;
+
+  static Operation put(std::string key, std::string value, LeaseId lease = 0) {
+    return {Kind::Put, {std::move(key)}, std::move(value), lease};
+  }
+  static Operation erase(KeyRange keys) { return {Kind::Delete, std::move(keys)}; }
+  // From 3.3.
+  static Operation transaction(std::vector<Operation> steps) {
+    return {.kind = Kind::Transaction, .nested = std::move(steps)};
+  }
 };
 
 // One or more whole revisions. With no changes it tells that the watch has started, or is still alive.

@@ -10,7 +10,9 @@ namespace {
 
 Result<std::string> read_either(const std::filesystem::path& secret, const std::string& prefix, const char* suffix) {
   auto text = read_file(secret / (prefix + suffix));
-  return text ? text : read_file(secret / (std::string("tls") + suffix));
+  if (!text) text = read_file(secret / (std::string("tls") + suffix));
+  // The server's Secret may stand in for the peers'.
+  return text || prefix != "peer" ? text : read_file(secret / (std::string("server") + suffix));
 }
 
 std::string hash_of(const std::string& pem) { return pki::sha256_hex(pem).substr(0, api::kApprovedDigits); }

@@ -13,19 +13,13 @@ namespace {
 
 constexpr off_t kPiece = off_t{1} << 20;
 
-Result<std::string> read_at(const FileDescriptor& file, off_t offset, off_t size) {
-  std::string bytes(size, '\0');
-  if (pread(file.get(), bytes.data(), size, offset) != size) return fail(system_error("reading the database"));
-  return bytes;
-}
-
 // bbolt never overwrites a page that its two meta pages lead to, so the copy is whole if they have not changed.
 // Without a quorum etcd has nothing to write, and need not be stopped.
 Result<> send_snapshot(const std::filesystem::path& database, SeedChannel& channel, const std::stop_token& stop) {
   const FileDescriptor file(open(database.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return fail(system_error(database.native()));
   const off_t meta_size = 2 * sysconf(_SC_PAGESIZE);
-  const auto meta = read_at(file, 0, meta_size);
+  const auto meta = file.read_at(0, meta_size);
   RETURN_IF_ERROR(meta);
   const off_t size = lseek(file.get(), 0, SEEK_END);
 
@@ -33,12 +27,12 @@ Result<> send_snapshot(const std::filesystem::path& database, SeedChannel& chann
   EVP_DigestInit_ex(hasher.get(), EVP_sha256(), nullptr);
   for (off_t offset = 0; offset < size; offset += kPiece) {
     if (stop.stop_requested()) return fail(Code::Unavailable, "it is no longer wanted");
-    const auto piece = read_at(file, offset, std::min(kPiece, size - offset));
+    const auto piece = file.read_at(offset, std::min(kPiece, size - offset));
     RETURN_IF_ERROR(piece);
     EVP_DigestUpdate(hasher.get(), piece->data(), piece->size());
     RETURN_IF_ERROR(channel.send(*piece));
   }
-  if (read_at(file, 0, meta_size).value_or("") != *meta) return fail(Code::Conflict, "etcd wrote to it meanwhile");
+  if (file.read_at(0, meta_size).value_or("") != *meta) return fail(Code::Conflict, "etcd wrote to it meanwhile");
   std::string hash(32, '\0');
   EVP_DigestFinal_ex(hasher.get(), reinterpret_cast<unsigned char*>(hash.data()), nullptr);
   RETURN_IF_ERROR(channel.send(hash));

@@ -11,14 +11,14 @@
 
 namespace etcdop::launcher {
 
-Result<> install(const std::filesystem::path& folder, bool for_restore) {
+Result<> install(const std::filesystem::path& folder, const std::string& etcdutl) {
   // The two containers need not run as the same user.
   umask(0);
   const auto self = read_file("/proc/self/exe");
   RETURN_IF_ERROR(self);
   RETURN_IF_ERROR(replace_file(folder / "etcd-launcher", *self, 0755));
-  if (for_restore) {
-    const auto message = install_restore_tools("/usr/local/bin/etcdutl", folder / kRestoreTools);
+  if (!etcdutl.empty()) {
+    const auto message = install_restore_tools("/usr/local/bin/" + etcdutl, folder / kRestoreTools);
     RETURN_IF_ERROR(message);
     const FileDescriptor last_words(open("/dev/termination-log", O_WRONLY | O_TRUNC | O_CLOEXEC));
     if (!last_words) return fail(system_error("/dev/termination-log"));

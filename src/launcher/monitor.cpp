@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/cluster.h"
+#include "api/releases.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "http/http.h"
@@ -32,7 +33,7 @@ void Monitor::etcd_started() {
 void Monitor::etcd_stopped() {
   const std::scoped_lock lock(mutex_);
   ++run_;
-  findings_.answering = findings_.voter_with_leader = false;
+  findings_.answering = findings_.voter_with_leader = findings_.defragmenting = false;
 }
 
 Monitor::Findings Monitor::findings() const {
@@ -72,11 +73,13 @@ void Monitor::watch_etcd(const std::stop_token& stop) {
     const auto voters = has_leader && voter ? std::nullopt : list_voters(cluster_id);
     // Before 3.4 every member votes, and the peer port may refuse a caller on loopback.
     if (answering && !voter)
-      voter = voters ? std::ranges::contains(*voters, setup_.flag("name")) : !setup_.program.version.has_learners();
+      voter = voters ? std::ranges::contains(*voters, setup_.flag("name"))
+                     : !api::has(setup_.program.version, api::Feature::Learners);
     const bool serving = has_leader && voter;
     lock.lock();
     if (run == run_) {
       findings_ = {answering, serving, cluster_id, findings_.unresolved_host};
+      findings_.defragmenting = answering && metrics->body.contains("\netcd_disk_defrag_inflight 1");
       if (voters && !serving) findings_.voters = *voters;
     }
     misses = serving || run != run_ ? 0 : misses + 1;

@@ -24,6 +24,7 @@ class Monitor {
     bool voter_with_leader = false;
     std::uint64_t cluster_id = 0;  // 0 if not known
     std::string unresolved_host;
+    bool defragmenting = false;
     std::vector<std::string> voters;  // until it answers as a voter
   };
 

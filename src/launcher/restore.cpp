@@ -7,6 +7,8 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "datadir/database.h"
+#include "datadir/raft_index.h"
 #include "launcher/child.h"
 #include "launcher/restore_channel.h"
 #include "launcher/setup.h"
@@ -97,7 +99,7 @@ void Restore::run(const std::stop_token& stop) {
     std::error_code ignored;  // writing the snapshot reports it
     fs::remove_all(order_.staging, ignored);
     fs::create_directory(order_.staging, ignored);
-    const auto done = receive(stop).and_then([&] { return unpack(stop); });
+    const auto done = receive(stop).and_then([&] { return unpack(stop); }).and_then([&] { return adapt(); });
     fs::remove(order_.staging / "snapshot", ignored);
     if (done) {
       say("the snapshot is unpacked");
@@ -153,6 +155,14 @@ Result<> Restore::unpack(const std::stop_token& stop) const {
   const std::size_t cause = std::min({output.rfind("Error: "), output.find("panic: "), output.size()});
   return fail(Code::Internal, "etcdutl cannot unpack the snapshot, which takes twice its size on the volume: " +
                                   output.substr(cause, std::min<std::size_t>(output.find('\n', cause) - cause, 300)));
+}
+
+Result<> Restore::adapt() const {
+  auto database = datadir::Database::open(order_.staging / "data");
+  RETURN_IF_ERROR(database);
+  // They name members that are gone. etcd raises again any that still applies.
+  RETURN_IF_ERROR(database->replace("alarm", {}));
+  return datadir::raise_raft_index(order_.staging / "data", order_.seed.first_revision);
 }
 
 }  // namespace etcdop::launcher

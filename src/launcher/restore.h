@@ -50,6 +50,8 @@ class Restore {
   void run(const std::stop_token& stop);
   Result<> receive(const std::stop_token& stop);
   [[nodiscard]] Result<> unpack(const std::stop_token& stop) const;
+  // What a new cluster needs, and etcdutl does not do.
+  [[nodiscard]] Result<> adapt() const;
   void publish(Progress progress);
 
   Order order_;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -37,6 +38,16 @@ Result<Setup> read_setup(std::vector<std::string> command) {
                .pod_uid = variable("LAUNCHER_POD_UID"),
                .port = static_cast<int>(parse_integer(variable("LAUNCHER_PORT")).value_or(api::kLauncherPort)),
                .root = variable("LAUNCHER_ROOT")};
+}
+
+void keep_log_visible() {
+  constexpr char kOutputs[] = "ETCD_LOG_OUTPUTS";
+  const std::string outputs = variable(kOutputs);
+  const auto reaches_us = [](const std::string& output) {
+    return output == "stderr" || output == "stdout" || output == "default";
+  };
+  if (!outputs.empty() && std::ranges::none_of(split(outputs, ','), reaches_us))
+    setenv(kOutputs, (outputs + ",stderr").c_str(), 1);
 }
 
 void say(const std::string& message) {

@@ -23,6 +23,9 @@ struct Setup {
 
 Result<Setup> read_setup(std::vector<std::string> command);
 
+// Adds standard error to the places that the user has etcd log to. The log is how we know why etcd has exited.
+void keep_log_visible();
+
 // One line on standard error, among etcd's own.
 void say(const std::string& message);
 

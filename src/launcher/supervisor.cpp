@@ -24,6 +24,9 @@ constexpr Duration kHoldWithoutOperator = 30s;
 // etcd waits for its clients' streams, and without a quorum may never finish.
 constexpr Duration kKillAfter = 15s;
 
+// While etcd defragments it holds every request.
+bool is_ready(const api::Report& report) { return report.serving && !report.defragmenting; }
+
 }  // namespace
 
 Supervisor::Supervisor(const Setup& setup)
@@ -51,7 +54,7 @@ Result<> Supervisor::run() {
 
   using http::Reply;
   std::unique_ptr<http::Server> server;
-  const http::Server::Routes routes{{api::kReadyPath, [this] { return Reply{report().serving ? 200 : 503}; }},
+  const http::Server::Routes routes{{api::kReadyPath, [this] { return Reply{is_ready(report()) ? 200 : 503}; }},
                                     {kSeedWantedPath, [this] { return Reply{seed_wanted_ ? 200 : 404}; }},
                                     {api::kReportPath, [this] {
                                        last_asked_ = Clock::now();
@@ -176,6 +179,8 @@ void Supervisor::note_exit(int code) {
     state_.returned_nonce = std::exchange(unproven_grant_, "");
     next_start_ = Clock::now() + backoff(failures_, 1s, 15s);
     set_state(State::Empty, problem);
+  } else if (!asked && failures_ > 1 && volume_.has_blank_log()) {
+    set_state(State::Damaged, "its write-ahead log is empty");
   } else if (!asked && failures_ > 1) {
     set_state(diagnosis_.blames_data() ? State::Damaged : State::Crashing, problem);
   } else if (!asked) {
@@ -272,6 +277,7 @@ api::Report Supervisor::report() const {
   api::Report report = published_;
   report.answering = findings.answering;
   report.serving = findings.voter_with_leader;
+  report.defragmenting = findings.defragmenting;
   report.unresolved_host = findings.unresolved_host;
   if (report.steady) report.voters = findings.voters;
   if (findings.cluster_id != 0 && expected_cluster_id_ != 0 && findings.cluster_id != expected_cluster_id_) {

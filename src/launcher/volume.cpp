@@ -61,6 +61,18 @@ Result<Volume::Content> Volume::inspect() const {
 
 bool Volume::has_log() const { return holds_file(data_ / "member" / "wal", ".wal").value_or(true); }
 
+bool Volume::has_blank_log() const {
+  fs::path newest;
+  std::error_code error;
+  for (fs::directory_iterator entry(data_ / "member" / "wal", error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().extension() == ".wal") newest = std::max(newest, entry->path());
+  }
+  const FileDescriptor file(open(newest.c_str(), O_RDONLY | O_CLOEXEC));
+  const auto length = file.read_at(0, sizeof(std::uint64_t));
+  return failed_with(length, Code::Corrupt) || length == std::string(sizeof(std::uint64_t), '\0');
+}
+
 Result<> Volume::claim() const {
   std::error_code error;
   fs::remove_all(data_, error);

@@ -23,6 +23,8 @@ class Volume {
   [[nodiscard]] Result<Content> inspect() const;
   // etcd writes its log before it says a word to any peer.
   [[nodiscard]] bool has_log() const;
+  // etcd never leaves a log file without a first record. What it says of one differs with each release.
+  [[nodiscard]] bool has_blank_log() const;
   // Marks the volume as this member's, and clears away what a start that got nowhere left behind.
   [[nodiscard]] Result<> claim() const;
   // Marks the volume as this member's if it has no mark, and leaves the data as it is.

@@ -103,6 +103,14 @@ struct MoveLeader {
   std::uint64_t to = 0;
 };
 
+struct EnableDowngrade {
+  std::string via;
+  int minor = 0;
+};
+struct CancelDowngrade {
+  std::string via;
+};
+
 struct Maintain {
   std::string via;
   Chore chore;
@@ -145,10 +153,11 @@ struct ChangeRootPassword {
 };
 struct CopyRootPassword {};
 
-using Action = std::variant<SaveRecord, CreatePod, CheckPod, CreateTrial, SetOrders, SetProgram, AdoptPod, MarkPod,
-                            DeletePod, CreateClaim, UpdateClaim, ExpandClaim, ReleaseClaim, DeleteClaim, AddMember,
-                            PromoteMember, RemoveMember, MoveLeader, Maintain, ApplyService, ApplyBudget, DeleteBudget,
-                            SaveAuthority, IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
+using Action =
+    std::variant<SaveRecord, CreatePod, CheckPod, CreateTrial, SetOrders, SetProgram, AdoptPod, MarkPod, DeletePod,
+                 CreateClaim, UpdateClaim, ExpandClaim, ReleaseClaim, DeleteClaim, AddMember, PromoteMember,
+                 RemoveMember, MoveLeader, EnableDowngrade, CancelDowngrade, Maintain, ApplyService, ApplyBudget,
+                 DeleteBudget, SaveAuthority, IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
 
 struct Event {
   std::string reason;

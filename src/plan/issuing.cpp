@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "plan/names.h"
 #include "plan/tls.h"
+#include "plan/versions.h"
 
 namespace etcdop::plan {
 namespace {
@@ -16,6 +17,12 @@ using Phase = Authority::Phase;
 constexpr Duration kExpiryWarning = 21 * 24h;
 
 api::AutoTls policy_of(const View& view) { return *issuing_policy(view.observed, view.spec); }
+
+bool mounts_issued(const Observed& observed, std::string api::StaticTls::* role) {
+  return observed.record && std::ranges::any_of(observed.record->templates, [&](const auto& entry) {
+           return entry.second.tls.secrets.*role == issued_secrets(observed.name).*role;
+         });
+}
 
 std::vector<api::ClientCertificate> clients_of(const std::string& cluster, const api::AutoTls& tls) {
   std::vector<api::ClientCertificate> clients = tls.clients;
@@ -47,8 +54,8 @@ std::vector<IssueCertificate> wanted_leaves(const View& view) {
 
   // etcd's auth takes a common name for a user's, so only clients that ask for one have one.
   // 3.2 alone goes by that name even after a login, so there the operator needs one too.
-  const bool acts_as_root = !view.spec.root_secret.empty() && view.record->cluster_minor <= 2;
-  const api::StaticTls secrets = wanted_secrets(cluster, {.tls = {.automatic = tls}});
+  const bool acts_as_root = !view.spec.root_secret.empty() && !view.cluster_has(api::Feature::LoginBeforeCommonName);
+  const api::StaticTls secrets = issued_secrets(cluster);
   std::vector<IssueCertificate> leaves{
       {.secret = secrets.peer_secret, .for_peers = true, .names = {members.begin(), members.end()}},
       {.secret = secrets.server_secret, .names = {server.begin(), server.end()}},
@@ -140,9 +147,9 @@ void keep_leaves(const View& view, std::vector<Step>& steps) {
     const auto& leaf = secret->content;
     const bool same_state = leaf && leaf->authority_state == authority.state;
     // Once the spec no longer says what to ask for, a certificate is left as it is for as long as it serves.
-    const bool as_asked = same_state && (leaf->request == wanted.request || !view.spec.tls.automatic);
-    if (as_asked &&
-        view.now < leaf->issued + (view.spec.tls.automatic ? wanted.validity : leaf->expiry - leaf->issued) * 2 / 3)
+    const bool in_spec = view.spec.tls.automatic || (wanted.for_peers && issues_certificates(view.observed, view.spec));
+    const bool as_asked = same_state && (leaf->request == wanted.request || !in_spec);
+    if (as_asked && view.now < leaf->issued + (in_spec ? wanted.validity : leaf->expiry - leaf->issued) * 2 / 3)
       continue;
     wanted.state_since = same_state ? leaf->state_since : view.now;
     std::string reason = "issuing the certificate in Secret " + wanted.secret;
@@ -199,6 +206,8 @@ Condition auth_ready(const View& view) {
   const Auth& auth = view.observed.auth;
   if (!auth.secret_problem.empty()) return {"AuthReady", false, "SecretMissing", auth.secret_problem};
   if (auth.state == Auth::State::SignedIn) return {"AuthReady", true, "SignedIn", ""};
+  if (auth.state != Auth::State::Refused && auth_must_wait(view))
+    return {"AuthReady", false, "Enabling", "waiting for all members to run the same minor version"};
   if (auth.state != Auth::State::Refused)
     return {"AuthReady", false, auth.state == Auth::State::Unknown ? "NoQuorum" : "Enabling", ""};
   const std::string mend = view.spec.root_secret.empty()
@@ -214,20 +223,23 @@ std::string authority_secret_name(const std::string& cluster) { return cluster +
 
 std::string password_secret_name(const std::string& cluster) { return cluster + "-auto-root"; }
 
-std::optional<api::AutoTls> issuing_policy(const Observed& observed, const api::ClusterSpec& spec) {
-  if (spec.tls.automatic || !observed.record) return spec.tls.automatic;
-  const api::AutoTls leftover{.manual_ca_rotation = true};
-  const api::StaticTls issued = wanted_secrets(observed.name, {.tls = {.automatic = leftover}});
-  const bool in_use = std::ranges::any_of(observed.record->templates, [&](const auto& entry) {
-    return entry.second.tls.secrets.peer_secret == issued.peer_secret;
-  });
-  return in_use ? std::optional(leftover) : std::nullopt;
+bool issues_certificates(const Observed& observed, const api::ClusterSpec& spec) {
+  return wanted_secrets(observed, spec).peer_secret == issued_secrets(observed.name).peer_secret;
 }
 
-std::vector<std::string> leaf_secret_names(const std::string& cluster, const api::AutoTls& tls) {
-  const api::StaticTls secrets = wanted_secrets(cluster, {.tls = {.automatic = tls}});
+std::optional<api::AutoTls> issuing_policy(const Observed& observed, const api::ClusterSpec& spec) {
+  if (spec.tls.automatic) return spec.tls.automatic;
+  if (issues_certificates(observed, spec)) return api::AutoTls{};
+  if (mounts_issued(observed, &api::StaticTls::peer_secret)) return api::AutoTls{.manual_ca_rotation = true};
+  return std::nullopt;
+}
+
+std::vector<std::string> leaf_secret_names(const Observed& observed, const api::ClusterSpec& spec) {
+  const api::StaticTls secrets = issued_secrets(observed.name);
+  if (!spec.tls.automatic && !mounts_issued(observed, &api::StaticTls::server_secret)) return {secrets.peer_secret};
   std::vector<std::string> names{secrets.peer_secret, secrets.server_secret, secrets.operator_secret};
-  for (const api::ClientCertificate& client : clients_of(cluster, tls)) names.push_back(client.secret);
+  for (const api::ClientCertificate& client : clients_of(observed.name, *issuing_policy(observed, spec)))
+    names.push_back(client.secret);
   return names;
 }
 
@@ -246,6 +258,7 @@ std::vector<Condition> security_conditions(const View& view) {
   if (!view.observed.credentials.empty()) {
     conditions = {certificates_valid(view), view.spec.tls.automatic ? rotating_ca(view) : certificates_expiring(view)};
   }
+  if (auto open = open_peer_port(view)) conditions.push_back(std::move(*open));
   const Auth::State auth = view.observed.auth.state;
   if (!view.spec.root_secret.empty() || auth == Auth::State::SignedIn || auth == Auth::State::Refused)
     conditions.push_back(auth_ready(view));

@@ -11,10 +11,12 @@ namespace etcdop::plan {
 
 std::string authority_secret_name(const std::string& cluster);
 std::string password_secret_name(const std::string& cluster);
+// Under `TLS.auto`, or for the peers alone.
+bool issues_certificates(const Observed& observed, const api::ClusterSpec& spec);
 // The spec's `TLS.auto`. Members that outlast it in a rollout go on getting their certificates, under the same CA.
 std::optional<api::AutoTls> issuing_policy(const Observed& observed, const api::ClusterSpec& spec);
 // Every Secret that is to hold a certificate.
-std::vector<std::string> leaf_secret_names(const std::string& cluster, const api::AutoTls& tls);
+std::vector<std::string> leaf_secret_names(const Observed& observed, const api::ClusterSpec& spec);
 
 void keep_secrets(const View& view, std::vector<Step>& steps);
 

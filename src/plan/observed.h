@@ -28,6 +28,8 @@ struct EtcdAnswer {
   int cluster_minor = 0;            // 0 if not asked for
   bool auth_enabled = false;
   std::int64_t revision = 0;
+  int storage_minor = 0;  // of its database, where etcd stamps that
+  int downgrade_to = 0;   // the minor for which etcd's downgrade is enabled, if it is
 };
 
 // What can be read from a pod that coreos/etcd-operator made.
@@ -59,6 +61,7 @@ struct Pod {
 
   std::optional<api::Report> report;    // if its launcher answered
   std::optional<EtcdAnswer> etcd;       // if its etcd answered
+  std::optional<Code> refusal;          // why it did not, if it was asked
   std::optional<OriginalPod> original;  // then it has no launcher, and `report` is made up from `etcd`
 };
 
@@ -143,6 +146,8 @@ struct Observed {
   std::vector<Credential> credentials;  // those that members use, and those that the spec calls for
   KeptSecret<Authority> authority;      // these two under TLS.auto
   std::vector<KeptSecret<Leaf>> leaves;
+  bool may_write_secrets = true;          // until Kubernetes has refused that
+  bool server_secret_fits_peers = false;  // looked at only after such a refusal
   Auth auth;
   Checkup checkup;
   Salvage salvage;

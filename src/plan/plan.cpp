@@ -14,8 +14,8 @@ namespace etcdop::plan {
 namespace {
 
 // In order of urgency. The first that has steps to take decides the pass.
-constexpr std::array<Rule, 11> kRules{restore, recover, found,  remember, hibernate, trust,
-                                      heal,    join,    shrink, roll,     maintain};
+constexpr std::array<Rule, 12> kRules{restore, recover,      found, remember, hibernate, trust,
+                                      heal,    change_minor, join,  shrink,   roll,      maintain};
 
 Decision decide(const View& view) {
   if (view.record == nullptr) return begin(view);
@@ -32,6 +32,10 @@ Decision decide(const View& view) {
     sum.steps = std::move(decision.steps);
     if (!sum.steps.empty()) break;
   }
+  // Its errands go on, and its questions stand, while a more urgent rule acts.
+  Decision changing = change_minor(view);
+  if (sum.recovery.errands.scope.empty()) sum.recovery.errands = std::move(changing.recovery.errands);
+  sum.version_problem = std::move(changing.version_problem);
   return sum;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/image.h"
+#include "api/releases.h"
 #include "plan/action.h"
 #include "plan/observed.h"
 
@@ -29,9 +30,9 @@ enum class Safeguard {
 };
 
 struct Settings {
-  api::Version default_version{5, 16};
-  // The patch through which an upgrade passes each minor.
-  std::map<int, api::Version> upgrade_via{{2, {2, 32}}, {3, {3, 27}}, {4, {4, 37}}, {5, {5, 30}}};
+  api::Version default_version = api::default_version();
+  // The patch through which an upgrade passes a minor, where it is not the newest.
+  std::map<int, api::Version> upgrade_via;
   std::string cluster_domain = "cluster.local";
   api::ImageSource images;
   std::optional<Safeguard> switched_off;

@@ -5,6 +5,7 @@
 #include "api/format.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "plan/first_revision.h"
 
 namespace etcdop::plan {
 namespace {
@@ -17,9 +18,7 @@ std::uint64_t id_at(const Json& json, std::string_view key) { return parse_hex(s
 int int_at(const Json& json, std::string_view key) { return static_cast<int>(integer_at(json, {key})); }
 std::optional<Time> time_at(const Json& json, std::string_view key) { return parse_time(string_at(json, {key})); }
 
-api::Version version_at(const Json& json, std::string_view key) {
-  return api::parse_version(string_at(json, {key})).value_or(api::Version{});
-}
+api::Version version_at(const Json& json, std::string_view key) { return api::version_in(string_at(json, {key})); }
 
 Json write_revision(const Revision& revision) {
   return {{"template", revision.template_id},
@@ -32,9 +31,6 @@ Revision read_revision(const Json& json) {
   return {string_at(json, {"template"}), string_at(json, {"pod"}), version_at(json, "etcdVersion"),
           string_at(json, {"image"})};
 }
-
-Json write_seed(const api::Seed& seed) { return {{"sha256", seed.sha256}, {"revisionBump", seed.revision_bump}}; }
-api::Seed read_seed(const Json& json) { return {string_at(json, {"sha256"}), integer_at(json, {"revisionBump"})}; }
 
 Json write_copy(const Copy& copy) {
   Json json{{"place", kPlaces.at(std::to_underlying(copy.place))},
@@ -165,6 +161,11 @@ Member& Record::member(const std::string& name) {
   return *found;
 }
 
+std::int64_t Record::least_revision() const {
+  if (first_revision != 0 || !last_recovery || last_recovery->source == kEmptySource) return first_revision;
+  return high_revision_at(last_recovery->time);
+}
+
 std::string encode(const Record& record) {
   Json json{{"ownerUID", record.owner_uid},
             {"epoch", record.epoch},
@@ -182,7 +183,14 @@ std::string encode(const Record& record) {
     json["failedJoins"] = record.failed_joins;
     json["nextJoin"] = format_time(record.next_join);
   }
-  if (record.seed) json["seed"] = write_seed(*record.seed);
+  if (record.first_revision != 0) json["firstRevision"] = record.first_revision;
+  if (const MinorChange& change = record.minor_change; change != MinorChange{}) {
+    json["minorChange"] = {{"cleared", change.cleared},
+                           {"time", format_time(change.time)},
+                           {"loginsUnchecked", change.logins_unchecked},
+                           {"snapshot", change.snapshot}};
+  }
+  if (record.seed) json["seed"] = api::to_json(*record.seed);
   if (record.adoption) json["adoption"] = write_adoption(*record.adoption);
   json["maintenance"] = write_log(record.maintenance);
   if (const auto& recovery = record.last_recovery) {
@@ -214,13 +222,17 @@ Result<Record> decode_record(std::string_view text) {
                 .restores = api::strings_at(*json, "restores")};
   for (const Json& member : at(*json, {"members"})) record.members.push_back(read_member(member));
   for (const auto& [id, value] : at(*json, {"templates"}).items()) record.templates[id] = read_template(value);
-  if (json->contains("seed")) record.seed = read_seed(at(*json, {"seed"}));
+  if (json->contains("seed")) record.seed = api::read_seed(at(*json, {"seed"}));
   if (json->contains("adoption")) record.adoption = read_adoption(at(*json, {"adoption"}));
   record.maintenance = read_log(at(*json, {"maintenance"}));
   if (const auto time = time_at(at(*json, {"lastRecovery"}), "time")) {
     record.last_recovery = {*time, string_at(*json, {"lastRecovery", "source"}),
                             integer_at(*json, {"lastRecovery", "revision"})};
   }
+  record.first_revision = integer_at(*json, {"firstRevision"});
+  const Json& change = at(*json, {"minorChange"});
+  record.minor_change = {int_at(change, "cleared"), time_at(change, "time").value_or(Time{}),
+                         bool_at(change, {"loginsUnchecked"}), string_at(change, {"snapshot"})};
   if (json->contains("incident")) record.incident = read_incident(at(*json, {"incident"}));
   if (const Json& origin = at(*json, {"origin"}); !origin.is_null()) {
     record.origin = {read_copy(at(origin, {"copy"})), bool_at(origin, {"served"}), string_at(origin, {"wayBack"})};
@@ -271,13 +283,13 @@ Result<Note> decode_note(std::string_view text) {
 }
 
 std::string encode(const RestoreRequest& request) {
-  return api::encode_format({{"id", request.id}, {"name", request.name}, {"seed", write_seed(request.seed)}});
+  return api::encode_format({{"id", request.id}, {"name", request.name}, {"seed", api::to_json(request.seed)}});
 }
 
 Result<RestoreRequest> decode_restore_request(std::string_view text) {
   const auto json = api::decode_format(text, "the restore annotation");
   RETURN_IF_ERROR(json);
-  RestoreRequest request{string_at(*json, {"id"}), string_at(*json, {"name"}), read_seed(at(*json, {"seed"}))};
+  RestoreRequest request{string_at(*json, {"id"}), string_at(*json, {"name"}), api::read_seed(at(*json, {"seed"}))};
   if (request.id.empty() || request.seed.sha256.empty())
     return fail(Code::Corrupt, "the restore annotation is incomplete");
   return request;

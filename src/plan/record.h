@@ -69,6 +69,19 @@ struct Member {
   [[nodiscard]] bool may_have_run() const { return stage == Stage::Active || !nonce.empty(); }
 };
 
+// The last change of etcd's minor version.
+struct MinorChange {
+  int cleared = 0;  // the minor for which all has been prepared; 0 once that is called off
+  Time time;
+  bool logins_unchecked = false;  // it may have left members with empty passwords
+  std::string snapshot;           // the object that holds the data from before it
+
+  bool operator==(const MinorChange&) const = default;
+};
+
+// The source of a recovery that had none.
+inline constexpr char kEmptySource[] = "empty";
+
 // Kept in an annotation on the EtcdCluster, and written before anything is done on the strength of it.
 struct Record {
   std::string owner_uid;  // a record that was copied from another object is void
@@ -86,7 +99,9 @@ struct Record {
   Time next_join;
   std::string left_first_for;  // the template for which a member has left before its successor came
 
-  std::optional<api::Seed> seed;  // while founding from a snapshot
+  MinorChange minor_change;
+  std::int64_t first_revision = 0;  // of an epoch that started from a snapshot
+  std::optional<api::Seed> seed;    // while founding from a snapshot
   std::vector<std::string> restores;
   std::optional<api::Recovery> last_recovery;
   std::optional<Incident> incident;
@@ -97,6 +112,8 @@ struct Record {
 
   bool operator==(const Record&) const = default;
   Member& member(const std::string& name);
+  // A revision that this epoch has reached, even if no member can be asked. Release 0.10 kept no `first_revision`.
+  [[nodiscard]] std::int64_t least_revision() const;
 };
 
 // Kept on each pod and claim, so that a record can be rebuilt from those alone.

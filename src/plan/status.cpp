@@ -12,6 +12,7 @@
 #include "plan/target.h"
 #include "plan/tls.h"
 #include "plan/upkeep/upkeep.h"
+#include "plan/versions.h"
 
 namespace etcdop::plan {
 namespace {
@@ -19,10 +20,10 @@ namespace {
 using api::Condition;
 
 // A condition with one of these reasons needs a person, so it is announced in an event too.
-constexpr std::array<std::string_view, 14> kAlarmingReasons{
-    "InvalidSpec", "UnsafeVersionChange", "DataLost",     "ServiceClash",   "HostNotResolved",
-    "Forbidden",   "ForeignBudget",       "SecretClash",  "SecretMissing",  "CertificateUnusable",
-    "RenewalDue",  "AwaitingApproval",    "LoginRefused", "AwaitingConsent"};
+constexpr auto kAlarmingReasons = std::to_array<std::string_view>(
+    {"InvalidSpec", "UnsafeVersionChange", "DataLost", "ServiceClash", "HostNotResolved", "Forbidden", "ForeignBudget",
+     "SecretClash", "SecretMissing", "CertificateUnusable", "RenewalDue", "AwaitingApproval", "LoginRefused",
+     "AwaitingConsent", "PreparationFailed", "V2KeysExist", "EmptyPasswordAccepted", "NoPeerCertificate"});
 
 bool serves(const MemberView& member) { return member.healthy || member.serving(); }
 bool is_ready(const MemberView& member) { return serves(member) && member.pod->ready && !member.pod->terminating; }
@@ -108,6 +109,7 @@ Condition progressing(const View& view, const std::string& waiting, const Plan& 
   if (doing.empty() && unsettled != nullptr) doing = "waiting for " + unsettled->name + " to be healthy and up to date";
   if (const MemberView* behind = doing.empty() ? behind_on_tls(view) : nullptr)
     doing = "waiting for " + behind->name + " to take up new certificates";
+  if (doing.empty() && view.target.held_step) doing = "waiting for the cluster to be at rest before the downgrade";
   if (doing.empty() && !holds_versions(view) &&
       (view.record->settled_version != view.target.final_version ||
        view.record->cluster_minor < view.record->settled_version.minor)) {
@@ -162,6 +164,7 @@ void describe_members(const View& view, api::ClusterStatus& status) {
       view.membership != nullptr ? static_cast<int>(view.membership->members.size()) : view.count(&MemberView::active);
   status.cluster_id = view.record->cluster_id;
   status.last_recovery = view.record->last_recovery;
+  status.snapshot_before_version_change = view.record->minor_change.snapshot;
   for (const MemberView& member : view.members) {
     (is_ready(member) ? status.ready : status.unready).push_back(member.name);
     if (member.leader) status.leader = member.name;
@@ -176,8 +179,17 @@ void describe_members(const View& view, api::ClusterStatus& status) {
     status.target_version = view.target.final_version.text();
 }
 
+Condition upgrading(const View& view, const api::ClusterStatus& status) {
+  if (status.target_version.empty()) return {"Upgrading", false, "AtVersion", ""};
+  if (view.target.final_version.minor < view.record->settled_version.minor)
+    return {"Upgrading", true, "ClusterDowngrading", "downgrading to " + status.target_version};
+  return {"Upgrading", true, "ClusterUpgrading", "upgrading to " + status.target_version};
+}
+
 std::vector<Event> notices(const View& view, const api::ClusterStatus& status) {
   std::vector<Event> events;
+  if (const auto settings = ignored_settings(view.spec.pod, view.target.revision.version); !settings.empty())
+    events.push_back({"UnknownSetting", etcdop::join(settings, "; "), true});
   if (!view.observed.findings.ignored.empty()) {
     events.push_back({"UnknownField", etcdop::join(view.observed.findings.ignored, "; "), true});
   }
@@ -198,8 +210,8 @@ std::vector<Event> notices(const View& view, const api::ClusterStatus& status) {
     events.push_back({"RecoveryBackupUnusable", "spec.recovery.backup: " + backup_problem, true});
   }
   for (const Condition& condition : status.conditions) {
-    const bool about_to_be_issued =
-        condition.type == "CertificatesValid" && condition.reason == "SecretMissing" && view.spec.tls.automatic;
+    const bool about_to_be_issued = condition.type == "CertificatesValid" && condition.reason == "SecretMissing" &&
+                                    issues_certificates(view.observed, view.spec);
     if (std::ranges::contains(kAlarmingReasons, condition.reason) && !about_to_be_issued)
       events.push_back({condition.reason, condition.message, true});
   }
@@ -216,22 +228,19 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
   status.service_name = client_service_name(view.observed.name);
   status.selector = label_selector(view.observed.name);
   Condition valid = view.valid;
-  if (valid.holds && !view.observed.findings.ignored.empty()) {
-    valid.message = "ignored: " + etcdop::join(view.observed.findings.ignored, "; ");
-  }
+  std::vector<std::string> ignored = view.observed.findings.ignored;
+  ignored.append_range(ignored_settings(view.spec.pod, view.target.revision.version));
+  if (valid.holds && !ignored.empty()) valid.message = "ignored: " + etcdop::join(ignored, "; ");
   const Condition availability = available(view, decision);
   const Condition progress = progressing(view, waiting, plan);
   status.conditions = {valid, availability, degraded(view), progress};
   if (view.record != nullptr) {
     describe_members(view, status);
-    const bool upgrading = !status.target_version.empty();
     status.conditions.insert(status.conditions.end(),
-                             {scaling(view),
-                              {"Upgrading", upgrading, upgrading ? "ClusterUpgrading" : "AtVersion",
-                               upgrading ? "upgrading to " + status.target_version : ""},
-                              recovering(view, availability, decision),
-                              guard_of(view).condition,
-                              spread(view)});
+                             {scaling(view), upgrading(view, status), version_supported(view.record->settled_version),
+                              recovering(view, availability, decision), guard_of(view).condition, spread(view)});
+    if (const auto& problem = decision.version_problem)
+      *std::ranges::find(status.conditions, problem->type, &Condition::type) = *problem;
     status.conditions.append_range(security_conditions(view));
     describe_upkeep(patient_of(view), status);
     status.conditions.append_range(adoption_conditions(view));

@@ -4,54 +4,12 @@
 #include "plan/adoption/original.h"
 #include "plan/names.h"
 #include "plan/tls.h"
+#include "plan/versions.h"
 
 namespace etcdop::plan {
 namespace {
 
-std::string minor_text(int minor) { return "3." + std::to_string(minor); }
-
-// etcd raises its cluster version by itself within seconds of the last member's upgrade, and never lowers it.
-int lowest_safe_minor(const View& view) {
-  int lowest = INT32_MAX;
-  for (const MemberView& member : view.members) {
-    if (!member.active()) continue;
-    // With no quorum to ask, a pod that has gone may have run for long enough, and the next has shown nothing yet.
-    const bool unseen = !view.quorum && (member.pod == nullptr || member.pod->node.empty());
-    if (!unseen && (!member.healthy || member.restart_pending())) return view.record->cluster_minor;
-    lowest = std::min(lowest, (unseen ? member.revision.version : member.pod->program.version).minor);
-  }
-  return std::max(lowest, view.record->cluster_minor);
-}
-
-api::Version present_version(const View& view) {
-  if (view.record->settled_version.minor >= lowest_safe_minor(view)) return view.record->settled_version;
-  return std::ranges::max(view.members, {}, [](const Member& member) { return member.revision.version; })
-      .revision.version;
-}
-
-api::Version final_version(const View& view, const api::ClusterSpec& spec) {
-  if (spec.version) return *spec.version;
-  return view.record == nullptr ? view.settings.default_version : present_version(view);
-}
-
-Result<api::Version> stepping_stone(const View& view, int minor, const api::Version& wanted) {
-  const auto found = view.settings.upgrade_via.find(minor);
-  const bool before_36 = minor == 5;
-  if (found != view.settings.upgrade_via.end() && (!before_36 || found->second >= kLeastBefore36)) return found->second;
-  const std::string stone = before_36 ? kLeastBefore36.text() + " or a later 3.5" : minor_text(minor);
-  return fail(Code::Invalid, "spec.version: the way to " + wanted.text() + " leads through " + stone +
-                                 "; upgrade to that first, or name it in the operator's --upgrade-via");
-}
-
-bool may_run_36(const MemberView& member) {
-  return member.revision.version.minor >= 6 || (member.pod != nullptr && member.pod->program.version.minor >= 6) ||
-         (member.report() != nullptr && member.report()->version.minor >= 6);
-}
-
-TlsWiring wanted_wiring(const View& view, const api::ClusterSpec& spec) {
-  const api::StaticTls secrets = wanted_secrets(view.observed.name, spec);
-  return {secrets, !secrets.peer_secret.empty()};
-}
+TlsWiring wiring_of(const api::StaticTls& secrets) { return {secrets, !secrets.peer_secret.empty()}; }
 
 // A member can dial an https peer only if it has the peer certificate itself. So all members get it before the first
 // listens with it, and keep it until the last has stopped.
@@ -59,7 +17,7 @@ TlsWiring next_wiring(const View& view) {
   // The original's pods cannot learn a CA, so they make way for ours, on the same Secrets, before those change.
   const MemberView* outgrown = view.find([&](const MemberView& member) { return has_outgrown_tls(view, member); });
   if (outgrown != nullptr) return outgrown->built_from->tls;
-  TlsWiring wiring = wanted_wiring(view, view.spec);
+  TlsWiring wiring = wiring_of(wanted_secrets(view.observed, view.spec));
   const MemberView* secure = view.find([](const Member& member) { return member.peer_url.starts_with("https:"); });
   if (secure == nullptr) {
     wiring.peer_https &= !view.any([](const MemberView& member) {
@@ -96,42 +54,28 @@ bool given_target(const View& view, const MemberView& member) {
 
 }  // namespace
 
-Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec) {
-  api::Version wanted = final_version(view, spec);
-  if (!view.formed()) return wanted;
-  if (const int lowest = lowest_safe_minor(view); wanted.minor < lowest && view.has(Safeguard::VersionFloor)) {
-    return fail(Code::Invalid, "spec.version: etcd cannot be downgraded from " + minor_text(lowest) + " to " +
-                                   wanted.text() + "; ask for " + minor_text(lowest) + " or later");
-  }
-  if (!view.has(Safeguard::OneMinorAtATime)) return wanted;
-  const int current = view.record->cluster_minor;
-  // An upgrade to 3.6 that is called off goes back the way that it came.
-  if (wanted < kLeastBefore36 && view.any(may_run_36)) {
-    const api::Version& before = view.record->settled_version;
-    return before.minor == 5 && before >= kLeastBefore36 ? before : stepping_stone(view, 5, wanted);
-  }
-  // Backwards, so that the whole way is checked before its first step is taken.
-  Result<api::Version> next = wanted;
-  for (int minor = wanted.minor - 1; minor > current && next; --minor) next = stepping_stone(view, minor, wanted);
-  const bool below_floor = view.record->settled_version < kLeastBefore36 ||
-                           view.any([](const Member& member) { return member.revision.version < kLeastBefore36; });
-  return next && current == 5 && wanted.minor > 5 && below_floor ? stepping_stone(view, 5, wanted) : next;
-}
-
 Target target_as_written(const View& view, const api::ClusterSpec& spec, const api::Version& version) {
-  return make_target(view, spec, wanted_wiring(view, spec), version, version);
+  return make_target(view, spec, wiring_of(named_secrets(view.observed.name, spec)), version, version);
 }
 
-Target founding_target(const View& view) { return target_as_written(view, view.spec, final_version(view, view.spec)); }
+Target founding_target(const View& view, int data_minor) {
+  return make_target(view, view.spec, wiring_of(wanted_secrets(view.observed, view.spec)),
+                     founding_version(view, data_minor), final_version(view, view.spec));
+}
 
 Target choose_target(const View& view) {
-  if (!view.formed()) return founding_target(view);
+  if (!view.formed())
+    return founding_target(view, view.record != nullptr && view.record->seed ? view.record->seed->minor : 0);
   const auto step = next_version(view, view.spec);
-  if (step) return make_target(view, view.spec, next_wiring(view), *step, final_version(view, view.spec));
-  // Even the last valid spec has been overtaken, so the members keep what they run.
+  if (step && may_start_on(view, *step))
+    return make_target(view, view.spec, next_wiring(view), *step, final_version(view, view.spec));
+  // The step is yet to be prepared, or even the last valid spec has been overtaken. The members keep what they run.
   const api::Version present = present_version(view);
-  Target target = make_target(view, view.spec, next_wiring(view), present, present);
-  const MemberView* example = view.find([&](const Member& member) { return member.revision.version == present; });
+  Target target =
+      make_target(view, view.spec, next_wiring(view), present, step ? final_version(view, view.spec) : present);
+  if (step) target.held_step = *step;
+  const MemberView* example = view.first([&](const Member& member) { return member.revision.version == present; },
+                                         [](const MemberView& member) { return !member.healthy; });
   if (example != nullptr) target.revision.image = api::relocate_image(example->revision.image, target.from.registry);
   return target;
 }

@@ -5,15 +5,10 @@
 // What the members should run, and how each of them differs from that.
 namespace etcdop::plan {
 
-// Earlier patches can carry removed members and lost promotions into 3.6.
-inline const api::Version kLeastBefore36{5, 26};
-
-// The next version on the way to the one that `spec` asks for, or why there is no safe way.
-Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec);
 // What `spec` calls for, whatever the members run now.
 Target target_as_written(const View& view, const api::ClusterSpec& spec, const api::Version& version);
-// For members that replace the present ones outright, and so need no steps in between.
-Target founding_target(const View& view);
+// For members that replace the present ones outright. They start on a snapshot of `data_minor`, if that is not 0.
+Target founding_target(const View& view, int data_minor = 0);
 Target choose_target(const View& view);
 
 enum class Change {

@@ -1,5 +1,6 @@
 #include "plan/tls.h"
 
+#include "api/releases.h"
 #include "base/text.h"
 
 namespace etcdop::plan {
@@ -50,7 +51,7 @@ bool is_current(const View& view, const MemberView& member) {
   // An older etcd shows the certificates that it started with, whatever is in its files.
   const api::Report* report = member.report();
   const bool known = report != nullptr && !report->tls_in_use.empty();
-  if ((known ? report->version : member.pod->program.version).reloads_certificates()) return true;
+  if (api::has(known ? report->version : member.pod->program.version, api::Feature::ReloadsCertificates)) return true;
   return (known ? report->start_id : member.pod->orders.tls.start_id).ends_with(hash_of(view, secrets_of(member)));
 }
 
@@ -106,11 +107,6 @@ api::TlsOrders presumed_orders(const View& view, const Pod& pod) {
 }
 
 }  // namespace
-
-api::StaticTls wanted_secrets(const std::string& cluster, const api::ClusterSpec& spec) {
-  if (!spec.tls.automatic) return spec.tls.given;
-  return {cluster + "-auto-peer", cluster + "-auto-server", cluster + "-auto-operator"};
-}
 
 std::string started_with(const api::Report& report) { return report.start_id.substr(report.start_id.find('/') + 1); }
 
@@ -172,8 +168,8 @@ std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const M
   api::TlsOrders orders = tls_orders_for(view, member);
   set_trust(view, member, orders);
   const bool new_trust = orders.peer_trust != present.peer_trust || orders.client_trust != present.client_trust;
-  const bool new_leaves = !member.pod->program.version.reloads_certificates() && member.report() != nullptr &&
-                          member.report()->tls_in_use == orders.approved &&
+  const bool new_leaves = !api::has(member.pod->program.version, api::Feature::ReloadsCertificates) &&
+                          member.report() != nullptr && member.report()->tls_in_use == orders.approved &&
                           !present.start_id.ends_with(orders.approved);
   if (!new_trust && !new_leaves) return std::nullopt;
   // Names the certificates that etcd will really start with.
@@ -188,10 +184,11 @@ bool has_outgrown_tls(const View& view, const MemberView& member) {
   if (pod == nullptr || !pod->original || pod->orders.tls.start_id.empty()) return false;
   api::TlsOrders needed = presumed_orders(view, *pod);
   if (needed.approved.empty()) return false;
-  add_cas(view, wanted_secrets(view.observed.name, view.spec), *pod, needed);
+  add_cas(view, wanted_secrets(view.observed, view.spec), *pod, needed);
   const api::TlsOrders& present = pod->orders.tls;
   return needed.peer_trust != present.peer_trust || needed.client_trust != present.client_trust ||
-         (!pod->program.version.reloads_certificates() && !present.start_id.ends_with(needed.approved));
+         (!api::has(pod->program.version, api::Feature::ReloadsCertificates) &&
+          !present.start_id.ends_with(needed.approved));
 }
 
 bool would_be_locked_out(const View& view, const MemberView& newcomer) {

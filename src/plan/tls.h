@@ -4,14 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "plan/tls_secrets.h"
 #include "plan/view.h"
 
 // Which CAs the members trust, and when they may take up a certificate. The order is always the same, whoever issues
 // the certificates: every member trusts a CA before any shows a certificate from it, and until the last has stopped.
 namespace etcdop::plan {
-
-// The Secrets that `spec` calls for.
-api::StaticTls wanted_secrets(const std::string& cluster, const api::ClusterSpec& spec);
 
 // Why these Secrets cannot be given to a new pod yet. Empty if they can.
 std::string tls_obstacle(const View& view, const api::StaticTls& secrets);

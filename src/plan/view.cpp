@@ -4,6 +4,7 @@
 #include "plan/adoption/edits.h"
 #include "plan/names.h"
 #include "plan/target.h"
+#include "plan/versions.h"
 
 namespace etcdop::plan {
 namespace {

@@ -51,6 +51,7 @@ struct Target {
   Template from;
   Revision revision;
   api::Version final_version;
+  std::optional<api::Version> held_step;  // the next minor, while it is being prepared for
 };
 
 // An observation joined with the record: the facts that the rules share.
@@ -76,6 +77,10 @@ struct View {
   Target target;
 
   [[nodiscard]] bool has(Safeguard safeguard) const { return settings.switched_off != safeguard; }
+  // Every member that the cluster admits has it.
+  [[nodiscard]] bool cluster_has(api::Feature feature) const {
+    return api::has(api::first_of(record->cluster_minor), feature);
+  }
   // The founders have been seen to make a quorum.
   [[nodiscard]] bool formed() const { return record != nullptr && any(&MemberView::active); }
   [[nodiscard]] const MemberView* member(const std::string& name) const;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "controller/cluster/fresh_read.h"
 #include "plan/names.h"
+#include "plan/versions.h"
 #include "plan/view.h"
 #include "plugin/report.h"
 
@@ -68,9 +69,28 @@ void check_health(const Patient& patient, Findings& findings) {
   if (patient.fails("Consistent"))
     findings.push_back({Level::Failure, "data", patient.message_of("Consistent"),
                         "Replace the member that differs, or restore a backup"});
+  if (patient.fails("PeerPortProtected"))
+    findings.push_back({Level::Failure, "peer port", "it is open", patient.message_of("PeerPortProtected")});
   if (patient.fails("QuorumGuarded"))
     findings.push_back(
         {Level::Warning, "drains", "no disruption budget guards the quorum", patient.message_of("QuorumGuarded")});
+}
+
+// By the members' own word, and this plugin's table of releases.
+void check_version(const Patient& patient, Findings& findings) {
+  std::set<api::Version> versions;
+  for (const Json& member : patient.report["members"]) {
+    if (const auto version = api::parse_version(string_at(member, {"version"}))) versions.insert(*version);
+  }
+  for (const api::Version& version : versions) {
+    const api::Condition support = plan::version_supported(version);
+    findings.push_back(support.holds     ? Finding{Level::Fine, "version", "etcd " + version.text() + " is supported"}
+                       : support.unknown ? Finding{Level::Unknown, "version", support.message}
+                                         : Finding{Level::Warning, "version", support.message,
+                                                   is_kind(patient.object, "EtcdCluster")
+                                                       ? "Set spec.version; the operator takes the steps in between"
+                                                       : "Upgrade one minor version at a time"});
+  }
 }
 
 // Each launcher looks its own name up, so this is DNS as the members get it.
@@ -249,6 +269,7 @@ Findings check_cluster(const Session& session, const Json& cluster) {
   const Patient patient{session, cluster, report, observed};
   Findings findings;
   check_health(patient, findings);
+  check_version(patient, findings);
   if (look) {
     check_dns(patient, findings);
     findings.push_back(check_storage(patient));

@@ -5,7 +5,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "plan/adoption/original.h"
+#include "plan/issuing.h"
 #include "plan/target.h"
+#include "plan/versions.h"
 #include "plugin/terminal.h"
 
 namespace etcdop::plugin {
@@ -47,9 +49,10 @@ std::string storage_of(const api::PodPolicy& pod) {
 void explain_size(const plan::View& view, Words& effects) {
   const int change = view.spec.size - view.count(&plan::MemberView::active);
   if (change > 0) {
-    effects.push_back("Add " + counted(change, "member") + (change > 1 ? ", one at a time," : "") + " to reach " +
-                      std::to_string(view.spec.size) + "." +
-                      (view.record->cluster_minor >= 4 ? " A new member votes only once it has caught up." : ""));
+    effects.push_back(
+        "Add " + counted(change, "member") + (change > 1 ? ", one at a time," : "") + " to reach " +
+        std::to_string(view.spec.size) + "." +
+        (view.cluster_has(api::Feature::Learners) ? " A new member votes only once it has caught up." : ""));
   } else if (change < 0) {
     effects.push_back("Remove " + counted(-change, "member") + (change < -1 ? ", one at a time," : "") + " to reach " +
                       std::to_string(view.spec.size) + ". A member that leaves has its copy of the data deleted.");
@@ -61,13 +64,16 @@ void explain_version(const plan::View& view, Words& effects) {
   const api::Version& wanted = view.target.final_version;
   if (present == wanted) return;
   Words stones;
-  for (const api::Version& version : upgrade_path(present, wanted, view.settings)) {
+  for (const api::Version& version : plan::upgrade_path(present, wanted, view.settings)) {
     if (version != wanted) stones.push_back(version.text());
   }
-  effects.push_back(
-      (wanted < present ? "Downgrade from " : "Upgrade from ") + present.text() + " to " + wanted.text() +
-      (stones.empty() ? "." : " by way of " + join(stones, " and ") + ", since etcd cannot skip a minor version.") +
-      (wanted.minor > present.minor ? " Once all members run a new minor version, there is no way back." : ""));
+  effects.push_back((wanted < present ? "Downgrade from " : "Upgrade from ") + present.text() + " to " + wanted.text() +
+                    (stones.empty() ? "." : " by way of " + join(stones, " and ") + ", as etcd requires."));
+  if (wanted.minor == present.minor) return;
+  const bool reversible = wanted < present || api::has(api::first_of(present.minor + 1), api::Feature::Downgrade);
+  effects.back() += " Before each minor version, a snapshot goes to the cluster's store, if it has one.";
+  if (!reversible)
+    effects.back() += " Once all members run a new minor version, there is no way back but to restore it.";
 }
 
 std::string why_replaced(const plan::View& view, const plan::MemberView& member) {
@@ -171,6 +177,23 @@ bool pretend(const plan::Action& action, plan::Observed& observed) {
   return std::holds_alternative<plan::CheckPod>(action);
 }
 
+namespace {
+
+// As it will be once the next minor has been prepared for, which is when its effects show.
+plan::Observed cleared(plan::Observed observed, const plan::Settings& settings, Time now) {
+  const auto step = plan::View(observed, settings, now).target.held_step;
+  if (!step) return observed;
+  observed.record->minor_change.cleared = step->minor;
+  if (step->minor >= observed.record->cluster_minor) return observed;
+  observed.record->cluster_minor = step->minor;
+  for (plan::Pod& pod : observed.pods) {
+    if (pod.etcd) pod.etcd->downgrade_to = step->minor;
+  }
+  return observed;
+}
+
+}  // namespace
+
 Forecast forecast(plan::Observed observed, const plan::Settings& settings, Time now,
                   const std::function<void(plan::Observed&)>& ask_members) {
   Forecast result;
@@ -187,7 +210,7 @@ Forecast forecast(plan::Observed observed, const plan::Settings& settings, Time 
     if (!add_pass(plan, observed, result)) break;
   }
   if (start && takes_over) explain_takeover(*start, result.effects);
-  if (start) explain(plan::View(*start, settings, now), result);
+  if (start) explain(plan::View(cleared(*start, settings, now), settings, now), result);
 
   const api::Condition* valid = api::find_condition(plan.status.conditions, "Valid");
   if (valid != nullptr && !valid->holds) result.refusal = valid->message;
@@ -199,21 +222,10 @@ Forecast forecast(plan::Observed observed, const plan::Settings& settings, Time 
   for (const plan::Event& notice : plan.notices) {
     // What the steps above are about to make is not missing.
     const bool about_to_be_made =
-        notice.reason == "SecretMissing" && !result.steps.empty() && observed.spec.tls.automatic;
+        notice.reason == "SecretMissing" && !result.steps.empty() && plan::issues_certificates(observed, observed.spec);
     if (notice.message != result.refusal && !about_to_be_made) add_once(result.warnings, notice.message);
   }
   return result;
-}
-
-std::vector<api::Version> upgrade_path(const api::Version& present, const api::Version& wanted,
-                                       const plan::Settings& settings) {
-  std::vector<api::Version> path;
-  for (const auto& [minor, stone] : settings.upgrade_via) {
-    const bool too_old_for_36 = minor == 5 && present.minor == 5 && present < plan::kLeastBefore36;
-    if ((minor > present.minor || too_old_for_36) && minor < wanted.minor) path.push_back(stone);
-  }
-  path.push_back(wanted);
-  return path;
 }
 
 Json edits_between(const Json& before, const Json& after, const std::string& path) {

@@ -25,10 +25,6 @@ bool pretend(const plan::Action& action, plan::Observed& observed);
 Forecast forecast(plan::Observed observed, const plan::Settings& settings, Time now,
                   const std::function<void(plan::Observed&)>& ask_members);
 
-// The versions that members would run on the way from `present`, ending in `wanted`.
-std::vector<api::Version> upgrade_path(const api::Version& present, const api::Version& wanted,
-                                       const plan::Settings& settings);
-
 // {field, from, to} for each value under `path` that differs. One that is absent has no `from`, or no `to`.
 Json edits_between(const Json& before, const Json& after, const std::string& path);
 

@@ -18,9 +18,9 @@ Words values_in(const Words& command, const std::string& flag) {
   return values;
 }
 
-Result<api::Version> version_in(const std::string& text) {
+Result<api::Version> read_version(const std::string& text) {
   if (const auto version = api::parse_version(text)) return *version;
-  return fail(Code::Invalid, "\"" + text + "\" is not an etcd release, such as 3.5.16");
+  return fail(Code::Invalid, "\"" + text + "\" is not an etcd release, such as 3.6.18");
 }
 
 bool serves(const Json& pod, const std::string& ns) {
@@ -54,11 +54,11 @@ std::string flag_in(const Words& command, const std::string& flag) {
 Result<plan::Settings> settings_in(const Words& command) {
   plan::Settings settings;
   for (const std::string& text : values_in(command, "default-etcd-version")) {
-    RETURN_IF_ERROR(version_in(text).transform([&](const auto& version) { settings.default_version = version; }));
+    RETURN_IF_ERROR(read_version(text).transform([&](const auto& version) { settings.default_version = version; }));
   }
   for (const std::string& text : values_in(command, "upgrade-via")) {
     RETURN_IF_ERROR(
-        version_in(text).transform([&](const auto& version) { settings.upgrade_via[version.minor] = version; }));
+        read_version(text).transform([&](const auto& version) { settings.upgrade_via[version.minor] = version; }));
   }
   for (const std::string& text : values_in(command, "image-registry")) {
     RETURN_IF_ERROR(api::parse_registry(text).transform([&](const auto& name) { settings.images.registry = name; }));

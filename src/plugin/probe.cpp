@@ -125,10 +125,7 @@ void Probe::describe_members(const plan::Observed& observed, Look& look) {
   }
 }
 
-void Probe::ask(plan::Observed& observed) {
-  controller::ask_members(pool_, access_, observed);
-  access_.try_login(pool_, observed, wall_time());
-}
+void Probe::ask(plan::Observed& observed) { controller::ask_members(pool_, access_, observed); }
 
 Result<Look> Probe::look(const Json& cluster) {
   auto read = controller::read_around(session_.kube, cluster);

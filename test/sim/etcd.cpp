@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/releases.h"
 #include "base/text.h"
 #include "plan/names.h"
 #include "sim/safety.h"
@@ -71,16 +72,33 @@ void commit(World& world, Cluster& cluster, int chance) {
   }
 }
 
-void raise_version(World& world, Cluster& cluster) {
+// The leader moves the cluster's version only when it hears from every member.
+void follow_versions(World& world, Cluster& cluster) {
   int lowest = INT32_MAX;
+  int highest = 0;
   for (const Peer& peer : cluster.peers) {
     const Pod* pod = world.in_touch(cluster, peer.id);
     if (pod == nullptr) return;
     lowest = std::min(lowest, pod->launcher->program.version.minor);
+    highest = std::max(highest, pod->launcher->program.version.minor);
   }
-  if (lowest <= cluster.minor || !world.due()) return;
-  world.note("the cluster version is 3.{}", lowest);
-  cluster.minor = lowest;
+  if (cluster.downgrade_to == highest && world.due()) {
+    world.note("the downgrade is over");
+    cluster.downgrade_to = 0;
+  }
+  const int next = cluster.downgrade_to != 0 ? cluster.downgrade_to : std::max(lowest, cluster.minor);
+  if (next == cluster.minor || !world.due()) return;
+  world.note("the cluster version is 3.{}", next);
+  cluster.minor = next;
+}
+
+void stamp_databases(World& world, const Cluster& cluster) {
+  for (const Peer& peer : cluster.peers) {
+    const Pod* pod = world.in_touch(cluster, peer.id);
+    if (pod != nullptr && pod->launcher->program.version.minor >= 6 && pod->disk->storage_minor != cluster.minor &&
+        world.due())
+      pod->disk->storage_minor = cluster.minor;
+  }
 }
 
 void begin_log(World& world, Pod& pod, Cluster& cluster, std::uint64_t id) {
@@ -117,7 +135,8 @@ void step_etcd(World& world, Cluster& cluster) {
     return;
   }
   commit(world, cluster, world.pace);
-  raise_version(world, cluster);
+  follow_versions(world, cluster);
+  stamp_databases(world, cluster);
 }
 
 void catch_up(Disk& disk) {
@@ -164,7 +183,8 @@ Result<> join_cluster(World& world, Pod& pod, const api::Grant& grant) {
   if (entries.size() != cluster->peers.size() || !std::ranges::all_of(cluster->peers, is_named)) {
     return fail(Code::Invalid, "member count is unequal");
   }
-  if (pod.launcher->program.version.minor < cluster->minor) return fail(Code::Invalid, "incompatible with the cluster");
+  if (pod.launcher->program.version.minor < cluster->minor || cluster->downgrade_to != 0)
+    return fail(Code::Invalid, "incompatible with the cluster");
   begin_log(world, pod, *cluster, cluster->peer(pod.name)->id);
   return {};
 }
@@ -179,6 +199,10 @@ std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod) {
   plan::EtcdAnswer answer{
       .cluster_id = cluster.id, .member_id = disk.member_id, .leader = in_touch ? cluster.leader : 0};
   answer.revision = Snapshot{&cluster, disk.index}.revision();
+  if (pod.launcher->program.version.minor >= 6) {
+    answer.storage_minor = disk.storage_minor;
+    answer.downgrade_to = cluster.downgrade_to;
+  }
   if (self != nullptr && self->learner) return answer;
   answer.linearizable = in_touch;
   answer.cluster_minor = cluster.minor;
@@ -254,7 +278,8 @@ Result<> call_etcd(World& world, const plan::MoveLeader& move) {
   RETURN_IF_ERROR(via);
   Cluster& cluster = **via;
   const Pod& asked = *world.pod(move.via);
-  if (!asked.launcher->program.version.can_move_leader()) return fail(Code::Unsupported, "unknown method");
+  if (!api::has(asked.launcher->program.version, api::Feature::MoveLeader))
+    return fail(Code::Unsupported, "unknown method");
   if (asked.disk->member_id != cluster.leader) return fail(Code::NotReady, "not leader");
   const Pod* successor = world.in_touch(cluster, move.to);
   const Peer* peer = cluster.peer(move.to);
@@ -262,6 +287,20 @@ Result<> call_etcd(World& world, const plan::MoveLeader& move) {
   catch_up(*successor->disk);
   cluster.leader = move.to;
   return {};
+}
+
+Result<> call_etcd(World& world, const plan::EnableDowngrade& enable) {
+  return cluster_via(world, enable.via).and_then([&](Cluster* cluster) -> Result<> {
+    if (cluster->minor < 6) return fail(Code::Unavailable, "no answer in time");
+    if (cluster->downgrade_to != 0 || enable.minor != cluster->minor - 1)
+      return fail(Code::Conflict, "invalid downgrade");
+    cluster->downgrade_to = enable.minor;
+    return {};
+  });
+}
+
+Result<> call_etcd(World& world, const plan::CancelDowngrade& cancel) {
+  return cluster_via(world, cancel.via).transform([](Cluster* cluster) { cluster->downgrade_to = 0; });
 }
 
 }  // namespace etcdop::sim

@@ -19,5 +19,7 @@ Result<> call_etcd(World& world, const plan::AddMember& add);
 Result<> call_etcd(World& world, const plan::PromoteMember& promote);
 Result<> call_etcd(World& world, const plan::RemoveMember& remove);
 Result<> call_etcd(World& world, const plan::MoveLeader& move);
+Result<> call_etcd(World& world, const plan::EnableDowngrade& enable);
+Result<> call_etcd(World& world, const plan::CancelDowngrade& cancel);
 
 }  // namespace etcdop::sim

@@ -178,16 +178,29 @@ class History {
     return true;
   }
 
+  // The members may be down for a reason that only the new version removes.
+  bool insist_on_version() {
+    if (reason_of("Upgrading") != "AwaitingMembers") return false;
+    const std::string& question = api::find_condition(world_.object->status.conditions, "Upgrading")->message;
+    const std::string approval = question.substr(question.rfind('=') + 1);
+    world_.note("USER: approves {}", approval);
+    ++world_.object->version;
+    return std::exchange(world_.object->approval, approval) != approval;
+  }
+
   // Does what the status asks of the user, if that is called for, and tells whether there was anything.
   bool follow_advice(Duration waited) {
     if (approve_adoption(world_)) return true;
-    if (reason_of("Valid") == "UnsafeVersionChange" && wish_.version.minor < 6) {
+    const api::Condition* progress = api::find_condition(world_.object->status.conditions, "Progressing");
+    const bool backup_is_newer = progress != nullptr && progress->message.contains("a spec.version of at least");
+    if ((reason_of("Valid") == "UnsafeVersionChange" || backup_is_newer) && wish_.version.minor < 7) {
       const Cluster* cluster = world_.current_cluster();
       const int minor = std::max(cluster != nullptr ? cluster->minor : 0, wish_.version.minor + 1);
-      wish_.version = {minor, 30};
+      wish_.version = {minor, 40};
       apply(world_, wish_);
       return true;
     }
+    if (waited > 20min && insist_on_version()) return true;
     // A pod whose claim is being deleted is kept running, and its data can be moved only with the others awake.
     if (wish_.hibernate && waited > 10min && std::ranges::any_of(world_.claims, &Claim::terminating)) {
       wish_.hibernate = false;

@@ -50,6 +50,7 @@ const char* reason_to_exit(World& world, const Pod& pod) {
   if (always_crashes(pod)) return "etcd exits at once";
   if (disk.damaged) return "invalid database";
   if (pod.launcher->program.version.minor < disk.cluster->minor) return "cluster cannot be downgraded";
+  if (pod.launcher->program.version.minor < disk.storage_minor) return "the storage version is too new";
   const bool was_told = disk.cluster->peer(disk.member_id) == nullptr && world.reachable(pod);
   return was_told ? "the member has been removed" : nullptr;
 }

@@ -1,5 +1,6 @@
 #include "sim/original.h"
 
+#include "api/releases.h"
 #include "base/json.h"
 #include "plan/names.h"
 #include "plan/tls.h"
@@ -140,7 +141,7 @@ void run_original_kubelet(World& world, Pod& pod) {
 
 void step_original_etcd(World& world, Pod& pod) {
   if (!pod.launcher) return;
-  if (pod.certificates.mounted && pod.program.version.reloads_certificates())
+  if (pod.certificates.mounted && api::has(pod.program.version, api::Feature::ReloadsCertificates))
     pod.certificates.shown = *pod.certificates.mounted;
   if (pod.disk->cluster->peer(pod.disk->member_id) == nullptr && world.reachable(pod) && world.due())
     pod.launcher.reset();

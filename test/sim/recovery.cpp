@@ -17,11 +17,11 @@ plan::Found found(const World& world, Copy copy, const Snapshot& snapshot) {
   copy.cluster_id = snapshot.cluster->id;
   copy.revision = snapshot.revision();
   const std::int64_t bump = world.now.time_since_epoch().count() * 1000 - copy.revision;
-  return {copy, {std::format("{}@{}", snapshot.cluster->id, snapshot.index), bump}};
+  return {copy, {std::format("{}@{}", snapshot.cluster->id, snapshot.index), bump, 0, snapshot.minor}};
 }
 
 Result<plan::Found> store(World& world, Copy copy, const Snapshot& snapshot) {
-  (copy.place == Copy::Place::Scratch ? world.scratch : world.bucket)[copy.key] = snapshot;
+  (copy.place == Copy::Place::Scratch ? world.scratch : world.bucket).insert_or_assign(copy.key, snapshot);
   return found(world, std::move(copy), snapshot);
 }
 
@@ -59,8 +59,10 @@ Result<plan::Found> run(World& world, const Errand& errand) {
   if (errand.kind == Errand::Kind::Rescue) return rescue(world, errand.copy);
   if (errand.kind == Errand::Kind::Check) return read(world, errand.copy);
   if (errand.kind == Errand::Kind::Deliver) return deliver(world, errand);
-  if (world.store_is_down) return fail(store_is_down());
-  if (!world.backup) return plan::Found{};
+  const bool needs_store = errand.kind == Errand::Kind::Survey || errand.kind == Errand::Kind::Prepare ||
+                           (errand.kind == Errand::Kind::Preserve && !world.object->spec.recovery.backup.empty());
+  if (needs_store && world.store_is_down) return fail(store_is_down());
+  if (!needs_store || errand.kind == Errand::Kind::Preserve || !world.backup) return plan::Found{};
   const Copy latest{.key = std::format("backup-{}", world.backup->revision())};
   return errand.kind == Errand::Kind::Survey ? found(world, latest, *world.backup)
                                              : store(world, latest, *world.backup);

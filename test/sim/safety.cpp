@@ -103,6 +103,10 @@ void check_program(World& world, const std::string& name, const api::Program& pr
   if (cluster != nullptr && cluster->peer(name) != nullptr && program.version.minor < premises.cluster_minor) {
     world.violate("upgrades: a member is taken below the cluster's version");
   }
+  const Peer* peer = cluster != nullptr && cluster->downgrade_to != 0 ? cluster->peer(name) : nullptr;
+  const Disk* disk = peer != nullptr ? surviving_disk(world, *cluster, *peer) : nullptr;
+  if (disk != nullptr && program.version.minor < disk->storage_minor)
+    world.violate("upgrades: a member is downgraded before it has rewritten its database");
 }
 
 bool cannot_work(const plan::Record& record, const plan::Revision& revision) {
@@ -310,11 +314,13 @@ void check_start(World& world, const Pod& pod) {
   const Cluster& cluster = *pod.disk->cluster;
   const int minor = pod.launcher->program.version.minor;
   if (minor > cluster.minor + 1) world.violate("upgrades: a minor version is skipped");
-  if (minor < 6 || cluster.minor >= 6) return;
-  for (const Peer& peer : cluster.peers) {
-    const Pod* other = world.process_of(cluster, peer.id);
-    if (other != nullptr && other->launcher->program.version < api::Version{5, 26}) {
-      world.violate("upgrades: 3.6 meets a member below 3.5.26");
+  // Upstream's floors, apart from the operator's own table of them.
+  for (const api::Version& floor : {api::Version{5, 32}, api::Version{6, 11}}) {
+    if (minor <= floor.minor || cluster.minor > floor.minor) continue;
+    for (const Peer& peer : cluster.peers) {
+      const Pod* other = world.process_of(cluster, peer.id);
+      if (other != nullptr && other->launcher->program.version < floor)
+        world.violate("upgrades: the next minor meets a member below " + floor.text());
     }
   }
 }

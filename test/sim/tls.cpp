@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/releases.h"
 #include "plan/issuing.h"
 #include "plan/tls.h"
 #include "plan/view.h"
@@ -69,13 +70,13 @@ void read_credentials(const World& world, const api::StaticTls& secrets, plan::O
   }
 }
 
-void read_issued(const World& world, const api::AutoTls& tls, plan::Observed& observed) {
+void read_issued(const World& world, const api::ClusterSpec& spec, plan::Observed& observed) {
   observed.authority = {.name = plan::authority_secret_name(kClusterName)};
   if (const auto& authority = world.authority) {
     observed.authority.owner = owner_of(authority->owner_uid, observed.uid);
     observed.authority.content = *authority;
   }
-  for (std::string& name : plan::leaf_secret_names(kClusterName, tls)) {
+  for (std::string& name : plan::leaf_secret_names(observed, spec)) {
     auto& leaf = observed.leaves.emplace_back(std::move(name));
     if (const auto secret = world.secrets.find(leaf.name); secret != world.secrets.end()) {
       leaf.owner = owner_of(secret->second.owner_uid, observed.uid);
@@ -117,7 +118,7 @@ void take_up_certificates(World& world, Pod& pod) {
     const bool unapproved = !approved || (!own.in_use && pod.disk->cluster != nullptr);
     own.in_use = own.mounted;
     for (Certificate& certificate : *own.in_use) certificate.unapproved = unapproved;
-    if (pod.launcher->program.version.reloads_certificates()) own.shown = *own.in_use;
+    if (api::has(pod.launcher->program.version, api::Feature::ReloadsCertificates)) own.shown = *own.in_use;
     world.busy = true;
   }
   pod.launcher->report.tls_in_use = hash_of(own.in_use);
@@ -150,9 +151,9 @@ void read_secrets(const World& world, plan::Observed& observed) {
   observed.leaves.clear();
   observed.authority = {};
   const auto read_for = [&](const api::ClusterSpec& spec) {
-    read_credentials(world, plan::wanted_secrets(kClusterName, spec), observed);
+    read_credentials(world, plan::wanted_secrets(observed, spec), observed);
     const auto policy = plan::issuing_policy(observed, spec);
-    if (policy && observed.authority.name.empty()) read_issued(world, *policy, observed);
+    if (policy && observed.authority.name.empty()) read_issued(world, spec, observed);
   };
   if (observed.findings.errors.empty()) read_for(observed.spec);
   if (!observed.record) return;

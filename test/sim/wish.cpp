@@ -69,8 +69,8 @@ std::string member_shortfall(World& world, const Wish& wish, const Cluster& clus
 }  // namespace
 
 api::Version random_version(Dice& dice) {
-  static const auto versions =
-      std::to_array<api::Version>({{1, 12}, {2, 17}, {3, 15}, {4, 16}, {4, 23}, {5, 16}, {5, 16}, {5, 30}, {6, 4}});
+  static const auto versions = std::to_array<api::Version>(
+      {{1, 12}, {2, 17}, {3, 15}, {4, 16}, {4, 23}, {5, 16}, {5, 37}, {6, 4}, {6, 18}, {7, 5}});
   return dice.pick(versions);
 }
 
@@ -112,7 +112,7 @@ std::string shortfall(World& world, const Wish& wish) {
   const Cluster* cluster = world.current_cluster();
   if (cluster == nullptr || cluster->leader == 0) return "there is no leader";
   if (std::ssize(cluster->peers) != wish.size) return "the size is wrong";
-  if (cluster->minor != wish.version.minor) return "the cluster version is wrong";
+  if (cluster->minor != wish.version.minor || cluster->downgrade_to != 0) return "the cluster version is wrong";
   for (const Peer& peer : cluster->peers) {
     if (std::string wrong = member_shortfall(world, wish, *cluster, peer); !wrong.empty()) return wrong;
   }

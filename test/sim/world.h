@@ -46,6 +46,7 @@ struct Cluster {
   std::uint64_t leader = 0;
   int committed = 0;
   int minor = 0;
+  int downgrade_to = 0;  // while etcd's downgrade is enabled
   std::int64_t first_revision = 0;
 
   [[nodiscard]] const Peer* peer(std::uint64_t peer_id) const;
@@ -58,6 +59,7 @@ struct Disk {
   std::uint64_t member_id = 0;
   int index = 0;
   std::vector<Peer> peers;  // as of `index`
+  int storage_minor = 0;    // the stamp on its database, which only 3.6 and later write
   bool damaged = false;
   bool foreign = false;
 
@@ -67,6 +69,7 @@ struct Disk {
 struct Snapshot {
   const Cluster* cluster = nullptr;
   int index = 0;
+  int minor = cluster->minor;
 
   [[nodiscard]] std::int64_t revision() const { return cluster->first_revision + index; }
 };

@@ -10,7 +10,7 @@ image:
 imageRegistry: ""
 # For the operator's pod and for new members, whose namespaces need Secrets of the same names.
 imagePullSecrets: []
-# Pins releases of the default etcd repository: {"3.5.16": "sha256:..."}.
+# Pins releases of the default etcd repository: {"3.6.18": "sha256:..."}.
 etcdImageDigests: {}
 
 # One replica acts, and the others stand by.
@@ -30,7 +30,7 @@ lockName: ""
 
 # debug, info, warn or error.
 logLevel: info
-# Further flags, such as --default-etcd-version=3.5.16.
+# Further flags, such as --default-etcd-version=3.6.18.
 extraArgs: []
 extraEnv: []
 extraVolumes: []

@@ -1,7 +1,12 @@
 #include "backup/worker/feed.h"
 
+#include "api/releases.h"
+#include "backup/worker/work.h"
+
 #include <algorithm>
 #include <format>
+#include <future>
+#include <set>
 
 namespace etcdop::backup {
 namespace {
@@ -13,7 +18,11 @@ constexpr Duration kSightingInterval = 500ms;
 constexpr Duration kSightingTimeout = 3s;
 constexpr Duration kWatchStallTimeout = 1min;
 constexpr std::size_t kMostSightings = 1000;
-constexpr std::size_t kMostLifetimes = 50'000;
+constexpr std::size_t kLeaseQuestionsAtOnce = 8;
+// To serve a watch that is behind, etcd reads all the history since, again for each thousand revisions, and applies no
+// write meanwhile. On the leader that holds up every client. Past these, a new snapshot costs the cluster less.
+constexpr std::int64_t kMostBehindOnFollower = 100'000;
+constexpr std::int64_t kMostBehindOnLeader = 10'000;
 
 const etcd::KeyRange any_key{"health"};
 
@@ -31,25 +40,40 @@ Feed::Feed(const etcd::Pool& pool, std::vector<etcd::Target> members, Position s
 
 void Feed::run(const std::stop_token& stop) {
   Result<> followed;
-  for (std::size_t index = 0, failures = 0; failures < members_.size() && !stop.stop_requested(); ++index) {
+  std::deque<etcd::Target> turns(members_.begin(), members_.end());
+  bool passed_over_leader = false;
+  while (!turns.empty() && !failed_with(followed, Code::Expired) && !stop.stop_requested()) {
     const auto started = Clock::now();
-    followed = follow(members_[index % members_.size()], stop);
-    if (failed_with(followed, Code::Expired)) break;
-    failures = Clock::now() - started > 3 * kSightingTimeout ? 1 : failures + 1;
+    const etcd::Client client = pool_.client(std::move(turns.front()), kSightingTimeout);
+    turns.pop_front();
+    const auto status = client.status();
+    if (status && status->leader == status->member_id && !std::exchange(passed_over_leader, true)) {
+      turns.push_back(client.target());
+      continue;
+    }
+    followed = status.and_then([&](const etcd::Status& known) { return follow(client, known, stop); });
+    // Once a member has served for a while, all the others get a new turn.
+    if (Clock::now() - started > 3 * kSightingTimeout) {
+      turns.assign(members_.begin(), members_.end());
+      std::erase(turns, client.target());
+      passed_over_leader = false;
+    }
   }
   const std::scoped_lock lock(mutex_);
   end_ = followed ? Error{Code::Unavailable, "cancelled"} : followed.error();
   changed_.notify_all();
 }
 
-Result<> Feed::follow(const etcd::Target& member, const std::stop_token& stop) {
-  const etcd::Client client = pool_.client(member, kSightingTimeout);
-  const auto status = client.status();
-  RETURN_IF_ERROR(status);
-  if (status->cluster_id != position_.cluster_id) return fail(Code::NotReady, "the cluster has been replaced");
+Result<> Feed::follow(const etcd::Client& client, const etcd::Status& status, const std::stop_token& stop) {
+  if (status.cluster_id != position_.cluster_id) return fail(Code::NotReady, "the cluster has been replaced");
   const auto page = client.range(any_key, {.count_only = true});
   RETURN_IF_ERROR(page);
   if (page->revision < position_.revision) return diverged(position_.revision);
+  const std::int64_t behind = page->revision - position_.revision;
+  if (behind > (status.leader == status.member_id ? kMostBehindOnLeader : kMostBehindOnFollower))
+    return fail(Code::Expired,
+                std::format("the log was {} revisions behind, and reading them would stall etcd", behind));
+  const bool loses_deletes = !api::has(api::version_in(status.version), api::Feature::WatchKeepsDeletes);
 
   std::stop_source broken;
   const std::stop_callback relay(stop, [&] { broken.request_stop(); });
@@ -60,10 +84,12 @@ Result<> Feed::follow(const etcd::Target& member, const std::stop_token& stop) {
   const auto watched = client.watch(
       etcd::KeyRange::all(), position_.revision,
       [&](const etcd::ChangeBatch& batch) -> Result<> {
-        RETURN_IF_ERROR(check(client, batch));
+        RETURN_IF_ERROR(check(batch));
+        if (loses_deletes) RETURN_IF_ERROR(check_for_lost_deletes(client, batch));
         if (!sighter.joinable()) {
           const std::scoped_lock lock(mutex_);
-          watched_ = member;
+          watched_ = client.target();
+          watched_minor_ = data_minor(status);
           sighter = std::jthread([&] {
             sighted = keep_sighting(client, broken.get_token());
             broken.request_stop();
@@ -103,7 +129,7 @@ Result<> Feed::keep_sighting(const etcd::Client& client, const std::stop_token& 
   return {};
 }
 
-Result<> Feed::check(const etcd::Client& client, const etcd::ChangeBatch& batch) const {
+Result<> Feed::check(const etcd::ChangeBatch& batch) const {
   if (batch.cluster_id != position_.cluster_id) return fail(Code::NotReady, "the cluster has been replaced");
   if (batch.changes.empty()) return {};
   const std::int64_t first = batch.changes.front().item.mod_revision;
@@ -115,15 +141,18 @@ Result<> Feed::check(const etcd::Client& client, const etcd::ChangeBatch& batch)
       if (!std::ranges::contains(position_.changes, item, &etcd::Change::item)) return diverged(first);
     }
   }
+  return {};
+}
 
-  // A watch that has fallen behind reads on from etcd's history, and meets the same loss of deletes there.
-  const auto is_compacted = [&](std::int64_t revision) {
-    return failed_with(client.range(any_key, {.revision = revision, .serializable = true, .count_only = true}),
-                       Code::Expired);
-  };
-  if (first > position_.revision && first < batch.revision && is_compacted(first - 1) && !is_compacted(first)) {
+// A watch that has fallen behind reads on from etcd's history, where compaction drops the deletes of its own revision.
+// So the batch is whole only if the revision before it is seen to be there still.
+Result<> Feed::check_for_lost_deletes(const etcd::Client& client, const etcd::ChangeBatch& batch) const {
+  const std::int64_t first = batch.changes.empty() ? 0 : batch.changes.front().item.mod_revision;
+  if (first <= position_.revision || first >= batch.revision) return {};
+  const auto before = client.range(any_key, {.revision = first - 1, .serializable = true, .count_only = true});
+  if (failed_with(before, Code::Expired))
     return fail(Code::Expired, std::format("the history was compacted at revision {} before it was read", first));
-  }
+  RETURN_IF_ERROR(before);
   return {};
 }
 
@@ -163,29 +192,40 @@ std::vector<Revision> Feed::take() {
   return revisions;
 }
 
-Lifetimes Feed::lifetimes_in(const std::vector<Revision>& revisions) {
-  std::unique_lock lock(mutex_);
-  std::optional<etcd::Target> member = watched_;
-  lock.unlock();
-  if (lifetimes_.size() > kMostLifetimes) lifetimes_.clear();
-  const auto deadline = Clock::now() + 1s;
-  Lifetimes found;
+// Asked anew for each segment, since a client may grant the same ID again with another lifetime.
+Lifetimes Feed::lifetimes_in(const std::vector<Revision>& revisions) const {
+  std::set<etcd::LeaseId> named;
   for (const Revision& revision : revisions) {
-    for (const etcd::Change& change : revision.changes) {
-      const etcd::LeaseId lease = change.item.lease;
-      if (lease == 0) continue;
-      if (!lifetimes_.contains(lease) && member && Clock::now() < deadline) {
-        if (const auto lifetime = pool_.client(*member, 1s).lease_lifetime(lease)) {
-          lifetimes_[lease] = *lifetime;
-        } else {
-          member.reset();
-        }
-      }
-      if (const auto known = lifetimes_.find(lease); known != lifetimes_.end() && known->second > 0s)
-        found.insert(*known);
-    }
+    for (const etcd::Change& change : revision.changes) named.insert(change.item.lease);
   }
-  return found;
+  named.erase(0);
+  const std::vector<etcd::LeaseId> leases(named.begin(), named.end());
+  std::vector<etcd::Target> members = members_;
+  if (const std::scoped_lock lock(mutex_); watched_) members.insert(members.begin(), *watched_);
+
+  const auto ask_share = [&](std::size_t next) {
+    Lifetimes found;
+    for (auto member = members.begin(); next < leases.size() && member != members.end();) {
+      if (const auto lifetime = pool_.client(*member, kSightingTimeout).lease_lifetime(leases[next])) {
+        found[leases[next]] = *lifetime;
+        next += kLeaseQuestionsAtOnce;
+      } else {
+        ++member;
+      }
+    }
+    return found;
+  };
+  std::vector<std::future<Lifetimes>> shares;
+  while (shares.size() < std::min(leases.size(), kLeaseQuestionsAtOnce))
+    shares.push_back(std::async(std::launch::async, ask_share, shares.size()));
+  Lifetimes all;
+  for (auto& share : shares) all.merge(share.get());
+  return all;
+}
+
+int Feed::watched_minor() const {
+  const std::scoped_lock lock(mutex_);
+  return watched_minor_;
 }
 
 std::optional<Error> Feed::end() const {

@@ -17,8 +17,8 @@ struct Position {
   std::vector<etcd::Change> changes;  // of that revision, if they are known
 };
 
-// Every revision after a position, in order, from whichever member is in touch with a quorum. It holds a bounded
-// backlog, and leaves the rest in etcd's history. Safe to share between threads.
+// Every revision after a position, in order, from a member that is in touch with a quorum, and if it can be a
+// follower. It holds a bounded backlog, and leaves the rest in etcd's history. Safe to share between threads.
 class Feed {
  public:
   Feed(const etcd::Pool& pool, std::vector<etcd::Target> members, Position start);
@@ -26,8 +26,10 @@ class Feed {
   // Waits until a segment is due, which it is at once when the watch breaks. Empty only once all has been taken and
   // the feed has ended.
   std::vector<Revision> take();
-  // Asks the member in use, as far as that is quick.
-  Lifetimes lifetimes_in(const std::vector<Revision>& revisions);
+  // Asks about every lease that the revisions name, for as long as any member answers.
+  [[nodiscard]] Lifetimes lifetimes_in(const std::vector<Revision>& revisions) const;
+  // Of the data of the member that was watched last, or 0.
+  [[nodiscard]] int watched_minor() const;
 
   void close() { thread_.request_stop(); }
   // Expired if the cluster's history does not go on from where the feed is.
@@ -47,14 +49,14 @@ class Feed {
   };
 
   void run(const std::stop_token& stop);
-  Result<> follow(const etcd::Target& member, const std::stop_token& stop);
+  Result<> follow(const etcd::Client& client, const etcd::Status& status, const std::stop_token& stop);
   Result<> keep_sighting(const etcd::Client& client, const std::stop_token& stop);
-  Result<> check(const etcd::Client& client, const etcd::ChangeBatch& batch) const;
+  Result<> check(const etcd::ChangeBatch& batch) const;
+  Result<> check_for_lost_deletes(const etcd::Client& client, const etcd::ChangeBatch& batch) const;
   Result<> add(const etcd::ChangeBatch& batch, const std::stop_token& stop);
 
   const etcd::Pool pool_;
   const std::vector<etcd::Target> members_;
-  Lifetimes lifetimes_;  // belongs to the taker
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
@@ -64,6 +66,7 @@ class Feed {
   Clock::time_point due_;
   Time last_time_;
   std::optional<etcd::Target> watched_;
+  int watched_minor_ = 0;
   std::optional<Error> end_;
   std::deque<Sighting> sightings_;
   std::optional<Time> complete_to_;

@@ -25,6 +25,8 @@ Result<Shipment::Start> resumption(const Work& work, const Catalog& catalog, con
   if (route->cluster_id != to_hex(cluster.cluster_id)) return fail(Code::Conflict, "the cluster has a new ID");
   if (!route->gap.empty()) return fail(Code::Corrupt, route->gap);
   RETURN_IF_ERROR(check_opens(work, route->snapshot));
+  const auto labels = work.store.labels(route->snapshot);
+  RETURN_IF_ERROR(labels);
 
   Shipment::Start start{
       .state = {.timeline = route->base->timeline, .revision = route->revision, .changed = *route->time},
@@ -32,6 +34,7 @@ Result<Shipment::Start> resumption(const Work& work, const Catalog& catalog, con
       .base = route->base,
       .folder = route->folder,
       .snapshot_size = route->snapshot_size,
+      .snapshot_minor = minor_in(*labels),
       .cost = {std::ssize(route->segments), route->revision - route->base->revision}};
   start.state.snapshot = {.key = route->snapshot,
                           .size = route->snapshot_size,

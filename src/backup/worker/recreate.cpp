@@ -2,7 +2,6 @@
 
 #include <format>
 
-#include "api/version.h"
 #include "backup/snapshot.h"
 #include "backup/worker/prefetch.h"
 #include "backup/worker/replayer.h"
@@ -64,31 +63,37 @@ class Attempt {
     const auto base = scratch.load(work_, route_.snapshot, kPhase);
     snapshot_failed_ = !base;
     RETURN_IF_ERROR(base);
-    if (const auto version = api::parse_version(base->etcd_version); version && version->minor > kNewestMinor) {
-      return fail(Code::Unsupported,
-                  std::format("the backup is from a newer etcd, 3.{}, than this operator can replay", version->minor));
-    }
     const auto client = scratch.start(work_, kPhase);
     RETURN_IF_ERROR(client);
-    Replayer replayer(*client);
-    if (const auto done = replayer.prepare().and_then([&] { return apply_segments(prefetch, replayer); }); !done) {
-      return fail(scratch.explain(done.error()));
-    }
+    const auto leases = replay_on(*client, scratch.leases(), prefetch);
+    if (!leases) return fail(scratch.explain(leases.error()));
     if (!damage_.empty() && !work_.task.settle_for_last_good) return fail(damaged());
+    const auto snapshot = scratch.finish(work_, kPhase, *leases);
+    RETURN_IF_ERROR(snapshot);
 
     Digest digest;
     Contents contents;
     const Source state = [&](const Sink& sink) -> Result<> {
-      const Source from_etcd = [&](const Sink& next) { return client->snapshot(next, 1min, work_.stop); };
-      RETURN_IF_ERROR(work_.metered(inspected(checked(from_etcd, digest), contents), kPhase)(sink));
-      if (replayer.revision() == revision_ && contents.revision <= revision_) return {};
+      RETURN_IF_ERROR(work_.metered(inspected(checked(*snapshot, digest), contents), kPhase)(sink));
+      // Compaction may have left nothing of the snapshot's own last revision.
+      if (contents.revision == revision_ || (contents.revision < revision_ && revision_ == route_.base->revision))
+        return {};
       return fail(Code::Internal, std::format("the replay did not end at revision {}", revision_));
     };
     return keep(state, revision_).transform([&](const std::string& key) {
-      // The version is the source's: any etcd can run what the scratch one has written.
-      return Outcome{
-          .key = key, .sha256 = digest.sha256, .revision = contents.revision, .etcd_version = base->etcd_version};
+      return Outcome{.key = key, .sha256 = digest.sha256, .revision = contents.revision, .minor = contents.minor};
     });
+  }
+
+  // Returns the leases at the end.
+  Result<Lifetimes> replay_on(const etcd::Client& scratch, const Lifetimes& leases, Prefetch& prefetch) {
+    const auto status = scratch.status();
+    RETURN_IF_ERROR(status);
+    Replayer replayer(scratch, status->revision, leases);
+    RETURN_IF_ERROR(apply_segments(prefetch, replayer));
+    RETURN_IF_ERROR(replayer.confirm());
+    if (replayer.revision() == revision_) return replayer.lifetimes();
+    return fail(Code::Internal, std::format("the replay ended at revision {}, not {}", replayer.revision(), revision_));
   }
 
   // Goes as far as the point, or as the first segment that is damaged.
@@ -119,6 +124,7 @@ class Attempt {
         time_ = revision.time;
         RETURN_IF_ERROR(replayer.apply(std::move(revision), segment->lifetimes));
       }
+      RETURN_IF_ERROR(replayer.confirm());
       progress.bytes += span.size;
       work_.report(progress);
     }

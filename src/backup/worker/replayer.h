@@ -1,8 +1,8 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <mutex>
-#include <set>
 #include <thread>
 
 #include "backup/segment.h"
@@ -10,32 +10,37 @@
 
 namespace etcdop::backup {
 
-// Makes a scratch etcd go through the source's revisions, one transaction each. It keeps all leases alive meanwhile:
-// the log says when their keys went, and an expiry of its own would take a revision.
+// Makes a scratch etcd go through the source's revisions, one transaction each. It watches that etcd as the backup
+// watched the source, and fails unless it sees the very same changes.
 class Replayer {
  public:
-  explicit Replayer(etcd::Client scratch) : client_(std::move(scratch)) {}
+  // `scratch` is at `revision`, and has `leases`.
+  Replayer(etcd::Client scratch, std::int64_t revision, Lifetimes leases);
 
-  Result<> prepare();
-  // Passes over a revision that the database has already.
-  Result<> apply(Revision revision, const Lifetimes& lifetimes);
+  // Passes over a revision that the database has already. A difference is Corrupt, and may show only in a later call.
+  Result<> apply(Revision revision, const Lifetimes& logged);
+  // Returns once all that was applied has been compared.
+  Result<> confirm();
+
   [[nodiscard]] std::int64_t revision() const { return revision_; }
+  // What each lease should have once the replay is over.
+  [[nodiscard]] Lifetimes lifetimes() const;
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  Result<> provide_lease(etcd::LeaseId lease, const Lifetimes& lifetimes);
-  Result<std::int64_t> commit(const std::vector<etcd::Change>& changes);
-  void renew_leases(const std::stop_token& stop);
+  Result<> provide_lease(etcd::LeaseId lease, const Lifetimes& logged);
+  Result<std::int64_t> commit(const std::vector<etcd::Operation>& operations);
+  Result<> compare(const etcd::ChangeBatch& batch);
 
   etcd::Client client_;
-  std::int64_t revision_ = 0;
-  std::set<etcd::LeaseId> leases_;
+  std::int64_t revision_;
+  // No value if nothing is known of the lease.
+  std::map<etcd::LeaseId, std::optional<std::chrono::seconds>> leases_;
 
   std::mutex mutex_;
-  std::condition_variable_any changed_;
-  std::set<std::pair<Clock::time_point, etcd::LeaseId>> renewals_;
-  std::jthread renewer_;
+  std::condition_variable changed_;
+  std::deque<Revision> unconfirmed_;
+  Result<> verdict_;
+  std::jthread watcher_;
 };
 
 }  // namespace etcdop::backup

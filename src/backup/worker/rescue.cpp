@@ -36,10 +36,8 @@ Result<Outcome> rescue(const Work& work) {
   if (!task.location.keys.empty()) stream = encrypted(std::move(stream), task.location.keys.front());
   if (task.location.creates_bucket) (void)work.store.create_bucket();  // if it matters, storing fails too
   RETURN_IF_ERROR(work.store.put(task.location.key, {}, stream));
-  return Outcome{.key = task.location.key,
-                 .sha256 = digest.sha256,
-                 .revision = contents.revision,
-                 .etcd_version = contents.cluster_version};
+  return Outcome{
+      .key = task.location.key, .sha256 = digest.sha256, .revision = contents.revision, .minor = contents.minor};
 }
 
 }  // namespace etcdop::backup

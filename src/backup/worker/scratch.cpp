@@ -8,6 +8,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "api/releases.h"
+#include "backup/snapshot.h"
 #include "base/text.h"
 #include "pki/certificate.h"
 
@@ -73,7 +75,8 @@ Result<> await(const Work& work, const std::string& phase, const std::string& na
     if (done && done()) return {};
   }
   const int code = process.wait();
-  if (code == 0 && !done) return {};
+  // etcd ends by the signal that stopped it, once it has written everything.
+  if ((code == 0 || code == 128 + SIGTERM) && !done) return {};
   // The snapshot has passed its checksum, so the cause is more likely here, such as a full volume.
   return fail(Code::Internal, name + " ended with code " + std::to_string(code) + ": " + std::string(trim(last_words)));
 }
@@ -99,10 +102,25 @@ Result<Outcome> Scratch::load(const Work& work, const std::string& key, const st
   const fs::path path = folder_ / "snapshot";
   const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (!file) return fail(Code::Internal, system_error(path.native()).message);
-  return fetch(work, key, phase, [&](std::string_view bytes) { return file.write_all(bytes); });
+  auto fetched = fetch(work, key, phase, [&](std::string_view bytes) { return file.write_all(bytes); });
+  RETURN_IF_ERROR(fetched);
+  const auto tools = api::tools_for(fetched->minor);
+  if (!tools) {
+    return fail(Code::Unsupported, "the snapshot is from a newer etcd, " + api::minor_text(fetched->minor) +
+                                       ", than this operator can restore");
+  }
+  tools_minor_ = *tools;
+  return fetched;
 }
 
-// With auth on, etcd takes the name in a client's certificate for the user. It also keeps other processes out.
+// `etcd-operator export` also runs where there is only the user's own etcd.
+std::string Scratch::program(std::string_view name) const {
+  const std::string ours = api::tool_name(name, tools_minor_);
+  return is_installed(ours) || !is_installed(std::string(name)) ? ours : std::string(name);
+}
+
+// With auth on, etcd takes the name in a client's certificate for the user. It also keeps other processes out
+// of every port: the one for peers serves keys too.
 Result<etcd::Tls> Scratch::write_certificates() const {
   const Time from = wall_time() - 1h;
   const Time until = from + 24h * 30;
@@ -117,29 +135,46 @@ Result<etcd::Tls> Scratch::write_certificates() const {
   return etcd::Tls{ca->certificate, leaf->certificate, leaf->key};
 }
 
-Result<etcd::Client> Scratch::start(const Work& work, const std::string& phase) {
-  const auto in_folder = [&](const std::string& flag, const char* name) { return flag + (folder_ / name).native(); };
-  auto unpack = launch({"etcdutl", "snapshot", "restore", folder_ / "snapshot", in_folder("--data-dir=", "data")});
-  RETURN_IF_ERROR(unpack);
-  const auto tls = write_certificates();
-  RETURN_IF_ERROR(tls);
-  RETURN_IF_ERROR(await(work, phase, "etcdutl", *unpack));
+Result<> Scratch::unpack(const Work& work, const std::string& phase) {
+  auto etcdutl =
+      launch({program("etcdutl"), "snapshot", "restore", folder_ / "snapshot", "--data-dir", folder_ / "data"});
+  RETURN_IF_ERROR(etcdutl);
+  RETURN_IF_ERROR(await(work, phase, "etcdutl", *etcdutl));
   std::error_code ignored;
   fs::remove(folder_ / "snapshot", ignored);
+
+  auto database = datadir::Database::open(folder_ / "data");
+  RETURN_IF_ERROR(database);
+  RETURN_IF_ERROR(database->read("cluster").transform([&](datadir::Bucket bucket) { cluster_ = std::move(bucket); }));
+  RETURN_IF_ERROR(database->leases().transform([&](Lifetimes leases) { leases_ = std::move(leases); }));
+  Lifetimes endless = leases_;
+  for (auto& [lease, lifetime] : endless) lifetime = kEndlessLease;
+  RETURN_IF_ERROR(database->set_leases(endless));
+  // The source's alarms would refuse every write.
+  return database->replace("alarm", {});
+}
+
+Result<etcd::Client> Scratch::start(const Work& work, const std::string& phase) {
+  const auto in_folder = [&](const std::string& flag, const char* name) { return flag + (folder_ / name).native(); };
+  RETURN_IF_ERROR(unpack(work, phase));
+  const auto tls = write_certificates();
+  RETURN_IF_ERROR(tls);
 
   const ReservedPort clients;
   const ReservedPort http;
   const ReservedPort peers;
-  auto etcd = launch(
-      {"etcd", in_folder("--data-dir=", "data"), "--log-level=panic", "--listen-peer-urls=http://" + peers.address(),
-       "--listen-client-urls=https://" + clients.address(), "--advertise-client-urls=https://" + clients.address(),
-       "--client-cert-auth", in_folder("--trusted-ca-file=", "ca"), in_folder("--cert-file=", "cert"),
-       in_folder("--key-file=", "key"), "--enable-grpc-gateway=false",
-       // With a port of its own for HTTP, gRPC does not go through Go's slower HTTP server.
-       "--listen-client-http-urls=https://" + http.address(), "--unsafe-no-fsync", "--heartbeat-interval=5",
-       "--election-timeout=25", "--snapshot-count=5000",
-       // One revision may be the deletion of any number of keys.
-       "--max-txn-ops=2000000000", "--max-request-bytes=2000000000", "--quota-backend-bytes=-1"});
+  auto etcd = launch({program("etcd"), in_folder("--data-dir=", "data"), "--log-level=panic",
+                      "--listen-peer-urls=https://" + peers.address(), "--peer-client-cert-auth",
+                      in_folder("--peer-trusted-ca-file=", "ca"), in_folder("--peer-cert-file=", "cert"),
+                      in_folder("--peer-key-file=", "key"), "--listen-client-urls=https://" + clients.address(),
+                      "--advertise-client-urls=https://" + clients.address(), "--client-cert-auth",
+                      in_folder("--trusted-ca-file=", "ca"), in_folder("--cert-file=", "cert"),
+                      in_folder("--key-file=", "key"), "--enable-grpc-gateway=false",
+                      // With a port of its own for HTTP, gRPC does not go through Go's slower HTTP server.
+                      "--listen-client-http-urls=https://" + http.address(), "--unsafe-no-fsync",
+                      "--heartbeat-interval=5", "--election-timeout=25", "--snapshot-count=5000",
+                      // One revision may be the deletion of any number of keys.
+                      "--max-txn-ops=2000000000", "--max-request-bytes=2000000000", "--quota-backend-bytes=-1"});
   RETURN_IF_ERROR(etcd);
   etcd_.emplace(std::move(*etcd));
   const etcd::Pool pool;
@@ -150,6 +185,19 @@ Result<etcd::Client> Scratch::start(const Work& work, const std::string& phase) 
     return fail(started.error());
   }
   return pool.client(target, 1min);
+}
+
+Result<Source> Scratch::finish(const Work& work, const std::string& phase, const Lifetimes& leases) {
+  etcd_->terminate();
+  RETURN_IF_ERROR(await(work, phase, "etcd", *etcd_));
+  etcd_.reset();
+  auto database = datadir::Database::open(folder_ / "data");
+  RETURN_IF_ERROR(database);
+  RETURN_IF_ERROR(database->set_leases(leases));
+  RETURN_IF_ERROR(database->replace("cluster", cluster_));
+  return with_checksum([file = std::make_shared<datadir::Database>(std::move(*database))](const Sink& sink) {
+    return file->stream(sink);
+  });
 }
 
 Error Scratch::explain(const Error& error) {

@@ -20,6 +20,7 @@ Shipment::Shipment(const Work& work, const etcd::Pool& pool, Start start)
       state_(std::move(start.state)),
       base_(std::move(start.base)),
       snapshot_size_(start.snapshot_size),
+      snapshot_minor_(start.snapshot_minor),
       cost_(start.cost) {}
 
 Error Shipment::run() {
@@ -104,8 +105,10 @@ void Shipment::tend_snapshots() {
   if (snapshotter_.joinable() || fatal_) return;
   if (base_) {
     const bool scheduled = task.schedule.periodic() && next_run(task.schedule, base_->time, wall_time()) <= wall_time();
-    const bool grown = cost_.calls_for_snapshot(snapshot_size_) && now >= rested_at_;
-    if (now < retry_at_ || (!scheduled && !grown) || work_.stop.stop_requested()) return;
+    // After a downgrade, the cluster can no longer run what is replayed on the old snapshot.
+    const bool downgraded = feed_.watched_minor() != 0 && feed_.watched_minor() < snapshot_minor_;
+    const bool outgrown = (cost_.calls_for_snapshot(snapshot_size_) || downgraded) && now >= rested_at_;
+    if (now < retry_at_ || (!scheduled && !outgrown) || work_.stop.stop_requested()) return;
   }
   snapshotter_ = std::jthread([this](const std::stop_token& stop) {
     Result<> result = snapshot(stop);
@@ -170,6 +173,8 @@ Result<> Shipment::add_to_index(const Outcome& snapshot, const std::stop_token& 
   }
   base_ = base;
   snapshot_size_ = snapshot.size;
+  // Half way through an upgrade, members report different minors for the same data.
+  snapshot_minor_ = feed_.watched_minor() == 0 ? snapshot.minor : std::min(snapshot.minor, feed_.watched_minor());
   cost_ = {.revisions = state_.revision - base.revision};
   rested_at_ = Clock::now() + std::max<Duration>(2s, kRestPerSnapshot * snapshot.duration);
   changed_.notify_all();

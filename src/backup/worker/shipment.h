@@ -15,6 +15,7 @@ class Shipment {
     std::optional<Base> base;
     std::int64_t folder = 0;
     std::int64_t snapshot_size = 0;
+    int snapshot_minor = 0;
     ReplayCost cost;
   };
 
@@ -47,6 +48,7 @@ class Shipment {
   LogState state_;
   std::optional<Base> base_;
   std::int64_t snapshot_size_;
+  int snapshot_minor_;
   ReplayCost cost_;
   Clock::time_point rested_at_;
   Progress snapshot_progress_{"Connecting"};

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <future>
 
+#include "api/releases.h"
 #include "backup/snapshot.h"
 #include "backup/worker/route.h"
 #include "base/text.h"
@@ -55,6 +56,12 @@ Result<Donor> choose_donor(const Task& task) {
   });
 }
 
+// A snapshot is still worth having where the question gets no answer.
+bool has_v2_keys(const Donor& donor) {
+  return api::has(api::version_in(donor.status.version), api::Feature::HoldsV2Keys) &&
+         donor.client.has_v2_keys().value_or(false);
+}
+
 // After a disaster the manifests come back in any order, and a cluster that is waiting for its data must not put its
 // own in front of it.
 Result<> check_not_burying(const Work& work, const Origin& origin, std::int64_t revision) {
@@ -94,7 +101,7 @@ Result<> upload(const Work& work, const Donor& donor, const Origin& origin, Outc
   const Source stream = work.packed(work.metered(std::move(plain), "Uploading", donor.status.db_size), task.compress);
   const auto put = [&] {
     outcome.size = 0;
-    return work.store.put(outcome.key, labels_for(origin, outcome.revision), [&](const Sink& sink) {
+    return work.store.put(outcome.key, labels_for(origin, outcome.revision, outcome.minor), [&](const Sink& sink) {
       return stream([&](std::string_view bytes) {
         outcome.size += std::ssize(bytes);
         return sink(bytes);
@@ -115,6 +122,10 @@ Result<> upload(const Work& work, const Donor& donor, const Origin& origin, Outc
 
 }  // namespace
 
+int data_minor(const etcd::Status& status) {
+  return api::version_in(status.storage_version.empty() ? status.version : status.storage_version).minor;
+}
+
 Result<etcd::Status> current_status(const Task& task) {
   return choose_donor(task).transform([](const Donor& donor) { return donor.status; });
 }
@@ -126,7 +137,9 @@ Result<Outcome> store_snapshot(const Work& work) {
   RETURN_IF_ERROR(donor);
   const Origin origin{to_hex(donor->status.cluster_id), task.owner};
   Outcome outcome{.revision = donor->status.revision,
+                  .minor = data_minor(donor->status),
                   .etcd_version = donor->status.version,
+                  .lacks_v2_keys = has_v2_keys(*donor),
                   .cluster_id = origin.cluster_id,
                   .time = wall_time()};
   outcome.key =

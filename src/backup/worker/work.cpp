@@ -103,11 +103,8 @@ Result<Outcome> fetch(const Work& work, const std::string& key, const std::strin
   Contents contents;
   const Source plain = work.metered(decoded(object, work.task.location.keys), phase);
   RETURN_IF_ERROR(inspected(checked(plain, digest), contents)(sink));
-  return Outcome{.key = key,
-                 .size = stored_size,
-                 .sha256 = digest.sha256,
-                 .revision = contents.revision,
-                 .etcd_version = contents.cluster_version};
+  return Outcome{
+      .key = key, .size = stored_size, .sha256 = digest.sha256, .revision = contents.revision, .minor = contents.minor};
 }
 
 Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop) {

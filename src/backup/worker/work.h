@@ -25,6 +25,8 @@ Result<Outcome> perform(const Task& task, const Reporter& report, const std::sto
 // A Folder with no bucket means that very directory.
 Result<std::unique_ptr<store::Store>> open_store(const store::Config& config);
 
+// The oldest minor that is known to open this member's snapshots.
+int data_minor(const etcd::Status& status);
 // Of a member that holds every acknowledged write.
 Result<etcd::Status> current_status(const Task& task);
 // The two halves of a Backup.

@@ -1,20 +1,20 @@
 // EtcdRestore. Until the order is on the cluster nothing has changed, and a pass starts over: verify the backup, keep
 // what is there, order. From then on the cluster's planner leads, and a pass feeds its founders until they serve.
 
+#include "api/releases.h"
 #include "api/restore.h"
-#include "backup/series.h"
 #include "backup/workers.h"
 #include "base/text.h"
 #include "controller/backup/location.h"
 #include "controller/backup/log_status.h"
 #include "controller/backup/object_job.h"
 #include "controller/backup/restore_target.h"
+#include "controller/backup/seed.h"
 #include "controller/cluster/access.h"
 
 namespace etcdop::controller {
 namespace {
 
-using backup::kNewestMinor;
 using backup::Location;
 using backup::Outcome;
 using backup::Task;
@@ -162,12 +162,12 @@ class RestoreHandler : public Handler {
       subject.warn("SnapshotDamaged", "replayed from an earlier snapshot: " + snapshot->verify_problem);
     }
 
-    RestoreOrder order{
-        .request = {id, subject.key.name, {snapshot->sha256}}, .restore_uid = subject.uid, .key = snapshot->key};
+    RestoreOrder order{.request = {id, subject.key.name}, .restore_uid = subject.uid, .key = snapshot->key};
     Outcome kept;
     if (target != nullptr) RETURN_IF_ERROR(keep(subject, *target, *location, kept));
     order.replaced = kept.key;
-    order.request.seed.revision_bump = backup::revision_bump(snapshot->revision, kept.revision, wall_time());
+    order.request.seed = seed_for(*snapshot, target != nullptr ? target->observed.record : std::nullopt,
+                                  std::max(kept.revision, latest_revision(subject, *location, target)));
     order.revision = snapshot->revision;
     order.time = snapshot->time ? format_time(*snapshot->time) : "";
 
@@ -184,6 +184,19 @@ class RestoreHandler : public Handler {
     subject.announce("RestoreStarted", "restoring " + object_name(*location, order.key) + " into " + spec_.cluster);
     subject.status["phase"] = "Restoring";
     return 0s;
+  }
+
+  // The highest that clients may have seen, by the backup and by any member that answers.
+  std::int64_t latest_revision(const Subject& subject, const Location& location, const RestoreTarget* target) {
+    const auto stored = workers_.run({Task::Kind::Survey, location}, [](const backup::Progress&) {}, subject.stop);
+    std::int64_t latest = stored ? stored->revision : 0;
+    if (target == nullptr) return latest;
+    const auto members = ready_members(subject.context.kube, {subject.key.ns, spec_.cluster});
+    for (const etcd::Target& member : members.value_or(std::vector<etcd::Target>())) {
+      if (const auto status = subject.context.pool.client(member, 1s).status())
+        return std::max(latest, status->revision);
+    }
+    return latest;
   }
 
   [[nodiscard]] Duration time_to_arrive(const Subject& subject) const {
@@ -212,14 +225,12 @@ class RestoreHandler : public Handler {
                                           : api::read_cluster_spec(Json::parse(spec_.cluster_spec), ignored).version;
     const bool has_run = target != nullptr && target->observed.record;
     const api::Version& otherwise = has_run ? target->observed.record->settled_version : default_version_;
-    const int minor = std::min(wanted.value_or(otherwise).minor, kNewestMinor);
-    const auto source = api::parse_version(snapshot.etcd_version);
-    if (!source || source->minor <= minor) return {};
-    return fail(Code::Unsupported,
-                "the snapshot is from a newer etcd, 3." + std::to_string(source->minor) + ", than " +
-                    (minor == kNewestMinor ? "this operator can restore"
-                                           : "the cluster's 3." + std::to_string(minor) +
-                                                 "; raise its spec.version, and make a new EtcdRestore"));
+    const int minor = wanted.value_or(otherwise).minor;
+    const std::string newer = "the snapshot is from a newer etcd, " + api::minor_text(snapshot.minor) + ", than ";
+    if (!api::tools_for(snapshot.minor)) return fail(Code::Unsupported, newer + "this operator can restore");
+    if (snapshot.minor <= minor) return {};
+    return fail(Code::Unsupported, newer + "the cluster's " + api::minor_text(minor) +
+                                       "; raise its spec.version, and make a new EtcdRestore");
   }
 
   // A backup that is missing or unfit ends the restore: if one turned up next month, nobody would expect it to replace

@@ -77,6 +77,19 @@ void Access::read_credentials(const kube::Client& kube, const api::StaticTls& na
   }
 }
 
+// What is there to use, for an operator that cannot issue any.
+void Access::weigh_peer_certificates(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed,
+                                     Time now) {
+  const std::string authority = plan::authority_secret_name(observed.name);
+  observed.authority = read_authority(authority, fetch(kube, observed.namespace_name, authority), observed);
+  const api::StaticTls& given = spec.tls.given;
+  plan::Observed trial{.name = observed.name, .namespace_name = observed.namespace_name};
+  read_credentials(kube,
+                   {.peer_secret = given.server_secret, .ca_config_map = given.ca_config_map, .ca_key = given.ca_key},
+                   spec.pod.cluster_domain, trial, now);
+  observed.server_secret_fits_peers = trial.credentials.front().problem.empty();
+}
+
 void Access::read_passwords(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed) {
   wanted_password_.clear();
   if (!spec.root_secret.empty()) {
@@ -107,13 +120,15 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
   if (observed.record && observed.record->spec.source != observed.spec.source) specs.push_back(&observed.record->spec);
   if (specs.empty()) return {};
 
+  observed.may_write_secrets = may_write_secrets_;
   for (const api::ClusterSpec* spec : specs) {
-    read_credentials(kube, plan::wanted_secrets(observed.name, *spec), spec->pod.cluster_domain, observed, now);
+    if (!may_write_secrets_ && plan::lacks_peer_secret(*spec)) weigh_peer_certificates(kube, *spec, observed, now);
+    read_credentials(kube, plan::wanted_secrets(observed, *spec), spec->pod.cluster_domain, observed, now);
     const auto policy = plan::issuing_policy(observed, *spec);
-    if (!policy || !observed.authority.name.empty()) continue;
+    if (!policy || !observed.leaves.empty()) continue;
     const std::string authority = plan::authority_secret_name(observed.name);
     observed.authority = read_authority(authority, fetch(kube, observed.namespace_name, authority), observed);
-    for (const std::string& name : plan::leaf_secret_names(observed.name, *policy)) {
+    for (const std::string& name : plan::leaf_secret_names(observed, *spec)) {
       observed.leaves.push_back(read_leaf(name, fetch(kube, observed.namespace_name, name), observed));
     }
   }
@@ -132,11 +147,16 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
 
 void Access::try_login(const etcd::Pool& pool, plan::Observed& observed, Time now) {
   using State = plan::Auth::State;
-  const auto pod =
-      std::ranges::find_if(observed.pods, [](const plan::Pod& one) { return one.etcd && one.etcd->linearizable; });
+  // A member that refuses the login is alive, and its auth is on.
+  const auto pod = std::ranges::max_element(observed.pods, {}, [](const plan::Pod& one) {
+    return std::pair(one.etcd && one.etcd->linearizable,
+                     one.refusal == Code::Unauthenticated && one.report && one.report->serving);
+  });
   if (pod == observed.pods.end()) return;
+  const bool answered = pod->etcd && pod->etcd->linearizable;
+  if (!answered && pod->refusal != Code::Unauthenticated) return;
   plan::Auth& auth = observed.auth;
-  auth.state = pod->etcd->auth_enabled ? State::Refused : State::Off;
+  auth.state = !answered || pod->etcd->auth_enabled ? State::Refused : State::Off;
   if (auth.state == State::Off) return;
   if (!std::exchange(expects_auth_, true) && wanted_password_.empty()) {
     auth.state = State::Unknown;  // until the copy has been read
@@ -149,7 +169,7 @@ void Access::try_login(const etcd::Pool& pool, plan::Observed& observed, Time no
     auth.copy_is_current = password == copied_password_ || !may_copy_password_;
   };
   const bool settled = !password_.empty() && (password_ == wanted_password_ || wanted_password_.empty());
-  if (settled && now - password_proven_ < kLoginProofLasts) return accept(password_);
+  if (answered && settled && now - password_proven_ < kLoginProofLasts) return accept(password_);
   password_proven_ = {};
   std::vector<std::string> tried{""};
   for (const std::string& password : {wanted_password_, password_, copied_password_}) {

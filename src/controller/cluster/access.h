@@ -47,11 +47,14 @@ class Access {
   void expect_auth() { expects_auth_ = true; }
   // For a Role that allows no writes to Secrets. Then the password is remembered only until the operator restarts.
   void do_without_password_copy() { may_copy_password_ = false; }
+  void do_without_issuing() { may_write_secrets_ = false; }
 
  private:
   const Result<Secret>& fetch(const kube::Client& kube, const std::string& ns, const std::string& name);
   void read_credentials(const kube::Client& kube, const api::StaticTls& names, const std::string& domain,
                         plan::Observed& observed, Time now);
+  void weigh_peer_certificates(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed,
+                               Time now);
   void read_passwords(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed);
 
   Router router_;
@@ -65,6 +68,7 @@ class Access {
   Time password_proven_;
   bool expects_auth_ = false;
   bool may_copy_password_ = true;
+  bool may_write_secrets_ = true;
 };
 
 // For other jobs: the members of an EtcdCluster that Kubernetes calls Ready, with its certificates and login. The

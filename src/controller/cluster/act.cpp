@@ -121,6 +121,11 @@ class Actor {
   Result<> operator()(const plan::RemoveMember& remove) const { return etcd(remove.via).remove_member(remove.id); }
   Result<> operator()(const plan::MoveLeader& move) const { return etcd(move.via).move_leader(move.to); }
 
+  Result<> operator()(const plan::EnableDowngrade& enable) const {
+    return etcd(enable.via).enable_downgrade(enable.minor);
+  }
+  Result<> operator()(const plan::CancelDowngrade& cancel) const { return etcd(cancel.via).cancel_downgrade(); }
+
   Result<> operator()(const plan::Maintain& maintain) const { return perform(etcd(maintain.via), maintain.chore); }
 
   Result<> operator()(const plan::ApplyService& apply) const {
@@ -166,7 +171,10 @@ class Actor {
 
   Result<> operator()(const plan::SaveAuthority& save) const {
     const plan::Observed& observed = cluster_.observed;
-    return put(changed_authority(access_.secret(observed.authority.name), save, observed, wall_time()), save.owned);
+    auto saved =
+        put(changed_authority(access_.secret(observed.authority.name), save, observed, wall_time()), save.owned);
+    if (failed_with(saved, Code::Forbidden)) access_.do_without_issuing();
+    return saved;
   }
 
   Result<> operator()(const plan::IssueCertificate& issue) const {

@@ -179,9 +179,10 @@ class ClusterJob : public Job {
       return pod.ready && !pod.report;
     });
     memory.salvager->inform(observed, asked);
-    access.try_login(context_.pool, observed, wall_time());
-    observed.checkup = memory.examiner.examine(context_.pool, healthy_members(access, observed, statuses),
-                                               memory.at_rest, wall_time());
+    // At first sight too, or each restart of the operator would turn `Consistent` Unknown for a moment.
+    const bool may_hash = memory.at_rest || (memory.phase.empty() && !lacks_a_member(observed));
+    observed.checkup =
+        memory.examiner.examine(context_.pool, healthy_members(access, observed, statuses), may_hash, wall_time());
     look.plan = plan::make_plan(observed, options_.settings, wall_time());
     return look;
   }

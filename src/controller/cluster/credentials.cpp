@@ -59,7 +59,10 @@ Result<> check(const TlsFiles& files, const Result<TlsFiles>& verifier, const st
 }  // namespace
 
 Result<TlsFiles> tls_files_in(const Secret& secret, TlsRole role, const std::string& extra_ca) {
-  const std::string prefix = kKeyPrefixes.at(std::to_underlying(role));
+  // The server's Secret may stand in for the peers'.
+  const bool stands_in = role == TlsRole::Peer && secret.data.contains("server.crt") &&
+                         !secret.data.contains("peer.crt") && !secret.data.contains("tls.crt");
+  const std::string prefix = kKeyPrefixes.at(std::to_underlying(stands_in ? TlsRole::Server : role));
   std::vector<std::string> missing;
   const auto either = [&](const std::string& original, const std::string& standard, bool required) {
     std::string value = secret.value(secret.data.contains(original) ? original : standard);

@@ -4,8 +4,8 @@
 
 namespace etcdop::controller {
 
-// Asks each pod's launcher and etcd, all at once. A pod that does not answer is simply left without an answer.
-// Returns, in the order of the pods, the whole status of each etcd that answered.
-std::vector<etcd::Status> ask_members(const etcd::Pool& pool, const Access& access, plan::Observed& observed);
+// Asks each pod's launcher and etcd, all at once, and finds the password that they accept. A pod that does not answer
+// is simply left without an answer. Returns, in the order of the pods, the whole status of each etcd that answered.
+std::vector<etcd::Status> ask_members(const etcd::Pool& pool, Access& access, plan::Observed& observed);
 
 }  // namespace etcdop::controller

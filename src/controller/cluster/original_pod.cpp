@@ -2,6 +2,7 @@
 
 #include "api/format.h"
 #include "api/names.h"
+#include "api/releases.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "plan/manifests/manifests.h"
@@ -28,7 +29,7 @@ std::optional<api::Program> program_in(const Json& object, const Json& container
     repository.resize(colon);
   }
   if (!version) version = api::parse_version(string_at(object, {"metadata", "annotations", api::kVersionAnnotation}));
-  if (!version || version->minor < 1) return std::nullopt;
+  if (!version || version->minor < api::releases().front().minor) return std::nullopt;
   return api::Program{repository + ":v" + version->text(), *version};
 }
 

@@ -2,11 +2,12 @@
 
 #include <filesystem>
 
-#include "backup/series.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "controller/backup/location.h"
 #include "controller/backup/restore_target.h"
+#include "controller/backup/seed.h"
+#include "controller/recovery/minor_change.h"
 #include "plan/view.h"
 
 namespace etcdop::controller {
@@ -26,6 +27,8 @@ std::filesystem::path scratch_folder() {
 }
 std::string scratch_bucket(const std::string& cluster_uid) { return "survivors-" + cluster_uid; }
 
+plan::Found as_finding(std::string finding) { return {.finding = std::move(finding)}; }
+
 class Runner {
  public:
   Runner(Depot& depot, const Assignment& assignment, const std::stop_token& stop)
@@ -42,8 +45,16 @@ class Runner {
         return prepare();
       case plan::Errand::Kind::Check:
         return on_copy(copy, {Task::Kind::Inspect}).transform([&](const Outcome& read) {
-          return plan::Found{copy, seed_for(read), minor_of(read)};
+          return plan::Found{copy, seed_from(read)};
         });
+      case plan::Errand::Kind::FindV2Keys:
+        return find_v2_keys(depot_.context.pool, job_.members).transform(as_finding);
+      case plan::Errand::Kind::FlushLog:
+        return flush_logs(depot_.context.pool, job_.members, stop_).transform([] { return plan::Found{}; });
+      case plan::Errand::Kind::Preserve:
+        return preserve(depot_, job_, stop_).transform(as_finding);
+      case plan::Errand::Kind::CheckLogins:
+        return check_logins(depot_.context.pool, job_.members, stop_).transform(as_finding);
       case plan::Errand::Kind::Deliver:
         break;
     }
@@ -87,20 +98,22 @@ class Runner {
     return perform(task);
   }
 
-  static api::Seed seed_for(const Outcome& outcome) {
-    return {outcome.sha256, backup::revision_bump(outcome.revision, 0, wall_time())};
-  }
-  static int minor_of(const Outcome& outcome) {
-    return api::parse_version(outcome.etcd_version).value_or(api::Version{}).minor;
+  [[nodiscard]] api::Seed seed_from(const Outcome& outcome) const {
+    std::int64_t seen = 0;
+    if (cluster_.record && cluster_.record->incident) {
+      for (const plan::Sighting& sighting : cluster_.record->incident->sightings)
+        seen = std::max(seen, sighting.revision);
+    }
+    return seed_for(outcome, cluster_.record, seen);
   }
 
-  static plan::Found found(plan::Copy copy, const Outcome& outcome) {
+  [[nodiscard]] plan::Found found(plan::Copy copy, const Outcome& outcome) const {
     copy.key = outcome.key;
     copy.revision = std::max(copy.revision, outcome.revision);
     if (copy.survivor.empty()) copy.cluster_id = parse_hex(outcome.cluster_id).value_or(0);
     // To the second, as the record stores it.
     if (outcome.time) copy.time = std::chrono::floor<std::chrono::seconds>(*outcome.time);
-    return {std::move(copy), seed_for(outcome), minor_of(outcome), outcome.damage};
+    return {std::move(copy), seed_from(outcome), outcome.damage};
   }
 
   // The last segment of a change log may land just after its cluster has gone.

@@ -14,6 +14,8 @@ struct Depot {
   backup::Workers workers;
 };
 
+using NamedTargets = std::map<std::string, etcd::Target>;
+
 // One errand, with all that it needs of the pass that asked for it.
 struct Assignment {
   plan::Errand errand;
@@ -22,6 +24,7 @@ struct Assignment {
   // For a rescue. Without a handover, the survivor's etcd is asked.
   etcd::Target survivor;
   std::optional<backup::Handover> handover;
+  NamedTargets members;  // that are in touch with a quorum
 };
 
 // Takes as long as its transfer does.

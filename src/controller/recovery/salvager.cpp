@@ -16,9 +16,10 @@ constexpr Duration kBackupCheckInterval = 60s;
 // Then the handover is tried all the same, so that its failure is reported.
 constexpr Duration kPatienceWithOrders = 10s;
 
-// Only a store's contents and the founders' needs can change under an errand that has succeeded.
+// For those whose answer can change once they have succeeded.
 Duration pause_after_success(Kind kind) {
   if (kind == Kind::Deliver) return 300ms;
+  if (kind == Kind::FindV2Keys || kind == Kind::CheckLogins) return 10s;
   return kind == Kind::Survey ? Duration(30s) : Duration(24h * 365);
 }
 
@@ -90,6 +91,10 @@ void Salvager::follow(const plan::Errands& errands, const plan::Observed& observ
     const int failures = run.failures;
     lock.unlock();
     Assignment assignment{errand, observed, spec_in_force(observed)};
+    for (const plan::Pod& pod : observed.pods) {
+      if (observed.record && pod.etcd && pod.etcd->linearizable && pod.etcd->cluster_id == observed.record->cluster_id)
+        assignment.members[pod.name] = access.target_for(pod);
+    }
     if (errand.kind != Kind::Rescue || equip_rescue(assignment, access, failures, run.wanted_since))
       start(run, std::move(assignment));
   }
@@ -116,7 +121,7 @@ void Salvager::start(Run& run, Assignment assignment) {
     if (stop.stop_requested()) return;
     if (!result) {
       const Key cluster{assignment.observed.namespace_name, assignment.observed.name};
-      log::warning("a step of the recovery failed", {{"cluster", cluster.text()}, {"error", result.error().message}});
+      log::warning("a background task failed", {{"cluster", cluster.text()}, {"error", result.error().message}});
     }
     std::unique_lock lock(mutex_);
     run.failures = result ? 0 : run.failures + 1;

@@ -103,7 +103,7 @@ bool still_asked(const api::ClusterSpec& spec, const Record& record, const HeldE
 }
 
 std::string shape_of(const View& view, const api::ClusterSpec& spec) {
-  const Template from{spec.pod, {wanted_secrets(view.observed.name, spec)}, spec.advertise_client_urls};
+  const Template from{spec.pod, {named_secrets(view.observed.name, spec)}, spec.advertise_client_urls};
   return to_hex(stable_hash(from.id() + spec.repository + spec.image));
 }
 

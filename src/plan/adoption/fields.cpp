@@ -165,7 +165,7 @@ Fields shortfall_of(const Observed& observed, const Pod& pod, const Claim* claim
   const std::string host = host_of_peer(pod.original->peer_url);
   const std::string stem = pod.name + "." + observed.name + "." + observed.namespace_name + ".svc";
   compare("pod.ClusterDomain", text_value(host.substr(std::min(stem.size(), host.size()))));
-  if (tls_value(pod.secrets) != tls_value(wanted_secrets(observed.name, spec))) fields["TLS"] = tls_value(pod.secrets);
+  if (tls_value(pod.secrets) != tls_value(named_secrets(observed.name, spec))) fields["TLS"] = tls_value(pod.secrets);
   return fields;
 }
 

@@ -34,6 +34,8 @@ Verdict compare(const Patient& patient, std::vector<Fingerprint> all) {
 
 // A difference counts once it has been seen twice, since a hash can race with a compaction.
 Verdict verdict_on(const Patient& patient) {
+  // A member has nobody to differ from, though it may be corrupt.
+  if (patient.voters.size() == 1) return {Verdict::Kind::Equal};
   const Verdict last = compare(patient, patient.checkup.fingerprints);
   const bool stands =
       last.kind == Verdict::Kind::Equal || last == compare(patient, patient.checkup.earlier_fingerprints);
@@ -127,6 +129,8 @@ api::Condition consistency_condition(const Patient& patient) {
             "etcd refuses writes under a CORRUPT alarm that names no present member; it can be disarmed once etcdctl "
             "endpoint hashkv --cluster shows equal hashes"};
   }
+  if (verdict.kind == Verdict::Kind::Unknown)
+    return {"Consistent", false, "NotCompared", "no majority of the members has given a hash of its data yet", true};
   return {"Consistent", true, "NoDifferenceFound", ""};
 }
 

@@ -41,7 +41,7 @@ void describe_upkeep(const Patient& patient, api::ClusterStatus& status) {
 
   for (const api::Condition& condition : {consistency_condition(patient), space_condition(patient)}) {
     const auto degraded = std::ranges::find(status.conditions, "Degraded", &api::Condition::type);
-    if (!condition.holds && condition.reason != "NearQuota" && degraded != status.conditions.end() && !degraded->holds)
+    if (condition.fails() && condition.reason != "NearQuota" && degraded != status.conditions.end() && !degraded->holds)
       *degraded = {"Degraded", true, condition.reason, condition.message};
     status.conditions.push_back(condition);
   }
@@ -51,7 +51,7 @@ std::vector<Event> upkeep_notices(const api::ClusterStatus& status) {
   std::vector<Event> notices;
   for (const char* type : {"Consistent", "HasSpace"}) {
     const api::Condition* condition = api::find_condition(status.conditions, type);
-    if (condition != nullptr && !condition->holds) notices.push_back({condition->reason, condition->message, true});
+    if (condition != nullptr && condition->fails()) notices.push_back({condition->reason, condition->message, true});
   }
   return notices;
 }

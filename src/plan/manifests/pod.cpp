@@ -1,4 +1,5 @@
 #include "api/names.h"
+#include "api/releases.h"
 #include "base/json.h"
 #include "plan/manifests/manifests.h"
 #include "plan/names.h"
@@ -182,7 +183,10 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
   add_volumes(pod, policy, spec);
   if (pod.note.inherited) keep_original_user(policy, platform, spec["securityContext"]);
   // Only the founders of a restore need etcdutl.
-  if (pod.orders.seed) spec["initContainers"][0]["command"].push_back("--restore");
+  if (pod.orders.seed) {
+    const int minor = pod.program.version.minor;
+    spec["initContainers"][0]["command"].push_back(api::tool_name("etcdutl", api::tools_for(minor).value_or(minor)));
+  }
 
   Json& etcd = spec["containers"][0];
   for (const Json& variable : at(policy, {"etcdEnv"})) etcd["env"].push_back(variable);

@@ -55,7 +55,7 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
-// Work that is too slow for a pass, and that changes nothing in the cluster. Equal errands are run once.
+// Work that is too slow for a pass, and that changes no key and no member. Equal errands are run once.
 struct Errand {
   enum class Kind {
     Rescue,   // copy the data of `copy.survivor`
@@ -63,6 +63,11 @@ struct Errand {
     Prepare,  // make a snapshot of that state
     Check,    // read `copy` through
     Deliver,  // send `copy` to the founders
+    // Around a change of minor version. Each may have a `finding`.
+    FindV2Keys,
+    FlushLog,     // have every member save a raft snapshot, so that no earlier entry is replayed again
+    Preserve,     // store a snapshot, if the cluster has a store. The finding is the object
+    CheckLogins,  // find users whose empty password only some members accept
   };
   Kind kind = Kind::Survey;
   Copy copy;
@@ -79,8 +84,8 @@ struct Errands {
 struct Found {
   Copy copy;
   api::Seed seed;      // empty after a survey, which reads no data
-  int minor = 0;       // of the etcd that wrote it, if that is known
   std::string damage;  // why a backup ends earlier than it should
+  std::string finding;
 };
 
 struct Salvage {

@@ -180,8 +180,9 @@ Search search_sources(const View& view, bool beyond_repair) {
 Search search_backup(const View& view) {
   Search search = Searcher(view, "birth").at_birth();
   const int minor = founding_target(view).revision.version.minor;
-  if (search.best && search.best->minor > minor) {
-    search.waiting = "a spec.version of at least 3." + std::to_string(search.best->minor) + ", which wrote the backup";
+  if (search.best && search.best->seed.minor > minor) {
+    search.waiting =
+        "a spec.version of at least " + api::minor_text(search.best->seed.minor) + ", which wrote the backup";
   } else if (search.best && !search.best->damage.empty() && !view.spec.recovery.automatic) {
     search.waiting = "an EtcdRestore to a point before the damage in the backup: " + search.best->damage;
   }

@@ -73,8 +73,8 @@ Record revive(const View& view, const std::vector<Trace>& traces, const Note& ne
 
 // The member's peers dial it with TLS, and nothing says with which Secrets. Those of an earlier object's pod go with
 // it.
-bool lacks_peer_secret(const View& view, const Trace& trace) {
-  if (!trace.note.peer_url.starts_with("https:") || !wanted_secrets(view.observed.name, view.spec).peer_secret.empty())
+bool cannot_reach_peers(const View& view, const Trace& trace) {
+  if (!trace.note.peer_url.starts_with("https:") || !wanted_secrets(view.observed, view.spec).peer_secret.empty())
     return false;
   const Pod* pod = named(view.observed.pods, trace.name);
   // The original's members all mount the same Secrets, whatever its spec says by now.
@@ -110,7 +110,7 @@ Decision begin(const View& view) {
   });
   if (newest != traces.end() && newest->note.may_have_run && view.has(Safeguard::Revival)) {
     if (std::ranges::any_of(traces, [&](const Trace& trace) {
-          return trace.note.token == newest->note.token && lacks_peer_secret(view, trace);
+          return trace.note.token == newest->note.token && cannot_reach_peers(view, trace);
         })) {
       return {.waiting = "this cluster cannot be revived: its members use peer TLS; put back the spec.TLS that it had"};
     }

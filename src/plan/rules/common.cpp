@@ -1,5 +1,6 @@
 #include <array>
 
+#include "api/releases.h"
 #include "plan/names.h"
 #include "plan/quorum.h"
 #include "plan/rules/rules.h"
@@ -33,7 +34,7 @@ Decision remove_member(const View& view, const MemberView& member, const std::st
   const std::uint64_t id = member.listed->id;
   Step step{RemoveMember{view.via_any(id), id}, "removing member " + member.name + ": " + why, std::move(events)};
   // Removing the leader outright would stall writes for an election timeout.
-  if (member.leader && member.pod->program.version.can_move_leader()) {
+  if (member.leader && api::has(member.pod->program.version, api::Feature::MoveLeader)) {
     const MemberView* next =
         view.first([&](const MemberView& other) { return other.dependable() && !other.leader; },
                    [&](const MemberView& other) { return change_for(view, other) != Change::None; });
@@ -45,15 +46,17 @@ Decision remove_member(const View& view, const MemberView& member, const std::st
   return when_removable(view, id, member.name, take(std::move(step)));
 }
 
-Record plan_epoch(const View& view, int epoch, std::string token) {
-  const Target target = founding_target(view);
+Record plan_epoch(const View& view, int epoch, std::string token, const std::optional<api::Seed>& seed) {
+  const Target target = founding_target(view, seed ? seed->minor : 0);
   Record record{.owner_uid = view.observed.uid,
                 .epoch = epoch,
                 .token = std::move(token),
                 .cluster_minor = target.revision.version.minor,
                 .settled_version = target.revision.version,
                 .templates = {{target.revision.template_id, target.from}},
-                .spec = view.spec};
+                .spec = view.spec,
+                .first_revision = seed ? seed->first_revision : 0,
+                .seed = seed};
   if (view.record != nullptr) record.adoption = view.record->adoption;
   for (int i = 0; i < view.spec.size; ++i) {
     const std::string name = new_member_name(view.observed.name, view.observed.entropy + i);
@@ -115,8 +118,7 @@ bool may_vote_before_start(const View& view, const MemberView& joiner) {
   if (view.quorum || joiner.stage != Member::Stage::Joining) return false;
   if (view.membership != nullptr) return joiner.voter();
   // An etcd that is restarted without a quorum answers no client. If this guess is wrong, etcd refuses the join.
-
-  return view.record->cluster_minor < 4 && view.any([](const MemberView& member) {
+  return !view.cluster_has(api::Feature::Learners) && view.any([](const MemberView& member) {
     return member.active() && member.report() != nullptr && member.report()->steady && !member.report()->answering;
   });
 }

@@ -9,10 +9,9 @@ Decision restore(const View& view) {
   const auto& request = view.observed.restore;
   if (!request || (view.record != nullptr && std::ranges::contains(view.record->restores, request->id))) return {};
   const int epoch = view.record == nullptr ? 1 : view.record->epoch + 1;
-  Record record = plan_epoch(view, epoch, to_hex(view.observed.entropy));
+  Record record = plan_epoch(view, epoch, to_hex(view.observed.entropy), request->seed);
   if (view.record != nullptr) record.restores = view.record->restores;
   record.restores.push_back(request->id);
-  record.seed = request->seed;
   record.last_recovery = {view.now, "EtcdRestore " + request->name};
   const std::string what =
       "starting epoch " + std::to_string(epoch) + " from the backup of EtcdRestore " + request->name;

@@ -29,8 +29,7 @@ bool planned_for_another_spec(const View& view) {
 }
 
 Decision plan_again(const View& view, const std::string& why) {
-  Record record = plan_epoch(view, view.record->epoch, view.record->token);
-  record.seed = view.record->seed;
+  Record record = plan_epoch(view, view.record->epoch, view.record->token, view.record->seed);
   record.restores = view.record->restores;
   record.last_recovery = view.record->last_recovery;
   record.origin = view.record->origin;

@@ -127,7 +127,7 @@ Decision add(const View& view, const MemberView& joiner) {
     return wait_for(down->name + " to return, since etcd adds no member while a voter is down");
   }
   if (would_be_locked_out(view, joiner)) return wait_for(joiner.name + " and its peers to trust each other");
-  const bool learner = view.record->cluster_minor >= 4 && view.has(Safeguard::Learners);
+  const bool learner = view.cluster_has(api::Feature::Learners) && view.has(Safeguard::Learners);
   Decision decision = take({AddMember{view.via_any(), joiner.peer_url, learner},
                             "adding " + joiner.name + (learner ? " as a learner" : " as a voter")});
   return learner ? decision : when_voter_can_be_added(view, std::move(decision));

@@ -1,5 +1,6 @@
 #include "plan/rules/maintain.h"
 
+#include "api/releases.h"
 #include "plan/quorum.h"
 #include "plan/target.h"
 
@@ -59,7 +60,7 @@ Patient patient_of(const View& view) {
   for (const MemberView& member : view.members) {
     if (!member.voter()) continue;
     patient.voters.push_back({member.name, member.id, member.healthy, member.leader,
-                              member.healthy && member.pod->program.version.can_move_leader()});
+                              member.healthy && api::has(member.pod->program.version, api::Feature::MoveLeader)});
   }
   return patient;
 }

@@ -28,15 +28,17 @@ Decision open_incident(const View& view) {
 
 void seed_from(const View& view, const Found& found, Record& record) {
   record.seed = found.seed;
+  record.first_revision = found.seed.first_revision;
   record.origin = {found.copy};
   record.last_recovery = {view.now, source_name(view, found.copy), found.copy.revision};
 }
 
 Decision start_epoch(const View& view, const Search& search, const std::string& loss) {
   // The same token on a second try, so that what the first left behind is cleared away as ours.
-  Record record = plan_epoch(view, view.record->epoch + 1, to_hex(stable_hash(view.record->incident->id)));
+  Record record = plan_epoch(view, view.record->epoch + 1, to_hex(stable_hash(view.record->incident->id)),
+                             search.best ? std::optional(search.best->seed) : std::nullopt);
   record.restores = view.record->restores;
-  record.last_recovery = {view.now, "empty"};
+  record.last_recovery = {view.now, kEmptySource};
   if (search.best) {
     seed_from(view, *search.best, record);
     Record replaced = *view.record;

@@ -79,7 +79,8 @@ void follow_membership(const View& view, Record& record, std::vector<Event>& eve
 
 bool is_missing(const MemberView& member) {
   // One that only the operator cannot talk to, for want of a login or a certificate, is not missing.
-  if (member.active()) return !member.healthy && !(member.serving() && member.pod->ready);
+  if (member.active())
+    return !member.healthy && !(member.serving() && (member.pod->ready || member.report()->defragmenting));
   return !member.awaits_grant() && !member.reports(api::Report::State::Running);
 }
 

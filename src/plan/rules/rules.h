@@ -20,22 +20,24 @@ struct Decision {
   int min_available = 0;  // that the disruption budget must hold meanwhile
   bool wants_trial = false;
   RecoveryState recovery;
+  std::optional<api::Condition> version_problem;  // Upgrading or Degraded, while a change of minor is held up
 };
 
 using Rule = Decision (*)(const View&);
 
-Decision begin(const View& view);      // there is no record: revive a cluster, or plan a new one
-Decision adopt(const View& view);      // mark the original's pods and claims, and release held edits
-Decision restore(const View& view);    // start a new epoch from a snapshot
-Decision recover(const View& view);    // start one from what is left, when the quorum cannot return
-Decision found(const View& view);      // start the founders, all at once
-Decision remember(const View& view);   // bring the record into line with etcd
-Decision hibernate(const View& view);  // stop every pod
-Decision trust(const View& view);      // restart one etcd on new CAs
-Decision heal(const View& view);       // remove members that will not come back
-Decision join(const View& view);       // bring in one new member
-Decision shrink(const View& view);     // remove one member too many
-Decision roll(const View& view);       // restart one member on the target
+Decision begin(const View& view);         // there is no record: revive a cluster, or plan a new one
+Decision adopt(const View& view);         // mark the original's pods and claims, and release held edits
+Decision restore(const View& view);       // start a new epoch from a snapshot
+Decision recover(const View& view);       // start one from what is left, when the quorum cannot return
+Decision found(const View& view);         // start the founders, all at once
+Decision remember(const View& view);      // bring the record into line with etcd
+Decision hibernate(const View& view);     // stop every pod
+Decision change_minor(const View& view);  // prepare an upgrade or a downgrade, and check it afterwards
+Decision trust(const View& view);         // restart one etcd on new CAs
+Decision heal(const View& view);          // remove members that will not come back
+Decision join(const View& view);          // bring in one new member
+Decision shrink(const View& view);        // remove one member too many
+Decision roll(const View& view);          // restart one member on the target
 
 // For `begin`, when `record` has members that coreos/etcd-operator made.
 Decision take_over(const View& view, Record record);
@@ -62,7 +64,7 @@ Step save(const View& view, Record record, std::string reason, std::vector<Event
 Decision remove_member(const View& view, const MemberView& member, const std::string& why,
                        std::vector<Event> events = {});
 // A record for a new epoch, whose founders have yet to be granted their start.
-Record plan_epoch(const View& view, int epoch, std::string token);
+Record plan_epoch(const View& view, int epoch, std::string token, const std::optional<api::Seed>& seed = {});
 // For a member whose template went with a lost record: its own image, on the target's template, which `record` gains.
 Revision stand_in_revision(const View& view, const std::string& peer_url, const Revision& known, bool durable,
                            Record& record);

@@ -2,12 +2,13 @@
 // should not open the data to everyone.
 
 #include "plan/upkeep/upkeep.h"
+#include "plan/versions.h"
 
 namespace etcdop::plan {
 
 void keep_auth(const View& view, std::vector<Step>& steps) {
   const Auth& auth = view.observed.auth;
-  if (view.spec.root_secret.empty() || !auth.secret_problem.empty() || !view.quorum) return;
+  if (view.spec.root_secret.empty() || !auth.secret_problem.empty() || !view.quorum || auth_must_wait(view)) return;
   if (auth.state == Auth::State::Off) {
     steps.push_back({EnableAuth{view.via()}, "turning on etcd's auth", {{"AuthEnabled", "etcd's auth is on"}}});
   } else if (auth.state == Auth::State::OldPassword) {

@@ -1,30 +1,21 @@
-// The flags that differ from one etcd to the next. An etcd that does not know a flag exits.
+#include <format>
 
 #include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
-namespace {
-
-bool can_skip_peer_address_check(const api::Version& version) {
-  return version.minor >= 4 || (version.minor == 3 && version.patch >= 16) ||
-         (version.minor == 2 && version.patch >= 28);
-}
-
-}  // namespace
 
 api::Program program_for(const Template& from, const Revision& revision) {
   api::Program program{revision.image, revision.version};
-  // The user's environment wins: from 3.4, a setting given both ways is fatal.
-  const auto set_by_user = [&](const char* variable) { return from.pod.env_names.contains(variable); };
-  // Keeps a returning member from deposing the leader. It is the default from 3.5.
-  if (revision.version.minor == 4 && !set_by_user("ETCD_PRE_VOTE")) program.flags.emplace_back("--pre-vote=true");
-  // etcd would match a wildcard certificate against the reverse lookup of a peer's address, which often gives the
-  // client Service or nothing. Peers are still verified against the CA.
-  if (!from.tls.secrets.peer_secret.empty() && can_skip_peer_address_check(revision.version) &&
-      !set_by_user("ETCD_PEER_SKIP_CLIENT_SAN_VERIFICATION") &&
-      !set_by_user("ETCD_EXPERIMENTAL_PEER_SKIP_CLIENT_SAN_VERIFICATION")) {
-    program.flags.emplace_back(revision.version.minor >= 6 ? "--peer-skip-client-san-verification=true"
-                                                           : "--experimental-peer-skip-client-san-verification=true");
+  // A cluster that was taken over may be newer than the table.
+  const api::Release* known = api::release_of(revision.version.minor);
+  for (const api::Release::Flag& flag : (known != nullptr ? *known : api::releases().back()).flags) {
+    // The user's environment wins: etcd exits if a setting is given both ways.
+    const bool set_by_user = std::ranges::any_of(api::variables_for(flag.name), [&](const std::string& variable) {
+      return from.pod.env_names.contains(variable);
+    });
+    const bool applies = !flag.only_with_peer_tls || !from.tls.secrets.peer_secret.empty();
+    if (applies && !set_by_user && revision.version.patch >= flag.from_patch)
+      program.flags.push_back(std::format("--{}={}", flag.name, flag.value));
   }
   return program;
 }

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "api/names.h"
+#include "api/releases.h"
 #include "backup/snapshot.h"
 #include "base/text.h"
 #include "controller/cluster/fresh_read.h"
@@ -137,7 +138,8 @@ Result<Words> etcdctl_command(const Session& session, const std::vector<plan::Po
   const Words& given = session.arguments.passed_on;
   Words command{"/usr/local/bin/etcdctl"};
   // Before 3.4 it speaks v2 unless told, and those images have `env`.
-  if (pods.front().program.version.minor < 4) command.insert(command.begin(), {"env", "ETCDCTL_API=3"});
+  if (!api::has(pods.front().program.version, api::Feature::EtcdctlDefaultsToV3))
+    command.insert(command.begin(), {"env", "ETCDCTL_API=3"});
   Words endpoints;
   for (const plan::Pod& pod : pods) {
     const std::string host = pod.note       ? plan::host_of_peer(pod.note->peer_url)

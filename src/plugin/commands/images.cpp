@@ -3,6 +3,7 @@
 #include "api/image.h"
 #include "api/restore.h"
 #include "base/text.h"
+#include "plan/versions.h"
 #include "plugin/commands/commands.h"
 #include "plugin/forecast.h"
 #include "plugin/operator.h"
@@ -95,7 +96,7 @@ Result<Json> images_for(const std::vector<Json>& manifests, const Arguments& arg
     if (!launcher.empty() && (*spec || is_kind(object, "ExternalEtcd"))) need(launcher, object);
     if (!*spec) continue;
     const api::Version wanted = (*spec)->version.value_or(settings->default_version);
-    for (const api::Version& version : upgrade_path(oldest.value_or(wanted), wanted, *settings))
+    for (const api::Version& version : plan::upgrade_path(oldest.value_or(wanted), wanted, *settings))
       need(api::etcd_image(**spec, version, {.digests = settings->images.digests}), object);
   }
   Json all = Json::array();

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "api/names.h"
+#include "api/releases.h"
 #include "controller/job.h"
 #include "plan/names.h"
 #include "plugin/commands/commands.h"
@@ -18,7 +19,7 @@ constexpr Duration kPatienceWithMember = 1min;
 constexpr char kRestartedAt[] = "kubectl.kubernetes.io/restartedAt";
 
 bool can_move_leader(const SeenMember& leader) {
-  return api::parse_version(leader.version).value_or(api::Version{}).can_move_leader();
+  return api::has(api::version_in(leader.version), api::Feature::MoveLeader);
 }
 
 Result<SeenMember> leader_in(const Look& look) {

@@ -1,12 +1,13 @@
 // Continuous backup and point-in-time restore against real etcd.
 
+#include <deque>
 #include <format>
 #include <future>
 #include <set>
 
 #include "base/text.h"
 #include "e2e/harness/workload.h"
-#include "unit/backup/fixture.h"
+#include "unit/backup/continuous.h"
 
 namespace etcdop::backup {
 namespace {
@@ -16,107 +17,9 @@ using e2e::eventually;
 using e2e::items_of;
 using e2e::must;
 using e2e::Workload;
+using etcd::Operation;
 using testing::AllOf;
 using testing::HasSubstr;
-
-// A worker that follows a cluster until this goes.
-class Follower {
- public:
-  explicit Follower(Task task) {
-    task.kind = Task::Kind::Follow;
-    const auto hear = [this](const Progress& progress) {
-      const std::scoped_lock lock(mutex_);
-      if (progress.log) state_ = *progress.log;
-      if (progress.log && progress.log->snapshot && !progress.log->snapshot->sha256.empty())
-        snapshots_.push_back(*progress.log->snapshot);
-    };
-    ended_ = std::async(std::launch::async, [=, this] { return refusal(supervise(task, hear, stop_.get_token())); });
-  }
-  ~Follower() { stop_.request_stop(); }
-
-  LogState state() const {
-    const std::scoped_lock lock(mutex_);
-    return state_;
-  }
-  std::vector<Outcome> snapshots() const {
-    const std::scoped_lock lock(mutex_);
-    return snapshots_;
-  }
-  void wait_until(const std::string& what, const std::function<bool(const LogState&)>& holds) const {
-    eventually(what, [&] { return has_ended() || holds(state()); }, 1min);
-    if (has_ended()) throw e2e::Failure("waiting until " + what + ": " + ended_.get());
-  }
-  void wait_for(std::int64_t revision) const {
-    wait_until("it is stored", [&](const LogState& state) { return state.revision >= revision; });
-  }
-  // As a user would, by the time alone.
-  void catch_up() const {
-    wait_until("all is stored", [now = wall_time()](const LogState& state) { return state.complete_to > now; });
-  }
-  std::string end() const {
-    eventually("the worker ends", [&] { return has_ended(); }, 1min);
-    return ended_.get();
-  }
-
- private:
-  bool has_ended() const { return ended_.wait_for(0s) == std::future_status::ready; }
-
-  mutable std::mutex mutex_;
-  LogState state_;
-  std::vector<Outcome> snapshots_;
-  std::stop_source stop_;
-  std::shared_future<std::string> ended_;
-};
-
-// An etcd on a snapshot file.
-class Restored {
- public:
-  explicit Restored(const std::string& file, const std::string& version = "3.5.16",
-                    std::optional<etcd::Login> login = {})
-      : client(
-            etcd::Pool().client({.address = "127.0.0.1", .port = clients_.number(), .login = std::move(login)}, 30s)) {
-    e2e::run("etcdutl snapshot restore " + file + " --data-dir " + folder_ / "data");
-    const std::string url = "http://127.0.0.1:" + std::to_string(clients_.number());
-    process_.emplace("exec $ETCD_OPERATOR_ETCD_DIR/" + version + "/etcd --data-dir " + folder_ / "data" +
-                     " --heartbeat-interval 20 --election-timeout 100 --listen-client-urls " + url +
-                     " --advertise-client-urls " + url +
-                     " --listen-peer-urls http://127.0.0.1:" + std::to_string(peers_.number()));
-    eventually("the restored etcd serves", [&] { return client.health().has_value(); }, 1min);
-  }
-
- private:
-  e2e::TemporaryFolder folder_;
-  etcd::Port clients_;
-  etcd::Port peers_;
-  std::optional<e2e::Process> process_;
-
- public:
-  const etcd::Client client;
-};
-
-class Continuous : public Worker {
- protected:
-  static void SetUpTestSuite() { e2e::set_poll_interval(20ms); }
-
-  Task task_for(const Etcd& etcd) const { return backup_of(etcd, location); }
-  Outcome survey() { return must(run({Task::Kind::Survey, location})); }
-  Result<Outcome> inspect_at(Point point, bool settle = false) {
-    return run({.kind = Task::Kind::Inspect, .location = location, .point = point, .settle_for_last_good = settle});
-  }
-  // Returns the file.
-  std::string exported(const std::string& options = "", const std::string& name = "etcd") const {
-    e2e::run(program() + " export " + folder / "b/" + name + " -o " + folder / "out.db " + options);
-    return folder / "out.db";
-  }
-  std::vector<std::string> files(const std::string& pattern) const {
-    const std::string found = e2e::run("cd " + folder / "b" + " && find . -type f ! -name '.*' -path './" + pattern +
-                                       "' | cut -c3- | LC_ALL=C sort");
-    return found.empty() ? std::vector<std::string>{} : split(found, '\n');
-  }
-  std::vector<std::string> segments() const { return files("etcd_log/0*"); }
-
-  Location location = place("etcd", true);
-};
 
 TEST_F(Continuous, RestoresARandomWorkloadToAnyRevision) {
   const Etcd etcd;
@@ -134,9 +37,6 @@ TEST_F(Continuous, RestoresARandomWorkloadToAnyRevision) {
   workload.run(150);
   follower.reset();
   workload.run(100);
-  // One revision both deletes and puts a key.
-  must(etcd.client.commit({{false, {"k8", "x"}}, {false, {"k9", "y"}}}));
-  must(etcd.client.commit({{true, {"k8", std::string(1, '\0')}}, {false, {"k8", "anew"}}}));
   follower.emplace(task);
   follower->wait_until("there is a second snapshot",
                        [&](const LogState&) { return files("etcd_log/index/*").size() > 1; });
@@ -175,7 +75,7 @@ TEST_F(Continuous, RestoresEveryOlderEtcd) {
     follower.wait_for(last);
     const Outcome state = must(supervise(
         {.kind = Task::Kind::Inspect, .location = place(version, true), .point = {last}}, [](const Progress&) {}, {}));
-    EXPECT_EQ(state.etcd_version, version.substr(0, 4) + "0");
+    EXPECT_EQ(state.minor, api::version_in(version).minor);
     EXPECT_EQ(state.revision, last);
     const std::string file = folder / version;
     EXPECT_THAT(e2e::run(program() + " export " + folder / "b/" + state.key + " -o " + file), HasSubstr(state.sha256));
@@ -265,7 +165,7 @@ TEST_F(Continuous, BeginsATimelineAfterAGapAndForAnotherCluster) {
   EXPECT_EQ(files("*"), stored);
 
   // A watch from exactly the revision that is compacted would miss its delete.
-  must(etcd.client.compact(must(etcd.client.commit({{true, {"0"}}, {false, {"1", "y"}}}))));
+  must(etcd.client.compact(must(etcd.client.commit({Operation::erase({"0"}), Operation::put("1", "y")}))));
   const Time in_the_gap = wall_time();
   follower.emplace(task_for(etcd));
   follower->wait_for(6);
@@ -295,6 +195,48 @@ TEST_F(Continuous, BeginsATimelineAfterAGapAndForAnotherCluster) {
   EXPECT_LE(successor.state().complete_to, lost);
 }
 
+TEST_F(Continuous, WatchesAFollowerAndFallsBackOnTheLeader) {
+  std::deque<etcd::Server> servers;
+  std::vector<std::string> founders;
+  for (const std::string name : {"a", "b", "c"})
+    founders.push_back(name + "=" + servers.emplace_back(api::default_version().text(), name).peer_url());
+  for (etcd::Server& server : servers) {
+    server.add_flag("--initial-cluster=" + join(founders, ","));
+    server.start();
+  }
+  const auto client = [](const etcd::Server& server) { return etcd::Pool().client(server.target(), 30s); };
+  for (const etcd::Server& server : servers)
+    eventually("it serves", [&] { return client(server).health().has_value(); });
+  const auto leads = [&](const etcd::Server& server) {
+    const etcd::Status status = must(client(server).status());
+    return status.leader == status.member_id;
+  };
+  const auto is_watched = [](const etcd::Server& server) {
+    return !e2e::run(std::format("curl -fsS --noproxy '*' http://127.0.0.1:{}/metrics", server.target().port))
+                .contains("etcd_debugging_mvcc_watcher_total 0");
+  };
+  etcd::Server& leader = *std::ranges::find_if(servers, leads);
+  etcd::Server& other = *std::ranges::find_if_not(servers, leads);
+  const Follower follower({.location = location, .members = {leader.target(), other.target()}});
+  follower.catch_up();
+  EXPECT_TRUE(is_watched(other));
+  EXPECT_FALSE(is_watched(leader));
+  other.kill();
+  follower.wait_for(must(client(leader).put("key", "x")));
+}
+
+TEST_F(Continuous, TakesASnapshotWhereCatchingUpWouldStallTheLeader) {
+  const Etcd etcd(api::default_version().text(), {"--unsafe-no-fsync"});
+  std::optional<Follower> follower(task_for(etcd));
+  follower->catch_up();
+  follower.reset();
+  const std::int64_t last = etcd.fill(10'001, 1);
+  follower.emplace(task_for(etcd));
+  follower->wait_for(last);
+  EXPECT_THAT(follower->state().cause, HasSubstr("10001 revisions behind"));
+  EXPECT_EQ(must(inspect_at({})).revision, last);
+}
+
 TEST_F(Continuous, NoticesAnotherHistoryUnderTheSameClusterId) {
   const Etcd etcd;
   etcd.fill(1, 10);
@@ -317,21 +259,16 @@ TEST_F(Continuous, NoticesAnotherHistoryUnderTheSameClusterId) {
 TEST_F(Continuous, TakesSnapshotsAsTheLogGrowsAndPrunesWholeChains) {
   const Etcd etcd;
   // Replay needs no password.
-  const etcd::Login root{"root", "sesame"};
-  must(etcd.client.add_user(root));
-  must(etcd.client.add_role("root"));
-  must(etcd.client.grant_role("root", "root"));
-  must(etcd.client.enable_auth());
+  const etcd::Client client = etcd.turn_auth_on();
   Task task = task_for(etcd);
-  task.members[0].login = root;
+  task.members = {client.target()};
   task.retention = {2};
-  const etcd::Client client = etcd::Pool().client(task.members[0], 30s);
   const Follower follower(task);
   follower.catch_up();
 
-  std::vector<etcd::Change> changes;
+  std::vector<Operation> changes;
   changes.reserve(120);
-  for (int index = 0; index < 120; ++index) changes.push_back({.item = {std::to_string(index)}});
+  for (int index = 0; index < 120; ++index) changes.push_back(Operation::put(std::to_string(index), ""));
   for (std::size_t count = 2; count <= 3; ++count) {
     for (int index = 0; index < 310; ++index) must(client.commit(changes));
     follower.wait_until("there is another snapshot",
@@ -351,7 +288,9 @@ TEST_F(Continuous, TakesSnapshotsAsTheLogGrowsAndPrunesWholeChains) {
   fs::resize_file(folder / "b/" + snapshots[2].key, 9000);
   const Outcome latest = must(inspect_at({}));
   EXPECT_THAT(latest.verify_problem, AllOf(HasSubstr(snapshots[2].key), HasSubstr("truncated")));
-  EXPECT_TRUE(items_of(Restored(exported("", latest.key), "3.5.16", root).client) == items_of(client));
+  EXPECT_TRUE(
+      items_of(Restored(exported("", latest.key), api::default_version().text(), client.target().login).client) ==
+      items_of(client));
 }
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)

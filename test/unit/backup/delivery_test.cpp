@@ -18,7 +18,7 @@ TEST_F(Worker, DeliversOnlyTheSnapshotThatWasVerified) {
   e2e::must(etcd.client.put("key", "in another snapshot"));
   e2e::must(run(backup_of(etcd, place("replaced"))));
 
-  const std::string etcdutl = std::string(std::getenv("ETCD_OPERATOR_ETCD_DIR")) + "/3.5.16/etcdutl";
+  const std::string etcdutl = etcd::program_of(api::default_version().text(), "etcdutl");
   const std::string fingerprint =
       e2e::must(launcher::install_restore_tools(etcdutl, folder / "tools")).substr(launcher::kFingerprintPrefix.size());
   const etcd::Port port;
@@ -50,6 +50,73 @@ TEST_F(Worker, DeliversOnlyTheSnapshotThatWasVerified) {
   EXPECT_TRUE(database.contains("in the verified snapshot"));
   EXPECT_FALSE(database.contains("in another snapshot"));
   EXPECT_TRUE(std::filesystem::is_empty(folder / "staging"));
+}
+
+// A snapshot of the first release, restored into the second.
+class Delivery : public Worker, public testing::WithParamInterface<std::pair<std::string, std::string>> {};
+
+std::vector<std::pair<std::string, std::string>> restorable_pairs() {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (const std::string& version : etcd::all_versions()) pairs.emplace_back(version, version);
+  pairs.emplace_back("3.2.17", api::default_version().text());
+  pairs.emplace_back("3.5.16", api::releases().back().newest().text());
+  return pairs;
+}
+INSTANTIATE_TEST_SUITE_P(Etcd, Delivery, testing::ValuesIn(restorable_pairs()));
+
+TEST_P(Delivery, GivesAClusterThatAnswersAnOldTokenAndHasNoAlarm) {
+  using e2e::must;
+  std::signal(SIGPIPE, SIG_IGN);
+  const auto& [source, target] = GetParam();
+  Etcd etcd(source, {"--quota-backend-bytes=1048576"});
+  const etcd::Client client = etcd.turn_auth_on();
+  const std::int64_t revision = must(client.put("key", "kept"));
+  e2e::eventually("it is full", [&] { return !client.put("ballast", std::string(200'000, 'x')); });
+  e2e::eventually("it has an alarm", [&] { return !must(client.alarms()).empty(); });
+  Task backup = backup_of(etcd, place("snapshot"));
+  backup.members = {client.target()};
+  const Outcome stored = must(run(backup));
+  // Its token now names a raft index that is far past that of a new cluster.
+  for (int entry = 0; entry < 100; ++entry) must(client.alarms());
+  must(client.check_login());
+  etcd.server.kill();
+
+  constexpr std::int64_t kFirst = 3'000'000'000'000;
+  const std::string tools = api::release_of(*api::tools_for(api::version_in(target).minor))->newest().text();
+  const std::string fingerprint =
+      must(launcher::install_restore_tools(etcd::program_of(tools, "etcdutl"), folder / "tools"))
+          .substr(launcher::kFingerprintPrefix.size());
+  const etcd::Port port;
+  const std::string peer_url = etcd.server.peer_url();
+  const launcher::Restore founder({{stored.sha256, kFirst - must(inspect(place("snapshot"))).revision, kFirst},
+                                   "first=" + peer_url,
+                                   "first",
+                                   peer_url,
+                                   "token",
+                                   folder / "tools",
+                                   folder / "staging",
+                                   port.number()});
+  e2e::eventually("the founder listens", [&] { return founder.progress().listening; });
+  must(run({.kind = Task::Kind::Deliver,
+            .location = place("snapshot"),
+            .sha256 = stored.sha256,
+            .receivers = {{"first", "127.0.0.1", port.number(), fingerprint}}}));
+  e2e::eventually("it is unpacked", [&] { return founder.progress().unpacked || !founder.progress().problem.empty(); });
+  ASSERT_EQ(founder.progress().problem, "");
+  std::filesystem::remove_all(etcd.server.data());
+  must(founder.move_to(etcd.server.data()));
+
+  etcd.server.add_flag("--quota-backend-bytes=1073741824");
+  // The second start is from what the first has written.
+  for (int start = 0; start < 2; ++start) {
+    etcd.server.restart_as(target);
+    e2e::eventually("it serves", [&] { return client.health().has_value(); }, 1min);
+    const etcd::KeyValue item = must(client.range({"key"})).items.at(0);
+    EXPECT_EQ(std::tie(item.value, item.mod_revision), std::tuple("kept", revision));
+    EXPECT_TRUE(must(client.alarms()).empty());
+    EXPECT_EQ(must(client.put("new", "x")), kFirst + 1 + start);
+    EXPECT_GT(must(client.status()).index, kFirst);
+  }
 }
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "api/releases.h"
 #include "backup/process.h"
+#include "backup/snapshot.h"
 #include "backup/workers.h"
 #include "e2e/harness/backup_stores.h"
 #include "e2e/harness/wait.h"
@@ -17,6 +19,13 @@ std::string refusal(const Result<T>& result) {
   return result ? "it succeeded" : result.error().message;
 }
 
+// With its SHA-256 after it, as snapshots and segments end.
+inline std::string with_trailer(const std::string& body) {
+  std::string all;
+  e2e::must(with_checksum(stream_of(body))([&](std::string_view bytes) { return all += bytes, Result<>(); }));
+  return all;
+}
+
 inline std::string flipped(std::string bytes, std::size_t offset) {
   bytes[offset] ^= 1;
   return bytes;
@@ -26,8 +35,10 @@ inline std::string flipped(std::string bytes, std::size_t offset) {
 class Worker : public testing::Test {
  protected:
   struct Etcd {
-    explicit Etcd(const std::string& version = "3.5.16")
+    explicit Etcd(const std::string& version = api::default_version().text(),
+                  const std::vector<std::string>& flags = {})
         : server(version), client(etcd::Pool().client(server.target(), 30s)) {
+      for (const std::string& flag : flags) server.add_flag(flag);
       server.start();
       e2e::eventually("etcd serves", [&] { return client.health().has_value(); });
     }
@@ -37,6 +48,16 @@ class Worker : public testing::Test {
       for (int index = 0; index < count; ++index)
         revision = e2e::must(client.put(std::to_string(index), pki::random_bytes(size)));
       return revision;
+    }
+    // Returns a client that logs in as root.
+    [[nodiscard]] etcd::Client turn_auth_on() const {
+      etcd::Target target = server.target();
+      target.login = {"root", "sesame"};
+      e2e::must(client.add_user(*target.login));
+      e2e::must(client.add_role("root"));
+      e2e::must(client.grant_role("root", "root"));
+      e2e::must(client.enable_auth());
+      return etcd::Pool().client(target, 30s);
     }
     etcd::Server server;
     etcd::Client client;

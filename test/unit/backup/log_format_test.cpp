@@ -15,14 +15,6 @@ using testing::HasSubstr;
 // Written by another implementation, from the description in docs/change-log.md.
 std::string sample() { return must(read_file("test/unit/backup/samples/segment-v1")); }
 
-std::string with_checksum(const std::string& body) {
-  const std::string hex = pki::sha256_hex(body);
-  std::string bytes = body;
-  for (std::size_t at = 0; at < hex.size(); at += 2)
-    bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
-  return bytes;
-}
-
 TEST(Segment, VersionOneStaysReadable) {
   const Segment segment = must(decode_segment(sample()));
   EXPECT_EQ(segment.timeline, "000000001-1772197509000-cdf818194e3a8c32");
@@ -36,7 +28,7 @@ TEST(Segment, VersionOneStaysReadable) {
 
   std::string newer = sample().substr(0, sample().size() - 32);
   newer[8] = 2;
-  EXPECT_THAT(refusal(decode_segment(with_checksum(newer))), HasSubstr("newer etcd-operator"));
+  EXPECT_THAT(refusal(decode_segment(with_trailer(newer))), HasSubstr("newer etcd-operator"));
 }
 
 TEST(Segment, NoticesEveryCutAndEveryChangedByte) {
@@ -60,7 +52,7 @@ TEST(Segment, ReadsAnyBytesSafely) {
       const char byte = dice() % 3 == 0 ? '\xff' : static_cast<char>(dice());
       body.replace(offset, dice() % 8 == 0 ? dice() % 40 : dice() % 2, dice() % 8 == 0 ? dice() % 12 : 1, byte);
     }
-    const auto segment = decode_segment(with_checksum(body));
+    const auto segment = decode_segment(with_trailer(body));
     if (!segment) {
       ASSERT_EQ(segment.error().code, Code::Corrupt) << round;
       continue;

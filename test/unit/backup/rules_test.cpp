@@ -172,16 +172,6 @@ TEST(Retention, KeepsTheNewestAndTheLastOfAnotherCluster) {
   EXPECT_EQ(pruned("aa??", {1}), "a0 ?2 ?3");
 }
 
-TEST(RevisionBump, PassesWhatAnyEarlierRestoreReached) {
-  const Time now = on("2027-01-15T10:20:00");
-  const std::int64_t first = 500 + revision_bump(500, 900, now);
-  // A minute and a million writes later the cluster is gone, and the same snapshot is restored again.
-  EXPECT_GT(500 + revision_bump(500, 0, now + 1min), first + 1'000'000);
-  EXPECT_GT(500 + revision_bump(500, 3 * first, now), 3 * first);
-  EXPECT_GT(revision_bump(3 * first, 0, now), 0);
-  EXPECT_LT(first, std::int64_t{1} << 53);
-}
-
 TEST(PlatformStore, GivesEachNamespaceABucketOfItsOwn) {
   EXPECT_EQ(platform_bucket("etcd-backups", "shop"), "etcd-backups-shop");
   EXPECT_EQ(platform_bucket("p", "a--b"), "p-a-b-90827a2e56361a8fd772");

@@ -1,5 +1,6 @@
 // The formats, and etcd-backup-worker against real etcd.
 
+#include <format>
 #include <future>
 
 #include "backup/series.h"
@@ -76,7 +77,7 @@ TEST(Formats, EncryptionNoticesEveryKindOfChange) {
 }
 
 TEST_F(Worker, ReadsTheRevisionAndVersionOfEveryEtcd) {
-  for (const std::string version : {"3.1.12", "3.2.17", "3.3.15", "3.4.23", "3.5.16"}) {
+  for (const std::string& version : etcd::all_versions()) {
     const Etcd etcd(version);
     const std::string minor = version.substr(0, 4) + "0";
     e2e::eventually("the cluster has a version", [&] { return must(etcd.client.versions()).cluster == minor; });
@@ -86,12 +87,44 @@ TEST_F(Worker, ReadsTheRevisionAndVersionOfEveryEtcd) {
       const Outcome stored = must(run(backup_of(etcd, place("plain"))));
       const Outcome found = must(inspect(place("plain")));
       EXPECT_EQ(stored.etcd_version, version);
-      EXPECT_EQ(found.etcd_version, minor);
+      EXPECT_EQ(found.minor, api::version_in(version).minor);
       EXPECT_EQ(found.revision, revision) << version << " " << size;
       EXPECT_EQ(found.sha256, pki::sha256_hex(must(read_file(folder / "b/plain"))));
       EXPECT_EQ(found.sha256, stored.sha256);
     }
   }
+}
+
+TEST_F(Worker, VerifiesASnapshotOfEveryEtcd) {
+  for (const std::string& version : etcd::all_versions()) {
+    const Etcd etcd(version);
+    etcd.fill(3, 10);
+    Task task = backup_of(etcd, place("plain"));
+    task.verify = true;
+    const Outcome stored = must(run(task));
+    EXPECT_EQ(stored.verify_problem, "") << version;
+    EXPECT_FALSE(stored.lacks_v2_keys) << version;
+  }
+}
+
+TEST_F(Worker, TellsASnapshotThatIsTooNewForItsTools) {
+  Etcd etcd("3.5.16");
+  e2e::eventually("the cluster has a version", [&] { return !must(etcd.client.versions()).cluster.empty(); });
+  must(run(backup_of(etcd, place("future"))));
+  std::string database = must(read_file(folder / "b/future"));
+  database.resize(database.size() - 32);
+  for (std::size_t at = 0; (at = database.find("clusterVersion3.5.0", at)) != std::string::npos;)
+    database.replace(at, 19, "clusterVersion3.9.0");
+  must(replace_file(folder / "b/future", with_trailer(database)));
+  EXPECT_EQ(must(inspect(place("future"))).minor, 9);
+  EXPECT_EQ(api::tools_for(9), std::nullopt);
+}
+
+TEST_F(Worker, SaysThatASnapshotLacksTheV2Keys) {
+  const Etcd etcd("3.3.15");
+  e2e::run(std::format("curl -fsS --noproxy '*' -X PUT http://127.0.0.1:{}/v2/keys/old -d value=1",
+                       etcd.server.target().port));
+  EXPECT_TRUE(must(run(backup_of(etcd, place("plain")))).lacks_v2_keys);
 }
 
 TEST_F(Worker, NamesWhatIsWrongWithAnObject) {

@@ -108,13 +108,17 @@ class Adopting : public testing::Test {
     for (int pass = 0; pass < 10; ++pass) {
       answer();
       last = plan::make_plan(observed, settings, Time(1000s));
+      // These clusters have no v2 keys and no store.
+      observed.salvage = {last.errands.scope};
+      for (const plan::Errand& errand : last.errands.wanted)
+        observed.salvage.outcomes.push_back({errand, plan::Found{}});
       std::vector<std::string> deeds;
       for (const auto* steps : {&last.upkeep, &last.steps}) {
         for (const plan::Step& step : *steps) {
           if (!carry_out(step)) deeds.push_back(step.reason);
         }
       }
-      if (!deeds.empty() || (last.upkeep.empty() && last.steps.empty())) return deeds;
+      if (!deeds.empty() || (last.upkeep.empty() && last.steps.empty() && last.errands.wanted.empty())) return deeds;
     }
     return {"it never rests"};
   }

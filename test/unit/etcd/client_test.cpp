@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include "api/releases.h"
+#include "base/text.h"
 #include "pki/certificate.h"
 #include "pki/encoding.h"
 #include "unit/server/server.h"
@@ -31,7 +33,7 @@ testing::AssertionResult fails(const Result<T>& result, Code code) {
 
 Result<> discard(std::string_view /*bytes*/) { return {}; }
 
-class RealEtcd : public testing::TestWithParam<const char*> {
+class RealEtcd : public testing::TestWithParam<std::string> {
  protected:
   [[nodiscard]] static int minor() { return GetParam()[2] - '0'; }
   [[nodiscard]] Client client_of(const Target& target) const { return pool.client(target, kPatience); }
@@ -60,7 +62,7 @@ TEST_P(RealEtcd, StoresStreamsAndReports) {
   const std::string binary("\0\xff", 2);
   const LeaseId lease = client.grant_lease(600s, 42).value();
   const std::int64_t first = client.put("a/1", binary, lease).value();
-  EXPECT_EQ(client.commit({{.item = {"a/2", "two"}}, {.item = {"b", "other"}}}).value(), first + 1);
+  EXPECT_EQ(client.commit({Operation::put("a/2", "two"), Operation::put("b", "other")}).value(), first + 1);
   EXPECT_TRUE(fails(client.put("c", "", 7), Code::NotFound));
 
   const Page page = client.range(KeyRange::prefix("a/"), {.limit = 1}).value();
@@ -255,14 +257,14 @@ TEST_P(RealEtcd, VerifiesNamesOverMutualTls) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Versions, RealEtcd, testing::Values("3.1.12", "3.2.17", "3.3.15", "3.4.23", "3.5.16"),
-                         [](const auto& info) { return std::format("v3_{}", info.param[2]); });
+INSTANTIATE_TEST_SUITE_P(Versions, RealEtcd, testing::ValuesIn(all_versions()),
+                         [](const auto& info) { return "v" + join(split(info.param, '.'), "_"); });
 
 TEST(Connections, SeeAMemberAsSoonAsItIsUpAndUseNoProxy) {
   const Port proxy;
   setenv("http_proxy", std::format("http://127.0.0.1:{}", proxy.number()).c_str(), 1);
   unsetenv("no_proxy");
-  Server server("3.5.16");
+  Server server(api::default_version().text());
   const Client client = Pool().client(server.target(), kPatience);
   for (int attempt = 0; attempt < 20; ++attempt) {
     EXPECT_THAT(client.status().error().message, HasSubstr("refused"));
@@ -283,7 +285,7 @@ TEST(Connections, GiveUpOnASilentPeer) {
 }
 
 TEST(Connections, EndAStalledSnapshot) {
-  Server server("3.5.16");
+  Server server(api::default_version().text());
   server.start();
   const Client client = Pool().client(server.target(), kPatience);
   ASSERT_TRUE(eventually([&] { return client.health().has_value(); }));
@@ -299,7 +301,7 @@ TEST(Connections, EndAStalledSnapshot) {
 }
 
 TEST(Connections, AreBoundedAndSharedBetweenThreads) {
-  Server server("3.5.16");
+  Server server(api::default_version().text());
   server.start();
   const Pool pool(2);
   ASSERT_TRUE(eventually([&] { return pool.client(server.target()).health().has_value(); }));

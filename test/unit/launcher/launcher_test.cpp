@@ -4,8 +4,10 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <future>
 #include <thread>
 
+#include "api/releases.h"
 #include "base/text.h"
 #include "etcd/client.h"
 #include "kube/pod_http.h"
@@ -39,10 +41,10 @@ class Launcher : public testing::Test {
     process_ =
         Child::start({"env", variable, "LAUNCHER_ROOT=" + root_, "LAUNCHER_PORT=" + std::to_string(port_.number()),
                       "LAUNCHER_PROGRAM=" + api::encode(program), LAUNCHER_PROGRAM, "run",
-                      std::string(std::getenv("ETCD_OPERATOR_ETCD_DIR")) + "/3.5.16/etcd", "--name=" + member,
-                      "--data-dir=" + data().native(), "--initial-cluster-token=t",
-                      "--initial-advertise-peer-urls=" + peer_url(), "--listen-peer-urls=" + peer_url(),
-                      "--listen-client-urls=" + client_url, "--advertise-client-urls=" + client_url})
+                      etcd::program_of(in_image, "etcd"), "--name=" + member, "--data-dir=" + data().native(),
+                      "--initial-cluster-token=t", "--initial-advertise-peer-urls=" + peer_url(),
+                      "--listen-peer-urls=" + peer_url(), "--listen-client-urls=" + client_url,
+                      "--advertise-client-urls=" + client_url})
             .value();
     draining_ = std::jthread([this] { std::ignore = process_->output.read_all(); });
   }
@@ -84,11 +86,15 @@ class Launcher : public testing::Test {
   }
 
   [[nodiscard]] etcd::Client client() const { return etcd::Pool().client({"127.0.0.1", client_port_.number()}, 30s); }
+  [[nodiscard]] bool is_ready() const {
+    return kube::http_get("127.0.0.1", port_.number(), api::kReadyPath, 5s).has_value();
+  }
   [[nodiscard]] fs::path in_pod(const char* path) const { return root_ + path; }
   [[nodiscard]] fs::path data() const { return in_pod(api::kVolumePath) / "data"; }
   [[nodiscard]] std::string peer_url() const { return "http://127.0.0.1:" + std::to_string(peer_port_.number()); }
 
-  api::Program program{"etcd:test", {5, 16}};
+  api::Program program{"etcd:test", api::default_version()};
+  std::string in_image = program.version.text();
 
  private:
   std::string root_ = testing::TempDir() + "launcher-" + std::to_string(getpid());
@@ -144,6 +150,56 @@ TEST_F(Launcher, TellsDamagedDataFromABadSetting) {
   EXPECT_THAT(await(State::Damaged).problem, HasSubstr("invalid database"));
 }
 
+TEST_F(Launcher, SeesWhyEtcdExitsWhereverAndHoweverItLogs) {
+  found_and_write();
+  stop();
+  ASSERT_TRUE(replace_file(data() / "member/snap/db", std::string(32768, 'x')));
+  for (const std::string& setting :
+       {"ETCD_LOG_OUTPUTS=" + (data() / "../log").native(), std::string("ETCD_LOG_FORMAT=console")}) {
+    start("a", setting);
+    EXPECT_THAT(await(State::Damaged).problem, HasSubstr("invalid database")) << setting;
+    stop();
+  }
+  EXPECT_THAT(read_file(data() / "../log").value(), HasSubstr("invalid database"));
+}
+
+TEST_F(Launcher, TakesAnEmptyLogForDamageInEveryRelease) {
+  for (const std::string& version : etcd::all_versions()) {
+    program.version = api::version_in(in_image = version);
+    fs::remove_all(data());
+    found_and_write();
+    stop();
+    fs::resize_file(data() / "member/wal/0000000000000000-0000000000000000.wal", 0);
+    start();
+    EXPECT_EQ(await(State::Damaged).problem, "its write-ahead log is empty") << version;
+    stop();
+  }
+}
+
+TEST_F(Launcher, IsNotReadyWhileEtcdDefragments) {
+  found_and_write();
+  for (int count = 0; count < 64; ++count) ASSERT_TRUE(client().put("ballast", std::string(1 << 20, 'x')));
+  // A defragmentation cannot end while a snapshot is being read.
+  std::promise<void> reading;
+  std::promise<void> release;
+  const std::jthread reader([&] {
+    std::ignore = client().snapshot(
+        [&](std::string_view) -> Result<> {
+          reading.set_value();
+          release.get_future().wait();
+          return fail(Code::Internal, "that is enough");
+        },
+        2min);
+  });
+  reading.get_future().wait();
+  EXPECT_TRUE(is_ready());
+  const std::jthread defragmenter([&] { std::ignore = client().defragment(); });
+  EXPECT_TRUE(await(&api::Report::defragmenting).serving);
+  EXPECT_FALSE(is_ready());
+  release.set_value();
+  EXPECT_TRUE(eventually([&] { return is_ready(); }));
+}
+
 TEST_F(Launcher, HandsBackAGrantThatCameToNothing) {
   start("a", "ETCD_HEARTBEAT_INTERVAL=5000");
   const std::string nonce = grant();
@@ -165,7 +221,7 @@ TEST_F(Launcher, NamesTheVotersWhileThereIsNoLeader) {
 TEST_F(Launcher, RefusesAnImageOfAnotherVersion) {
   program.version = {4, 23};
   start();
-  EXPECT_EQ(await(State::Unusable).problem, "image etcd:test reports 3.5.16, not 3.4.23");
+  EXPECT_EQ(await(State::Unusable).problem, "image etcd:test reports " + in_image + ", not 3.4.23");
 }
 
 TEST_F(Launcher, AddressesLapse) {

@@ -52,7 +52,6 @@ class Rules : public testing::Test {
   }
 
   api::Condition condition(std::string_view type) { return *api::find_condition(decision().status.conditions, type); }
-  api::Version next_version() { return std::get<SetProgram>(decision().steps.at(1).action).program.version; }
 
   Observed observed;
   Settings settings;

@@ -12,42 +12,6 @@ namespace {
 using testing::HasSubstr;
 using Names = std::vector<std::string>;
 
-TEST_F(Rules, TheWayTo36LeadsThroughItsPatchFloor) {
-  run({5, 16});
-  observed.spec.version = {6, 4};
-  EXPECT_EQ(next_version(), (api::Version{5, 30}));
-
-  run({5, 26});
-  observed.spec.version = {6, 4};
-  EXPECT_EQ(next_version(), (api::Version{6, 4}));
-}
-
-TEST_F(Rules, TheWayBackFrom36LeadsThroughItToo) {
-  run({5, 30});
-  Pod& upgraded = observed.pods[1];
-  upgraded.program.version = upgraded.report->version = observed.record->members[1].revision.version = {6, 4};
-  observed.spec.version = {5, 16};
-  const auto restart = std::get<SetProgram>(decision().steps.at(1).action);
-  EXPECT_EQ(restart.name, upgraded.name);
-  EXPECT_EQ(restart.program.version, (api::Version{5, 30}));
-}
-
-TEST_F(Rules, AnUpgradeThatMayHaveEndedUnseenIsNotUndone) {
-  run({4, 23});
-  for (Member& member : observed.record->members) member.revision.version = {5, 16};
-  observed.pods.clear();
-  EXPECT_THAT(condition("Valid").message, HasSubstr("cannot be downgraded from 3.5"));
-}
-
-TEST_F(Rules, AnUpgradeWithNoWayIsRefusedBeforeItsFirstStep) {
-  settings.upgrade_via[5] = {5, 16};
-  run({3, 15});
-  observed.spec.version = {6, 4};
-  observed.spec.source = "edited";
-  EXPECT_THAT(condition("Valid").message, HasSubstr("3.5.26 or a later 3.5"));
-  EXPECT_TRUE(decision().steps.empty());
-}
-
 TEST_F(Rules, NoMemberIsRiskedOnImagesThatTheOperatorsFlagsMove) {
   const std::string digest = "sha256:" + std::string(64, 'a');
   const std::vector<std::pair<api::ImageSource, std::string>> cases{
@@ -68,13 +32,6 @@ TEST_F(Rules, NoMemberIsRiskedOnImagesThatTheOperatorsFlagsMove) {
     observed.trial = {.program = trial.program, .pod_id = trial.from.pod_id(), .passed = true};
     EXPECT_FALSE(plan().steps.empty());
   }
-}
-
-TEST_F(Rules, AnOmittedVersionLeavesARunningClusterAsItIs) {
-  run({2, 17});
-  observed.spec.version.reset();
-  EXPECT_TRUE(decision().steps.empty());
-  EXPECT_EQ(decision().status.target_version, "");
 }
 
 TEST_F(Rules, TheLeaderIsRestartedAndRemovedLast) {

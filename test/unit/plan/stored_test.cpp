@@ -31,6 +31,7 @@ void expect_whole(const std::string& name, auto decode) {
 TEST(Formats, EverySampleOpensWhole) {
   expect_whole("state-v1", decode_record);
   expect_whole("state-recovering-v1", decode_record);
+  expect_whole("state-upgrading-v1", decode_record);
   expect_whole("member-v1", decode_note);
   expect_whole("restore-v1", decode_restore_request);
   expect_whole("orders-v1", api::decode_orders);

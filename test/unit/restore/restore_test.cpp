@@ -19,9 +19,7 @@ TEST(Restore, TakesOnlyTheSnapshotThatItsOrdersName) {
   std::signal(SIGPIPE, SIG_IGN);
   std::string folder = fs::temp_directory_path() / "etcd-restore-test-XXXXXX";
   ASSERT_NE(mkdtemp(folder.data()), nullptr);
-  const char* binaries = std::getenv("ETCD_OPERATOR_ETCD_DIR");
-  ASSERT_NE(binaries, nullptr);
-  const std::string message = install_restore_tools(fs::path(binaries) / "3.5.16/etcdutl", folder + "/tools").value();
+  const std::string message = install_restore_tools(etcd::program_of("3.5.16", "etcdutl"), folder + "/tools").value();
   const std::string fingerprint = message.substr(kFingerprintPrefix.size());
   const std::string snapshot(3 << 20, 's');
   const std::string sha256 = pki::sha256_hex(snapshot);

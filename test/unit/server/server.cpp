@@ -14,6 +14,7 @@
 #include <iostream>
 #include <thread>
 
+#include "api/releases.h"
 #include "base/text.h"
 #include "base/time.h"
 
@@ -25,6 +26,27 @@ bool eventually(const std::function<bool()>& condition) {
     std::this_thread::sleep_for(20ms);
   }
   return false;
+}
+
+std::vector<std::string> supported_versions() {
+  std::vector<std::string> versions;
+  for (const api::Release& release : api::releases()) {
+    if (!release.end_of_life) versions.push_back(release.newest().text());
+  }
+  return versions;
+}
+
+std::vector<std::string> all_versions() {
+  std::vector<std::string> versions{"3.1.12", "3.2.17", "3.3.15", "3.4.23", "3.5.16"};
+  versions.append_range(supported_versions());
+  return versions;
+}
+
+std::string program_of(const std::string& version, const std::string& name) {
+  const char* binaries = std::getenv("ETCD_OPERATOR_ETCD_DIR");
+  std::string program = std::format("{}/{}/{}", binaries != nullptr ? binaries : "", version, name);
+  invariant(std::filesystem::exists(program), "ETCD_OPERATOR_ETCD_DIR holds " + program + "; ./dev test sets it");
+  return program;
 }
 
 Port::Port() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
@@ -49,9 +71,9 @@ Server::Server(std::string version, std::string name) : version_(std::move(versi
 Server::~Server() {
   kill();
   if (testing::Test::HasFailure()) {
-    const std::string log = read_file(folder_ / "log").value_or("");
+    const std::string text = log();
     std::cerr << "The end of " << name_ << "'s log:\n"
-              << log.substr(log.size() - std::min<std::size_t>(log.size(), 1500));
+              << text.substr(text.size() - std::min<std::size_t>(text.size(), 1500));
   }
   std::filesystem::remove_all(folder_);
 }
@@ -67,9 +89,7 @@ void Server::serve_tls(const std::string& ca, const std::string& certificate, co
 std::string Server::peer_url() const { return std::format("http://127.0.0.1:{}", peer_port_.number()); }
 
 void Server::start(const Server* cluster_to_join) {
-  const char* binaries = std::getenv("ETCD_OPERATOR_ETCD_DIR");
-  const std::string program = std::format("{}/{}/etcd", binaries != nullptr ? binaries : "", version_);
-  invariant(std::filesystem::exists(program), "ETCD_OPERATOR_ETCD_DIR holds <version>/etcd; ./dev test sets it");
+  const std::string program = program_of(version_, "etcd");
   const std::string client_url =
       (tls_flags_.empty() ? "http://" : "https://") + host_and_port(address_, client_port_.number());
   std::string cluster = name_ + "=" + peer_url();
@@ -91,14 +111,14 @@ void Server::start(const Server* cluster_to_join) {
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
   std::array<char*, 1> no_environment{};
-  const FileDescriptor log(open((folder_ / "log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  const FileDescriptor output(open((folder_ / "log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
 
   process_ = fork();
   invariant(process_ >= 0, "a process can be started");
   if (process_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  dup2(log.get(), STDOUT_FILENO);
-  dup2(log.get(), STDERR_FILENO);
+  dup2(output.get(), STDOUT_FILENO);
+  dup2(output.get(), STDERR_FILENO);
   execve(program.c_str(), arguments.data(), no_environment.data());
   _exit(127);
 }
@@ -107,6 +127,15 @@ void Server::kill() {
   if (process_ == 0) return;
   ::kill(process_, SIGKILL);
   waitpid(std::exchange(process_, 0), nullptr, 0);
+}
+
+void Server::restart_as(std::string version) {
+  if (process_ != 0) {
+    ::kill(process_, SIGTERM);
+    waitpid(std::exchange(process_, 0), nullptr, 0);
+  }
+  version_ = std::move(version);
+  start();
 }
 
 void Server::freeze() const {

@@ -15,6 +15,12 @@ namespace etcdop::etcd {
 // Polls for up to a minute.
 bool eventually(const std::function<bool()>& condition);
 
+// The newest patch of each minor that upstream supports; and those after the older releases that the sandbox has.
+std::vector<std::string> supported_versions();
+std::vector<std::string> all_versions();
+// A program of that release, such as "etcdutl".
+std::string program_of(const std::string& version, const std::string& name);
+
 // A loopback port that is ours until this is destroyed. etcd can bind it; the kernel hands it to no one else.
 class Port {
  public:
@@ -44,9 +50,13 @@ class Server {
   void start(const Server* cluster_to_join = nullptr);
   void kill();
   void freeze() const;
+  // Stops it in good order, and starts another release on the same data.
+  void restart_as(std::string version);
 
   [[nodiscard]] std::string peer_url() const;
-  [[nodiscard]] std::filesystem::path database() const { return folder_ / "data/member/snap/db"; }
+  [[nodiscard]] std::filesystem::path data() const { return folder_ / "data"; }
+  [[nodiscard]] std::filesystem::path database() const { return data() / "member/snap/db"; }
+  [[nodiscard]] std::string log() const { return read_file(folder_ / "log").value_or(""); }
   [[nodiscard]] Target target() const { return {.address = address_, .port = client_port_.number()}; }
 
  private:
