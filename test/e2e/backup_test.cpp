@@ -34,7 +34,7 @@ TEST_F(Backup, RestoresIntoAnotherNamespaceFromOnlyTheBucket) {
   const std::string backup = place + ", etcdCluster: {name: shop}, createBucket: true, compression: zstd," +
                              " backupPolicy: {backupIntervalInSecond: 3, maxBackups: 2, verify: true}";
   const std::string cluster_spec =
-      "version: 3.5.16, TLS: {auto: {clients: [{secretName: as-root, commonName: root}]}},"
+      "TLS: {auto: {clients: [{secretName: as-root, commonName: root}]}},"
       " auth: {rootSecret: root}, pod: {" +
       kClaim + "}";
   const Access access{"shop-client-tls", "root"};

@@ -15,7 +15,7 @@ using Durability = OperatorTest;
 using Guard = OperatorTest;
 using Storage = OperatorTest;
 
-const std::string kThreeOnClaims = "{size: 3, version: 3.5.16, pod: {" + kClaim + "}}";
+const std::string kThreeOnClaims = "{size: 3, pod: {" + kClaim + "}}";
 
 void force_delete(const Namespace& ns, const Names& pods) {
   ns.kubectl("delete pod --force --grace-period 0 " + join(pods, " "));
@@ -89,7 +89,7 @@ TEST_F(Durability, MembersJoinThoughTheLeaderHoldsAPeerForUnconnected) {
 }
 
 TEST_F(Durability, TheLastCopyIsMovedOffAClaimThatIsBeingDeleted) {
-  const Cluster cluster = create("only", "{size: 1, version: 3.5.16, pod: {" + kClaim + "}}");
+  const Cluster cluster = create("only", "{size: 1, pod: {" + kClaim + "}}");
   const Writer writer(cluster);
   const auto [name, id] = *cluster.member_ids().begin();
   ns.kubectl("delete persistentvolumeclaim --wait=false " + name);

@@ -10,6 +10,12 @@ namespace etcdop::e2e {
 
 inline const Names kNodes = {"node1", "node2", "node3"};
 
+// The default version of etcd, or the one that `./dev test matrix` has come to.
+std::string tested_version();
+
+// The port and the way by which a client with no certificate can read keys from one of the members. Empty if none.
+std::string open_ports(const Cluster& cluster);
+
 // Through the client Service, once that answers. Empty if there is no such key.
 std::string value_of(const Cluster& cluster, const std::string& key);
 

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
+#include <format>
 
+#include "api/releases.h"
 #include "base/text.h"
 #include "e2e/fixture.h"
 #include "e2e/harness/damage.h"
@@ -27,9 +29,13 @@ void fill_until(const Cluster& cluster, const std::function<bool(const Result<st
 std::int64_t size_of(const Cluster& cluster, const Object& pod) { return must(cluster.client(pod).status()).db_size; }
 
 TEST_F(Maintenance, DefragmentsFreesAFullClusterAndReplacesACorruptLeader) {
-  const Cluster cluster = create("db", R"({size: 3, maintenance: {defragment: {minSize: 3Mi}}, pod: {etcdEnv: [
-      {name: ETCD_QUOTA_BACKEND_BYTES, value: "16777216"}, {name: ETCD_EXPERIMENTAL_CORRUPT_CHECK_TIME, value: 3s}], )" +
-                                           kClaim + "}}");
+  const bool renamed = api::why_ignored(api::version_in(tested_version()), "ETCD_CORRUPT_CHECK_TIME").empty();
+  const Cluster cluster = create(
+      "db",
+      std::format(
+          "{{size: 3, version: {}, maintenance: {{defragment: {{minSize: 3Mi}}}}, pod: {{{}, etcdEnv: ["
+          "{{name: ETCD_QUOTA_BACKEND_BYTES, value: '16777216'}}, {{name: ETCD_{}CORRUPT_CHECK_TIME, value: 3s}}]}}}}",
+          tested_version(), kClaim, renamed ? "" : "EXPERIMENTAL_"));
   const Writer writer(cluster);
   const Names processes = cluster.processes();
   const Object first_leader = cluster.leader();

@@ -27,7 +27,7 @@ void expect_refused(const Cluster& cluster, const Outcome& sent, const std::stri
 }
 
 TEST_F(Manifests, BadOnesAreRefusedAndDisturbNothing) {
-  const Cluster good = create("good", "{size: 3, version: 3.5.16}");
+  const Cluster good = create("good", "{size: 3}");
   const Writer writer(good);
   const Names processes = good.processes();
   const std::vector<std::array<std::string, 3>> mistakes = {
@@ -55,11 +55,11 @@ TEST_F(Manifests, BadOnesAreRefusedAndDisturbNothing) {
   EXPECT_EQ(good.processes(), processes);
 
   step("A cluster with an invalid spec is still healed, and follows the spec again once it is mended");
-  good.apply("{size: 3, Size: 1, version: 3.5.16}");
+  good.apply("{size: 3, Size: 1}");
   good.wait_for("Valid", "False/InvalidSpec", "twice");
   ns.kubectl("delete pod " + good.follower().name());
   eventually("three members are Ready", [&] { return std::ranges::count_if(good.pods(), &Object::ready) == 3; });
-  good.apply("{size: 2, version: 3.5.16}");
+  good.apply("{size: 2}");
   good.wait_until_settled();
   good.wait_for("Valid", "True");
   ns.wait_for_event("good", "EvenSize");
@@ -126,7 +126,7 @@ TEST_F(Upkeep, PausesRepairsServicesAndReportsRefusals) {
   ns.kubectl("create quota tight --hard pods=1");
   eventually("the quota holds", [&] { return !ns.get({"v1", "resourcequotas"}, "tight")["status.used"].empty(); });
   const Cluster cluster(ns, "kept");
-  cluster.apply("{size: 3, version: 3.5.16}");
+  cluster.apply("{size: 3}");
   eventually("status names the quota", [&] { return cluster.object()["status"].contains("exceeded quota: tight"); });
   ns.kubectl("delete quota tight");
   cluster.wait_until_settled();

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "api/releases.h"
 #include "base/text.h"
 #include "e2e/fixture.h"
 
@@ -25,7 +26,7 @@ TEST_F(Operator, OneOfTwoReplicasActsAndTheOtherTakesOver) {
   ns.install_operator("--set replicaCount=2");
   const Cluster cluster = create("pair", "{size: 3}");
   const Writer writer(cluster);
-  EXPECT_EQ(cluster.object()["status.currentVersion"], "3.5.16");
+  EXPECT_EQ(cluster.object()["status.currentVersion"], api::default_version().text());
 
   const Object first = ns.leading_operator();
   const std::vector<Object> replicas = ns.operator_pods();

@@ -107,10 +107,12 @@ void expect_status(const Laptop& laptop, const Cluster& cluster) {
 
 void expect_plans(const Laptop& laptop, const Cluster& cluster, const std::string& rest_of_spec) {
   const std::string generation = cluster.object()["metadata.generation"];
+  const std::string later = tested_version().substr(0, 4) + "99";
   EXPECT_THAT(laptop.etcd("plan"), HasSubstr("the operator has nothing to do"));
-  EXPECT_THAT(laptop.etcd("plan -f -", cluster.manifest("{size: 5, version: 3.5.21, " + rest_of_spec)),
-              AllOf(ContainsRegex("spec.size +3 → 5"), HasSubstr("Add 2 members"),
-                    HasSubstr("Upgrade from 3.5.16 to 3.5.21"), HasSubstr("planning member vault-")));
+  EXPECT_THAT(
+      laptop.etcd("plan -f -", cluster.manifest("{size: 5, version: " + later + ", " + rest_of_spec)),
+      AllOf(ContainsRegex("spec.size +3 → 5"), HasSubstr("Add 2 members"),
+            HasSubstr("Upgrade from " + tested_version() + " to " + later), HasSubstr("planning member vault-")));
   EXPECT_THAT(laptop.refusal("plan -f -", cluster.manifest("{size: 3, version: 3.4.23, " + rest_of_spec)),
               HasSubstr("cannot be downgraded"));
   EXPECT_THAT(laptop.etcd("plan -f -", Cluster(cluster.ns(), "other").manifest("{size: 1}")),
@@ -154,7 +156,8 @@ TEST_F(Plugin, LooksAfterAClusterWithTlsAndAuth) {
   const Laptop laptop(ns, 1);
   ns.kubectl("create secret generic root --from-literal 'password=s3 $ecret:'");
   const std::string rest_of_spec = "TLS: {auto: {}}, auth: {rootSecret: root}, pod: {" + kClaim + "}}";
-  const Cluster cluster = create("vault", "{size: 3, version: 3.5.16, " + rest_of_spec, {"vault-client-tls", "root"});
+  const Cluster cluster =
+      create("vault", "{size: 3, version: " + tested_version() + ", " + rest_of_spec, {"vault-client-tls", "root"});
   const std::string dial = "exec 3</dev/tcp/" + cluster.leader()["status.podIP"] + "/2379";
   run(dial);
   ASSERT_THAT(attempt(laptop.there(dial)).errors, HasSubstr("Network is unreachable"));
@@ -169,8 +172,9 @@ TEST_F(Plugin, LooksAfterAClusterWithTlsAndAuth) {
   expect_status(laptop, cluster);
   expect_plans(laptop, cluster, rest_of_spec);
   expect_maintenance(laptop, cluster);
-  EXPECT_THAT(laptop.etcd("doctor"), AllOf(ContainsRegex("✓ +permissions +the operator may do all"),
-                                           ContainsRegex("✓ +DNS"), ContainsRegex("! +backups +none is scheduled")));
+  EXPECT_THAT(laptop.etcd("doctor"),
+              AllOf(ContainsRegex("✓ +permissions +the operator may do all"), ContainsRegex("✓ +version"),
+                    ContainsRegex("✓ +DNS"), ContainsRegex("! +backups +none is scheduled")));
   EXPECT_EQ(cluster.processes(), processes);
 
   const Object saved = laptop.json("snapshot save vault vault.db");
@@ -218,7 +222,8 @@ TEST_F(Plugin, BringsDataBack) {
   ns.kubectl("delete pod --force --grace-period 0 " + cluster.follower().name());
   eventually("the quorum is lost", [&] { return !cluster.client(ns.get(kube::kPods, survivor)).health(); });
   EXPECT_THAT(laptop.refusal("restart"), HasSubstr("cache has no quorum"));
-  EXPECT_THAT(laptop.refusal("doctor"), ContainsRegex("✗ +quorum"));
+  EXPECT_THAT(laptop.refusal("doctor"),
+              AllOf(ContainsRegex("✗ +quorum"), HasSubstr("etcd 3.4 gets no more fixes; upgrade to 3.6")));
   ns.start_operator();
   cluster.wait_for("Recovering", "False/AwaitingConsent");
   EXPECT_THAT(laptop.refusal("recover"),

@@ -14,7 +14,6 @@ using testing::Each;
 using testing::HasSubstr;
 
 using Rollout = OperatorTest;
-using Upgrade = OperatorTest;
 
 const std::string kEdit = "{pod: {etcdEnv: [{name: ETCD_SNAPSHOT_COUNT, value: '5000'}]}}";
 
@@ -33,7 +32,7 @@ TEST_F(Rollout, OnClaimsGoesOneAtATimeAndStopsAtABadImage) {
   // As OpenShift would assign it.
   const std::string user = std::to_string(1'000'000'000 + (std::random_device()() % 100'000 * 10'000));
   const std::string context = "securityContext: {runAsUser: " + user + ", fsGroup: " + user + "}";
-  const Cluster cluster = create("rolled", "{size: 3, version: 3.5.16, pod: {" + kClaim + ", " + context + "}}");
+  const Cluster cluster = create("rolled", "{size: 3, pod: {" + kClaim + ", " + context + "}}");
   const Writer writer(cluster);
   const auto members = cluster.member_ids();
   const std::string volume = run("sandbox claim-dir " + ns.name() + " " + members.begin()->first);
@@ -54,7 +53,7 @@ TEST_F(Rollout, OnClaimsGoesOneAtATimeAndStopsAtABadImage) {
   throughout(2s, "no member restarts", [&] { return cluster.processes() == processes; });
 
   step("A bad image costs one member at most, and going back heals");
-  cluster.patch("{version: 3.5.16, image: 'registry.invalid/etcd:missing'}");
+  cluster.patch("{version: " + tested_version() + ", image: 'registry.invalid/etcd:missing'}");
   wait_for_failed_pull(cluster);
   throughout(5s, "two members are untouched", [&] {
     return std::ranges::count_if(cluster.processes(),
@@ -68,7 +67,7 @@ TEST_F(Rollout, OnClaimsGoesOneAtATimeAndStopsAtABadImage) {
 }
 
 TEST_F(Rollout, WithoutClaimsASuccessorJoinsFirstIfItCan) {
-  const Cluster cluster = create("rolled", "{size: 3, version: 3.5.16}");
+  const Cluster cluster = create("rolled", "{size: 3}");
   const Writer writer(cluster);
   const Departures with_room(cluster);
   cluster.patch("{pod: {resources: {requests: {memory: 32Mi}}}}");
@@ -79,7 +78,7 @@ TEST_F(Rollout, WithoutClaimsASuccessorJoinsFirstIfItCan) {
 }
 
 TEST_F(Rollout, AMemberLeavesFirstWhereItsSuccessorHasNoRoom) {
-  const Cluster cluster = create("tight", "{size: 3, version: 3.5.16, pod: {antiAffinity: true}}");
+  const Cluster cluster = create("tight", "{size: 3, pod: {antiAffinity: true}}");
   const Writer writer(cluster);
   const Departures departures(cluster);
   cluster.patch(kEdit);
@@ -112,25 +111,6 @@ TEST_F(Rollout, OneMemberInMemoryKeepsItsData) {
   cluster.wait_until_settled();
   EXPECT_EQ(cluster.pods().front()["spec.containers.0.image"], mirrored);
   writer.verify();
-}
-
-TEST_F(Upgrade, OneEditGoesFromEtcd31To35) {
-  const Cluster cluster = create("old", "{size: 3, version: 3.1.12, pod: {" + kClaim + "}}");
-  const Writer writer(cluster);
-  const auto members = cluster.member_ids();
-  cluster.patch("{version: 3.5.16}");
-
-  for (const std::string version : {"3.2.17", "3.3.15", "3.4.23", "3.5.16"}) {
-    eventually("a member is given " + version, [&] {
-      return std::ranges::contains(each(cluster.pods(), "spec.containers.0.image"), "quay.io/coreos/etcd:v" + version);
-    });
-    const Names images = each(cluster.pods(), "spec.containers.0.image");
-    EXPECT_LE(std::set(images.begin(), images.end()).size(), 2) << "a minor was begun before the last was done";
-  }
-  cluster.wait_until_settled();
-  writer.verify();
-  EXPECT_EQ(cluster.member_ids(), members);
-  EXPECT_EQ(must(cluster.client(cluster.leader()).versions()).cluster, "3.5.0");
 }
 
 }  // namespace

@@ -60,12 +60,40 @@ TEST_F(StaticTls, TheOriginalsWildcardsWorkOnEtcd32) {
   writer.verify();
 }
 
-TEST_F(StaticTls, OnEtcd35AreCheckedFollowedAndTradedForAuto) {
+TEST_F(StaticTls, ClientTlsAloneLeavesNoPortOpen) {
+  put("server", ca.issue(server_names()));
+  put("etcd-client", ca.issue({}));
+  const std::string spec = "{size: 2, TLS: {static: {member: {serverSecret: server}, operatorSecret: etcd-client}}}";
+  const auto expect_closed_by = [&](const std::string& secret) {
+    cluster.apply(spec);
+    cluster.wait_until_settled();
+    Writer(cluster).verify();
+    EXPECT_EQ(open_ports(cluster), "");
+    EXPECT_THAT(cluster.pods().front()["spec.volumes"],
+                testing::HasSubstr(R"("member-peer-tls","secret":{"defaultMode":420,"secretName":")" + secret));
+  };
+  expect_closed_by("given-auto-peer");
+  EXPECT_FALSE(ns.get(kube::kSecrets, "given-auto-server"));
+
+  step("Under a Role that cannot write Secrets, the server's certificate stands in");
+  ns.kubectl("delete etcdcluster given --cascade foreground");
+  run("kubectl -n " + ns.name() + " get role etcd-operator -o json | jq " +
+      shell_word(R"((.rules[] | select(.resources == ["secrets"]) | .verbs) = ["get"])") + " | kubectl replace -f -");
+  expect_closed_by("server");
+  const Names processes = cluster.processes();
+  ns.stop_operator();
+  ns.start_operator();
+  cluster.patch("{size: 3}");
+  cluster.wait_until_settled();
+  EXPECT_THAT(processes, testing::IsSubsetOf(cluster.processes()));
+}
+
+TEST_F(StaticTls, AreCheckedFollowedAndTradedForAuto) {
   const Leaf server = ca.issue(server_names());
   put("peer", with_blank_line(ca.issue(peer_names())));
   put("server", with_crlf(server));
   put("etcd-client", ca.issue({}));
-  cluster.apply("{size: 3, version: 3.5.16, pod: {" + kClaim + "}, TLS: {static: {" + secrets + "}}}");
+  cluster.apply("{size: 3, pod: {" + kClaim + "}, TLS: {static: {" + secrets + "}}}");
   cluster.wait_until_settled();
   const Cluster automatic(ns, "given", {.tls_secret = "given-client-tls"});
   const auto by_turns = [this, automatic, given = false]() mutable {

@@ -201,6 +201,8 @@ TEST_F(AutoTls, WithAuthCarriesAnApiServerThroughHealResizeAndUpgrade) {
   ns.kubectl("delete pod " + cluster.leader().name());
   reach_spec();
   cluster.patch("{version: 3.5.16}");
+  const std::string question = cluster.wait_for("Upgrading", "True/AwaitingApproval")["message"];
+  run(question.substr(question.find("kubectl")));
   reach_spec();
 
   step("A changed password is followed");

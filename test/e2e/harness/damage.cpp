@@ -18,12 +18,12 @@ bool rot(const std::filesystem::path& file, const std::string& text) {
   return stream.good() && content.contains(text);
 }
 
-void run_in_network_of(const Object& pod, const std::string& command) {
+std::string run_in_network_of(const Object& pod, const std::string& command) {
   const std::string container = split(pod["status.containerStatuses.0.containerID"], '/').back();
   require(!container.empty(), pod.name() + " has no container");
-  run(std::format(R"(file=$(grep -ls {} /proc/[0-9]*/cgroup | head -n 1 || true)
+  return run(std::format(R"(file=$(grep -ls {} /proc/[0-9]*/cgroup | head -n 1 || true)
                      nsenter --net="${{file%cgroup}}ns/net" {})",
-                  container, command));
+                         container, command));
 }
 
 }  // namespace etcdop::e2e

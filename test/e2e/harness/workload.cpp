@@ -29,9 +29,10 @@ void Workload::run(int steps) {
   }
   put(std::string(1 << 20, static_cast<char>(dice_())));
   for (int batch = 0; batch < 4; ++batch) {
-    std::vector<etcd::Change> changes;
+    std::vector<etcd::Operation> changes;
     changes.reserve(100);
-    for (int index = 0; index < 100; ++index) changes.push_back({.item = {std::format("wide/{}/{}", batch, index)}});
+    for (int index = 0; index < 100; ++index)
+      changes.push_back(etcd::Operation::put(std::format("wide/{}/{}", batch, index), ""));
     must(client_.commit(changes));
   }
   must(client_.erase(etcd::KeyRange::prefix("wide/")));
@@ -45,10 +46,10 @@ void Workload::put(const std::string& value) {
 void Workload::transact() {
   std::set<std::string> keys;
   for (std::int64_t count = 1 + below(8); count > 0; --count) keys.insert(key());
-  std::vector<etcd::Change> changes;
+  std::vector<etcd::Operation> changes;
   changes.reserve(keys.size());
   for (const std::string& name : keys) {
-    changes.push_back(below(3) == 0 ? etcd::Change{true, {name}} : etcd::Change{false, {name, "in a transaction"}});
+    changes.push_back(below(3) == 0 ? etcd::Operation::erase({name}) : etcd::Operation::put(name, "in a transaction"));
   }
   must(client_.commit(changes));
 }
