@@ -64,7 +64,7 @@ void measure_large_backup(const e2e::Namespace& ns, const Options& options, Repo
   const e2e::Object limited = ns.leading_operator();
   require(limited["spec.containers.0.resources.limits.memory"] == "128Mi", "the operator has no memory limit");
   const e2e::Cluster source(ns, "source");
-  source.apply("{size: 1, version: 3.5.16}");
+  source.apply("{size: 1}");
   source.wait_until_settled();
   const Hashes hashes = fill(source, options.large_mebibytes);
   const std::string endpoint = host_and_port(source.leader()["status.podIP"], 2379);

@@ -1,5 +1,7 @@
 #include "fleet/stand_in_members.h"
 
+#include "api/releases.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "etcd/etcd.pb.h"
 
@@ -30,7 +32,9 @@ bool StandInMembers::answers(const std::string& address) const {
 }
 
 std::string StandInMembers::http_answer(const std::string& address, const std::string& path) const {
-  if (path == "/version") return R"({"etcdserver": "3.5.16", "etcdcluster": "3.5.0"})";
+  if (path == "/version")
+    return to_text({{"etcdserver", api::default_version().text()},
+                    {"etcdcluster", api::first_of(api::default_version().minor).text()}});
   if (path == "/metrics") return "\netcd_server_quota_backend_bytes 2147483648\n";
   const std::scoped_lock lock(mutex_);
   if (!pods_.contains(address)) return "";

@@ -15,6 +15,7 @@ for pin in "$ROOT"/sandbox/etcd/*; do SUPPORTED_ETCD+=("$(pinned_etcd "${pin##*/
 DEFAULT_ETCD=$(pinned_etcd 3.6)
 ETCD_VERSIONS=(3.1.12 3.2.17 3.3.15 3.4.23 3.5.16 "${SUPPORTED_ETCD[@]}")
 # For the demo, which should build no more than it runs.
+# shellcheck disable=SC2034 # for the scripts that source this
 if [[ -n ${ONLY_DEFAULT_ETCD:-} ]]; then ETCD_VERSIONS=("$DEFAULT_ETCD") SUPPORTED_ETCD=("$DEFAULT_ETCD"); fi
 
 TOOLS_PATH=$ROOT/sandbox:$CACHE/kubernetes/bin:$ETCD_OPERATOR_ETCD_DIR/$DEFAULT_ETCD:$ETCD_OPERATOR_ETCD_DIR/path

@@ -81,7 +81,7 @@ Json write(const Outcome& outcome) {
           {"sha256", outcome.sha256},
           {"revision", outcome.revision},
           {"minor", outcome.minor},
-          {"lacksV2Keys", outcome.lacks_v2_keys},
+          {"lacksV2Keys", outcome.lacks_v2_keys ? Json(*outcome.lacks_v2_keys) : Json()},
           {"etcdVersion", outcome.etcd_version},
           {"clusterId", outcome.cluster_id},
           {"time", write(outcome.time)},
@@ -99,7 +99,8 @@ Outcome read_outcome(const Json& json) {
           .revision = integer_at(json, {"revision"}),
           .minor = static_cast<int>(integer_at(json, {"minor"})),
           .etcd_version = string_at(json, {"etcdVersion"}),
-          .lacks_v2_keys = bool_at(json, {"lacksV2Keys"}),
+          .lacks_v2_keys =
+              at(json, {"lacksV2Keys"}).is_null() ? std::nullopt : std::optional(bool_at(json, {"lacksV2Keys"})),
           .cluster_id = string_at(json, {"clusterId"}),
           .time = time_at(json, "time"),
           .oldest = time_at(json, "oldest"),

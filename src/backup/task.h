@@ -91,9 +91,10 @@ struct Outcome {
   std::int64_t size = 0;  // as stored
   std::string sha256;     // of the plain snapshot
   std::int64_t revision = 0;
-  int minor = 0;               // the oldest etcd that can open it, or 0 if that is not known
-  std::string etcd_version;    // of the member that a Backup read
-  bool lacks_v2_keys = false;  // which that member has
+  int minor = 0;             // the oldest etcd that can open it, or 0 if that is not known
+  std::string etcd_version;  // of the member that a Backup read
+  // Whether that member serves v2 keys, which no snapshot holds. No value if it did not say.
+  std::optional<bool> lacks_v2_keys;
   std::string cluster_id;      // of the source, as in Origin; empty for another tool's snapshot
   std::optional<Time> time;    // unknown for a single object
   std::optional<Time> oldest;  // in the series

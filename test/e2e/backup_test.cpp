@@ -270,6 +270,17 @@ TEST_F(Backup, RestoresEtcdctlsSnapshotWithTheOriginalsThreeProgramsInOnePod) {
     EXPECT_EQ(std::ranges::count_if(programs, holds), 1) << lock;
   }
   EXPECT_EQ(must(bucket->list("hourly")).size(), 1);
+
+  step("Keys of the v2 API are in no snapshot, and an upgrade asks before it hides them");
+  run("curl -fsS -X PUT -d value=1 http://" + host_and_port(cluster.leader()["status.podIP"], 2379) + "/v2/keys/old");
+  apply_backup(ns, "v2", storage(minio, "old/v2") + ", etcdCluster: {name: legacy}, backupPolicy: {verify: true}");
+  const Object partial = wait_for_success(ns, kBackups, "v2");
+  for (const char* type : {"Complete", "Verified"}) {
+    EXPECT_EQ(partial.condition(type)["status"], "False");
+    EXPECT_THAT(partial.condition(type)["message"], testing::HasSubstr("v2 store"));
+  }
+  cluster.patch("{version: " + tested_version() + "}");
+  cluster.wait_for("Upgrading", "True/V2KeysExist");
 }
 
 TEST_F(Backup, KeepsTenantsOfThePlatformStoreApart) {

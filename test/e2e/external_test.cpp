@@ -80,12 +80,13 @@ TEST_F(External, IsWatchedBackedUpAndMovedIn) {
   wait_for_external(ns, "shop", "Available", "False/NoCredentials", "Secret client");
   const Leaf leaf = authority.issue({});
   put_secret(ns, "client", {{"tls.crt", leaf.certificate}, {"tls.key", leaf.key}});
-  put_secret(ns, "root", {{"password", "wrong"}});
+  put_secret(ns, "root", {{"password", "sesame"}});
   ns.kubectl("create configmap ca --from-file ca.crt=/dev/stdin", authority.certificate());
   wait_for_external(ns, "shop", "Valid", "False/DifferentClusters", stranger.url());
   wait_for_refusal(ns, kBackups, "stream", "more than one etcd cluster");
+  put_secret(ns, "root", {{"password", "wrong"}});
   apply_external(ns, "shop", "endpoints: ['" + old.url() + "']" + access);
-  wait_for_external(ns, "shop", "Degraded", "True/LoginRefused");
+  EXPECT_EQ(wait_for_external(ns, "shop", "Degraded", "True/LoginRefused").condition("Available")["status"], "True");
   put_secret(ns, "root", {{"password", "sesame\n"}});
 
   const Object shop = wait_for_external(ns, "shop", "Degraded", "False");
@@ -104,8 +105,10 @@ TEST_F(External, IsWatchedBackedUpAndMovedIn) {
   const etcd::Page before = must(old.client().range(etcd::KeyRange::all()));
   apply_backup(ns, "final", storage(minio, "safe/final") + source);
   EXPECT_EQ(wait_for_success(ns, kBackups, "final")["status.etcdRevision"], std::to_string(before.revision));
-  apply_restore(ns, "move-in",
-                "backup: {name: final}, etcdCluster: {name: shop, size: 1, TLS: {auto: {}}, auth: {rootSecret: root}}");
+  apply_restore(
+      ns, "move-in",
+      "backup: {name: final}, etcdCluster: {name: shop, size: 1, TLS: {auto: {}}, auth: {rootSecret: root}, version: " +
+          tested_version() + "}");
   wait_for_success(ns, kRestores, "move-in");
   moved.wait_until_settled();
   writer.verify();

@@ -76,7 +76,7 @@ TEST_F(StaticTls, ClientTlsAloneLeavesNoPortOpen) {
   EXPECT_FALSE(ns.get(kube::kSecrets, "given-auto-server"));
 
   step("Under a Role that cannot write Secrets, the server's certificate stands in");
-  ns.kubectl("delete etcdcluster given --cascade foreground");
+  ns.kubectl("delete etcdcluster given --cascade=foreground");
   run("kubectl -n " + ns.name() + " get role etcd-operator -o json | jq " +
       shell_word(R"((.rules[] | select(.resources == ["secrets"]) | .verbs) = ["get"])") + " | kubectl replace -f -");
   expect_closed_by("server");

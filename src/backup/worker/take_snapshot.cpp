@@ -57,9 +57,10 @@ Result<Donor> choose_donor(const Task& task) {
 }
 
 // A snapshot is still worth having where the question gets no answer.
-bool has_v2_keys(const Donor& donor) {
-  return api::has(api::version_in(donor.status.version), api::Feature::HoldsV2Keys) &&
-         donor.client.has_v2_keys().value_or(false);
+std::optional<bool> has_v2_keys(const Donor& donor) {
+  if (!api::has(api::version_in(donor.status.version), api::Feature::HoldsV2Keys)) return false;
+  const auto has_keys = donor.client.has_v2_keys();
+  return has_keys ? std::optional(*has_keys) : std::nullopt;
 }
 
 // After a disaster the manifests come back in any order, and a cluster that is waiting for its data must not put its

@@ -280,9 +280,14 @@ class BackupHandler : public Handler {
       subject.set({type, problem.empty(), problem.empty() ? type : failure, problem});
       if (!problem.empty()) subject.warn(failure, problem);
     };
-    const std::string left_out =
-        outcome.lacks_v2_keys ? "etcd has keys in its v2 store, which no snapshot holds; copy them to the v3 API" : "";
-    conclude("Complete", "V2KeysLeftOut", left_out);
+    const std::string left_out = outcome.lacks_v2_keys == true
+                                     ? "etcd has keys in its v2 store, which no snapshot holds; copy them to the v3 API"
+                                     : "";
+    if (outcome.lacks_v2_keys.has_value()) {
+      conclude("Complete", "V2KeysLeftOut", left_out);
+    } else {
+      subject.set({"Complete", false, "NotChecked", "etcd did not say whether it has v2 keys", true});
+    }
     if (spec_.verify)
       conclude("Verified", "VerificationFailed", outcome.verify_problem.empty() ? left_out : outcome.verify_problem);
     if (spec_.retention != api::Retention{}) conclude("Pruned", "PruningFailed", outcome.prune_problem);

@@ -103,7 +103,7 @@ TEST_F(Worker, VerifiesASnapshotOfEveryEtcd) {
     task.verify = true;
     const Outcome stored = must(run(task));
     EXPECT_EQ(stored.verify_problem, "") << version;
-    EXPECT_FALSE(stored.lacks_v2_keys) << version;
+    EXPECT_EQ(stored.lacks_v2_keys, false) << version;
   }
 }
 
@@ -124,7 +124,7 @@ TEST_F(Worker, SaysThatASnapshotLacksTheV2Keys) {
   const Etcd etcd("3.3.15");
   e2e::run(std::format("curl -fsS --noproxy '*' -X PUT http://127.0.0.1:{}/v2/keys/old -d value=1",
                        etcd.server.target().port));
-  EXPECT_TRUE(must(run(backup_of(etcd, place("plain")))).lacks_v2_keys);
+  EXPECT_EQ(must(run(backup_of(etcd, place("plain")))).lacks_v2_keys, true);
 }
 
 TEST_F(Worker, NamesWhatIsWrongWithAnObject) {
