@@ -297,7 +297,8 @@ spec:
                 conditions:
                   description: >-
                     Valid is about the spec and Succeeded about the latest run. Verified and Pruned appear with verify
-                    and retention, and Streaming with continuous.
+                    and retention, and Streaming with continuous. Complete is False if etcd has v2 keys, which no
+                    snapshot holds.
                   type: array
                   items:
                     type: object

@@ -262,7 +262,8 @@ spec:
                             peerSecret:
                               description: >-
                                 Turns on TLS between members. Holds peer.crt, peer.key and peer-ca.crt, for
-                                *.<name>.<namespace>.svc.
+                                *.<name>.<namespace>.svc. If only serverSecret is given, the operator finds a
+                                certificate for the peers itself.
                               type: string
                             serverSecret:
                               description: >-
@@ -494,6 +495,7 @@ spec:
                   description: >-
                     Valid says whether the spec can be followed, Available whether a quorum serves, and Degraded whether
                     a member is missing. Progressing is False with the reason Settled once the cluster matches its spec.
+                    VersionSupported is False for a release of etcd that is past its end of life or has a known defect.
                   type: array
                   items:
                     type: object

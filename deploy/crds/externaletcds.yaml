@@ -208,8 +208,8 @@ spec:
                 conditions:
                   description: >-
                     Valid says whether the spec can be followed, Available whether a quorum serves, and Degraded whether
-                    a member is missing or an alarm is raised. Beside them are Progressing, QuorumGuarded, HasSpace and
-                    Consistent.
+                    a member is missing or an alarm is raised. Beside them are Progressing, QuorumGuarded, HasSpace,
+                    Consistent and VersionSupported.
                   type: array
                   items:
                     type: object
