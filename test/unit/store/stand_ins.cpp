@@ -22,6 +22,7 @@ struct Upload {
   std::string bucket;
   std::string key;
   Stored object;
+  std::map<int, std::string> parts;  // by number, since OSS gets several at once and in any order
 };
 
 struct State {
@@ -166,8 +167,9 @@ void serve_oss(State& state, const Request& request, Response& response) {
     response.set_content(element("InitiateMultipartUploadResult", id), "application/xml");
   } else if (request.has_param("uploadId")) {
     Upload& upload = state.uploads.at(request.get_param_value("uploadId"));
-    if (request.method == "PUT") upload.object.bytes += request.body;
+    if (request.method == "PUT") upload.parts[std::stoi(request.get_param_value("partNumber"))] = request.body;
     if (request.method != "POST") return;
+    for (const auto& [number, part] : upload.parts) upload.object.bytes += part;
     state.finish(upload);
     response.set_content(element("CompleteMultipartUploadResult", element("Key", key)), "application/xml");
   } else if (request.method == "PUT") {
