@@ -29,7 +29,7 @@ api::Version patch_for(const Settings& settings, int minor) {
 Result<api::Version> stepping_stone(const View& view, int minor, const api::Version& wanted) {
   if (api::release_of(minor) == nullptr)
     return fail(Code::Invalid, "spec.version: this operator knows no way through etcd " + minor_text(minor));
-  const api::Version stone = patch_for(view.settings, minor);
+  api::Version stone = patch_for(view.settings, minor);
   if (!api::is_below_upgrade_floor(stone)) return stone;
   const api::Version floor{minor, api::release_of(minor)->upgrade_floor};
   return fail(Code::Invalid,
