@@ -81,7 +81,7 @@ TEST_F(Recovery, InMemoryComesBackByItself) {
     step("Kill " + std::to_string(victims) + " of " + cluster.object()["spec.size"]);
     const Time safe = wait_until_backed_up(ns, "log", cluster.revision());
     const std::string id = cluster.object()["status.clusterID"];
-    cluster.kill_pods(first_pods(cluster, victims));
+    cluster.lose_pods(first_pods(cluster, victims));
     wait_for_new_epoch(cluster, id);
     writer.wait_for_writes();
     step(std::to_string(writer.write_off(safe).writes) + " writes were lost");
@@ -159,7 +159,7 @@ TEST_F(Recovery, ASurvivorIsSavedBeforeItIsDeletedAndTooGreatALossAsks) {
 
   const std::string id = cluster.object()["status.clusterID"];
   const Names members = names_of(cluster.pods());
-  cluster.kill_pods({members[0]});
+  cluster.lose_pods({members[0]});
   cluster.wait_for("Recovering", "False/AwaitingConsent", "survivor " + members[1]);
   ns.stop_operator();
   cluster.kill_pods({members[1]});

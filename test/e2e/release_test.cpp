@@ -94,7 +94,7 @@ TEST_F(Release, GrowsHealsRestoresAndRecoversWithTlsAndAuth) {
   const std::string id = cluster.object()["status.clusterID"];
   Names majority = names_of(cluster.pods());
   majority.pop_back();
-  cluster.kill_pods(majority);
+  cluster.lose_pods(majority);
   eventually("it is in a new epoch",
              [&] { return !std::set<std::string>{"", id}.contains(cluster.object()["status.clusterID"]); });
   cluster.wait_until_settled();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "e2e/harness/damage.h"
 #include "e2e/harness/wait.h"
 
 namespace etcdop::e2e {
@@ -46,6 +47,11 @@ void Cluster::kill_pods(const Names& names) const {
     const auto removed = kubernetes().remove(kube::kPods, ns_->name(), name, {.grace_seconds = 0});
     if (!failed_with(removed, Code::NotFound)) must(removed);
   }
+}
+
+void Cluster::lose_pods(const Names& names) const {
+  for (const std::string& name : names) run_in_network_of(ns_->get(kube::kPods, name), "ip link set eth0 down");
+  kill_pods(names);
 }
 
 void Cluster::require_settled() const {

@@ -32,8 +32,10 @@ class Cluster {
   void apply(const std::string& spec) const;
   void patch(const std::string& spec) const;
   void remove() const;
-  // With no goodbye, as when their nodes lose power.
+  // Deletes them by force. Each etcd still runs for a moment, in which the operator can remove its member.
   void kill_pods(const Names& names) const;
+  // The same after cutting them all off, as when their nodes lose power. None of them can vote again.
+  void lose_pods(const Names& names) const;
 
   // Waits until status says that the present spec is reached, and Kubernetes and etcd themselves agree.
   void wait_until_settled() const;
