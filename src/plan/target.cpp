@@ -47,6 +47,11 @@ bool claim_fits(const Claim& claim, const api::ClaimPolicy& policy) {
          (!claim.note || claim.note->claim_shape == policy.shape);
 }
 
+bool fails_to_run(const MemberView& member) {
+  return member.reports(api::Report::State::Crashing) ||
+         (member.pod != nullptr && !member.pod->unschedulable && !member.pod->problem.empty());
+}
+
 bool given_target(const View& view, const MemberView& member) {
   if (!member.active() || !member.lost.empty() || !member.revision.runs_as(view.target.revision)) return false;
   return member.pod == nullptr || member.pod->terminating || change_for(view, member) != Change::Pod;
@@ -76,7 +81,9 @@ Target choose_target(const View& view) {
   if (step) target.held_step = *step;
   const MemberView* example = view.first([&](const Member& member) { return member.revision.version == present; },
                                          [](const MemberView& member) { return !member.healthy; });
-  if (example != nullptr) target.revision.image = api::relocate_image(example->revision.image, target.from.registry);
+  // Preparing takes a quorum. So if that image does not run, the user must be able to fix it with `repository`.
+  if (example != nullptr && !(fails_to_run(*example) && view.spec.image.empty()))
+    target.revision.image = api::relocate_image(example->revision.image, target.from.registry);
   return target;
 }
 

@@ -172,6 +172,23 @@ TEST_F(Versions, AnUpgradeAsksBeforeItHidesV2Keys) {
   EXPECT_EQ(upgrading().reason, "V2KeysExist");
 }
 
+TEST_F(Versions, ABadRepositoryCanBeFixedWhileADowngradeWaitsForAQuorum) {
+  go({7, 5}, {6, 18});
+  observed.spec.repository = "mistyped";
+  for (std::size_t index = 0; index < observed.pods.size(); ++index) {
+    move(index, {7, 5});
+    Pod& pod = observed.pods[index];
+    pod.ready = false;
+    pod.problem = "image mistyped:v3.7.5 cannot be pulled";
+    pod.report.reset();
+    pod.etcd.reset();
+  }
+  observed.spec.repository = "fixed";
+  const Plan next = settle();
+  ASSERT_FALSE(next.steps.empty());
+  EXPECT_EQ(std::get<SetProgram>(next.steps.back().action).program.image, "fixed:v3.7.5");
+}
+
 TEST_F(Versions, TheStepTo35UnderAuthAsksChangesNoPasswordAndChecksTheLogins) {
   go({4, 23}, {5, 37});
   observed.spec.root_secret = "root";
