@@ -5,7 +5,7 @@ groups:
       - alert: EtcdQuorumLost
         # The members' own word counts too, for when the operator is down.
         expr: |
-          max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Available", reason!~"Creating|Hibernated"}) == 0
+          max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Available", reason!~"Creating|Hibernated|InternalError"}) == 0
           or max by (namespace, kind, cluster) (etcd_server_has_leader{job="etcd-members"}) == 0
         for: 30s
         labels: {severity: critical}
@@ -27,7 +27,7 @@ groups:
           runbook: docs/alerts.md#etcdquorumatrisk
 
       - alert: EtcdSpecInvalid
-        expr: max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Valid"}) == 0
+        expr: max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Valid", reason!="InternalError"}) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -74,6 +74,14 @@ groups:
         annotations:
           summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} has the alarm {{ $labels.alarm }}, and refuses writes"
           runbook: docs/alerts.md#etcdalarmraised
+
+      - alert: EtcdOperatorInternalError
+        expr: sum by (resource) (increase(etcd_operator_internal_errors_total[5m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A fault in the etcd operator keeps it from managing one of the {{ $labels.resource }}"
+          runbook: docs/alerts.md#etcdoperatorinternalerror
 
       - alert: EtcdOperatorAbsent
         # Only the replica that leads has this metric.

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "api/limits.h"
 #include "api/names.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -105,6 +106,7 @@ Storage read_storage(Reader& spec, std::string_view type_key, const std::string&
 }
 
 BackupSpec read_backup_spec(const Json& json, Findings& findings) {
+  if (!is_within_limits(json, findings)) return {};
   Reader spec(json, "spec", findings);
   BackupSpec backup;
   read_source(spec, backup);

@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "api/limits.h"
 #include "api/releases.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -79,6 +80,10 @@ void read_recovery(Reader recovery, ClusterSpec& cluster) {
 }  // namespace
 
 ClusterSpec read_cluster_spec(const Json& json, Findings& findings) {
+  return is_within_limits(json, findings) ? read_stored_cluster_spec(json, findings) : ClusterSpec{};
+}
+
+ClusterSpec read_stored_cluster_spec(const Json& json, Findings& findings) {
   Reader spec(json, "spec", findings);
   ClusterSpec cluster{.source = to_text(json)};
   cluster.size = static_cast<int>(spec.integer("size", 1, 9).value_or(0));

@@ -48,6 +48,8 @@ struct ClusterSpec {
 
 // Always returns what could be read; `findings` says whether it can be used.
 ClusterSpec read_cluster_spec(const Json& spec, Findings& findings);
+// Without the limits of size and depth: a spec that was once accepted stays readable.
+ClusterSpec read_stored_cluster_spec(const Json& spec, Findings& findings);
 void check_cluster_name(const std::string& name, Findings& findings);
 
 // The host in "https://host:2379", without the brackets of an IPv6 address. Empty if `url` is not of that form.

@@ -4,6 +4,7 @@
 
 #include "api/backup.h"
 #include "api/kubernetes_fields.h"
+#include "api/limits.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -69,6 +70,7 @@ void read_guard(Reader guard, ExternalSpec& external) {
 }  // namespace
 
 ExternalSpec read_external_spec(const std::string& name, const Json& json, Findings& findings) {
+  if (!is_within_limits(json, findings)) return {};
   Reader spec(json, "spec", findings);
   ExternalSpec external;
   read_access(spec, external);

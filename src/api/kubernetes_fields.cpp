@@ -1,6 +1,6 @@
 #include "api/kubernetes_fields.h"
 
-#include <algorithm>
+#include <map>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -21,12 +21,18 @@ constexpr std::string_view kKnownKeys =
     "tolerationSeconds topologyKey type user value valueFrom values volumeAttributesClassName volumeMode "
     "volumeName weight whenUnsatisfiable";
 
+std::map<std::string, std::string> known_keys_by_lower_case() {
+  std::map<std::string, std::string> keys;
+  for (const std::string& key : split(kKnownKeys, ' ')) keys[lower_case(key)] = key;
+  return keys;
+}
+
 bool has_users_own_keys(std::string_view key) { return key == "matchLabels" || key == "limits" || key == "requests"; }
 
 }  // namespace
 
 Json respell_for_kubernetes(const Json& value, const std::string& path, Findings& findings) {
-  static const std::vector<std::string> known_keys = split(kKnownKeys, ' ');
+  static const auto known_keys = known_keys_by_lower_case();
   if (value.is_array()) {
     Json list = Json::array();
     for (const Json& element : value) {
@@ -39,8 +45,8 @@ Json respell_for_kubernetes(const Json& value, const std::string& path, Findings
   Json object = Json::object();
   Reader reader(value, path, findings);
   for (const auto& [spelling, unused] : value.items()) {
-    const auto known = std::ranges::find(known_keys, lower_case(spelling), lower_case);
-    const std::string& key = known == known_keys.end() ? spelling : *known;
+    const auto known = known_keys.find(lower_case(spelling));
+    const std::string& key = known == known_keys.end() ? spelling : known->second;
     const Json& child = reader.raw(key);
     if (known == known_keys.end()) {
       reader.ignore(key, "unknown field, passed on to Kubernetes as it is");

@@ -9,6 +9,17 @@
 namespace etcdop::api {
 namespace {
 
+constexpr std::size_t kMostFindings = 20;
+
+// The lists end up in a condition's message, which has to stay readable.
+void add(std::vector<std::string>& list, std::string finding) {
+  if (list.size() < kMostFindings) {
+    list.push_back(std::move(finding));
+  } else if (list.size() == kMostFindings) {
+    list.emplace_back("spec.*: further fields are not listed");
+  }
+}
+
 const Json& absent() {
   static const Json null;
   return null;
@@ -33,8 +44,10 @@ bool is_dns_name(std::string_view text) {
 
 Reader::Reader(const Json& object, std::string path, Findings& findings)
     : object_(object.is_object() ? object : absent()), path_(std::move(path)), findings_(findings) {
-  if (!object.is_object() && !object.is_null()) {
-    findings_.errors.push_back(path_ + ": must be a map of fields, not " + describe(object));
+  if (!object.is_object() && !object.is_null())
+    add(findings_.errors, path_ + ": must be a map of fields, not " + describe(object));
+  for (const auto& [key, value] : object_.items()) {
+    if (!value.is_null()) values_.emplace(lower_case(key), &value);
   }
 }
 
@@ -52,12 +65,10 @@ void Reader::refuse(std::string_view key, const std::string& why) {
   const std::string prefix = path_of(key) + ": ";
   // A value of the wrong type reads as absent, but must not be called missing too.
   const auto same_field = [&](const std::string& error) { return error.starts_with(prefix); };
-  if (std::ranges::none_of(findings_.errors, same_field)) findings_.errors.push_back(prefix + why);
+  if (std::ranges::none_of(findings_.errors, same_field)) add(findings_.errors, prefix + why);
 }
 
-void Reader::ignore(std::string_view key, const std::string& why) {
-  findings_.ignored.push_back(path_of(key) + ": " + why);
-}
+void Reader::ignore(std::string_view key, const std::string& why) { add(findings_.ignored, path_of(key) + ": " + why); }
 
 void Reader::refuse_type(std::string_view key, const Json& value, std::string_view wanted) {
   if (!value.is_null()) refuse(key, "must be " + std::string(wanted) + ", not " + describe(value));
@@ -66,15 +77,11 @@ void Reader::refuse_type(std::string_view key, const Json& value, std::string_vi
 const Json& Reader::raw(std::string_view key) {
   const std::string wanted = lower_case(key);
   asked_.insert(wanted);
-  const Json* found = &absent();
-  for (const auto& [spelling, value] : object_.items()) {
-    if (lower_case(spelling) != wanted || value.is_null()) continue;
-    if (!found->is_null() && *found != value) {
-      refuse(key, "is given twice, in different letter case and with different values; keep one");
-    }
-    found = &value;
-  }
-  return *found;
+  const auto [first, last] = values_.equal_range(wanted);
+  if (first == last) return absent();
+  if (std::any_of(std::next(first), last, [&](const auto& other) { return *other.second != *first->second; }))
+    refuse(key, "is given twice, in different letter case and with different values; keep one");
+  return *first->second;
 }
 
 Reader Reader::object(std::string_view key) { return {raw(key), path_of(key), findings_}; }

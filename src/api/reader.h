@@ -13,7 +13,7 @@
 
 namespace etcdop::api {
 
-// What is wrong with an object. Each entry starts with the path of a field.
+// What is wrong with an object. Each entry starts with the path of a field. A Reader stops adding to a long list.
 struct Findings {
   std::vector<std::string> errors;
   std::vector<std::string> ignored;  // unknown keys, and settings that have no effect
@@ -58,6 +58,7 @@ class Reader {
   const Json& object_;
   std::string path_;
   Findings& findings_;
+  std::multimap<std::string, const Json*> values_;  // by their keys in lower case
   std::set<std::string> asked_;
 };
 

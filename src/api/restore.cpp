@@ -1,6 +1,7 @@
 #include "api/restore.h"
 
 #include "api/cluster.h"
+#include "api/limits.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -61,6 +62,7 @@ void read_point(Reader& spec, RestoreSpec& restore) {
 }  // namespace
 
 RestoreSpec read_restore_spec(const Json& json, Findings& findings) {
+  if (!is_within_limits(json, findings)) return {};
   Reader spec(json, "spec", findings);
   RestoreSpec restore;
   read_target(spec, restore);

@@ -1,12 +1,21 @@
 #include "base/json.h"
 
+#include <algorithm>
+
 namespace etcdop {
 
 Result<Json> parse_json(std::string_view text) {
   Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   // The parser's own message quotes the text, which may be a secret.
   if (json.is_discarded()) return fail(Code::Invalid, "not valid JSON");
+  if (is_deeper_than(json, kDeepestJson))
+    return fail(Code::Invalid, "nested more than " + std::to_string(kDeepestJson) + " levels deep");
   return json;
+}
+
+bool is_deeper_than(const Json& json, int levels) {
+  if (!json.is_structured()) return false;
+  return levels == 0 || std::ranges::any_of(json, [&](const Json& child) { return is_deeper_than(child, levels - 1); });
 }
 
 std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }

@@ -16,7 +16,13 @@ namespace etcdop {
 
 using JsonPath = std::initializer_list<std::string_view>;
 
+// Copying, comparing and printing recurse, so a deeper value could overflow the stack.
+inline constexpr int kDeepestJson = 128;
+
+// Fails for a value that is nested deeper than kDeepestJson.
 Result<Json> parse_json(std::string_view text);
+// Whether maps and lists are nested more than `levels` deep.
+bool is_deeper_than(const Json& json, int levels);
 // Compact text. Bytes that are not UTF-8 are replaced, where Json::dump would throw.
 std::string to_text(const Json& json);
 

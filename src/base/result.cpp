@@ -1,15 +1,15 @@
 #include "base/result.h"
 
-#include <cstdio>
-#include <cstdlib>
+#include <format>
+#include <stdexcept>
 
 namespace etcdop {
 
 void invariant(bool holds, std::string_view what, std::source_location where) {
   if (holds) return;
-  std::fprintf(stderr, "%s:%u: broken invariant: %.*s\n", where.file_name(), where.line(),
-               static_cast<int>(what.size()), what.data());
-  std::abort();
+  const std::string_view path = where.file_name();
+  throw std::logic_error(
+      std::format("broken invariant at {}:{}: {}", path.substr(path.rfind('/') + 1), where.line(), what));
 }
 
 }  // namespace etcdop

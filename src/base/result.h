@@ -46,7 +46,7 @@ bool failed_with(const Result<T>& result, Code code) {
   return !result && result.error().code == code;
 }
 
-// Ends the process unless `holds`.
+// Throws unless `holds`. A reconcile contains that, so only its object is affected.
 void invariant(bool holds, std::string_view what, std::source_location where = std::source_location::current());
 
 }  // namespace etcdop

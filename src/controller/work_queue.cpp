@@ -1,8 +1,12 @@
 #include "controller/work_queue.h"
 
+#include "base/contain.h"
+#include "base/log.h"
+
 namespace etcdop::controller {
 
-WorkQueue::WorkQueue(Pass pass, std::size_t most_threads) : pass_(std::move(pass)), most_threads_(most_threads) {
+WorkQueue::WorkQueue(Pass pass, Broken broken, std::size_t most_threads)
+    : pass_(std::move(pass)), broken_(std::move(broken)), most_threads_(most_threads) {
   const std::scoped_lock lock(mutex_);
   threads_.emplace_back([this] { work(); });
 }
@@ -34,6 +38,16 @@ void WorkQueue::schedule(const Key& key, Clock::time_point when) {
   changed_.notify_one();
 }
 
+Result<std::optional<Duration>> WorkQueue::run(const Key& key) const {
+  std::optional<Duration> again;
+  const Result<> ran = contain([&] { again = pass_(key); });
+  if (ran) return again;
+  log::error("internal error", {{"object", key.text()}, {"error", ran.error().message}});
+  if (const Result<> reported = contain([&] { broken_(key, ran.error()); }); !reported)
+    log::error("cannot report an internal error", {{"object", key.text()}, {"error", reported.error().message}});
+  return fail(ran.error());
+}
+
 void WorkQueue::work() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
@@ -54,9 +68,11 @@ void WorkQueue::work() {
     changed_.notify_one();  // someone must now watch the agenda
 
     lock.unlock();
-    const std::optional<Duration> again = pass_(key);
+    const auto ran = run(key);
     lock.lock();
 
+    if (ran) failures_.erase(key);
+    const std::optional<Duration> again = ran ? *ran : backoff(++failures_[key], 250ms, 1min);
     if (running_.extract(key).mapped()) {
       schedule(key, Clock::now());
     } else if (again) {

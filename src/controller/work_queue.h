@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/result.h"
 #include "base/time.h"
 
 namespace etcdop::controller {
@@ -31,7 +32,10 @@ class WorkQueue {
   // Returns when to run again without being woken, if at all.
   using Pass = std::function<std::optional<Duration>(const Key&)>;
 
-  WorkQueue(Pass pass, std::size_t most_threads);
+  // Called in place of a pass that has thrown. The key is then tried again with a growing delay.
+  using Broken = std::function<void(const Key&, const Error&)>;
+
+  WorkQueue(Pass pass, Broken broken, std::size_t most_threads);
   // Waits for the passes under way.
   ~WorkQueue();
 
@@ -43,14 +47,17 @@ class WorkQueue {
 
   void schedule(const Key& key, Clock::time_point when);
   void work();
+  Result<std::optional<Duration>> run(const Key& key) const;
 
   Pass pass_;
+  Broken broken_;
   std::size_t most_threads_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<Key, Clock::time_point> due_at_;
   std::set<std::pair<Clock::time_point, Key>> agenda_;
   std::map<Key, bool> running_;  // and whether woken since
+  std::map<Key, int> failures_;  // in a row
   bool stopping_ = false;
   std::vector<std::jthread> threads_;
 };

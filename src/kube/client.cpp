@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "kube/decode.h"
 #include "kube/pause.h"
 #include "kube/transport.h"
 
@@ -58,28 +59,7 @@ std::optional<Duration> retry_delay(const Request& request, const Result<HttpRes
   return std::nullopt;
 }
 
-Result<Json> to_object(const Result<std::string>& body) {
-  RETURN_IF_ERROR(body);
-  auto json = parse_json(*body);
-  if (!json || !json->is_object()) return fail(Code::Unavailable, "the API server's answer is not a JSON object");
-  return json;
-}
-
-// Hands over the items as they are parsed, and returns the rest.
-Result<Json> parse_page(const std::string& body, const std::function<void(const Json& item)>& receive) {
-  bool in_items = false;
-  const auto take_items = [&](int depth, Json::parse_event_t event, Json& parsed) {
-    if (depth == 1 && event == Json::parse_event_t::key) in_items = parsed == "items";
-    if (!in_items || depth != 2 || event != Json::parse_event_t::object_end) return true;
-    receive(parsed);
-    return false;
-  };
-  Json page = Json::parse(body, take_items, /*allow_exceptions=*/false);
-  // Anything else, taken for an empty list, would read as if every object had been deleted.
-  if (!page.is_object() || !page.contains("items"))
-    return fail(Code::Unavailable, "the API server's answer is not a list");
-  return page;
-}
+Result<Json> to_object(const Result<std::string>& body) { return body.and_then(decode_object); }
 
 // An empty name would address the whole collection.
 Result<std::string> send_to_object(const Client& client, std::string_view name, const Request& request) {
@@ -150,7 +130,7 @@ Result<std::string> Client::list(Resource resource, std::string_view ns, const S
                                                                    {"limit", kPageSize},
                                                                    {"continue", next}})});
     RETURN_IF_ERROR(body);
-    const auto page = parse_page(*body, receive);
+    const auto page = decode_list(*body, receive);
     RETURN_IF_ERROR(page);
     next = string_at(*page, {"metadata", "continue"});
     if (next.empty()) return string_at(*page, {"metadata", "resourceVersion"});

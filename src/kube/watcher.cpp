@@ -2,8 +2,11 @@
 
 #include <set>
 
+#include "base/contain.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "kube/decode.h"
 #include "kube/namespace_set.h"
 #include "kube/pause.h"
 #include "kube/transport.h"
@@ -91,9 +94,7 @@ Result<> Watcher::watch(const Client& client) {
 
 Result<> Watcher::handle_event(std::string_view line) {
   if (trim(line).empty()) return {};
-  const Json event = parse_json(line).value_or(Json());
-  const std::string type = string_at(event, {"type"});
-  const Json& object = at(event, {"object"});
+  const auto [type, object] = decode_event(line);
   if (type == "ERROR") return fail(api_error(integer_at(object, {"code"}), to_text(object)));
   if (type == "ADDED" || type == "MODIFIED") {
     if (admits(object)) observe(object);
@@ -122,7 +123,9 @@ Watcher::Key Watcher::observe(const Json& object) {
     }
   }
   seen_[key] = std::move(now);
-  if (handlers_.changed) handlers_.changed(object);
+  if (!handlers_.changed) return key;
+  if (const Result<> handled = contain([&] { handlers_.changed(object); }); !handled)
+    log::error("cannot read an object", {{"object", key.first + "/" + key.second}, {"error", handled.error().message}});
   return key;
 }
 

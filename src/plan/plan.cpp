@@ -56,6 +56,10 @@ std::vector<Step> upkeep(const View& view, const Decision& decision) {
 
 }  // namespace
 
+api::ClusterSpec spec_in_force(const Observed& observed, const Settings& settings, Time now) {
+  return View(observed, settings, now).spec;
+}
+
 Plan make_plan(const Observed& observed, const Settings& settings, Time now) {
   const View view(observed, settings, now);
   Decision decision = decide(view);

@@ -57,6 +57,9 @@ struct Plan {
 // Decides what to do next. No I/O, and no memory but the record.
 Plan make_plan(const Observed& observed, const Settings& settings, Time now);
 
+// The spec that make_plan follows: the object's, or the last valid one while that is invalid.
+api::ClusterSpec spec_in_force(const Observed& observed, const Settings& settings, Time now);
+
 // Shows in `status` that Kubernetes or etcd refused a step.
 void note_refusal(api::ClusterStatus& status, const Step& step, const Error& error);
 

@@ -215,7 +215,7 @@ Result<Record> decode_record(std::string_view text) {
                 .cluster_minor = int_at(*json, "clusterMinor"),
                 .settled_version = version_at(*json, "settledVersion"),
                 .founders = string_at(*json, {"founders"}),
-                .spec = api::read_cluster_spec(at(*json, {"spec"}), ignored),
+                .spec = api::read_stored_cluster_spec(at(*json, {"spec"}), ignored),
                 .failed_joins = int_at(*json, "failedJoins"),
                 .next_join = time_at(*json, "nextJoin").value_or(Time{}),
                 .left_first_for = string_at(*json, {"leftFirstFor"}),

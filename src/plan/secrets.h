@@ -69,6 +69,7 @@ struct Auth {
     Refused,
   };
   State state = State::Unknown;
+  std::string secret;  // from which the wanted password was read
   std::string secret_problem;
   bool copy_is_current = true;  // the operator's copy, with which it can change the password later
 };

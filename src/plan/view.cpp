@@ -1,5 +1,6 @@
 #include "plan/view.h"
 
+#include "api/limits.h"
 #include "base/text.h"
 #include "plan/adoption/edits.h"
 #include "plan/names.h"
@@ -40,6 +41,16 @@ std::string evidence_of_loss(const MemberView& member, const Observed& observed,
   }
   if (member.claim == nullptr || (member.claim->terminating && !has_pod)) return "its claim was deleted";
   return member.claim->lost ? "its volume was deleted" : "";
+}
+
+// Each edit during a rollout adds a template to the state, which has to fit in an annotation.
+bool outgrows_state(const api::ClusterSpec& spec, const Record& record) {
+  std::size_t bytes = spec.pod.json.size();
+  for (const auto& [id, stored] : record.templates) {
+    if (stored.pod.json == spec.pod.json) return false;
+    bytes += stored.pod.json.size();
+  }
+  return record.templates.size() > 1 && bytes > 2 * api::kLargestSpec;
 }
 
 }  // namespace
@@ -126,6 +137,11 @@ const api::ClusterSpec& View::choose_spec() {
     }
   }
   const api::ClusterSpec& asked = without_held_edits ? *without_held_edits : observed.spec;
+  if (errors.empty() && record != nullptr && outgrows_state(asked, *record)) {
+    errors.emplace_back(
+        "spec.pod: is too large to store beside the earlier versions that members still run; let the rollout finish, "
+        "or go back to one of them");
+  }
   if (!errors.empty()) {
     valid = {"Valid", false, "InvalidSpec", etcdop::join(errors, "; ")};
   } else if (const auto step = next_version(*this, asked); !step) {

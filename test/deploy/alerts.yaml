@@ -56,6 +56,10 @@ tests:
     input_series:
       - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="bad", type="Valid"}', values: 0x40}
       - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="good", type="Valid"}', values: 1x40}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="unchecked", type="Valid", reason="InternalError"}', values: 0x40}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="unchecked", type="Available", reason="InternalError"}', values: 0x40}
+      - {series: 'etcd_operator_internal_errors_total{resource="etcdclusters"}', values: 1+1x40}
+      - {series: 'etcd_operator_internal_errors_total{resource="etcdbackups"}', values: 3x40}
       - {series: 'etcd_operator_backup_due_timestamp_seconds{namespace="ns", backup="bad"}', values: 60x40}
       - {series: 'etcd_operator_backup_due_timestamp_seconds{namespace="ns", backup="slow"}', values: 60x20 3660x20}
       - {series: 'etcd_operator_backup_due_timestamp_seconds{namespace="ns", backup="finished"}', values: 0x40}
@@ -116,6 +120,14 @@ tests:
             exp_annotations:
               summary: etcd cluster ns/c has the alarm NOSPACE, and refuses writes
               runbook: docs/alerts.md#etcdalarmraised
+      - {alertname: EtcdQuorumLost, eval_time: 35m}
+      - alertname: EtcdOperatorInternalError
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, resource: etcdclusters}
+            exp_annotations:
+              summary: A fault in the etcd operator keeps it from managing one of the etcdclusters
+              runbook: docs/alerts.md#etcdoperatorinternalerror
       - {alertname: EtcdOperatorAbsent, eval_time: 20m}
       - alertname: EtcdOperatorAbsent
         eval_time: 35m

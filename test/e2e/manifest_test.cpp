@@ -67,6 +67,17 @@ TEST_F(Manifests, BadOnesAreRefusedAndDisturbNothing) {
   EXPECT_EQ(ns.leading_operator()["status.containerStatuses.0.restartCount"], "0");
 }
 
+TEST_F(Manifests, ARefusedEditLeavesRootsPasswordAlone) {
+  ns.kubectl("create secret generic first --from-literal password=one");
+  ns.kubectl("create secret generic second --from-literal password=two");
+  const Cluster cluster = create("db", "{size: 1, auth: {rootSecret: first}}", {.root_secret = "first"});
+  must(cluster.client().put("key", "value"));
+  cluster.patch("{version: 3.4.23, auth: {rootSecret: second}}");
+  cluster.wait_for("Valid", "False/UnsafeVersionChange");
+  throughout(3s, "the first password works", [&] { return cluster.client().check_login().has_value(); });
+  EXPECT_EQ(value_of(cluster, "key"), "value");
+}
+
 TEST_F(Manifests, AsPeopleSaveThemGiveTheSameCluster) {
   const std::string head = "apiVersion: etcd.database.coreos.com/v1beta2\nkind: EtcdCluster\n";
   const std::map<std::string, std::string> manifests = {

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "controller/internal_error.h"
 
 namespace etcdop::controller {
 namespace {
@@ -18,6 +19,13 @@ Key key_of(const Json& object) {
 std::string inputs_of(const Json& object) {
   return to_text({at(object, {"metadata", "uid"}), at(object, {"spec"}), at(object, {"metadata", "deletionTimestamp"}),
                   at(object, {"metadata", "annotations", api::kApproveAnnotation})});
+}
+
+// An operator that has since been replaced may have left one.
+void drop_internal_error(Json& status) {
+  if (!at(status, {"conditions"}).is_array()) return;
+  std::erase_if(status["conditions"].get_ref<Json::array_t&>(),
+                [](const Json& condition) { return string_at(condition, {"reason"}) == kInternalError; });
 }
 
 }  // namespace
@@ -95,7 +103,8 @@ ObjectJob::ObjectJob(Context context, kube::Resource resource, MakeHandler make_
       resource_(resource),
       make_handler_(std::move(make_handler)),
       writer_(context_.kube, resource) {
-  queue_.emplace([this](const Key& key) { return pass(key); }, kMostThreads);
+  queue_.emplace([this](const Key& key) { return pass(key); },
+                 [this](const Key& key, const Error& error) { recover_from(key, error); }, kMostThreads);
   for (const std::string& ns : context_.namespaces) {
     kube::Watcher::Handlers handlers{
         .changed = [this](const Json& object) { note(key_of(object), inputs_of(object)); },
@@ -150,6 +159,7 @@ std::optional<Duration> ObjectJob::pass(const Key& key) {
   if (const std::string uid = string_at(*object, {"metadata", "uid"}); std::exchange(entry.uid, uid) != uid) {
     entry.status = at(*object, {"status"}).is_object() ? at(*object, {"status"}) : Json::object();
     entry.status.erase("observedGeneration");
+    drop_internal_error(entry.status);
   }
   if (std::exchange(entry.handled, watched) != watched) entry.handler = make_handler_();
   Subject subject(context_, writer_, std::move(*object), entry.status, stop);
@@ -157,6 +167,16 @@ std::optional<Duration> ObjectJob::pass(const Key& key) {
   const std::optional<Duration> again = entry.handler->pass(subject);
   // A finished object gets no further pass, so its last word must not be lost to a hiccup.
   return subject.publish() ? again : std::min<Duration>(again.value_or(5s), 5s);
+}
+
+// The handler was interrupted at an unknown point, so the next pass gets a new one, as after a restart.
+void ObjectJob::recover_from(const Key& key, const Error& error) {
+  std::unique_lock lock(mutex_);
+  Entry& entry = entries_[key];
+  lock.unlock();
+  entry.handler.reset();
+  entry.handled.clear();
+  report_internal_error(context_, writer_, resource_, key, error);
 }
 
 std::string reason_for(const Error& error) {

@@ -79,6 +79,7 @@ class ObjectJob : public Job {
 
   void note(const Key& key, std::string inputs);
   std::optional<Duration> pass(const Key& key);
+  void recover_from(const Key& key, const Error& error);
 
   Context context_;
   kube::Resource resource_;

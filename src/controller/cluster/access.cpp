@@ -92,6 +92,7 @@ void Access::weigh_peer_certificates(const kube::Client& kube, const api::Cluste
 
 void Access::read_passwords(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed) {
   wanted_password_.clear();
+  observed.auth.secret = spec.root_secret;
   if (!spec.root_secret.empty()) {
     const auto& secret = fetch(kube, observed.namespace_name, spec.root_secret);
     wanted_password_ = secret.transform(&Secret::password).value_or("");
@@ -108,7 +109,8 @@ void Access::read_passwords(const kube::Client& kube, const api::ClusterSpec& sp
   if (password_.empty()) password_ = wanted_password_.empty() ? copied_password_ : wanted_password_;
 }
 
-Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed, Time now) {
+Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed, Time now,
+                              const plan::Settings& settings) {
   if (observed.fresh || outage_ || now - secrets_read_ >= kSecretsLast) {
     secrets_.clear();
     secrets_read_ = now;
@@ -140,7 +142,7 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
         read_credentials(kube, pod.secrets, "", observed, now);
     }
   }
-  read_passwords(kube, *specs.front(), observed);
+  read_passwords(kube, plan::spec_in_force(observed, settings, now), observed);
   if (outage_) return fail(*outage_);
   return {};
 }

@@ -9,7 +9,7 @@
 #include "controller/work_queue.h"
 #include "etcd/client.h"
 #include "kube/client.h"
-#include "plan/observed.h"
+#include "plan/plan.h"
 
 namespace etcdop::controller {
 
@@ -31,7 +31,8 @@ class Access {
   Access() = default;
 
   // Reads the Secrets that `observed` names, and fills in what the planner needs to know of them.
-  Result<> read_secrets(const kube::Client& kube, plan::Observed& observed, Time now);
+  Result<> read_secrets(const kube::Client& kube, plan::Observed& observed, Time now,
+                        const plan::Settings& settings = {});
   // Finds out which password etcd accepts, once the members have answered.
   void try_login(const etcd::Pool& pool, plan::Observed& observed, Time now);
 

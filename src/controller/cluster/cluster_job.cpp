@@ -13,6 +13,7 @@
 #include "controller/cluster/fresh_read.h"
 #include "controller/cluster/observe.h"
 #include "controller/examiner.h"
+#include "controller/internal_error.h"
 #include "controller/ration.h"
 #include "controller/recovery/salvager.h"
 #include "controller/status_writer.h"
@@ -69,6 +70,7 @@ std::vector<Examiner::Member> healthy_members(const Access& access, const plan::
   return members;
 }
 
+// Only for pacing, so it need not ask which spec is in force.
 bool lacks_a_member(const plan::Observed& observed) {
   const auto is_up = [](const plan::Pod& pod) { return pod.ready && !pod.terminating; };
   return observed.record && !observed.spec.hibernate && !observed.spec.paused &&
@@ -84,6 +86,7 @@ bool awaits_a_snapshot(const plan::Observed& observed) {
 // One observation, and what the planner made of it.
 struct Look {
   ClusterObject cluster;
+  api::ClusterSpec spec;  // in force
   plan::Plan plan;
 };
 
@@ -96,7 +99,11 @@ class ClusterJob : public Job {
         depot_{context_, options_.backup, backup::Workers(options_.backup.most_at_once)},
         metrics_(context_.metrics) {
     const std::scoped_lock lock(mutex_);
-    queue_.emplace([this](const Key& key) { return pass(key); }, kMostThreads);
+    queue_.emplace([this](const Key& key) { return pass(key); },
+                   [this](const Key& key, const Error& error) {
+                     metrics_.broken(key, report_internal_error(context_, status_, kClusters, key, error));
+                   },
+                   kMostThreads);
     for (const std::string& ns : context_.namespaces) {
       caches_.try_emplace(ns, context_, ns, [this](const Key& key, Duration delay) { wake(key, delay); });
     }
@@ -172,13 +179,14 @@ class ClusterJob : public Job {
     plan::Observed& observed = look.cluster.observed;
     std::random_device random;
     observed.entropy = std::uniform_int_distribution<std::uint64_t>()(random);
-    RETURN_IF_ERROR(access.read_secrets(context_.kube, observed, wall_time()));
+    RETURN_IF_ERROR(access.read_secrets(context_.kube, observed, wall_time(), options_.settings));
     const Time asked = wall_time();
     const std::vector<etcd::Status> statuses = ask_members(context_.pool, access, observed);
     memory.unreachable = !observed.pods.empty() && std::ranges::all_of(observed.pods, [](const plan::Pod& pod) {
       return pod.ready && !pod.report;
     });
-    memory.salvager->inform(observed, asked);
+    look.spec = plan::spec_in_force(observed, options_.settings, wall_time());
+    memory.salvager->inform(observed, look.spec, asked);
     // At first sight too, or each restart of the operator would turn `Consistent` Unknown for a moment.
     const bool may_hash = memory.at_rest || (memory.phase.empty() && !lacks_a_member(observed));
     observed.checkup =
@@ -246,7 +254,7 @@ class ClusterJob : public Job {
       if (!attempt(step)) break;
     }
     if (!context_.may_act()) return kHealthCheckInterval;
-    memory.salvager->follow(plan.errands, look.cluster.observed, memory.access);
+    memory.salvager->follow(plan.errands, look.cluster.observed, look.spec, memory.access);
     report(key, look, memory);
 
     if (std::exchange(memory.at_rest, plan.at_rest)) memory.last_progress = wall_time();
@@ -260,7 +268,7 @@ class ClusterJob : public Job {
     if (plan.at_rest) {
       Duration next = until_health_check(memory);
       // What a recovery could lose is known only as closely as the cluster was watched.
-      if (const auto& max_loss = look.cluster.observed.spec.recovery.max_loss) {
+      if (const auto& max_loss = look.spec.recovery.max_loss) {
         next = std::clamp<Duration>(*max_loss / 4, 1s, kHealthCheckInterval);
       }
       return next;

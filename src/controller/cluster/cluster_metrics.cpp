@@ -19,6 +19,13 @@ constexpr Metrics::Name kCertificateExpiry{"etcd_operator_certificate_expiry_tim
 
 Metrics::Labels labels_of(const Key& cluster) { return {{"namespace", cluster.ns}, {"cluster", cluster.name}}; }
 
+// An ExternalEtcd may have the same name.
+Metrics::Labels health_labels_of(const Key& cluster) {
+  Metrics::Labels labels = labels_of(cluster);
+  labels["kind"] = "EtcdCluster";
+  return labels;
+}
+
 Metrics::Values expiries_in(const plan::Observed& observed) {
   Metrics::Values values;
   const auto add = [&](const std::string& secret, Time expiry) {
@@ -61,13 +68,15 @@ void ClusterMetrics::call_failed(const Error& error) const {
   metrics_.count(kPassFailed, {{"Reason", error.code == Code::Unavailable ? "Unavailable" : "Refused"}});
 }
 
+void ClusterMetrics::broken(const Key& cluster, const std::vector<api::Condition>& conditions) const {
+  export_health(metrics_, health_labels_of(cluster), {}, conditions);
+}
+
 void ClusterMetrics::passed(const Key& cluster, const plan::Observed& observed, const api::ClusterStatus& status,
                             Duration took) const {
   metrics_.observe(kPassDuration, {{"ClusterName", cluster.name}}, took);
   metrics_.set_all(kCertificateExpiry, labels_of(cluster), expiries_in(observed));
-  // An ExternalEtcd may have the same name.
-  Metrics::Labels labels = labels_of(cluster);
-  labels["kind"] = "EtcdCluster";
+  const Metrics::Labels labels = health_labels_of(cluster);
   export_health(metrics_, labels, status.members, status.conditions);
   export_checkup(metrics_, labels, observed.checkup, status.members);
 }

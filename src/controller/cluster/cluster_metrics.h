@@ -18,6 +18,7 @@ class ClusterMetrics {
   void edited() const;
   void entered_phase_failed() const;
   void call_failed(const Error& error) const;
+  void broken(const Key& cluster, const std::vector<api::Condition>& conditions) const;
   void passed(const Key& cluster, const plan::Observed& observed, const api::ClusterStatus& status,
               Duration took) const;
 

@@ -141,7 +141,9 @@ ClusterObject read_cluster(const Json& object) {
   for (const std::string& name : split(annotation(object, api::kMemberGoneAnnotation), ',')) {
     observed.declared_gone.emplace_back(trim(name));
   }
-  cluster.inputs = stable_hash(observed.uid + observed.spec.source + to_text(annotations));
+  // A spec that is past the limits has no source.
+  cluster.inputs =
+      stable_hash(observed.uid + observed.spec.source + join(observed.findings.errors, "") + to_text(annotations));
   return cluster;
 }
 

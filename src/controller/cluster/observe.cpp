@@ -1,7 +1,7 @@
 #include "controller/cluster/observe.h"
 
+#include <future>
 #include <ranges>
-#include <thread>
 
 #include "kube/pod_http.h"
 #include "plan/adoption/original.h"
@@ -73,12 +73,13 @@ void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observ
 
 void ask_each(const etcd::Pool& pool, const Access& access, plan::Observed& observed,
               std::vector<etcd::Status>& statuses, const std::function<bool(const plan::Pod&)>& wanted) {
-  std::vector<std::jthread> threads;
+  std::vector<std::future<void>> answers;
   for (auto [pod, status] : std::views::zip(observed.pods, statuses)) {
     if (wanted(pod))
-      threads.emplace_back(ask_member, std::cref(pool), std::cref(access), std::cref(observed), std::ref(pod),
-                           std::ref(status));
+      answers.push_back(std::async(std::launch::async, ask_member, std::cref(pool), std::cref(access),
+                                   std::cref(observed), std::ref(pod), std::ref(status)));
   }
+  for (std::future<void>& answer : answers) answer.get();
 }
 
 }  // namespace

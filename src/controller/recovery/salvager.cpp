@@ -1,5 +1,6 @@
 #include "controller/recovery/salvager.h"
 
+#include "base/contain.h"
 #include "base/log.h"
 #include "launcher/restore_channel.h"
 #include "pki/encoding.h"
@@ -23,10 +24,6 @@ Duration pause_after_success(Kind kind) {
   return kind == Kind::Survey ? Duration(30s) : Duration(24h * 365);
 }
 
-const api::ClusterSpec& spec_in_force(const plan::Observed& observed) {
-  return observed.findings.errors.empty() || !observed.record ? observed.spec : observed.record->spec;
-}
-
 }  // namespace
 
 void Salvager::note_sighting(const plan::Observed& observed, Time asked) {
@@ -44,9 +41,9 @@ void Salvager::note_sighting(const plan::Observed& observed, Time asked) {
   if (sightings_.size() > kMostSightings) sightings_.erase(sightings_.begin());
 }
 
-void Salvager::inform(plan::Observed& observed, Time asked) {
+void Salvager::inform(plan::Observed& observed, const api::ClusterSpec& spec, Time asked) {
   note_sighting(observed, asked);
-  const std::string& backup = spec_in_force(observed).recovery.backup;
+  const std::string& backup = spec.recovery.backup;
   if (backup.empty() || sightings_.size() < kMostSightings) {
     // A backup cannot work before its cluster does.
     backup_problem_.clear();
@@ -73,7 +70,8 @@ bool Salvager::make_handover() {
   return true;
 }
 
-void Salvager::follow(const plan::Errands& errands, const plan::Observed& observed, const Access& access) {
+void Salvager::follow(const plan::Errands& errands, const plan::Observed& observed, const api::ClusterSpec& spec,
+                      const Access& access) {
   if (std::exchange(scope_, errands.scope) != errands.scope) {
     runs_.clear();
     handover_.reset();
@@ -90,7 +88,7 @@ void Salvager::follow(const plan::Errands& errands, const plan::Observed& observ
     if (run.running || wall_time() < run.again) continue;
     const int failures = run.failures;
     lock.unlock();
-    Assignment assignment{errand, observed, spec_in_force(observed)};
+    Assignment assignment{errand, observed, spec};
     for (const plan::Pod& pod : observed.pods) {
       if (observed.record && pod.etcd && pod.etcd->linearizable && pod.etcd->cluster_id == observed.record->cluster_id)
         assignment.members[pod.name] = access.target_for(pod);
@@ -117,7 +115,9 @@ bool Salvager::equip_rescue(Assignment& assignment, const Access& access, int fa
 void Salvager::start(Run& run, Assignment assignment) {
   run.running = true;
   run.thread = std::jthread([this, &run, assignment = std::move(assignment)](const std::stop_token& stop) {
-    Result<plan::Found> result = run_errand(depot_, assignment, stop);
+    Result<plan::Found> result;
+    if (const Result<> ran = contain([&] { result = run_errand(depot_, assignment, stop); }); !ran)
+      result = fail(ran.error());
     if (stop.stop_requested()) return;
     if (!result) {
       const Key cluster{assignment.observed.namespace_name, assignment.observed.name};

@@ -18,8 +18,9 @@ class Salvager {
   Salvager(Depot& depot, std::function<void()> wake) : depot_(depot), wake_(std::move(wake)) {}
 
   // Fills in `observed.salvage`, once the members have answered to questions that were put at `asked`.
-  void inform(plan::Observed& observed, Time asked);
-  void follow(const plan::Errands& errands, const plan::Observed& observed, const Access& access);
+  void inform(plan::Observed& observed, const api::ClusterSpec& spec, Time asked);
+  void follow(const plan::Errands& errands, const plan::Observed& observed, const api::ClusterSpec& spec,
+              const Access& access);
 
  private:
   struct Run {

@@ -133,7 +133,7 @@ Result<api::ClusterSpec> with_values(const api::ClusterSpec& spec, const Fields&
     if (Json value = parse_json(text).value_or(Json()); !value.is_null()) (*parent)[path.back()] = std::move(value);
   }
   api::Findings findings;
-  api::ClusterSpec bent = api::read_cluster_spec(json, findings);
+  api::ClusterSpec bent = api::read_stored_cluster_spec(json, findings);
   if (!findings.errors.empty()) return fail(Code::Invalid, join(findings.errors, "; "));
   return bent;
 }

@@ -123,9 +123,9 @@ Decision begin(const View& view) {
   if (observed.restore) return restore(view);
   // A record that came with an exported manifest is another object's, and so is the status beside it.
   if (observed.record_error || (observed.cluster_id_in_status != 0 && !observed.record)) {
-    return {.waiting =
-                "this cluster has run before, but nothing is left of it; restore a backup, or delete the "
-                "EtcdCluster and create it again to start empty"};
+    return {.waiting = (observed.record_error ? observed.record_error->message + "; " : "") +
+                       "this cluster has run before, but nothing is left of it; restore a backup, or delete the "
+                       "EtcdCluster and create it again to start empty"};
   }
   if (view.spec.hibernate && traces.empty()) return {};
   const auto going = std::ranges::find_if(observed.pods, [](const Pod& pod) {

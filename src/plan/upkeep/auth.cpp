@@ -9,6 +9,8 @@ namespace etcdop::plan {
 void keep_auth(const View& view, std::vector<Step>& steps) {
   const Auth& auth = view.observed.auth;
   if (view.spec.root_secret.empty() || !auth.secret_problem.empty() || !view.quorum || auth_must_wait(view)) return;
+  // The password was read before the members answered, and their answers can change which spec is in force.
+  if (auth.secret != view.spec.root_secret) return;
   if (auth.state == Auth::State::Off) {
     steps.push_back({EnableAuth{view.via()}, "turning on etcd's auth", {{"AuthEnabled", "etcd's auth is on"}}});
   } else if (auth.state == Auth::State::OldPassword) {

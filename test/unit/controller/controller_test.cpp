@@ -50,7 +50,7 @@ TEST(WorkQueue, AStuckKeyDelaysNoOtherAndGetsOneMorePassIfWoken) {
           }
           return std::nullopt;
         },
-        4);
+        [](const Key&, const Error& error) { ADD_FAILURE() << error.message; }, 4);
     queue.wake({"ns", "stuck"});
     entered.acquire();
     for (const char* name : {"stuck", "stuck", "other"}) queue.wake({"ns", name});

@@ -36,7 +36,11 @@ class Watching : public testing::Test {
   std::vector<std::string> follow(const FakeServer& server, std::size_t count, Duration stall_timeout = 1h) {
     const Watcher watcher(
         server.client(), {kPods, "ns", {.labels = "app=etcd"}, stall_timeout, 1ms, 10ms, 10ms},
-        {.changed = [&](const Json& pod) { note("changed " + string_at(pod, {"metadata", "uid"})); },
+        {.changed =
+             [&](const Json& pod) {
+               invariant(string_at(pod, {"metadata", "name"}) != "unreadable", "the pod can be read");
+               note("changed " + string_at(pod, {"metadata", "uid"}));
+             },
          .deleted = [&](const std::string& ns, const std::string& name,
                         const std::string& uid) { note(std::format("deleted {}/{} {}", ns, name, uid)); },
          .synced = [&] { note("synced"); },
@@ -58,6 +62,14 @@ class Watching : public testing::Test {
   std::mutex mutex_;
   std::vector<std::string> told_;
 };
+
+TEST_F(Watching, AHandlerThatThrowsLosesOnlyItsObject) {
+  const FakeServer server(
+      in_turn({list_of(object("unreadable", "u1", 1) + "," + object("a", "a1", 2), 5),
+               {.body = event("MODIFIED", object("unreadable", "u1", 6)) + event("ADDED", object("b", "b1", 7)),
+                .then_hang = true}}));
+  EXPECT_THAT(follow(server, 3), ElementsAre("changed a1", "synced", "changed b1"));
+}
 
 TEST_F(Watching, ResumesFromTheLastBookmark) {
   const FakeServer server(

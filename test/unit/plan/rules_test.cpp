@@ -12,6 +12,36 @@ namespace {
 using testing::HasSubstr;
 using Names = std::vector<std::string>;
 
+TEST_F(Rules, AnEditThatIsRefusedChangesNoPassword) {
+  run({5, 37});
+  observed.record->spec.root_secret = "old";
+  observed.spec.root_secret = "new";
+  observed.spec.version = {4, 23};
+  EXPECT_EQ(spec_in_force(observed, settings, now).root_secret, "old");
+
+  const auto changes_password = [&](const char* read_from) {
+    observed.auth = {.state = Auth::State::OldPassword, .secret = read_from};
+    return std::ranges::any_of(
+        decision().upkeep, [](const Step& step) { return std::holds_alternative<ChangeRootPassword>(step.action); });
+  };
+  EXPECT_FALSE(changes_password("new"));
+  EXPECT_TRUE(changes_password("old"));
+}
+
+TEST_F(Rules, EditsDuringARolloutCannotOutgrowTheState) {
+  run({5, 37});
+  const auto pod_of = [](char filler) { return R"({"annotations":{"a":")" + std::string(30'000, filler) + R"("}})"; };
+  observed.record->templates["first"].pod.json = pod_of('1');
+  observed.spec.pod.json = pod_of('2');
+  const auto valid = [&] { return *api::find_condition(plan().status.conditions, "Valid"); };
+  EXPECT_TRUE(valid().holds);
+  observed.record->templates["second"].pod.json = pod_of('2');
+  observed.spec.pod.json = pod_of('3');
+  EXPECT_THAT(valid().message, HasSubstr("too large to store"));
+  observed.spec.pod.json = pod_of('1');
+  EXPECT_TRUE(valid().holds);
+}
+
 TEST_F(Rules, NoMemberIsRiskedOnImagesThatTheOperatorsFlagsMove) {
   const std::string digest = "sha256:" + std::string(64, 'a');
   const std::vector<std::pair<api::ImageSource, std::string>> cases{

@@ -197,7 +197,7 @@ TEST_F(Versions, TheStepTo35UnderAuthAsksChangesNoPasswordAndChecksTheLogins) {
   approve();
   EXPECT_EQ(next_version(), "3.5.37");
 
-  observed.auth.state = Auth::State::OldPassword;
+  observed.auth = {.state = Auth::State::OldPassword, .secret = "root"};
   const auto changes_password = [&] {
     return std::ranges::any_of(
         decision().upkeep, [](const Step& step) { return std::holds_alternative<ChangeRootPassword>(step.action); });

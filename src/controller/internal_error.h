@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "api/condition.h"
+#include "controller/job.h"
+#include "controller/status_writer.h"
+
+namespace etcdop::controller {
+
+inline constexpr char kInternalError[] = "InternalError";
+
+// For a pass that has thrown: counts it, and sets Degraded on its object. Nothing is being checked any more, so all
+// other conditions become Unknown. Returns the new conditions.
+std::vector<api::Condition> report_internal_error(const Context& context, StatusWriter& writer, kube::Resource resource,
+                                                  const Key& key, const Error& error);
+
+}  // namespace etcdop::controller

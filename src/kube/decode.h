@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+
+// Parses the API server's answers. Anyone who may write a custom resource decides how deeply it is nested, and
+// refusing the answer would hide every other object in it. So within each object, what lies below kDeepestJson becomes
+// null. That is far below the limit for a spec, so the object is still refused.
+namespace etcdop::kube {
+
+Result<Json> decode_object(std::string_view body);
+
+struct WatchEvent {
+  std::string type;  // empty if the line is not an event
+  Json object;
+};
+WatchEvent decode_event(std::string_view line);
+
+// Hands over the items of a list one by one, so that only one is in memory. Returns the rest of the list.
+Result<Json> decode_list(std::string_view body, const std::function<void(const Json& item)>& receive);
+
+}  // namespace etcdop::kube
