@@ -21,7 +21,7 @@ using e2e::must;
 using e2e::require;
 using Hashes = std::map<std::string, std::string>;
 
-constexpr Duration kPatienceWithLarge = 15min;
+constexpr Duration kLargeTimeout = 15min;
 
 // With values that cannot be compressed.
 Hashes fill(const e2e::Cluster& cluster, int mebibytes) {
@@ -86,7 +86,7 @@ void measure_large_backup(const e2e::Namespace& ns, const Options& options, Repo
                                minio.curl("bench/by-hand") + "--upload-file snapshot"));
     report.add({"backup", "Back up " + size, "s", 1, "backup-by-hand"}, seconds_from_rest([&] {
                  e2e::apply_backup(ns, name, e2e::storage(minio, "bench/large") + ", etcdCluster: {name: source}");
-                 e2e::wait_for_success(ns, e2e::kBackups, name, kPatienceWithLarge);
+                 e2e::wait_for_success(ns, e2e::kBackups, name, kLargeTimeout);
                }));
     report.add({"restore-by-hand", "A download, and etcdutl snapshot restore three times"},
                seconds_by_hand(minio.curl("bench/by-hand") + "--output snapshot; " +
@@ -94,7 +94,7 @@ void measure_large_backup(const e2e::Namespace& ns, const Options& options, Repo
     report.add(
         {"restore", "Restore " + size + " into three members", "s", 1.5, "restore-by-hand"}, seconds_from_rest([&] {
           e2e::apply_restore(ns, name, std::format("etcdCluster: {{name: {0}, size: 3}}, backup: {{name: {0}}}", name));
-          e2e::wait_for_success(ns, e2e::kRestores, name, kPatienceWithLarge);
+          e2e::wait_for_success(ns, e2e::kRestores, name, kLargeTimeout);
         }));
     const e2e::Cluster copy(ns, name);
     require_values(copy, hashes);

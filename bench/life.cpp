@@ -100,7 +100,7 @@ void time_life(const e2e::Namespace& ns, const std::string& name, bool tls, Repo
   };
 
   stage("create", "Create three members", 2, [&] {
-    cluster.apply("{size: 3, version: 3.4.23, volumeRetention: Delete, pod: {" + e2e::kClaim + "}" +
+    cluster.apply("{size: 3, version: 3.4.23, volumeRetention: Delete, pod: {" + e2e::kPvc + "}" +
                   (tls ? ", TLS: {auto: {}}}" : "}"));
     wait_for_three_ready(ns, labels);
   });

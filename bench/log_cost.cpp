@@ -41,7 +41,7 @@ void measure_log_cost(const e2e::Namespace& ns, const Options& options, Report& 
   e2e::grant_access(ns, minio);
   ns.install_operator();
   const e2e::Cluster cluster(ns, "busy");
-  cluster.apply("{size: 3, pod: {" + e2e::kClaim + "}}");
+  cluster.apply("{size: 3, pod: {" + e2e::kPvc + "}}");
   cluster.wait_until_settled();
   const etcd::Client client = cluster.client(cluster.leader());
   // So that every round starts from the same database.

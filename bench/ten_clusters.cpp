@@ -17,7 +17,7 @@ void measure_ten_clusters(const e2e::Namespace& ns, const Options& /*options*/, 
   std::string manifests;
   for (int index = 0; index < kCount; ++index) {
     const e2e::Cluster& cluster = clusters.emplace_back(ns, std::format("tenant{}", index));
-    manifests += "---\n" + cluster.manifest("{size: 3, pod: {" + e2e::kClaim + "}}");
+    manifests += "---\n" + cluster.manifest("{size: 3, pod: {" + e2e::kPvc + "}}");
   }
   e2e::set_poll_interval(500ms);  // a list of thirty pods is not free
   const auto wait_until_all_are_ready = [&] {

@@ -5,7 +5,7 @@
 #include "api/names.h"
 #include "base/json.h"
 #include "e2e/harness/wait.h"
-#include "plan/record.h"
+#include "plan/state.h"
 
 namespace etcdop::bench {
 namespace {
@@ -27,17 +27,17 @@ StandInKubelet::StandInKubelet(const kube::Client& kube, StandInMembers& members
   const auto stop_pod = [this](const std::string& /*ns*/, const std::string& /*name*/, const std::string& uid) {
     members_.stop(addresses_[uid]);
   };
-  const auto bind_claim = [this](const Json& claim) {
-    if (string_at(claim, {"status", "phase"}) != "Bound") set_status(kube_, kube::kClaims, claim, {{"phase", "Bound"}});
+  const auto bind_pvc = [this](const Json& pvc) {
+    if (string_at(pvc, {"status", "phase"}) != "Bound") set_status(kube_, kube::kPvcs, pvc, {{"phase", "Bound"}});
   };
-  const auto observe_budget = [this](const Json& budget) {
-    const Json& generation = at(budget, {"metadata", "generation"});
-    if (at(budget, {"status", "observedGeneration"}) == generation) return;
-    set_status(kube_, kube::kBudgets, budget, {{"observedGeneration", generation}});
+  const auto observe_pdb = [this](const Json& pdb) {
+    const Json& generation = at(pdb, {"metadata", "generation"});
+    if (at(pdb, {"status", "observedGeneration"}) == generation) return;
+    set_status(kube_, kube::kPdbs, pdb, {{"observedGeneration", generation}});
   };
   watch(kube::kPods, {[this](const Json& pod) { tend_pod(pod); }, stop_pod});
-  watch(kube::kClaims, {bind_claim});
-  watch(kube::kBudgets, {observe_budget});
+  watch(kube::kPvcs, {bind_pvc});
+  watch(kube::kPdbs, {observe_pdb});
   // Apart from the tending, whose calls would add to the time that is measured.
   watchers_.emplace_back(kube_, kube::Watcher::Options{kube::kPods, "", {.fields = "spec.nodeName="}},
                          kube::Watcher::Handlers{[this](const Json& pod) { note_arrival(pod); }});
@@ -45,9 +45,9 @@ StandInKubelet::StandInKubelet(const kube::Client& kube, StandInMembers& members
 
 void StandInKubelet::tend_pod(const Json& pod) {
   const auto annotation = [&](std::string_view key) { return string_at(pod, {"metadata", "annotations", key}); };
-  const auto note = plan::decode_note(annotation(api::kMemberAnnotation));
-  const auto program = api::decode_program(annotation(api::kProgramAnnotation));
-  if (!note || !program) return;
+  const auto member_metadata = plan::decode_member_metadata(annotation(api::kMemberAnnotation));
+  const auto command = api::decode_etcd_command(annotation(api::kEtcdCommandAnnotation));
+  if (!member_metadata || !command) return;
   const std::string uid = metadata(pod, "uid");
   const bool is_new = !addresses_.contains(uid);
   if (is_new) {
@@ -58,8 +58,9 @@ void StandInKubelet::tend_pod(const Json& pod) {
     (void)kube_.send(
         {"POST", kube::kPods.path(metadata(pod, "namespace"), metadata(pod, "name")) + "/binding", to_text(binding)});
   }
-  const bool running = members_.run(addresses_[uid], {uid, string_at(pod, {"metadata", "labels", api::kClusterLabel}),
-                                                      note->peer_url, *program, annotation(api::kOrdersAnnotation)});
+  const bool running =
+      members_.run(addresses_[uid], {uid, string_at(pod, {"metadata", "labels", api::kClusterLabel}),
+                                     member_metadata->peer_url, *command, annotation(api::kLauncherConfigAnnotation)});
   const bool becomes_ready = running && ready_.insert(uid).second;
   if (!is_new && !becomes_ready) return;
   const Json ready{{"type", "Ready"}, {"status", running ? "True" : "False"}};

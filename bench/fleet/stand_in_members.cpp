@@ -8,11 +8,11 @@
 namespace etcdop::bench {
 
 bool StandInMembers::run(const std::string& address, const Pod& pod) {
-  const auto grant = api::decode_orders(pod.orders).value_or(api::Orders{}).grant;
+  const auto start_token = api::decode_launcher_config(pod.config).value_or(api::LauncherConfig{}).start_token;
   const std::scoped_lock lock(mutex_);
   pods_[address] = pod;
-  if (grant && grant->nonce == pod.uid) founders_[pod.peer_url] = grant->initial_cluster;
-  return founders_.contains(pod.peer_url);
+  if (start_token && start_token->nonce == pod.uid) initial_members_[pod.peer_url] = start_token->initial_cluster;
+  return initial_members_.contains(pod.peer_url);
 }
 
 void StandInMembers::stop(const std::string& address) {
@@ -39,22 +39,23 @@ std::string StandInMembers::http_answer(const std::string& address, const std::s
   const std::scoped_lock lock(mutex_);
   if (!pods_.contains(address)) return "";
   const Pod& pod = pods_.at(address);
-  const bool running = founders_.contains(pod.peer_url);
-  return api::encode(api::Report{.pod_uid = pod.uid,
-                                 .state = running ? api::Report::State::Running : api::Report::State::Empty,
-                                 .nonce = running ? "" : pod.uid,
-                                 .image = pod.program.image,
-                                 .version = pod.program.version,
-                                 .steady = running,
-                                 .answering = running,
-                                 .serving = running,
-                                 .orders_hash = stable_hash(pod.orders)});
+  const bool running = initial_members_.contains(pod.peer_url);
+  return api::encode(
+      api::LauncherStatus{.pod_uid = pod.uid,
+                          .state = running ? api::LauncherStatus::State::Running : api::LauncherStatus::State::Empty,
+                          .nonce = running ? "" : pod.uid,
+                          .image = pod.command.image,
+                          .version = pod.command.version,
+                          .steady = running,
+                          .answering = running,
+                          .serving = running,
+                          .config_hash = stable_hash(pod.config)});
 }
 
 std::optional<std::string> StandInMembers::grpc_answer(const std::string& address, const std::string& method) {
   namespace wire = etcd::wire;
   const std::scoped_lock lock(mutex_);
-  if (!pods_.contains(address) || !founders_.contains(pods_.at(address).peer_url)) return std::nullopt;
+  if (!pods_.contains(address) || !initial_members_.contains(pods_.at(address).peer_url)) return std::nullopt;
   const Pod& pod = pods_.at(address);
   wire::MemberListResponse list;
   wire::Header& header = *list.mutable_header();
@@ -64,8 +65,8 @@ std::optional<std::string> StandInMembers::grpc_answer(const std::string& addres
   // The other answers can do with the header that each starts with.
   if (method.ends_with("/Range") || method.ends_with("/HashKV")) return list.SerializeAsString();
 
-  for (const std::string& founder : split(founders_.at(pod.peer_url), ',')) {
-    const std::vector<std::string> name_and_url = split(founder, '=');
+  for (const std::string& initial_member : split(initial_members_.at(pod.peer_url), ',')) {
+    const std::vector<std::string> name_and_url = split(initial_member, '=');
     wire::Member& member = *list.add_members();
     member.set_id(stable_hash(name_and_url[1]));
     member.set_name(name_and_url[0]);
@@ -78,7 +79,7 @@ std::optional<std::string> StandInMembers::grpc_answer(const std::string& addres
   if (!method.ends_with("/Status")) return std::nullopt;
   wire::StatusResponse status;
   *status.mutable_header() = header;
-  status.set_version(pod.program.version.text());
+  status.set_version(pod.command.version.text());
   status.set_leader(list.members(0).id());
   status.set_db_size(1 << 20);
   status.set_db_size_in_use(1 << 20);

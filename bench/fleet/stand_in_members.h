@@ -18,8 +18,8 @@ class StandInMembers {
     std::string uid;
     std::string cluster;
     std::string peer_url;
-    api::Program program;
-    std::string orders;
+    api::EtcdCommand command;
+    std::string config;
   };
 
   // Takes up the pod's orders, and returns whether its etcd runs.
@@ -39,8 +39,8 @@ class StandInMembers {
 
  private:
   mutable std::mutex mutex_;
-  std::map<std::string, Pod> pods_;              // by address
-  std::map<std::string, std::string> founders_;  // by peer URL, once that member has been granted its start
+  std::map<std::string, Pod> pods_;                     // by address
+  std::map<std::string, std::string> initial_members_;  // by peer URL, once that member has been granted its start
   std::set<std::string> cut_off_;
   std::set<std::string> visited_;
 };

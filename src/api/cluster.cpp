@@ -92,7 +92,7 @@ ClusterSpec read_stored_cluster_spec(const Json& json, Findings& findings) {
   cluster.paused = spec.boolean("paused").value_or(false);
   cluster.pod = read_pod_policy(spec.object("pod"));
   cluster.hibernate = spec.boolean("hibernate").value_or(false);
-  if (cluster.hibernate && !cluster.pod.claim) {
+  if (cluster.hibernate && !cluster.pod.pvc) {
     spec.refuse("hibernate", "would lose the data, which is in the pods; set spec.pod.persistentVolumeClaimSpec first");
   }
   cluster.delete_volumes = spec.choice("volumeRetention", {"Retain", "Delete"}) == "Delete";

@@ -18,13 +18,13 @@
 // can give them, and no key is needed. The report is served over HTTP, and holds no secret.
 namespace etcdop::api {
 
-inline constexpr char kReportPath[] = "/v1/report";
+inline constexpr char kStatusPath[] = "/v1/report";
 inline constexpr char kReadyPath[] = "/ready";
 
 // Paths in a member's pod.
 inline constexpr char kVolumePath[] = "/var/etcd";
 inline constexpr char kLauncherFolder[] = "/launcher";
-inline constexpr char kOrdersFolder[] = "/etc/etcd-orders";
+inline constexpr char kLauncherConfigFolder[] = "/etc/etcd-orders";
 inline constexpr char kTlsInUseFolder[] = "/etc/etcdtls/in-use";
 inline constexpr char kPeerSecretFolder[] = "/etc/etcdtls/member/peer-tls";
 inline constexpr char kServerSecretFolder[] = "/etc/etcdtls/member/server-tls";
@@ -32,45 +32,45 @@ inline constexpr char kOperatorSecretFolder[] = "/etc/etcdtls/operator/etcd-tls"
 
 // What the etcd container is meant to run. It comes as an environment variable, which the kubelet fills in when it
 // starts the container, so it always fits the image, also when that is patched in place.
-struct Program {
+struct EtcdCommand {
   std::string image;
   Version version;
   std::vector<std::string> flags;  // those that depend on the version
 
-  bool operator==(const Program&) const = default;
+  bool operator==(const EtcdCommand&) const = default;
 };
 
 // Leave to start etcd on an empty volume, once.
-struct Grant {
+struct StartToken {
   enum class Kind { Bootstrap, Join, Restore };
   Kind kind = Kind::Join;
   std::string nonce;  // from the launcher's report, so that no later launcher can use this
   std::string initial_cluster;
 
-  bool operator==(const Grant&) const = default;
+  bool operator==(const StartToken&) const = default;
 };
 
 // The snapshot that the founders of an epoch start from.
-struct Seed {
+struct RestoreSnapshot {
   std::string sha256;
   std::int64_t revision_bump = 0;
   std::int64_t first_revision = 0;  // that the bump leads to. The raft index starts there too
   int minor = 0;                    // the oldest etcd that can open it, or 0 if that is not known
 
-  bool operator==(const Seed&) const = default;
+  bool operator==(const RestoreSnapshot&) const = default;
 };
-Json to_json(const Seed& seed);
-Seed read_seed(const Json& json);
+Json to_json(const RestoreSnapshot& restore_snapshot);
+RestoreSnapshot read_restore_snapshot(const Json& json);
 
 // Leave to give etcd's database file to the holder of one key, while there is no quorum.
-struct Handover {
+struct HandoverConfig {
   std::string fingerprint;  // of that key's certificate
   std::string token;        // by which the holder knows the launcher
 
-  bool operator==(const Handover&) const = default;
+  bool operator==(const HandoverConfig&) const = default;
 };
 
-struct TlsOrders {
+struct TlsConfig {
   // PEM certificates of the CAs that each port trusts, sorted. etcd reads them only when it starts.
   std::vector<std::string> peer_trust;
   std::vector<std::string> client_trust;
@@ -80,13 +80,13 @@ struct TlsOrders {
   // The launcher restarts etcd when this changes.
   std::string start_id;
 
-  bool operator==(const TlsOrders&) const = default;
+  bool operator==(const TlsConfig&) const = default;
 };
 
-struct Orders {
-  std::optional<Grant> grant;
-  std::optional<Seed> seed;
-  std::string seed_cluster;  // the founders, as for --initial-cluster
+struct LauncherConfig {
+  std::optional<StartToken> start_token;
+  std::optional<RestoreSnapshot> restore_snapshot;
+  std::string restore_members;  // the founders, as for --initial-cluster
   std::uint64_t cluster_id = 0;
   // Members' hosts and addresses. They bridge the time for which DNS may cache an old answer, and then lapse, so
   // that they cannot mislead a member while the operator is away.
@@ -95,17 +95,17 @@ struct Orders {
   // This pod has the only copy of the data: when told to stop, keep serving until it has been moved, or until the
   // operator has stopped asking for the report.
   bool hold = false;
-  Handover handover;
-  TlsOrders tls;
+  HandoverConfig handover;
+  TlsConfig tls;
   // Sending orders again makes the kubelet refresh the pod's mounts, which it otherwise does once a minute.
   Time sent;
   // coreos/etcd-operator made the volume, so the data on it is this member's although nothing there says so.
   bool inherited = false;
 
-  bool operator==(const Orders&) const = default;
+  bool operator==(const LauncherConfig&) const = default;
 };
 
-struct Report {
+struct LauncherStatus {
   enum class State {
     Empty,     // no data: waiting for a grant
     Running,   // etcd is running, though it may still be loading
@@ -127,12 +127,12 @@ struct Report {
   bool defragmenting = false;
   std::string unresolved_host;
   std::vector<std::string> voters;  // as its etcd knows them, while it does not serve
-  std::string seed_sha256;          // of the snapshot that is unpacked and ready for a Restore grant
+  std::string unpacked_sha256;      // of the snapshot that is unpacked and ready for a Restore grant
   std::string tls_in_use;           // as TlsOrders::approved
   std::string start_id;
-  std::uint64_t orders_hash = 0;  // the stable_hash of the orders that it has
+  std::uint64_t config_hash = 0;  // the stable_hash of the orders that it has
 
-  bool operator==(const Report&) const = default;
+  bool operator==(const LauncherStatus&) const = default;
 };
 
 // A certificate and its key as etcd gets them: in one file, without the indentation that Go refuses.
@@ -140,11 +140,11 @@ struct Report {
 inline constexpr std::size_t kApprovedDigits = 16;
 std::string pem_file(std::string_view certificate, std::string_view key);
 
-std::string encode(const Program& program);
-std::string encode(const Orders& orders);
-std::string encode(const Report& report);
-Result<Program> decode_program(std::string_view text);
-Result<Orders> decode_orders(std::string_view text);
-Result<Report> decode_report(std::string_view text);
+std::string encode(const EtcdCommand& command);
+std::string encode(const LauncherConfig& config);
+std::string encode(const LauncherStatus& status);
+Result<EtcdCommand> decode_etcd_command(std::string_view text);
+Result<LauncherConfig> decode_launcher_config(std::string_view text);
+Result<LauncherStatus> decode_launcher_status(std::string_view text);
 
 }  // namespace etcdop::api

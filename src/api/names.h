@@ -19,14 +19,14 @@ inline constexpr char kApproveAnnotation[] = "etcd.database.coreos.com/approve";
 inline constexpr char kMemberGoneAnnotation[] = "etcd.database.coreos.com/member-gone";
 
 // Written by the operator: on an EtcdCluster,
-inline constexpr char kRecordAnnotation[] = "etcd.database.coreos.com/state";
+inline constexpr char kStateAnnotation[] = "etcd.database.coreos.com/state";
 inline constexpr char kRestoreAnnotation[] = "etcd.database.coreos.com/restore";
 // on pods and claims,
 inline constexpr char kMemberAnnotation[] = "etcd.database.coreos.com/member";
 // and on pods.
 inline constexpr char kVersionAnnotation[] = "etcd.version";
-inline constexpr char kProgramAnnotation[] = "etcd.database.coreos.com/program";
-inline constexpr char kOrdersAnnotation[] = "etcd.database.coreos.com/orders";
+inline constexpr char kEtcdCommandAnnotation[] = "etcd.database.coreos.com/program";
+inline constexpr char kLauncherConfigAnnotation[] = "etcd.database.coreos.com/orders";
 
 inline constexpr int kClientPort = 2379;
 inline constexpr int kPeerPort = 2380;

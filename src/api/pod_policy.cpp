@@ -12,7 +12,7 @@
 namespace etcdop::api {
 namespace {
 
-constexpr char kClaimKey[] = "persistentVolumeClaimSpec";
+constexpr char kPvcKey[] = "persistentVolumeClaimSpec";
 
 // Set by flags, which won silently up to etcd 3.3. From 3.4 giving both is fatal.
 constexpr std::array kManagedVariables{"ETCD_NAME",
@@ -106,29 +106,28 @@ std::string read_cluster_domain(Reader& pod) {
   return "." + domain;
 }
 
-std::optional<ClaimPolicy> read_claim(Reader& pod) {
-  Json spec = kubernetes_object(pod, kClaimKey);
+std::optional<PvcPolicy> read_pvc(Reader& pod) {
+  Json spec = kubernetes_object(pod, kPvcKey);
   if (spec.is_null()) return std::nullopt;
   if (at(spec, {"accessModes"}).empty()) spec["accessModes"] = {"ReadWriteOnce"};
-  ClaimPolicy claim{.json = to_text(spec)};
-  if (at(spec, {"storageClassName"}).is_string()) claim.storage_class = string_at(spec, {"storageClassName"});
+  PvcPolicy pvc{.json = to_text(spec)};
+  if (at(spec, {"storageClassName"}).is_string()) pvc.storage_class = string_at(spec, {"storageClassName"});
   {
-    Reader requests(at(spec, {"resources", "requests"}), pod.path_of(kClaimKey) + ".resources.requests",
-                    pod.findings());
-    claim.bytes = requests.quantity("storage").value_or(0);
-    if (claim.bytes == 0) requests.refuse("storage", "is required: the size of each member's volume, such as 8Gi");
+    Reader requests(at(spec, {"resources", "requests"}), pod.path_of(kPvcKey) + ".resources.requests", pod.findings());
+    pvc.bytes = requests.quantity("storage").value_or(0);
+    if (pvc.bytes == 0) requests.refuse("storage", "is required: the size of each member's volume, such as 8Gi");
   }
-  if (spec.contains("volumeName")) pod.refuse(kClaimKey, "volumeName cannot serve several members; use a selector");
+  if (spec.contains("volumeName")) pod.refuse(kPvcKey, "volumeName cannot serve several members; use a selector");
   spec.erase("storageClassName");
   spec.erase("resources");
-  claim.shape = to_hex(stable_hash(to_text(spec)));
-  return claim;
+  pvc.shape = to_hex(stable_hash(to_text(spec)));
+  return pvc;
 }
 
 }  // namespace
 
 PodPolicy read_pod_policy(Reader pod) {
-  PodPolicy policy{.claim = read_claim(pod), .cluster_domain = read_cluster_domain(pod), .labels = read_labels(pod)};
+  PodPolicy policy{.pvc = read_pvc(pod), .cluster_domain = read_cluster_domain(pod), .labels = read_labels(pod)};
   Json json = Json::object();
   const auto keep = [&](const char* key, Json value) {
     const bool unset = value.is_string() ? string_at(value, {}).empty() : value.empty() || value == false;
@@ -151,7 +150,7 @@ PodPolicy read_pod_policy(Reader pod) {
     policy.in_memory = true;
     const auto limit = memory.quantity("sizeLimit");
     json["inMemory"] = limit ? Json{{"sizeLimit", format_quantity(*limit)}} : Json::object();
-    if (policy.claim) pod.refuse("inMemory", "cannot be used beside persistentVolumeClaimSpec; keep one");
+    if (policy.pvc) pod.refuse("inMemory", "cannot be used beside persistentVolumeClaimSpec; keep one");
   }
   // Settings of the original's check-dns container. Members here never wait for DNS.
   pod.string("busyboxImage");
@@ -162,16 +161,16 @@ PodPolicy read_pod_policy(Reader pod) {
   return policy;
 }
 
-ClaimPolicy default_claim_policy() {
+PvcPolicy default_pvc_policy() {
   Json pod;
-  pod[kClaimKey]["resources"]["requests"]["storage"] = "8Gi";
+  pod[kPvcKey]["resources"]["requests"]["storage"] = "8Gi";
   Findings none;
-  return *read_pod_policy(Reader(pod, "spec.pod", none)).claim;
+  return *read_pod_policy(Reader(pod, "spec.pod", none)).pvc;
 }
 
 Json to_json(const PodPolicy& policy) {
   Json json = Json::parse(policy.json);
-  if (policy.claim) json[kClaimKey] = Json::parse(policy.claim->json);
+  if (policy.pvc) json[kPvcKey] = Json::parse(policy.pvc->json);
   return json;
 }
 

@@ -13,20 +13,20 @@ namespace etcdop::api {
 using StringMap = std::map<std::string, std::string>;
 
 // `spec.pod.persistentVolumeClaimSpec`.
-struct ClaimPolicy {
+struct PvcPolicy {
   std::string json;
   std::optional<std::string> storage_class;
   std::int64_t bytes = 0;
   std::string shape;  // a hash of the rest, which a claim cannot change either
 
-  bool operator==(const ClaimPolicy&) const = default;
+  bool operator==(const PvcPolicy&) const = default;
 };
 
 // `spec.pod`. Most of it only passes through to pods, and stays JSON.
 struct PodPolicy {
   // All that a pod is built from, in one spelling, so that two policies that mean the same have the same text.
   std::string json = "{}";
-  std::optional<ClaimPolicy> claim;
+  std::optional<PvcPolicy> pvc;
   std::string cluster_domain;  // empty, or with a leading dot
   StringMap labels;
   std::set<std::string> env_names;
@@ -39,6 +39,6 @@ PodPolicy read_pod_policy(Reader pod);
 // What read_pod_policy reads as `policy`.
 Json to_json(const PodPolicy& policy);
 // 8Gi of the default class.
-ClaimPolicy default_claim_policy();
+PvcPolicy default_pvc_policy();
 
 }  // namespace etcdop::api

@@ -150,7 +150,7 @@ const Release* release_that_lists(std::string_view Release::* list, std::string_
   return found == releases().end() ? nullptr : &*found;
 }
 
-std::string successor_of(std::string_view variable) {
+std::string replacement_of(std::string_view variable) {
   const std::string prefix = variable_for(kExperimental);
   if (!variable.starts_with(prefix)) return "";
   const std::string plain = variable_for(variable.substr(prefix.size()));
@@ -204,9 +204,9 @@ std::string why_ignored(const Version& version, std::string_view variable) {
   const std::string name(variable);
   if (added == nullptr && dropped == nullptr) return name + " is no setting of etcd";
   if (dropped != nullptr && dropped->minor <= version.minor) {
-    const std::string successor = successor_of(variable);
+    const std::string replacement = replacement_of(variable);
     return name + " is gone from etcd " + minor_text(dropped->minor) +
-           (successor.empty() ? "" : ", which has " + successor);
+           (replacement.empty() ? "" : ", which has " + replacement);
   }
   // The table does not say when the settings of the oldest supported minor came.
   const bool is_newer = added != nullptr && added->minor > version.minor && !release_of(added->minor - 1)->end_of_life;

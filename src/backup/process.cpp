@@ -59,8 +59,8 @@ void Process::close_input() const { shutdown(socket_.get(), SHUT_WR); }
 
 void Process::terminate() const { kill(pid_, SIGTERM); }
 
-std::optional<std::string> Process::read(Duration patience) const {
-  if (pollfd output{socket_.get(), POLLIN}; poll(&output, 1, static_cast<int>(patience.count())) <= 0) return "";
+std::optional<std::string> Process::read(Duration timeout) const {
+  if (pollfd output{socket_.get(), POLLIN}; poll(&output, 1, static_cast<int>(timeout.count())) <= 0) return "";
   std::array<char, 16384> buffer{};
   const ssize_t count = ::read(socket_.get(), buffer.data(), buffer.size());
   return count > 0 ? std::optional(std::string(buffer.data(), count)) : std::nullopt;

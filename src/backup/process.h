@@ -28,7 +28,7 @@ class Process {
   void close_input() const;
   void terminate() const;
   // What it prints within `patience`, which may be nothing. No value means that it has closed its output.
-  [[nodiscard]] std::optional<std::string> read(Duration patience) const;
+  [[nodiscard]] std::optional<std::string> read(Duration timeout) const;
   // Its exit code, or 128 and its signal.
   int wait();
 

@@ -42,7 +42,7 @@ struct Receiver {
 };
 
 // How a survivor's launcher is asked for its database file.
-struct Handover {
+struct HandoverClient {
   int port = 0;
   std::string token;
   std::string certificate;
@@ -83,7 +83,7 @@ struct Task {
   std::string sha256;
   std::vector<Receiver> receivers;
   // For Rescue. Without it, etcd is asked.
-  std::optional<Handover> handover;
+  std::optional<HandoverClient> handover;
 };
 
 struct Outcome {

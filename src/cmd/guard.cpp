@@ -27,7 +27,7 @@ Result<> run_guard(const std::vector<std::string>& endpoints) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
 
-  controller::external::Sentry sentry(node, [&] { return controller::external::mounted_route(endpoints); });
+  controller::external::Sentry sentry(node, [&] { return controller::external::mounted_client_config(endpoints); });
   std::atomic<std::uint64_t> last_said = 0;
   const auto readiness = [&] {
     const Result<> healthy = sentry.check();

@@ -16,9 +16,9 @@
 #include "cmd/footprint.h"
 #include "cmd/guard.h"
 #include "cmd/options.h"
-#include "controller/cluster/cluster_job.h"
+#include "controller/cluster/cluster_controller.h"
 #include "controller/definitions.h"
-#include "controller/external/external_job.h"
+#include "controller/external/external_reconciler.h"
 #include "controller/external/survey.h"
 #include "controller/metrics.h"
 #include "controller/platform.h"
@@ -30,7 +30,7 @@ namespace etcdop::cmd {
 namespace {
 
 using controller::Context;
-using controller::Job;
+using controller::Controller;
 
 constexpr char kMainProgram[] = "etcd-operator";
 constexpr char kBackupProgram[] = "etcd-backup-operator";
@@ -39,18 +39,18 @@ constexpr char kRestoreProgram[] = "etcd-restore-operator";
 constexpr int kWonSignal = SIGUSR1;
 constexpr int kLostSignal = SIGUSR2;
 
-struct JobKind {
+struct ControllerKind {
   std::string lock;  // and the program of the original that did this job
   std::vector<kube::Resource> resources;
   std::vector<std::string> namespaces;
-  std::function<std::unique_ptr<Job>(Context)> start;
+  std::function<std::unique_ptr<Controller>(Context)> start;
 };
 
 // A job, and the election that it waits for. The job goes first, so that the lock is released only once it has stopped.
 struct Candidate {
-  JobKind kind;
+  ControllerKind kind;
   std::optional<kube::LeaderElection> election;
-  std::unique_ptr<Job> job;
+  std::unique_ptr<Controller> running;
 };
 
 std::string pod_name() {
@@ -62,7 +62,7 @@ std::string pod_name() {
 }
 
 // "etcd-backup-operator" becomes "NAME-backup-operator".
-std::string lock_of(const JobKind& kind, const std::string& lock_name) {
+std::string lock_of(const ControllerKind& kind, const std::string& lock_name) {
   if (lock_name == kMainProgram) return kind.lock;
   return kind.lock == kMainProgram ? lock_name : lock_name + kind.lock.substr(kind.lock.find('-'));
 }
@@ -75,7 +75,7 @@ Result<> check_selector(const kube::Client& kube, const std::string& ns, const s
   return failed_with(tried, Code::Invalid) ? fail(tried.error().during(flag)) : Result<>();
 }
 
-Result<JobKind> cluster_job(const Options& options, const kube::Client& kube) {
+Result<ControllerKind> cluster_controller(const Options& options, const kube::Client& kube) {
   controller::ClusterOptions cluster{
       .settings = options.settings,
       .platform = {.launcher_image = api::relocate_image(options.launcher_image, options.settings.images.registry),
@@ -103,38 +103,39 @@ Result<JobKind> cluster_job(const Options& options, const kube::Client& kube) {
     cluster.scope = controller::Scope::AllButClusterWide;
     namespaces = options.watch_namespaces;
   }
-  return JobKind{kMainProgram,
-                 {controller::kClusters, controller::external::kExternalEtcds},
-                 std::move(namespaces),
-                 [cluster](const Context& context) {
-                   return controller::external::start_beside(controller::start_cluster_job(context, cluster), context,
-                                                             cluster);
-                 }};
+  return ControllerKind{kMainProgram,
+                        {controller::kClusters, controller::external::kExternalEtcds},
+                        std::move(namespaces),
+                        [cluster](const Context& context) {
+                          return controller::external::start_beside(
+                              controller::start_cluster_controller(context, cluster), context, cluster);
+                        }};
 }
 
 // The main program does every job, and each of the others its own.
-Result<std::vector<JobKind>> jobs_of(const std::string& program, const Options& options, const kube::Client& kube) {
-  std::vector<JobKind> jobs;
+Result<std::vector<ControllerKind>> controllers_of(const std::string& program, const Options& options,
+                                                   const kube::Client& kube) {
+  std::vector<ControllerKind> controllers;
   if (program == kMainProgram) {
-    auto job = cluster_job(options, kube);
-    RETURN_IF_ERROR(job);
-    jobs.push_back(std::move(*job));
+    auto running = cluster_controller(options, kube);
+    RETURN_IF_ERROR(running);
+    controllers.push_back(std::move(*running));
   }
   // As in the original, --cluster-wide does not reach these two.
   const auto namespaces =
       options.watch_namespaces.empty() ? std::vector{options.own_namespace} : options.watch_namespaces;
   if (program != kRestoreProgram) {
-    jobs.push_back({kBackupProgram, {controller::kBackups}, namespaces, [&](Context context) {
-                      return controller::start_backup_job(std::move(context), options.backup);
-                    }});
+    controllers.push_back({kBackupProgram, {controller::kBackups}, namespaces, [&](Context context) {
+                             return controller::start_backup_controller(std::move(context), options.backup);
+                           }});
   }
   if (program != kBackupProgram) {
-    jobs.push_back({kRestoreProgram, {controller::kRestores}, namespaces, [&](Context context) {
-                      return controller::start_restore_job(std::move(context), options.backup,
-                                                           options.settings.default_version);
-                    }});
+    controllers.push_back({kRestoreProgram, {controller::kRestores}, namespaces, [&](Context context) {
+                             return controller::start_restore_controller(std::move(context), options.backup,
+                                                                         options.settings.default_version);
+                           }});
   }
-  return jobs;
+  return controllers;
 }
 
 class Operator {
@@ -149,9 +150,9 @@ class Operator {
     RETURN_IF_ERROR(check_selector(kube_, options_.own_namespace, "--selector", options_.selector));
     RETURN_IF_ERROR(check_selector(kube_, options_.own_namespace, "--namespace-selector", options_.namespace_selector));
     if (!options_.namespace_selector.empty()) namespaces_.emplace(kube_, options_.namespace_selector);
-    auto kinds = jobs_of(program_, options_, kube_);
+    auto kinds = controllers_of(program_, options_, kube_);
     RETURN_IF_ERROR(kinds);
-    for (JobKind& kind : *kinds) stand_for(std::move(kind));
+    for (ControllerKind& kind : *kinds) stand_for(std::move(kind));
     // The three programs may share a pod, and only the original's first had this port.
     std::unique_ptr<http::Server> server;
     if (program_ == kMainProgram) {
@@ -164,7 +165,7 @@ class Operator {
     }
     shed_start_up_pages();
     int signal = 0;
-    while (sigwait(&signals, &signal) == 0 && signal == kWonSignal) start_won_jobs();
+    while (sigwait(&signals, &signal) == 0 && signal == kWonSignal) start_won_controllers();
     stop_.request_stop();
     if (signal == kLostSignal) return fail(Code::Unavailable, "lost the leader's lock");
     log::info("stopping");
@@ -172,7 +173,7 @@ class Operator {
   }
 
  private:
-  void stand_for(JobKind kind) {
+  void stand_for(ControllerKind kind) {
     Candidate& candidate = candidates_.emplace_back(std::move(kind));
     // Two programs in one pod must not take each other's hold on a lock for their own.
     const std::string identity = pod_name() + (candidate.kind.lock == program_ ? "" : "_" + program_);
@@ -182,15 +183,15 @@ class Operator {
         kube::LeaderElection::Handlers{[] { kill(getpid(), kWonSignal); }, [] { kill(getpid(), kLostSignal); }});
   }
 
-  void start_won_jobs() {
+  void start_won_controllers() {
     for (Candidate& candidate : candidates_) {
-      if (candidate.job || !candidate.election->holds()) continue;
+      if (candidate.running || !candidate.election->holds()) continue;
       for (const kube::Resource resource : candidate.kind.resources) {
         const auto created = options_.create_crd ? controller::create_definition(kube_, resource) : Result<>();
         if (!created)
           log::warning("cannot create a CRD; its job runs if it exists", {{"error", created.error().message}});
       }
-      auto job =
+      auto running =
           candidate.kind.start({kube_.with_stop(stop_.get_token()),
                                 events_,
                                 pool_,
@@ -200,13 +201,13 @@ class Operator {
                                 [this, &candidate] { return candidate.election->holds() && !stop_.stop_requested(); },
                                 {options_.selector, namespaces_ ? &*namespaces_ : nullptr}});
       const std::scoped_lock lock(mutex_);
-      candidate.job = std::move(job);
+      candidate.running = std::move(running);
     }
   }
 
   http::Reply readiness() {
     const std::scoped_lock lock(mutex_);
-    const bool ready = candidates_.front().job && candidates_.front().job->ready();
+    const bool ready = candidates_.front().running && candidates_.front().running->ready();
     return ready ? http::Reply{200, "ok\n"} : http::Reply{500, "not the leader, or the CRD is missing\n"};
   }
 

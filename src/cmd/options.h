@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "controller/backup/jobs.h"
+#include "controller/backup/controllers.h"
 #include "plan/plan.h"
 
 namespace etcdop::cmd {

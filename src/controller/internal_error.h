@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "api/condition.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 #include "controller/status_writer.h"
 
 namespace etcdop::controller {

@@ -15,8 +15,8 @@ Result<std::string> own_image(const kube::Client& kube, const std::string& ns, c
   // A mesh may have put a container of its own first.
   const auto likelihood = [&](const Json& container) {
     const Json& command = at(container, {"command"});
-    const bool runs_program = !command.empty() && string_at(command.front(), {}).ends_with(program);
-    return std::tuple(runs_program, string_at(container, {"name"}).contains("operator"),
+    const bool runs_command = !command.empty() && string_at(command.front(), {}).ends_with(program);
+    return std::tuple(runs_command, string_at(container, {"name"}).contains("operator"),
                       string_at(container, {"image"}).contains("etcd-operator"));
   };
   const auto best = std::ranges::max_element(containers, {}, likelihood);

@@ -5,8 +5,8 @@
 
 namespace etcdop::controller {
 
-WorkQueue::WorkQueue(Pass pass, Broken broken, std::size_t most_threads)
-    : pass_(std::move(pass)), broken_(std::move(broken)), most_threads_(most_threads) {
+WorkQueue::WorkQueue(Reconcile reconcile, Broken broken, std::size_t most_threads)
+    : reconcile_(std::move(reconcile)), broken_(std::move(broken)), most_threads_(most_threads) {
   const std::scoped_lock lock(mutex_);
   threads_.emplace_back([this] { work(); });
 }
@@ -40,7 +40,7 @@ void WorkQueue::schedule(const Key& key, Clock::time_point when) {
 
 Result<std::optional<Duration>> WorkQueue::run(const Key& key) const {
   std::optional<Duration> again;
-  const Result<> ran = contain([&] { again = pass_(key); });
+  const Result<> ran = contain([&] { again = reconcile_(key); });
   if (ran) return again;
   log::error("internal error", {{"object", key.text()}, {"error", ran.error().message}});
   if (const Result<> reported = contain([&] { broken_(key, ran.error()); }); !reported)

@@ -30,12 +30,12 @@ struct Key {
 class WorkQueue {
  public:
   // Returns when to run again without being woken, if at all.
-  using Pass = std::function<std::optional<Duration>(const Key&)>;
+  using Reconcile = std::function<std::optional<Duration>(const Key&)>;
 
   // Called in place of a pass that has thrown. The key is then tried again with a growing delay.
   using Broken = std::function<void(const Key&, const Error&)>;
 
-  WorkQueue(Pass pass, Broken broken, std::size_t most_threads);
+  WorkQueue(Reconcile reconcile, Broken broken, std::size_t most_threads);
   // Waits for the passes under way.
   ~WorkQueue();
 
@@ -49,7 +49,7 @@ class WorkQueue {
   void work();
   Result<std::optional<Duration>> run(const Key& key) const;
 
-  Pass pass_;
+  Reconcile reconcile_;
   Broken broken_;
   std::size_t most_threads_;
   std::mutex mutex_;

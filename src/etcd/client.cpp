@@ -167,8 +167,8 @@ Result<> Client::update_member(MemberId id, const std::vector<std::string>& peer
   return Call(*this).tell("Cluster/MemberUpdate", encode_member(id, peer_urls));
 }
 
-Result<> Client::move_leader(MemberId successor) const {
-  return Call(*this).tell("Maintenance/MoveLeader", encode_member(successor));
+Result<> Client::move_leader(MemberId replacement) const {
+  return Call(*this).tell("Maintenance/MoveLeader", encode_member(replacement));
 }
 
 Result<> Client::enable_downgrade(int minor) const {

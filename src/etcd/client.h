@@ -44,7 +44,7 @@ class Client {
   [[nodiscard]] Result<> promote_member(MemberId id) const;
   [[nodiscard]] Result<> update_member(MemberId id, const std::vector<std::string>& peer_urls) const;
   // From 3.3. NotReady unless the target is the leader.
-  [[nodiscard]] Result<> move_leader(MemberId successor) const;
+  [[nodiscard]] Result<> move_leader(MemberId replacement) const;
 
   // Has etcd validate the downgrade, and then lower the cluster's version to `minor`.
   [[nodiscard]] Result<> enable_downgrade(int minor) const;

@@ -19,12 +19,12 @@ struct Resource {
 inline constexpr Resource kPods{"v1", "pods"};
 inline constexpr Resource kServices{"v1", "services"};
 inline constexpr Resource kEndpoints{"v1", "endpoints"};
-inline constexpr Resource kClaims{"v1", "persistentvolumeclaims"};
+inline constexpr Resource kPvcs{"v1", "persistentvolumeclaims"};
 inline constexpr Resource kSecrets{"v1", "secrets"};
 inline constexpr Resource kConfigMaps{"v1", "configmaps"};
 inline constexpr Resource kEvents{"v1", "events"};
 inline constexpr Resource kNodes{"v1", "nodes"};
-inline constexpr Resource kBudgets{"policy/v1", "poddisruptionbudgets"};
+inline constexpr Resource kPdbs{"policy/v1", "poddisruptionbudgets"};
 inline constexpr Resource kDefinitions{"apiextensions.k8s.io/v1", "customresourcedefinitions"};
 
 // In the API's syntax, such as "app=etcd,tier!=test" and "metadata.name=example".

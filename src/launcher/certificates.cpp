@@ -44,11 +44,11 @@ void Certificates::read_copies() {
   in_use_ = all;
 }
 
-Result<> Certificates::follow(const api::TlsOrders& orders, Time now) {
+Result<> Certificates::follow(const api::TlsConfig& config, Time now) {
   if (roles_.empty()) return {};
   // With the operator away, renewed certificates are better than expired ones.
   const bool any_will_do = in_use_.empty() || now + 10s >= expiry_;
-  if (!any_will_do && (orders.approved == in_use_ || orders.approved.empty())) return {};
+  if (!any_will_do && (config.approved == in_use_ || config.approved.empty())) return {};
 
   std::vector<std::string> mounted;
   std::string hash;
@@ -61,17 +61,17 @@ Result<> Certificates::follow(const api::TlsOrders& orders, Time now) {
     hash += hash_of(mounted.emplace_back(api::pem_file(*certificate, *key)));
   }
 
-  if (hash == in_use_ || (!any_will_do && hash != orders.approved)) return {};
+  if (hash == in_use_ || (!any_will_do && hash != config.approved)) return {};
   for (std::size_t i = 0; i < roles_.size(); ++i) RETURN_IF_ERROR(replace_file(roles_[i].copy, mounted[i], 0600));
   if (!in_use_.empty()) say("took up new certificates");
   read_copies();
   return {};
 }
 
-Result<> Certificates::write_trust(const api::TlsOrders& orders) const {
+Result<> Certificates::write_trust(const api::TlsConfig& config) const {
   if (roles_.empty()) return {};
-  RETURN_IF_ERROR(replace_file(folder_ / "peer-ca.crt", join(orders.peer_trust, "")));
-  return replace_file(folder_ / "server-ca.crt", join(orders.client_trust, ""));
+  RETURN_IF_ERROR(replace_file(folder_ / "peer-ca.crt", join(config.peer_trust, "")));
+  return replace_file(folder_ / "server-ca.crt", join(config.client_trust, ""));
 }
 
 }  // namespace etcdop::launcher

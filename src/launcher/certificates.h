@@ -14,9 +14,9 @@ class Certificates {
   explicit Certificates(const Setup& setup);
 
   // Takes up the mounted certificates if they are approved, or if there is no usable copy.
-  Result<> follow(const api::TlsOrders& orders, Time now);
+  Result<> follow(const api::TlsConfig& config, Time now);
   // Writes the CA bundles, just before etcd starts.
-  [[nodiscard]] Result<> write_trust(const api::TlsOrders& orders) const;
+  [[nodiscard]] Result<> write_trust(const api::TlsConfig& config) const;
   // As api::TlsOrders::approved. Empty without TLS.
   [[nodiscard]] const std::string& in_use() const { return in_use_; }
 

@@ -9,16 +9,16 @@ namespace etcdop::launcher {
 
 // Gives etcd's database file, as a snapshot, to the holder of the key that the orders name, on a thread of its own.
 // An etcd that has restarted without a quorum gives none itself, and nor does one that cannot sign anybody in.
-class Handover {
+class HandoverServer {
  public:
-  Handover(api::Handover order, std::filesystem::path database, int port);
+  HandoverServer(api::HandoverConfig order, std::filesystem::path database, int port);
 
-  [[nodiscard]] const api::Handover& order() const { return order_; }
+  [[nodiscard]] const api::HandoverConfig& order() const { return order_; }
 
  private:
   void serve(const std::stop_token& stop) const;
 
-  api::Handover order_;
+  api::HandoverConfig order_;
   std::filesystem::path database_;
   int port_;
   std::jthread thread_;  // last, so that it starts after the rest is made

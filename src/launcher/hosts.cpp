@@ -26,10 +26,10 @@ Result<> HostsFile::reset(const std::string& base) const {
   return {};
 }
 
-Result<> HostsFile::follow(const api::Orders& orders, Time now) {
-  if (orders.addresses != ordered_) {
-    ordered_ = orders.addresses;
-    lapse_ = std::min(orders.addresses_until, now + kLongestLifetime);
+Result<> HostsFile::follow(const api::LauncherConfig& config, Time now) {
+  if (config.addresses != ordered_) {
+    ordered_ = config.addresses;
+    lapse_ = std::min(config.addresses_until, now + kLongestLifetime);
   }
   std::string entries;
   if (now < lapse_) {

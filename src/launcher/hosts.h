@@ -16,7 +16,7 @@ class HostsFile {
 
   [[nodiscard]] Result<> reset(const std::string& base) const;
   // Writes the addresses in `orders`, or takes them out when their time is up.
-  Result<> follow(const api::Orders& orders, Time now);
+  Result<> follow(const api::LauncherConfig& config, Time now);
 
  private:
   std::filesystem::path path_;

@@ -31,17 +31,17 @@ Result<> install(const std::filesystem::path& folder, const std::string& etcdutl
 
 Result<> check_version(const Setup& setup) {
   // Without the pod's settings, of which a bad one would stop etcd before it prints anything.
-  const auto output = output_of({setup.command[0], "--version"}, Environment::Empty);
+  const auto output = output_of({setup.argv[0], "--version"}, Environment::Empty);
   RETURN_IF_ERROR(output);
   constexpr std::string_view kPrefix = "etcd Version: ";
-  const api::Version& wanted = setup.program.version;
+  const api::Version& wanted = setup.command.version;
   std::string found = "no version";
   for (const std::string& line : split(*output, '\n')) {
     if (line.starts_with(kPrefix)) found = line.substr(kPrefix.size());
   }
   const auto version = api::parse_version(found);
   if (version && version->minor == wanted.minor && version->patch == wanted.patch) return {};
-  return fail(Code::Invalid, "image " + setup.program.image + " reports " + found + ", not " + wanted.text());
+  return fail(Code::Invalid, "image " + setup.command.image + " reports " + found + ", not " + wanted.text());
 }
 
 }  // namespace etcdop::launcher

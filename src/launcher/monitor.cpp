@@ -74,7 +74,7 @@ void Monitor::watch_etcd(const std::stop_token& stop) {
     // Before 3.4 every member votes, and the peer port may refuse a caller on loopback.
     if (answering && !voter)
       voter = voters ? std::ranges::contains(*voters, setup_.flag("name"))
-                     : !api::has(setup_.program.version, api::Feature::Learners);
+                     : !api::has(setup_.command.version, api::Feature::Learners);
     const bool serving = has_leader && voter;
     lock.lock();
     if (run == run_) {

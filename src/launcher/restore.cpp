@@ -121,10 +121,10 @@ Result<> Restore::receive(const std::stop_token& stop) {
   RETURN_IF_ERROR(listener);
   publish({.listening = true, .problem = progress().problem});
   while (auto caller = next_caller(*listener, stop)) {
-    auto channel = SeedChannel::accept(std::move(*caller), {*certificate, *key}, order_.seed.sha256);
+    auto channel = RestoreChannel::accept(std::move(*caller), {*certificate, *key}, order_.restore_snapshot.sha256);
     if (!channel) continue;
     publish({.problem = progress().problem});
-    return channel->receive(order_.staging / "snapshot", order_.seed.sha256, stop)
+    return channel->receive(order_.staging / "snapshot", order_.restore_snapshot.sha256, stop)
         .transform_error([](const Error& error) { return error.during("receiving the snapshot"); });
   }
   return fail(Code::Unavailable, "stopped");
@@ -141,8 +141,9 @@ Result<> Restore::unpack(const std::stop_token& stop) const {
                   "--data-dir=" + (order_.staging / "data").native(), "--name=" + order_.member,
                   "--initial-cluster=" + order_.initial_cluster, "--initial-cluster-token=" + order_.token,
                   "--initial-advertise-peer-urls=" + order_.peer_url});
-  if (order_.seed.revision_bump > 0) {
-    command.insert(command.end(), {"--bump-revision=" + std::to_string(order_.seed.revision_bump), "--mark-compacted"});
+  if (order_.restore_snapshot.revision_bump > 0) {
+    command.insert(command.end(),
+                   {"--bump-revision=" + std::to_string(order_.restore_snapshot.revision_bump), "--mark-compacted"});
   }
   const auto child = Child::start(command, Environment::Empty);
   RETURN_IF_ERROR(child);
@@ -162,7 +163,7 @@ Result<> Restore::adapt() const {
   RETURN_IF_ERROR(database);
   // They name members that are gone. etcd raises again any that still applies.
   RETURN_IF_ERROR(database->replace("alarm", {}));
-  return datadir::raise_raft_index(order_.staging / "data", order_.seed.first_revision);
+  return datadir::raise_raft_index(order_.staging / "data", order_.restore_snapshot.first_revision);
 }
 
 }  // namespace etcdop::launcher

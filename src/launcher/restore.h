@@ -20,7 +20,7 @@ Result<std::string> install_restore_tools(const std::filesystem::path& etcdutl, 
 class Restore {
  public:
   struct Order {
-    api::Seed seed;
+    api::RestoreSnapshot restore_snapshot;
     std::string initial_cluster;
     std::string member;
     std::string peer_url;

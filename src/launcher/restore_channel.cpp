@@ -88,7 +88,7 @@ Result<FileDescriptor> dial(const std::string& address, int port) {
   return connection;
 }
 
-SeedChannel::SeedChannel(FileDescriptor socket, const pki::KeyPair* identity) : socket_(std::move(socket)) {
+RestoreChannel::RestoreChannel(FileDescriptor socket, const pki::KeyPair* identity) : socket_(std::move(socket)) {
   const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   tls_.reset(SSL_new(context.get()), SSL_free);
   invariant(tls_ != nullptr, "TLS is available");
@@ -100,9 +100,9 @@ SeedChannel::SeedChannel(FileDescriptor socket, const pki::KeyPair* identity) : 
   set_timeout(socket_, kGreetingSeconds);
 }
 
-Result<SeedChannel> SeedChannel::offer(FileDescriptor socket, const std::string& fingerprint,
-                                       const std::string& sha256) {
-  SeedChannel channel(std::move(socket), nullptr);
+Result<RestoreChannel> RestoreChannel::offer(FileDescriptor socket, const std::string& fingerprint,
+                                             const std::string& sha256) {
+  RestoreChannel channel(std::move(socket), nullptr);
   if (SSL_connect(channel.tls_.get()) != 1) return fail(broken());
   std::array<unsigned char, 32> hash{};
   const X509* certificate = SSL_get0_peer_certificate(channel.tls_.get());
@@ -116,16 +116,16 @@ Result<SeedChannel> SeedChannel::offer(FileDescriptor socket, const std::string&
   return channel;
 }
 
-Result<SeedChannel> SeedChannel::offer(const std::string& address, int port, const std::string& fingerprint,
-                                       const std::string& sha256) {
+Result<RestoreChannel> RestoreChannel::offer(const std::string& address, int port, const std::string& fingerprint,
+                                             const std::string& sha256) {
   return dial(address, port).and_then([&](FileDescriptor socket) {
     return offer(std::move(socket), fingerprint, sha256);
   });
 }
 
-Result<SeedChannel> SeedChannel::accept(FileDescriptor socket, const pki::KeyPair& identity,
-                                        const std::string& sha256) {
-  SeedChannel channel(std::move(socket), &identity);
+Result<RestoreChannel> RestoreChannel::accept(FileDescriptor socket, const pki::KeyPair& identity,
+                                              const std::string& sha256) {
+  RestoreChannel channel(std::move(socket), &identity);
   if (SSL_accept(channel.tls_.get()) != 1) return fail(broken());
   const auto offered = channel.read();
   RETURN_IF_ERROR(offered);
@@ -136,17 +136,17 @@ Result<SeedChannel> SeedChannel::accept(FileDescriptor socket, const pki::KeyPai
   return channel;
 }
 
-Result<> SeedChannel::send(std::string_view bytes) {
+Result<> RestoreChannel::send(std::string_view bytes) {
   return in_pieces(bytes, kLargestMessage, [this](std::string_view piece) { return write(piece); });
 }
 
-Result<> SeedChannel::finish() {
+Result<> RestoreChannel::finish() {
   RETURN_IF_ERROR(write(""));
   return expect_ok();
 }
 
-Result<> SeedChannel::receive(const std::filesystem::path& file, const std::string& sha256,
-                              const std::stop_token& stop) {
+Result<> RestoreChannel::receive(const std::filesystem::path& file, const std::string& sha256,
+                                 const std::stop_token& stop) {
   const std::stop_callback interrupt(stop, [this] { this->interrupt(); });
   auto saved = save(file, sha256);
   // The snapshot is good even if the sender does not get to hear it.
@@ -154,13 +154,13 @@ Result<> SeedChannel::receive(const std::filesystem::path& file, const std::stri
   return saved;
 }
 
-Result<> SeedChannel::receive(const Sink& sink) {
+Result<> RestoreChannel::receive(const Sink& sink) {
   return drain(sink).and_then([&] { return write("ok"); });
 }
 
-void SeedChannel::interrupt() const { shutdown(socket_.get(), SHUT_RDWR); }
+void RestoreChannel::interrupt() const { shutdown(socket_.get(), SHUT_RDWR); }
 
-Result<> SeedChannel::drain(const Sink& sink) {
+Result<> RestoreChannel::drain(const Sink& sink) {
   while (true) {
     const auto piece = read();
     RETURN_IF_ERROR(piece);
@@ -169,7 +169,7 @@ Result<> SeedChannel::drain(const Sink& sink) {
   }
 }
 
-Result<> SeedChannel::save(const std::filesystem::path& file, const std::string& sha256) {
+Result<> RestoreChannel::save(const std::filesystem::path& file, const std::string& sha256) {
   const FileDescriptor output(open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (!output) return fail(system_error(file.native()));
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hasher(EVP_MD_CTX_new(), EVP_MD_CTX_free);
@@ -184,7 +184,7 @@ Result<> SeedChannel::save(const std::filesystem::path& file, const std::string&
   return {};
 }
 
-Result<> SeedChannel::write(std::string_view message) {
+Result<> RestoreChannel::write(std::string_view message) {
   const std::uint32_t length = htonl(message.size());
   const auto put = [&](const void* bytes, std::size_t size) {
     std::size_t written = 0;
@@ -195,7 +195,7 @@ Result<> SeedChannel::write(std::string_view message) {
   return sent ? Result<>() : fail(broken());
 }
 
-Result<std::string> SeedChannel::read() {
+Result<std::string> RestoreChannel::read() {
   const auto fill = [&](void* buffer, std::size_t size) {
     for (std::size_t done = 0, count = 0; done < size; done += count) {
       if (SSL_read_ex(tls_.get(), static_cast<char*>(buffer) + done, size - done, &count) != 1) return false;
@@ -209,7 +209,7 @@ Result<std::string> SeedChannel::read() {
   return message;
 }
 
-Result<> SeedChannel::expect_ok() {
+Result<> RestoreChannel::expect_ok() {
   const auto answer = read();
   RETURN_IF_ERROR(answer);
   if (*answer != "ok") return fail(Code::NotReady, "its launcher refused: " + answer->substr(0, 300));

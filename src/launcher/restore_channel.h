@@ -24,9 +24,9 @@ struct ssl_st;
 // sender: it knows the operator by a fingerprint from its orders, and greets it with a token from there.
 namespace etcdop::launcher {
 
-inline constexpr int kSeedPort = 2383;
+inline constexpr int kRestorePort = 2383;
 // On the launcher's HTTP port: 200 while it is listening for a snapshot, and 404 otherwise.
-inline constexpr char kSeedWantedPath[] = "/v1/seed-wanted";
+inline constexpr char kSnapshotWantedPath[] = "/v1/seed-wanted";
 // The init container's termination message is this, and then the SHA-256 of the launcher's certificate.
 inline constexpr std::string_view kFingerprintPrefix = "seed-certificate=";
 
@@ -36,14 +36,14 @@ Result<FileDescriptor> listen_on(int port);
 std::optional<FileDescriptor> next_caller(const FileDescriptor& listener, const std::stop_token& stop);
 Result<FileDescriptor> dial(const std::string& address, int port);
 
-class SeedChannel {
+class RestoreChannel {
  public:
   using Sink = std::function<Result<>(std::string_view bytes)>;
   // Each returns once the receiver has agreed to take the snapshot.
-  static Result<SeedChannel> offer(FileDescriptor socket, const std::string& fingerprint, const std::string& sha256);
-  static Result<SeedChannel> offer(const std::string& address, int port, const std::string& fingerprint,
-                                   const std::string& sha256);
-  static Result<SeedChannel> accept(FileDescriptor socket, const pki::KeyPair& identity, const std::string& sha256);
+  static Result<RestoreChannel> offer(FileDescriptor socket, const std::string& fingerprint, const std::string& sha256);
+  static Result<RestoreChannel> offer(const std::string& address, int port, const std::string& fingerprint,
+                                      const std::string& sha256);
+  static Result<RestoreChannel> accept(FileDescriptor socket, const pki::KeyPair& identity, const std::string& sha256);
 
   Result<> send(std::string_view bytes);
   // Succeeds once the launcher holds the whole snapshot.
@@ -58,7 +58,7 @@ class SeedChannel {
   void interrupt() const;
 
  private:
-  SeedChannel(FileDescriptor socket, const pki::KeyPair* identity);
+  RestoreChannel(FileDescriptor socket, const pki::KeyPair* identity);
   Result<> write(std::string_view message);
   Result<std::string> read();
   Result<> expect_ok();

@@ -21,20 +21,20 @@ std::string variable(const char* name) {
 
 std::string Setup::flag(const std::string& name) const {
   const std::string prefix = "--" + name + "=";
-  for (const std::string& argument : command) {
+  for (const std::string& argument : argv) {
     if (argument.starts_with(prefix)) return argument.substr(prefix.size());
   }
   return "";
 }
 
-Result<Setup> read_setup(std::vector<std::string> command) {
-  if (command.empty()) return fail(Code::Invalid, "no command for etcd was given");
-  auto program = api::decode_program(variable("LAUNCHER_PROGRAM"));
-  RETURN_IF_ERROR(program);
+Result<Setup> read_setup(std::vector<std::string> argv) {
+  if (argv.empty()) return fail(Code::Invalid, "no command for etcd was given");
+  auto command = api::decode_etcd_command(variable("LAUNCHER_PROGRAM"));
+  RETURN_IF_ERROR(command);
   // Some images keep etcd elsewhere on their PATH.
-  if (access(command[0].c_str(), X_OK) != 0) command[0] = std::filesystem::path(command[0]).filename();
-  return Setup{.command = std::move(command),
-               .program = std::move(*program),
+  if (access(argv[0].c_str(), X_OK) != 0) argv[0] = std::filesystem::path(argv[0]).filename();
+  return Setup{.argv = std::move(argv),
+               .command = std::move(*command),
                .pod_uid = variable("LAUNCHER_POD_UID"),
                .port = static_cast<int>(parse_integer(variable("LAUNCHER_PORT")).value_or(api::kLauncherPort)),
                .root = variable("LAUNCHER_ROOT")};

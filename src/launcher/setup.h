@@ -10,8 +10,8 @@ namespace etcdop::launcher {
 
 // What the pod's spec tells the launcher. The member is read from etcd's own flags, so the two cannot disagree.
 struct Setup {
-  std::vector<std::string> command;
-  api::Program program;
+  std::vector<std::string> argv;
+  api::EtcdCommand command;
   std::string pod_uid;
   int port = 0;
   std::filesystem::path root;  // put before the pod's fixed paths; empty except in tests
@@ -21,7 +21,7 @@ struct Setup {
   [[nodiscard]] std::filesystem::path in_pod(const std::string& path) const { return root.native() + path; }
 };
 
-Result<Setup> read_setup(std::vector<std::string> command);
+Result<Setup> read_setup(std::vector<std::string> argv);
 
 // Adds standard error to the places that the user has etcd log to. The log is how we know why etcd has exited.
 void keep_log_visible();

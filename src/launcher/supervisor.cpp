@@ -25,7 +25,7 @@ constexpr Duration kHoldWithoutOperator = 30s;
 constexpr Duration kKillAfter = 15s;
 
 // While etcd defragments it holds every request.
-bool is_ready(const api::Report& report) { return report.serving && !report.defragmenting; }
+bool is_ready(const api::LauncherStatus& status) { return status.serving && !status.defragmenting; }
 
 }  // namespace
 
@@ -35,7 +35,7 @@ Supervisor::Supervisor(const Setup& setup)
       hosts_(setup.in_pod(api::kLauncherFolder) / "hosts"),
       certificates_(setup),
       monitor_(setup),
-      state_{.pod_uid = setup.pod_uid, .image = setup.program.image, .version = setup.program.version} {}
+      state_{.pod_uid = setup.pod_uid, .image = setup.command.image, .version = setup.command.version} {}
 
 sigset_t Supervisor::handled_signals() {
   sigset_t signals;
@@ -49,19 +49,19 @@ Result<> Supervisor::run() {
   const FileDescriptor signals(signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signals) return fail(system_error("signalfd"));
   // Only for speed: the orders are read on every tick as well.
-  const FileDescriptor orders_changes(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
-  inotify_add_watch(orders_changes.get(), setup_.in_pod(api::kOrdersFolder).c_str(), IN_MOVED_TO | IN_CREATE);
+  const FileDescriptor config_changes(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+  inotify_add_watch(config_changes.get(), setup_.in_pod(api::kLauncherConfigFolder).c_str(), IN_MOVED_TO | IN_CREATE);
 
   using http::Reply;
   std::unique_ptr<http::Server> server;
-  const http::Server::Routes routes{{api::kReadyPath, [this] { return Reply{is_ready(report()) ? 200 : 503}; }},
-                                    {kSeedWantedPath, [this] { return Reply{seed_wanted_ ? 200 : 404}; }},
-                                    {api::kReportPath, [this] {
+  const http::Server::Routes routes{{api::kReadyPath, [this] { return Reply{is_ready(status()) ? 200 : 503}; }},
+                                    {kSnapshotWantedPath, [this] { return Reply{snapshot_wanted_ ? 200 : 404}; }},
+                                    {api::kStatusPath, [this] {
                                        last_asked_ = Clock::now();
-                                       return Reply{200, api::encode(report())};
+                                       return Reply{200, api::encode(status())};
                                      }}};
   while (etcd_ || !terminated_) {
-    read_orders();
+    read_config();
     if (etcd_) tend_etcd();
     if (!etcd_ && !terminated_ && Clock::now() >= next_start_) {
       if (const auto started = start_if_possible(); !started) {
@@ -73,7 +73,7 @@ Result<> Supervisor::run() {
     {
       const std::scoped_lock lock(mutex_);
       published_ = state_;
-      expected_cluster_id_ = orders_.cluster_id;
+      expected_cluster_id_ = config_.cluster_id;
     }
     // Not before the volume has been looked at: a first report of "empty" must be true.
     if (!server) {
@@ -81,19 +81,19 @@ Result<> Supervisor::run() {
       RETURN_IF_ERROR(started);
       server = std::move(*started);
     }
-    if (etcd_ || !terminated_) wait_for_news(signals.get(), orders_changes.get());
+    if (etcd_ || !terminated_) wait_for_news(signals.get(), config_changes.get());
   }
   return {};
 }
 
-void Supervisor::wait_for_news(int signals, int orders_changes) {
+void Supervisor::wait_for_news(int signals, int config_changes) {
   std::array<pollfd, 3> sources{
-      {{signals, POLLIN}, {orders_changes, POLLIN}, {etcd_ ? etcd_->output.get() : -1, POLLIN}}};
-  const bool expectant = !etcd_ || !unproven_grant_.empty() || orders_.tls.approved != state_.tls_in_use;
+      {{signals, POLLIN}, {config_changes, POLLIN}, {etcd_ ? etcd_->output.get() : -1, POLLIN}}};
+  const bool expectant = !etcd_ || !unproven_start_token_.empty() || config_.tls.approved != state_.tls_in_use;
   poll(sources.data(), sources.size(), expectant ? 100 : 1000);
   if (sources[2].revents != 0) relay_output();
   std::array<char, 4096> ignored{};
-  while (read(orders_changes, ignored.data(), ignored.size()) > 0) {
+  while (read(config_changes, ignored.data(), ignored.size()) > 0) {
   }
   for (signalfd_siginfo signal{}; read(signals, &signal, sizeof signal) > 0;) {
     if ((signal.ssi_signo != SIGTERM && signal.ssi_signo != SIGINT) || terminated_) continue;
@@ -102,27 +102,28 @@ void Supervisor::wait_for_news(int signals, int orders_changes) {
   }
 }
 
-void Supervisor::read_orders() {
-  const auto text = read_file(setup_.in_pod(api::kOrdersFolder) / "orders");
-  if (text && *text != orders_text_) {
-    orders_text_ = *text;
-    state_.orders_hash = stable_hash(orders_text_);
-    if (auto orders = api::decode_orders(orders_text_)) {
-      orders_ = std::move(*orders);
+void Supervisor::read_config() {
+  const auto text = read_file(setup_.in_pod(api::kLauncherConfigFolder) / "orders");
+  if (text && *text != config_text_) {
+    config_text_ = *text;
+    state_.config_hash = stable_hash(config_text_);
+    if (auto config = api::decode_launcher_config(config_text_)) {
+      config_ = std::move(*config);
     } else {
-      say("keeping the last orders: " + orders.error().message);
+      say("keeping the last orders: " + config.error().message);
     }
   }
-  if (const auto written = hosts_.follow(orders_, wall_time()); !written) say(written.error().message);
+  if (const auto written = hosts_.follow(config_, wall_time()); !written) say(written.error().message);
   // A failure here leaves the present copy in use. Having none is reported when etcd is to start.
-  if (etcd_ && certificates_.follow(orders_.tls, wall_time())) state_.tls_in_use = certificates_.in_use();
+  if (etcd_ && certificates_.follow(config_.tls, wall_time())) state_.tls_in_use = certificates_.in_use();
 }
 
 void Supervisor::follow_handover() {
   const bool has_own_data = etcd_ || state_.state == State::Running || state_.state == State::Crashing;
-  const bool wanted = has_own_data && !orders_.handover.token.empty();
-  if (handover_ && (!wanted || handover_->order() != orders_.handover)) handover_.reset();
-  if (!handover_ && wanted) handover_.emplace(orders_.handover, setup_.flag("data-dir") + "/member/snap/db", kSeedPort);
+  const bool wanted = has_own_data && !config_.handover.token.empty();
+  if (handover_ && (!wanted || handover_->order() != config_.handover)) handover_.reset();
+  if (!handover_ && wanted)
+    handover_.emplace(config_.handover, setup_.flag("data-dir") + "/member/snap/db", kRestorePort);
 }
 
 void Supervisor::relay_output() {
@@ -138,12 +139,12 @@ void Supervisor::relay_output() {
 }
 
 bool Supervisor::holding() const {
-  return orders_.hold && monitor_.findings().answering &&
+  return config_.hold && monitor_.findings().answering &&
          Clock::now() - std::max(last_asked_.load(), *terminated_) < kHoldWithoutOperator;
 }
 
 void Supervisor::tend_etcd() {
-  if (!unproven_grant_.empty() && volume_.has_log()) unproven_grant_.clear();
+  if (!unproven_start_token_.empty() && volume_.has_log()) unproven_start_token_.clear();
   if (const auto code = etcd_->reap()) {
     while (etcd_->output) relay_output();
     note_exit(*code);
@@ -153,7 +154,7 @@ void Supervisor::tend_etcd() {
   state_.steady = uptime >= kSteadyAfter;
   if (state_.steady || monitor_.findings().voter_with_leader) set_state(State::Running, "");
   if (uptime >= kForgiveAfter) failures_ = 0;
-  if (terminated_ ? !holding() : orders_.tls.start_id != state_.start_id) stop_etcd();
+  if (terminated_ ? !holding() : config_.tls.start_id != state_.start_id) stop_etcd();
 }
 
 void Supervisor::stop_etcd() {
@@ -174,9 +175,9 @@ void Supervisor::note_exit(int code) {
   if (!asked) monitor_.etcd_stopped();
   const std::string problem = "etcd exited with " + std::to_string(code) + ": " + diagnosis_.summary();
   if (!asked) next_start_ = Clock::now() + backoff(++failures_, 100ms, 5s);
-  if (!unproven_grant_.empty() && !volume_.has_log()) {
+  if (!unproven_start_token_.empty() && !volume_.has_log()) {
     // It never spoke to a peer, so its ID can safely be granted again.
-    state_.returned_nonce = std::exchange(unproven_grant_, "");
+    state_.returned_nonce = std::exchange(unproven_start_token_, "");
     next_start_ = Clock::now() + backoff(failures_, 1s, 15s);
     set_state(State::Empty, problem);
   } else if (!asked && failures_ > 1 && volume_.has_blank_log()) {
@@ -186,35 +187,35 @@ void Supervisor::note_exit(int code) {
   } else if (!asked) {
     say(problem);
   }
-  unproven_grant_.clear();
+  unproven_start_token_.clear();
 }
 
 Result<> Supervisor::start_if_possible() {
   if (!version_checked_) RETURN_IF_ERROR(check_version(setup_));
   version_checked_ = true;
   RETURN_IF_ERROR(volume_.lock());
-  if (orders_.inherited) RETURN_IF_ERROR(volume_.inherit());
+  if (config_.inherited) RETURN_IF_ERROR(volume_.inherit());
   const auto content = volume_.inspect();
   RETURN_IF_ERROR(content);
   if (*content == Volume::Content::Foreign) {
     set_state(State::Foreign, "its volume holds data that is not this member's, and that data is left untouched");
     return {};
   }
-  if (const auto followed = certificates_.follow(orders_.tls, wall_time()); certificates_.in_use().empty()) {
+  if (const auto followed = certificates_.follow(config_.tls, wall_time()); certificates_.in_use().empty()) {
     RETURN_IF_ERROR(followed);
   }
   state_.tls_in_use = certificates_.in_use();
-  state_.start_id = orders_.tls.start_id;
+  state_.start_id = config_.tls.start_id;
   // With `existing` and no peers named, etcd exits if its data has vanished since we looked.
   if (*content == Volume::Content::Own) return start({"--initial-cluster-state=existing"});
 
   if (state_.nonce.empty()) state_.nonce = pki::hex_encode(pki::random_bytes(12));
-  const std::string seed_problem = follow_seed();
-  set_state(State::Empty, state_.returned_nonce.empty() ? seed_problem : state_.problem);
-  const auto& grant = orders_.grant;
-  if (!grant || grant->nonce != state_.nonce) return {};
-  const bool restoring = grant->kind == api::Grant::Kind::Restore;
-  if (restoring && state_.seed_sha256.empty()) return {};
+  const std::string snapshot_problem = follow_restore();
+  set_state(State::Empty, state_.returned_nonce.empty() ? snapshot_problem : state_.problem);
+  const auto& start_token = config_.start_token;
+  if (!start_token || start_token->nonce != state_.nonce) return {};
+  const bool restoring = start_token->kind == api::StartToken::Kind::Restore;
+  if (restoring && state_.unpacked_sha256.empty()) return {};
   RETURN_IF_ERROR(volume_.claim());
   if (restoring) {
     RETURN_IF_ERROR(restore_->move_to(setup_.flag("data-dir")));
@@ -223,38 +224,38 @@ Result<> Supervisor::start_if_possible() {
     say("starting from the snapshot");
     return start({"--initial-cluster-state=existing"});
   }
-  const bool founding = grant->kind == api::Grant::Kind::Bootstrap;
-  say(founding ? "founding the cluster" : "joining the cluster");
-  RETURN_IF_ERROR(start({"--initial-cluster=" + grant->initial_cluster,
-                         founding ? "--initial-cluster-state=new" : "--initial-cluster-state=existing"}));
-  unproven_grant_ = std::exchange(state_.nonce, "");
+  const bool bootstrapping = start_token->kind == api::StartToken::Kind::Bootstrap;
+  say(bootstrapping ? "founding the cluster" : "joining the cluster");
+  RETURN_IF_ERROR(start({"--initial-cluster=" + start_token->initial_cluster,
+                         bootstrapping ? "--initial-cluster-state=new" : "--initial-cluster-state=existing"}));
+  unproven_start_token_ = std::exchange(state_.nonce, "");
   return {};
 }
 
 // Receives and unpacks the snapshot that the orders name. Returns what is wrong, if anything.
-std::string Supervisor::follow_seed() {
-  const Restore::Order order{orders_.seed.value_or(api::Seed{}),
-                             orders_.seed_cluster,
+std::string Supervisor::follow_restore() {
+  const Restore::Order order{config_.restore_snapshot.value_or(api::RestoreSnapshot{}),
+                             config_.restore_members,
                              setup_.flag("name"),
                              setup_.flag("initial-advertise-peer-urls"),
                              setup_.flag("initial-cluster-token"),
                              setup_.in_pod(api::kLauncherFolder) / kRestoreTools,
                              std::filesystem::path(setup_.flag("data-dir")).parent_path() / "restore",
-                             kSeedPort};
+                             kRestorePort};
   if (restore_ && restore_->order() != order) restore_.reset();
-  if (!restore_ && orders_.seed) restore_.emplace(order);
+  if (!restore_ && config_.restore_snapshot) restore_.emplace(order);
   const Restore::Progress progress = restore_ ? restore_->progress() : Restore::Progress{};
-  seed_wanted_ = progress.listening;
-  state_.seed_sha256 = progress.unpacked ? order.seed.sha256 : "";
+  snapshot_wanted_ = progress.listening;
+  state_.unpacked_sha256 = progress.unpacked ? order.restore_snapshot.sha256 : "";
   return progress.problem;
 }
 
 Result<> Supervisor::start(const std::vector<std::string>& cluster_flags) {
-  RETURN_IF_ERROR(certificates_.write_trust(orders_.tls));
-  std::vector<std::string> command = setup_.command;
-  command.append_range(setup_.program.flags);
-  command.append_range(cluster_flags);
-  auto child = Child::start(command);
+  RETURN_IF_ERROR(certificates_.write_trust(config_.tls));
+  std::vector<std::string> argv = setup_.argv;
+  argv.append_range(setup_.command.flags);
+  argv.append_range(cluster_flags);
+  auto child = Child::start(argv);
   RETURN_IF_ERROR(child);
   etcd_ = std::move(*child);
   diagnosis_ = {};
@@ -271,21 +272,21 @@ void Supervisor::set_state(State state, const std::string& problem) {
   state_.problem = problem;
 }
 
-api::Report Supervisor::report() const {
+api::LauncherStatus Supervisor::status() const {
   const Monitor::Findings findings = monitor_.findings();
   const std::scoped_lock lock(mutex_);
-  api::Report report = published_;
-  report.answering = findings.answering;
-  report.serving = findings.voter_with_leader;
-  report.defragmenting = findings.defragmenting;
-  report.unresolved_host = findings.unresolved_host;
-  if (report.steady) report.voters = findings.voters;
+  api::LauncherStatus status = published_;
+  status.answering = findings.answering;
+  status.serving = findings.voter_with_leader;
+  status.defragmenting = findings.defragmenting;
+  status.unresolved_host = findings.unresolved_host;
+  if (status.steady) status.voters = findings.voters;
   if (findings.cluster_id != 0 && expected_cluster_id_ != 0 && findings.cluster_id != expected_cluster_id_) {
-    report.state = State::Foreign;
-    report.problem = "its data is of another cluster";
-    report.serving = false;
+    status.state = State::Foreign;
+    status.problem = "its data is of another cluster";
+    status.serving = false;
   }
-  return report;
+  return status;
 }
 
 }  // namespace etcdop::launcher

@@ -31,21 +31,21 @@ class Supervisor {
 
  private:
   using Clock = std::chrono::steady_clock;
-  using State = api::Report::State;
+  using State = api::LauncherStatus::State;
 
-  void wait_for_news(int signals, int orders_changes);
-  void read_orders();
+  void wait_for_news(int signals, int config_changes);
+  void read_config();
   void relay_output();
   void follow_handover();
   void tend_etcd();
   void note_exit(int code);
   Result<> start_if_possible();
-  std::string follow_seed();
+  std::string follow_restore();
   Result<> start(const std::vector<std::string>& cluster_flags);
   void stop_etcd();
   void set_state(State state, const std::string& problem);
   [[nodiscard]] bool holding() const;
-  [[nodiscard]] api::Report report() const;
+  [[nodiscard]] api::LauncherStatus status() const;
 
   const Setup& setup_;
   Volume volume_;
@@ -55,26 +55,26 @@ class Supervisor {
   bool version_checked_ = false;
 
   std::optional<Restore> restore_;
-  std::optional<Handover> handover_;
+  std::optional<HandoverServer> handover_;
   std::optional<Child> etcd_;
   Diagnosis diagnosis_;
   Clock::time_point started_;
   std::optional<Clock::time_point> asked_to_stop_;  // etcd was, by us
-  std::string unproven_grant_;                      // the nonce of a grant under which etcd has written no log yet
+  std::string unproven_start_token_;                // the nonce of a grant under which etcd has written no log yet
   int failures_ = 0;
   Clock::time_point next_start_;
   std::optional<Clock::time_point> terminated_;  // the launcher was
 
-  std::string orders_text_;
-  api::Orders orders_;
-  api::Report state_;
+  std::string config_text_;
+  api::LauncherConfig config_;
+  api::LauncherStatus state_;
 
   // What the server's threads see.
   mutable std::mutex mutex_;
-  api::Report published_;
+  api::LauncherStatus published_;
   std::uint64_t expected_cluster_id_ = 0;
   std::atomic<Clock::time_point> last_asked_;
-  std::atomic<bool> seed_wanted_ = false;
+  std::atomic<bool> snapshot_wanted_ = false;
 };
 
 }  // namespace etcdop::launcher

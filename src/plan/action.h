@@ -10,36 +10,36 @@
 namespace etcdop::plan {
 
 // Fails if the EtcdCluster has changed since it was observed.
-struct SaveRecord {
-  Record record;
+struct SaveState {
+  ClusterState state;
 };
 
 struct CreatePod {
   std::string name;
   Template from;
-  Note note;
-  api::Program program;
-  api::Orders orders;
+  MemberMetadata metadata;
+  api::EtcdCommand command;
+  api::LauncherConfig config;
 };
 // Asks Kubernetes whether it would accept the pod, and creates nothing.
 struct CheckPod {
   CreatePod pod;
 };
-struct CreateTrial {
+struct CreatePreflightPod {
   Template from;
-  api::Program program;
+  api::EtcdCommand command;
 };
-struct SetOrders {
+struct SetLauncherConfig {
   std::string name;
   std::string uid;
-  api::Orders orders;
+  api::LauncherConfig config;
 };
 // Restarts the etcd container on another image. The pod and its volume stay.
-struct SetProgram {
+struct SetEtcdCommand {
   std::string name;
   std::string uid;
-  api::Program program;
-  api::Orders orders;
+  api::EtcdCommand command;
+  api::LauncherConfig config;
 };
 struct AdoptPod {
   std::string name;
@@ -49,7 +49,7 @@ struct AdoptPod {
 struct MarkPod {
   std::string name;
   std::string uid;
-  Note note;
+  MemberMetadata metadata;
 };
 // Always with the pod's grace period, never by force.
 struct DeletePod {
@@ -57,29 +57,29 @@ struct DeletePod {
   std::string uid;
 };
 
-struct CreateClaim {
+struct CreatePvc {
   std::string name;
-  api::ClaimPolicy policy;
-  Note note;
+  api::PvcPolicy policy;
+  MemberMetadata metadata;
   bool owned = false;
 };
-struct UpdateClaim {
+struct UpdatePvc {
   std::string name;
   std::string uid;
-  Note note;
+  MemberMetadata metadata;
   bool owned = false;
 };
-struct ExpandClaim {
+struct ExpandPvc {
   std::string name;
   std::string uid;
   std::int64_t bytes = 0;
 };
 // Takes our labels and owner reference off a claim, and leaves it to the user.
-struct ReleaseClaim {
+struct ReleasePvc {
   std::string name;
   std::string uid;
 };
-struct DeleteClaim {
+struct DeletePvc {
   std::string name;
   std::string uid;
 };
@@ -113,18 +113,18 @@ struct CancelDowngrade {
 
 struct Maintain {
   std::string via;
-  Chore chore;
+  Operation operation;
 };
 
 struct ApplyService {
   ServiceShape shape;
   bool exists = false;
 };
-struct ApplyBudget {
+struct ApplyPdb {
   int min_available = 0;
   bool exists = false;
 };
-struct DeleteBudget {
+struct DeletePdb {
   std::string uid;
 };
 
@@ -154,10 +154,10 @@ struct ChangeRootPassword {
 struct CopyRootPassword {};
 
 using Action =
-    std::variant<SaveRecord, CreatePod, CheckPod, CreateTrial, SetOrders, SetProgram, AdoptPod, MarkPod, DeletePod,
-                 CreateClaim, UpdateClaim, ExpandClaim, ReleaseClaim, DeleteClaim, AddMember, PromoteMember,
-                 RemoveMember, MoveLeader, EnableDowngrade, CancelDowngrade, Maintain, ApplyService, ApplyBudget,
-                 DeleteBudget, SaveAuthority, IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
+    std::variant<SaveState, CreatePod, CheckPod, CreatePreflightPod, SetLauncherConfig, SetEtcdCommand, AdoptPod,
+                 MarkPod, DeletePod, CreatePvc, UpdatePvc, ExpandPvc, ReleasePvc, DeletePvc, AddMember, PromoteMember,
+                 RemoveMember, MoveLeader, EnableDowngrade, CancelDowngrade, Maintain, ApplyService, ApplyPdb,
+                 DeletePdb, SaveAuthority, IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
 
 struct Event {
   std::string reason;

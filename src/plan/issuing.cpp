@@ -19,7 +19,7 @@ constexpr Duration kExpiryWarning = 21 * 24h;
 api::AutoTls policy_of(const View& view) { return *issuing_policy(view.observed, view.spec); }
 
 bool mounts_issued(const Observed& observed, std::string api::StaticTls::* role) {
-  return observed.record && std::ranges::any_of(observed.record->templates, [&](const auto& entry) {
+  return observed.state && std::ranges::any_of(observed.state->templates, [&](const auto& entry) {
            return entry.second.tls.secrets.*role == issued_secrets(observed.name).*role;
          });
 }
@@ -128,8 +128,8 @@ bool keep_authority(const View& view, std::vector<Step>& steps) {
   const auto& secret = view.observed.authority;
   if (!is_usable(secret)) return false;
   // It outlives the EtcdCluster whenever the claims do, since clients of the revived cluster still trust it.
-  const bool has_claims = view.spec.pod.claim || view.any(&MemberView::durable);
-  SaveAuthority save{.validity = policy_of(view).ca_validity, .owned = !has_claims || view.spec.delete_volumes};
+  const bool has_pvcs = view.spec.pod.pvc || view.any(&MemberView::durable);
+  SaveAuthority save{.validity = policy_of(view).ca_validity, .owned = !has_pvcs || view.spec.delete_volumes};
   if (const auto change = next_change(view)) {
     save.change = change->first;
     steps.push_back({save, change->second, {{secret.content ? "CARotation" : "CACreated", change->second}}});
@@ -210,11 +210,11 @@ Condition auth_ready(const View& view) {
     return {"AuthReady", false, "Enabling", "waiting for all members to run the same minor version"};
   if (auth.state != Auth::State::Refused)
     return {"AuthReady", false, auth.state == Auth::State::Unknown ? "NoQuorum" : "Enabling", ""};
-  const std::string mend = view.spec.root_secret.empty()
-                               ? "name a Secret with root's password in spec.auth.rootSecret"
-                               : "put root's present password in Secret " + view.spec.root_secret;
+  const std::string fix = view.spec.root_secret.empty()
+                              ? "name a Secret with root's password in spec.auth.rootSecret"
+                              : "put root's present password in Secret " + view.spec.root_secret;
   return {"AuthReady", false, "LoginRefused",
-          "etcd refuses the operator's login, so members cannot be added or removed; " + mend};
+          "etcd refuses the operator's login, so members cannot be added or removed; " + fix};
 }
 
 }  // namespace
@@ -243,7 +243,7 @@ std::vector<std::string> leaf_secret_names(const Observed& observed, const api::
   return names;
 }
 
-void keep_secrets(const View& view, std::vector<Step>& steps) {
+void sync_secrets(const View& view, std::vector<Step>& steps) {
   if (issuing_policy(view.observed, view.spec) && !view.observed.authority.name.empty() && keep_authority(view, steps))
     keep_leaves(view, steps);
   const Auth& auth = view.observed.auth;

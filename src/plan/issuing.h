@@ -18,7 +18,7 @@ std::optional<api::AutoTls> issuing_policy(const Observed& observed, const api::
 // Every Secret that is to hold a certificate.
 std::vector<std::string> leaf_secret_names(const Observed& observed, const api::ClusterSpec& spec);
 
-void keep_secrets(const View& view, std::vector<Step>& steps);
+void sync_secrets(const View& view, std::vector<Step>& steps);
 
 // The conditions about certificates and auth, for a cluster that has any.
 std::vector<api::Condition> security_conditions(const View& view);

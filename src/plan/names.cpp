@@ -7,7 +7,7 @@ namespace etcdop::plan {
 
 std::string client_service_name(const std::string& cluster) { return cluster + "-client"; }
 
-std::string trial_pod_name(const std::string& cluster) { return cluster + "-trial"; }
+std::string preflight_pod_name(const std::string& cluster) { return cluster + "-trial"; }
 
 api::StringMap cluster_labels(const std::string& cluster) {
   return {{api::kAppLabel, api::kAppName}, {api::kClusterLabel, cluster}};

@@ -8,7 +8,7 @@
 namespace etcdop::plan {
 
 std::string client_service_name(const std::string& cluster);
-std::string trial_pod_name(const std::string& cluster);
+std::string preflight_pod_name(const std::string& cluster);
 // The labels that all of a cluster's objects have.
 api::StringMap cluster_labels(const std::string& cluster);
 std::string label_selector(const std::string& cluster);

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "plan/owner.h"
-#include "plan/record.h"
 #include "plan/secrets.h"
+#include "plan/state.h"
 
 // What one pass saw of an EtcdCluster, of Kubernetes and of etcd.
 namespace etcdop::plan {
@@ -33,7 +33,7 @@ struct EtcdAnswer {
 };
 
 // What can be read from a pod that coreos/etcd-operator made.
-struct OriginalPod {
+struct LegacyPod {
   std::string peer_url;
   api::PodPolicy policy;  // with whatever Kubernetes has added to it
 };
@@ -42,11 +42,11 @@ struct Pod {
   std::string name;
   std::string uid;
   Owner owner = Owner::Us;
-  std::optional<Note> note;  // none on a pod that something else made
-  api::Program program;
-  api::Orders orders;
-  std::uint64_t orders_hash = 0;  // as in api::Report
-  bool has_claim = false;
+  std::optional<MemberMetadata> metadata;  // none on a pod that something else made
+  api::EtcdCommand command;
+  api::LauncherConfig config;
+  std::uint64_t config_hash = 0;  // as in api::Report
+  bool has_pvc = false;
   api::StaticTls secrets;  // that it mounts
 
   Time created;
@@ -59,17 +59,17 @@ struct Pod {
   std::string problem;                 // why Kubernetes cannot schedule it or start a container
   std::optional<Time> stranded_since;  // Kubernetes has reported its node lost, or its volume out of reach
 
-  std::optional<api::Report> report;    // if its launcher answered
-  std::optional<EtcdAnswer> etcd;       // if its etcd answered
-  std::optional<Code> refusal;          // why it did not, if it was asked
-  std::optional<OriginalPod> original;  // then it has no launcher, and `report` is made up from `etcd`
+  std::optional<api::LauncherStatus> launcher_status;  // if its launcher answered
+  std::optional<EtcdAnswer> etcd;                      // if its etcd answered
+  std::optional<Code> refusal;                         // why it did not, if it was asked
+  std::optional<LegacyPod> legacy;                     // then it has no launcher, and `report` is made up from `etcd`
 };
 
-struct Claim {
+struct Pvc {
   std::string name;
   std::string uid;
   Owner owner = Owner::Nobody;
-  std::optional<Note> note;
+  std::optional<MemberMetadata> metadata;
   std::string storage_class;
   std::int64_t bytes = 0;  // asked for
   bool bound = false;
@@ -78,9 +78,9 @@ struct Claim {
 };
 
 // A pod that does nothing but show that an image can be pulled and holds the right etcd.
-struct Trial {
+struct PreflightPod {
   std::string uid;
-  api::Program program;
+  api::EtcdCommand command;
   std::string pod_id;
   bool passed = false;
   std::string problem;
@@ -106,7 +106,7 @@ struct Service {
 };
 
 // A PodDisruptionBudget that has the cluster's name or covers its pods.
-struct Budget {
+struct Pdb {
   std::string name;
   std::string uid;
   Owner owner = Owner::Us;
@@ -116,7 +116,7 @@ struct Budget {
   bool in_force = false;  // Kubernetes has observed its present spec
   std::vector<std::string> disrupted_pods;
 
-  bool operator==(const Budget&) const = default;
+  bool operator==(const Pdb&) const = default;
 };
 
 struct Observed {
@@ -129,19 +129,19 @@ struct Observed {
   std::string uid;
   api::ClusterSpec spec;
   api::Findings findings;
-  std::optional<Record> record;
-  std::optional<Error> record_error;
+  std::optional<ClusterState> state;
+  std::optional<Error> state_error;
   std::uint64_t cluster_id_in_status = 0;
   std::vector<std::string> declared_gone;  // by the user's annotation
   std::string approval;                    // likewise
   std::optional<RestoreRequest> restore;
 
   std::vector<Pod> pods;
-  std::vector<Claim> claims;
-  std::optional<Trial> trial;
+  std::vector<Pvc> pvcs;
+  std::optional<PreflightPod> preflight;
   std::vector<Service> services;
-  std::vector<Budget> budgets;
-  bool may_use_budgets = true;
+  std::vector<Pdb> pdbs;
+  bool may_use_pdbs = true;
 
   std::vector<Credential> credentials;  // those that members use, and those that the spec calls for
   KeptSecret<Authority> authority;      // these two under TLS.auto
@@ -149,8 +149,8 @@ struct Observed {
   bool may_write_secrets = true;          // until Kubernetes has refused that
   bool server_secret_fits_peers = false;  // looked at only after such a refusal
   Auth auth;
-  Checkup checkup;
-  Salvage salvage;
+  DatabaseStatus databases;
+  RecoveryInput recovery;
 };
 
 }  // namespace etcdop::plan

@@ -2,23 +2,23 @@
 
 #include <array>
 
-#include "plan/adoption/original.h"
 #include "plan/issuing.h"
+#include "plan/legacy/members.h"
+#include "plan/resources/resources.h"
 #include "plan/rules/maintain.h"
 #include "plan/rules/rules.h"
 #include "plan/status.h"
-#include "plan/upkeep/upkeep.h"
 #include "plan/view.h"
 
 namespace etcdop::plan {
 namespace {
 
 // In order of urgency. The first that has steps to take decides the pass.
-constexpr std::array<Rule, 12> kRules{restore, recover,      found, remember, hibernate, trust,
-                                      heal,    change_minor, join,  shrink,   roll,      maintain};
+constexpr std::array<Rule, 12> kRules{restore, recover,      bootstrap, sync_membership, hibernate, trust,
+                                      heal,    change_minor, join,      shrink,          roll,      maintain};
 
 Decision decide(const View& view) {
-  if (view.record == nullptr) return begin(view);
+  if (view.state == nullptr) return initialize(view);
   if (Decision adopting = adopt(view); !adopting.steps.empty() || !adopting.waiting.empty()) return adopting;
   // As in the original, a new cluster comes up even if it is paused.
   if (view.spec.paused && view.formed()) return restore(view);
@@ -26,7 +26,7 @@ Decision decide(const View& view) {
   for (const Rule rule : kRules) {
     Decision decision = rule(view);
     sum.min_available = std::max(sum.min_available, decision.min_available);
-    sum.wants_trial |= decision.wants_trial;
+    sum.wants_preflight |= decision.wants_preflight;
     if (rule == recover) sum.recovery = std::move(decision.recovery);
     if (sum.waiting.empty()) sum.waiting = std::move(decision.waiting);
     sum.steps = std::move(decision.steps);
@@ -34,23 +34,23 @@ Decision decide(const View& view) {
   }
   // Its errands go on, and its questions stand, while a more urgent rule acts.
   Decision changing = change_minor(view);
-  if (sum.recovery.errands.scope.empty()) sum.recovery.errands = std::move(changing.recovery.errands);
+  if (sum.recovery.tasks.scope.empty()) sum.recovery.tasks = std::move(changing.recovery.tasks);
   sum.version_problem = std::move(changing.version_problem);
   return sum;
 }
 
-std::vector<Step> upkeep(const View& view, const Decision& decision) {
+std::vector<Step> sync_resources(const View& view, const Decision& decision) {
   std::vector<Step> steps;
-  if (view.record == nullptr || (view.spec.paused && view.formed())) return steps;
+  if (view.state == nullptr || (view.spec.paused && view.formed())) return steps;
   if (any_unmarked(view.observed)) return steps;
-  keep_secrets(view, steps);
-  keep_services(view, steps);
-  keep_claims(view, steps);
-  keep_pods(view, decision.steps, steps);
-  keep_trial(view, decision.wants_trial, steps);
-  keep_budget(view, decision.min_available, steps);
+  sync_secrets(view, steps);
+  sync_services(view, steps);
+  sync_pvcs(view, steps);
+  sync_pods(view, decision.steps, steps);
+  sync_preflight_pod(view, decision.wants_preflight, steps);
+  sync_pdb(view, decision.min_available, steps);
   sweep(view, steps);
-  keep_auth(view, steps);
+  sync_auth(view, steps);
   return steps;
 }
 
@@ -63,8 +63,10 @@ api::ClusterSpec spec_in_force(const Observed& observed, const Settings& setting
 Plan make_plan(const Observed& observed, const Settings& settings, Time now) {
   const View view(observed, settings, now);
   Decision decision = decide(view);
-  Plan plan{.upkeep = upkeep(view, decision), .steps = std::move(decision.steps), .errands = decision.recovery.errands};
-  const bool acts = !plan.upkeep.empty() || !plan.steps.empty();
+  Plan plan{.resource_steps = sync_resources(view, decision),
+            .steps = std::move(decision.steps),
+            .tasks = decision.recovery.tasks};
+  const bool acts = !plan.resource_steps.empty() || !plan.steps.empty();
   if (acts && !observed.fresh && view.has(Safeguard::FreshView)) return {.look_again = true};
   describe(view, decision, plan);
   return plan;

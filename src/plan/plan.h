@@ -16,8 +16,8 @@ namespace etcdop::plan {
 enum class Safeguard {
   FreshView,           // nothing is done on the word of a cache
   QuorumCheck,         // a voter is taken only if the rest make a quorum
-  BudgetHandshake,     // and only once no eviction can race with that
-  OneGrant,            // a member that may have run is never started empty again
+  PdbHandshake,        // and only once no eviction can race with that
+  OneStartToken,       // a member that may have run is never started empty again
   DeleteAfterRemoval,  // data is deleted only once a healthy quorum has dropped its member
   Learners,            // from 3.4 a member votes only when it has caught up
   Revival,             // without a record, claims and pods are looked at before a cluster is founded
@@ -42,11 +42,11 @@ struct Plan {
   // Something needs doing, but the observation came from a cache. Nothing else is filled in.
   bool look_again = false;
   // Carried out first. Each stands alone, so one that fails holds up no other.
-  std::vector<Step> upkeep;
+  std::vector<Step> resource_steps;
   // The one thing decided in this pass. Carried out in order, up to the first that fails.
   std::vector<Step> steps;
   // Run beside the passes. Their outcomes come back in a later observation.
-  Errands errands;
+  AsyncTasks tasks;
   api::ClusterStatus status;
   // Warnings that hold for now. The caller emits each once.
   std::vector<Event> notices;

@@ -1,5 +1,5 @@
 #include "plan/quorum.h"
-#include "plan/adoption/original.h"
+#include "plan/legacy/members.h"
 
 namespace etcdop::plan {
 namespace {
@@ -12,11 +12,11 @@ int dependable_others(const View& view, const std::string& name, bool counting_h
 
 // The observation shows no eviction under way. One could still start before `then` is carried out, unless the budget
 // that Kubernetes had in force by the time of that observation forbids it.
-Decision under_budget(const View& view, int min_available, Decision then) {
+Decision under_pdb(const View& view, int min_available, Decision then) {
   const Guard guard = guard_of(view);
-  const bool in_force = guard.budget != nullptr && guard.budget->in_our_form && guard.budget->in_force &&
-                        guard.budget->min_available >= min_available;
-  if (guard.ours && !in_force && view.has(Safeguard::BudgetHandshake)) {
+  const bool in_force = guard.pdb != nullptr && guard.pdb->in_our_form && guard.pdb->in_force &&
+                        guard.pdb->min_available >= min_available;
+  if (guard.ours && !in_force && view.has(Safeguard::PdbHandshake)) {
     then = wait_for("Kubernetes to observe the tightened disruption budget");
   }
   then.min_available = min_available;
@@ -32,7 +32,7 @@ Decision restart_beside(const View& view, const MemberView& member, int sound_ot
       view.count([&](const MemberView& other) { return &other != &member && (other.healthy || other.serving()); });
   if (view.voters <= 2 || serving_others < quorum_of(view.voters))
     then.steps.back().events.push_back(outage_of(member));
-  return under_budget(view, resting_min_available(view) + 1, std::move(then));
+  return under_pdb(view, resting_min_available(view) + 1, std::move(then));
 }
 
 }  // namespace
@@ -44,15 +44,15 @@ Event outage_of(const MemberView& member) {
 int resting_min_available(const View& view) {
   const int size = std::max(view.voters, view.spec.size);
   // A pod stays Ready for some seconds after it has stopped being of use, and Kubernetes would count on it.
-  const auto phantoms = std::ranges::count_if(view.observed.pods, [&](const Pod& pod) {
+  const auto stale_ready_pods = std::ranges::count_if(view.observed.pods, [&](const Pod& pod) {
     const MemberView* member = view.member(pod.name);
-    const bool ready = pod.ready || (pod.report && pod.report->serving);  // or about to be
+    const bool ready = pod.ready || (pod.launcher_status && pod.launcher_status->serving);  // or about to be
     return ready && !pod.terminating && (member == nullptr || !member->healthy || member->restart_pending());
   });
   // A sole member may be evicted, since it comes back on its claim or its launcher holds on. The original's has none.
   const bool evictable =
-      size == 1 && !view.any([](const MemberView& member) { return in_original_pod(member) && !member.durable(); });
-  return evictable ? 0 : quorum_of(size) + static_cast<int>(phantoms);
+      size == 1 && !view.any([](const MemberView& member) { return in_legacy_pod(member) && !member.durable(); });
+  return evictable ? 0 : quorum_of(size) + static_cast<int>(stale_ready_pods);
 }
 
 Decision when_removable(const View& view, std::uint64_t id, const std::string& name, Decision then) {
@@ -64,7 +64,7 @@ Decision when_removable(const View& view, std::uint64_t id, const std::string& n
   if (rest < quorum_of(view.voters - 1) && view.has(Safeguard::QuorumCheck)) {
     return wait_for("the other members to make a quorum without " + name);
   }
-  return under_budget(view, resting_min_available(view) + 1, std::move(then));
+  return under_pdb(view, resting_min_available(view) + 1, std::move(then));
 }
 
 Decision when_restartable(const View& view, const MemberView& member, Decision then) {
@@ -73,15 +73,15 @@ Decision when_restartable(const View& view, const MemberView& member, Decision t
 
 Decision when_restartable_for_trust(const View& view, const MemberView& member, Decision then) {
   const int others = view.count([&](const MemberView& other) {
-    if (!other.may_vote() || &other == &member || other.report() == nullptr || other.pod->terminating ||
+    if (!other.may_vote() || &other == &member || other.launcher_status() == nullptr || other.pod->terminating ||
         other.being_evicted || other.restart_pending()) {
       return false;
     }
     // Its pod was made after the Secrets moved to a CA that `member` lacks, and only this restart can let it in.
     const bool locked_out =
-        other.report()->steady && other.lost.empty() && !other.serving() &&
-        !std::ranges::includes(member.pod->orders.tls.peer_trust, other.pod->orders.tls.peer_trust) &&
-        other.report()->tls_in_use != member.report()->tls_in_use;
+        other.launcher_status()->steady && other.lost.empty() && !other.serving() &&
+        !std::ranges::includes(member.pod->config.tls.peer_trust, other.pod->config.tls.peer_trust) &&
+        other.launcher_status()->tls_in_use != member.launcher_status()->tls_in_use;
     return (other.serving() && other.pod->ready && (other.healthy || !other.pod->etcd)) || locked_out;
   });
   return restart_beside(view, member, others, std::move(then));
@@ -93,24 +93,24 @@ Decision when_voter_can_be_added(const View& view, Decision then) {
   if (dependable_others(view, "", true) < std::min(view.voters, needed) && view.has(Safeguard::QuorumCheck)) {
     return wait_for("enough healthy members to make a quorum of the larger cluster");
   }
-  return under_budget(view, std::max(needed, resting_min_available(view)), std::move(then));
+  return under_pdb(view, std::max(needed, resting_min_available(view)), std::move(then));
 }
 
 Guard guard_of(const View& view) {
   const Observed& observed = view.observed;
   Guard guard;
-  const Budget* other = nullptr;
-  for (const Budget& budget : observed.budgets) {
-    const bool usable = budget.name == observed.name &&
-                        (budget.owner == Owner::Us || (budget.owner == Owner::Nobody && budget.selects_only_members));
-    (usable ? guard.budget : other) = &budget;
+  const Pdb* other = nullptr;
+  for (const Pdb& pdb : observed.pdbs) {
+    const bool usable = pdb.name == observed.name &&
+                        (pdb.owner == Owner::Us || (pdb.owner == Owner::Nobody && pdb.selects_only_members));
+    (usable ? guard.pdb : other) = &pdb;
   }
   const auto unguarded = [&](std::string reason, std::string message) {
     guard.condition = {"QuorumGuarded", false, std::move(reason), std::move(message)};
     return guard;
   };
   if (!view.spec.quorum_guard) return unguarded("Disabled", "spec.quorumGuard.enabled is false");
-  if (!observed.may_use_budgets) {
+  if (!observed.may_use_pdbs) {
     return unguarded("Forbidden",
                      "drains can take the quorum; to guard it, let the operator get, list, watch, create, patch and "
                      "delete poddisruptionbudgets in API group policy");

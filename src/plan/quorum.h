@@ -18,8 +18,8 @@ Event outage_of(const MemberView& member);
 int resting_min_available(const View& view);
 
 struct Guard {
-  bool ours = false;               // the operator keeps the budget
-  const Budget* budget = nullptr;  // ours, or one that can be taken over
+  bool ours = false;         // the operator keeps the budget
+  const Pdb* pdb = nullptr;  // ours, or one that can be taken over
   api::Condition condition;
 };
 Guard guard_of(const View& view);

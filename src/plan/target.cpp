@@ -1,7 +1,7 @@
 #include "plan/target.h"
 
-#include "plan/adoption/edits.h"
-#include "plan/adoption/original.h"
+#include "plan/legacy/edits.h"
+#include "plan/legacy/members.h"
 #include "plan/names.h"
 #include "plan/tls.h"
 #include "plan/versions.h"
@@ -22,7 +22,7 @@ TlsWiring next_wiring(const View& view) {
   if (secure == nullptr) {
     wiring.peer_https &= !view.any([](const MemberView& member) {
       const bool pod_behind =
-          member.pod != nullptr && member.pod->note && member.pod->note->revision.pod_id != member.revision.pod_id;
+          member.pod != nullptr && member.pod->metadata && member.pod->metadata->spec.pod_id != member.spec.pod_id;
       return member.built_from->tls.secrets.peer_secret.empty() || pod_behind;
     });
   } else if (wiring.secrets.peer_secret.empty()) {
@@ -38,22 +38,22 @@ Target make_target(const View& view, const api::ClusterSpec& spec, const TlsWiri
                    const api::Version& last) {
   Target target{.from = {spec.pod, wiring, spec.advertise_client_urls, view.settings.images.registry},
                 .final_version = last};
-  target.revision = {target.from.id(), target.from.pod_id(), step, api::etcd_image(spec, step, view.settings.images)};
+  target.spec = {target.from.id(), target.from.pod_id(), step, api::etcd_image(spec, step, view.settings.images)};
   return target;
 }
 
-bool claim_fits(const Claim& claim, const api::ClaimPolicy& policy) {
-  return claim.bytes <= policy.bytes && policy.storage_class.value_or(claim.storage_class) == claim.storage_class &&
-         (!claim.note || claim.note->claim_shape == policy.shape);
+bool pvc_fits(const Pvc& pvc, const api::PvcPolicy& policy) {
+  return pvc.bytes <= policy.bytes && policy.storage_class.value_or(pvc.storage_class) == pvc.storage_class &&
+         (!pvc.metadata || pvc.metadata->pvc_shape == policy.shape);
 }
 
 bool fails_to_run(const MemberView& member) {
-  return member.reports(api::Report::State::Crashing) ||
+  return member.reports(api::LauncherStatus::State::Crashing) ||
          (member.pod != nullptr && !member.pod->unschedulable && !member.pod->problem.empty());
 }
 
 bool given_target(const View& view, const MemberView& member) {
-  if (!member.active() || !member.lost.empty() || !member.revision.runs_as(view.target.revision)) return false;
+  if (!member.active() || !member.lost.empty() || !member.spec.runs_as(view.target.spec)) return false;
   return member.pod == nullptr || member.pod->terminating || change_for(view, member) != Change::Pod;
 }
 
@@ -63,14 +63,15 @@ Target target_as_written(const View& view, const api::ClusterSpec& spec, const a
   return make_target(view, spec, wiring_of(named_secrets(view.observed.name, spec)), version, version);
 }
 
-Target founding_target(const View& view, int data_minor) {
+Target bootstrap_target(const View& view, int data_minor) {
   return make_target(view, view.spec, wiring_of(wanted_secrets(view.observed, view.spec)),
-                     founding_version(view, data_minor), final_version(view, view.spec));
+                     bootstrap_version(view, data_minor), final_version(view, view.spec));
 }
 
 Target choose_target(const View& view) {
   if (!view.formed())
-    return founding_target(view, view.record != nullptr && view.record->seed ? view.record->seed->minor : 0);
+    return bootstrap_target(
+        view, view.state != nullptr && view.state->restore_snapshot ? view.state->restore_snapshot->minor : 0);
   const auto step = next_version(view, view.spec);
   if (step && may_start_on(view, *step))
     return make_target(view, view.spec, next_wiring(view), *step, final_version(view, view.spec));
@@ -79,68 +80,68 @@ Target choose_target(const View& view) {
   Target target =
       make_target(view, view.spec, next_wiring(view), present, step ? final_version(view, view.spec) : present);
   if (step) target.held_step = *step;
-  const MemberView* example = view.first([&](const Member& member) { return member.revision.version == present; },
+  const MemberView* example = view.first([&](const Member& member) { return member.spec.version == present; },
                                          [](const MemberView& member) { return !member.healthy; });
   // Preparing takes a quorum. So if that image does not run, the user must be able to fix it with `repository`.
   if (example != nullptr && !(fails_to_run(*example) && view.spec.image.empty()))
-    target.revision.image = api::relocate_image(example->revision.image, target.from.registry);
+    target.spec.image = api::relocate_image(example->spec.image, target.from.registry);
   return target;
 }
 
 bool must_move(const View& view, const MemberView& member) {
   if (std::ranges::contains(view.observed.declared_gone, member.name)) return true;
-  return member.durable() ? member.claim != nullptr && member.claim->terminating
+  return member.durable() ? member.pvc != nullptr && member.pvc->terminating
                           : member.pod != nullptr && member.pod->terminating;
 }
 
 Change change_for(const View& view, const MemberView& member) {
   const Target& target = view.target;
-  const auto& wanted_claim = target.from.pod.claim;
+  const auto& wanted_pvc = target.from.pod.pvc;
   const bool outgrown = has_outgrown_tls(view, member);
   if (is_spared(view, member) && !outgrown && !must_move(view, member)) return Change::None;
-  if (must_move(view, member) || member.durable() != wanted_claim.has_value() ||
-      (wanted_claim && member.claim != nullptr && !claim_fits(*member.claim, *wanted_claim)) ||
+  if (must_move(view, member) || member.durable() != wanted_pvc.has_value() ||
+      (wanted_pvc && member.pvc != nullptr && !pvc_fits(*member.pvc, *wanted_pvc)) ||
       member.peer_url != peer_url_for(view.observed, member.name, target.from)) {
-    return Change::Successor;
+    return Change::Replacement;
   }
   // The record changes first and the pod after it, so either may be behind.
-  const Pod* pod = member.pod != nullptr && member.pod->note ? member.pod : nullptr;
-  const Revision& made_for = pod != nullptr ? pod->note->revision : member.revision;
-  const Change new_pod = member.durable() ? Change::Pod : Change::Successor;
-  if (made_for.pod_id != target.revision.pod_id) return new_pod;
-  if (in_original_pod(member)) {
-    const bool current =
-        made_for.image == target.revision.image && member.pod->program.version == target.revision.version;
+  const Pod* pod = member.pod != nullptr && member.pod->metadata ? member.pod : nullptr;
+  const MemberSpec& made_for = pod != nullptr ? pod->metadata->spec : member.spec;
+  const Change new_pod = member.durable() ? Change::Pod : Change::Replacement;
+  if (made_for.pod_id != target.spec.pod_id) return new_pod;
+  if (in_legacy_pod(member)) {
+    const bool current = made_for.image == target.spec.image && member.pod->command.version == target.spec.version;
     return current && !outgrown ? Change::None : new_pod;
   }
-  const bool pod_behind = pod != nullptr && (pod->program.image != target.revision.image ||
-                                             pod->program.version != target.revision.version);
-  return pod_behind || (pod == nullptr && !member.revision.runs_as(target.revision)) ? Change::Image : Change::None;
+  const bool pod_behind =
+      pod != nullptr && (pod->command.image != target.spec.image || pod->command.version != target.spec.version);
+  return pod_behind || (pod == nullptr && !member.spec.runs_as(target.spec)) ? Change::Image : Change::None;
 }
 
 bool target_failing(const View& view) {
   return view.has(Safeguard::StopAtFirstFailure) && view.any([&](const MemberView& member) {
     if (!given_target(view, member) || change_for(view, member) == Change::Image) return false;
     // Without a quorum no member can be healthy, and staying up is all the proof there is.
-    const bool up = view.quorum ? member.healthy : member.report() != nullptr && member.report()->steady;
+    const bool up =
+        view.quorum ? member.healthy : member.launcher_status() != nullptr && member.launcher_status()->steady;
     return !up || member.restart_pending() || member.pod->terminating;
   });
 }
 
 bool image_source_changes(const View& view) {
-  const Revision& target = view.target.revision;
+  const MemberSpec& target = view.target.spec;
   const bool pinned = view.settings.images.digests.contains(target.version);
   return view.any([&](const MemberView& member) {
-    const bool repinned = pinned && member.revision.version == target.version && member.revision.image != target.image;
+    const bool repinned = pinned && member.spec.version == target.version && member.spec.image != target.image;
     return member.active() && (repinned || member.built_from->registry != view.target.from.registry);
   });
 }
 
 bool target_proven(const View& view) {
   return view.any([&](const MemberView& member) {
-    return member.dependable() && member.pod->note &&
-           member.pod->note->revision.pod_id == view.target.revision.pod_id &&
-           member.pod->program.image == view.target.revision.image;
+    return member.dependable() && member.pod->metadata &&
+           member.pod->metadata->spec.pod_id == view.target.spec.pod_id &&
+           member.pod->command.image == view.target.spec.image;
   });
 }
 

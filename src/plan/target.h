@@ -8,14 +8,14 @@ namespace etcdop::plan {
 // What `spec` calls for, whatever the members run now.
 Target target_as_written(const View& view, const api::ClusterSpec& spec, const api::Version& version);
 // For members that replace the present ones outright. They start on a snapshot of `data_minor`, if that is not 0.
-Target founding_target(const View& view, int data_minor = 0);
+Target bootstrap_target(const View& view, int data_minor = 0);
 Target choose_target(const View& view);
 
 enum class Change {
   None,
-  Image,      // patched in place
-  Pod,        // a new pod on the same claim
-  Successor,  // a new member, since this one's volume or address cannot stay
+  Image,        // patched in place
+  Pod,          // a new pod on the same claim
+  Replacement,  // a new member, since this one's volume or address cannot stay
 };
 Change change_for(const View& view, const MemberView& member);
 // Its pod or claim is on its way out, whatever the spec says.

@@ -41,18 +41,21 @@ std::string hash_of(const View& view, const api::StaticTls& secrets) {
 }
 
 bool has_present_files(const View& view, const MemberView& member) {
-  const bool known = member.report() != nullptr && !member.report()->tls_in_use.empty();
-  return (known ? member.report()->tls_in_use : member.pod->orders.tls.approved) == hash_of(view, secrets_of(member));
+  const bool known = member.launcher_status() != nullptr && !member.launcher_status()->tls_in_use.empty();
+  return (known ? member.launcher_status()->tls_in_use : member.pod->config.tls.approved) ==
+         hash_of(view, secrets_of(member));
 }
 
 bool is_current(const View& view, const MemberView& member) {
   if (member.pod == nullptr || !uses_tls(secrets_of(member))) return true;
   if (!has_present_files(view, member)) return false;
   // An older etcd shows the certificates that it started with, whatever is in its files.
-  const api::Report* report = member.report();
-  const bool known = report != nullptr && !report->tls_in_use.empty();
-  if (api::has(known ? report->version : member.pod->program.version, api::Feature::ReloadsCertificates)) return true;
-  return (known ? report->start_id : member.pod->orders.tls.start_id).ends_with(hash_of(view, secrets_of(member)));
+  const api::LauncherStatus* launcher_status = member.launcher_status();
+  const bool known = launcher_status != nullptr && !launcher_status->tls_in_use.empty();
+  if (api::has(known ? launcher_status->version : member.pod->command.version, api::Feature::ReloadsCertificates))
+    return true;
+  return (known ? launcher_status->start_id : member.pod->config.tls.start_id)
+      .ends_with(hash_of(view, secrets_of(member)));
 }
 
 void add_all(Cas& into, const Cas& cas) {
@@ -62,7 +65,7 @@ void add_all(Cas& into, const Cas& cas) {
   }
 }
 
-void set_trust(const View& view, const MemberView& member, api::TlsOrders& orders) {
+void set_trust(const View& view, const MemberView& member, api::TlsConfig& config) {
   const bool is_new = member.pod == nullptr;
   Cas peer;
   Cas client;
@@ -74,53 +77,55 @@ void set_trust(const View& view, const MemberView& member, api::TlsOrders& order
   }
   for (const MemberView& other : view.members) {
     if (!old_cas_in_use || other.pod == nullptr || (!is_new && &other != &member)) continue;
-    add_all(peer, other.pod->orders.tls.peer_trust);
-    add_all(client, other.pod->orders.tls.client_trust);
+    add_all(peer, other.pod->config.tls.peer_trust);
+    add_all(client, other.pod->config.tls.client_trust);
   }
-  orders.peer_trust = secrets_of(member).peer_secret.empty() ? Cas{} : std::move(peer);
-  orders.client_trust = secrets_of(member).server_secret.empty() ? Cas{} : std::move(client);
+  config.peer_trust = secrets_of(member).peer_secret.empty() ? Cas{} : std::move(peer);
+  config.client_trust = secrets_of(member).server_secret.empty() ? Cas{} : std::move(client);
 }
 
-std::string start_id(const api::TlsOrders& orders) {
-  return to_hex(stable_hash(etcdop::join(orders.peer_trust, "") + "|" + etcdop::join(orders.client_trust, ""))) + "/" +
-         orders.approved;
+std::string start_id(const api::TlsConfig& config) {
+  return to_hex(stable_hash(etcdop::join(config.peer_trust, "") + "|" + etcdop::join(config.client_trust, ""))) + "/" +
+         config.approved;
 }
 
 // The CAs in these Secrets, for each port of the pod that has TLS.
-void add_cas(const View& view, const api::StaticTls& secrets, const Pod& pod, api::TlsOrders& orders) {
+void add_cas(const View& view, const api::StaticTls& secrets, const Pod& pod, api::TlsConfig& config) {
   for (const Credential* credential : credentials_of(view, secrets)) {
     if (credential == nullptr || !credential->problem.empty()) continue;
     if (credential->role == TlsRole::Peer && !pod.secrets.peer_secret.empty())
-      add_all(orders.peer_trust, credential->cas);
+      add_all(config.peer_trust, credential->cas);
     if (credential->role == TlsRole::Server && !pod.secrets.server_secret.empty())
-      add_all(orders.client_trust, credential->cas);
+      add_all(config.client_trust, credential->cas);
   }
 }
 
 // The original's etcd read its Secrets itself. It is taken to have read what they hold when it is adopted.
-api::TlsOrders presumed_orders(const View& view, const Pod& pod) {
-  api::TlsOrders orders{.approved = hash_of(view, pod.secrets)};
-  if (orders.approved.empty()) return {};
-  add_cas(view, pod.secrets, pod, orders);
-  orders.start_id = start_id(orders);
-  return orders;
+api::TlsConfig presumed_config(const View& view, const Pod& pod) {
+  api::TlsConfig config{.approved = hash_of(view, pod.secrets)};
+  if (config.approved.empty()) return {};
+  add_cas(view, pod.secrets, pod, config);
+  config.start_id = start_id(config);
+  return config;
 }
 
 }  // namespace
 
-std::string started_with(const api::Report& report) { return report.start_id.substr(report.start_id.find('/') + 1); }
+std::string started_with(const api::LauncherStatus& launcher_status) {
+  return launcher_status.start_id.substr(launcher_status.start_id.find('/') + 1);
+}
 
 bool all_trust(const View& view, const Cas& peer_cas, const Cas& client_cas) {
   return !view.any([&](const MemberView& member) {
     // A lost member is never restarted, so it would hold up the others for good.
     if (member.pod == nullptr || !uses_tls(member.pod->secrets) || !member.lost.empty()) return false;
-    const api::TlsOrders& orders = member.pod->orders.tls;
+    const api::TlsConfig& config = member.pod->config.tls;
     const auto lacks = [](const Cas& trust, const Cas& cas) {
       return !trust.empty() &&
              !std::ranges::all_of(cas, [&](const std::string& ca) { return std::ranges::contains(trust, ca); });
     };
-    const bool restarted = member.report() == nullptr || member.report()->start_id == orders.start_id;
-    return !restarted || lacks(orders.peer_trust, peer_cas) || lacks(orders.client_trust, client_cas);
+    const bool restarted = member.launcher_status() == nullptr || member.launcher_status()->start_id == config.start_id;
+    return !restarted || lacks(config.peer_trust, peer_cas) || lacks(config.client_trust, client_cas);
   });
 }
 
@@ -138,62 +143,63 @@ std::string tls_obstacle(const View& view, const api::StaticTls& secrets) {
   return "";
 }
 
-api::TlsOrders tls_orders_for(const View& view, const MemberView& member) {
+api::TlsConfig tls_config_for(const View& view, const MemberView& member) {
   const api::StaticTls& secrets = secrets_of(member);
   if (!uses_tls(secrets)) return {};
   if (member.pod == nullptr) {
-    api::TlsOrders orders{.approved = hash_of(view, secrets)};
-    set_trust(view, member, orders);
-    orders.start_id = start_id(orders);
-    return orders;
+    api::TlsConfig config{.approved = hash_of(view, secrets)};
+    set_trust(view, member, config);
+    config.start_id = start_id(config);
+    return config;
   }
-  api::TlsOrders orders = member.pod->orders.tls;
-  if (member.pod->original && orders.start_id.empty()) return presumed_orders(view, *member.pod);
-  if (const std::string hash = hash_of(view, secrets); hash != orders.approved && tls_obstacle(view, secrets).empty()) {
-    orders.approved = hash;
+  api::TlsConfig config = member.pod->config.tls;
+  if (member.pod->legacy && config.start_id.empty()) return presumed_config(view, *member.pod);
+  if (const std::string hash = hash_of(view, secrets); hash != config.approved && tls_obstacle(view, secrets).empty()) {
+    config.approved = hash;
   }
-  return orders;
+  return config;
 }
 
 bool awaits_mounted_certificates(const View& view, const MemberView& member) {
-  const std::string& approved = member.pod->orders.tls.approved;
+  const std::string& approved = member.pod->config.tls.approved;
   return !approved.empty() && !has_present_files(view, member) && approved == hash_of(view, member.pod->secrets);
 }
 
-std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const MemberView& member) {
+std::optional<api::TlsConfig> tls_config_after_restart(const View& view, const MemberView& member) {
   if (member.pod == nullptr || member.pod->terminating || member.pod->finished || !uses_tls(member.pod->secrets))
     return std::nullopt;
-  if (member.pod->original) return std::nullopt;  // it would not start again
-  const api::TlsOrders& present = member.pod->orders.tls;
-  api::TlsOrders orders = tls_orders_for(view, member);
-  set_trust(view, member, orders);
-  const bool new_trust = orders.peer_trust != present.peer_trust || orders.client_trust != present.client_trust;
-  const bool new_leaves = !api::has(member.pod->program.version, api::Feature::ReloadsCertificates) &&
-                          member.report() != nullptr && member.report()->tls_in_use == orders.approved &&
-                          !present.start_id.ends_with(orders.approved);
+  if (member.pod->legacy) return std::nullopt;  // it would not start again
+  const api::TlsConfig& present = member.pod->config.tls;
+  api::TlsConfig config = tls_config_for(view, member);
+  set_trust(view, member, config);
+  const bool new_trust = config.peer_trust != present.peer_trust || config.client_trust != present.client_trust;
+  const bool new_leaves = !api::has(member.pod->command.version, api::Feature::ReloadsCertificates) &&
+                          member.launcher_status() != nullptr &&
+                          member.launcher_status()->tls_in_use == config.approved &&
+                          !present.start_id.ends_with(config.approved);
   if (!new_trust && !new_leaves) return std::nullopt;
   // Names the certificates that etcd will really start with.
-  api::TlsOrders at_start = orders;
-  if (member.report() != nullptr) at_start.approved = member.report()->tls_in_use;
-  orders.start_id = start_id(at_start);
-  return orders;
+  api::TlsConfig at_start = config;
+  if (member.launcher_status() != nullptr) at_start.approved = member.launcher_status()->tls_in_use;
+  config.start_id = start_id(at_start);
+  return config;
 }
 
 bool has_outgrown_tls(const View& view, const MemberView& member) {
   const Pod* pod = member.pod;
-  if (pod == nullptr || !pod->original || pod->orders.tls.start_id.empty()) return false;
-  api::TlsOrders needed = presumed_orders(view, *pod);
+  if (pod == nullptr || !pod->legacy || pod->config.tls.start_id.empty()) return false;
+  api::TlsConfig needed = presumed_config(view, *pod);
   if (needed.approved.empty()) return false;
   add_cas(view, wanted_secrets(view.observed, view.spec), *pod, needed);
-  const api::TlsOrders& present = pod->orders.tls;
+  const api::TlsConfig& present = pod->config.tls;
   return needed.peer_trust != present.peer_trust || needed.client_trust != present.client_trust ||
-         (!api::has(pod->program.version, api::Feature::ReloadsCertificates) &&
+         (!api::has(pod->command.version, api::Feature::ReloadsCertificates) &&
           !present.start_id.ends_with(needed.approved));
 }
 
 bool would_be_locked_out(const View& view, const MemberView& newcomer) {
   const api::StaticTls& secrets = secrets_of(newcomer);
-  return !hash_of(view, secrets).empty() && (!is_current(view, newcomer) || tls_orders_after_restart(view, newcomer) ||
+  return !hash_of(view, secrets).empty() && (!is_current(view, newcomer) || tls_config_after_restart(view, newcomer) ||
                                              !tls_obstacle(view, secrets).empty());
 }
 
@@ -201,7 +207,7 @@ const MemberView* behind_on_tls(const View& view) {
   const auto usable = [](const Credential& credential) { return credential.problem.empty(); };
   if (view.observed.credentials.empty() || !std::ranges::all_of(view.observed.credentials, usable)) return nullptr;
   return view.find(
-      [&](const MemberView& member) { return !is_current(view, member) || tls_orders_after_restart(view, member); });
+      [&](const MemberView& member) { return !is_current(view, member) || tls_config_after_restart(view, member); });
 }
 
 }  // namespace etcdop::plan

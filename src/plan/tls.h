@@ -14,16 +14,16 @@ namespace etcdop::plan {
 // Why these Secrets cannot be given to a new pod yet. Empty if they can.
 std::string tls_obstacle(const View& view, const api::StaticTls& secrets);
 // The certificates that its etcd read when it started, named as in `tls_in_use`.
-std::string started_with(const api::Report& report);
+std::string started_with(const api::LauncherStatus& launcher_status);
 // Every member that has such a port runs with these CAs.
 bool all_trust(const View& view, const std::vector<std::string>& peer_cas, const std::vector<std::string>& client_cas);
 
 // For a new pod, all of it. For a running one, all that needs no restart.
-api::TlsOrders tls_orders_for(const View& view, const MemberView& member);
+api::TlsConfig tls_config_for(const View& view, const MemberView& member);
 // It has been told to take up certificates that its mounts do not hold yet.
 bool awaits_mounted_certificates(const View& view, const MemberView& member);
 // The orders under which the member would restart, if it has to.
-std::optional<api::TlsOrders> tls_orders_after_restart(const View& view, const MemberView& member);
+std::optional<api::TlsConfig> tls_config_after_restart(const View& view, const MemberView& member);
 
 // It is in the original's pod, which cannot restart, and has to load other CAs or certificates.
 bool has_outgrown_tls(const View& view, const MemberView& member);

@@ -8,7 +8,7 @@ namespace {
 constexpr char kPeerTlsApproval[] = "peer-tls";
 
 bool peers_use(const Observed& observed, const std::string& secret) {
-  return observed.record && std::ranges::any_of(observed.record->templates, [&](const auto& entry) {
+  return observed.state && std::ranges::any_of(observed.state->templates, [&](const auto& entry) {
            return entry.second.tls.secrets.peer_secret == secret;
          });
 }
@@ -16,7 +16,7 @@ bool peers_use(const Observed& observed, const std::string& secret) {
 // Peer TLS replaces every member, and a takeover restarts none unasked.
 bool awaits_peer_tls_approval(const Observed& observed) {
   return observed.approval != kPeerTlsApproval && std::ranges::any_of(observed.pods, [](const Pod& pod) {
-           return pod.original && pod.owner != Owner::Another && pod.secrets.peer_secret.empty();
+           return pod.legacy && pod.owner != Owner::Another && pod.secrets.peer_secret.empty();
          });
 }
 

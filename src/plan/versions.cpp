@@ -10,9 +10,9 @@ using api::minor_text;
 
 // What the record, the pod and the launcher each say. They differ while the member restarts.
 std::vector<api::Version> versions_of(const MemberView& member) {
-  std::vector versions{member.revision.version};
-  if (member.pod != nullptr) versions.push_back(member.pod->program.version);
-  if (member.report() != nullptr) versions.push_back(member.report()->version);
+  std::vector versions{member.spec.version};
+  if (member.pod != nullptr) versions.push_back(member.pod->command.version);
+  if (member.launcher_status() != nullptr) versions.push_back(member.launcher_status()->version);
   return versions;
 }
 
@@ -61,26 +61,25 @@ int lowest_safe_minor(const View& view) {
     // With no quorum to ask, a pod that has gone may have run for long enough, and the next has shown nothing yet.
     const bool unseen = !view.quorum && (member.pod == nullptr || member.pod->node.empty());
     if (!unseen && (!member.healthy || member.restart_pending() || member.pod->etcd->downgrade_to != 0))
-      return view.record->cluster_minor;
-    lowest = std::min(lowest, (unseen ? member.revision.version : member.pod->program.version).minor);
+      return view.state->cluster_minor;
+    lowest = std::min(lowest, (unseen ? member.spec.version : member.pod->command.version).minor);
   }
-  return std::max(lowest, view.record->cluster_minor);
+  return std::max(lowest, view.state->cluster_minor);
 }
 
 api::Version present_version(const View& view) {
-  if (view.record->settled_version.minor >= lowest_safe_minor(view)) return view.record->settled_version;
-  return std::ranges::max(view.members, {}, [](const Member& member) { return member.revision.version; })
-      .revision.version;
+  if (view.state->settled_version.minor >= lowest_safe_minor(view)) return view.state->settled_version;
+  return std::ranges::max(view.members, {}, [](const Member& member) { return member.spec.version; }).spec.version;
 }
 
 api::Version final_version(const View& view, const api::ClusterSpec& spec) {
   if (spec.version) return *spec.version;
-  return view.record == nullptr ? view.settings.default_version : present_version(view);
+  return view.state == nullptr ? view.settings.default_version : present_version(view);
 }
 
 Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec) {
   api::Version wanted = final_version(view, spec);
-  const int current = view.formed() ? view.record->cluster_minor : 0;
+  const int current = view.formed() ? view.state->cluster_minor : 0;
   if (api::release_of(wanted.minor) == nullptr && wanted.minor != current) {
     return fail(Code::Invalid,
                 std::format("spec.version: this operator knows etcd up to {}; upgrade it before you ask for {}",
@@ -89,7 +88,7 @@ Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec
   if (!view.formed()) return wanted;
   if (view.has(Safeguard::VersionFloor)) RETURN_IF_ERROR(check_downgrade(view, wanted));
   if (!view.has(Safeguard::OneMinorAtATime)) return wanted;
-  const api::Version& settled = view.record->settled_version;
+  const api::Version& settled = view.state->settled_version;
   // The way down, also of an upgrade that is called off, passes the same patches as the way up.
   if (api::is_below_upgrade_floor(wanted) && may_run_past(view, wanted.minor)) {
     const bool came_that_way = settled.minor == wanted.minor && !api::is_below_upgrade_floor(settled);
@@ -101,23 +100,23 @@ Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec
   if (!next || wanted.minor <= current || api::release_of(current) == nullptr) return next;
   const api::Version floor{current, api::release_of(current)->upgrade_floor};
   const bool below_floor =
-      settled < floor || view.any([&](const Member& member) { return member.revision.version < floor; });
+      settled < floor || view.any([&](const Member& member) { return member.spec.version < floor; });
   return floor.patch > 0 && below_floor ? stepping_stone(view, current, wanted) : next;
 }
 
 bool may_start_on(const View& view, const api::Version& version) {
   if (version.minor < lowest_safe_minor(view)) return !view.has(Safeguard::VersionFloor);
   // A member that is there already shows that the step has begun, perhaps under another operator.
-  return version.minor <= view.record->cluster_minor || version.minor == view.record->minor_change.cleared ||
-         view.any([&](const Member& member) { return member.revision.version.minor == version.minor; });
+  return version.minor <= view.state->cluster_minor || version.minor == view.state->minor_change.cleared ||
+         view.any([&](const Member& member) { return member.spec.version.minor == version.minor; });
 }
 
 // Data from before a downgrade starts on its own minor, and is downgraded again.
-api::Version founding_version(const View& view, int data_minor) {
+api::Version bootstrap_version(const View& view, int data_minor) {
   api::Version wanted = final_version(view, view.spec);
   if (data_minor <= wanted.minor || api::release_of(data_minor) == nullptr) return wanted;
-  const bool has_run = view.record != nullptr && view.record->settled_version.minor == data_minor;
-  return has_run ? view.record->settled_version : patch_for(view.settings, data_minor);
+  const bool has_run = view.state != nullptr && view.state->settled_version.minor == data_minor;
+  return has_run ? view.state->settled_version : patch_for(view.settings, data_minor);
 }
 
 std::vector<api::Version> upgrade_path(const api::Version& present, const api::Version& wanted,

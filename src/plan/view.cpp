@@ -2,7 +2,7 @@
 
 #include "api/limits.h"
 #include "base/text.h"
-#include "plan/adoption/edits.h"
+#include "plan/legacy/edits.h"
 #include "plan/names.h"
 #include "plan/target.h"
 #include "plan/versions.h"
@@ -10,73 +10,75 @@
 namespace etcdop::plan {
 namespace {
 
-using State = api::Report::State;
+using State = api::LauncherStatus::State;
 
-const Record* own_record(const Observed& observed) {
-  return observed.record && observed.record->owner_uid == observed.uid ? &*observed.record : nullptr;
+const ClusterState* own_state(const Observed& observed) {
+  return observed.state && observed.state->owner_uid == observed.uid ? &*observed.state : nullptr;
 }
 
-bool answers_for(const MemberView& member, const Record& record) {
+bool answers_for(const MemberView& member, const ClusterState& state) {
   if (member.pod == nullptr || !member.pod->etcd) return false;
   const EtcdAnswer& answer = *member.pod->etcd;
-  return (record.cluster_id == 0 || answer.cluster_id == record.cluster_id) &&
+  return (state.cluster_id == 0 || answer.cluster_id == state.cluster_id) &&
          (member.id == 0 || answer.member_id == member.id);
 }
 
 // Only positive evidence counts. A member that merely does not answer may be whole.
-std::string evidence_of_loss(const MemberView& member, const Observed& observed, const Record& record) {
+std::string evidence_of_loss(const MemberView& member, const Observed& observed, const ClusterState& state) {
   if (member.healthy) return "";
   if (member.reports(State::Foreign)) return "its volume holds another member's data";
-  if (member.pod != nullptr && member.pod->etcd && !answers_for(member, record)) return "it answers as another member";
+  if (member.pod != nullptr && member.pod->etcd && !answers_for(member, state)) return "it answers as another member";
   if (std::ranges::contains(observed.declared_gone, member.name)) return "it was declared gone";
   if (!member.may_have_run()) return "";
-  if (member.reports(State::Damaged)) return "its data is damaged: " + member.report()->problem;
-  if (member.reports(State::Empty) && (member.nonce.empty() || member.report()->nonce != member.nonce)) {
+  if (member.reports(State::Damaged)) return "its data is damaged: " + member.launcher_status()->problem;
+  if (member.reports(State::Empty) && (member.nonce.empty() || member.launcher_status()->nonce != member.nonce)) {
     return "its volume is empty";
   }
   const bool has_pod = member.pod != nullptr && !member.pod->finished;
   if (!member.durable()) {
-    const bool going = has_pod && member.pod->terminating && !member.pod->orders.hold;
+    const bool going = has_pod && member.pod->terminating && !member.pod->config.hold;
     return !has_pod || going ? "its pod, which held its data, is gone" : "";
   }
-  if (member.claim == nullptr || (member.claim->terminating && !has_pod)) return "its claim was deleted";
-  return member.claim->lost ? "its volume was deleted" : "";
+  if (member.pvc == nullptr || (member.pvc->terminating && !has_pod)) return "its claim was deleted";
+  return member.pvc->lost ? "its volume was deleted" : "";
 }
 
 // Each edit during a rollout adds a template to the state, which has to fit in an annotation.
-bool outgrows_state(const api::ClusterSpec& spec, const Record& record) {
+bool outgrows_state(const api::ClusterSpec& spec, const ClusterState& state) {
   std::size_t bytes = spec.pod.json.size();
-  for (const auto& [id, stored] : record.templates) {
+  for (const auto& [id, stored] : state.templates) {
     if (stored.pod.json == spec.pod.json) return false;
     bytes += stored.pod.json.size();
   }
-  return record.templates.size() > 1 && bytes > 2 * api::kLargestSpec;
+  return state.templates.size() > 1 && bytes > 2 * api::kLargestSpec;
 }
 
 }  // namespace
 
-bool MemberView::awaits_grant() const {
-  return reports(State::Empty) && !report()->nonce.empty() && !pod->terminating && !being_evicted && !pod->ip.empty() &&
-         (!durable() || claim != nullptr) && !needs_other_pod();
+bool MemberView::awaits_start_token() const {
+  return reports(State::Empty) && !launcher_status()->nonce.empty() && !pod->terminating && !being_evicted &&
+         !pod->ip.empty() && (!durable() || pvc != nullptr) && !needs_other_pod();
 }
 
 bool MemberView::needs_other_pod() const {
   if (pod == nullptr || may_have_run()) return false;
-  return (claim != nullptr && claim->terminating) || (pod->note && !pod->note->revision.runs_as(revision));
+  return (pvc != nullptr && pvc->terminating) || (pod->metadata && !pod->metadata->spec.runs_as(spec));
 }
 
 bool MemberView::restart_pending() const {
-  return report() != nullptr && (report()->image != pod->program.image || report()->version != pod->program.version ||
-                                 report()->start_id != pod->orders.tls.start_id);
+  return launcher_status() != nullptr &&
+         (launcher_status()->image != pod->command.image || launcher_status()->version != pod->command.version ||
+          launcher_status()->start_id != pod->config.tls.start_id);
 }
 
 bool MemberView::dependable() const {
-  return healthy && pod->ready && !pod->terminating && !being_evicted && report() != nullptr && !restart_pending();
+  return healthy && pod->ready && !pod->terminating && !being_evicted && launcher_status() != nullptr &&
+         !restart_pending();
 }
 
 std::string MemberView::problem() const {
   if (pod == nullptr) return "it has no pod";
-  if (report() != nullptr && !report()->problem.empty()) return report()->problem;
+  if (launcher_status() != nullptr && !launcher_status()->problem.empty()) return launcher_status()->problem;
   return pod->problem;
 }
 
@@ -84,21 +86,20 @@ View::View(const Observed& observed, const Settings& settings, Time now)
     : observed(observed),
       settings(settings),
       now(std::chrono::floor<std::chrono::seconds>(now)),
-      record(own_record(observed)),
+      state(own_state(observed)),
       spec(choose_spec()),
       target(choose_target(*this)) {}
 
 void View::join_members() {
-  members.reserve(record->members.size());
-  for (const Member& recorded : record->members) {
+  members.reserve(state->members.size());
+  for (const Member& recorded : state->members) {
     MemberView& member = members.emplace_back(recorded);
-    member.built_from = &record->templates.at(recorded.revision.template_id);
+    member.built_from = &state->templates.at(recorded.spec.template_id);
     member.pod = named(observed.pods, member.name);
-    member.claim = named(observed.claims, member.name);
-    member.being_evicted = std::ranges::any_of(observed.budgets, [&](const Budget& budget) {
-      return std::ranges::contains(budget.disrupted_pods, member.name);
-    });
-    if (!answers_for(member, *record) || member.pod->etcd->members.empty()) continue;
+    member.pvc = named(observed.pvcs, member.name);
+    member.being_evicted = std::ranges::any_of(
+        observed.pdbs, [&](const Pdb& pdb) { return std::ranges::contains(pdb.disrupted_pods, member.name); });
+    if (!answers_for(member, *state) || member.pod->etcd->members.empty()) continue;
     // Each list that follows a linearizable read is current. The leader's is also the first to show a change.
     const EtcdAnswer& answer = *member.pod->etcd;
     if (membership == nullptr || (answer.linearizable && (!confirmed || answer.leader == answer.member_id))) {
@@ -112,10 +113,10 @@ void View::join_members() {
       const auto found = std::ranges::find(membership->members, member.name, name_of);
       if (found != membership->members.end()) member.listed = &*found;
     }
-    member.healthy = confirmed && member.voter() && answers_for(member, *record) && member.pod->etcd->linearizable &&
+    member.healthy = confirmed && member.voter() && answers_for(member, *state) && member.pod->etcd->linearizable &&
                      member.pod->etcd->cluster_id == membership->cluster_id;
     member.leader = member.healthy && member.listed->id == membership->leader;
-    member.lost = evidence_of_loss(member, observed, *record);
+    member.lost = evidence_of_loss(member, observed, *state);
   }
   voters = membership != nullptr
                ? static_cast<int>(std::ranges::count(membership->members, false, &EtcdMember::learner))
@@ -125,11 +126,11 @@ void View::join_members() {
 
 // Whether a spec can be followed depends on the members, so they are joined first.
 const api::ClusterSpec& View::choose_spec() {
-  if (record != nullptr) join_members();
+  if (state != nullptr) join_members();
   valid = {"Valid", true, "Accepted", ""};
   std::vector<std::string> errors = observed.findings.errors;
-  if (errors.empty() && record != nullptr && record->adoption) {
-    auto held = hold_back(observed.spec, *record);
+  if (errors.empty() && state != nullptr && state->adoption) {
+    auto held = hold_back(observed.spec, *state);
     if (held) {
       without_held_edits = std::move(*held);
     } else {
@@ -137,7 +138,7 @@ const api::ClusterSpec& View::choose_spec() {
     }
   }
   const api::ClusterSpec& asked = without_held_edits ? *without_held_edits : observed.spec;
-  if (errors.empty() && record != nullptr && outgrows_state(asked, *record)) {
+  if (errors.empty() && state != nullptr && outgrows_state(asked, *state)) {
     errors.emplace_back(
         "spec.pod: is too large to store beside the earlier versions that members still run; let the rollout finish, "
         "or go back to one of them");
@@ -147,7 +148,7 @@ const api::ClusterSpec& View::choose_spec() {
   } else if (const auto step = next_version(*this, asked); !step) {
     valid = {"Valid", false, "UnsafeVersionChange", step.error().message};
   }
-  return valid.holds || record == nullptr ? asked : record->spec;
+  return valid.holds || state == nullptr ? asked : state->spec;
 }
 
 const MemberView* View::member(const std::string& name) const { return named(members, name); }

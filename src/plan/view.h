@@ -13,7 +13,7 @@ namespace etcdop::plan {
 struct MemberView : Member {
   const Template* built_from = nullptr;
   const Pod* pod = nullptr;
-  const Claim* claim = nullptr;
+  const Pvc* pvc = nullptr;
   const EtcdMember* listed = nullptr;  // in etcd's membership
 
   bool healthy = false;  // a voter, through which a read just reached the quorum
@@ -21,25 +21,29 @@ struct MemberView : Member {
   bool being_evicted = false;
   std::string lost;  // the evidence that its data is gone, if there is any
 
-  [[nodiscard]] bool durable() const { return built_from->pod.claim.has_value(); }
+  [[nodiscard]] bool durable() const { return built_from->pod.pvc.has_value(); }
   [[nodiscard]] bool active() const { return stage == Stage::Active; }
   [[nodiscard]] bool voter() const { return listed != nullptr && !listed->learner; }
   // Also by the record, for when etcd's membership cannot be read.
   [[nodiscard]] bool may_vote() const { return voter() || stage != Stage::Joining; }
-  [[nodiscard]] const api::Report* report() const { return pod != nullptr && pod->report ? &*pod->report : nullptr; }
-  [[nodiscard]] bool reports(api::Report::State state) const { return report() != nullptr && report()->state == state; }
+  [[nodiscard]] const api::LauncherStatus* launcher_status() const {
+    return pod != nullptr && pod->launcher_status ? &*pod->launcher_status : nullptr;
+  }
+  [[nodiscard]] bool reports(api::LauncherStatus::State state) const {
+    return launcher_status() != nullptr && launcher_status()->state == state;
+  }
   // By its launcher's word, which holds also when the operator cannot reach etcd itself.
-  [[nodiscard]] bool serving() const { return report() != nullptr && report()->serving; }
+  [[nodiscard]] bool serving() const { return launcher_status() != nullptr && launcher_status()->serving; }
   // Its launcher is up on an empty volume, and asks for a grant.
-  [[nodiscard]] bool awaits_grant() const;
+  [[nodiscard]] bool awaits_start_token() const;
   // It has been granted that start, and may make it at any moment.
-  [[nodiscard]] bool granted() const { return awaits_grant() && nonce == report()->nonce; }
+  [[nodiscard]] bool has_start_token() const { return awaits_start_token() && nonce == launcher_status()->nonce; }
   // It has never run, and its pod must be made again before it does.
   [[nodiscard]] bool needs_other_pod() const;
   // It has been told to restart, and may do so at any moment.
   [[nodiscard]] bool restart_pending() const;
   // Its pod has been deleted, but serves on until its data has been moved.
-  [[nodiscard]] bool held() const { return healthy && pod->terminating && pod->orders.hold; }
+  [[nodiscard]] bool held() const { return healthy && pod->terminating && pod->config.hold; }
   // Healthy, and nothing is known that would change that.
   [[nodiscard]] bool dependable() const;
   // Why its etcd does not run, if that is known.
@@ -49,7 +53,7 @@ struct MemberView : Member {
 // What the members should run next. On the way to a distant version that is the next minor.
 struct Target {
   Template from;
-  Revision revision;
+  MemberSpec spec;
   api::Version final_version;
   std::optional<api::Version> held_step;  // the next minor, while it is being prepared for
 };
@@ -63,7 +67,7 @@ struct View {
   const Observed& observed;
   const Settings& settings;
   Time now;  // to the second, as the record stores it
-  const Record* record = nullptr;
+  const ClusterState* state = nullptr;
 
   std::vector<MemberView> members;
   const EtcdAnswer* membership = nullptr;
@@ -79,10 +83,10 @@ struct View {
   [[nodiscard]] bool has(Safeguard safeguard) const { return settings.switched_off != safeguard; }
   // Every member that the cluster admits has it.
   [[nodiscard]] bool cluster_has(api::Feature feature) const {
-    return api::has(api::first_of(record->cluster_minor), feature);
+    return api::has(api::first_of(state->cluster_minor), feature);
   }
   // The founders have been seen to make a quorum.
-  [[nodiscard]] bool formed() const { return record != nullptr && any(&MemberView::active); }
+  [[nodiscard]] bool formed() const { return state != nullptr && any(&MemberView::active); }
   [[nodiscard]] const MemberView* member(const std::string& name) const;
   [[nodiscard]] const MemberView* joiner() const;
   [[nodiscard]] bool lists(const std::string& name) const;

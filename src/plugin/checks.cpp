@@ -18,7 +18,7 @@ constexpr kube::Resource kStorageClasses{"storage.k8s.io/v1", "storageclasses"};
 constexpr char kZoneLabel[] = "topology.kubernetes.io/zone";
 
 // What the checks go by. `observed` lacks the members' answers if they could not be asked.
-struct Patient {
+struct Subject {
   const Session& session;
   const Json& object;
   const Json& report;
@@ -41,21 +41,21 @@ struct Patient {
   }
 };
 
-void check_health(const Patient& patient, Findings& findings) {
-  const Json& report = patient.report;
-  if (patient.fails("Valid"))
-    findings.push_back({Level::Failure, "spec", patient.message_of("Valid"),
+void check_health(const Subject& subject, Findings& findings) {
+  const Json& report = subject.report;
+  if (subject.fails("Valid"))
+    findings.push_back({Level::Failure, "spec", subject.message_of("Valid"),
                         "Edit the manifest. Meanwhile the last valid spec holds"});
   if (bool_at(report, {"operatorIsBehind"}))
     findings.push_back({Level::Warning, "spec", "the operator has not seen its latest edit",
                         "Check that an operator runs and serves this cluster"});
   for (const Json& why : at(report, {"unreached"}))
     findings.push_back({Level::Unknown, "members", "going by the operator's word, since " + string_at(why, {})});
-  if (patient.observed.spec.hibernate) return findings.push_back({Level::Fine, "quorum", "hibernating"});
+  if (subject.observed.spec.hibernate) return findings.push_back({Level::Fine, "quorum", "hibernating"});
   if (!bool_at(report, {"available"})) {
     findings.push_back(
         {Level::Failure, "quorum", "there is none",
-         report.contains("incident") ? patient.command("recover") : "Bring a majority of the members back"});
+         report.contains("incident") ? subject.command("recover") : "Bring a majority of the members back"});
   } else {
     findings.push_back(
         {Level::Fine, "quorum", "a majority of " + counted(std::ssize(report["members"]), "member") + " serves"});
@@ -64,22 +64,22 @@ void check_health(const Patient& patient, Findings& findings) {
     if (!member.contains("problem") && member["role"] != "down") continue;
     findings.push_back(
         {Level::Warning, "members", string_at(member, {"name"}) + ": " + member.value("problem", "it is down"),
-         "See its events and log: " + patient.session.kubectl("describe pod " + string_at(member, {"name"}))});
+         "See its events and log: " + subject.session.kubectl("describe pod " + string_at(member, {"name"}))});
   }
-  if (patient.fails("Consistent"))
-    findings.push_back({Level::Failure, "data", patient.message_of("Consistent"),
+  if (subject.fails("Consistent"))
+    findings.push_back({Level::Failure, "data", subject.message_of("Consistent"),
                         "Replace the member that differs, or restore a backup"});
-  if (patient.fails("PeerPortProtected"))
-    findings.push_back({Level::Failure, "peer port", "it is open", patient.message_of("PeerPortProtected")});
-  if (patient.fails("QuorumGuarded"))
+  if (subject.fails("PeerPortProtected"))
+    findings.push_back({Level::Failure, "peer port", "it is open", subject.message_of("PeerPortProtected")});
+  if (subject.fails("QuorumGuarded"))
     findings.push_back(
-        {Level::Warning, "drains", "no disruption budget guards the quorum", patient.message_of("QuorumGuarded")});
+        {Level::Warning, "drains", "no disruption budget guards the quorum", subject.message_of("QuorumGuarded")});
 }
 
 // By the members' own word, and this plugin's table of releases.
-void check_version(const Patient& patient, Findings& findings) {
+void check_version(const Subject& subject, Findings& findings) {
   std::set<api::Version> versions;
-  for (const Json& member : patient.report["members"]) {
+  for (const Json& member : subject.report["members"]) {
     if (const auto version = api::parse_version(string_at(member, {"version"}))) versions.insert(*version);
   }
   for (const api::Version& version : versions) {
@@ -87,15 +87,15 @@ void check_version(const Patient& patient, Findings& findings) {
     findings.push_back(support.holds     ? Finding{Level::Fine, "version", "etcd " + version.text() + " is supported"}
                        : support.unknown ? Finding{Level::Unknown, "version", support.message}
                                          : Finding{Level::Warning, "version", support.message,
-                                                   is_kind(patient.object, "EtcdCluster")
+                                                   is_kind(subject.object, "EtcdCluster")
                                                        ? "Set spec.version; the operator takes the steps in between"
                                                        : "Upgrade one minor version at a time"});
   }
 }
 
 // Each launcher looks its own name up, so this is DNS as the members get it.
-void check_dns(const Patient& patient, Findings& findings) {
-  const plan::Observed& observed = patient.observed;
+void check_dns(const Subject& subject, Findings& findings) {
+  const plan::Observed& observed = subject.observed;
   const std::size_t before = findings.size();
   for (const std::string& name : {observed.name, plan::client_service_name(observed.name)}) {
     const auto service =
@@ -108,15 +108,16 @@ void check_dns(const Patient& patient, Findings& findings) {
           {Level::Failure, "DNS", "Service " + name + " belongs to something else", "Delete or rename it"});
     }
   }
-  const auto unresolved = std::ranges::find_if(
-      observed.pods, [](const plan::Pod& pod) { return pod.report && !pod.report->unresolved_host.empty(); });
+  const auto unresolved = std::ranges::find_if(observed.pods, [](const plan::Pod& pod) {
+    return pod.launcher_status && !pod.launcher_status->unresolved_host.empty();
+  });
   if (unresolved != observed.pods.end()) {
     findings.push_back(
-        {Level::Failure, "DNS", unresolved->report->unresolved_host + " does not resolve in its pod",
+        {Level::Failure, "DNS", unresolved->launcher_status->unresolved_host + " does not resolve in its pod",
          "Make spec.pod.ClusterDomain match Kubernetes' own, and let the pods reach its DNS on port 53"});
   }
   if (findings.size() > before) return;
-  if (std::ranges::any_of(observed.pods, [](const plan::Pod& pod) { return pod.report.has_value(); })) {
+  if (std::ranges::any_of(observed.pods, [](const plan::Pod& pod) { return pod.launcher_status.has_value(); })) {
     findings.push_back(
         {Level::Fine, "DNS", "both Services are there, and no member reports a name that does not resolve"});
   } else {
@@ -124,8 +125,8 @@ void check_dns(const Patient& patient, Findings& findings) {
   }
 }
 
-std::optional<Finding> check_storage_class(const Patient& patient, const api::ClaimPolicy& policy) {
-  const auto classes = patient.session.in_namespace("").list(kStorageClasses);
+std::optional<Finding> check_storage_class(const Subject& subject, const api::PvcPolicy& policy) {
+  const auto classes = subject.session.in_namespace("").list(kStorageClasses);
   if (!classes || policy.storage_class == "") return std::nullopt;
   const auto found = std::ranges::find_if(*classes, [&](const Json& each) {
     if (policy.storage_class) return name_of(each) == *policy.storage_class;
@@ -141,32 +142,32 @@ std::optional<Finding> check_storage_class(const Patient& patient, const api::Cl
                     : "Set spec.pod.persistentVolumeClaimSpec.storageClassName to one of: " + join(names, ", ")};
 }
 
-Finding check_storage(const Patient& patient) {
-  const auto& policy = patient.observed.spec.pod.claim;
+Finding check_storage(const Subject& subject) {
+  const auto& policy = subject.observed.spec.pod.pvc;
   if (!policy) {
     return {Level::Warning, "storage",
             "the data lives only in the pods, so it is lost if a majority of them go at once",
             "Set spec.pod.persistentVolumeClaimSpec. The operator moves the members one at a time"};
   }
-  const auto& claims = patient.observed.claims;
-  const auto unbound = std::ranges::find(claims, false, &plan::Claim::bound);
-  if (unbound != claims.end() || claims.empty()) {
-    if (auto finding = check_storage_class(patient, *policy)) return *finding;
+  const auto& pvcs = subject.observed.pvcs;
+  const auto unbound = std::ranges::find(pvcs, false, &plan::Pvc::bound);
+  if (unbound != pvcs.end() || pvcs.empty()) {
+    if (auto finding = check_storage_class(subject, *policy)) return *finding;
   }
-  if (unbound != claims.end()) {
+  if (unbound != pvcs.end()) {
     return {Level::Failure, "storage",
             "claim " + unbound->name + (unbound->lost ? " has lost its volume" : " has no volume yet"),
-            "See why: " + patient.session.kubectl("describe pvc " + unbound->name)};
+            "See why: " + subject.session.kubectl("describe pvc " + unbound->name)};
   }
   // Defragmenting writes a second copy.
-  if (const std::int64_t quota = patient.largest("quota"); policy->bytes < 2 * quota) {
+  if (const std::int64_t quota = subject.largest("quota"); policy->bytes < 2 * quota) {
     return {Level::Warning, "storage",
             "claims of " + size_text(policy->bytes) + " would fill before the quota of " + size_text(quota) +
                 " and its defragmentation",
             "Raise the claims' size to twice the quota, or lower ETCD_QUOTA_BACKEND_BYTES in spec.pod.etcdEnv"};
   }
   return {Level::Fine, "storage",
-          counted(std::ssize(claims), "claim") + " of " + size_text(policy->bytes) + ", all bound"};
+          counted(std::ssize(pvcs), "claim") + " of " + size_text(policy->bytes) + ", all bound"};
 }
 
 // The place whose loss would take the quorum, as "node1 has 2", or empty.
@@ -180,14 +181,14 @@ std::string weak_spot(const std::multiset<std::string>& places) {
              : *weak + " has " + std::to_string(places.count(*weak)) + " of " + counted(voters, "member");
 }
 
-Finding check_spread(const Patient& patient) {
-  const Json& members = patient.report["members"];
+Finding check_spread(const Subject& subject) {
+  const Json& members = subject.report["members"];
   if (members.size() < 3)
     return {Level::Warning, "spread", "with " + counted(std::ssize(members), "member") + ", any failure is an outage",
             "Use three members: spec.size"};
   std::map<std::string, std::string> zone_of;
   std::set<std::string> all_zones;
-  for (const Json& node : patient.session.in_namespace("").list(kube::kNodes).value_or(std::vector<Json>()))
+  for (const Json& node : subject.session.in_namespace("").list(kube::kNodes).value_or(std::vector<Json>()))
     all_zones.insert(zone_of[name_of(node)] = string_at(node, {"metadata", "labels", kZoneLabel}));
   all_zones.erase("");
   std::multiset<std::string> nodes;
@@ -206,12 +207,12 @@ Finding check_spread(const Patient& patient) {
           std::string("the quorum outlasts any one node") + (all_zones.size() > 2 ? " or zone" : "")};
 }
 
-void check_space(const Patient& patient, Findings& findings) {
-  const std::int64_t size = patient.largest("dbSize");
-  const std::int64_t quota = patient.largest("quota");
+void check_space(const Subject& subject, Findings& findings) {
+  const std::int64_t size = subject.largest("dbSize");
+  const std::int64_t quota = subject.largest("quota");
   if (size == 0 || quota <= 0) return;
   const std::int64_t percent = size * 100 / quota;
-  const Level level = percent >= 100 || to_text(at(patient.report, {"alarms"})).contains("NOSPACE") ? Level::Failure
+  const Level level = percent >= 100 || to_text(at(subject.report, {"alarms"})).contains("NOSPACE") ? Level::Failure
                       : percent >= 80                                                               ? Level::Warning
                                                                                                     : Level::Fine;
   findings.push_back(
@@ -219,28 +220,28 @@ void check_space(const Patient& patient, Findings& findings) {
        level == Level::Fine ? "" : "Compact the history and defragment, or raise etcd's quota-backend-bytes"});
 }
 
-void check_certificates(const Patient& patient, Findings& findings) {
-  const Json& certificates = at(patient.report, {"certificates"});
+void check_certificates(const Subject& subject, Findings& findings) {
+  const Json& certificates = at(subject.report, {"certificates"});
   if (certificates.empty()) return;
   const Json& worst = *std::ranges::min_element(certificates, {}, [](const Json& each) {
     return std::pair(!each.contains("problem"), string_at(each, {"expires"}));
   });
   const std::string secret = "Secret " + string_at(worst, {"secret"});
-  const bool automatic = patient.observed.spec.tls.automatic.has_value();
-  const std::string mend = automatic ? "The operator renews it, if it runs and may write Secrets"
-                                     : "Put a new one in the Secret. Members take it up by themselves";
+  const bool automatic = subject.observed.spec.tls.automatic.has_value();
+  const std::string fix = automatic ? "The operator renews it, if it runs and may write Secrets"
+                                    : "Put a new one in the Secret. Members take it up by themselves";
   if (worst.contains("problem"))
-    return findings.push_back({Level::Failure, "certificates", secret + ": " + string_at(worst, {"problem"}), mend});
-  const Duration margin = automatic ? patient.observed.spec.tls.automatic->validity / 6 : Duration(14 * 24h);
+    return findings.push_back({Level::Failure, "certificates", secret + ": " + string_at(worst, {"problem"}), fix});
+  const Duration margin = automatic ? subject.observed.spec.tls.automatic->validity / 6 : Duration(14 * 24h);
   const bool soon = parse_time(string_at(worst, {"expires"})).value_or(Time{}) - wall_time() < margin;
   findings.push_back({soon ? Level::Warning : Level::Fine, "certificates",
                       "the first to expire is in " + secret + ", " + time_text(worst, "expires", wall_time()),
-                      soon ? mend : ""});
+                      soon ? fix : ""});
 }
 
-Finding check_backups(const Patient& patient) {
-  if (!patient.report.contains("backups")) return {Level::Unknown, "backups", "cannot list EtcdBackups"};
-  const Json& backups = patient.report["backups"];
+Finding check_backups(const Subject& subject) {
+  if (!subject.report.contains("backups")) return {Level::Unknown, "backups", "cannot list EtcdBackups"};
+  const Json& backups = subject.report["backups"];
   const auto failing = std::ranges::find_if(backups, [](const Json& each) { return each.contains("problem"); });
   if (failing != backups.end()) {
     return {Level::Failure, "backups", string_at(*failing, {"name"}) + ": " + string_at(*failing, {"problem"}),
@@ -249,7 +250,7 @@ Finding check_backups(const Patient& patient) {
   const auto periodic = std::ranges::find_if(backups, [](const Json& each) { return each["schedule"] != "once"; });
   if (periodic == backups.end())
     return {Level::Warning, "backups", "none is scheduled",
-            "Apply an EtcdBackup with backupPolicy.schedule. For one now: " + patient.command("backup")};
+            "Apply an EtcdBackup with backupPolicy.schedule. For one now: " + subject.command("backup")};
   const std::string age = time_text(*periodic, "restorableTo", wall_time());
   if (age.empty()) return {Level::Unknown, "backups", string_at(*periodic, {"name"}) + " has stored nothing yet"};
   return {Level::Fine, "backups", string_at(*periodic, {"name"}) + " can restore the data of " + age};
@@ -266,18 +267,18 @@ Findings check_cluster(const Session& session, const Json& cluster) {
     look =
         controller::read_around(session.kube, cluster).transform([](const auto& read) { return Look{read.observed}; });
   const plan::Observed observed = look ? look->observed : plan::Observed{};
-  const Patient patient{session, cluster, report, observed};
+  const Subject subject{session, cluster, report, observed};
   Findings findings;
-  check_health(patient, findings);
-  check_version(patient, findings);
+  check_health(subject, findings);
+  check_version(subject, findings);
   if (look) {
-    check_dns(patient, findings);
-    findings.push_back(check_storage(patient));
+    check_dns(subject, findings);
+    findings.push_back(check_storage(subject));
   }
-  if (!report["members"].empty()) findings.push_back(check_spread(patient));
-  check_space(patient, findings);
-  check_certificates(patient, findings);
-  findings.push_back(check_backups(patient));
+  if (!report["members"].empty()) findings.push_back(check_spread(subject));
+  check_space(subject, findings);
+  check_certificates(subject, findings);
+  findings.push_back(check_backups(subject));
   return findings;
 }
 

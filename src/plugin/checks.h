@@ -10,7 +10,7 @@ struct Finding {
   Level level = Level::Fine;
   std::string topic;
   std::string what;
-  std::string mend;
+  std::string fix;
 };
 using Findings = std::vector<Finding>;
 

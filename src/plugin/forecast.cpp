@@ -4,8 +4,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "plan/adoption/original.h"
 #include "plan/issuing.h"
+#include "plan/legacy/members.h"
 #include "plan/target.h"
 #include "plan/versions.h"
 #include "plugin/terminal.h"
@@ -13,11 +13,9 @@
 namespace etcdop::plugin {
 namespace {
 
-constexpr int kMostPasses = 12;
+constexpr int kMostReconciles = 12;
 
-bool has_record(const plan::Observed& observed) {
-  return observed.record && observed.record->owner_uid == observed.uid;
-}
+bool has_state(const plan::Observed& observed) { return observed.state && observed.state->owner_uid == observed.uid; }
 
 void add_once(Words& lines, const std::string& line) {
   if (!std::ranges::contains(lines, line)) lines.push_back(line);
@@ -27,7 +25,7 @@ void add_once(Words& lines, const std::string& line) {
 bool add_pass(const plan::Plan& plan, plan::Observed& observed, Forecast& forecast) {
   bool moved = false;
   bool certain = true;
-  for (const auto* steps : {&plan.upkeep, &plan.steps}) {
+  for (const auto* steps : {&plan.resource_steps, &plan.steps}) {
     for (const plan::Step& step : *steps) {
       add_once(forecast.steps, step.reason);
       for (const plan::Event& event : step.events) {
@@ -35,14 +33,14 @@ bool add_pass(const plan::Plan& plan, plan::Observed& observed, Forecast& foreca
       }
       const bool pretended = pretend(step.action, observed);
       moved |= pretended;
-      certain &= pretended || steps == &plan.upkeep;
+      certain &= pretended || steps == &plan.resource_steps;
     }
   }
   return moved && certain;
 }
 
 std::string storage_of(const api::PodPolicy& pod) {
-  if (pod.claim) return "on a claim of " + size_text(pod.claim->bytes);
+  if (pod.pvc) return "on a claim of " + size_text(pod.pvc->bytes);
   return pod.in_memory ? "in memory" : "in an emptyDir";
 }
 
@@ -60,7 +58,7 @@ void explain_size(const plan::View& view, Words& effects) {
 }
 
 void explain_version(const plan::View& view, Words& effects) {
-  const api::Version& present = view.record->settled_version;
+  const api::Version& present = view.state->settled_version;
   const api::Version& wanted = view.target.final_version;
   if (present == wanted) return;
   Words stones;
@@ -85,7 +83,7 @@ std::string why_replaced(const plan::View& view, const plan::MemberView& member)
 
 void explain_members(const plan::View& view, Forecast& forecast) {
   std::map<std::pair<std::string, std::string>, Words> groups;  // of members, by the words before and after their names
-  const auto& claim = view.target.from.pod.claim;
+  const auto& pvc = view.target.from.pod.pvc;
   bool restarts = false;
   for (const plan::MemberView& member : view.members) {
     if (!member.active()) continue;
@@ -94,18 +92,17 @@ void explain_members(const plan::View& view, Forecast& forecast) {
     restarts |= change == plan::Change::Image || change == plan::Change::Pod;
     if (!member.lost.empty()) {
       tell("Replace", "once there is a quorum: " + member.lost + ".");
-    } else if (change == plan::Change::Successor) {
+    } else if (change == plan::Change::Replacement) {
       tell("Replace", "one at a time, because " + why_replaced(view, member) +
                           ". A successor joins and copies the data before a member leaves.");
     } else if (change == plan::Change::Pod) {
       tell("Restart",
            "one at a time, in a new pod on the same claim, because the pod's spec changes. The leader goes last.");
     } else if (change == plan::Change::Image) {
-      tell("Restart",
-           "one at a time on " + view.target.revision.image + ". Pod and data stay, and the leader goes last.");
+      tell("Restart", "one at a time on " + view.target.spec.image + ". Pod and data stay, and the leader goes last.");
     }
-    if (change != plan::Change::Successor && claim && member.claim != nullptr && member.claim->bytes < claim->bytes)
-      tell("Expand the claim of", "to " + size_text(claim->bytes) + ".");
+    if (change != plan::Change::Replacement && pvc && member.pvc != nullptr && member.pvc->bytes < pvc->bytes)
+      tell("Expand the claim of", "to " + size_text(pvc->bytes) + ".");
   }
   for (auto& [words, names] : groups) {
     std::ranges::sort(names);
@@ -119,12 +116,12 @@ void explain_members(const plan::View& view, Forecast& forecast) {
 }
 
 void explain_takeover(const plan::Observed& observed, Words& effects) {
-  const plan::Record& record = *observed.record;
-  effects.push_back("Take over " + counted(std::ssize(record.members), "member") +
-                    " from coreos/etcd-operator, on etcd " + record.settled_version.text() +
+  const plan::ClusterState& state = *observed.state;
+  effects.push_back("Take over " + counted(std::ssize(state.members), "member") +
+                    " from coreos/etcd-operator, on etcd " + state.settled_version.text() +
                     ". They keep their pods, their data and their IDs.");
-  if (!record.adoption) return;
-  for (const plan::HeldEdit& edit : record.adoption->edits) {
+  if (!state.adoption) return;
+  for (const plan::HeldEdit& edit : state.adoption->edits) {
     effects.push_back("Hold spec." + edit.field +
                       " until you approve it, because coreos/etcd-operator never applied it to " +
                       join(edit.members, ", ") + ".");
@@ -135,8 +132,8 @@ void explain(const plan::View& view, Forecast& forecast) {
   const api::ClusterSpec& spec = view.spec;
 
   if (!view.formed()) {
-    forecast.effects.push_back(std::string(view.record->seed ? "Restore" : "Found") + " a cluster of " +
-                               counted(spec.size, "member") + " on " + view.target.revision.image +
+    forecast.effects.push_back(std::string(view.state->restore_snapshot ? "Restore" : "Found") + " a cluster of " +
+                               counted(spec.size, "member") + " on " + view.target.spec.image +
                                ", each with its data " + storage_of(spec.pod) + ".");
   } else if (spec.paused) {
     forecast.effects.emplace_back("Leave the cluster alone, not even healing it, because spec.paused is true.");
@@ -144,7 +141,7 @@ void explain(const plan::View& view, Forecast& forecast) {
     if (!view.observed.pods.empty())
       forecast.effects.emplace_back("Stop every member and keep the claims. Clients lose etcd.");
   } else {
-    if (view.observed.pods.empty() && spec.pod.claim)
+    if (view.observed.pods.empty() && spec.pod.pvc)
       forecast.effects.emplace_back("Start the members again on their claims.");
     explain_size(view, forecast.effects);
     explain_version(view, forecast.effects);
@@ -155,23 +152,23 @@ void explain(const plan::View& view, Forecast& forecast) {
 }  // namespace
 
 bool pretend(const plan::Action& action, plan::Observed& observed) {
-  if (const auto* save = std::get_if<plan::SaveRecord>(&action)) {
-    observed.record = save->record;
+  if (const auto* save = std::get_if<plan::SaveState>(&action)) {
+    observed.state = save->state;
     return true;
   }
-  if (const auto* budget = std::get_if<plan::ApplyBudget>(&action)) {
-    std::erase_if(observed.budgets, [&](const plan::Budget& old) { return old.name == observed.name; });
-    observed.budgets.push_back({.name = observed.name, .min_available = budget->min_available, .in_force = true});
+  if (const auto* pdb = std::get_if<plan::ApplyPdb>(&action)) {
+    std::erase_if(observed.pdbs, [&](const plan::Pdb& old) { return old.name == observed.name; });
+    observed.pdbs.push_back({.name = observed.name, .min_available = pdb->min_available, .in_force = true});
     return true;
   }
   if (const auto* mark = std::get_if<plan::MarkPod>(&action)) {
-    std::ranges::find(observed.pods, mark->name, &plan::Pod::name)->note = mark->note;
+    std::ranges::find(observed.pods, mark->name, &plan::Pod::name)->metadata = mark->metadata;
     return true;
   }
-  if (const auto* update = std::get_if<plan::UpdateClaim>(&action)) {
-    plan::Claim& claim = *std::ranges::find(observed.claims, update->name, &plan::Claim::name);
-    claim.note = update->note;
-    claim.owner = update->owned ? plan::Owner::Us : plan::Owner::Nobody;
+  if (const auto* update = std::get_if<plan::UpdatePvc>(&action)) {
+    plan::Pvc& pvc = *std::ranges::find(observed.pvcs, update->name, &plan::Pvc::name);
+    pvc.metadata = update->metadata;
+    pvc.owner = update->owned ? plan::Owner::Us : plan::Owner::Nobody;
     return true;
   }
   return std::holds_alternative<plan::CheckPod>(action);
@@ -183,9 +180,9 @@ namespace {
 plan::Observed cleared(plan::Observed observed, const plan::Settings& settings, Time now) {
   const auto step = plan::View(observed, settings, now).target.held_step;
   if (!step) return observed;
-  observed.record->minor_change.cleared = step->minor;
-  if (step->minor >= observed.record->cluster_minor) return observed;
-  observed.record->cluster_minor = step->minor;
+  observed.state->minor_change.cleared = step->minor;
+  if (step->minor >= observed.state->cluster_minor) return observed;
+  observed.state->cluster_minor = step->minor;
   for (plan::Pod& pod : observed.pods) {
     if (pod.etcd) pod.etcd->downgrade_to = step->minor;
   }
@@ -200,9 +197,9 @@ Forecast forecast(plan::Observed observed, const plan::Settings& settings, Time 
   plan::Plan plan;
   // The effects are read once the cluster has a record, and before the first step of a rollout is in it.
   std::optional<plan::Observed> start;
-  const bool takes_over = !has_record(observed) && plan::any_unmarked(observed);
-  for (int pass = 0; pass < kMostPasses; ++pass) {
-    if (!start && has_record(observed) && !plan::any_unmarked(observed)) {
+  const bool takes_over = !has_state(observed) && plan::any_unmarked(observed);
+  for (int round = 0; round < kMostReconciles; ++round) {
+    if (!start && has_state(observed) && !plan::any_unmarked(observed)) {
       if (takes_over) ask_members(observed);
       start = observed;
     }

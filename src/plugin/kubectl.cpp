@@ -73,10 +73,10 @@ std::map<int, int> forwarded_ports(const std::string& output) {
   return ports;
 }
 
-bool Tunnel::listen(Duration patience) {
+bool Tunnel::listen(Duration timeout) {
   pollfd channel{kubectl_->channel().get(), POLLIN};
   std::array<char, 4096> buffer{};
-  for (; poll(&channel, 1, static_cast<int>(patience.count())) == 1; patience = 0s) {
+  for (; poll(&channel, 1, static_cast<int>(timeout.count())) == 1; timeout = 0s) {
     const ssize_t count = read(channel.fd, buffer.data(), buffer.size());
     if (count <= 0) return false;
     said_.append(buffer.data(), count);
@@ -84,7 +84,7 @@ bool Tunnel::listen(Duration patience) {
   return true;
 }
 
-Result<int> Tunnel::open(int port, Duration patience) {
+Result<int> Tunnel::open(int port, Duration timeout) {
   if (kubectl_ && !listen(0s)) kubectl_.reset();
   said_.clear();
   if (kubectl_) return ports_.at(port);
@@ -95,7 +95,7 @@ Result<int> Tunnel::open(int port, Duration patience) {
                                 {STDOUT_FILENO, STDERR_FILENO});
   RETURN_IF_ERROR(started);
   kubectl_ = std::move(*started);
-  for (const Time deadline = wall_time() + patience; wall_time() < deadline && listen(100ms);) {
+  for (const Time deadline = wall_time() + timeout; wall_time() < deadline && listen(100ms);) {
     ports_ = forwarded_ports(said_);
     if (ports_.size() == 2) return ports_.at(port);
   }

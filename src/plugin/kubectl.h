@@ -46,11 +46,11 @@ class Tunnel {
 
   // The local port that leads to the pod's `port`. kubectl gives up when one connection fails, so this may start
   // another.
-  Result<int> open(int port, Duration patience);
+  Result<int> open(int port, Duration timeout);
 
  private:
   // Whether kubectl is still there after it has said something, or nothing for `patience`.
-  bool listen(Duration patience);
+  bool listen(Duration timeout);
 
   const Arguments& given_;
   std::string ns_;

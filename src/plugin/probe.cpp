@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "controller/cluster/fresh_read.h"
 #include "controller/cluster/observe.h"
-#include "plan/adoption/original.h"
+#include "plan/legacy/members.h"
 #include "plan/view.h"
 #include "plugin/forecast.h"
 
@@ -14,8 +14,8 @@ namespace etcdop::plugin {
 namespace {
 
 // A tunnel to a lost node neither opens nor fails.
-constexpr Duration kPatienceWithReady = 20s;
-constexpr Duration kPatienceWithUnready = 5s;
+constexpr Duration kReadyTimeout = 20s;
+constexpr Duration kUnreadyTimeout = 5s;
 constexpr Duration kTunnelDelay = 3s;
 
 Error refusal(const Look& look, const std::string& what, const std::string& why) {
@@ -70,7 +70,7 @@ controller::Route Probe::route(const plan::Pod& pod, int port) {
   Way& way = ways_.try_emplace(pod.uid, Tunnel(session_.arguments, session_.ns, pod.name)).first->second;
   lock.unlock();
   const auto local =
-      way.failure ? fail(*way.failure) : way.tunnel.open(port, pod.ready ? kPatienceWithReady : kPatienceWithUnready);
+      way.failure ? fail(*way.failure) : way.tunnel.open(port, pod.ready ? kReadyTimeout : kUnreadyTimeout);
   if (!local) way.failure = local.error();
   return {"127.0.0.1", local.value_or(0), kTunnelDelay};  // a call to port 0 fails at once
 }

@@ -4,7 +4,7 @@
 #include "api/format.h"
 #include "api/quantity.h"
 #include "base/text.h"
-#include "controller/backup/jobs.h"
+#include "controller/backup/controllers.h"
 
 namespace etcdop::plugin {
 namespace {

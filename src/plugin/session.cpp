@@ -6,14 +6,14 @@
 #include <thread>
 
 #include "base/text.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 #include "plugin/kubectl.h"
 
 namespace etcdop::plugin {
 namespace {
 
 constexpr Duration kPollInterval = 400ms;
-constexpr Duration kPatienceWithServer = 1min;
+constexpr Duration kServerTimeout = 1min;
 
 // Unlike the operator, kubectl prefers a kubeconfig to the service account of the pod that it runs in.
 std::string kubeconfig_of(const Arguments& arguments) {
@@ -117,7 +117,7 @@ std::string Session::kubectl(const std::string& words) const {
 
 Result<Json> Session::follow(kube::Resource resource, const std::string& name, const std::string& afterwards,
                              const std::function<Result<bool>(const Json&, Progress&)>& is_done) const {
-  const OnInterrupt advice([&] { note("Stopped waiting; " + afterwards); });
+  const OnInterrupt decision([&] { note("Stopped waiting; " + afterwards); });
   const Duration timeout = arguments.duration("timeout").value_or(0s);
   const Time start = wall_time();
   Progress progress;
@@ -130,7 +130,7 @@ Result<Json> Session::follow(kube::Resource resource, const std::string& name, c
       if (*done) return object;
     } else if (object.error().code == Code::NotFound) {
       return object;
-    } else if (object.error().code != Code::Unavailable || wall_time() - answered > kPatienceWithServer) {
+    } else if (object.error().code != Code::Unavailable || wall_time() - answered > kServerTimeout) {
       return fail(object.error().code, object.error().message + "; " + afterwards);
     }
     std::this_thread::sleep_for(kPollInterval);

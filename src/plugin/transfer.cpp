@@ -8,7 +8,7 @@ namespace etcdop::plugin {
 namespace {
 
 // The operator tries for ever, but a script should not wait for ever on a wrong password.
-constexpr Duration kPatienceWithTrouble = 30s;
+constexpr Duration kTroubleTimeout = 30s;
 
 struct Scheme {
   std::string_view prefix;
@@ -93,7 +93,7 @@ Result<Json> carry_out(const Session& session, kube::Resource resource, const st
     if (phase == "Failed" || phase == "Invalid") return fail(Code::Invalid, trouble);
     if (trouble.empty()) untroubled = wall_time();
     const std::string cause = string_at(condition_of(object, "Succeeded"), {"reason"});
-    if (cause == "Misconfigured" || cause == "AccessDenied" || wall_time() - untroubled > kPatienceWithTrouble)
+    if (cause == "Misconfigured" || cause == "AccessDenied" || wall_time() - untroubled > kTroubleTimeout)
       return fail(Code::NotReady, trouble + "\n" + afterwards);
     const std::string doing = phase == "Keeping" ? "Keeping the present data" : phase;
     progress.show(phase.empty()     ? "Waiting for the operator"

@@ -92,7 +92,7 @@ void soak(const e2e::Namespace& ns, std::chrono::minutes length, std::uint64_t s
           e2e::storage(minio, "vault/memory"));
   std::deque<Subject> subjects;
   subjects.emplace_back(e2e::Cluster(ns, "claims", {"claims-client-tls"}),
-                        "{size: 3, version: 3.4.23, TLS: {auto: {}}, pod: {" + e2e::kClaim + "}}", "");
+                        "{size: 3, version: 3.4.23, TLS: {auto: {}}, pod: {" + e2e::kPvc + "}}", "");
   subjects.emplace_back(e2e::Cluster(ns, "memory"),
                         "{size: 3, pod: {inMemory: {sizeLimit: 512Mi}}, recovery: {policy: Automatic, backup: log}}",
                         "log");

@@ -38,7 +38,7 @@ void Faults::edit(const e2e::Cluster& cluster) {
 }
 
 void Faults::end_all() {
-  for (const auto& mend : std::views::reverse(mends_)) mend();
+  for (const auto& fix : std::views::reverse(mends_)) fix();
   mends_.clear();
 }
 
@@ -55,11 +55,11 @@ void Faults::lose_pods(const e2e::Cluster& cluster, std::size_t most, bool grace
   }
 }
 
-void Faults::lose_node(const std::string& fault, const std::string& mend) {
+void Faults::lose_node(const std::string& fault, const std::string& fix) {
   const std::string node = any_node();
   // A node that is off has no cable to pull.
   command(std::format("sandbox power-on {0} && sandbox {1} {0}", node, fault));
-  mends_.emplace_back([=] { command(std::format("sandbox power-on {0} && sandbox {1} {0}", node, mend)); });
+  mends_.emplace_back([=] { command(std::format("sandbox power-on {0} && sandbox {1} {0}", node, fix)); });
 }
 
 // It goes on beside the other faults, for as far as the budgets let it.

@@ -34,7 +34,7 @@ class Faults {
 
  private:
   void lose_pods(const e2e::Cluster& cluster, std::size_t most, bool gracefully);
-  void lose_node(const std::string& fault, const std::string& mend);
+  void lose_node(const std::string& fault, const std::string& fix);
   void drain_node();
   void lose_operator();
   void lose_store();

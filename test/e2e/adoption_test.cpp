@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "e2e/fixture.h"
 #include "e2e/harness/backup_objects.h"
-#include "e2e/harness/original.h"
+#include "e2e/harness/legacy.h"
 #include "store/store.h"
 
 namespace etcdop::e2e {
@@ -40,13 +40,13 @@ class Adoption : public NamespaceTest {
         EXPECT_EQ(after[field], before[field]);
     }
     EXPECT_EQ(ns.get(kube::kServices, cluster.name())["spec.publishNotReadyAddresses"], "true");
-    wait_for_budget(cluster, "3", "1");
+    wait_for_pdb(cluster, "3", "1");
   }
 
-  void wait_for_budget(const Cluster& cluster, const std::string& healthy, const std::string& to_spare) const {
+  void wait_for_pdb(const Cluster& cluster, const std::string& healthy, const std::string& to_spare) const {
     eventually("the budget covers " + healthy + " pods and spares " + to_spare, [&] {
-      const Object budget = ns.get(kube::kBudgets, cluster.name());
-      return budget["status.currentHealthy"] == healthy && budget["status.disruptionsAllowed"] == to_spare;
+      const Object pdb = ns.get(kube::kPdbs, cluster.name());
+      return pdb["status.currentHealthy"] == healthy && pdb["status.disruptionsAllowed"] == to_spare;
     });
   }
 
@@ -65,11 +65,11 @@ class Adoption : public NamespaceTest {
   }
 };
 
-TEST_F(Adoption, AFailedClusterOnEmptyDirWithAGhostVoterAndNoVersion) {
+TEST_F(Adoption, AFailedClusterOnEmptyDirWithAnOrphanVoterAndNoVersion) {
   const Cluster cluster(ns, "plain");
   cluster.apply("{size: 3, pod: {resources: {}, ClusterDomain: ''}}");
-  build_as_original(cluster, {});
-  add_ghost_voter(cluster);
+  build_as_legacy(cluster, {});
+  add_orphan_voter(cluster);
   write_status("etcdcluster/plain", "{phase: Failed, reason: cluster failed to be created}");
   const Writer writer(cluster);
 
@@ -95,16 +95,16 @@ TEST_F(Adoption, AFailedClusterOnEmptyDirWithAGhostVoterAndNoVersion) {
   writer.verify();
 }
 
-TEST_F(Adoption, ATlsClusterOnClaims) {
+TEST_F(Adoption, ATlsClusterOnPvcs) {
   const Cluster cluster(ns, "secure", {.tls_secret = "etcd-client"});
-  cluster.apply("{size: 3, version: 3.2.17, pod: {" + kClaim + "}, " + kOriginalTls + "}");
-  build_as_original(cluster, {.version = "3.2.17", .claims = true, .tls = true});
+  cluster.apply("{size: 3, version: 3.2.17, pod: {" + kPvc + "}, " + kLegacyTls + "}");
+  build_as_legacy(cluster, {.version = "3.2.17", .pvcs = true, .tls = true});
   const Writer writer(cluster);
   const auto members = cluster.member_ids();
-  const Names claims = uids_of(cluster.claims());
+  const Names pvcs = uids_of(cluster.pvcs());
 
   adopt(cluster);
-  EXPECT_THAT(each(cluster.claims(), "metadata.ownerReferences"), Each(""));
+  EXPECT_THAT(each(cluster.pvcs(), "metadata.ownerReferences"), Each(""));
   EXPECT_FALSE(cluster.object().condition("EditsHeld"));
 
   step("A member that ends comes back on its claim, which root has written");
@@ -123,17 +123,17 @@ TEST_F(Adoption, ATlsClusterOnClaims) {
   cluster.wait_until_settled();
   expect_all_ours(cluster);
   EXPECT_THAT(members, IsSubsetOf(cluster.member_ids()));
-  EXPECT_THAT(claims, IsSubsetOf(uids_of(cluster.claims())));
+  EXPECT_THAT(pvcs, IsSubsetOf(uids_of(cluster.pvcs())));
   writer.verify();
 }
 
-TEST_F(Adoption, IgnoredEditsAnOutageAndTheOriginalsBackups) {
+TEST_F(Adoption, IgnoredEditsAnOutageAndLegacyBackups) {
   const Cluster edited(ns, "edited");
   const Cluster sole(ns, "sole", {.tls_secret = "etcd-client"});
-  edited.apply("{size: 3, version: 3.3.15, pod: {" + kClaim + ", " + kIgnoredEdit + "}}");
-  sole.apply("{size: 1, version: 3.3.15, " + kOriginalTls + "}");
-  auto building = std::async(std::launch::async, [&] { build_as_original(edited, {.claims = true}); });
-  build_as_original(sole, {.size = 1, .tls = true});
+  edited.apply("{size: 3, version: 3.3.15, pod: {" + kPvc + ", " + kIgnoredEdit + "}}");
+  sole.apply("{size: 1, version: 3.3.15, " + kLegacyTls + "}");
+  auto building = std::async(std::launch::async, [&] { build_as_legacy(edited, {.pvcs = true}); });
+  build_as_legacy(sole, {.size = 1, .tls = true});
 
   step("The original has stored two snapshots of a series, and has carried out a restore from the first");
   const StoreServer minio = start_store();
@@ -162,11 +162,11 @@ TEST_F(Adoption, IgnoredEditsAnOutageAndTheOriginalsBackups) {
   const auto members = edited.member_ids();
   const Names sole_process = sole.processes();
   adopt(edited);
-  const std::string advice = edited.wait_for("EditsHeld", "True/AwaitingApproval", "spec.pod.etcdEnv")["message"];
+  const std::string decision = edited.wait_for("EditsHeld", "True/AwaitingApproval", "spec.pod.etcdEnv")["message"];
 
   step("The series goes on, the restores do not run, and the only copy of the data cannot be evicted");
   sole.wait_until_settled();
-  wait_for_budget(sole, "1", "0");
+  wait_for_pdb(sole, "1", "0");
   eventually("a new snapshot has pushed out the oldest", [&] {
     const auto objects = must(bucket->list("etcd_v"));
     return objects.size() == 2 && objects[0].key == stored[1] && objects[1].key != stored[0];
@@ -195,7 +195,7 @@ TEST_F(Adoption, IgnoredEditsAnOutageAndTheOriginalsBackups) {
   writer.verify();
 
   step("The command in the status lets the edit through");
-  run(advice.substr(advice.find("kubectl ")));
+  run(decision.substr(decision.find("kubectl ")));
   ns.wait_for_event("edited", "EditsApproved");
   eventually("every pod has the edit", [&] {
     return std::ranges::count_if(edited.pods(), [](const Object& pod) {

@@ -36,7 +36,7 @@ TEST_F(Backup, RestoresIntoAnotherNamespaceFromOnlyTheBucket) {
   const std::string cluster_spec =
       "TLS: {auto: {clients: [{secretName: as-root, commonName: root}]}},"
       " auth: {rootSecret: root}, pod: {" +
-      kClaim + "}";
+      kPvc + "}";
   const Access access{"shop-client-tls", "root"};
   const etcd::Login alice{"alice", "wonderland"};
   etcd::Page before;
@@ -216,8 +216,8 @@ TEST_F(Backup, RefusesBadBackupsAndRestoresGoodOnesInPlace) {
   eventually("the EtcdBackup is gone", [&] { return !ns.get(kBackups, "plain"); });
   ns.kubectl("delete etcdrestore back");
   apply_restore(ns, "back", into + storage(azurite, "vault/plain"));
-  const std::string advice = wait_for_success(ns, kRestores, "back").condition("Succeeded")["message"];
-  run(advice.substr(advice.find("kubectl")));
+  const std::string decision = wait_for_success(ns, kRestores, "back").condition("Succeeded")["message"];
+  run(decision.substr(decision.find("kubectl")));
   eventually("the restore is repeated", [&] { return ns.get(kRestores, "back")["status.phase"] == "Succeeded"; });
   EXPECT_EQ(value_of(cluster, "state"), "backed up");
   EXPECT_GT(put(cluster, "state", "new"), last_seen);
@@ -225,7 +225,7 @@ TEST_F(Backup, RefusesBadBackupsAndRestoresGoodOnesInPlace) {
   EXPECT_EQ(ns.get(kRestores, "done")["status"], R"({"succeeded":true})");
 }
 
-TEST_F(Backup, RestoresEtcdctlsSnapshotWithTheOriginalsThreeProgramsInOnePod) {
+TEST_F(Backup, RestoresEtcdctlsSnapshotWithLegacyThreeProgramsInOnePod) {
   install_definitions();
   const StoreServer minio = start(Kind::Minio);
   const auto bucket = must(store::open(minio.config("old")));

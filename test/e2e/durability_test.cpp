@@ -15,7 +15,7 @@ using Durability = OperatorTest;
 using Guard = OperatorTest;
 using Storage = OperatorTest;
 
-const std::string kThreeOnClaims = "{size: 3, pod: {" + kClaim + "}}";
+const std::string kThreeOnPvcs = "{size: 3, pod: {" + kPvc + "}}";
 
 void force_delete(const Namespace& ns, const Names& pods) {
   ns.kubectl("delete pod --force --grace-period 0 " + join(pods, " "));
@@ -26,15 +26,15 @@ void wait_until_replaced(const Cluster& cluster, etcd::MemberId old) {
     return std::ranges::none_of(cluster.member_ids(), [&](const auto& member) { return member.second == old; });
   });
   cluster.wait_until_settled();
-  eventually("only members have claims", [&] { return names_of(cluster.claims()) == names_of(cluster.pods()); });
+  eventually("only members have claims", [&] { return names_of(cluster.pvcs()) == names_of(cluster.pods()); });
 }
 
 TEST_F(Durability, PodsComeBackAndLostVolumesAreReplaced) {
-  const Cluster cluster = create("durable", kThreeOnClaims);
+  const Cluster cluster = create("durable", kThreeOnPvcs);
   const Writer writer(cluster);
   const std::uint64_t id = cluster.id();
   const auto members = cluster.member_ids();
-  const Names claims = uids_of(cluster.claims());
+  const Names pvcs = uids_of(cluster.pvcs());
 
   for (const std::size_t count : {1, 2, 3}) {
     Names doomed = names_of(cluster.pods());
@@ -44,7 +44,7 @@ TEST_F(Durability, PodsComeBackAndLostVolumesAreReplaced) {
     cluster.wait_until_settled();
     writer.verify();
     EXPECT_EQ(cluster.member_ids(), members);
-    EXPECT_EQ(uids_of(cluster.claims()), claims);
+    EXPECT_EQ(uids_of(cluster.pvcs()), pvcs);
   }
 
   step("A database file is damaged");
@@ -67,7 +67,7 @@ TEST_F(Durability, PodsComeBackAndLostVolumesAreReplaced) {
 }
 
 TEST_F(Durability, MembersJoinThoughTheLeaderHoldsAPeerForUnconnected) {
-  const Cluster cluster = create("one-way", kThreeOnClaims);
+  const Cluster cluster = create("one-way", kThreeOnPvcs);
   const Writer writer(cluster);
   const Object leader = cluster.leader();
   const Object peer = cluster.follower();
@@ -88,8 +88,8 @@ TEST_F(Durability, MembersJoinThoughTheLeaderHoldsAPeerForUnconnected) {
   writer.verify();
 }
 
-TEST_F(Durability, TheLastCopyIsMovedOffAClaimThatIsBeingDeleted) {
-  const Cluster cluster = create("only", "{size: 1, pod: {" + kClaim + "}}");
+TEST_F(Durability, TheLastCopyIsMovedOffAPvcThatIsBeingDeleted) {
+  const Cluster cluster = create("only", "{size: 1, pod: {" + kPvc + "}}");
   const Writer writer(cluster);
   const auto [name, id] = *cluster.member_ids().begin();
   ns.kubectl("delete persistentvolumeclaim --wait=false " + name);
@@ -103,30 +103,30 @@ Outcome evict(const Namespace& ns, const std::string& pod) {
                         R"({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": ")" + pod + R"("}})");
 }
 
-void wait_until_budget_allows(const Cluster& cluster, const std::string& disruptions) {
+void wait_until_pdb_allows(const Cluster& cluster, const std::string& disruptions) {
   eventually("the budget allows " + disruptions, [&] {
-    const Object budget = cluster.ns().get(kube::kBudgets, cluster.name());
-    return budget["status.observedGeneration"] == budget["metadata.generation"] &&
-           budget["status.disruptionsAllowed"] == disruptions;
+    const Object pdb = cluster.ns().get(kube::kPdbs, cluster.name());
+    return pdb["status.observedGeneration"] == pdb["metadata.generation"] &&
+           pdb["status.disruptionsAllowed"] == disruptions;
   });
 }
 
-TEST_F(Guard, LetsOneMemberGoAtATimeAndRespectsOtherBudgets) {
+TEST_F(Guard, LetsOneMemberGoAtATimeAndRespectsOtherPdbs) {
   step("An unowned budget with our name, for our pods only, is taken over");
   ns.kubectl("create poddisruptionbudget guarded --selector app=etcd,etcd_cluster=guarded --max-unavailable 2");
-  const Cluster cluster = create("guarded", kThreeOnClaims);
+  const Cluster cluster = create("guarded", kThreeOnPvcs);
   const Writer writer(cluster);
   cluster.wait_for("QuorumGuarded", "True");
-  const Object budget = ns.get(kube::kBudgets, "guarded");
-  EXPECT_EQ(budget["spec.minAvailable"], "2");
-  EXPECT_EQ(budget["metadata.ownerReferences.0.uid"], cluster.object().uid());
+  const Object pdb = ns.get(kube::kPdbs, "guarded");
+  EXPECT_EQ(pdb["spec.minAvailable"], "2");
+  EXPECT_EQ(pdb["metadata.ownerReferences.0.uid"], cluster.object().uid());
   EXPECT_THAT(each(cluster.pods(), "spec.nodeName"), testing::ElementsAre("node1", "node2", "node3"));
 
   step("The budget guards while the operator is down");
   ns.stop_operator();
   const Names pods = names_of(cluster.pods());
   eventually("the first eviction passes", [&] { return evict(ns, pods[0]).ok; });
-  wait_until_budget_allows(cluster, "0");
+  wait_until_pdb_allows(cluster, "0");
   EXPECT_THAT(evict(ns, pods[1]).errors, HasSubstr("disruption budget"));
   writer.wait_for_writes();
 
@@ -139,16 +139,16 @@ TEST_F(Guard, LetsOneMemberGoAtATimeAndRespectsOtherBudgets) {
   step("Two budgets would make every eviction fail, so ours makes way");
   ns.kubectl("create poddisruptionbudget platform --selector app=etcd --max-unavailable 1");
   cluster.wait_for("QuorumGuarded", "False", "platform");
-  eventually("only the other budget is left", [&] { return names_of(ns.list(kube::kBudgets)) == Names{"platform"}; });
+  eventually("only the other budget is left", [&] { return names_of(ns.list(kube::kPdbs)) == Names{"platform"}; });
   ns.kubectl("delete poddisruptionbudget platform");
-  wait_until_budget_allows(cluster, "1");
+  wait_until_pdb_allows(cluster, "1");
 
   cluster.patch("{quorumGuard: {enabled: false}}");
-  eventually("there is no budget", [&] { return ns.list(kube::kBudgets).empty(); });
+  eventually("there is no budget", [&] { return ns.list(kube::kPdbs).empty(); });
 }
 
 TEST_F(Storage, ExpandsMovesHibernatesAndOutlivesTheCluster) {
-  const Cluster cluster = create("stored", kThreeOnClaims);
+  const Cluster cluster = create("stored", kThreeOnPvcs);
   const Writer writer(cluster);
   const std::uint64_t id = cluster.id();
   const auto reach_spec = [&] {
@@ -160,17 +160,17 @@ TEST_F(Storage, ExpandsMovesHibernatesAndOutlivesTheCluster) {
   const Names processes = cluster.processes();
   cluster.patch("{pod: {persistentVolumeClaimSpec: {resources: {requests: {storage: 2Gi}}}}}");
   eventually("the claims are larger",
-             [&] { return each(cluster.claims(), "status.capacity.storage") == Names(3, "2Gi"); });
+             [&] { return each(cluster.pvcs(), "status.capacity.storage") == Names(3, "2Gi"); });
   reach_spec();
   EXPECT_EQ(cluster.processes(), processes);
 
   cluster.patch("{pod: {persistentVolumeClaimSpec: {storageClassName: fixed}}}");
   reach_spec();
   eventually("all claims are of the new class",
-             [&] { return each(cluster.claims(), "spec.storageClassName") == Names(3, "fixed"); });
+             [&] { return each(cluster.pvcs(), "spec.storageClassName") == Names(3, "fixed"); });
 
   const auto members = cluster.member_ids();
-  const Names claims = uids_of(cluster.claims());
+  const Names pvcs = uids_of(cluster.pvcs());
   cluster.patch("{hibernate: true}");
   cluster.wait_for("Available", "False/Hibernated");
   cluster.wait_until_no_pods();
@@ -182,7 +182,7 @@ TEST_F(Storage, ExpandsMovesHibernatesAndOutlivesTheCluster) {
   const std::string spec = cluster.object()["spec"];
   cluster.remove();
   cluster.wait_until_no_pods();
-  EXPECT_EQ(uids_of(cluster.claims()), claims);
+  EXPECT_EQ(uids_of(cluster.pvcs()), pvcs);
   cluster.apply(spec);
   reach_spec();
   EXPECT_EQ(cluster.member_ids(), members);
@@ -190,7 +190,7 @@ TEST_F(Storage, ExpandsMovesHibernatesAndOutlivesTheCluster) {
   cluster.patch("{volumeRetention: Delete}");
   cluster.wait_until_settled();
   cluster.remove();
-  eventually("the claims are gone", [&] { return cluster.claims().empty(); });
+  eventually("the claims are gone", [&] { return cluster.pvcs().empty(); });
 }
 
 }  // namespace

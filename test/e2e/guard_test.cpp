@@ -71,12 +71,12 @@ class NodesUnderGuard : public OperatorTest {
     std::filesystem::create_directories(home);
     must(replace_file(home / "ca.crt", authority.certificate()));
     must(replace_file(home / "tls.pem", leaf.certificate + leaf.key));
-    Names founders;
-    for (const std::string& other : kNodes) founders.push_back("on-" + other + "=" + peer_of(other));
+    Names initial_members;
+    for (const std::string& other : kNodes) initial_members.push_back("on-" + other + "=" + peer_of(other));
     const Names command{"/usr/local/bin/etcd",
                         "--name=on-" + node,
                         "--data-dir=/etcd/data",
-                        "--initial-cluster=" + join(founders, ","),
+                        "--initial-cluster=" + join(initial_members, ","),
                         "--initial-advertise-peer-urls=" + peer_of(node),
                         "--listen-peer-urls=" + peer_of(node),
                         "--advertise-client-urls=" + url_of(node),
@@ -97,7 +97,7 @@ class NodesUnderGuard : public OperatorTest {
   void stop_member(const std::string& node) const {
     step("etcd stops on " + node);
     std::filesystem::remove(disk_of(node) / "manifests/etcd.yaml");
-    wait_for_budget("2 healthy, 0 to spare");
+    wait_for_pdb("2 healthy, 0 to spare");
   }
 
   [[nodiscard]] etcd::Client client(const std::string& node) const {
@@ -115,11 +115,11 @@ class NodesUnderGuard : public OperatorTest {
     return std::ranges::count(each(guards(), "spec.containers.0.image"), kOperatorImage);
   }
 
-  void wait_for_budget(const std::string& wanted) const {
+  void wait_for_pdb(const std::string& wanted) const {
     eventually("the budget has " + wanted, [&] {
-      const Object budget = ns.get(kube::kBudgets, kGuard);
+      const Object pdb = ns.get(kube::kPdbs, kGuard);
       const std::string state =
-          budget["status.currentHealthy"] + " healthy, " + budget["status.disruptionsAllowed"] + " to spare";
+          pdb["status.currentHealthy"] + " healthy, " + pdb["status.disruptionsAllowed"] + " to spare";
       require(state == wanted, "it has " + state);
       return true;
     });
@@ -147,9 +147,9 @@ TEST_F(NodesUnderGuard, AreDrainedOnlyWhenTheQuorumCanSpareThem) {
   put_secret(ns, "client", {{"tls.crt", leaf.certificate}, {"tls.key", leaf.key}});
   ns.kubectl("create configmap ca --from-file bundle=/dev/stdin", authority.certificate());
   ns.apply(kEarlierGuard);
-  wait_for_budget("3 healthy, 1 to spare");
+  wait_for_pdb("3 healthy, 1 to spare");
   eventually("etcd takes a write", [&] { return must(client("node1").put("kept", "all along")) > 0; });
-  const Names objects = uids_of({ns.get(kDeployments, kGuard), ns.get(kube::kBudgets, kGuard)});
+  const Names objects = uids_of({ns.get(kDeployments, kGuard), ns.get(kube::kPdbs, kGuard)});
 
   step("The guard is taken over at the worst time, while a member is down");
   stop_member("node3");
@@ -169,7 +169,7 @@ TEST_F(NodesUnderGuard, AreDrainedOnlyWhenTheQuorumCanSpareThem) {
     return our_guards() == 3 && ready_guards().size() == 3;
   });
   EXPECT_EQ(each(wait_for_external(ns, "etcd", "QuorumGuarded", "True").items("status.memberDetails"), "node"), kNodes);
-  EXPECT_EQ(uids_of({ns.get(kDeployments, kGuard), ns.get(kube::kBudgets, kGuard)}), objects);
+  EXPECT_EQ(uids_of({ns.get(kDeployments, kGuard), ns.get(kube::kPdbs, kGuard)}), objects);
 
   step("With no operator, and one member stopped, draining either other node waits");
   ns.stop_operator();
@@ -184,9 +184,9 @@ TEST_F(NodesUnderGuard, AreDrainedOnlyWhenTheQuorumCanSpareThem) {
   EXPECT_EQ(each(ready_guards(), "spec.nodeName"), (Names{"node1", "node2"}));
   start_member("node3");
   EXPECT_EQ(waiting.wait(), 0) << waiting.errors();
-  wait_for_budget("2 healthy, 0 to spare");
+  wait_for_pdb("2 healthy, 0 to spare");
   ns.kubectl("uncordon node1");
-  wait_for_budget("3 healthy, 1 to spare");
+  wait_for_pdb("3 healthy, 1 to spare");
 
   step("The guard follows the membership down to one member, whose node can be drained");
   for (const char* node : {"node3", "node2"}) {
@@ -198,7 +198,7 @@ TEST_F(NodesUnderGuard, AreDrainedOnlyWhenTheQuorumCanSpareThem) {
   }
   ns.start_operator();
   eventually("one guard is left", [&] { return each(guards(), "spec.nodeName") == Names{"node1"}; });
-  wait_for_budget("1 healthy, 1 to spare");
+  wait_for_pdb("1 healthy, 1 to spare");
   run(drain("node1") + " --timeout 120s");
   EXPECT_EQ(must(client("node1").range({"kept"})).items.at(0).value, "all along");
 }

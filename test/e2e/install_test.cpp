@@ -129,7 +129,7 @@ TEST_F(Install, AWholeLifeUsesOnlyAMirrorWhichCanBeChanged) {
                      R"( --output jsonpath='{.spec.imagePullSecrets[*].name} {.spec..image}{"\n"}')");
   install_from(mirror);
 
-  const Cluster cluster = create("far", "{size: 3, version: 3.4.23, pod: {" + kClaim + "}}");
+  const Cluster cluster = create("far", "{size: 3, version: 3.4.23, pod: {" + kPvc + "}}");
   Writer before(cluster);
   before.stop();
   apply_backup(ns, "once", "etcdCluster: {name: far}");

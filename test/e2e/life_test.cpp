@@ -45,13 +45,13 @@ void end_life(const Cluster& cluster) {
   cluster.wait_until_no_pods();
   eventually("nothing of it is left", [&] {
     const std::string labels = "etcd_cluster=" + cluster.name();
-    return cluster.ns().list(kube::kServices, labels).empty() && cluster.claims().empty() &&
-           !cluster.ns().get(kube::kBudgets, cluster.name());
+    return cluster.ns().list(kube::kServices, labels).empty() && cluster.pvcs().empty() &&
+           !cluster.ns().get(kube::kPdbs, cluster.name());
   });
 }
 
 // What scripts and certificates made for coreos/etcd-operator rely on.
-void expect_the_original_shape(const Cluster& cluster) {
+void expect_the_legacy_shape(const Cluster& cluster) {
   const Object object = cluster.object();
   EXPECT_EQ(object["status.phase"], "Running");
   EXPECT_EQ(object["status.serviceName"], "life-client");
@@ -74,7 +74,7 @@ TEST_F(Life, FromEtcd34To35UnderRestrictedPodSecurity) {
   install_definitions();
   ns.install_operator();
   const Cluster cluster = create("life", "{size: 3, version: 3.4.23}");
-  expect_the_original_shape(cluster);
+  expect_the_legacy_shape(cluster);
 
   live(cluster);
 
@@ -124,11 +124,11 @@ class DoomedOperator {
 
 TEST_F(Life, WithTheOperatorKilledAtRandomMoments) {
   install_definitions();
-  const DoomedOperator doomed(ns, chosen_seed());
+  const DoomedOperator doomed(ns, chosen_snapshot());
 
-  const Cluster cluster = create("life", "{size: 3, version: 3.4.23, volumeRetention: Delete, pod: {" + kClaim + "}}");
+  const Cluster cluster = create("life", "{size: 3, version: 3.4.23, volumeRetention: Delete, pod: {" + kPvc + "}}");
   live(cluster);
-  eventually("only members have claims", [&] { return names_of(cluster.claims()) == names_of(cluster.pods()); });
+  eventually("only members have claims", [&] { return names_of(cluster.pvcs()) == names_of(cluster.pods()); });
   end_life(cluster);
   step("the operator was killed " + std::to_string(doomed.kills()) + " times");
   EXPECT_GE(doomed.kills(), 10);

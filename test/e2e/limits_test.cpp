@@ -24,7 +24,7 @@ std::string map_of_maps(int keys) {
 
 // Straight to the API server, since kubectl would copy the object into an annotation.
 Cluster post(const Namespace& ns, const std::string& name, const std::string& pod, const std::string& state = "") {
-  const std::string annotations = state.empty() ? "" : std::format(R"("{}":"{}")", api::kRecordAnnotation, state);
+  const std::string annotations = state.empty() ? "" : std::format(R"("{}":"{}")", api::kStateAnnotation, state);
   const std::string object = std::format(
       R"({{"apiVersion":"{}","kind":"EtcdCluster","metadata":{{"name":"{}","annotations":{{{}}}}},"spec":{{"size":1,"pod":{}}}}})",
       api::kApiVersion, name, annotations, pod);

@@ -35,7 +35,7 @@ TEST_F(Maintenance, DefragmentsFreesAFullClusterAndReplacesACorruptLeader) {
       std::format(
           "{{size: 3, version: {}, maintenance: {{defragment: {{minSize: 3Mi}}}}, pod: {{{}, etcdEnv: ["
           "{{name: ETCD_QUOTA_BACKEND_BYTES, value: '16777216'}}, {{name: ETCD_{}CORRUPT_CHECK_TIME, value: 3s}}]}}}}",
-          tested_version(), kClaim, renamed ? "" : "EXPERIMENTAL_"));
+          tested_version(), kPvc, renamed ? "" : "EXPERIMENTAL_"));
   const Writer writer(cluster);
   const Names processes = cluster.processes();
   const Object first_leader = cluster.leader();

@@ -14,7 +14,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 using Manifests = OperatorTest;
-using Upkeep = OperatorTest;
+using Resources = OperatorTest;
 
 // Either kubectl prints the cause, or status and an event do.
 void expect_refused(const Cluster& cluster, const Outcome& sent, const std::string& cause) {
@@ -132,7 +132,7 @@ status:
   EXPECT_NE(copy.id(), Cluster(ns, "notepad").id());
 }
 
-TEST_F(Upkeep, PausesRepairsServicesAndReportsRefusals) {
+TEST_F(Resources, PausesRepairsServicesAndReportsRefusals) {
   step("A quota's refusal shows in status, and the cluster comes once it is lifted");
   ns.kubectl("create quota tight --hard pods=1");
   eventually("the quota holds", [&] { return !ns.get({"v1", "resourcequotas"}, "tight")["status.used"].empty(); });

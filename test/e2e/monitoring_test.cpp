@@ -62,7 +62,7 @@ TEST_F(Monitoring, PrometheusFillsTheDashboardAndSeesAMajorityDie) {
   ns.install_operator("--set 'extraArgs={--backup-store-dir=/tmp}'");
   const Cluster secure(ns, "secure", {"secure-client-tls"});
   secure.apply("{size: 1, TLS: {auto: {}}}");
-  const Cluster plain = create("plain", "{size: 3, pod: {" + kClaim + "}}");
+  const Cluster plain = create("plain", "{size: 3, pod: {" + kPvc + "}}");
   secure.wait_until_settled();
   apply_backup(ns, "always",
                "etcdCluster: {name: secure}, backupPolicy: {continuous: true, backupIntervalInSecond: 3600}");

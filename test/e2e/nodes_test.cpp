@@ -62,32 +62,32 @@ class Nodes : public NamespaceTest {
 
 TEST_F(Nodes, AreDrainedOneAfterAnother) {
   ns.install_operator();
-  create_all({{"claims", "{size: 3, pod: {" + kClaim + "}}"},
+  create_all({{"claims", "{size: 3, pod: {" + kPvc + "}}"},
               {"scratch", "{size: 3}"},
-              {"single-claim", "{size: 1, pod: {" + kClaim + "}}"},
+              {"single-claim", "{size: 1, pod: {" + kPvc + "}}"},
               {"single-scratch", "{size: 1}"}});
-  const Cluster claims(ns, "claims");
-  const auto members = claims.member_ids();
+  const Cluster pvcs(ns, "claims");
+  const auto members = pvcs.member_ids();
 
   // The leader's node is first. Nothing but the budgets holds the next drain back.
   Names order = kNodes;
-  std::iter_swap(order.begin(), std::ranges::find(order, claims.leader()["spec.nodeName"]));
+  std::iter_swap(order.begin(), std::ranges::find(order, pvcs.leader()["spec.nodeName"]));
   for (const std::string& node : order) {
     ns.kubectl("drain " + node + " --delete-emptydir-data --timeout 240s");
     ns.kubectl("uncordon " + node);
   }
   all_settle_with_nothing_lost();
-  EXPECT_EQ(claims.member_ids(), members);
+  EXPECT_EQ(pvcs.member_ids(), members);
 }
 
 TEST_F(Nodes, LosePowerAndTheirNetwork) {
   ns.install_operator(kOnNode1);
-  create_all({{"claims", "{size: 3, pod: {antiAffinity: true, " + kClaim + "}}"},
+  create_all({{"claims", "{size: 3, pod: {antiAffinity: true, " + kPvc + "}}"},
               {"scratch", "{size: 3, pod: {antiAffinity: true}}"},
               {"memory", "{size: 3, pod: {antiAffinity: true, inMemory: {sizeLimit: 512Mi}}}"}});
-  const Cluster claims(ns, "claims");
+  const Cluster pvcs(ns, "claims");
   const Cluster memory(ns, "memory");
-  const auto members = claims.member_ids();
+  const auto members = pvcs.member_ids();
   const etcd::MemberId forgetful = memory.member_ids().at(memory.pod_on("node2").name());
 
   // A member that has its data needs no operator to come back.
@@ -96,28 +96,28 @@ TEST_F(Nodes, LosePowerAndTheirNetwork) {
   all_take_writes();
   sandbox("power-on node2");
   eventually("the member on node2 is back", [&] {
-    const etcd::Target target = claims.target(claims.pod_on("node2"));
-    return must(etcd::Pool().client(target, 2s).status()).member_id == members.at(claims.pod_on("node2").name());
+    const etcd::Target target = pvcs.target(pvcs.pod_on("node2"));
+    return must(etcd::Pool().client(target, 2s).status()).member_id == members.at(pvcs.pod_on("node2").name());
   });
   ns.start_operator();
   all_settle_with_nothing_lost();
-  EXPECT_EQ(claims.member_ids(), members);
+  EXPECT_EQ(pvcs.member_ids(), members);
   EXPECT_THAT(memory.member_ids(), testing::Each(testing::Pair(testing::_, testing::Ne(forgetful))));
 
   // Its pods keep running and writing to their claims, so none of them may be taken for dead.
-  const Object cut_off = claims.pod_on("node3");
+  const Object cut_off = pvcs.pod_on("node3");
   sandbox("unplug node3");
   wait_for_node("node3", "Unknown");
-  claims.wait_for("Degraded", "True/MemberDown", cut_off.name());
+  pvcs.wait_for("Degraded", "True/MemberDown", cut_off.name());
   all_take_writes();
   throughout(5s, "the unreachable pod is left alone", [&] {
     const Object pod = ns.get(kube::kPods, cut_off.name());
     return pod.uid() == cut_off.uid() && !pod.terminating();
   });
-  EXPECT_EQ(claims.object().condition("Available")["status"], "True");
+  EXPECT_EQ(pvcs.object().condition("Available")["status"], "True");
   sandbox("replug node3");
   all_settle_with_nothing_lost();
-  EXPECT_EQ(claims.member_ids(), members);
+  EXPECT_EQ(pvcs.member_ids(), members);
 }
 
 TEST_F(Nodes, TwoAreCutOffAndReturn) {

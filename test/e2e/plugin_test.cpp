@@ -155,7 +155,7 @@ class Plugin : public NamespaceTest {
 TEST_F(Plugin, LooksAfterAClusterWithTlsAndAuth) {
   const Laptop laptop(ns, 1);
   ns.kubectl("create secret generic root --from-literal 'password=s3 $ecret:'");
-  const std::string rest_of_spec = "TLS: {auto: {}}, auth: {rootSecret: root}, pod: {" + kClaim + "}}";
+  const std::string rest_of_spec = "TLS: {auto: {}}, auth: {rootSecret: root}, pod: {" + kPvc + "}}";
   const Cluster cluster =
       create("vault", "{size: 3, version: " + tested_version() + ", " + rest_of_spec, {"vault-client-tls", "root"});
   const std::string dial = "exec 3</dev/tcp/" + cluster.leader()["status.podIP"] + "/2379";

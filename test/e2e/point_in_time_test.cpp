@@ -26,7 +26,7 @@ class PointInTime : public OperatorTest {
   void SetUp() override {
     OperatorTest::SetUp();
     grant_access(ns, minio);
-    source.apply("{size: 1, pod: {" + kClaim + "}}");
+    source.apply("{size: 1, pod: {" + kPvc + "}}");
     apply_backup(ns, "log",
                  "etcdCluster: {name: source}, createBucket: true, backupPolicy: {continuous: true}, " +
                      storage(minio, "vault/source"));
@@ -45,7 +45,7 @@ class PointInTime : public OperatorTest {
 };
 
 TEST_F(PointInTime, ARandomWorkloadIsRestoredAndDamageIsNamed) {
-  Workload workload(source.client(), chosen_seed());
+  Workload workload(source.client(), chosen_snapshot());
   const std::string first_timeline = timeline();
   const std::int64_t first = source.revision();
   workload.run(60);

@@ -100,9 +100,8 @@ TEST_F(Recovery, InMemoryComesBackByItself) {
 TEST_F(Recovery, ManualWaitsForConsentToEachIncident) {
   ns.install_operator();
   ns.kubectl("create secret generic root --from-literal password=open-sesame");
-  const Cluster cluster =
-      create("careful", "{size: 3, TLS: {auto: {}}, auth: {rootSecret: root}, pod: {" + kClaim + "}}",
-             {"careful-client-tls", "root"});
+  const Cluster cluster = create("careful", "{size: 3, TLS: {auto: {}}, auth: {rootSecret: root}, pod: {" + kPvc + "}}",
+                                 {"careful-client-tls", "root"});
   Writer writer(cluster);
   writer.stop();
   writer.verify();
@@ -130,7 +129,7 @@ TEST_F(Recovery, ManualWaitsForConsentToEachIncident) {
   EXPECT_GT(must(cluster.client(cluster.leader()).put("after", "")), parse_integer(asking["status.incident.revision"]));
   EXPECT_EQ(cluster.object()["status.lastRecovery.revision"], asking["status.incident.revision"]);
   EXPECT_EQ(cluster.object()["status.incident"], "");
-  EXPECT_FALSE(ns.get(kube::kClaims, members[2]).terminating());
+  EXPECT_FALSE(ns.get(kube::kPvcs, members[2]).terminating());
 
   step("With nothing left, not even Automatic starts empty, and the old consent is void");
   cluster.patch("{recovery: {policy: Automatic}}");

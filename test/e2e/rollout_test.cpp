@@ -28,11 +28,11 @@ void wait_for_failed_pull(const Cluster& cluster) {
   });
 }
 
-TEST_F(Rollout, OnClaimsGoesOneAtATimeAndStopsAtABadImage) {
+TEST_F(Rollout, OnPvcsGoesOneAtATimeAndStopsAtABadImage) {
   // As OpenShift would assign it.
   const std::string user = std::to_string(1'000'000'000 + (std::random_device()() % 100'000 * 10'000));
   const std::string context = "securityContext: {runAsUser: " + user + ", fsGroup: " + user + "}";
-  const Cluster cluster = create("rolled", "{size: 3, pod: {" + kClaim + ", " + context + "}}");
+  const Cluster cluster = create("rolled", "{size: 3, pod: {" + kPvc + ", " + context + "}}");
   const Writer writer(cluster);
   const auto members = cluster.member_ids();
   const std::string volume = run("sandbox claim-dir " + ns.name() + " " + members.begin()->first);
@@ -66,7 +66,7 @@ TEST_F(Rollout, OnClaimsGoesOneAtATimeAndStopsAtABadImage) {
   EXPECT_EQ(cluster.member_ids(), members);
 }
 
-TEST_F(Rollout, WithoutClaimsASuccessorJoinsFirstIfItCan) {
+TEST_F(Rollout, WithoutPvcsAReplacementJoinsFirstIfItCan) {
   const Cluster cluster = create("rolled", "{size: 3}");
   const Writer writer(cluster);
   const Departures with_room(cluster);
@@ -77,7 +77,7 @@ TEST_F(Rollout, WithoutClaimsASuccessorJoinsFirstIfItCan) {
   writer.verify();
 }
 
-TEST_F(Rollout, AMemberLeavesFirstWhereItsSuccessorHasNoRoom) {
+TEST_F(Rollout, AMemberLeavesFirstWhereItsReplacementHasNoRoom) {
   const Cluster cluster = create("tight", "{size: 3, pod: {antiAffinity: true}}");
   const Writer writer(cluster);
   const Departures departures(cluster);

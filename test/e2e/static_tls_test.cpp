@@ -45,7 +45,7 @@ Leaf with_crlf(const Leaf& leaf) {
 
 Leaf with_blank_line(const Leaf& leaf) { return {leaf.certificate + "\n", leaf.key + "\n"}; }
 
-TEST_F(StaticTls, TheOriginalsWildcardsWorkOnEtcd32) {
+TEST_F(StaticTls, LegacyWildcardsWorkOnEtcd32) {
   step("Secrets that do not exist yet are waited for");
   cluster.apply("{size: 3, version: 3.2.17, tls: {static: {" + secrets + "}}}");
   cluster.wait_for("CertificatesValid", "False/SecretMissing");
@@ -93,7 +93,7 @@ TEST_F(StaticTls, AreCheckedFollowedAndTradedForAuto) {
   put("peer", with_blank_line(ca.issue(peer_names())));
   put("server", with_crlf(server));
   put("etcd-client", ca.issue({}));
-  cluster.apply("{size: 3, pod: {" + kClaim + "}, TLS: {static: {" + secrets + "}}}");
+  cluster.apply("{size: 3, pod: {" + kPvc + "}, TLS: {static: {" + secrets + "}}}");
   cluster.wait_until_settled();
   const Cluster automatic(ns, "given", {.tls_secret = "given-client-tls"});
   const auto by_turns = [this, automatic, given = false]() mutable {

@@ -76,7 +76,7 @@ void expect_keys_kept_private(const Cluster& cluster) {
 TEST_F(AutoTls, ServesItsClientsAndRefusesAllOthers) {
   const Cluster stranger(ns, "stranger", {.tls_secret = "stranger-client-tls"});
   stranger.apply("{size: 1, TLS: {auto: {}}}");
-  const std::string spec = "{size: 3, pod: {" + kClaim + R"(}, TLS: {auto: {extraSANs: [etcd.example.com]}},
+  const std::string spec = "{size: 3, pod: {" + kPvc + R"(}, TLS: {auto: {extraSANs: [etcd.example.com]}},
       service: {type: NodePort}, advertiseClientURLs: ["https://outside.example.com:32379"]})";
   const Cluster cluster = create("secure", spec, {.tls_secret = "secure-client-tls"});
   stranger.wait_until_settled();
@@ -239,7 +239,7 @@ Names cas_trusted(const Cluster& cluster) {
 }
 
 TEST_F(Rotation, OfLeavesAndTheCaAfterASwitchFromPlaintext) {
-  const Cluster plain = create("turning", "{size: 3, pod: {" + kClaim + "}}");
+  const Cluster plain = create("turning", "{size: 3, pod: {" + kPvc + "}}");
   const Cluster cluster(ns, "turning", {.tls_secret = "turning-client-tls"});
   const std::uint64_t id = plain.id();
   // During the switch either may be what a member speaks.

@@ -35,7 +35,7 @@ void expect_settled_on(const Cluster& cluster, int minor) {
 
 // The log of 3.1 is full of entries that 3.6 cannot replay.
 TEST_F(Upgrade, OneEditGoesFromEtcd31To36) {
-  const Cluster cluster = create("old", "{size: 3, version: 3.1.12, pod: {" + kClaim + "}}");
+  const Cluster cluster = create("old", "{size: 3, version: 3.1.12, pod: {" + kPvc + "}}");
   cluster.wait_for("VersionSupported", "False/EndOfLife", "upgrade to " + newest_of(6));
   const Writer writer(cluster);
   const auto members = cluster.member_ids();
@@ -50,7 +50,7 @@ TEST_F(Upgrade, OneEditGoesFromEtcd31To36) {
 TEST_F(Upgrade, From34To37AndBackTo36UnderAWriter) {
   StoreServer minio = start_store();
   grant_access(ns, minio);
-  const Cluster cluster = create("busy", "{size: 3, version: 3.4.23, pod: {" + kClaim + "}}");
+  const Cluster cluster = create("busy", "{size: 3, version: 3.4.23, pod: {" + kPvc + "}}");
   apply_backup(ns, "log",
                "etcdCluster: {name: busy}, createBucket: true, backupPolicy: {continuous: true}, " +
                    storage(minio, "vault/busy"));
@@ -131,7 +131,7 @@ TEST_F(Upgrade, From34To37AndBackTo36WhileIdleWithTlsAndAuth) {
 }
 
 TEST_F(Upgrade, OneMemberGoesFrom36To35AndUpAgain) {
-  const Cluster cluster = create("sole", "{size: 1, version: " + newest_of(6) + ", pod: {" + kClaim + "}}");
+  const Cluster cluster = create("sole", "{size: 1, version: " + newest_of(6) + ", pod: {" + kPvc + "}}");
   const Writer writer(cluster);
   for (const int minor : {5, 6}) {
     cluster.patch("{version: " + newest_of(minor) + "}");

@@ -1,4 +1,4 @@
-add_library(sim STATIC actions.cpp etcd.cpp faults.cpp history.cpp kubernetes.cpp launcher.cpp operator.cpp original.cpp recovery.cpp safety.cpp
+add_library(sim STATIC actions.cpp etcd.cpp faults.cpp history.cpp kubernetes.cpp launcher.cpp operator.cpp legacy.cpp recovery.cpp safety.cpp
                        tls.cpp wish.cpp world.cpp)
 target_include_directories(sim PUBLIC ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(sim PUBLIC plan)

@@ -27,11 +27,11 @@ struct Server {
   World& world;
   Precondition& object;
 
-  Result<> operator()(const plan::SaveRecord& save) const {
+  Result<> operator()(const plan::SaveState& save) const {
     if (!world.object || world.object->uid != object.uid || world.object->version != object.version) {
       return fail(Code::Conflict, "the object has changed");
     }
-    world.object->record = save.record;
+    world.object->state = save.state;
     object.version = ++world.object->version;
     return {};
   }
@@ -41,10 +41,10 @@ struct Server {
     if (world.pod(create.name) != nullptr) return fail(Code::AlreadyExists, "already exists");
     world.pods.push_back({{.name = create.name,
                            .uid = world.new_uid(),
-                           .note = create.note,
-                           .program = create.program,
-                           .orders = create.orders,
-                           .has_claim = create.from.pod.claim.has_value(),
+                           .metadata = create.metadata,
+                           .command = create.command,
+                           .config = create.config,
+                           .has_pvc = create.from.pod.pvc.has_value(),
                            .secrets = create.from.tls.secrets,
                            .created = world.now},
                           object.uid,
@@ -54,27 +54,27 @@ struct Server {
 
   Result<> operator()(const plan::CheckPod& check) const { return admit(check.pod.from); }
 
-  Result<> operator()(const plan::CreateTrial& create) const {
+  Result<> operator()(const plan::CreatePreflightPod& create) const {
     RETURN_IF_ERROR(admit(create.from));
-    if (world.trial) return fail(Code::AlreadyExists, "already exists");
-    world.trial = {.uid = world.new_uid(), .program = create.program, .pod_id = create.from.pod_id()};
+    if (world.preflight) return fail(Code::AlreadyExists, "already exists");
+    world.preflight = {.uid = world.new_uid(), .command = create.command, .pod_id = create.from.pod_id()};
     return {};
   }
 
-  Result<> operator()(const plan::SetOrders& patch) const {
+  Result<> operator()(const plan::SetLauncherConfig& patch) const {
     return change_if_same(world.pod(patch.name), patch.uid, [&](Pod& pod) {
-      pod.orders = patch.orders;
-      ++pod.orders_hash;
-      pod.orders_changed = true;
+      pod.config = patch.config;
+      ++pod.config_hash;
+      pod.config_changed = true;
     });
   }
 
-  Result<> operator()(const plan::SetProgram& patch) const {
+  Result<> operator()(const plan::SetEtcdCommand& patch) const {
     return change_if_same(world.pod(patch.name), patch.uid, [&](Pod& pod) {
-      pod.program = patch.program;
-      pod.orders = patch.orders;
-      ++pod.orders_hash;
-      pod.orders_changed = true;
+      pod.command = patch.command;
+      pod.config = patch.config;
+      ++pod.config_hash;
+      pod.config_changed = true;
     });
   }
 
@@ -84,49 +84,50 @@ struct Server {
 
   Result<> operator()(const plan::MarkPod& mark) const {
     return change_if_same(world.pod(mark.name), mark.uid, [&](Pod& pod) {
-      pod.note = mark.note;
-      world.clusters.front().token = mark.note.token;
+      pod.metadata = mark.metadata;
+      world.clusters.front().token = mark.metadata.token;
     });
   }
 
   Result<> operator()(const plan::DeletePod& deletion) const {
-    if (deletion.name == plan::trial_pod_name(kClusterName)) {
-      return change_if_same(world.trial ? &*world.trial : nullptr, deletion.uid, [&](auto&) { world.trial.reset(); });
+    if (deletion.name == plan::preflight_pod_name(kClusterName)) {
+      return change_if_same(world.preflight ? &*world.preflight : nullptr, deletion.uid,
+                            [&](auto&) { world.preflight.reset(); });
     }
     return change_if_same(world.pod(deletion.name), deletion.uid, [&](Pod& pod) { delete_pod(world, pod); });
   }
 
-  Result<> operator()(const plan::CreateClaim& create) const {
-    if (world.claim(create.name) != nullptr) return fail(Code::AlreadyExists, "already exists");
-    world.claims.push_back({{.name = create.name,
-                             .uid = world.new_uid(),
-                             .note = create.note,
-                             .storage_class = create.policy.storage_class.value_or("standard"),
-                             .bytes = create.policy.bytes},
-                            create.owned ? object.uid : ""});
+  Result<> operator()(const plan::CreatePvc& create) const {
+    if (world.pvc(create.name) != nullptr) return fail(Code::AlreadyExists, "already exists");
+    world.pvcs.push_back({{.name = create.name,
+                           .uid = world.new_uid(),
+                           .metadata = create.metadata,
+                           .storage_class = create.policy.storage_class.value_or("standard"),
+                           .bytes = create.policy.bytes},
+                          create.owned ? object.uid : ""});
     return {};
   }
 
-  Result<> operator()(const plan::UpdateClaim& update) const {
-    return change_if_same(world.claim(update.name), update.uid, [&](Claim& claim) {
-      claim.note = update.note;
-      claim.owner_uid = update.owned ? object.uid : "";
+  Result<> operator()(const plan::UpdatePvc& update) const {
+    return change_if_same(world.pvc(update.name), update.uid, [&](Pvc& pvc) {
+      pvc.metadata = update.metadata;
+      pvc.owner_uid = update.owned ? object.uid : "";
     });
   }
 
-  Result<> operator()(const plan::ExpandClaim& expand) const {
-    return change_if_same(world.claim(expand.name), expand.uid, [&](Claim& claim) { claim.bytes = expand.bytes; });
+  Result<> operator()(const plan::ExpandPvc& expand) const {
+    return change_if_same(world.pvc(expand.name), expand.uid, [&](Pvc& pvc) { pvc.bytes = expand.bytes; });
   }
 
-  Result<> operator()(const plan::ReleaseClaim& release) const {
-    return change_if_same(world.claim(release.name), release.uid, [](Claim& claim) {
-      claim.released = true;
-      claim.owner_uid.clear();
+  Result<> operator()(const plan::ReleasePvc& release) const {
+    return change_if_same(world.pvc(release.name), release.uid, [](Pvc& pvc) {
+      pvc.released = true;
+      pvc.owner_uid.clear();
     });
   }
 
-  Result<> operator()(const plan::DeleteClaim& deletion) const {
-    return change_if_same(world.claim(deletion.name), deletion.uid, [](Claim& claim) { claim.terminating = true; });
+  Result<> operator()(const plan::DeletePvc& deletion) const {
+    return change_if_same(world.pvc(deletion.name), deletion.uid, [](Pvc& pvc) { pvc.terminating = true; });
   }
 
   Result<> operator()(const plan::ApplyService& apply) const {
@@ -137,18 +138,18 @@ struct Server {
     return {};
   }
 
-  Result<> operator()(const plan::ApplyBudget& apply) const {
-    auto& budget = world.budget;
-    if (apply.exists != budget.has_value()) return fail(Code::Conflict, "it has come or gone");
-    if (!budget) budget = Budget{{.name = kClusterName, .uid = world.new_uid()}};
-    budget->in_force = budget->in_force && budget->min_available == apply.min_available;
-    budget->min_available = apply.min_available;
-    budget->owner_uid = object.uid;
+  Result<> operator()(const plan::ApplyPdb& apply) const {
+    auto& pdb = world.pdb;
+    if (apply.exists != pdb.has_value()) return fail(Code::Conflict, "it has come or gone");
+    if (!pdb) pdb = Pdb{{.name = kClusterName, .uid = world.new_uid()}};
+    pdb->in_force = pdb->in_force && pdb->min_available == apply.min_available;
+    pdb->min_available = apply.min_available;
+    pdb->owner_uid = object.uid;
     return {};
   }
 
-  Result<> operator()(const plan::DeleteBudget& deletion) const {
-    return change_if_same(world.budget ? &*world.budget : nullptr, deletion.uid, [&](auto&) { world.budget.reset(); });
+  Result<> operator()(const plan::DeletePdb& deletion) const {
+    return change_if_same(world.pdb ? &*world.pdb : nullptr, deletion.uid, [&](auto&) { world.pdb.reset(); });
   }
 
   Result<> operator()(const plan::SaveAuthority& save) const { return save_authority(world, save, object.uid); }

@@ -79,8 +79,8 @@ void follow_versions(World& world, Cluster& cluster) {
   for (const Peer& peer : cluster.peers) {
     const Pod* pod = world.in_touch(cluster, peer.id);
     if (pod == nullptr) return;
-    lowest = std::min(lowest, pod->launcher->program.version.minor);
-    highest = std::max(highest, pod->launcher->program.version.minor);
+    lowest = std::min(lowest, pod->launcher->command.version.minor);
+    highest = std::max(highest, pod->launcher->command.version.minor);
   }
   if (cluster.downgrade_to == highest && world.due()) {
     world.note("the downgrade is over");
@@ -95,7 +95,7 @@ void follow_versions(World& world, Cluster& cluster) {
 void stamp_databases(World& world, const Cluster& cluster) {
   for (const Peer& peer : cluster.peers) {
     const Pod* pod = world.in_touch(cluster, peer.id);
-    if (pod != nullptr && pod->launcher->program.version.minor >= 6 && pod->disk->storage_minor != cluster.minor &&
+    if (pod != nullptr && pod->launcher->command.version.minor >= 6 && pod->disk->storage_minor != cluster.minor &&
         world.due())
       pod->disk->storage_minor = cluster.minor;
   }
@@ -144,30 +144,31 @@ void catch_up(Disk& disk) {
   if (disk.peers != disk.cluster->peers) disk.peers = disk.cluster->peers;
 }
 
-Result<> found_cluster(World& world, Pod& pod, const api::Grant& grant) {
+Result<> bootstrap_cluster(World& world, Pod& pod, const api::StartToken& start_token) {
   // As in etcd, the token and the list decide every ID.
-  const std::string& token = pod.note->token;
-  Cluster founded{.id = stable_hash(token + grant.initial_cluster),
-                  .token = token,
-                  .object_uid = pod.owner_uid,
-                  .minor = pod.launcher->program.version.minor};
-  for (const std::string& entry : split(grant.initial_cluster, ',')) {
+  const std::string& token = pod.metadata->token;
+  Cluster bootstrapped{.id = stable_hash(token + start_token.initial_cluster),
+                       .token = token,
+                       .object_uid = pod.owner_uid,
+                       .minor = pod.launcher->command.version.minor};
+  for (const std::string& entry : split(start_token.initial_cluster, ',')) {
     const auto parts = split(entry, '=');
-    founded.peers.push_back({stable_hash(token + entry), parts.front(), parts.back()});
+    bootstrapped.peers.push_back({stable_hash(token + entry), parts.front(), parts.back()});
   }
-  if (founded.peer(pod.name) == nullptr) return fail(Code::Invalid, "it is not in the initial cluster");
-  const std::uint64_t id = founded.peer(pod.name)->id;
-  auto cluster = std::ranges::find(world.clusters, founded.id, &Cluster::id);
+  if (bootstrapped.peer(pod.name) == nullptr) return fail(Code::Invalid, "it is not in the initial cluster");
+  const std::uint64_t id = bootstrapped.peer(pod.name)->id;
+  auto cluster = std::ranges::find(world.clusters, bootstrapped.id, &Cluster::id);
   if (cluster == world.clusters.end()) {
-    check_founding(world, grant);
-    if (grant.kind == api::Grant::Kind::Restore) founded.first_revision = world.now.time_since_epoch().count() * 1000;
-    cluster = world.clusters.insert(world.clusters.end(), std::move(founded));
+    check_bootstrap(world, start_token);
+    if (start_token.kind == api::StartToken::Kind::Restore)
+      bootstrapped.first_revision = world.now.time_since_epoch().count() * 1000;
+    cluster = world.clusters.insert(world.clusters.end(), std::move(bootstrapped));
   }
   begin_log(world, pod, *cluster, id);
   return {};
 }
 
-Result<> join_cluster(World& world, Pod& pod, const api::Grant& grant) {
+Result<> join_cluster(World& world, Pod& pod, const api::StartToken& start_token) {
   const auto cluster =
       std::ranges::find_if(world.clusters, [&](const Cluster& each) { return each.peer(pod.name) != nullptr; });
   load_certificates(pod);
@@ -178,12 +179,12 @@ Result<> join_cluster(World& world, Pod& pod, const api::Grant& grant) {
   if (cluster == world.clusters.end() || !world.reachable(pod) || std::ranges::none_of(cluster->peers, answers)) {
     return fail(Code::Unavailable, "no peer knows of this member");
   }
-  const auto entries = split(grant.initial_cluster, ',');
+  const auto entries = split(start_token.initial_cluster, ',');
   const auto is_named = [&](const Peer& peer) { return std::ranges::contains(entries, peer.name + "=" + peer.url); };
   if (entries.size() != cluster->peers.size() || !std::ranges::all_of(cluster->peers, is_named)) {
     return fail(Code::Invalid, "member count is unequal");
   }
-  if (pod.launcher->program.version.minor < cluster->minor || cluster->downgrade_to != 0)
+  if (pod.launcher->command.version.minor < cluster->minor || cluster->downgrade_to != 0)
     return fail(Code::Invalid, "incompatible with the cluster");
   begin_log(world, pod, *cluster, cluster->peer(pod.name)->id);
   return {};
@@ -199,7 +200,7 @@ std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod) {
   plan::EtcdAnswer answer{
       .cluster_id = cluster.id, .member_id = disk.member_id, .leader = in_touch ? cluster.leader : 0};
   answer.revision = Snapshot{&cluster, disk.index}.revision();
-  if (pod.launcher->program.version.minor >= 6) {
+  if (pod.launcher->command.version.minor >= 6) {
     answer.storage_minor = disk.storage_minor;
     answer.downgrade_to = cluster.downgrade_to;
   }
@@ -278,13 +279,13 @@ Result<> call_etcd(World& world, const plan::MoveLeader& move) {
   RETURN_IF_ERROR(via);
   Cluster& cluster = **via;
   const Pod& asked = *world.pod(move.via);
-  if (!api::has(asked.launcher->program.version, api::Feature::MoveLeader))
+  if (!api::has(asked.launcher->command.version, api::Feature::MoveLeader))
     return fail(Code::Unsupported, "unknown method");
   if (asked.disk->member_id != cluster.leader) return fail(Code::NotReady, "not leader");
-  const Pod* successor = world.in_touch(cluster, move.to);
+  const Pod* replacement = world.in_touch(cluster, move.to);
   const Peer* peer = cluster.peer(move.to);
-  if (successor == nullptr || peer == nullptr || peer->learner) return fail(Code::Conflict, "bad leader transferee");
-  catch_up(*successor->disk);
+  if (replacement == nullptr || peer == nullptr || peer->learner) return fail(Code::Conflict, "bad leader transferee");
+  catch_up(*replacement->disk);
   cluster.leader = move.to;
   return {};
 }

@@ -14,11 +14,11 @@ Faults::Faults(World& world, Operator& controller, Wish& wish) : world_(world), 
       {&Faults::change_pod, 30},     {&Faults::change_storage, 15},
       {&Faults::toggle_flaw, 25},    {&Faults::toggle_hibernation, 10},
       {&Faults::toggle_pause, 5},    {&Faults::reapply, 10},
-      {&Faults::lose_record, 6},     {&Faults::restore, 5},
+      {&Faults::lose_state, 6},      {&Faults::restore, 5},
       {&Faults::toggle_drain, 40},   {&Faults::delete_pods, 20},
       {&Faults::end_pod, 6},         {&Faults::kill_container, 12},
       {&Faults::toggle_node, 20},    {&Faults::lose_node, 8},
-      {&Faults::spoil_volume, 15},   {&Faults::delete_claim, 8},
+      {&Faults::spoil_volume, 15},   {&Faults::delete_pvc, 8},
       {&Faults::toggle_crashes, 30}, {&Faults::toggle_timeouts, 30},
       {&Faults::toggle_outage, 12},  {&Faults::toggle_stale_cache, 20},
       {&Faults::change_tls, 10},     {&Faults::change_certificates, 50},
@@ -37,7 +37,7 @@ void Faults::inject_one() {
   const auto kind = world_.dice.pick(kinds_);
   only_drained_ = only_drained_ && kind == &Faults::toggle_drain;
   // A sole member without a claim has two minutes in which to be moved, and any other trouble can use those up.
-  const auto is_racing = [](const Pod& pod) { return pod.evicted && pod.orders.hold; };
+  const auto is_racing = [](const Pod& pod) { return pod.evicted && pod.config.hold; };
   if (!only_drained_ && std::ranges::any_of(world_.pods, is_racing)) world_.mishap();
   (this->*kind)();
 }
@@ -114,7 +114,7 @@ void Faults::change_certificates() {
   const std::string ca = new_ca ? world_.new_uid() : world_.secrets.at(kStaticSecrets[0]).certificate.ca;
   const bool keeps_old_ca = world_.dice.percent(50);
   // The original's pods show a new certificate at once, and never learn its CA. No operator can help that.
-  if (new_ca && std::ranges::any_of(world_.pods, [](const Pod& pod) { return pod.original.has_value(); })) return;
+  if (new_ca && std::ranges::any_of(world_.pods, [](const Pod& pod) { return pod.legacy.has_value(); })) return;
   world_.note("USER: new certificates from CA {}{}", ca, keeps_old_ca ? ", beside the old" : " alone");
   world_.trust_was_upset = world_.trust_was_upset || new_ca;
   write_static_secrets(world_, ca, keeps_old_ca);
@@ -145,23 +145,23 @@ void Faults::reapply() {
   world_.note("USER: deletes the EtcdCluster{}", orphan ? ", leaving orphans" : "");
   world_.mishap();
   world_.object.reset();
-  world_.trial.reset();
+  world_.preflight.reset();
   if (orphan) {
     for (Pod& pod : world_.pods) pod.owner_uid.clear();
-    for (Claim& claim : world_.claims) claim.owner_uid.clear();
+    for (Pvc& pvc : world_.pvcs) pvc.owner_uid.clear();
     for (Service& service : world_.services) service.owner_uid.clear();
     for (auto& [name, secret] : world_.secrets) secret.owner_uid.clear();
     if (world_.authority) world_.authority->owner_uid.clear();
-    if (world_.budget) world_.budget->owner_uid.clear();
+    if (world_.pdb) world_.pdb->owner_uid.clear();
   }
   if (world_.dice.percent(60)) edit();
 }
 
-void Faults::lose_record() {
+void Faults::lose_state() {
   if (!world_.object) return;
   world_.note("USER: replaces the EtcdCluster, which drops its annotations");
   world_.mishap();
-  world_.object->record.reset();
+  world_.object->state.reset();
   world_.object->restore.reset();
   ++world_.object->version;
 }
@@ -190,8 +190,8 @@ void Faults::press_drain() {
   const auto node = world_.nodes.find(pod.node);
   const bool picks_on_all = std::ranges::none_of(world_.nodes, is_cordoned);
   if (node == world_.nodes.end() || !(is_cordoned(*node) || picks_on_all) || !evict(world_, pod)) return;
-  const bool is_sole = !pod.has_claim && (pod.orders.hold || world_.budget.value_or(Budget()).min_available == 0);
-  const bool is_held = pod.launcher && pod.launcher->orders.hold && pod.launcher->published;
+  const bool is_sole = !pod.has_pvc && (pod.config.hold || world_.pdb.value_or(Pdb()).min_available == 0);
+  const bool is_held = pod.launcher && pod.launcher->config.hold && pod.launcher->published;
   if (is_sole && (!only_drained_ || picks_on_all || !is_held)) world_.mishap();
 }
 
@@ -245,10 +245,10 @@ void Faults::lose_node() {
   world_.mishap();
   kill_processes_on(name);
   for (Pod& pod : world_.pods) {
-    if (pod.node == name && !pod.has_claim) *pod.disk = {};
+    if (pod.node == name && !pod.has_pvc) *pod.disk = {};
   }
-  for (Claim& claim : world_.claims) {
-    if (claim.node == name) *claim.disk = {};
+  for (Pvc& pvc : world_.pvcs) {
+    if (pvc.node == name) *pvc.disk = {};
   }
   world_.nodes.erase(name);
   world_.nodes[world_.new_uid()];
@@ -264,17 +264,17 @@ void Faults::spoil_volume() {
     strike(*pod, "its database is damaged");
     pod->disk->damaged = true;
   } else {
-    *pod->disk = {.foreign = pod->has_claim && pod->disk->cluster != nullptr && world_.dice.percent(20)};
+    *pod->disk = {.foreign = pod->has_pvc && pod->disk->cluster != nullptr && world_.dice.percent(20)};
     strike(*pod, pod->disk->foreign ? "its volume is swapped for another's" : "its volume is wiped");
   }
 }
 
-void Faults::delete_claim() {
-  if (world_.claims.empty()) return;
-  Claim& claim = world_.dice.pick(world_.claims);
-  world_.note("FAULT: claim {} is deleted", claim.name);
+void Faults::delete_pvc() {
+  if (world_.pvcs.empty()) return;
+  Pvc& pvc = world_.dice.pick(world_.pvcs);
+  world_.note("FAULT: claim {} is deleted", pvc.name);
   world_.mishap();
-  claim.terminating = true;
+  pvc.terminating = true;
 }
 
 void Faults::destroy_majority() {
@@ -284,7 +284,7 @@ void Faults::destroy_majority() {
     if (!pod.in_api || victims-- <= 0) continue;
     strike(pod, "deleted with its data");
     delete_pod(world_, pod);
-    if (Claim* claim = world_.claim(pod.name)) claim->terminating = true;
+    if (Pvc* pvc = world_.pvc(pod.name)) pvc->terminating = true;
   }
 }
 

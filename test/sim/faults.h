@@ -43,7 +43,7 @@ class Faults {
   void toggle_hibernation();
   void toggle_pause();
   void reapply();
-  void lose_record();
+  void lose_state();
   void restore();
 
   void toggle_drain();
@@ -53,7 +53,7 @@ class Faults {
   void toggle_node();
   void lose_node();
   void spoil_volume();
-  void delete_claim();
+  void delete_pvc();
   void toggle_store();
 
   void toggle_crashes();

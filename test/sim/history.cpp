@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "sim/faults.h"
-#include "sim/original.h"
+#include "sim/legacy.h"
 #include "sim/tls.h"
 
 namespace etcdop::sim {
@@ -13,7 +13,7 @@ namespace {
 
 // Several of the planner's longest waits, each of which is five minutes.
 constexpr Duration kTimeToConverge = 2h;
-constexpr int kPassesToConverge = 1500;
+constexpr int kReconcilesToConverge = 1500;
 
 class History {
  public:
@@ -26,10 +26,10 @@ class History {
     operator_.stores_as_text = world_.dice.percent(1);
   }
 
-  Outcome run(bool from_original) {
-    from_original ? lay_out_original(world_, wish_) : apply(world_, wish_);
+  Outcome run(bool from_legacy) {
+    from_legacy ? lay_out_legacy_cluster(world_, wish_) : apply(world_, wish_);
     if (world_.dice.percent(75)) {
-      if (from_original) adopt_in_peace();
+      if (from_legacy) adopt_in_peace();
       converge();
       if (wish_.tls == Wish::Tls::Auto) approach_rotation();
     }
@@ -55,8 +55,8 @@ class History {
       world_.mishap();
     };
     interrupt_ = [&] {
-      const auto& record = world_.object->record;
-      const bool recovering = record->incident || (record->origin && !record->origin->served);
+      const auto& state = world_.object->state;
+      const bool recovering = state->incident || (state->origin && !state->origin->served);
       if (recovering && outcome_.steps_of_recovery++ == at) {
         what == Interruption::OperatorKilled ? operator_.crash(/*in_new_pod=*/true) : bring_back();
       }
@@ -65,10 +65,10 @@ class History {
       faults_.destroy_majority();
     } else {
       faults_.unplug_majority();
-      const auto has_served = [&] { return world_.object->record->origin && world_.object->record->origin->served; };
+      const auto has_served = [&] { return world_.object->state->origin && world_.object->state->origin->served; };
       for (const Time until = world_.now + 20min; is_sound() && world_.now < until && !has_served();) {
         const bool moved = let_world_settle();
-        world_.now += pass() || moved ? 1s : 60s;
+        world_.now += reconcile() || moved ? 1s : 60s;
       }
       bring_back();
     }
@@ -79,7 +79,7 @@ class History {
 
  private:
   Outcome conclude() {
-    outcome_.recovered = world_.object && world_.object->record && world_.object->record->origin;
+    outcome_.recovered = world_.object && world_.object->state && world_.object->state->origin;
     outcome_.violation = world_.violation;
     outcome_.steps = join(world_.trace, "\n");
     return outcome_;
@@ -89,9 +89,9 @@ class History {
   // Then time must not jump, since a pod that holds on needs to hear from the operator.
   [[nodiscard]] bool is_deleting() const { return std::ranges::any_of(world_.pods, &Pod::terminating); }
 
-  bool pass() {
-    ++outcome_.passes;
-    return operator_.pass();
+  bool reconcile() {
+    ++outcome_.reconciles;
+    return operator_.reconcile();
   }
 
   void meanwhile() {
@@ -103,13 +103,13 @@ class History {
   }
 
   void adopt_in_peace() {
-    const std::vector<std::string> before = running_originals(world_);
+    const std::vector<std::string> before = running_legacy_pods(world_);
     for (int rounds = 0; rounds < 200 && is_sound(); ++rounds) {
       const bool moved = let_world_settle();
-      if (!pass() && !moved && reason_of("Progressing") == "Settled") break;
+      if (!reconcile() && !moved && reason_of("Progressing") == "Settled") break;
       world_.now += 10s;
     }
-    if (running_originals(world_) != before) world_.violate("rule 7: adoption restarts a member");
+    if (running_legacy_pods(world_) != before) world_.violate("rule 7: adoption restarts a member");
     if (reason_of("Progressing") != "Settled") world_.violate("rule 8: an adopted cluster does not come to rest");
   }
 
@@ -134,7 +134,7 @@ class History {
         faults_.press_drain();
         world_.step();
       }
-      idle = !pass();
+      idle = !reconcile();
       if (idle) world_.step();
       idle = idle && !world_.busy;
 
@@ -169,7 +169,7 @@ class History {
       return peer != nullptr && world_.process_of(*cluster, peer->id) != nullptr;
     };
     // Shut out, the operator cannot learn that a member of its record is no voter.
-    auto recorded = world_.object->record->members | std::views::filter([](const plan::Member& member) {
+    auto recorded = world_.object->state->members | std::views::filter([](const plan::Member& member) {
                       return member.stage != plan::Member::Stage::Joining;
                     });
     if (std::ranges::all_of(cluster->peers, runs) && std::ranges::all_of(recorded, runs)) return false;
@@ -189,7 +189,7 @@ class History {
   }
 
   // Does what the status asks of the user, if that is called for, and tells whether there was anything.
-  bool follow_advice(Duration waited) {
+  bool follow_maintenance(Duration waited) {
     if (approve_adoption(world_)) return true;
     const api::Condition* progress = api::find_condition(world_.object->status.conditions, "Progressing");
     const bool backup_is_newer = progress != nullptr && progress->message.contains("a spec.version of at least");
@@ -202,7 +202,7 @@ class History {
     }
     if (waited > 20min && insist_on_version()) return true;
     // A pod whose claim is being deleted is kept running, and its data can be moved only with the others awake.
-    if (wish_.hibernate && waited > 10min && std::ranges::any_of(world_.claims, &Claim::terminating)) {
+    if (wish_.hibernate && waited > 10min && std::ranges::any_of(world_.pvcs, &Pvc::terminating)) {
       wish_.hibernate = false;
       apply(world_, wish_);
       return true;
@@ -238,14 +238,14 @@ class History {
   void converge() {
     const Time start = world_.now;
     Duration pause = 1s;
-    for (int passes = 0; is_sound(); ++passes) {
+    for (int reconciles = 0; is_sound(); ++reconciles) {
       const bool moved = let_world_settle();
-      const bool acted = pass();
-      if (passes > kPassesToConverge || world_.now - start > kTimeToConverge) {
+      const bool acted = reconcile();
+      if (reconciles > kReconcilesToConverge || world_.now - start > kTimeToConverge) {
         world_.violate(std::format("rule 8: no convergence ({}, {}): {}", reason_of("Available"),
                                    reason_of("Progressing"), shortfall(world_, wish_)));
       }
-      if (!acted && follow_advice(world_.now - start)) continue;
+      if (!acted && follow_maintenance(world_.now - start)) continue;
       if (!acted && reason_of("Progressing") == (wish_.hibernate ? "Hibernated" : "Settled") && !world_.busy &&
           !is_deleting()) {
         const std::string wrong = shortfall(world_, wish_);
@@ -274,7 +274,7 @@ class History {
     if (!is_sound()) return;
     // Under `TLS.auto` the clock alone brings work.
     if (wish_.tls != Wish::Tls::Auto) world_.now += 1h;
-    if (pass()) world_.violate("rules 7 and 8: a new operator does not leave the cluster alone");
+    if (reconcile()) world_.violate("rules 7 and 8: a new operator does not leave the cluster alone");
   }
 
   World world_;
@@ -293,7 +293,7 @@ Outcome run_recovery(std::uint64_t seed, Interruption what, int at, bool tracing
 }
 
 Outcome run_history(std::uint64_t seed, std::optional<plan::Safeguard> switched_off, bool tracing) {
-  return History(seed, switched_off, tracing).run(starts_from_original(seed));
+  return History(seed, switched_off, tracing).run(starts_from_legacy(seed));
 }
 
 }  // namespace etcdop::sim

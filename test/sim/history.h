@@ -13,7 +13,7 @@ namespace etcdop::sim {
 struct Outcome {
   std::string violation;  // empty if every rule held
   std::string steps;      // a line each, if they were asked for
-  int passes = 0;
+  int reconciles = 0;
   bool needed_restore = false;  // the faults destroyed a majority's data
   bool recovered = false;       // from a survivor or a backup
   int steps_of_recovery = 0;
@@ -27,7 +27,7 @@ Outcome run_recovery(std::uint64_t seed, Interruption what, int at, bool tracing
 
 // From this seed on, every fourth history starts from a cluster that coreos/etcd-operator has made.
 inline constexpr std::uint64_t kFirstAdoption = 1'000'000;
-constexpr bool starts_from_original(std::uint64_t seed) { return seed >= kFirstAdoption && seed % 4 == 0; }
+constexpr bool starts_from_legacy(std::uint64_t seed) { return seed >= kFirstAdoption && seed % 4 == 0; }
 
 Outcome run_history(std::uint64_t seed, std::optional<plan::Safeguard> switched_off = {}, bool tracing = false);
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "sim/launcher.h"
-#include "sim/original.h"
+#include "sim/legacy.h"
 #include "sim/safety.h"
 #include "sim/tls.h"
 
@@ -17,14 +17,14 @@ constexpr Duration kTolerationOfLostNode = 300s;
 bool keeps_apart(const Pod& pod) { return pod.from.pod.json.contains("antiAffinity"); }
 
 // The emptiest node that will do, or why there is none.
-Result<std::string> choose_node(World& world, const Pod& pod, const Claim* claim) {
+Result<std::string> choose_node(World& world, const Pod& pod, const Pvc* pvc) {
   if (pod.from.pod.json.contains(kNoSuchNode)) return fail(Code::NotReady, "no node matches the selector");
-  if (pod.has_claim && (claim == nullptr || claim->terminating)) return fail(Code::NotReady, "its claim is missing");
+  if (pod.has_pvc && (pvc == nullptr || pvc->terminating)) return fail(Code::NotReady, "its claim is missing");
   Result<std::string> best = fail(Code::NotReady, "no node is available");
   int fewest = INT32_MAX;
   for (const auto& [name, node] : world.nodes) {
     if (node.cordoned || node.state != Node::State::Up) continue;
-    if (claim != nullptr && !claim->node.empty() && claim->node != name) continue;
+    if (pvc != nullptr && !pvc->node.empty() && pvc->node != name) continue;
     int neighbours = 0;
     bool repelled = false;
     for (const Pod& other : world.pods) {
@@ -42,10 +42,10 @@ Result<std::string> choose_node(World& world, const Pod& pod, const Claim* claim
 }
 
 void schedule(World& world, Pod& pod) {
-  Claim* claim = pod.has_claim ? world.claim(pod.name) : nullptr;
-  const auto node = choose_node(world, pod, claim);
-  const bool tied = claim != nullptr && !claim->node.empty();
-  if (!tied || (world.nodes.contains(claim->node) && world.nodes.at(claim->node).state == Node::State::Up)) {
+  Pvc* pvc = pod.has_pvc ? world.pvc(pod.name) : nullptr;
+  const auto node = choose_node(world, pod, pvc);
+  const bool tied = pvc != nullptr && !pvc->node.empty();
+  if (!tied || (world.nodes.contains(pvc->node) && world.nodes.at(pvc->node).state == Node::State::Up)) {
     pod.stranded_since.reset();
   } else if (!pod.stranded_since) {
     pod.stranded_since = world.now;
@@ -56,22 +56,22 @@ void schedule(World& world, Pod& pod) {
   world.note("pod {} is scheduled: {}", pod.name, node.value_or(pod.problem));
   if (!node) return;
   pod.node = *node;
-  pod.disk = claim != nullptr ? claim->disk : std::make_shared<Disk>();
-  if (claim == nullptr) return;
-  claim->bound = true;
-  if (claim->storage_class == kLocalClass) claim->node = *node;
+  pod.disk = pvc != nullptr ? pvc->disk : std::make_shared<Disk>();
+  if (pvc == nullptr) return;
+  pvc->bound = true;
+  if (pvc->storage_class == kLocalClass) pvc->node = *node;
 }
 
 void start_container(World& world, Pod& pod) {
-  const bool missing = pod.program.image.contains(kMissingImage);
+  const bool missing = pod.command.image.contains(kMissingImage);
   if ((missing && !pod.problem.empty()) || !world.due()) return;
   if (pod.ip.empty()) pod.ip = "ip-" + pod.uid;
   pod.problem = missing ? "ErrImagePull" : "";
   if (missing) return;
-  pod.launcher = Launcher{.program = pod.program, .orders = pod.orders};
-  pod.launcher->report = {
-      .pod_uid = pod.uid, .image = pod.program.image, .version = pod.program.version, .orders_hash = pod.orders_hash};
-  if (pod.orders.inherited) inherit(*pod.disk);
+  pod.launcher = Launcher{.command = pod.command, .config = pod.config};
+  pod.launcher->launcher_status = {
+      .pod_uid = pod.uid, .image = pod.command.image, .version = pod.command.version, .config_hash = pod.config_hash};
+  if (pod.config.inherited) inherit(*pod.disk);
   // It answers only once it has looked at the volume.
   look_at_volume(world, pod);
 }
@@ -90,31 +90,31 @@ void stop_container(World& world, Pod& pod) {
 }
 
 // The kubelet can miss a change, and then makes up for it within a minute.
-void project_orders(World& world, Pod& pod) {
+void project_config(World& world, Pod& pod) {
   Launcher& launcher = *pod.launcher;
-  const bool overdue = launcher.report.orders_hash != pod.orders_hash && world.now - pod.orders.sent >= 60s;
-  if ((!pod.orders_changed && !overdue) || !world.due()) return;
-  pod.orders_changed = false;
+  const bool overdue = launcher.launcher_status.config_hash != pod.config_hash && world.now - pod.config.sent >= 60s;
+  if ((!pod.config_changed && !overdue) || !world.due()) return;
+  pod.config_changed = false;
   if (!overdue && world.pace < 100 && world.dice.percent(5)) {
     world.note("FAULT: the kubelet misses the orders of {}", pod.name);
     return;
   }
-  launcher.orders = pod.orders;
-  launcher.report.orders_hash = pod.orders_hash;
+  launcher.config = pod.config;
+  launcher.launcher_status.config_hash = pod.config_hash;
 }
 
 void run_kubelet(World& world, Pod& pod) {
   pod.stranded_since.reset();
-  if (pod.original) return run_original_kubelet(world, pod);
+  if (pod.legacy) return run_legacy_kubelet(world, pod);
   const bool mounted = refresh_mounts(world, pod);
-  if (pod.launcher && !pod.terminating) project_orders(world, pod);
+  if (pod.launcher && !pod.terminating) project_config(world, pod);
   if (pod.launcher &&
-      (pod.terminating || pod.launcher->terminated || pod.launcher->program.image != pod.program.image)) {
+      (pod.terminating || pod.launcher->terminated || pod.launcher->command.image != pod.command.image)) {
     stop_container(world, pod);
   } else if (mounted && !pod.launcher && !pod.terminating && !pod.finished) {
     start_container(world, pod);
   }
-  const bool serving = pod.launcher && pod.launcher->report.serving;
+  const bool serving = pod.launcher && pod.launcher->launcher_status.serving;
   if (pod.ready != serving && world.due()) {
     pod.ready = serving;
     world.note("pod {} is {}", pod.name, serving ? "Ready" : "not Ready");
@@ -152,34 +152,35 @@ bool is_gone(World& world, const Pod& pod) {
 }
 
 // A claim is protected for as long as a scheduled pod uses it.
-bool is_gone(World& world, const Claim& claim) {
-  if (!claim.terminating) return false;
-  const Pod* user = world.pod(claim.name);
+bool is_gone(World& world, const Pvc& pvc) {
+  if (!pvc.terminating) return false;
+  const Pod* user = world.pod(pvc.name);
   if ((user != nullptr && !user->node.empty()) || !world.due()) return false;
-  world.note("claim {} is gone", claim.name);
+  world.note("claim {} is gone", pvc.name);
   return true;
 }
 
-void step_trial(World& world, plan::Trial& trial) {
-  if (trial.passed || !trial.problem.empty() || !world.due()) return;
-  trial.passed = !trial.program.image.contains(kMissingImage) && !trial.program.image.contains(kCrashingImage);
-  if (!trial.passed) trial.problem = "it does not start";
+void step_preflight(World& world, plan::PreflightPod& preflight) {
+  if (preflight.passed || !preflight.problem.empty() || !world.due()) return;
+  preflight.passed =
+      !preflight.command.image.contains(kMissingImage) && !preflight.command.image.contains(kCrashingImage);
+  if (!preflight.passed) preflight.problem = "it does not start";
 }
 
-void step_budget(World& world, Budget& budget) {
+void step_pdb(World& world, Pdb& pdb) {
   const auto is_pending = [&](const std::string& name) {
     const Pod* pod = world.pod(name);
     return pod != nullptr && pod->evicted && !pod->terminating;
   };
   const int healthy = ready_pods(world);
-  const int allowed = std::max(healthy - budget.min_available, 0);
-  const bool current = budget.in_force && budget.healthy == healthy && budget.allowed == allowed &&
-                       std::ranges::all_of(budget.disrupted_pods, is_pending);
+  const int allowed = std::max(healthy - pdb.min_available, 0);
+  const bool current = pdb.in_force && pdb.healthy == healthy && pdb.allowed == allowed &&
+                       std::ranges::all_of(pdb.disrupted_pods, is_pending);
   if (current || !world.due()) return;
-  budget.in_force = true;
-  budget.healthy = healthy;
-  budget.allowed = allowed;
-  std::erase_if(budget.disrupted_pods, std::not_fn(is_pending));
+  pdb.in_force = true;
+  pdb.healthy = healthy;
+  pdb.allowed = allowed;
+  std::erase_if(pdb.disrupted_pods, std::not_fn(is_pending));
 }
 
 void collect_garbage(World& world) {
@@ -191,11 +192,11 @@ void collect_garbage(World& world) {
     world.mishap();
     delete_pod(world, pod);
   }
-  for (Claim& claim : world.claims) claim.terminating = claim.terminating || is_due(claim.owner_uid);
+  for (Pvc& pvc : world.pvcs) pvc.terminating = pvc.terminating || is_due(pvc.owner_uid);
   std::erase_if(world.services, [&](const Service& service) { return is_due(service.owner_uid); });
   std::erase_if(world.secrets, [&](const auto& entry) { return is_due(entry.second.owner_uid); });
   if (world.authority && is_due(world.authority->owner_uid)) world.authority.reset();
-  if (world.budget && is_due(world.budget->owner_uid)) world.budget.reset();
+  if (world.pdb && is_due(world.pdb->owner_uid)) world.pdb.reset();
 }
 
 }  // namespace
@@ -204,9 +205,9 @@ void step_kubernetes(World& world) {
   collect_garbage(world);
   for (Pod& pod : world.pods) step_pod(world, pod);
   world.pods.remove_if([&](const Pod& pod) { return is_gone(world, pod); });
-  world.claims.remove_if([&](const Claim& claim) { return is_gone(world, claim); });
-  if (world.trial) step_trial(world, *world.trial);
-  if (world.budget) step_budget(world, *world.budget);
+  world.pvcs.remove_if([&](const Pvc& pvc) { return is_gone(world, pvc); });
+  if (world.preflight) step_preflight(world, *world.preflight);
+  if (world.pdb) step_pdb(world, *world.pdb);
 }
 
 int ready_pods(const World& world) {
@@ -216,25 +217,24 @@ int ready_pods(const World& world) {
 
 void delete_pod(World& world, Pod& pod) {
   if (std::exchange(pod.terminating, true)) return;
-  pod.grace_ends = world.now + (pod.has_claim ? 30s : 120s);
+  pod.grace_ends = world.now + (pod.has_pvc ? 30s : 120s);
 }
 
 bool evict(World& world, Pod& pod) {
   if (!pod.in_api || pod.terminating || pod.evicted) return false;
   const bool pending = pod.ip.empty() || pod.finished;
-  auto& budget = world.budget;
+  auto& pdb = world.pdb;
   // The default policy, IfHealthyBudget, lets a pod that is not Ready go without using up the budget.
-  const bool free =
-      !budget || pending || (!pod.ready && budget->min_available > 0 && budget->healthy >= budget->min_available);
-  if (!free && (!budget->in_force || budget->allowed == 0)) return false;
+  const bool free = !pdb || pending || (!pod.ready && pdb->min_available > 0 && pdb->healthy >= pdb->min_available);
+  if (!free && (!pdb->in_force || pdb->allowed == 0)) return false;
   world.note("FAULT: pod {} is evicted", pod.name);
   check_eviction(world, pod);
   pod.evicted = true;
   if (free) {
     delete_pod(world, pod);
   } else {
-    --budget->allowed;
-    budget->disrupted_pods.push_back(pod.name);
+    --pdb->allowed;
+    pdb->disrupted_pods.push_back(pod.name);
   }
   return true;
 }

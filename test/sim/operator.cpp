@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plan/adoption/original.h"
+#include "plan/legacy/members.h"
 #include "sim/etcd.h"
 #include "sim/tls.h"
 
@@ -15,45 +15,44 @@ void Operator::read_object(plan::Observed& observed) {
   observed.uid = object.uid;
   observed.spec = object.spec;
   observed.findings = object.findings;
-  observed.record = object.record;
+  observed.state = object.state;
   observed.cluster_id_in_status = object.status.cluster_id;
   observed.restore = object.restore;
   observed.approval = object.approval;
   object_ = {object.uid, object.version};
-  if (!stores_as_text || !object.record) return;
-  const auto decoded = plan::decode_record(plan::encode(*object.record));
-  if (!decoded || *decoded != *object.record) world_.violate("the record does not survive being stored");
+  if (!stores_as_text || !object.state) return;
+  const auto decoded = plan::decode_cluster_state(plan::encode(*object.state));
+  if (!decoded || *decoded != *object.state) world_.violate("the record does not survive being stored");
 }
 
-void Operator::read_budget(plan::Observed& observed) const {
-  observed.budgets.clear();
-  if (world_.budget)
-    observed.budgets.emplace_back(*world_.budget).owner = owner_of(world_.budget->owner_uid, observed.uid);
+void Operator::read_pdb(plan::Observed& observed) const {
+  observed.pdbs.clear();
+  if (world_.pdb) observed.pdbs.emplace_back(*world_.pdb).owner = owner_of(world_.pdb->owner_uid, observed.uid);
 }
 
 void Operator::read_pods(plan::Observed& observed) const {
   observed.pods.clear();
-  observed.claims.clear();
+  observed.pvcs.clear();
   observed.services.clear();
   observed.pods.reserve(world_.pods.size());
-  observed.claims.reserve(world_.claims.size());
+  observed.pvcs.reserve(world_.pvcs.size());
   for (const Pod& pod : world_.pods) {
     if (pod.in_api) observed.pods.emplace_back(pod).owner = owner_of(pod.owner_uid, observed.uid);
   }
-  for (const Claim& claim : world_.claims) {
-    if (!claim.released) observed.claims.emplace_back(claim).owner = owner_of(claim.owner_uid, observed.uid);
+  for (const Pvc& pvc : world_.pvcs) {
+    if (!pvc.released) observed.pvcs.emplace_back(pvc).owner = owner_of(pvc.owner_uid, observed.uid);
   }
   for (const Service& service : world_.services) {
     observed.services.push_back({service.shape, owner_of(service.owner_uid, observed.uid)});
   }
-  observed.trial = world_.trial;
+  observed.preflight = world_.preflight;
 }
 
 // It keeps its last few certificates until it restarts, and shows the newest that the pod has been told to trust.
 bool Operator::is_admitted(const plan::Pod& seen, const Pod& pod) const {
   const auto identity = std::ranges::find_if(identities_, [&](const Certificate& each) {
-    const std::vector<std::string>& trust = seen.orders.tls.client_trust;
-    return world_.now < each.expiry && (std::ranges::contains(trust, each.ca) || (seen.original && trust.empty()));
+    const std::vector<std::string>& trust = seen.config.tls.client_trust;
+    return world_.now < each.expiry && (std::ranges::contains(trust, each.ca) || (seen.legacy && trust.empty()));
   });
   return admits_client(world_, pod, identity != identities_.end() ? *identity : Certificate());
 }
@@ -72,31 +71,31 @@ void Operator::probe(plan::Observed& observed) {
     if (identities_.size() > 4) identities_.pop_back();
   }
   observed.entropy = world_.dice.next();
-  salvager_.inform(observed);
+  task_runner_.inform(observed);
   for (plan::Pod& seen : observed.pods) {
     const auto pod = std::ranges::find(world_.pods, seen.uid, &Pod::uid);
 
     const bool is_former =
         seen.terminating &&
-        (!observed.record || !std::ranges::contains(observed.record->members, seen.name, &plan::Member::name));
+        (!observed.state || !std::ranges::contains(observed.state->members, seen.name, &plan::Member::name));
     if (seen.ip.empty() || is_former || pod == world_.pods.end() || !pod->launcher || !world_.reachable(*pod)) continue;
-    if (seen.original) {
-      if (observed.record && can_ask_etcd(seen, *pod)) seen.etcd = ask_etcd(world_, *pod);
-      seen.report = plan::stand_in_report(seen);
-      premises_.heard_all_launchers &= seen.report.has_value();
+    if (seen.legacy) {
+      if (observed.state && can_ask_etcd(seen, *pod)) seen.etcd = ask_etcd(world_, *pod);
+      seen.launcher_status = plan::stand_in_status(seen);
+      premises_.heard_all_launchers &= seen.launcher_status.has_value();
       continue;
     }
     if (!world_.dice.percent(handicaps.timeout_percent / 4)) {
       pod->launcher->last_asked = world_.now;
-      seen.report = pod->launcher->report;
+      seen.launcher_status = pod->launcher->launcher_status;
     } else {
       premises_.heard_all_launchers = false;
     }
-    if (seen.report && seen.report->answering && can_ask_etcd(seen, *pod)) {
+    if (seen.launcher_status && seen.launcher_status->answering && can_ask_etcd(seen, *pod)) {
       seen.etcd = ask_etcd(world_, *pod);
     }
   }
-  premises_.hibernating = observed.spec.hibernate || (observed.record && observed.record->spec.hibernate);
+  premises_.hibernating = observed.spec.hibernate || (observed.state && observed.state->spec.hibernate);
 }
 
 void Operator::fill_cache() {
@@ -104,7 +103,7 @@ void Operator::fill_cache() {
   const Precondition in_use = object_;
   cache_.emplace();
   read_object(*cache_);
-  read_budget(*cache_);
+  read_pdb(*cache_);
   read_pods(*cache_);
   cached_object_ = std::exchange(object_, in_use);
 }
@@ -116,7 +115,7 @@ std::optional<plan::Plan> Operator::plan_from_cache() {
   object_ = cached_object_;
   if (!handicaps.stale_object) read_object(observed);
   if (!handicaps.stale_pods) {
-    read_budget(observed);
+    read_pdb(observed);
     read_pods(observed);
   }
   probe(observed);
@@ -129,7 +128,7 @@ plan::Plan Operator::plan_afresh() {
   plan::Observed observed{.fresh = true};
   read_object(observed);
   meanwhile_();
-  read_budget(observed);
+  read_pdb(observed);
   meanwhile_();
   read_pods(observed);
   meanwhile_();
@@ -141,7 +140,7 @@ void Operator::crash(bool in_new_pod) {
   world_.note("FAULT: the operator crashes");
   crashed_ = true;
   identities_.clear();
-  salvager_ = {};
+  task_runner_ = {};
   if (in_new_pod) lose_scratch(world_);
 }
 
@@ -164,7 +163,7 @@ bool Operator::attempt(const plan::Step& step) {
   return result && !times_out;
 }
 
-bool Operator::pass() {
+bool Operator::reconcile() {
   if (handicaps.stopped || !world_.object) return false;
   crashed_ = acted_ = false;
   premises_ = {};
@@ -176,7 +175,7 @@ bool Operator::pass() {
   if (!plan) plan = plan_afresh();
   // Now and then a new list makes up for the lost events.
   if (cache_ && world_.dice.percent(35)) fill_cache();
-  for (const plan::Step& step : plan->upkeep) attempt(step);
+  for (const plan::Step& step : plan->resource_steps) attempt(step);
   for (const plan::Step& step : plan->steps) {
     if (!attempt(step)) break;
   }
@@ -185,12 +184,12 @@ bool Operator::pass() {
       const api::Condition* condition = api::find_condition(status.conditions, "Progressing");
       return condition != nullptr ? condition->reason + " " + condition->message : "";
     };
-    const bool waits = plan->upkeep.empty() && plan->steps.empty();
+    const bool waits = plan->resource_steps.empty() && plan->steps.empty();
     if (world_.tracing && waits && progress(plan->status) != progress(world_.object->status)) {
       world_.note("status: {}", progress(plan->status));
     }
     world_.object->status = std::move(plan->status);
-    acted_ = salvager_.follow(world_, plan->errands) || acted_;
+    acted_ = task_runner_.follow(world_, plan->tasks) || acted_;
   }
   return acted_;
 }

@@ -27,7 +27,7 @@ class Operator {
       : settings(std::move(settings)), world_(world), meanwhile_(std::move(meanwhile)) {}
 
   // Tells whether it changed anything.
-  bool pass();
+  bool reconcile();
   void fill_cache();
   // It forgets all that it knew, and in a new pod it has a new disk.
   void crash(bool in_new_pod);
@@ -39,7 +39,7 @@ class Operator {
 
  private:
   void read_object(plan::Observed& observed);
-  void read_budget(plan::Observed& observed) const;
+  void read_pdb(plan::Observed& observed) const;
   void read_pods(plan::Observed& observed) const;
 
   bool can_ask_etcd(const plan::Pod& seen, const Pod& pod);
@@ -53,7 +53,7 @@ class Operator {
   std::optional<plan::Observed> cache_;
   Precondition cached_object_;
   std::vector<Certificate> identities_;
-  Salvager salvager_;
+  TaskRunner task_runner_;
 
   // Of the pass under way.
   Precondition object_;

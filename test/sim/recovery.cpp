@@ -7,25 +7,25 @@
 namespace etcdop::sim {
 namespace {
 
+using plan::AsyncTask;
 using plan::Copy;
-using plan::Errand;
 
 Error store_is_down() { return {Code::Unavailable, "the store does not answer"}; }
 
 // As in the real one, the bump outruns every cluster's writes.
-plan::Found found(const World& world, Copy copy, const Snapshot& snapshot) {
+plan::TaskResult found(const World& world, Copy copy, const Snapshot& snapshot) {
   copy.cluster_id = snapshot.cluster->id;
   copy.revision = snapshot.revision();
   const std::int64_t bump = world.now.time_since_epoch().count() * 1000 - copy.revision;
   return {copy, {std::format("{}@{}", snapshot.cluster->id, snapshot.index), bump, 0, snapshot.minor}};
 }
 
-Result<plan::Found> store(World& world, Copy copy, const Snapshot& snapshot) {
+Result<plan::TaskResult> store(World& world, Copy copy, const Snapshot& snapshot) {
   (copy.place == Copy::Place::Scratch ? world.scratch : world.bucket).insert_or_assign(copy.key, snapshot);
   return found(world, std::move(copy), snapshot);
 }
 
-Result<plan::Found> read(World& world, const Copy& copy) {
+Result<plan::TaskResult> read(World& world, const Copy& copy) {
   const bool in_scratch = copy.place == Copy::Place::Scratch;
   if (!in_scratch && world.store_is_down) return fail(store_is_down());
   const auto& objects = in_scratch ? world.scratch : world.bucket;
@@ -33,7 +33,7 @@ Result<plan::Found> read(World& world, const Copy& copy) {
   return found(world, copy, objects.at(copy.key));
 }
 
-Result<plan::Found> rescue(World& world, Copy copy) {
+Result<plan::TaskResult> rescue(World& world, Copy copy) {
   const Pod* pod = world.pod(copy.survivor);
   if (pod == nullptr || !pod->launcher || !world.reachable(*pod) || !pod->disk->intact())
     return fail(Code::Unavailable, "no answer");
@@ -43,29 +43,31 @@ Result<plan::Found> rescue(World& world, Copy copy) {
   return store(world, copy, {pod->disk->cluster, pod->disk->index});
 }
 
-Result<plan::Found> deliver(World& world, const Errand& errand) {
-  const auto object = read(world, errand.copy);
+Result<plan::TaskResult> deliver(World& world, const AsyncTask& task) {
+  const auto object = read(world, task.copy);
   RETURN_IF_ERROR(object);
-  if (object->seed.sha256 != errand.occasion) return fail(Code::Corrupt, "the object has been replaced");
+  if (object->restore_snapshot.sha256 != task.idempotency_key)
+    return fail(Code::Corrupt, "the object has been replaced");
   for (Pod& pod : world.pods) {
-    if (!pod.launcher || !world.reachable(pod) || !pod.launcher->orders.seed) continue;
-    const api::Orders& orders = pod.launcher->orders;
-    if (orders.seed->sha256 == errand.occasion) pod.launcher->unpacked_for = orders.seed->sha256 + orders.seed_cluster;
+    if (!pod.launcher || !world.reachable(pod) || !pod.launcher->config.restore_snapshot) continue;
+    const api::LauncherConfig& config = pod.launcher->config;
+    if (config.restore_snapshot->sha256 == task.idempotency_key)
+      pod.launcher->unpacked_for = config.restore_snapshot->sha256 + config.restore_members;
   }
-  return plan::Found{};
+  return plan::TaskResult{};
 }
 
-Result<plan::Found> run(World& world, const Errand& errand) {
-  if (errand.kind == Errand::Kind::Rescue) return rescue(world, errand.copy);
-  if (errand.kind == Errand::Kind::Check) return read(world, errand.copy);
-  if (errand.kind == Errand::Kind::Deliver) return deliver(world, errand);
-  const bool needs_store = errand.kind == Errand::Kind::Survey || errand.kind == Errand::Kind::Prepare ||
-                           (errand.kind == Errand::Kind::Preserve && !world.object->spec.recovery.backup.empty());
+Result<plan::TaskResult> run(World& world, const AsyncTask& task) {
+  if (task.kind == AsyncTask::Kind::Rescue) return rescue(world, task.copy);
+  if (task.kind == AsyncTask::Kind::Check) return read(world, task.copy);
+  if (task.kind == AsyncTask::Kind::Deliver) return deliver(world, task);
+  const bool needs_store = task.kind == AsyncTask::Kind::Survey || task.kind == AsyncTask::Kind::Prepare ||
+                           (task.kind == AsyncTask::Kind::Preserve && !world.object->spec.recovery.backup.empty());
   if (needs_store && world.store_is_down) return fail(store_is_down());
-  if (!needs_store || errand.kind == Errand::Kind::Preserve || !world.backup) return plan::Found{};
+  if (!needs_store || task.kind == AsyncTask::Kind::Preserve || !world.backup) return plan::TaskResult{};
   const Copy latest{.key = std::format("backup-{}", world.backup->revision())};
-  return errand.kind == Errand::Kind::Survey ? found(world, latest, *world.backup)
-                                             : store(world, latest, *world.backup);
+  return task.kind == AsyncTask::Kind::Survey ? found(world, latest, *world.backup)
+                                              : store(world, latest, *world.backup);
 }
 
 // By all that Kubernetes and the launchers could have told the operator.
@@ -74,10 +76,10 @@ bool can_return(World& world, const Cluster& cluster, const Peer& peer) {
   const Pod* pod = world.pod(peer.name);
   if (pod == nullptr) return true;
   // A claim that is being deleted gets no other pod than the one that it has.
-  const Claim* claim = world.claim(peer.name);
-  const bool trapped = claim != nullptr && claim->terminating && pod->launcher &&
-                       pod->launcher->report.state == api::Report::State::Crashing;
-  const bool doomed = trapped || (!pod->has_claim && pod->terminating);
+  const Pvc* pvc = world.pvc(peer.name);
+  const bool trapped = pvc != nullptr && pvc->terminating && pod->launcher &&
+                       pod->launcher->launcher_status.state == api::LauncherStatus::State::Crashing;
+  const bool doomed = trapped || (!pod->has_pvc && pod->terminating);
   return !doomed && (!pod->stranded_since || world.now - *pod->stranded_since < world.object->spec.replace_after);
 }
 
@@ -99,27 +101,27 @@ void check_least_lossy(World& world, const Cluster& cluster, const Copy& chosen)
 
 void step_backup(World& world) {
   if (!world.object || world.object->spec.recovery.backup.empty() || world.store_is_down) return;
-  const Cluster* cluster = world.object->record ? world.current_cluster() : nullptr;
-  if (cluster != nullptr && cluster->leader != 0 && cluster->id == world.object->record->cluster_id &&
+  const Cluster* cluster = world.object->state ? world.current_cluster() : nullptr;
+  if (cluster != nullptr && cluster->leader != 0 && cluster->id == world.object->state->cluster_id &&
       world.luck.percent(70))
     world.backup = {cluster, cluster->committed};
 }
 
-bool Salvager::follow(World& world, const plan::Errands& errands) {
-  if (known_.scope != errands.scope) known_ = {errands.scope};
+bool TaskRunner::follow(World& world, const plan::AsyncTasks& tasks) {
+  if (known_.scope != tasks.scope) known_ = {tasks.scope};
   bool news = false;
-  for (const Errand& errand : errands.wanted) {
-    const auto known = std::ranges::find(known_.outcomes, errand, &plan::Salvage::Outcome::errand);
+  for (const AsyncTask& task : tasks.wanted) {
+    const auto known = std::ranges::find(known_.outcomes, task, &plan::RecoveryInput::Outcome::task);
     const bool is_new = known == known_.outcomes.end();
-    const bool repeats = errand.kind == Errand::Kind::Survey || errand.kind == Errand::Kind::Deliver;
+    const bool repeats = task.kind == AsyncTask::Kind::Survey || task.kind == AsyncTask::Kind::Deliver;
     if (!is_new && known->result && !repeats) continue;
     if (!world.luck.percent(world.pace)) continue;
-    Result<plan::Found> result = run(world, errand);
+    Result<plan::TaskResult> result = run(world, task);
     if (!is_new && known->result.has_value() == result.has_value() && (!result || known->result->copy == result->copy))
       continue;
-    world.note("errand {} {}: {}", std::to_underlying(errand.kind), errand.copy.survivor,
+    world.note("errand {} {}: {}", std::to_underlying(task.kind), task.copy.survivor,
                result ? std::to_string(result->copy.revision) : result.error().message);
-    (is_new ? known_.outcomes.emplace_back(errand) : *known).result = std::move(result);
+    (is_new ? known_.outcomes.emplace_back(task) : *known).result = std::move(result);
     news = true;
   }
   return news;
@@ -130,10 +132,10 @@ void lose_scratch(World& world) {
   world.scratch.clear();
 }
 
-void check_recovery(World& world, const plan::Record& next, const Premises& premises) {
+void check_recovery(World& world, const plan::ClusterState& next, const Premises& premises) {
   const Object& object = *world.object;
-  const auto& incident = object.record->incident;
-  if (!incident || next.epoch <= object.record->epoch || next.restores != object.record->restores) return;
+  const auto& incident = object.state->incident;
+  if (!incident || next.epoch <= object.state->epoch || next.restores != object.state->restores) return;
   const bool approved = object.approval.starts_with(incident->id);
   if (!approved && (!object.spec.recovery.automatic || !next.origin))
     world.violate("rule 5: writes may be dropped without consent");
@@ -147,15 +149,15 @@ void check_recovery(World& world, const plan::Record& next, const Premises& prem
 }
 
 void check_source_kept(World& world, const Pod& pod) {
-  if (!world.object || !world.object->record || pod.has_claim) return;
-  const plan::Record& record = *world.object->record;
-  const auto& origin = record.origin;
+  if (!world.object || !world.object->state || pod.has_pvc) return;
+  const plan::ClusterState& state = *world.object->state;
+  const auto& origin = state.origin;
   if (!origin || origin->copy.survivor != pod.name || origin->copy.place != Copy::Place::Scratch) return;
-  const Cluster* successor = world.current_cluster();
-  const bool in_the_way = std::ranges::none_of(record.members, [&](const plan::Member& member) {
+  const Cluster* replacement = world.current_cluster();
+  const bool in_the_way = std::ranges::none_of(state.members, [&](const plan::Member& member) {
     return world.pod(member.name) != nullptr && world.pod(member.name)->launcher;
   });
-  if (successor == nullptr && !in_the_way)
+  if (replacement == nullptr && !in_the_way)
     world.violate("rule 3: a survivor is deleted while the operator's disk has its only other copy");
 }
 

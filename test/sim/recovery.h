@@ -9,21 +9,21 @@ namespace etcdop::sim {
 void step_backup(World& world);
 
 // Stands for controller::Salvager. It is made anew when the operator restarts.
-class Salvager {
+class TaskRunner {
  public:
-  void inform(plan::Observed& observed) const { observed.salvage = known_; }
+  void inform(plan::Observed& observed) const { observed.recovery = known_; }
   // Tells whether anything new was found out.
-  bool follow(World& world, const plan::Errands& errands);
+  bool follow(World& world, const plan::AsyncTasks& tasks);
 
  private:
-  plan::Salvage known_;
+  plan::RecoveryInput known_;
 };
 
 // The operator comes back in a new pod.
 void lose_scratch(World& world);
 
 // Before `next` replaces the record.
-void check_recovery(World& world, const plan::Record& next, const Premises& premises);
+void check_recovery(World& world, const plan::ClusterState& next, const Premises& premises);
 // Before the operator deletes a pod.
 void check_source_kept(World& world, const Pod& pod);
 

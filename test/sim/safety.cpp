@@ -17,8 +17,9 @@ constexpr Duration kBlindAfterMishap = 60s;
 bool is_leaving(const Pod& pod) { return pod.terminating || pod.evicted; }
 
 bool is_restarting(const Pod& pod) {
-  if (pod.original) return false;
-  return pod.launcher->program.image != pod.program.image || pod.launcher->report.start_id != pod.orders.tls.start_id ||
+  if (pod.legacy) return false;
+  return pod.launcher->command.image != pod.command.image ||
+         pod.launcher->launcher_status.start_id != pod.config.tls.start_id ||
          (pod.launcher->terminated && !pod.terminating);
 }
 
@@ -26,7 +27,7 @@ bool is_restarting(const Pod& pod) {
 const Pod* sound_voter(World& world, const Cluster& cluster, const Peer& peer, bool counting_held = false) {
   const Pod* pod = peer.learner ? nullptr : world.in_touch(cluster, peer.id);
   if (pod == nullptr || is_restarting(*pod) || pod->disk->damaged || has_expired(world, *pod)) return nullptr;
-  return !is_leaving(*pod) || (counting_held && pod->orders.hold) ? pod : nullptr;
+  return !is_leaving(*pod) || (counting_held && pod->config.hold) ? pod : nullptr;
 }
 
 int sound_others(World& world, const Cluster& cluster, const std::string& name, bool counting_held = false) {
@@ -43,20 +44,22 @@ bool is_sound_voter(World& world, const Pod& pod) {
 
 // It has never run, and its one grant is unspent.
 bool can_still_start(World& world, const std::string& name) {
-  if (!world.object || !world.object->record) return false;
-  const plan::Member* member = plan::named(world.object->record->members, name);
+  if (!world.object || !world.object->state) return false;
+  const plan::Member* member = plan::named(world.object->state->members, name);
   if (member == nullptr) return false;
   if (!member->may_have_run()) return true;
   const Pod* pod = world.pod(name);
   if (pod == nullptr || !pod->launcher || pod->terminating || member->nonce.empty()) return false;
-  return pod->launcher->report.nonce == member->nonce || pod->launcher->report.returned_nonce == member->nonce;
+  return pod->launcher->launcher_status.nonce == member->nonce ||
+         pod->launcher->launcher_status.returned_nonce == member->nonce;
 }
 
 void check_restart(World& world, const Pod& pod, const plan::Step& step) {
   if (!is_sound_voter(world, pod)) return;
   const Cluster& cluster = *pod.disk->cluster;
   // Restarted without a quorum, it serves nothing, not even a snapshot.
-  if (cluster.leader == 0 && !pod.launcher->published && (pod.launcher->report.steady || cluster.committed == 0))
+  if (cluster.leader == 0 && !pod.launcher->published &&
+      (pod.launcher->launcher_status.steady || cluster.committed == 0))
     return;
   const int others = sound_others(world, cluster, pod.name);
   if (others >= majority_of(cluster.voters())) return;
@@ -98,35 +101,35 @@ void check_destruction(World& world, const Disk& disk) {
   }
 }
 
-void check_program(World& world, const std::string& name, const api::Program& program, const Premises& premises) {
+void check_program(World& world, const std::string& name, const api::EtcdCommand& command, const Premises& premises) {
   const Cluster* cluster = world.current_cluster();
-  if (cluster != nullptr && cluster->peer(name) != nullptr && program.version.minor < premises.cluster_minor) {
+  if (cluster != nullptr && cluster->peer(name) != nullptr && command.version.minor < premises.cluster_minor) {
     world.violate("upgrades: a member is taken below the cluster's version");
   }
   const Peer* peer = cluster != nullptr && cluster->downgrade_to != 0 ? cluster->peer(name) : nullptr;
   const Disk* disk = peer != nullptr ? surviving_disk(world, *cluster, *peer) : nullptr;
-  if (disk != nullptr && program.version.minor < disk->storage_minor)
+  if (disk != nullptr && command.version.minor < disk->storage_minor)
     world.violate("upgrades: a member is downgraded before it has rewritten its database");
 }
 
-bool cannot_work(const plan::Record& record, const plan::Revision& revision) {
-  const api::PodPolicy& pod = record.templates.at(revision.template_id).pod;
-  return revision.image.contains(kMissingImage) || revision.image.contains(kCrashingImage) ||
+bool cannot_work(const plan::ClusterState& state, const plan::MemberSpec& spec) {
+  const api::PodPolicy& pod = state.templates.at(spec.template_id).pod;
+  return spec.image.contains(kMissingImage) || spec.image.contains(kCrashingImage) ||
          pod.env_names.contains(kCrashingVariable) || pod.json.contains(kNoSuchNode);
 }
 
-void check_rollout(World& world, const plan::Record& before, const plan::Record& after) {
+void check_rollout(World& world, const plan::ClusterState& before, const plan::ClusterState& after) {
   for (const plan::Member& member : after.members) {
     const plan::Member* was = plan::named(before.members, member.name);
-    if (was == nullptr || was->stage != plan::Member::Stage::Active || was->revision.runs_as(member.revision) ||
-        !cannot_work(after, member.revision) || cannot_work(before, was->revision)) {
+    if (was == nullptr || was->stage != plan::Member::Stage::Active || was->spec.runs_as(member.spec) ||
+        !cannot_work(after, member.spec) || cannot_work(before, was->spec)) {
       continue;
     }
     const bool has_failed = std::ranges::any_of(before.members, [&](const plan::Member& other) {
       const Pod* pod = world.pod(other.name);
-      return other.stage == plan::Member::Stage::Active && other.revision.runs_as(member.revision) && pod != nullptr &&
-             pod->program.image == member.revision.image && !pod->original &&
-             pod->note->revision.pod_id == member.revision.pod_id && pod->has_claim && !pod->terminating &&
+      return other.stage == plan::Member::Stage::Active && other.spec.runs_as(member.spec) && pod != nullptr &&
+             pod->command.image == member.spec.image && !pod->legacy &&
+             pod->metadata->spec.pod_id == member.spec.pod_id && pod->has_pvc && !pod->terminating &&
              !pod->runs_etcd() && pod->disk && pod->disk->intact();
     });
     if (has_failed) world.violate("rollouts: a spec that has failed on one member is given to another");
@@ -157,10 +160,10 @@ struct StepChecker {
     const Pod* pod = pod_of(deletion);
     if (pod == nullptr || pod->terminating) return;
     check_source_kept(world, *pod);
-    const Claim* claim = world.claim(pod->name);
-    if (pod->disk && !pod->finished && (claim == nullptr || claim->terminating)) check_destruction(world, *pod->disk);
-    const bool holds_on =
-        pod->runs_etcd() && pod->launcher->orders.hold && pod->launcher->report.serving && world.reachable(*pod);
+    const Pvc* pvc = world.pvc(pod->name);
+    if (pod->disk && !pod->finished && (pvc == nullptr || pvc->terminating)) check_destruction(world, *pod->disk);
+    const bool holds_on = pod->runs_etcd() && pod->launcher->config.hold && pod->launcher->launcher_status.serving &&
+                          world.reachable(*pod);
     if (holds_on && premises.heard_all_launchers)
       world.violate("rule 5: a deleted pod has not been told to stop serving");
     if (premises.hibernating) {
@@ -170,34 +173,33 @@ struct StepChecker {
     }
   }
 
-  void operator()(const plan::DeleteClaim& deletion) const {
-    const Claim* claim = world.claim(deletion.name);
-    if (claim == nullptr || claim->uid != deletion.uid || claim->terminating) return;
-    check_destruction(world, *claim->disk);
-    if (claim->disk->intact() && claim->disk->cluster->committed > 0 &&
-        claim->disk->cluster != world.current_cluster()) {
+  void operator()(const plan::DeletePvc& deletion) const {
+    const Pvc* pvc = world.pvc(deletion.name);
+    if (pvc == nullptr || pvc->uid != deletion.uid || pvc->terminating) return;
+    check_destruction(world, *pvc->disk);
+    if (pvc->disk->intact() && pvc->disk->cluster->committed > 0 && pvc->disk->cluster != world.current_cluster()) {
       world.violate("rule 3: the claim of another epoch is deleted");
     }
   }
 
-  void operator()(const plan::SetProgram& patch) const {
+  void operator()(const plan::SetEtcdCommand& patch) const {
     const Pod* pod = pod_of(patch);
     if (pod == nullptr) return;
-    if (pod->original) world.violate("adoption: the original's pod is patched, though it has no launcher");
+    if (pod->legacy) world.violate("adoption: the original's pod is patched, though it has no launcher");
     check_restart(world, *pod, step);
-    check_program(world, patch.name, patch.program, premises);
+    check_program(world, patch.name, patch.command, premises);
   }
 
-  void operator()(const plan::SetOrders& patch) const {
+  void operator()(const plan::SetLauncherConfig& patch) const {
     const Pod* pod = pod_of(patch);
-    if (pod != nullptr && !pod->original && pod->orders.tls.start_id != patch.orders.tls.start_id)
+    if (pod != nullptr && !pod->legacy && pod->config.tls.start_id != patch.config.tls.start_id)
       check_restart(world, *pod, step);
   }
 
-  void operator()(const plan::SaveRecord& save) const {
-    if (!world.object || !world.object->record) return;
-    check_rollout(world, *world.object->record, save.record);
-    check_recovery(world, save.record, premises);
+  void operator()(const plan::SaveState& save) const {
+    if (!world.object || !world.object->state) return;
+    check_rollout(world, *world.object->state, save.state);
+    check_recovery(world, save.state, premises);
   }
 
   void operator()(const auto& /*harmless*/) const {}
@@ -208,7 +210,8 @@ void check_traffic(World& world, const plan::ServiceShape& service) {
   const Cluster* served = nullptr;
   for (const Pod& pod : world.pods) {
     if (!pod.ready || pod.terminating || !pod.runs_etcd()) continue;
-    if (epoch != service.selector.end() && (!pod.note || epoch->second != std::to_string(pod.note->epoch))) continue;
+    if (epoch != service.selector.end() && (!pod.metadata || epoch->second != std::to_string(pod.metadata->epoch)))
+      continue;
     if (served != nullptr && served != pod.disk->cluster)
       world.violate("rules 4 and 5: one Service leads to two clusters");
     served = pod.disk->cluster;
@@ -242,8 +245,8 @@ void check_trust(World& world, const Cluster& cluster) {
 
 const Disk* surviving_disk(World& world, const Cluster& cluster, const Peer& peer) {
   const Pod* pod = world.pod(peer.name);
-  const Claim* claim = world.claim(peer.name);
-  const Disk* disk = claim != nullptr && !claim->terminating ? claim->disk.get() : nullptr;
+  const Pvc* pvc = world.pvc(peer.name);
+  const Disk* disk = pvc != nullptr && !pvc->terminating ? pvc->disk.get() : nullptr;
   if (disk == nullptr && pod != nullptr && !pod->finished && (!pod->terminating || pod->runs_etcd())) {
     disk = pod->disk.get();
   }
@@ -271,9 +274,9 @@ void check_eviction(World& world, const Pod& pod) {
       std::ranges::any_of(world.pods, [&](const Pod& other) { return other.ready && !world.reachable(other); });
   const bool blind = unnoticed || (world.last_mishap && world.now - *world.last_mishap < kBlindAfterMishap);
   // Kubernetes lets a pod that is not Ready go on the strength of a count that may be out of date.
-  const bool miscounted = world.budget && !pod.ready && world.budget->healthy > ready_pods(world);
+  const bool miscounted = world.pdb && !pod.ready && world.pdb->healthy > ready_pods(world);
   // Before the first election no pod is Ready, and there is nothing to lose yet.
-  if (!world.budget || blind || miscounted || cluster == nullptr || cluster->committed == 0) {
+  if (!world.pdb || blind || miscounted || cluster == nullptr || cluster->committed == 0) {
     world.mishap();
   } else if (cluster->voters() > 1 && is_sound_voter(world, pod) &&
              sound_others(world, *cluster, pod.name, /*counting_held=*/true) < majority_of(cluster->voters())) {
@@ -288,18 +291,18 @@ void check_addition(World& world, const Cluster& cluster, const plan::AddMember&
   if (cluster.minor >= 4 && !add.learner) world.violate("rule 2: a member joins as a voter, not as a learner");
 }
 
-void check_founding(World& world, const api::Grant& grant) {
-  if (grant.kind == api::Grant::Kind::Restore || world.clusters.empty()) return;
+void check_bootstrap(World& world, const api::StartToken& start_token) {
+  if (start_token.kind == api::StartToken::Kind::Restore || world.clusters.empty()) return;
   // check_recovery has seen to it that the user asked for this.
   if (world.object && world.object->approval.ends_with("-empty")) return;
   const Cluster& last = world.clusters.back();
-  const bool has_claims = std::ranges::any_of(world.claims, [&](const Claim& claim) {
-    return claim.disk->cluster == &last && claim.owner_uid.empty() && !claim.terminating && !claim.released;
+  const bool has_pvcs = std::ranges::any_of(world.pvcs, [&](const Pvc& pvc) {
+    return pvc.disk->cluster == &last && pvc.owner_uid.empty() && !pvc.terminating && !pvc.released;
   });
   // With the record gone, the status is all that remembers a cluster that has left no claim.
   const bool is_remembered =
       world.object && last.object_uid == world.object->uid && world.object->status.cluster_id == last.id;
-  if (last.committed > 0 && (has_claims || is_remembered)) {
+  if (last.committed > 0 && (has_pvcs || is_remembered)) {
     world.violate("rule 4: the cluster is bootstrapped a second time");
   }
 }
@@ -312,14 +315,14 @@ void check_first_start(World& world, const Cluster& cluster, std::uint64_t id) {
 
 void check_start(World& world, const Pod& pod) {
   const Cluster& cluster = *pod.disk->cluster;
-  const int minor = pod.launcher->program.version.minor;
+  const int minor = pod.launcher->command.version.minor;
   if (minor > cluster.minor + 1) world.violate("upgrades: a minor version is skipped");
   // Upstream's floors, apart from the operator's own table of them.
   for (const api::Version& floor : {api::Version{5, 32}, api::Version{6, 11}}) {
     if (minor <= floor.minor || cluster.minor > floor.minor) continue;
     for (const Peer& peer : cluster.peers) {
       const Pod* other = world.process_of(cluster, peer.id);
-      if (other != nullptr && other->launcher->program.version < floor)
+      if (other != nullptr && other->launcher->command.version < floor)
         world.violate("upgrades: the next minor meets a member below " + floor.text());
     }
   }
@@ -328,11 +331,11 @@ void check_start(World& world, const Pod& pod) {
 bool is_beyond_repair(World& world) {
   const Cluster* cluster = world.current_cluster();
   if (cluster == nullptr) {
-    if (!world.object || !world.object->record) return false;
-    const auto& founders = world.object->record->members;
+    if (!world.object || !world.object->state) return false;
+    const auto& initial_members = world.object->state->members;
     const auto able =
-        std::ranges::count_if(founders, [&](const auto& each) { return can_still_start(world, each.name); });
-    return able < majority_of(static_cast<int>(founders.size()));
+        std::ranges::count_if(initial_members, [&](const auto& each) { return can_still_start(world, each.name); });
+    return able < majority_of(static_cast<int>(initial_members.size()));
   }
   const auto able = std::ranges::count_if(cluster->peers, [&](const Peer& peer) {
     if (peer.learner) return false;

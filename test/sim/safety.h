@@ -21,7 +21,7 @@ void check_step(World& world, const plan::Step& step, const Premises& premises);
 // Each just before the thing happens.
 void check_eviction(World& world, const Pod& pod);
 void check_addition(World& world, const Cluster& cluster, const plan::AddMember& add);
-void check_founding(World& world, const api::Grant& grant);
+void check_bootstrap(World& world, const api::StartToken& start_token);
 void check_first_start(World& world, const Cluster& cluster, std::uint64_t id);
 void check_start(World& world, const Pod& pod);
 

@@ -26,7 +26,7 @@ TEST(Simulation, ASeedAlwaysGivesTheSameHistory) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     const Outcome traced = run_history(seed, {}, /*tracing=*/true);
     EXPECT_EQ(traced.steps, run_history(seed, {}, /*tracing=*/true).steps);
-    EXPECT_EQ(traced.passes, run_history(seed).passes);
+    EXPECT_EQ(traced.reconciles, run_history(seed).reconciles);
   }
 }
 
@@ -72,8 +72,8 @@ INSTANTIATE_TEST_SUITE_P(
     Simulation, WithoutSafeguard,
     testing::Values(Mutation{"FreshView", Safeguard::FreshView, "rule 1"},
                     Mutation{"QuorumCheck", Safeguard::QuorumCheck, "rule 1"},
-                    Mutation{"BudgetHandshake", Safeguard::BudgetHandshake, "rule 1"},
-                    Mutation{"OneGrant", Safeguard::OneGrant, "rule 4"},
+                    Mutation{"BudgetHandshake", Safeguard::PdbHandshake, "rule 1"},
+                    Mutation{"OneGrant", Safeguard::OneStartToken, "rule 4"},
                     Mutation{"DeleteAfterRemoval", Safeguard::DeleteAfterRemoval, "rule 3"},
                     Mutation{"Learners", Safeguard::Learners, "rule 2"},
                     Mutation{"Revival", Safeguard::Revival, "rule 4"},

@@ -18,12 +18,12 @@ int main(int argc, char** argv) {
   }
 
   std::map<std::string, std::vector<std::string>> seeds_by_violation;
-  std::int64_t passes = 0;
+  std::int64_t reconciles = 0;
   std::int64_t restores = 0;
   for (std::int64_t done = 1; done <= *count; ++done) {
     const std::int64_t seed = *first + done - 1;
     const sim::Outcome outcome = sim::run_history(seed);
-    passes += outcome.passes;
+    reconciles += outcome.reconciles;
     restores += outcome.needed_restore ? 1 : 0;
     if (*count == 1 || (!outcome.violation.empty() && seeds_by_violation.empty())) {
       std::cout << "seed " << seed << ":\n" << sim::run_history(seed, {}, /*tracing=*/true).steps << '\n';
@@ -32,7 +32,7 @@ int main(int argc, char** argv) {
     if (done % 10'000 == 0) std::cerr << done << " of " << *count << " histories\n";
   }
 
-  std::cout << *count << " histories from seed " << *first << ", " << passes << " passes; " << restores
+  std::cout << *count << " histories from seed " << *first << ", " << reconciles << " passes; " << restores
             << " lost a majority's data and were restored\n";
   for (auto& [violation, seeds] : seeds_by_violation) {
     std::cout << "FAILED " << seeds.size() << " times: " << violation << "; seeds ";

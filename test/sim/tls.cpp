@@ -92,7 +92,7 @@ bool uses_tls(const Pod& pod) { return !pod.secrets.peer_secret.empty() || !pod.
 bool refresh_mounts(World& world, Pod& pod) {
   PodCertificates& own = pod.certificates;
   if (!uses_tls(pod)) return true;
-  if (own.mounted && !pod.orders_changed && world.now - own.refreshed < kKubeletSyncPeriod) return true;
+  if (own.mounted && !pod.config_changed && world.now - own.refreshed < kKubeletSyncPeriod) return true;
   Certificates mounted;
   const auto names = names_in(pod.secrets);
   for (std::size_t role = 0; role < names.size(); ++role) {
@@ -111,25 +111,25 @@ void take_up_certificates(World& world, Pod& pod) {
   PodCertificates& own = pod.certificates;
   if (!own.mounted) return;
   const std::string mounted = hash_of(own.mounted);
-  const bool approved = mounted == pod.launcher->orders.tls.approved;
+  const bool approved = mounted == pod.launcher->config.tls.approved;
   const bool any_will_do = !own.in_use || world.now + 10s >= first_expiry(*own.in_use);
   if (mounted != hash_of(own.in_use) && (approved || any_will_do)) {
     world.note("launcher {} takes up certificates {} of CA {}", pod.name, mounted, (*own.mounted)[kPeer].ca);
     const bool unapproved = !approved || (!own.in_use && pod.disk->cluster != nullptr);
     own.in_use = own.mounted;
     for (Certificate& certificate : *own.in_use) certificate.unapproved = unapproved;
-    if (api::has(pod.launcher->program.version, api::Feature::ReloadsCertificates)) own.shown = *own.in_use;
+    if (api::has(pod.launcher->command.version, api::Feature::ReloadsCertificates)) own.shown = *own.in_use;
     world.busy = true;
   }
-  pod.launcher->report.tls_in_use = hash_of(own.in_use);
+  pod.launcher->launcher_status.tls_in_use = hash_of(own.in_use);
 }
 
 void load_certificates(Pod& pod) {
   PodCertificates& own = pod.certificates;
   if (!own.in_use) return;
   own.shown = *own.in_use;
-  own.peer_trust = pod.launcher->orders.tls.peer_trust;
-  own.client_trust = pod.launcher->orders.tls.client_trust;
+  own.peer_trust = pod.launcher->config.tls.peer_trust;
+  own.client_trust = pod.launcher->config.tls.client_trust;
 }
 
 bool peers_connect(const World& world, const Pod& one, const Pod& other) {
@@ -156,11 +156,11 @@ void read_secrets(const World& world, plan::Observed& observed) {
     if (policy && observed.authority.name.empty()) read_issued(world, spec, observed);
   };
   if (observed.findings.errors.empty()) read_for(observed.spec);
-  if (!observed.record) return;
-  read_for(observed.record->spec);
-  for (const auto& [id, from] : observed.record->templates) read_credentials(world, from.tls.secrets, observed);
+  if (!observed.state) return;
+  read_for(observed.state->spec);
+  for (const auto& [id, from] : observed.state->templates) read_credentials(world, from.tls.secrets, observed);
   for (const plan::Pod& pod : observed.pods) {
-    if (plan::named(observed.record->members, pod.name) != nullptr) read_credentials(world, pod.secrets, observed);
+    if (plan::named(observed.state->members, pod.name) != nullptr) read_credentials(world, pod.secrets, observed);
   }
 }
 

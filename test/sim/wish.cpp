@@ -35,9 +35,9 @@ Json spec_of(const Wish& wish) {
   if (wish.flaw == Flaw::Unschedulable) pod["nodeSelector"]["pool"] = kNoSuchNode;
   if (wish.flaw == Flaw::Refused) pod["serviceAccountName"] = kRefusedAccount;
   if (!wish.storage_class.empty()) {
-    Json& claim = pod["persistentVolumeClaimSpec"];
-    claim["storageClassName"] = wish.storage_class;
-    claim["resources"]["requests"]["storage"] = std::to_string(wish.gigabytes) + "Gi";
+    Json& pvc = pod["persistentVolumeClaimSpec"];
+    pvc["storageClassName"] = wish.storage_class;
+    pvc["resources"]["requests"]["storage"] = std::to_string(wish.gigabytes) + "Gi";
   }
   return spec;
 }
@@ -45,7 +45,7 @@ Json spec_of(const Wish& wish) {
 std::string member_shortfall(World& world, const Wish& wish, const Cluster& cluster, const Peer& peer) {
   const Pod* pod = world.process_of(cluster, peer.id);
   if (peer.learner || pod == nullptr || !pod->ready || pod->terminating) return "a member is not a Ready voter";
-  if (pod->launcher->program.image != "etcd:v" + wish.version.text()) return "a member runs another image";
+  if (pod->launcher->command.image != "etcd:v" + wish.version.text()) return "a member runs another image";
   if (pod->from.pod.json != world.object->spec.pod.json) return "a pod is of another spec";
   if (pod->from.tls.peer_https == (wish.tls == Wish::Tls::Off) || uses_tls(*pod) != pod->from.tls.peer_https)
     return "a member's TLS is wrong";
@@ -57,12 +57,11 @@ std::string member_shortfall(World& world, const Wish& wish, const Cluster& clus
     if (!std::ranges::is_permutation(pod->certificates.peer_trust, secret.bundle)) return "a member trusts other CAs";
   }
   if (pod->owner_uid != world.object->uid) return "a pod is not owned";
-  if (pod->has_claim == wish.storage_class.empty()) return "a member is on the wrong kind of volume";
-  if (!pod->has_claim) return pod->orders.hold == (wish.size == 1 && !pod->original) ? "" : "a member's hold is wrong";
-  const Claim* claim = world.claim(peer.name);
-  const bool fits = claim != nullptr && !claim->terminating && claim->storage_class == wish.storage_class &&
-                    claim->bytes == std::int64_t{wish.gigabytes} << 30 &&
-                    claim->owner_uid.empty() != wish.delete_volumes;
+  if (pod->has_pvc == wish.storage_class.empty()) return "a member is on the wrong kind of volume";
+  if (!pod->has_pvc) return pod->config.hold == (wish.size == 1 && !pod->legacy) ? "" : "a member's hold is wrong";
+  const Pvc* pvc = world.pvc(peer.name);
+  const bool fits = pvc != nullptr && !pvc->terminating && pvc->storage_class == wish.storage_class &&
+                    pvc->bytes == std::int64_t{wish.gigabytes} << 30 && pvc->owner_uid.empty() != wish.delete_volumes;
   return fits ? "" : "a claim is of another spec";
 }
 
@@ -103,7 +102,7 @@ void apply(World& world, const Wish& wish) {
 
 void request_restore(World& world) {
   world.note("USER: restores a backup");
-  world.object->restore = {.id = world.new_uid(), .name = "restore", .seed = {.sha256 = kRestoredSnapshot}};
+  world.object->restore = {.id = world.new_uid(), .name = "restore", .restore_snapshot = {.sha256 = kRestoredSnapshot}};
   ++world.object->version;
 }
 
@@ -116,16 +115,15 @@ std::string shortfall(World& world, const Wish& wish) {
   for (const Peer& peer : cluster->peers) {
     if (std::string wrong = member_shortfall(world, wish, *cluster, peer); !wrong.empty()) return wrong;
   }
-  if (std::ssize(world.pods) != wish.size || world.trial) return "a pod is left over";
-  if (std::ranges::any_of(world.claims, [&](const Claim& claim) {
-        return claim.note && claim.note->token == cluster->token && !claim.released &&
-               cluster->peer(claim.name) == nullptr;
+  if (std::ssize(world.pods) != wish.size || world.preflight) return "a pod is left over";
+  if (std::ranges::any_of(world.pvcs, [&](const Pvc& pvc) {
+        return pvc.metadata && pvc.metadata->token == cluster->token && !pvc.released &&
+               cluster->peer(pvc.name) == nullptr;
       })) {
     return "a claim is left over";
   }
-  const bool evictable = !world.pods.front().original || world.pods.front().has_claim;
-  if (!world.budget ||
-      world.budget->allowed != (wish.size == 1 && evictable ? 1 : wish.size - majority_of(wish.size))) {
+  const bool evictable = !world.pods.front().legacy || world.pods.front().has_pvc;
+  if (!world.pdb || world.pdb->allowed != (wish.size == 1 && evictable ? 1 : wish.size - majority_of(wish.size))) {
     return "the budget does not allow what the quorum can spare";
   }
   if (world.services.size() != 2) return "a Service is missing";

@@ -5,7 +5,7 @@
 #include "sim/etcd.h"
 #include "sim/kubernetes.h"
 #include "sim/launcher.h"
-#include "sim/original.h"
+#include "sim/legacy.h"
 #include "sim/recovery.h"
 #include "sim/safety.h"
 #include "sim/tls.h"
@@ -39,7 +39,7 @@ void World::step() {
   now += 250ms;
   busy = false;
   step_kubernetes(*this);
-  for (Pod& each : pods) (each.original ? step_original_etcd : step_launcher)(*this, each);
+  for (Pod& each : pods) (each.legacy ? step_legacy_etcd : step_launcher)(*this, each);
   for (Cluster& each : clusters) step_etcd(*this, each);
   step_backup(*this);
   check_state(*this);
@@ -61,8 +61,8 @@ Pod* World::pod(const std::string& name) {
   return find_in(pods, [&](const Pod& each) { return each.in_api && each.name == name; });
 }
 
-Claim* World::claim(const std::string& name) {
-  return find_in(claims, [&](const Claim& each) { return each.name == name; });
+Pvc* World::pvc(const std::string& name) {
+  return find_in(pvcs, [&](const Pvc& each) { return each.name == name; });
 }
 
 bool World::reachable(const Pod& pod) const {
@@ -83,11 +83,11 @@ Pod* World::in_touch(const Cluster& cluster, std::uint64_t id) {
 }
 
 Cluster* World::current_cluster() {
-  if (!object || !object->record) return clusters.empty() ? nullptr : &clusters.back();
-  const plan::Record& record = *object->record;
+  if (!object || !object->state) return clusters.empty() ? nullptr : &clusters.back();
+  const plan::ClusterState& state = *object->state;
   return find_in(clusters, [&](const Cluster& each) {
     const auto is_peer = [&](const plan::Member& member) { return each.peer(member.name) != nullptr; };
-    return each.id == record.cluster_id || std::ranges::any_of(record.members, is_peer);
+    return each.id == state.cluster_id || std::ranges::any_of(state.members, is_peer);
   });
 }
 

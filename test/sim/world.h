@@ -75,9 +75,9 @@ struct Snapshot {
 };
 
 struct Launcher {
-  api::Program program;
-  api::Orders orders;  // as the kubelet last projected them
-  api::Report report;
+  api::EtcdCommand command;
+  api::LauncherConfig config;  // as the kubelet last projected them
+  api::LauncherStatus launcher_status;
   bool has_lock = false;
   bool etcd_runs = false;
   bool published = false;  // etcd opens its client port only once it has been in touch with a quorum
@@ -93,7 +93,7 @@ struct Pod : plan::Pod {
   plan::Template from;
   bool in_api = true;  // a pod that is deleted by force runs on until its kubelet hears of it
   bool evicted = false;
-  bool orders_changed = false;
+  bool config_changed = false;
   Time grace_ends;
   std::shared_ptr<Disk> disk;
   std::optional<Launcher> launcher;
@@ -102,14 +102,14 @@ struct Pod : plan::Pod {
   [[nodiscard]] bool runs_etcd() const { return launcher && launcher->etcd_runs; }
 };
 
-struct Claim : plan::Claim {
+struct Pvc : plan::Pvc {
   std::string owner_uid;
   bool released = false;
   std::string node;  // of a local volume
   std::shared_ptr<Disk> disk = std::make_shared<Disk>();
 };
 
-struct Budget : plan::Budget {
+struct Pdb : plan::Pdb {
   std::string owner_uid;
   int healthy = 0;
   int allowed = 0;
@@ -133,7 +133,7 @@ struct Object {
   int version = 0;
   api::ClusterSpec spec;
   api::Findings findings;
-  std::optional<plan::Record> record;
+  std::optional<plan::ClusterState> state;
   std::optional<plan::RestoreRequest> restore;
   std::string approval;
   api::ClusterStatus status;
@@ -149,9 +149,9 @@ struct World {
   std::optional<Object> object;
   std::map<std::string, Node> nodes;
   std::list<Pod> pods;
-  std::list<Claim> claims;
-  std::optional<plan::Trial> trial;
-  std::optional<Budget> budget;
+  std::list<Pvc> pvcs;
+  std::optional<plan::PreflightPod> preflight;
+  std::optional<Pdb> pdb;
   std::vector<Service> services;
   std::map<std::string, Secret> secrets;
   std::optional<AuthoritySecret> authority;
@@ -183,7 +183,7 @@ struct World {
   std::string new_uid();
 
   Pod* pod(const std::string& name);
-  Claim* claim(const std::string& name);
+  Pvc* pvc(const std::string& name);
   [[nodiscard]] bool reachable(const Pod& pod) const;
   // The pod in which this member's etcd runs and can be reached, if any.
   Pod* process_of(const Cluster& cluster, std::uint64_t id);

@@ -14,8 +14,8 @@ namespace {
 constexpr Duration kGatherTime = 400ms;
 constexpr std::int64_t kSegmentWeight = 4 << 20;
 constexpr std::int64_t kBacklogWeight = 16 << 20;
-constexpr Duration kSightingInterval = 500ms;
-constexpr Duration kSightingTimeout = 3s;
+constexpr Duration kPollInterval = 500ms;
+constexpr Duration kPollTimeout = 3s;
 constexpr Duration kWatchStallTimeout = 1min;
 constexpr std::size_t kMostSightings = 1000;
 constexpr std::size_t kLeaseQuestionsAtOnce = 8;
@@ -44,7 +44,7 @@ void Feed::run(const std::stop_token& stop) {
   bool passed_over_leader = false;
   while (!turns.empty() && !failed_with(followed, Code::Expired) && !stop.stop_requested()) {
     const auto started = Clock::now();
-    const etcd::Client client = pool_.client(std::move(turns.front()), kSightingTimeout);
+    const etcd::Client client = pool_.client(std::move(turns.front()), kPollTimeout);
     turns.pop_front();
     const auto status = client.status();
     if (status && status->leader == status->member_id && !std::exchange(passed_over_leader, true)) {
@@ -53,7 +53,7 @@ void Feed::run(const std::stop_token& stop) {
     }
     followed = status.and_then([&](const etcd::Status& known) { return follow(client, known, stop); });
     // Once a member has served for a while, all the others get a new turn.
-    if (Clock::now() - started > 3 * kSightingTimeout) {
+    if (Clock::now() - started > 3 * kPollTimeout) {
       turns.assign(members_.begin(), members_.end());
       std::erase(turns, client.target());
       passed_over_leader = false;
@@ -91,7 +91,7 @@ Result<> Feed::follow(const etcd::Client& client, const etcd::Status& status, co
           watched_ = client.target();
           watched_minor_ = data_minor(status);
           sighter = std::jthread([&] {
-            sighted = keep_sighting(client, broken.get_token());
+            sighted = keep_polling(client, broken.get_token());
             broken.request_stop();
           });
         }
@@ -109,7 +109,7 @@ Result<> Feed::follow(const etcd::Client& client, const etcd::Status& status, co
 }
 
 // A watch that is silent proves nothing: its member may be cut off. A linearizable read does.
-Result<> Feed::keep_sighting(const etcd::Client& client, const std::stop_token& stop) {
+Result<> Feed::keep_polling(const etcd::Client& client, const std::stop_token& stop) {
   auto moved = Clock::now();
   for (std::int64_t received = 0; !stop.stop_requested();) {
     const Time time = wall_time();
@@ -124,7 +124,7 @@ Result<> Feed::keep_sighting(const etcd::Client& client, const std::stop_token& 
     const bool advanced = std::exchange(received, position_.revision) != position_.revision;
     if (advanced || received >= page->revision || weight_ >= kBacklogWeight) moved = Clock::now();
     if (Clock::now() - moved > kWatchStallTimeout) return fail(Code::Unavailable, "the watch has stalled");
-    changed_.wait_for(lock, stop, kSightingInterval, [] { return false; });
+    changed_.wait_for(lock, stop, kPollInterval, [] { return false; });
   }
   return {};
 }
@@ -206,7 +206,7 @@ Lifetimes Feed::lifetimes_in(const std::vector<Revision>& revisions) const {
   const auto ask_share = [&](std::size_t next) {
     Lifetimes found;
     for (auto member = members.begin(); next < leases.size() && member != members.end();) {
-      if (const auto lifetime = pool_.client(*member, kSightingTimeout).lease_lifetime(leases[next])) {
+      if (const auto lifetime = pool_.client(*member, kPollTimeout).lease_lifetime(leases[next])) {
         found[leases[next]] = *lifetime;
         next += kLeaseQuestionsAtOnce;
       } else {

@@ -43,14 +43,14 @@ class Feed {
   using Clock = std::chrono::steady_clock;
 
   // What a linearizable read that began at `time` found.
-  struct Sighting {
+  struct Poll {
     Time time;
     std::int64_t revision = 0;
   };
 
   void run(const std::stop_token& stop);
   Result<> follow(const etcd::Client& client, const etcd::Status& status, const std::stop_token& stop);
-  Result<> keep_sighting(const etcd::Client& client, const std::stop_token& stop);
+  Result<> keep_polling(const etcd::Client& client, const std::stop_token& stop);
   Result<> check(const etcd::ChangeBatch& batch) const;
   Result<> check_for_lost_deletes(const etcd::Client& client, const etcd::ChangeBatch& batch) const;
   Result<> add(const etcd::ChangeBatch& batch, const std::stop_token& stop);
@@ -68,7 +68,7 @@ class Feed {
   std::optional<etcd::Target> watched_;
   int watched_minor_ = 0;
   std::optional<Error> end_;
-  std::deque<Sighting> sightings_;
+  std::deque<Poll> sightings_;
   std::optional<Time> complete_to_;
   std::jthread thread_;
 };

@@ -19,32 +19,29 @@ Result<> check_opens(const Work& work, const std::string& key) {
 
 // Unavailable, Forbidden and Unauthenticated are the store's trouble. Any other failure says why a new timeline is due.
 Result<Shipment::Start> resumption(const Work& work, const Catalog& catalog, const etcd::Status& cluster) {
-  const auto route = find_route(work, catalog);
-  RETURN_IF_ERROR(route);
-  if (!route->base) return fail(Code::NotFound, "there was no change log to carry on");
-  if (route->cluster_id != to_hex(cluster.cluster_id)) return fail(Code::Conflict, "the cluster has a new ID");
-  if (!route->gap.empty()) return fail(Code::Corrupt, route->gap);
-  RETURN_IF_ERROR(check_opens(work, route->snapshot));
-  const auto labels = work.store.labels(route->snapshot);
+  const auto plan = plan_replay(work, catalog);
+  RETURN_IF_ERROR(plan);
+  if (!plan->base) return fail(Code::NotFound, "there was no change log to carry on");
+  if (plan->cluster_id != to_hex(cluster.cluster_id)) return fail(Code::Conflict, "the cluster has a new ID");
+  if (!plan->gap.empty()) return fail(Code::Corrupt, plan->gap);
+  RETURN_IF_ERROR(check_opens(work, plan->snapshot));
+  const auto labels = work.store.labels(plan->snapshot);
   RETURN_IF_ERROR(labels);
 
-  Shipment::Start start{
-      .state = {.timeline = route->base->timeline, .revision = route->revision, .changed = *route->time},
-      .position = {cluster.cluster_id, route->revision},
-      .base = route->base,
-      .folder = route->folder,
-      .snapshot_size = route->snapshot_size,
-      .snapshot_minor = minor_in(*labels),
-      .cost = {std::ssize(route->segments), route->revision - route->base->revision}};
-  start.state.snapshot = {.key = route->snapshot,
-                          .size = route->snapshot_size,
-                          .revision = route->base->revision,
-                          .time = route->base->time};
-  for (const Span& span : route->segments) start.cost.bytes += span.size;
-  if (route->segments.empty()) return start;
-  const Span& last = route->segments.back();
+  Shipment::Start start{.state = {.timeline = plan->base->timeline, .revision = plan->revision, .changed = *plan->time},
+                        .position = {cluster.cluster_id, plan->revision},
+                        .base = plan->base,
+                        .folder = plan->folder,
+                        .snapshot_size = plan->snapshot_size,
+                        .snapshot_minor = minor_in(*labels),
+                        .cost = {std::ssize(plan->segments), plan->revision - plan->base->revision}};
+  start.state.snapshot = {
+      .key = plan->snapshot, .size = plan->snapshot_size, .revision = plan->base->revision, .time = plan->base->time};
+  for (const Span& span : plan->segments) start.cost.bytes += span.size;
+  if (plan->segments.empty()) return start;
+  const Span& last = plan->segments.back();
   auto segment = download(work.store, last).and_then([&](const std::string& stored) {
-    return open_segment(stored, last, route->base->timeline, work.task.location.keys);
+    return open_segment(stored, last, plan->base->timeline, work.task.location.keys);
   });
   if (!segment) return fail(segment.error().during("segment " + last.key));
   start.position.changes = std::move(segment->revisions.back().changes);

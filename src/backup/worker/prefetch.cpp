@@ -1,6 +1,6 @@
 #include "backup/worker/prefetch.h"
 
-#include "backup/worker/route.h"
+#include "backup/worker/replay_plan.h"
 
 namespace etcdop::backup {
 namespace {

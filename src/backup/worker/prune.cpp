@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backup/worker/route.h"
+#include "backup/worker/replay_plan.h"
 
 namespace etcdop::backup {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "backup/snapshot.h"
 #include "backup/worker/prefetch.h"
+#include "backup/worker/replay_plan.h"
 #include "backup/worker/replayer.h"
-#include "backup/worker/route.h"
 #include "backup/worker/scratch.h"
 
 namespace etcdop::backup {
@@ -16,23 +16,23 @@ constexpr char kPhase[] = "Replaying";
 // One try, along one route.
 class Attempt {
  public:
-  Attempt(const Work& work, const Route& route) : work_(work), route_(route) {}
+  Attempt(const Work& work, const ReplayPlan& plan) : work_(work), plan_(plan) {}
 
   Result<Outcome> run(const Keeper& keep) {
     const Location& location = work_.task.location;
-    damage_ = route_.gap;
-    revision_ = route_.revision;
-    time_ = route_.time;
-    if (!damage_.empty() && !work_.task.settle_for_last_good && route_.segments.empty()) return fail(damaged());
+    damage_ = plan_.gap;
+    revision_ = plan_.revision;
+    time_ = plan_.time;
+    if (!damage_.empty() && !work_.task.settle_for_last_good && plan_.segments.empty()) return fail(damaged());
 
-    auto outcome = route_.segments.empty() ? pass_on(keep) : replay(keep);
+    auto outcome = plan_.segments.empty() ? pass_on(keep) : replay(keep);
     if (!outcome) {
-      return fail(snapshot_failed_ ? outcome.error().during(location.store.bucket + "/" + route_.snapshot)
+      return fail(snapshot_failed_ ? outcome.error().during(location.store.bucket + "/" + plan_.snapshot)
                                    : outcome.error());
     }
-    outcome->cluster_id = route_.cluster_id;
+    outcome->cluster_id = plan_.cluster_id;
     outcome->time = time_;
-    outcome->oldest = route_.oldest;
+    outcome->oldest = plan_.oldest;
     if (!damage_.empty()) outcome->damage = damaged().message;
     return outcome;
   }
@@ -48,7 +48,7 @@ class Attempt {
   Result<Outcome> pass_on(const Keeper& keep) {
     Result<Outcome> found;
     const Source snapshot = [&](const Sink& sink) -> Result<> {
-      found = fetch(work_, route_.snapshot, "Verifying", sink);
+      found = fetch(work_, plan_.snapshot, "Verifying", sink);
       snapshot_failed_ = !found;
       RETURN_IF_ERROR(found);
       return {};
@@ -58,9 +58,9 @@ class Attempt {
   }
 
   Result<Outcome> replay(const Keeper& keep) {
-    Prefetch prefetch(work_.task.location.store, route_.segments);
+    Prefetch prefetch(work_.task.location.store, plan_.segments);
     Scratch scratch;
-    const auto base = scratch.load(work_, route_.snapshot, kPhase);
+    const auto base = scratch.load(work_, plan_.snapshot, kPhase);
     snapshot_failed_ = !base;
     RETURN_IF_ERROR(base);
     const auto client = scratch.start(work_, kPhase);
@@ -76,7 +76,7 @@ class Attempt {
     const Source state = [&](const Sink& sink) -> Result<> {
       RETURN_IF_ERROR(work_.metered(inspected(checked(*snapshot, digest), contents), kPhase)(sink));
       // Compaction may have left nothing of the snapshot's own last revision.
-      if (contents.revision == revision_ || (contents.revision < revision_ && revision_ == route_.base->revision))
+      if (contents.revision == revision_ || (contents.revision < revision_ && revision_ == plan_.base->revision))
         return {};
       return fail(Code::Internal, std::format("the replay did not end at revision {}", revision_));
     };
@@ -99,13 +99,13 @@ class Attempt {
   // Goes as far as the point, or as the first segment that is damaged.
   Result<> apply_segments(Prefetch& prefetch, Replayer& replayer) {
     const auto& [location, point] = std::tie(work_.task.location, work_.task.point);
-    revision_ = route_.base->revision;
-    time_ = route_.base->time;
+    revision_ = plan_.base->revision;
+    time_ = plan_.base->time;
     Progress progress{kPhase};
-    for (const Span& span : route_.segments) progress.total += span.size;
-    for (const Span& span : route_.segments) {
+    for (const Span& span : plan_.segments) progress.total += span.size;
+    for (const Span& span : plan_.segments) {
       auto segment = prefetch.next().and_then(
-          [&](const std::string& stored) { return open_segment(stored, span, route_.base->timeline, location.keys); });
+          [&](const std::string& stored) { return open_segment(stored, span, plan_.base->timeline, location.keys); });
       if (!segment) {
         const Error error = segment.error().during("segment " + location.store.bucket + "/" + span.key);
         // The snapshot has been read with these keys, so a segment that they do not fit is at fault.
@@ -132,22 +132,22 @@ class Attempt {
   }
 
   const Work& work_;
-  const Route& route_;
+  const ReplayPlan& plan_;
   std::int64_t revision_ = 0;
   std::optional<Time> time_;
   std::string damage_;
   bool snapshot_failed_ = false;
 };
 
-Result<Route> require_route(const Work& work, const std::set<std::string>& unusable) {
-  auto route = find_route(work, unusable);
-  if (route ? !route->snapshot.empty() : route.error().code != Code::Forbidden) return route;
+Result<ReplayPlan> require_route(const Work& work, const std::set<std::string>& unusable) {
+  auto plan = plan_replay(work, unusable);
+  if (plan ? !plan->snapshot.empty() : plan.error().code != Code::Forbidden) return plan;
   // The store words it, and needs no right to list for that.
   const std::string& key = work.task.location.key;
   const auto exact =
       key.ends_with('/') ? fail(Code::NotFound, "there is no snapshot under " + key) : work.store.labels(key);
-  if (failed_with(exact, Code::NotFound) && (route || work.task.point.is_latest())) return fail(exact.error());
-  return route ? fail(Code::Unavailable, "the backup changed while it was being read") : route;
+  if (failed_with(exact, Code::NotFound) && (plan || work.task.point.is_latest())) return fail(exact.error());
+  return plan ? fail(Code::Unavailable, "the backup changed while it was being read") : plan;
 }
 
 }  // namespace
@@ -155,25 +155,24 @@ Result<Route> require_route(const Work& work, const std::set<std::string>& unusa
 Result<Outcome> recreate(const Work& work, const Keeper& keep) {
   std::set<std::string> unusable;
   std::optional<Error> passed_over;
-  for (auto route = require_route(work, unusable);;) {
-    if (!route) return fail(passed_over.value_or(route.error()));
-    Attempt attempt(work, *route);
+  for (auto plan = require_route(work, unusable);;) {
+    if (!plan) return fail(passed_over.value_or(plan.error()));
+    Attempt attempt(work, *plan);
     auto outcome = attempt.run(keep);
     if (outcome && passed_over) outcome->verify_problem = passed_over->message;
     const bool is_damage = failed_with(outcome, Code::Corrupt) || failed_with(outcome, Code::NotFound);
-    if (!route->base || !is_damage) return outcome;
+    if (!plan->base || !is_damage) return outcome;
 
     // An earlier snapshot and a longer replay give the very same state.
     if (attempt.snapshot_failed()) {
-      unusable.insert(route->snapshot);
+      unusable.insert(plan->snapshot);
       if (!passed_over) passed_over = outcome.error();
     }
     // Or retention has moved on meanwhile, and left a newer snapshot.
     auto next = require_route(work, unusable);
-    if (next && next->snapshot == route->snapshot && next->gap == route->gap) return outcome;
-    if (next && passed_over && (!next->base || next->base->timeline != route->base->timeline))
-      return fail(*passed_over);
-    route = std::move(next);
+    if (next && next->snapshot == plan->snapshot && next->gap == plan->gap) return outcome;
+    if (next && passed_over && (!next->base || next->base->timeline != plan->base->timeline)) return fail(*passed_over);
+    plan = std::move(next);
   }
 }
 

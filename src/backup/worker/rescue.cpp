@@ -12,11 +12,11 @@ namespace {
 constexpr Duration kRescueStallTimeout = 20s;
 
 Result<> from_launcher(const Task& task, const Sink& sink) {
-  const Handover& handover = *task.handover;
+  const HandoverClient& handover = *task.handover;
   auto socket = launcher::dial(task.members.front().address, handover.port);
   RETURN_IF_ERROR(socket);
   auto channel =
-      launcher::SeedChannel::accept(std::move(*socket), {handover.certificate, handover.key}, handover.token);
+      launcher::RestoreChannel::accept(std::move(*socket), {handover.certificate, handover.key}, handover.token);
   RETURN_IF_ERROR(channel);
   return channel->receive(sink);
 }

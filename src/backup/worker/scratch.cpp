@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
-constexpr Duration kPatience = 15min;
+constexpr Duration kTimeout = 15min;
 constexpr std::string_view kScratchPrefix = "etcd-verify-";
 
 // A worker that was killed leaves its folder behind.
@@ -68,7 +68,7 @@ Result<> await(const Work& work, const std::string& phase, const std::string& na
   std::string last_words;
   while (const auto output = process.read(Clock::now() - started < 2s ? 10ms : 200ms)) {
     keep_last_words(last_words, *output);
-    if (work.stop.stop_requested() || Clock::now() - started > kPatience) {
+    if (work.stop.stop_requested() || Clock::now() - started > kTimeout) {
       return fail(Code::Unavailable, name + " did not finish in time");
     }
     work.report({phase});

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backup/worker/feed.h"
-#include "backup/worker/route.h"
+#include "backup/worker/replay_plan.h"
 
 namespace etcdop::backup {
 

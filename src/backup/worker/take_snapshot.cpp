@@ -3,7 +3,7 @@
 
 #include "api/releases.h"
 #include "backup/snapshot.h"
-#include "backup/worker/route.h"
+#include "backup/worker/replay_plan.h"
 #include "base/text.h"
 #include "etcd/client.h"
 
@@ -18,7 +18,7 @@ struct Donor {
   bool current = false;  // it has just served a linearizable read, so it holds every acknowledged write
 };
 
-Result<Donor> examine(const etcd::Client& client, bool needs_quorum) {
+Result<Donor> probe(const etcd::Client& client, bool needs_quorum) {
   // Status needs no quorum, so it tells a member that is down from one that is cut off.
   RETURN_IF_ERROR(client.status());
   const auto health = client.health();
@@ -32,7 +32,7 @@ Result<Donor> choose_donor(const Task& task) {
   std::vector<std::future<Result<Donor>>> answers;
   answers.reserve(task.members.size());
   for (const etcd::Target& member : task.members) {
-    answers.push_back(std::async(std::launch::async, examine, pool.client(member), task.needs_quorum));
+    answers.push_back(std::async(std::launch::async, probe, pool.client(member), task.needs_quorum));
   }
   std::vector<Donor> donors;
   std::vector<std::string> problems;
@@ -68,7 +68,7 @@ std::optional<bool> has_v2_keys(const Donor& donor) {
 Result<> check_not_burying(const Work& work, const Origin& origin, std::int64_t revision) {
   constexpr std::int64_t kEmpty = 1;
   if (revision > kEmpty && !work.task.restore_pending) return {};
-  const auto latest = find_route(work);
+  const auto latest = plan_replay(work);
   // Credentials that can only write are common, and have to do without this.
   if (failed_with(latest, Code::NotFound) || failed_with(latest, Code::Forbidden)) return {};
   RETURN_IF_ERROR(latest);

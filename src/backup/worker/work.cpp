@@ -1,23 +1,23 @@
 #include "backup/worker/work.h"
 
 #include "backup/snapshot.h"
-#include "backup/worker/route.h"
+#include "backup/worker/replay_plan.h"
 #include "launcher/restore_channel.h"
 
 namespace etcdop::backup {
 namespace {
 
 Result<Outcome> survey(const Work& work) {
-  const auto route = find_route(work);
-  if (failed_with(route, Code::NotFound) && work.task.location.creates_bucket) return Outcome{};
-  RETURN_IF_ERROR(route);
-  return Outcome{.key = route->snapshot,
-                 .size = route->snapshot_size,
-                 .revision = route->revision,
-                 .cluster_id = route->cluster_id,
-                 .time = route->time,
-                 .oldest = route->oldest,
-                 .damage = route->gap};
+  const auto plan = plan_replay(work);
+  if (failed_with(plan, Code::NotFound) && work.task.location.creates_bucket) return Outcome{};
+  RETURN_IF_ERROR(plan);
+  return Outcome{.key = plan->snapshot,
+                 .size = plan->snapshot_size,
+                 .revision = plan->revision,
+                 .cluster_id = plan->cluster_id,
+                 .time = plan->time,
+                 .oldest = plan->oldest,
+                 .damage = plan->gap};
 }
 
 // A replayed state is stored, so that any process can deliver the very same bytes later.
@@ -34,7 +34,7 @@ Result<Outcome> inspect(const Work& work) {
 
 // One download serves all. A founder that fails is left for the next try, and does not hold up the others.
 Result<Outcome> deliver(const Work& work) {
-  std::map<std::string, launcher::SeedChannel> channels;
+  std::map<std::string, launcher::RestoreChannel> channels;
   Error problem{Code::Invalid, "there is nobody to send the snapshot to"};
   const auto failed = [&](const std::string& name, const auto& result) {
     if (!result) problem = {Code::Unavailable, "sending the snapshot to " + name + ": " + result.error().message};
@@ -47,18 +47,18 @@ Result<Outcome> deliver(const Work& work) {
     return channels.empty() ? fail(problem) : Result<>();
   };
   for (const auto& [name, address, port, fingerprint] : work.task.receivers) {
-    auto channel = launcher::SeedChannel::offer(address, port, fingerprint, work.task.sha256);
+    auto channel = launcher::RestoreChannel::offer(address, port, fingerprint, work.task.sha256);
     if (!failed(name, channel)) channels.emplace(name, std::move(*channel));
   }
   if (channels.empty()) return fail(problem);
   auto outcome = fetch(work, work.task.location.key, "Transferring", [&](std::string_view bytes) {
-    return on_each([&](launcher::SeedChannel& channel) { return channel.send(bytes); });
+    return on_each([&](launcher::RestoreChannel& channel) { return channel.send(bytes); });
   });
   RETURN_IF_ERROR(outcome);
   if (outcome->sha256 != work.task.sha256) {
     return fail(Code::Corrupt, "the object has been replaced since it was verified");
   }
-  RETURN_IF_ERROR(on_each([](launcher::SeedChannel& channel) { return channel.finish(); }));
+  RETURN_IF_ERROR(on_each([](launcher::RestoreChannel& channel) { return channel.finish(); }));
   return channels.size() == work.task.receivers.size() ? outcome : fail(problem);
 }
 

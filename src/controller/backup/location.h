@@ -2,7 +2,7 @@
 
 #include "api/backup.h"
 #include "backup/task.h"
-#include "controller/backup/jobs.h"
+#include "controller/backup/controllers.h"
 #include "controller/work_queue.h"
 
 // Turns the references in a spec into what a worker needs. This is the one place that decides what a tenant can reach:

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/backup/object_job.h"
+#include "controller/backup/object_controller.h"
 
 namespace etcdop::controller {
 

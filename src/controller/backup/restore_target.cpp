@@ -46,7 +46,7 @@ std::optional<RestoreOrder> decode_restore_order(std::string_view text) {
 }
 
 bool RestoreTarget::has_begun(const std::string& restore_id) const {
-  return observed.record && std::ranges::contains(observed.record->restores, restore_id);
+  return observed.state && std::ranges::contains(observed.state->restores, restore_id);
 }
 
 Result<RestoreTarget> read_target(const Context& context, const Key& key) {
@@ -94,36 +94,36 @@ Result<> place_order(const Context& context, const RestoreTarget& target, const 
   return {};
 }
 
-Founders ask_founders(const Context& context, const RestoreTarget& target) {
+InitialMembers ask_initial_members(const Context& context, const RestoreTarget& target) {
   const plan::Observed& cluster = target.observed;
-  Founders founders;
-  for (const plan::Member& member : cluster.record->members) {
+  InitialMembers initial_members;
+  for (const plan::Member& member : cluster.state->members) {
     const plan::Pod* pod = plan::named(cluster.pods, member.name);
     const auto wanted = pod == nullptr || pod->ip.empty()
                             ? fail(Code::NotReady, "it has no address")
-                            : kube::http_get(pod->ip, api::kLauncherPort, launcher::kSeedWantedPath, 2s);
+                            : kube::http_get(pod->ip, api::kLauncherPort, launcher::kSnapshotWantedPath, 2s);
     if (failed_with(wanted, Code::NotFound)) continue;
     const std::string fingerprint = wanted ? fingerprint_of(context, cluster.namespace_name, *pod) : "";
     if (fingerprint.empty()) {
-      founders.more_to_come = true;
+      initial_members.more_to_come = true;
     } else {
-      founders.waiting.push_back({member.name, pod->ip, launcher::kSeedPort, fingerprint});
+      initial_members.waiting.push_back({member.name, pod->ip, launcher::kRestorePort, fingerprint});
     }
   }
-  return founders;
+  return initial_members;
 }
 
 bool serves(const Context& context, const RestoreTarget& target) {
   const plan::Observed& cluster = target.observed;
-  if (!cluster.record || cluster.record->seed) return false;
+  if (!cluster.state || cluster.state->restore_snapshot) return false;
   // Clients that are connected to a replaced member would go on writing to it.
   const auto lingers = [&](const plan::Pod& pod) {
-    if (!pod.note || pod.note->epoch >= cluster.record->epoch || pod.ip.empty()) return false;
-    return pod.original ? pod.ready : kube::http_get(pod.ip, api::kLauncherPort, api::kReadyPath, 2s).has_value();
+    if (!pod.metadata || pod.metadata->epoch >= cluster.state->epoch || pod.ip.empty()) return false;
+    return pod.legacy ? pod.ready : kube::http_get(pod.ip, api::kLauncherPort, api::kReadyPath, 2s).has_value();
   };
   if (std::ranges::any_of(cluster.pods, lingers)) return false;
   const auto members = ready_members(context.kube, {cluster.namespace_name, cluster.name});
-  return members && 2 * members->size() > cluster.record->members.size() &&
+  return members && 2 * members->size() > cluster.state->members.size() &&
          std::ranges::any_of(
              *members, [&](const etcd::Target& member) { return context.pool.client(member).health().has_value(); });
 }

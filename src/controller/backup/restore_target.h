@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backup/task.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 #include "controller/work_queue.h"
 #include "plan/observed.h"
 
@@ -39,11 +39,11 @@ Result<> create_target(const Context& context, const Key& key, const std::string
 // No value withdraws the order.
 Result<> place_order(const Context& context, const RestoreTarget& target, const std::optional<RestoreOrder>& order);
 
-struct Founders {
+struct InitialMembers {
   std::vector<backup::Receiver> waiting;  // for the snapshot
   bool more_to_come = false;              // some have not started yet
 };
-Founders ask_founders(const Context& context, const RestoreTarget& target);
+InitialMembers ask_initial_members(const Context& context, const RestoreTarget& target);
 
 // Whether a quorum of the present epoch serves clients, and no member of an earlier one is known to.
 bool serves(const Context& context, const RestoreTarget& target);

@@ -83,11 +83,11 @@ void Access::weigh_peer_certificates(const kube::Client& kube, const api::Cluste
   const std::string authority = plan::authority_secret_name(observed.name);
   observed.authority = read_authority(authority, fetch(kube, observed.namespace_name, authority), observed);
   const api::StaticTls& given = spec.tls.given;
-  plan::Observed trial{.name = observed.name, .namespace_name = observed.namespace_name};
+  plan::Observed as_peers{.name = observed.name, .namespace_name = observed.namespace_name};
   read_credentials(kube,
                    {.peer_secret = given.server_secret, .ca_config_map = given.ca_config_map, .ca_key = given.ca_key},
-                   spec.pod.cluster_domain, trial, now);
-  observed.server_secret_fits_peers = trial.credentials.front().problem.empty();
+                   spec.pod.cluster_domain, as_peers, now);
+  observed.server_secret_fits_peers = as_peers.credentials.front().problem.empty();
 }
 
 void Access::read_passwords(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed) {
@@ -119,7 +119,7 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
   // The planner may follow either spec, and knows which.
   std::vector<const api::ClusterSpec*> specs;
   if (observed.findings.errors.empty()) specs.push_back(&observed.spec);
-  if (observed.record && observed.record->spec.source != observed.spec.source) specs.push_back(&observed.record->spec);
+  if (observed.state && observed.state->spec.source != observed.spec.source) specs.push_back(&observed.state->spec);
   if (specs.empty()) return {};
 
   observed.may_write_secrets = may_write_secrets_;
@@ -134,11 +134,11 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
       observed.leaves.push_back(read_leaf(name, fetch(kube, observed.namespace_name, name), observed));
     }
   }
-  if (observed.record) {
-    for (const auto& [id, from] : observed.record->templates)
+  if (observed.state) {
+    for (const auto& [id, from] : observed.state->templates)
       read_credentials(kube, from.tls.secrets, from.pod.cluster_domain, observed, now);
     for (const plan::Pod& pod : observed.pods) {
-      if (plan::named(observed.record->members, pod.name) != nullptr)
+      if (plan::named(observed.state->members, pod.name) != nullptr)
         read_credentials(kube, pod.secrets, "", observed, now);
     }
   }
@@ -152,7 +152,7 @@ void Access::try_login(const etcd::Pool& pool, plan::Observed& observed, Time no
   // A member that refuses the login is alive, and its auth is on.
   const auto pod = std::ranges::max_element(observed.pods, {}, [](const plan::Pod& one) {
     return std::pair(one.etcd && one.etcd->linearizable,
-                     one.refusal == Code::Unauthenticated && one.report && one.report->serving);
+                     one.refusal == Code::Unauthenticated && one.launcher_status && one.launcher_status->serving);
   });
   if (pod == observed.pods.end()) return;
   const bool answered = pod->etcd && pod->etcd->linearizable;
@@ -196,12 +196,12 @@ etcd::Target Access::target_for(const plan::Pod& pod) const {
   etcd::Target target{way.address, way.port};
   if (!password_.empty()) target.login = {"root", password_};
   if (pod.secrets.server_secret.empty()) return target;
-  const std::string trusted = join(pod.orders.tls.client_trust, "");
+  const std::string trusted = join(pod.config.tls.client_trust, "");
   etcd::Tls& tls = target.tls.emplace();
   tls.ca = trusted;
-  if (pod.note) tls.server_name = plan::host_of_peer(pod.note->peer_url);
-  if (pod.original) tls.server_name = plan::host_of_peer(pod.original->peer_url);
-  const bool trust_unknown = pod.original && trusted.empty();
+  if (pod.metadata) tls.server_name = plan::host_of_peer(pod.metadata->peer_url);
+  if (pod.legacy) tls.server_name = plan::host_of_peer(pod.legacy->peer_url);
+  const bool trust_unknown = pod.legacy && trusted.empty();
   for (const TlsFiles& identity : identities_) {
     if (!tls.ca.contains(identity.ca)) tls.ca += identity.ca;
     if (tls.certificate.empty() &&
@@ -227,7 +227,7 @@ Result<std::vector<etcd::Target>> ready_members(const kube::Client& kube, const 
   RETURN_IF_ERROR(access.read_secrets(kube, observed, wall_time()));
   std::vector<etcd::Target> targets;
   for (const plan::Pod& pod : observed.pods) {
-    const bool is_member = observed.record && plan::named(observed.record->members, pod.name) != nullptr;
+    const bool is_member = observed.state && plan::named(observed.state->members, pod.name) != nullptr;
     if (is_member && !pod.ip.empty() && (also_unready || (pod.ready && !pod.terminating)))
       targets.push_back(access.target_for(pod));
   }

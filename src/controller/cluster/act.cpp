@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "controller/cluster/issuer.h"
-#include "controller/examiner.h"
+#include "controller/prober.h"
 #include "controller/status_writer.h"
 #include "plan/issuing.h"
 #include "plan/names.h"
@@ -34,9 +34,9 @@ class Actor {
         ns_(cluster.observed.namespace_name),
         name_{cluster.observed.name, cluster.observed.uid} {}
 
-  Result<> operator()(const plan::SaveRecord& save) const {
+  Result<> operator()(const plan::SaveState& save) const {
     const Json metadata{{"resourceVersion", cluster_.resource_version},
-                        {"annotations", {{api::kRecordAnnotation, plan::encode(save.record)}}}};
+                        {"annotations", {{api::kStateAnnotation, plan::encode(save.state)}}}};
     return outcome(kube_.patch(kClusters, ns_, name_.name, {{"metadata", metadata}}));
   }
 
@@ -53,20 +53,20 @@ class Actor {
     return in_the_way ? Result<>() : outcome(tried);
   }
 
-  Result<> operator()(const plan::CreateTrial& trial) const {
-    return outcome(kube_.create(kube::kPods, ns_, plan::trial_manifest(name_, platform_, trial)));
+  Result<> operator()(const plan::CreatePreflightPod& preflight) const {
+    return outcome(kube_.create(kube::kPods, ns_, plan::preflight_manifest(name_, platform_, preflight)));
   }
 
-  Result<> operator()(const plan::SetOrders& set) const {
+  Result<> operator()(const plan::SetLauncherConfig& set) const {
     return patch_metadata(kube::kPods, set.name, set.uid,
-                          {{"annotations", {{api::kOrdersAnnotation, api::encode(set.orders)}}}});
+                          {{"annotations", {{api::kLauncherConfigAnnotation, api::encode(set.config)}}}});
   }
 
-  Result<> operator()(const plan::SetProgram& set) const {
-    const Json annotations{{api::kProgramAnnotation, api::encode(set.program)},
-                           {api::kVersionAnnotation, set.program.version.text()},
-                           {api::kOrdersAnnotation, api::encode(set.orders)}};
-    const Json container{{"name", plan::kEtcdContainer}, {"image", set.program.image}};
+  Result<> operator()(const plan::SetEtcdCommand& set) const {
+    const Json annotations{{api::kEtcdCommandAnnotation, api::encode(set.command)},
+                           {api::kVersionAnnotation, set.command.version.text()},
+                           {api::kLauncherConfigAnnotation, api::encode(set.config)}};
+    const Json container{{"name", plan::kEtcdContainer}, {"image", set.command.image}};
     return outcome(kube_.strategic_patch(kube::kPods, ns_, set.name,
                                          {{"metadata", {{"uid", set.uid}, {"annotations", annotations}}},
                                           {"spec", {{"containers", Json::array({container})}}}}));
@@ -78,40 +78,40 @@ class Actor {
 
   Result<> operator()(const plan::MarkPod& pod) const {
     return patch_metadata(kube::kPods, pod.name, pod.uid,
-                          {{"labels", {{api::kEpochLabel, std::to_string(pod.note.epoch)}}},
-                           {"annotations", {{api::kMemberAnnotation, plan::encode(pod.note)}}}});
+                          {{"labels", {{api::kEpochLabel, std::to_string(pod.metadata.epoch)}}},
+                           {"annotations", {{api::kMemberAnnotation, plan::encode(pod.metadata)}}}});
   }
 
   Result<> operator()(const plan::DeletePod& pod) const {
     return kube_.remove(kube::kPods, ns_, pod.name, {.uid = pod.uid});
   }
 
-  Result<> operator()(const plan::CreateClaim& claim) const {
-    return outcome(kube_.create(kube::kClaims, ns_, plan::claim_manifest(name_, claim)));
+  Result<> operator()(const plan::CreatePvc& pvc) const {
+    return outcome(kube_.create(kube::kPvcs, ns_, plan::pvc_manifest(name_, pvc)));
   }
 
-  Result<> operator()(const plan::UpdateClaim& claim) const {
+  Result<> operator()(const plan::UpdatePvc& pvc) const {
     return patch_metadata(
-        kube::kClaims, claim.name, claim.uid,
-        {{"labels", {{api::kMemberLabel, claim.name}, {api::kEpochLabel, std::to_string(claim.note.epoch)}}},
-         {"annotations", {{api::kMemberAnnotation, plan::encode(claim.note)}}},
-         {"ownerReferences", claim.owned ? plan::owner_references(name_) : Json()}});
+        kube::kPvcs, pvc.name, pvc.uid,
+        {{"labels", {{api::kMemberLabel, pvc.name}, {api::kEpochLabel, std::to_string(pvc.metadata.epoch)}}},
+         {"annotations", {{api::kMemberAnnotation, plan::encode(pvc.metadata)}}},
+         {"ownerReferences", pvc.owned ? plan::owner_references(name_) : Json()}});
   }
 
-  Result<> operator()(const plan::ExpandClaim& claim) const {
-    Json patch{{"metadata", {{"uid", claim.uid}}}};
-    patch["spec"]["resources"]["requests"]["storage"] = api::format_quantity(claim.bytes);
-    return outcome(kube_.patch(kube::kClaims, ns_, claim.name, patch));
+  Result<> operator()(const plan::ExpandPvc& pvc) const {
+    Json patch{{"metadata", {{"uid", pvc.uid}}}};
+    patch["spec"]["resources"]["requests"]["storage"] = api::format_quantity(pvc.bytes);
+    return outcome(kube_.patch(kube::kPvcs, ns_, pvc.name, patch));
   }
 
-  Result<> operator()(const plan::ReleaseClaim& claim) const {
+  Result<> operator()(const plan::ReleasePvc& pvc) const {
     return patch_metadata(
-        kube::kClaims, claim.name, claim.uid,
+        kube::kPvcs, pvc.name, pvc.uid,
         {{"labels", {{api::kAppLabel, nullptr}, {api::kClusterLabel, nullptr}}}, {"ownerReferences", nullptr}});
   }
 
-  Result<> operator()(const plan::DeleteClaim& claim) const {
-    return kube_.remove(kube::kClaims, ns_, claim.name, {.uid = claim.uid});
+  Result<> operator()(const plan::DeletePvc& pvc) const {
+    return kube_.remove(kube::kPvcs, ns_, pvc.name, {.uid = pvc.uid});
   }
 
   Result<> operator()(const plan::AddMember& add) const {
@@ -126,7 +126,7 @@ class Actor {
   }
   Result<> operator()(const plan::CancelDowngrade& cancel) const { return etcd(cancel.via).cancel_downgrade(); }
 
-  Result<> operator()(const plan::Maintain& maintain) const { return perform(etcd(maintain.via), maintain.chore); }
+  Result<> operator()(const plan::Maintain& maintain) const { return perform(etcd(maintain.via), maintain.operation); }
 
   Result<> operator()(const plan::ApplyService& apply) const {
     Json wanted = plan::service_manifest(name_, apply.shape);
@@ -155,18 +155,18 @@ class Actor {
     return patch_as_of(kube::kServices, *present, std::move(wanted));
   }
 
-  Result<> operator()(const plan::ApplyBudget& apply) const {
-    Json wanted = plan::budget_manifest(name_, apply.min_available);
-    if (!apply.exists) return outcome(kube_.create(kube::kBudgets, ns_, wanted));
-    const auto present = kube_.get(kube::kBudgets, ns_, name_.name);
+  Result<> operator()(const plan::ApplyPdb& apply) const {
+    Json wanted = plan::pdb_manifest(name_, apply.min_available);
+    if (!apply.exists) return outcome(kube_.create(kube::kPdbs, ns_, wanted));
+    const auto present = kube_.get(kube::kPdbs, ns_, name_.name);
     RETURN_IF_ERROR(present);
     wanted["spec"] = merge_patch_between(at(*present, {"spec"}), wanted["spec"]);
     wanted["metadata"]["uid"] = at(*present, {"metadata", "uid"});
-    return outcome(kube_.patch(kube::kBudgets, ns_, name_.name, wanted));
+    return outcome(kube_.patch(kube::kPdbs, ns_, name_.name, wanted));
   }
 
-  Result<> operator()(const plan::DeleteBudget& budget) const {
-    return kube_.remove(kube::kBudgets, ns_, name_.name, {.uid = budget.uid});
+  Result<> operator()(const plan::DeletePdb& pdb) const {
+    return kube_.remove(kube::kPdbs, ns_, name_.name, {.uid = pdb.uid});
   }
 
   Result<> operator()(const plan::SaveAuthority& save) const {

@@ -2,7 +2,7 @@
 
 #include "controller/cluster/access.h"
 #include "controller/cluster/objects.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 #include "plan/manifests/manifests.h"
 
 namespace etcdop::controller {

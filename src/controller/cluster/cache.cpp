@@ -4,14 +4,14 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 
 namespace etcdop::controller {
 namespace {
 
 constexpr std::size_t kWatchers = 5;
 // All of a fleet at once would starve the passes of the processor, and their calls would time out.
-constexpr Duration kBetweenFirstPasses = 20ms;
+constexpr Duration kBetweenFirstReconciles = 20ms;
 
 Key key_of(const Json& object) {
   return {string_at(object, {"metadata", "namespace"}), string_at(object, {"metadata", "name"})};
@@ -47,9 +47,9 @@ Cache::Cache(const Context& context, const std::string& ns, Wake wake) : wake_(s
   clusters.refused_retry = 2s;  // its Role may be applied a moment after the operator
   watch(kube, std::move(clusters), following_clusters());
   watch(kube, Options{kube::kPods, ns, ours}, following(pods_, read_pod));
-  watch(kube, Options{kube::kClaims, ns, ours}, following(claims_, read_claim));
+  watch(kube, Options{kube::kPvcs, ns, ours}, following(pvcs_, read_pvc));
   watch(kube, Options{kube::kServices, ns, ours}, following(services_, read_service));
-  watch(kube, Options{kube::kBudgets, ns}, following_budgets());
+  watch(kube, Options{kube::kPdbs, ns}, following_pdbs());
 }
 
 void Cache::watch(const kube::Client& kube, kube::Watcher::Options options, kube::Watcher::Handlers handlers) {
@@ -71,7 +71,7 @@ void Cache::note_first_answer() {
   const std::scoped_lock lock(mutex_);
   if (++answers_ < kWatchers) return;
   Duration delay{};
-  for (const auto& [key, cluster] : clusters_) wake_(key, std::exchange(delay, delay + kBetweenFirstPasses));
+  for (const auto& [key, cluster] : clusters_) wake_(key, std::exchange(delay, delay + kBetweenFirstReconciles));
 }
 
 // Until the cache is whole, every cluster would seem to lack something.
@@ -114,37 +114,37 @@ kube::Watcher::Handlers Cache::following_clusters() {
           .failed = warn_once("cannot watch EtcdClusters; is their CRD installed?")};
 }
 
-void Cache::wake_for_budget(const Key& budget) {
-  if (clusters_.contains(budget)) return wake(budget);
-  for (const auto& [key, cluster] : entries(clusters_, {budget.ns, ""})) wake(key);
+void Cache::wake_for_pdb(const Key& pdb) {
+  if (clusters_.contains(pdb)) return wake(pdb);
+  for (const auto& [key, cluster] : entries(clusters_, {pdb.ns, ""})) wake(key);
 }
 
-kube::Watcher::Handlers Cache::following_budgets() {
+kube::Watcher::Handlers Cache::following_pdbs() {
   return {.changed =
               [this](const Json& object) {
                 const Key key = key_of(object);
                 const std::scoped_lock lock(mutex_);
                 // The status of other people's budgets changes often, and does not matter here.
-                const bool is_new = budgets_.insert_or_assign(key, read_budget(object)).second;
-                if (is_new || clusters_.contains(key)) wake_for_budget(key);
+                const bool is_new = pdbs_.insert_or_assign(key, read_pdb(object)).second;
+                if (is_new || clusters_.contains(key)) wake_for_pdb(key);
               },
           .deleted =
               [this](const std::string& ns, const std::string& name, const std::string& /*uid*/) {
                 const std::scoped_lock lock(mutex_);
-                budgets_.erase({ns, name});
-                wake_for_budget({ns, name});
+                pdbs_.erase({ns, name});
+                wake_for_pdb({ns, name});
               },
           .synced =
               [this] {
                 const std::scoped_lock lock(mutex_);
-                may_use_budgets_ = true;
+                may_use_pdbs_ = true;
               },
           .failed =
               [this, warn = warn_once("the quorum guard is off")](const Error& error) {
                 if (error.code != Code::Forbidden) return;
                 warn(error);
                 const std::scoped_lock lock(mutex_);
-                may_use_budgets_ = false;
+                may_use_pdbs_ = false;
               }};
 }
 
@@ -155,11 +155,10 @@ std::optional<ClusterObject> Cache::find(const Key& key) const {
   ClusterObject cluster = found->second;
   plan::Observed& observed = cluster.observed;
   collect(pods_, key, observed.uid, observed.pods);
-  collect(claims_, key, observed.uid, observed.claims);
+  collect(pvcs_, key, observed.uid, observed.pvcs);
   collect(services_, key, observed.uid, observed.services);
-  for (const auto& [unused, budget] : entries(budgets_, {key.ns, ""}))
-    add_if_relevant(budget, observed, observed.budgets);
-  observed.may_use_budgets = may_use_budgets_;
+  for (const auto& [unused, pdb] : entries(pdbs_, {key.ns, ""})) add_if_relevant(pdb, observed, observed.pdbs);
+  observed.may_use_pdbs = may_use_pdbs_;
   return cluster;
 }
 

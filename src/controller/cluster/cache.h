@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "controller/cluster/objects.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 #include "controller/work_queue.h"
 #include "kube/watcher.h"
 
@@ -30,20 +30,20 @@ class Cache {
   template <typename Object>
   kube::Watcher::Handlers following(Table<Object>& table, Owned<Object> (*read)(const Json&));
   kube::Watcher::Handlers following_clusters();
-  kube::Watcher::Handlers following_budgets();
+  kube::Watcher::Handlers following_pdbs();
   void watch(const kube::Client& kube, kube::Watcher::Options options, kube::Watcher::Handlers handlers);
   void note_first_answer();
   void wake(const Key& cluster) const;
-  void wake_for_budget(const Key& budget);
+  void wake_for_pdb(const Key& pdb);
 
   Wake wake_;
   mutable std::mutex mutex_;
   std::map<Key, ClusterObject> clusters_;
   Table<plan::Pod> pods_;
-  Table<plan::Claim> claims_;
+  Table<plan::Pvc> pvcs_;
   Table<plan::Service> services_;
-  std::map<Key, AnyBudget> budgets_;
-  bool may_use_budgets_ = true;
+  std::map<Key, AnyPdb> pdbs_;
+  bool may_use_pdbs_ = true;
   std::size_t answers_ = 0;            // watchers that have listed or failed
   std::list<kube::Watcher> watchers_;  // last, so that they stop first
 };

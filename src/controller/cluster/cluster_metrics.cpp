@@ -1,7 +1,7 @@
 #include "controller/cluster/cluster_metrics.h"
 
-#include "controller/examiner.h"
 #include "controller/health_metrics.h"
+#include "controller/prober.h"
 
 namespace etcdop::controller {
 namespace {
@@ -12,8 +12,9 @@ constexpr Metrics::Name kDeleted{"etcd_operator_controller_clusters_deleted", "C
 constexpr Metrics::Name kModified{"etcd_operator_controller_clusters_modified", "Edits to the spec of a cluster"};
 constexpr Metrics::Name kFailed{"etcd_operator_controller_clusters_failed",
                                 "Times that a cluster's phase became Failed"};
-constexpr Metrics::Name kPassDuration{"etcd_operator_cluster_reconcile_duration", "Duration of a pass, in seconds"};
-constexpr Metrics::Name kPassFailed{"etcd_operator_cluster_reconcile_failed", "Calls that failed during a pass"};
+constexpr Metrics::Name kReconcileDuration{"etcd_operator_cluster_reconcile_duration",
+                                           "Duration of a pass, in seconds"};
+constexpr Metrics::Name kReconcileFailed{"etcd_operator_cluster_reconcile_failed", "Calls that failed during a pass"};
 constexpr Metrics::Name kCertificateExpiry{"etcd_operator_certificate_expiry_timestamp_seconds",
                                            "When the certificate in a Secret, or its CA, expires"};
 
@@ -65,20 +66,20 @@ void ClusterMetrics::edited() const { metrics_.count(kModified); }
 void ClusterMetrics::entered_phase_failed() const { metrics_.count(kFailed); }
 
 void ClusterMetrics::call_failed(const Error& error) const {
-  metrics_.count(kPassFailed, {{"Reason", error.code == Code::Unavailable ? "Unavailable" : "Refused"}});
+  metrics_.count(kReconcileFailed, {{"Reason", error.code == Code::Unavailable ? "Unavailable" : "Refused"}});
 }
 
 void ClusterMetrics::broken(const Key& cluster, const std::vector<api::Condition>& conditions) const {
   export_health(metrics_, health_labels_of(cluster), {}, conditions);
 }
 
-void ClusterMetrics::passed(const Key& cluster, const plan::Observed& observed, const api::ClusterStatus& status,
-                            Duration took) const {
-  metrics_.observe(kPassDuration, {{"ClusterName", cluster.name}}, took);
+void ClusterMetrics::reconciled(const Key& cluster, const plan::Observed& observed, const api::ClusterStatus& status,
+                                Duration took) const {
+  metrics_.observe(kReconcileDuration, {{"ClusterName", cluster.name}}, took);
   metrics_.set_all(kCertificateExpiry, labels_of(cluster), expiries_in(observed));
   const Metrics::Labels labels = health_labels_of(cluster);
   export_health(metrics_, labels, status.members, status.conditions);
-  export_checkup(metrics_, labels, observed.checkup, status.members);
+  export_databases(metrics_, labels, observed.databases, status.members);
 }
 
 }  // namespace etcdop::controller

@@ -19,8 +19,8 @@ class ClusterMetrics {
   void entered_phase_failed() const;
   void call_failed(const Error& error) const;
   void broken(const Key& cluster, const std::vector<api::Condition>& conditions) const;
-  void passed(const Key& cluster, const plan::Observed& observed, const api::ClusterStatus& status,
-              Duration took) const;
+  void reconciled(const Key& cluster, const plan::Observed& observed, const api::ClusterStatus& status,
+                  Duration took) const;
 
  private:
   Metrics& metrics_;

@@ -64,9 +64,9 @@ Result<TlsFiles> tls_files_in(const Secret& secret, TlsRole role, const std::str
                          !secret.data.contains("peer.crt") && !secret.data.contains("tls.crt");
   const std::string prefix = kKeyPrefixes.at(std::to_underlying(stands_in ? TlsRole::Server : role));
   std::vector<std::string> missing;
-  const auto either = [&](const std::string& original, const std::string& standard, bool required) {
-    std::string value = secret.value(secret.data.contains(original) ? original : standard);
-    if (required && trim(value).empty()) missing.push_back(original + " (or " + standard + ")");
+  const auto either = [&](const std::string& legacy, const std::string& standard, bool required) {
+    std::string value = secret.value(secret.data.contains(legacy) ? legacy : standard);
+    if (required && trim(value).empty()) missing.push_back(legacy + " (or " + standard + ")");
     return api::pem_file(value, "");
   };
   TlsFiles files{{either(prefix + ".crt", "tls.crt", true), either(prefix + ".key", "tls.key", true)},

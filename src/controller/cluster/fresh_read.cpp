@@ -3,7 +3,7 @@
 #include <future>
 
 #include "base/json.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 #include "plan/names.h"
 
 namespace etcdop::controller {
@@ -26,11 +26,11 @@ Result<std::vector<Object>> list_ours(const kube::Client& kube, kube::Resource r
   return objects;
 }
 
-Result<std::vector<plan::Budget>> list_budgets(const kube::Client& kube, const plan::Observed& cluster) {
-  std::vector<plan::Budget> budgets;
-  RETURN_IF_ERROR(kube.list(kube::kBudgets, cluster.namespace_name, {},
-                            [&](const Json& item) { add_if_relevant(read_budget(item), cluster, budgets); }));
-  return budgets;
+Result<std::vector<plan::Pdb>> list_pdbs(const kube::Client& kube, const plan::Observed& cluster) {
+  std::vector<plan::Pdb> pdbs;
+  RETURN_IF_ERROR(kube.list(kube::kPdbs, cluster.namespace_name, {},
+                            [&](const Json& item) { add_if_relevant(read_pdb(item), cluster, pdbs); }));
+  return pdbs;
 }
 
 // By name, since a Service that belongs to something else has none of our labels.
@@ -40,9 +40,11 @@ Result<> read_named_objects(const kube::Client& kube, plan::Observed& cluster) {
     RETURN_IF_ERROR(service);
     if (*service) cluster.services.push_back(read_service(**service).seen_by(cluster.uid));
   }
-  const auto trial = get_if_present(kube, kube::kPods, cluster.namespace_name, plan::trial_pod_name(cluster.name));
-  RETURN_IF_ERROR(trial);
-  if (*trial && read_pod(**trial).seen_by(cluster.uid).owner == plan::Owner::Us) cluster.trial = read_trial(**trial);
+  const auto preflight =
+      get_if_present(kube, kube::kPods, cluster.namespace_name, plan::preflight_pod_name(cluster.name));
+  RETURN_IF_ERROR(preflight);
+  if (*preflight && read_pod(**preflight).seen_by(cluster.uid).owner == plan::Owner::Us)
+    cluster.preflight = read_preflight(**preflight);
   return {};
 }
 
@@ -60,29 +62,28 @@ Result<ClusterObject> read_around(const kube::Client& kube, const Json& object) 
   plan::Observed& observed = cluster.observed;
   observed.fresh = true;
 
-  auto listing_claims =
-      std::async(std::launch::async, [&] { return list_ours(kube, kube::kClaims, observed, read_claim); });
-  std::vector<plan::Budget> known_first;
-  if (const auto own = kube.get(kube::kBudgets, observed.namespace_name, observed.name)) {
-    add_if_relevant(read_budget(*own), observed, known_first);
+  auto listing_pvcs = std::async(std::launch::async, [&] { return list_ours(kube, kube::kPvcs, observed, read_pvc); });
+  std::vector<plan::Pdb> known_first;
+  if (const auto own = kube.get(kube::kPdbs, observed.namespace_name, observed.name)) {
+    add_if_relevant(read_pdb(*own), observed, known_first);
   }
   const auto list_pods = [&] { return list_ours(kube, kube::kPods, observed, read_pod); };
   auto listing_pods = std::async(std::launch::async, list_pods);
-  auto listing_budgets = std::async(std::launch::async, [&] { return list_budgets(kube, observed); });
+  auto listing_pdbs = std::async(std::launch::async, [&] { return list_pdbs(kube, observed); });
   RETURN_IF_ERROR(read_named_objects(kube, observed));
 
-  auto budgets = listing_budgets.get();
-  observed.may_use_budgets = !failed_with(budgets, Code::Forbidden);
-  if (observed.may_use_budgets) RETURN_IF_ERROR(budgets);
+  auto pdbs = listing_pdbs.get();
+  observed.may_use_pdbs = !failed_with(pdbs, Code::Forbidden);
+  if (observed.may_use_pdbs) RETURN_IF_ERROR(pdbs);
   auto pods = listing_pods.get();
-  if (budgets && *budgets != known_first) pods = list_pods();
+  if (pdbs && *pdbs != known_first) pods = list_pods();
   RETURN_IF_ERROR(pods);
-  auto claims = listing_claims.get();
-  RETURN_IF_ERROR(claims);
+  auto pvcs = listing_pvcs.get();
+  RETURN_IF_ERROR(pvcs);
 
-  if (budgets) observed.budgets = std::move(*budgets);
+  if (pdbs) observed.pdbs = std::move(*pdbs);
   observed.pods = std::move(*pods);
-  observed.claims = std::move(*claims);
+  observed.pvcs = std::move(*pvcs);
   return cluster;
 }
 

@@ -5,7 +5,7 @@
 #include "api/quantity.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "controller/cluster/original_pod.h"
+#include "controller/cluster/legacy_pod.h"
 #include "plan/manifests/manifests.h"
 #include "plan/names.h"
 
@@ -19,9 +19,9 @@ std::string name_of(const Json& object) { return string_at(object, {"metadata", 
 std::string uid_of(const Json& object) { return string_at(object, {"metadata", "uid"}); }
 bool is_terminating(const Json& object) { return !at(object, {"metadata", "deletionTimestamp"}).is_null(); }
 
-std::optional<plan::Note> note_of(const Json& object) {
-  auto note = plan::decode_note(annotation(object, api::kMemberAnnotation));
-  return note ? std::optional(std::move(*note)) : std::nullopt;
+std::optional<plan::MemberMetadata> metadata_of(const Json& object) {
+  auto metadata = plan::decode_member_metadata(annotation(object, api::kMemberAnnotation));
+  return metadata ? std::optional(std::move(*metadata)) : std::nullopt;
 }
 
 template <typename Object>
@@ -126,12 +126,12 @@ ClusterObject read_cluster(const Json& object) {
     observed.spec = api::read_cluster_spec(reader.raw("spec"), observed.findings);
     for (const std::string& error : top.errors) observed.findings.errors.push_back(error.substr(1));
   }
-  if (annotations.contains(api::kRecordAnnotation)) {
-    auto record = plan::decode_record(annotation(object, api::kRecordAnnotation));
-    if (record) {
-      observed.record = std::move(*record);
+  if (annotations.contains(api::kStateAnnotation)) {
+    auto state = plan::decode_cluster_state(annotation(object, api::kStateAnnotation));
+    if (state) {
+      observed.state = std::move(*state);
     } else {
-      observed.record_error = record.error();
+      observed.state_error = state.error();
     }
   }
   if (auto request = plan::decode_restore_request(annotation(object, api::kRestoreAnnotation)))
@@ -154,38 +154,40 @@ Owned<plan::Pod> read_pod(const Json& object) {
   const auto secret_in = [&](std::string_view volume) {
     return string_at(element(volumes, "name", volume), {"secret", "secretName"});
   };
-  plan::Pod pod{.name = name_of(object),
-                .uid = uid_of(object),
-                .note = note_of(object),
-                .program = api::decode_program(annotation(object, api::kProgramAnnotation)).value_or(api::Program{}),
-                .orders = api::decode_orders(annotation(object, api::kOrdersAnnotation)).value_or(api::Orders{}),
-                .orders_hash = stable_hash(annotation(object, api::kOrdersAnnotation)),
-                .has_claim = element(volumes, "name", "etcd-data").contains("persistentVolumeClaim"),
-                .secrets = {secret_in("member-peer-tls"), secret_in("member-server-tls"), secret_in("etcd-client-tls")},
-                .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
-                .node = string_at(object, {"spec", "nodeName"}),
-                .ip = string_at(object, {"status", "podIP"}),
-                .ready = string_at(element(conditions, "type", "Ready"), {"status"}) == "True",
-                .terminating = is_terminating(object),
-                .finished = phase == "Succeeded" || phase == "Failed",
-                .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
-                .problem = pod_problem(object),
-                .stranded_since = stranded_since(object)};
-  read_original_pod(object, pod);
+  plan::Pod pod{
+      .name = name_of(object),
+      .uid = uid_of(object),
+      .metadata = metadata_of(object),
+      .command = api::decode_etcd_command(annotation(object, api::kEtcdCommandAnnotation)).value_or(api::EtcdCommand{}),
+      .config = api::decode_launcher_config(annotation(object, api::kLauncherConfigAnnotation))
+                    .value_or(api::LauncherConfig{}),
+      .config_hash = stable_hash(annotation(object, api::kLauncherConfigAnnotation)),
+      .has_pvc = element(volumes, "name", "etcd-data").contains("persistentVolumeClaim"),
+      .secrets = {secret_in("member-peer-tls"), secret_in("member-server-tls"), secret_in("etcd-client-tls")},
+      .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
+      .node = string_at(object, {"spec", "nodeName"}),
+      .ip = string_at(object, {"status", "podIP"}),
+      .ready = string_at(element(conditions, "type", "Ready"), {"status"}) == "True",
+      .terminating = is_terminating(object),
+      .finished = phase == "Succeeded" || phase == "Failed",
+      .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
+      .problem = pod_problem(object),
+      .stranded_since = stranded_since(object)};
+  read_legacy_pod(object, pod);
   return owned(object, std::move(pod));
 }
 
-Owned<plan::Claim> read_claim(const Json& object) {
+Owned<plan::Pvc> read_pvc(const Json& object) {
   const std::string phase = string_at(object, {"status", "phase"});
   const auto bytes = api::parse_quantity(string_at(object, {"spec", "resources", "requests", "storage"}));
-  return owned(object, plan::Claim{.name = name_of(object),
-                                   .uid = uid_of(object),
-                                   .note = note_of(object),
-                                   .storage_class = string_at(object, {"spec", "storageClassName"}),
-                                   .bytes = bytes.value_or(0),
-                                   .bound = phase == "Bound",
-                                   .lost = phase == "Lost",
-                                   .terminating = is_terminating(object)});
+  return owned(object, plan::Pvc{.name = name_of(object),
+                                 .uid = uid_of(object),
+                                 .metadata = metadata_of(object),
+                                 .storage_class = string_at(object, {"spec", "storageClassName"}),
+                                 .bytes = bytes.value_or(0),
+                                 .bound = phase == "Bound",
+                                 .lost = phase == "Lost",
+                                 .terminating = is_terminating(object)});
 }
 
 Owned<plan::Service> read_service(const Json& object) {
@@ -202,23 +204,22 @@ Owned<plan::Service> read_service(const Json& object) {
   return owned(object, plan::Service{std::move(shape)});
 }
 
-bool AnyBudget::covers(const api::StringMap& pod_labels) const { return selector && matches(*selector, pod_labels); }
+bool AnyPdb::covers(const api::StringMap& pod_labels) const { return selector && matches(*selector, pod_labels); }
 
-AnyBudget read_budget(const Json& object) {
+AnyPdb read_pdb(const Json& object) {
   const std::string name = name_of(object);
   const Json& spec = at(object, {"spec"});
   const Json& selector = at(spec, {"selector"});
-  plan::Budget budget{.name = name,
-                      .uid = uid_of(object),
-                      .in_our_form = at(spec, {"minAvailable"}).is_number_integer() &&
-                                     !selector.contains("matchExpressions") &&
-                                     string_map_at(selector, {"matchLabels"}) == plan::cluster_labels(name),
-                      .min_available = static_cast<int>(integer_at(spec, {"minAvailable"})),
-                      .in_force = integer_at(object, {"status", "observedGeneration"}) ==
-                                  integer_at(object, {"metadata", "generation"})};
-  for (const auto& [pod, time] : string_map_at(object, {"status", "disruptedPods"}))
-    budget.disrupted_pods.push_back(pod);
-  AnyBudget any{owned(object, std::move(budget))};
+  plan::Pdb pdb{.name = name,
+                .uid = uid_of(object),
+                .in_our_form = at(spec, {"minAvailable"}).is_number_integer() &&
+                               !selector.contains("matchExpressions") &&
+                               string_map_at(selector, {"matchLabels"}) == plan::cluster_labels(name),
+                .min_available = static_cast<int>(integer_at(spec, {"minAvailable"})),
+                .in_force = integer_at(object, {"status", "observedGeneration"}) ==
+                            integer_at(object, {"metadata", "generation"})};
+  for (const auto& [pod, time] : string_map_at(object, {"status", "disruptedPods"})) pdb.disrupted_pods.push_back(pod);
+  AnyPdb any{owned(object, std::move(pdb))};
   if (selector.is_null()) return any;
   any.selector.emplace();
   for (const auto& [key, value] : string_map_at(selector, {"matchLabels"}))
@@ -229,29 +230,30 @@ AnyBudget read_budget(const Json& object) {
   return any;
 }
 
-plan::Trial read_trial(const Json& object) {
-  return {.uid = uid_of(object),
-          .program = api::decode_program(annotation(object, api::kProgramAnnotation)).value_or(api::Program{}),
-          .pod_id = annotation(object, plan::kTrialOfAnnotation),
-          .passed = string_at(object, {"status", "phase"}) == "Succeeded",
-          .problem = pod_problem(object)};
+plan::PreflightPod read_preflight(const Json& object) {
+  return {
+      .uid = uid_of(object),
+      .command = api::decode_etcd_command(annotation(object, api::kEtcdCommandAnnotation)).value_or(api::EtcdCommand{}),
+      .pod_id = annotation(object, plan::kPreflightOfAnnotation),
+      .passed = string_at(object, {"status", "phase"}) == "Succeeded",
+      .problem = pod_problem(object)};
 }
 
-void add_if_relevant(const AnyBudget& any, const plan::Observed& observed, std::vector<plan::Budget>& budgets) {
+void add_if_relevant(const AnyPdb& any, const plan::Observed& observed, std::vector<plan::Pdb>& pdbs) {
   const auto covers = [&](api::StringMap labels, const std::string& member) {
     labels.merge(plan::cluster_labels(observed.name));
     labels[api::kMemberLabel] = member;
     return any.covers(labels);
   };
-  bool relevant = any.budget.object.name == observed.name;
-  if (observed.record) {
-    for (const plan::Member& member : observed.record->members) {
-      relevant = relevant || covers(observed.record->templates.at(member.revision.template_id).pod.labels, member.name);
+  bool relevant = any.pdb.object.name == observed.name;
+  if (observed.state) {
+    for (const plan::Member& member : observed.state->members) {
+      relevant = relevant || covers(observed.state->templates.at(member.spec.template_id).pod.labels, member.name);
     }
   }
   if (!relevant) return;
-  plan::Budget& budget = budgets.emplace_back(any.budget.seen_by(observed.uid));
-  budget.selects_only_members =
+  plan::Pdb& pdb = pdbs.emplace_back(any.pdb.seen_by(observed.uid));
+  pdb.selects_only_members =
       any.selector && std::ranges::any_of(*any.selector, [&](const LabelRequirement& term) {
         return term.key == api::kClusterLabel && term.relation == "In" && term.values == std::vector{observed.name};
       });

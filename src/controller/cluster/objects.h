@@ -43,20 +43,20 @@ struct LabelRequirement {
 };
 
 // Any budget in the namespace. Which clusters it bears on depends on its selector.
-struct AnyBudget {
-  Owned<plan::Budget> budget;
+struct AnyPdb {
+  Owned<plan::Pdb> pdb;
   std::optional<std::vector<LabelRequirement>> selector;  // none selects no pod, and an empty one all
   [[nodiscard]] bool covers(const api::StringMap& pod_labels) const;
 };
 
 ClusterObject read_cluster(const Json& object);
 Owned<plan::Pod> read_pod(const Json& object);
-Owned<plan::Claim> read_claim(const Json& object);
+Owned<plan::Pvc> read_pvc(const Json& object);
 Owned<plan::Service> read_service(const Json& object);
-AnyBudget read_budget(const Json& object);
-plan::Trial read_trial(const Json& object);
+AnyPdb read_pdb(const Json& object);
+plan::PreflightPod read_preflight(const Json& object);
 
 // Adds the budget if it has the cluster's name or covers its members.
-void add_if_relevant(const AnyBudget& any, const plan::Observed& observed, std::vector<plan::Budget>& budgets);
+void add_if_relevant(const AnyPdb& any, const plan::Observed& observed, std::vector<plan::Pdb>& pdbs);
 
 }  // namespace etcdop::controller

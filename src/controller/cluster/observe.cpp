@@ -4,15 +4,15 @@
 #include <ranges>
 
 #include "kube/pod_http.h"
-#include "plan/adoption/original.h"
+#include "plan/legacy/members.h"
 #include "plan/view.h"
 
 namespace etcdop::controller {
 namespace {
 
 // A pod that Kubernetes calls Ready gets longer, so that a busy node is not taken for a dead one.
-constexpr Duration kPatienceWithReady = 2s;
-constexpr Duration kPatienceWithUnready = 750ms;
+constexpr Duration kReadyTimeout = 2s;
+constexpr Duration kUnreadyTimeout = 750ms;
 
 Result<plan::EtcdAnswer> answer_of(const etcd::Client& client, bool for_cluster_version, etcd::Status& whole) {
   const auto status = client.status();
@@ -37,38 +37,38 @@ Result<plan::EtcdAnswer> answer_of(const etcd::Client& client, bool for_cluster_
   return answer;
 }
 
-void ask_etcd(const etcd::Client& client, const plan::Record& record, plan::Pod& pod, etcd::Status& status) {
-  auto answer = answer_of(client, pod.program.version.minor != record.cluster_minor, status);
+void ask_etcd(const etcd::Client& client, const plan::ClusterState& state, plan::Pod& pod, etcd::Status& status) {
+  auto answer = answer_of(client, pod.command.version.minor != state.cluster_minor, status);
   pod.refusal = answer ? std::nullopt : std::optional(answer.error().code);
   pod.etcd = answer ? std::optional(std::move(*answer)) : std::nullopt;
 }
 
 // It has no launcher to say whether its etcd answers, or whose its address is by now.
-void ask_original(const etcd::Pool& pool, const Access& access, const plan::Record& record, plan::Pod& pod,
-                  etcd::Status& status) {
-  const Duration patience =
-      access.route(pod, api::kClientPort).delay + (pod.ready ? kPatienceWithReady : kPatienceWithUnready);
-  ask_etcd(pool.client(access.target_for(pod), patience), record, pod, status);
-  const plan::Member* member = plan::named(record.members, pod.name);
+void ask_legacy_member(const etcd::Pool& pool, const Access& access, const plan::ClusterState& state, plan::Pod& pod,
+                       etcd::Status& status) {
+  const Duration timeout = access.route(pod, api::kClientPort).delay + (pod.ready ? kReadyTimeout : kUnreadyTimeout);
+  ask_etcd(pool.client(access.target_for(pod), timeout), state, pod, status);
+  const plan::Member* member = plan::named(state.members, pod.name);
   if (pod.etcd && member != nullptr && member->id != 0 && pod.etcd->member_id != member->id) pod.etcd.reset();
-  pod.report = plan::stand_in_report(pod);
+  pod.launcher_status = plan::stand_in_status(pod);
 }
 
 void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observed& observed, plan::Pod& pod,
                 etcd::Status& status) {
-  if (pod.original) {
-    if (observed.record) ask_original(pool, access, *observed.record, pod, status);
+  if (pod.legacy) {
+    if (observed.state) ask_legacy_member(pool, access, *observed.state, pod, status);
     return;
   }
   const Route route = access.route(pod, api::kLauncherPort);
-  const Duration patience = route.delay + (pod.ready ? kPatienceWithReady : kPatienceWithUnready);
-  auto report = kube::http_get(route.address, route.port, api::kReportPath, patience).and_then(api::decode_report);
+  const Duration timeout = route.delay + (pod.ready ? kReadyTimeout : kUnreadyTimeout);
+  auto launcher_status =
+      kube::http_get(route.address, route.port, api::kStatusPath, timeout).and_then(api::decode_launcher_status);
   // Another pod may have this address by now.
-  if (!report || report->pod_uid != pod.uid) return;
-  pod.report = std::move(*report);
+  if (!launcher_status || launcher_status->pod_uid != pod.uid) return;
+  pod.launcher_status = std::move(*launcher_status);
   // A starting etcd accepts connections and then says nothing, which would hold up the pass.
-  if (!pod.report->answering || !observed.record) return;
-  ask_etcd(pool.client(access.target_for(pod), route.delay + kPatienceWithReady), *observed.record, pod, status);
+  if (!pod.launcher_status->answering || !observed.state) return;
+  ask_etcd(pool.client(access.target_for(pod), route.delay + kReadyTimeout), *observed.state, pod, status);
 }
 
 void ask_each(const etcd::Pool& pool, const Access& access, plan::Observed& observed,
@@ -89,7 +89,7 @@ std::vector<etcd::Status> ask_members(const etcd::Pool& pool, Access& access, pl
   ask_each(pool, access, observed, statuses, [&](const plan::Pod& pod) {
     // Asking a former member would keep it holding on to its data.
     const bool leaving =
-        pod.terminating && (!observed.record || plan::named(observed.record->members, pod.name) == nullptr);
+        pod.terminating && (!observed.state || plan::named(observed.state->members, pod.name) == nullptr);
     return !pod.ip.empty() && !pod.finished && !leaving;
   });
 
@@ -104,8 +104,8 @@ std::vector<etcd::Status> ask_members(const etcd::Pool& pool, Access& access, pl
   const auto voter =
       std::ranges::find_if(observed.pods, [](const plan::Pod& pod) { return pod.etcd && pod.etcd->linearizable; });
   if (voter == observed.pods.end()) return statuses;
-  const Duration patience = access.route(*voter, api::kClientPort).delay + kPatienceWithReady;
-  const etcd::Client through = pool.client(access.target_for(*voter), patience);
+  const Duration timeout = access.route(*voter, api::kClientPort).delay + kReadyTimeout;
+  const etcd::Client through = pool.client(access.target_for(*voter), timeout);
   ask_each(pool, access, observed, statuses, [&](const plan::Pod& pod) {
     return pod.refusal == Code::Unsupported && pool.client(access.target_for(pod)).log_in_through(through);
   });

@@ -94,34 +94,34 @@ Result<> flush_logs(const etcd::Pool& pool, const NamedTargets& members, const s
                                           kMostFlushEntries));
 }
 
-Result<std::string> preserve(Depot& depot, const Assignment& assignment, const std::stop_token& stop) {
+Result<std::string> preserve(TaskContext& shared, const Assignment& assignment, const std::stop_token& stop) {
   const plan::Observed& cluster = assignment.observed;
-  const auto backups = backups_of(depot.context, assignment);
+  const auto backups = backups_of(shared.context, assignment);
   RETURN_IF_ERROR(backups);
   const auto store_at = [&](backup::Location location) {
     const std::string folder = location.key.substr(0, location.key.rfind('/') + 1);
     std::string time = format_time(wall_time());
     std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
-    location.key = std::format("{}{}.before-{}-{}-{}", folder, cluster.name, assignment.errand.occasion,
+    location.key = std::format("{}{}.before-{}-{}-{}", folder, cluster.name, assignment.task.idempotency_key,
                                cluster.uid.substr(0, 8), time);
     location.is_series = false;
     backup::Task task{.kind = backup::Task::Kind::Backup, .location = location, .owner = cluster.uid};
     task.members.append_range(std::views::values(assignment.members));
-    return depot.workers.run(
-                            task, [](const backup::Progress&) {}, stop)
+    return shared.workers.run(
+                             task, [](const backup::Progress&) {}, stop)
         .transform([&](const backup::Outcome& stored) { return object_name(location, stored.key); });
   };
 
   std::vector<std::string> problems;
   for (const std::string& name : *backups) {
-    auto object = locate_backup(depot.context, depot.options, cluster.namespace_name, name).and_then(store_at);
+    auto object = locate_backup(shared.context, shared.options, cluster.namespace_name, name).and_then(store_at);
     if (object) return object;
     problems.push_back(object.error().during("EtcdBackup " + name).message);
   }
   // Not as a fallback: the cluster's own backups may be encrypted.
   if (!problems.empty()) return fail(Code::Unavailable, join(problems, "; "));
-  if (!depot.options.has_platform_store()) return "";
-  return locate_backup(depot.context, depot.options, {cluster.namespace_name, cluster.name + kPlatformSuffix}, {})
+  if (!shared.options.has_platform_store()) return "";
+  return locate_backup(shared.context, shared.options, {cluster.namespace_name, cluster.name + kPlatformSuffix}, {})
       .and_then(store_at);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/recovery/errands.h"
+#include "controller/recovery/tasks.h"
 
 // The errands around a change of etcd's minor version. A finding is for a person, and empty if there is none.
 namespace etcdop::controller {
@@ -11,7 +11,7 @@ Result<std::string> find_v2_keys(const etcd::Pool& pool, const NamedTargets& mem
 Result<> flush_logs(const etcd::Pool& pool, const NamedTargets& members, const std::stop_token& stop);
 
 // Stores a snapshot beside one of the cluster's backups, and returns the object. Empty if the cluster has no store.
-Result<std::string> preserve(Depot& depot, const Assignment& assignment, const std::stop_token& stop);
+Result<std::string> preserve(TaskContext& shared, const Assignment& assignment, const std::stop_token& stop);
 
 Result<std::string> check_logins(const etcd::Pool& pool, const NamedTargets& members, const std::stop_token& stop);
 

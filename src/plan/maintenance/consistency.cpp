@@ -21,11 +21,10 @@ struct Verdict {
   bool operator==(const Verdict&) const = default;
 };
 
-Verdict compare(const Patient& patient, std::vector<Fingerprint> all) {
-  std::erase_if(all, [&](const Fingerprint& one) { return patient.voter(one.member) == nullptr; });
+Verdict compare(const MaintenanceInput& input, std::vector<Fingerprint> all) {
+  std::erase_if(all, [&](const Fingerprint& one) { return input.voter(one.member) == nullptr; });
   const auto in_majority = [&](const Fingerprint& one) {
-    return std::ranges::count(all, one.value, &Fingerprint::value) >=
-           quorum_of(static_cast<int>(patient.voters.size()));
+    return std::ranges::count(all, one.value, &Fingerprint::value) >= quorum_of(static_cast<int>(input.voters.size()));
   };
   if (std::ranges::none_of(all, in_majority)) return {all_equal(all) ? Verdict::Kind::Unknown : Verdict::Kind::Split};
   const auto odd = std::ranges::find_if_not(all, in_majority);
@@ -33,26 +32,25 @@ Verdict compare(const Patient& patient, std::vector<Fingerprint> all) {
 }
 
 // A difference counts once it has been seen twice, since a hash can race with a compaction.
-Verdict verdict_on(const Patient& patient) {
+Verdict verdict_on(const MaintenanceInput& input) {
   // A member has nobody to differ from, though it may be corrupt.
-  if (patient.voters.size() == 1) return {Verdict::Kind::Equal};
-  const Verdict last = compare(patient, patient.checkup.fingerprints);
-  const bool stands =
-      last.kind == Verdict::Kind::Equal || last == compare(patient, patient.checkup.earlier_fingerprints);
+  if (input.voters.size() == 1) return {Verdict::Kind::Equal};
+  const Verdict last = compare(input, input.databases.fingerprints);
+  const bool stands = last.kind == Verdict::Kind::Equal || last == compare(input, input.databases.earlier_fingerprints);
   return stands ? last : Verdict{};
 }
 
 // The culprit has left, and etcd keeps the alarm all the same.
-bool is_outdated(const Patient& patient, const Alarm& alarm) {
-  const auto has_left = [&](std::uint64_t id) { return id != 0 && patient.voter(id) == nullptr; };
-  return has_left(alarm.member) || has_left(patient.log.expelled);
+bool is_outdated(const MaintenanceInput& input, const Alarm& alarm) {
+  const auto has_left = [&](std::uint64_t id) { return id != 0 && input.voter(id) == nullptr; };
+  return has_left(alarm.member) || has_left(input.log.expelled);
 }
 
-const Voter* suspect(const Patient& patient, const Verdict& verdict) {
-  if (verdict.kind == Verdict::Kind::Outvoted) return patient.voter(verdict.dissenter);
+const Voter* suspect(const MaintenanceInput& input, const Verdict& verdict) {
+  if (verdict.kind == Verdict::Kind::Outvoted) return input.voter(verdict.dissenter);
   if (verdict.kind == Verdict::Kind::Split) return nullptr;
-  for (const Alarm& alarm : patient.checkup.raised(Alarm::Kind::Corrupt)) {
-    if (!is_outdated(patient, alarm) && alarm.member != 0) return patient.voter(alarm.member);
+  for (const Alarm& alarm : input.databases.raised(Alarm::Kind::Corrupt)) {
+    if (!is_outdated(input, alarm) && alarm.member != 0) return input.voter(alarm.member);
   }
   return nullptr;
 }
@@ -62,22 +60,22 @@ std::string evidence(const Verdict& verdict) {
                                                  : "etcd's CORRUPT alarm names it";
 }
 
-bool can_replace(const Patient& patient) { return patient.may_replace && patient.voters.size() >= 3; }
+bool can_replace(const MaintenanceInput& input) { return input.may_replace && input.voters.size() >= 3; }
 
-Advice expel(const Patient& patient, const Voter& voter, const Verdict& verdict) {
+MaintenanceDecision expel(const MaintenanceInput& input, const Voter& voter, const Verdict& verdict) {
   if (verdict.kind == Verdict::Kind::Unknown) return {.waiting = "the members' hashes to be compared"};
-  Advice advice{.expel = voter.id,
-                .reason = evidence(verdict),
-                .events = {{"ReplacingCorruptMember",
-                            "Member " + voter.name + " is being replaced: " + evidence(verdict), true}}};
-  if (patient.log.expelled == voter.id) return advice;
-  const Time allowed = patient.log.expelled_at + kExpulsionInterval;
-  if (patient.now < allowed && patient.checkup.raised(Alarm::Kind::Corrupt).empty())
+  MaintenanceDecision decision{.expel = voter.id,
+                               .reason = evidence(verdict),
+                               .events = {{"ReplacingCorruptMember",
+                                           "Member " + voter.name + " is being replaced: " + evidence(verdict), true}}};
+  if (input.log.expelled == voter.id) return decision;
+  const Time allowed = input.log.expelled_at + kExpulsionInterval;
+  if (input.now < allowed && input.databases.raised(Alarm::Kind::Corrupt).empty())
     return {.waiting = format_time(allowed) + " to replace another corrupt member"};
-  advice.log = patient.log;
-  advice.log->expelled = voter.id;
-  advice.log->expelled_at = patient.now;
-  return advice;
+  decision.log = input.log;
+  decision.log->expelled = voter.id;
+  decision.log->expelled_at = input.now;
+  return decision;
 }
 
 }  // namespace
@@ -86,39 +84,40 @@ bool all_equal(const std::vector<Fingerprint>& fingerprints) {
   return std::ranges::adjacent_find(fingerprints, std::not_equal_to(), &Fingerprint::value) == fingerprints.end();
 }
 
-std::optional<Advice> care_for_consistency(const Patient& patient) {
-  const Verdict verdict = verdict_on(patient);
-  if (const Voter* voter = suspect(patient, verdict))
-    return can_replace(patient) ? expel(patient, *voter, verdict) : Advice{};
-  if (verdict.kind == Verdict::Kind::Split) return Advice{};
+std::optional<MaintenanceDecision> care_for_consistency(const MaintenanceInput& input) {
+  const Verdict verdict = verdict_on(input);
+  if (const Voter* voter = suspect(input, verdict))
+    return can_replace(input) ? expel(input, *voter, verdict) : MaintenanceDecision{};
+  if (verdict.kind == Verdict::Kind::Split) return MaintenanceDecision{};
 
-  const std::vector<Alarm> alarms = patient.checkup.raised(Alarm::Kind::Corrupt);
-  const auto healthy = std::ranges::find(patient.voters, true, &Voter::healthy);
+  const std::vector<Alarm> alarms = input.databases.raised(Alarm::Kind::Corrupt);
+  const auto healthy = std::ranges::find(input.voters, true, &Voter::healthy);
   if (alarms.empty()) {
-    if (patient.log.expelled == 0) return std::nullopt;
-    Advice advice{.log = patient.log, .reason = "recording that the members agree again"};
-    advice.log->expelled = 0;
-    return advice;
+    if (input.log.expelled == 0) return std::nullopt;
+    MaintenanceDecision decision{.log = input.log, .reason = "recording that the members agree again"};
+    decision.log->expelled = 0;
+    return decision;
   }
-  if (!patient.may_replace || verdict.kind != Verdict::Kind::Equal || !is_outdated(patient, alarms.front()) ||
-      healthy == patient.voters.end()) {
-    return Advice{};
+  if (!input.may_replace || verdict.kind != Verdict::Kind::Equal || !is_outdated(input, alarms.front()) ||
+      healthy == input.voters.end()) {
+    return MaintenanceDecision{};
   }
-  return Advice{.chore = Chore{.kind = Chore::Kind::Disarm, .member = healthy->id, .alarm = alarms.front()},
-                .reason = "disarming the CORRUPT alarm",
-                .events = {{"AlarmDisarmed", "The corrupt member has left, and the others agree"}}};
+  return MaintenanceDecision{
+      .operation = Operation{.kind = Operation::Kind::Disarm, .member = healthy->id, .alarm = alarms.front()},
+      .reason = "disarming the CORRUPT alarm",
+      .events = {{"AlarmDisarmed", "The corrupt member has left, and the others agree"}}};
 }
 
-api::Condition consistency_condition(const Patient& patient) {
-  const Verdict verdict = verdict_on(patient);
-  const bool alarmed = !patient.checkup.raised(Alarm::Kind::Corrupt).empty();
-  if (const Voter* voter = suspect(patient, verdict)) {
-    std::string mend = "remove it, and add it again with an empty data directory";
-    if (alarmed) mend += ", then run etcdctl alarm disarm";
-    if (can_replace(patient)) mend = "it will be replaced";
-    if (patient.voters.size() < 3) mend = "no majority can vouch for another copy, so restore a backup";
+api::Condition consistency_condition(const MaintenanceInput& input) {
+  const Verdict verdict = verdict_on(input);
+  const bool alarmed = !input.databases.raised(Alarm::Kind::Corrupt).empty();
+  if (const Voter* voter = suspect(input, verdict)) {
+    std::string fix = "remove it, and add it again with an empty data directory";
+    if (alarmed) fix += ", then run etcdctl alarm disarm";
+    if (can_replace(input)) fix = "it will be replaced";
+    if (input.voters.size() < 3) fix = "no majority can vouch for another copy, so restore a backup";
     return {"Consistent", false, "MemberCorrupt",
-            "member " + voter->name + " is corrupt: " + evidence(verdict) + "; " + mend};
+            "member " + voter->name + " is corrupt: " + evidence(verdict) + "; " + fix};
   }
   if (verdict.kind == Verdict::Kind::Split) {
     return {"Consistent", false, "MembersDisagree",

@@ -6,8 +6,8 @@
 namespace etcdop::plan {
 
 // Nothing if the members are sound, as far as is known.
-std::optional<Advice> care_for_consistency(const Patient& patient);
-api::Condition consistency_condition(const Patient& patient);
+std::optional<MaintenanceDecision> care_for_consistency(const MaintenanceInput& input);
+api::Condition consistency_condition(const MaintenanceInput& input);
 
 bool all_equal(const std::vector<Fingerprint>& fingerprints);
 

@@ -16,12 +16,12 @@ Time time_at(const Json& json) { return parse_time(string_at(json, {"time"})).va
 
 }  // namespace
 
-const Database* Checkup::database(std::uint64_t member) const {
+const Database* DatabaseStatus::database(std::uint64_t member) const {
   const auto found = std::ranges::find(databases, member, &Database::member);
   return found == databases.end() ? nullptr : &*found;
 }
 
-std::vector<Alarm> Checkup::raised(Alarm::Kind kind) const {
+std::vector<Alarm> DatabaseStatus::raised(Alarm::Kind kind) const {
   std::vector<Alarm> found = alarms;
   std::erase_if(found, [&](const Alarm& alarm) { return alarm.kind != kind; });
   return found;

@@ -36,7 +36,7 @@ struct Fingerprint {
   std::uint64_t value = 0;
 };
 
-struct Checkup {
+struct DatabaseStatus {
   std::vector<Database> databases;  // of the members that answered, which one does not while it defragments
   std::vector<Alarm> alarms;
   std::vector<Fingerprint> fingerprints;  // from the last comparison, which may be an hour old
@@ -76,11 +76,11 @@ Json write_log(const MaintenanceLog& log);
 MaintenanceLog read_log(const Json& json);
 
 // One call to `member`.
-struct Chore {
+struct Operation {
   enum class Kind { MoveLeader, Defragment, Compact, Disarm };
   Kind kind = Kind::Defragment;
   std::uint64_t member = 0;
-  std::uint64_t successor = 0;
+  std::uint64_t replacement = 0;
   std::int64_t revision = 0;
   Alarm alarm;
 };

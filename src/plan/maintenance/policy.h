@@ -23,10 +23,10 @@ struct Voter {
 };
 
 // A cluster, as maintenance sees it.
-struct Patient {
+struct MaintenanceInput {
   std::optional<api::MaintenancePolicy> policy;  // with none, it is only reported on
   std::vector<Voter> voters;
-  Checkup checkup;
+  DatabaseStatus databases;
   MaintenanceLog log;
   Time now;
   bool quiet = false;        // nothing else is under way, so there is time for what is not urgent
@@ -38,24 +38,24 @@ struct Patient {
 };
 
 // The next thing to do. At most one of `chore` and `expel` is set.
-struct Advice {
-  std::optional<Chore> chore;
+struct MaintenanceDecision {
+  std::optional<Operation> operation;
   std::uint64_t expel = 0;
   std::optional<MaintenanceLog> log;
   std::string reason;
   std::vector<Event> events;
   std::string waiting;  // for what, if there is work that cannot be done yet
 
-  [[nodiscard]] bool is(Chore::Kind kind) const { return chore && chore->kind == kind; }
+  [[nodiscard]] bool is(Operation::Kind kind) const { return operation && operation->kind == kind; }
   // The log is written first, except where it says that the chore has been done.
-  [[nodiscard]] bool logs_afterwards() const { return is(Chore::Kind::Compact) || is(Chore::Kind::Disarm); }
+  [[nodiscard]] bool logs_afterwards() const { return is(Operation::Kind::Compact) || is(Operation::Kind::Disarm); }
 };
 
-Advice advise(const Patient& patient);
+MaintenanceDecision decide_maintenance(const MaintenanceInput& input);
 
 // Adds HasSpace and Consistent, the alarms and the members' sizes. Degraded follows if writes are refused or unsafe.
-void describe_upkeep(const Patient& patient, api::ClusterStatus& status);
+void describe_maintenance(const MaintenanceInput& input, api::ClusterStatus& status);
 // The conditions among those that need a person.
-std::vector<Event> upkeep_notices(const api::ClusterStatus& status);
+std::vector<Event> maintenance_notices(const api::ClusterStatus& status);
 
 }  // namespace etcdop::plan

@@ -12,7 +12,7 @@ namespace etcdop::plan {
 inline constexpr char kEtcdContainer[] = "etcd";
 // Lists the annotations that came from spec.service, so that one that leaves the spec can leave the Service.
 inline constexpr char kOwnAnnotations[] = "etcd.database.coreos.com/annotations";
-inline constexpr char kTrialOfAnnotation[] = "etcd.database.coreos.com/trial-of";
+inline constexpr char kPreflightOfAnnotation[] = "etcd.database.coreos.com/trial-of";
 
 struct ClusterName {
   std::string name;
@@ -28,12 +28,12 @@ struct Platform {
 
 Json owner_references(const ClusterName& cluster);
 Json pod_manifest(const ClusterName& cluster, const Platform& platform, const CreatePod& pod);
-Json trial_manifest(const ClusterName& cluster, const Platform& platform, const CreateTrial& trial);
-Json claim_manifest(const ClusterName& cluster, const CreateClaim& claim);
+Json preflight_manifest(const ClusterName& cluster, const Platform& platform, const CreatePreflightPod& preflight);
+Json pvc_manifest(const ClusterName& cluster, const CreatePvc& pvc);
 Json service_manifest(const ClusterName& cluster, const ServiceShape& shape);
-Json budget_manifest(const ClusterName& cluster, int min_available);
+Json pdb_manifest(const ClusterName& cluster, int min_available);
 
 // etcd's command line, less what the launcher adds from the grant and the program.
-std::vector<std::string> etcd_command(const CreatePod& pod);
+std::vector<std::string> etcd_flags(const CreatePod& pod);
 
 }  // namespace etcdop::plan

@@ -29,12 +29,12 @@ Json owner_references(const ClusterName& cluster) {
                        {"controller", true}}});
 }
 
-Json claim_manifest(const ClusterName& cluster, const CreateClaim& claim) {
-  Json json = manifest("v1", "PersistentVolumeClaim", cluster, claim.name, Json::parse(claim.policy.json));
+Json pvc_manifest(const ClusterName& cluster, const CreatePvc& pvc) {
+  Json json = manifest("v1", "PersistentVolumeClaim", cluster, pvc.name, Json::parse(pvc.policy.json));
   Json& metadata = json["metadata"];
-  metadata["labels"].update({{api::kMemberLabel, claim.name}, {api::kEpochLabel, std::to_string(claim.note.epoch)}});
-  metadata["annotations"][api::kMemberAnnotation] = encode(claim.note);
-  if (!claim.owned) metadata.erase("ownerReferences");
+  metadata["labels"].update({{api::kMemberLabel, pvc.name}, {api::kEpochLabel, std::to_string(pvc.metadata.epoch)}});
+  metadata["annotations"][api::kMemberAnnotation] = encode(pvc.metadata);
+  if (!pvc.owned) metadata.erase("ownerReferences");
   return json;
 }
 
@@ -54,7 +54,7 @@ Json service_manifest(const ClusterName& cluster, const ServiceShape& shape) {
   return json;
 }
 
-Json budget_manifest(const ClusterName& cluster, int min_available) {
+Json pdb_manifest(const ClusterName& cluster, int min_available) {
   return manifest("policy/v1", "PodDisruptionBudget", cluster, cluster.name,
                   {{"minAvailable", min_available}, {"selector", {{"matchLabels", cluster_labels(cluster.name)}}}});
 }

@@ -41,7 +41,7 @@ Json pod_security(const Json& policy, const Platform& platform) {
 }
 
 // The original's etcd ran as root unless the spec said otherwise, and not every volume can be handed to another user.
-void keep_original_user(const Json& policy, const Platform& platform, Json& security) {
+void keep_legacy_user(const Json& policy, const Platform& platform, Json& security) {
   const Json& given = at(policy, {"securityContext"});
   for (const Json* context : {&given, &at(policy, {"containerSecurityContext"})}) {
     if (platform.assigns_user_ids || context->contains("runAsUser") || bool_at(*context, {"runAsNonRoot"})) return;
@@ -50,10 +50,10 @@ void keep_original_user(const Json& policy, const Platform& platform, Json& secu
   security.update(overridden({{"runAsUser", 0}, {"runAsGroup", 0}, {"runAsNonRoot", false}}, given));
 }
 
-Json container(const char* name, const std::string& image, const Json& command, const Json& policy) {
+Json container(const char* name, const std::string& image, const Json& argv, const Json& policy) {
   Json json{{"name", name},
             {"image", image},
-            {"command", command},
+            {"command", argv},
             {"terminationMessagePolicy", "FallbackToLogsOnError"},
             {"volumeMounts", Json::array({mount("launcher", api::kLauncherFolder)})},
             {"securityContext", overridden({{"allowPrivilegeEscalation", false}, {"capabilities", {{"drop", {"ALL"}}}}},
@@ -64,11 +64,11 @@ Json container(const char* name, const std::string& image, const Json& command, 
 
 // What a member's pod and a trial have in common: the launcher, copied in from our image, in front of etcd's image.
 Json launched_pod(const ClusterName& cluster, const Platform& platform, const std::string& name, const Json& policy,
-                  const api::Program& program, const Json& command) {
+                  const api::EtcdCommand& command, const Json& argv) {
   Json installer = container("launcher", platform.launcher_image, {"/usr/local/bin/etcd-launcher", "install"}, policy);
   installer["imagePullPolicy"] = "IfNotPresent";
-  Json etcd = container(kEtcdContainer, program.image, command, policy);
-  etcd["env"] = {from_field("LAUNCHER_PROGRAM", annotation_field(api::kProgramAnnotation)),
+  Json etcd = container(kEtcdContainer, command.image, argv, policy);
+  etcd["env"] = {from_field("LAUNCHER_PROGRAM", annotation_field(api::kEtcdCommandAnnotation)),
                  from_field("LAUNCHER_POD_UID", "metadata.uid")};
   Json spec{{"automountServiceAccountToken", false},
             // A Service called `etcd` would otherwise set variables that etcd takes for its own.
@@ -90,7 +90,7 @@ Json launched_pod(const ClusterName& cluster, const Platform& platform, const st
           {"metadata",
            {{"name", name},
             {"ownerReferences", owner_references(cluster)},
-            {"annotations", {{api::kProgramAnnotation, api::encode(program)}}}}},
+            {"annotations", {{api::kEtcdCommandAnnotation, api::encode(command)}}}}},
           {"spec", std::move(spec)}};
 }
 
@@ -130,15 +130,16 @@ void add_volumes(const CreatePod& pod, const Json& policy, Json& spec) {
     spec["volumes"].push_back({{"name", name}, {kind, std::move(source)}});
     mounts.push_back(mount(name, path));
   };
-  if (pod.from.pod.claim) {
+  if (pod.from.pod.pvc) {
     add("etcd-data", api::kVolumePath, "persistentVolumeClaim", {{"claimName", pod.name}});
   } else {
     Json source = overridden(Json::object(), at(policy, {"inMemory"}));
     if (pod.from.pod.in_memory) source["medium"] = "Memory";
     add("etcd-data", api::kVolumePath, "emptyDir", std::move(source));
   }
-  const Json orders{{"path", "orders"}, {"fieldRef", {{"fieldPath", annotation_field(api::kOrdersAnnotation)}}}};
-  add("orders", api::kOrdersFolder, "downwardAPI", {{"items", Json::array({orders})}});
+  const Json config{{"path", "orders"},
+                    {"fieldRef", {{"fieldPath", annotation_field(api::kLauncherConfigAnnotation)}}}};
+  add("orders", api::kLauncherConfigFolder, "downwardAPI", {{"items", Json::array({config})}});
   // The kubelet's own hosts file is not writable by the launcher.
   mounts.push_back({{"name", "launcher"}, {"mountPath", "/etc/hosts"}, {"subPath", "hosts"}});
 
@@ -156,35 +157,35 @@ void add_volumes(const CreatePod& pod, const Json& policy, Json& spec) {
 
 Json pod_manifest(const ClusterName& cluster, const Platform& platform, const CreatePod& pod) {
   const Json policy = Json::parse(pod.from.pod.json);
-  std::vector<std::string> command{launcher_path(), "run"};
-  command.append_range(etcd_command(pod));
-  Json json = launched_pod(cluster, platform, pod.name, policy, pod.program, command);
+  std::vector<std::string> argv{launcher_path(), "run"};
+  argv.append_range(etcd_flags(pod));
+  Json json = launched_pod(cluster, platform, pod.name, policy, pod.command, argv);
 
   Json& metadata = json["metadata"];
   metadata["labels"] = overridden(pod.from.pod.labels, cluster_labels(cluster.name));
   metadata["labels"].update({{api::kMemberLabel, pod.name},
-                             {api::kEpochLabel, std::to_string(pod.note.epoch)},
-                             {api::kTemplateLabel, pod.note.revision.template_id}});
+                             {api::kEpochLabel, std::to_string(pod.metadata.epoch)},
+                             {api::kTemplateLabel, pod.metadata.spec.template_id}});
   if (pod.from.tls.client_https()) metadata["labels"][kClientTlsLabel] = "true";
   metadata["annotations"].update(
       overridden({{"kubectl.kubernetes.io/default-container", kEtcdContainer}}, at(policy, {"annotations"})));
-  metadata["annotations"].update({{api::kVersionAnnotation, pod.program.version.text()},
-                                  {api::kMemberAnnotation, encode(pod.note)},
-                                  {api::kOrdersAnnotation, api::encode(pod.orders)}});
+  metadata["annotations"].update({{api::kVersionAnnotation, pod.command.version.text()},
+                                  {api::kMemberAnnotation, encode(pod.metadata)},
+                                  {api::kLauncherConfigAnnotation, api::encode(pod.config)}});
 
   Json& spec = json["spec"];
   spec.update({{"hostname", pod.name},
                {"subdomain", cluster.name},
                {"restartPolicy", "Always"},
                // The longer time is for moving the only copy of the data. Otherwise etcd stops within a second.
-               {"terminationGracePeriodSeconds", pod.from.pod.claim ? 30 : 120},
-               {"affinity", affinity(cluster, policy, pod.note.revision.template_id)},
+               {"terminationGracePeriodSeconds", pod.from.pod.pvc ? 30 : 120},
+               {"affinity", affinity(cluster, policy, pod.metadata.spec.template_id)},
                {"topologySpreadConstraints", spread(cluster, policy)}});
   add_volumes(pod, policy, spec);
-  if (pod.note.inherited) keep_original_user(policy, platform, spec["securityContext"]);
+  if (pod.metadata.inherited) keep_legacy_user(policy, platform, spec["securityContext"]);
   // Only the founders of a restore need etcdutl.
-  if (pod.orders.seed) {
-    const int minor = pod.program.version.minor;
+  if (pod.config.restore_snapshot) {
+    const int minor = pod.command.version.minor;
     spec["initContainers"][0]["command"].push_back(api::tool_name("etcdutl", api::tools_for(minor).value_or(minor)));
   }
 
@@ -202,13 +203,13 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
 }
 
 // It has none of the members' labels, so that no Service, budget or anti-affinity rule takes it for one.
-Json trial_manifest(const ClusterName& cluster, const Platform& platform, const CreateTrial& trial) {
-  Json policy = Json::parse(trial.from.pod.json);
+Json preflight_manifest(const ClusterName& cluster, const Platform& platform, const CreatePreflightPod& preflight) {
+  Json policy = Json::parse(preflight.from.pod.json);
   const Json little{{"cpu", "100m"}, {"memory", "128Mi"}};
   if (policy.contains("resources")) policy["resources"] = {{"requests", little}, {"limits", little}};
-  Json json = launched_pod(cluster, platform, trial_pod_name(cluster.name), policy, trial.program,
+  Json json = launched_pod(cluster, platform, preflight_pod_name(cluster.name), policy, preflight.command,
                            {launcher_path(), "check", "/usr/local/bin/etcd"});
-  json["metadata"]["annotations"][kTrialOfAnnotation] = trial.from.pod_id();
+  json["metadata"]["annotations"][kPreflightOfAnnotation] = preflight.from.pod_id();
   json["spec"].update({{"restartPolicy", "OnFailure"}, {"terminationGracePeriodSeconds", 1}});
   if (const Json& nodes = at(policy, {"affinity", "nodeAffinity"}); !nodes.is_null())
     json["spec"]["affinity"]["nodeAffinity"] = nodes;

@@ -11,9 +11,9 @@ namespace {
 // The last moment up to which the copy is known to hold every write.
 std::optional<Time> complete_until(const View& view, const Copy& copy) {
   std::optional<Time> until = copy.time;
-  if (copy.cluster_id != view.record->cluster_id) return until;
-  for (const Sighting& sighting : view.record->incident->sightings) {
-    if (sighting.revision <= copy.revision) until = std::max<std::optional<Time>>(until, sighting.time);
+  if (copy.cluster_id != view.state->cluster_id) return until;
+  for (const QuorumSample& sample : view.state->incident->samples) {
+    if (sample.revision <= copy.revision) until = std::max<std::optional<Time>>(until, sample.time);
   }
   return until;
 }
@@ -28,7 +28,7 @@ bool may_still_take_writes(const View& view) {
 std::optional<Duration> most_lost(const View& view, const Copy& copy) {
   const std::optional<Time> from = complete_until(view, copy);
   if (!from) return std::nullopt;
-  const Time to = may_still_take_writes(view) ? view.now : view.record->incident->since;
+  const Time to = may_still_take_writes(view) ? view.now : view.state->incident->since;
   return std::max<Duration>(to - *from, 0s);
 }
 
@@ -47,7 +47,7 @@ std::string loss_in_words(const View& view, const Search& search) {
 // Consent names the incident and a revision, and covers that state or a further one.
 bool has_consent(const View& view, const Search& search, const std::string& asked) {
   const std::string& given = view.observed.approval;
-  const std::string prefix = view.record->incident->id + "-r";
+  const std::string prefix = view.state->incident->id + "-r";
   if (!search.best || !given.starts_with(prefix)) return given == asked;
   return parse_integer(given.substr(prefix.size())).value_or(INT64_MAX) <= search.best->copy.revision;
 }
@@ -65,7 +65,7 @@ std::string why_not_automatic(const View& view, const Search& search) {
 }  // namespace
 
 Terms terms_for(const View& view, const Search& search) {
-  const Incident& incident = *view.record->incident;
+  const Incident& incident = *view.state->incident;
   Terms terms{{.id = incident.id, .since = incident.since}};
   api::IncidentStatus& status = terms.status;
   for (const MemberView& member : view.members) {

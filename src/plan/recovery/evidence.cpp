@@ -21,7 +21,7 @@ Names recorded_voters(const View& view, bool with_joiner) {
 Names voters_known_to(const MemberView& member) {
   if (!member.lost.empty() || member.pod == nullptr) return {};
   if (!member.pod->etcd || member.pod->etcd->members.empty())
-    return member.report() != nullptr ? member.report()->voters : Names();
+    return member.launcher_status() != nullptr ? member.launcher_status()->voters : Names();
   Names names;
   for (const EtcdMember& listed : member.pod->etcd->members) {
     if (!listed.learner) names.push_back(name_of_peer(listed.peer_url));
@@ -37,7 +37,7 @@ std::vector<Names> accounts_of_voters(const View& view) {
     Names names = voters_known_to(member);
     // A list from before a member joined is no reason to give up on that member.
     const bool outdated = view.any([&](const MemberView& other) {
-      return other.active() && other.report() == nullptr && !is_gone(view, other) &&
+      return other.active() && other.launcher_status() == nullptr && !is_gone(view, other) &&
              !std::ranges::contains(names, other.name);
     });
     if (!names.empty() && !outdated) accounts.push_back(std::move(names));
@@ -47,13 +47,13 @@ std::vector<Names> accounts_of_voters(const View& view) {
 
 // Its data may be whole, but its pod cannot run it, and there can be no other pod on a claim that is being deleted.
 bool is_trapped(const MemberView& member) {
-  return member.claim != nullptr && member.claim->terminating && member.reports(api::Report::State::Crashing);
+  return member.pvc != nullptr && member.pvc->terminating && member.reports(api::LauncherStatus::State::Crashing);
 }
 
 bool lacks_majority(const View& view, const Names& voters) {
   const auto able = std::ranges::count_if(voters, [&](const std::string& name) {
     if (const MemberView* member = view.member(name)) return !is_gone(view, *member) && !is_trapped(*member);
-    return named(view.observed.pods, name) != nullptr || named(view.observed.claims, name) != nullptr;
+    return named(view.observed.pods, name) != nullptr || named(view.observed.pvcs, name) != nullptr;
   });
   return able < quorum_of(static_cast<int>(voters.size()));
 }
@@ -69,7 +69,7 @@ bool survivor_may_know_better(const View& view) {
 bool may_be_serving(const MemberView& member) {
   if (member.pod == nullptr) return false;
   if (member.pod->etcd) return member.pod->etcd->linearizable && member.lost.empty();
-  if (member.report() != nullptr) return member.serving();
+  if (member.launcher_status() != nullptr) return member.serving();
   return member.pod->ready && !member.pod->terminating && member.lost.empty();
 }
 
@@ -77,17 +77,19 @@ bool may_be_serving(const MemberView& member) {
 
 bool is_gone(const View& view, const MemberView& member) {
   if (!member.lost.empty()) return true;
-  if (member.pod == nullptr || member.report() != nullptr || !member.may_have_run()) return false;
+  if (member.pod == nullptr || member.launcher_status() != nullptr || !member.may_have_run()) return false;
   if (!view.has(Safeguard::PositiveEvidence)) return true;
   return member.pod->stranded_since && view.now - *member.pod->stranded_since >= view.spec.replace_after;
 }
 
 bool is_survivor(const View& view, const MemberView& member) {
-  return member.may_have_run() && !is_gone(view, member) && !member.reports(api::Report::State::Empty);
+  return member.may_have_run() && !is_gone(view, member) && !member.reports(api::LauncherStatus::State::Empty);
 }
 
 bool quorum_is_back(const View& view) {
-  const auto serves = [](const MemberView& member) { return member.report() != nullptr && may_be_serving(member); };
+  const auto serves = [](const MemberView& member) {
+    return member.launcher_status() != nullptr && may_be_serving(member);
+  };
   return view.confirmed || view.count(serves) >= quorum_of(view.voters);
 }
 
@@ -101,7 +103,7 @@ bool quorum_is_lost(const View& view) {
 }
 
 bool beyond_repair(const View& view) {
-  if (view.record == nullptr || !view.record->incident || view.confirmed || view.any(may_be_serving)) return false;
+  if (view.state == nullptr || !view.state->incident || view.confirmed || view.any(may_be_serving)) return false;
   const auto lacks = [&](const Names& voters) { return lacks_majority(view, voters); };
   const std::vector<Names> accounts = accounts_of_voters(view);
   if (std::ranges::none_of(accounts, lacks)) return false;
@@ -109,10 +111,10 @@ bool beyond_repair(const View& view) {
   if (by_all_accounts && !view.any(is_trapped) && !survivor_may_know_better(view)) return true;
   // By one account a quorum can still form, so it is given the time to.
   const bool all_up = !view.any([&](const MemberView& member) {
-    return is_survivor(view, member) && (member.report() == nullptr || !member.report()->steady);
+    return is_survivor(view, member) && (member.launcher_status() == nullptr || !member.launcher_status()->steady);
   });
-  const Duration patience = all_up ? kTimeToElect : std::max(view.spec.replace_after, kTimeToElect);
-  return view.now - view.record->incident->since >= patience;
+  const Duration timeout = all_up ? kTimeToElect : std::max(view.spec.replace_after, kTimeToElect);
+  return view.now - view.state->incident->since >= timeout;
 }
 
 }  // namespace etcdop::plan

@@ -6,12 +6,12 @@
 namespace etcdop::plan {
 namespace {
 
-using Kind = Errand::Kind;
+using Kind = AsyncTask::Kind;
 
 // A copy that is believed to exist, and the errand that would prove it.
 struct Lead {
   Copy copy;
-  Errand proof;
+  AsyncTask proof;
 };
 
 std::optional<std::int64_t> revision_of(const MemberView& member) {
@@ -21,7 +21,8 @@ std::optional<std::int64_t> revision_of(const MemberView& member) {
 
 // An etcd that has restarted without a quorum answers no client, but its launcher can hand over the file.
 bool can_hand_over(const MemberView& member) {
-  return member.report() != nullptr && (member.report()->steady || member.reports(api::Report::State::Crashing));
+  return member.launcher_status() != nullptr &&
+         (member.launcher_status()->steady || member.reports(api::LauncherStatus::State::Crashing));
 }
 
 // Changes with each further loss. The quorum may have been back in between, unseen, and taken writes.
@@ -36,15 +37,15 @@ std::string losses(const View& view) {
 
 class Searcher {
  public:
-  Searcher(const View& view, std::string scope) : view_(view) { search_.errands.scope = std::move(scope); }
+  Searcher(const View& view, std::string scope) : view_(view) { search_.tasks.scope = std::move(scope); }
 
   Search in_incident(bool beyond_repair) && {
-    const Incident& incident = *view_.record->incident;
-    out_of_patience_ = view_.now - incident.since >= view_.spec.replace_after;
+    const Incident& incident = *view_.state->incident;
+    timed_out_ = view_.now - incident.since >= view_.spec.replace_after;
     note_rescued(incident);
     rescue_survivors(beyond_repair);
     if (!beyond_repair) return std::move(search_);
-    if (const auto& origin = view_.record->origin) leads_.push_back({origin->copy, {Kind::Check, origin->copy}});
+    if (const auto& origin = view_.state->origin) leads_.push_back({origin->copy, {Kind::Check, origin->copy}});
     survey_backup();
     choose();
     // A survivor is nearly always ahead of the backup, and a store that stays down must not keep the cluster down.
@@ -61,9 +62,9 @@ class Searcher {
   }
 
  private:
-  const Result<Found>* run(const Errand& errand) {
-    search_.errands.wanted.push_back(errand);
-    return outcome_of(view_, search_.errands.scope, errand);
+  const Result<TaskResult>* run(const AsyncTask& task) {
+    search_.tasks.wanted.push_back(task);
+    return outcome_of(view_, search_.tasks.scope, task);
   }
 
   void wait_for(const std::string& what) {
@@ -71,22 +72,22 @@ class Searcher {
   }
 
   [[nodiscard]] bool is_own(const Copy& copy) const {
-    const Record* record = view_.record;
-    if (record == nullptr || (record->origin && copy == record->origin->copy)) return false;
-    return !copy.survivor.empty() || (record->cluster_id != 0 && copy.cluster_id == record->cluster_id);
+    const ClusterState* state = view_.state;
+    if (state == nullptr || (state->origin && copy == state->origin->copy)) return false;
+    return !copy.survivor.empty() || (state->cluster_id != 0 && copy.cluster_id == state->cluster_id);
   }
 
   [[nodiscard]] std::string backup_name() const { return "EtcdBackup " + view_.spec.recovery.backup; }
 
   void note_rescued(const Incident& incident) {
-    const auto note = [&](const Copy& copy, const Errand& proof) {
-      if (has_vanished(outcome_of(view_, search_.errands.scope, proof))) return;
+    const auto note = [&](const Copy& copy, const AsyncTask& proof) {
+      if (has_vanished(outcome_of(view_, search_.tasks.scope, proof))) return;
       leads_.push_back({copy, proof});
       if (!search_.rescued || copy.revision > search_.rescued->revision) search_.rescued = copy;
     };
-    if (view_.observed.salvage.scope == search_.errands.scope) {
-      for (const auto& [errand, result] : view_.observed.salvage.outcomes) {
-        if (errand.kind == Kind::Rescue && result) note(result->copy, errand);
+    if (view_.observed.recovery.scope == search_.tasks.scope) {
+      for (const auto& [task, result] : view_.observed.recovery.outcomes) {
+        if (task.kind == Kind::Rescue && result) note(result->copy, task);
       }
     }
     if (incident.rescued) note(*incident.rescued, {Kind::Check, *incident.rescued});
@@ -94,12 +95,12 @@ class Searcher {
 
   void rescue(const MemberView& member) {
     const auto revision = revision_of(member);
-    const std::string occasion = member.pod->uid + "@" + (revision ? std::to_string(*revision) : losses(view_));
-    const Result<Found>* outcome = run({Kind::Rescue, {.survivor = member.name}, occasion});
+    const std::string idempotency_key = member.pod->uid + "@" + (revision ? std::to_string(*revision) : losses(view_));
+    const Result<TaskResult>* outcome = run({Kind::Rescue, {.survivor = member.name}, idempotency_key});
     if (outcome == nullptr) return wait_for("a snapshot of survivor " + member.name);
     if (*outcome) return;
     const std::string problem = "survivor " + member.name + " gives no snapshot: " + outcome->error().message;
-    if (!out_of_patience_) return wait_for("a snapshot: " + problem);
+    if (!timed_out_) return wait_for("a snapshot: " + problem);
     search_.doubts.push_back(problem);
   }
 
@@ -115,7 +116,7 @@ class Searcher {
       // Data on a claim is in no hurry.
       if (can_hand_over(member) && (beyond_repair || !member.durable())) {
         rescue(member);
-      } else if (!out_of_patience_ || member.reports(api::Report::State::Running) ||
+      } else if (!timed_out_ || member.reports(api::LauncherStatus::State::Running) ||
                  (member.pod != nullptr && member.pod->stranded_since)) {
         wait_for("survivor " + member.name + " to start, since it may hold the most");
       } else {
@@ -126,14 +127,14 @@ class Searcher {
 
   void note_unreadable_backup(const Error& error) {
     backup_problem_ = backup_name() + " cannot be read: " + error.message;
-    if (!out_of_patience_ && error.code != Code::Corrupt) wait_for("the backup: " + backup_problem_);
+    if (!timed_out_ && error.code != Code::Corrupt) wait_for("the backup: " + backup_problem_);
   }
 
   void survey_backup() {
     if (view_.spec.recovery.backup.empty()) return;
     // Again after a rescue, since the last of the change log may have been on its way.
     const std::string after = std::to_string(search_.rescued ? search_.rescued->revision : 0);
-    const Result<Found>* latest = run({Kind::Survey, {}, view_.spec.recovery.backup + "@" + after});
+    const Result<TaskResult>* latest = run({Kind::Survey, {}, view_.spec.recovery.backup + "@" + after});
     if (latest == nullptr) return wait_for("a look at " + backup_name());
     if (!*latest) return note_unreadable_backup(latest->error());
     const Copy& copy = (*latest)->copy;
@@ -150,7 +151,7 @@ class Searcher {
     std::ranges::stable_sort(leads_, std::greater(), [&](const Lead& lead) { return rank(lead.copy); });
     for (const Lead& lead : leads_) {
       if (search_.best && rank(search_.best->copy) >= rank(lead.copy)) return;
-      const Result<Found>* proof = run(lead.proof);
+      const Result<TaskResult>* proof = run(lead.proof);
       if (proof == nullptr) return wait_for(source_name(view_, lead.copy) + " to be fetched and verified");
       if (*proof) {
         if (!search_.best || rank((*proof)->copy) > rank(search_.best->copy)) search_.best = **proof;
@@ -158,7 +159,7 @@ class Searcher {
         note_unreadable_backup(proof->error());
       } else if (!has_vanished(proof)) {
         const std::string problem = source_name(view_, lead.copy) + " cannot be read: " + proof->error().message;
-        if (!out_of_patience_) return wait_for("a copy: " + problem);
+        if (!timed_out_) return wait_for("a copy: " + problem);
         search_.doubts.push_back(problem);
       }
     }
@@ -168,34 +169,34 @@ class Searcher {
   Search search_;
   std::vector<Lead> leads_;
   std::string backup_problem_;
-  bool out_of_patience_ = false;
+  bool timed_out_ = false;
 };
 
 }  // namespace
 
 Search search_sources(const View& view, bool beyond_repair) {
-  return Searcher(view, view.record->incident->id).in_incident(beyond_repair);
+  return Searcher(view, view.state->incident->id).in_incident(beyond_repair);
 }
 
 Search search_backup(const View& view) {
   Search search = Searcher(view, "birth").at_birth();
-  const int minor = founding_target(view).revision.version.minor;
-  if (search.best && search.best->seed.minor > minor) {
-    search.waiting =
-        "a spec.version of at least " + api::minor_text(search.best->seed.minor) + ", which wrote the backup";
+  const int minor = bootstrap_target(view).spec.version.minor;
+  if (search.best && search.best->restore_snapshot.minor > minor) {
+    search.waiting = "a spec.version of at least " + api::minor_text(search.best->restore_snapshot.minor) +
+                     ", which wrote the backup";
   } else if (search.best && !search.best->damage.empty() && !view.spec.recovery.automatic) {
     search.waiting = "an EtcdRestore to a point before the damage in the backup: " + search.best->damage;
   }
   return search;
 }
 
-const Result<Found>* outcome_of(const View& view, const std::string& scope, const Errand& errand) {
-  const Salvage& salvage = view.observed.salvage;
-  const auto found = std::ranges::find(salvage.outcomes, errand, &Salvage::Outcome::errand);
-  return salvage.scope != scope || found == salvage.outcomes.end() ? nullptr : &found->result;
+const Result<TaskResult>* outcome_of(const View& view, const std::string& scope, const AsyncTask& task) {
+  const RecoveryInput& recovery = view.observed.recovery;
+  const auto found = std::ranges::find(recovery.outcomes, task, &RecoveryInput::Outcome::task);
+  return recovery.scope != scope || found == recovery.outcomes.end() ? nullptr : &found->result;
 }
 
-bool has_vanished(const Result<Found>* outcome) {
+bool has_vanished(const Result<TaskResult>* outcome) {
   return outcome != nullptr && (failed_with(*outcome, Code::NotFound) || failed_with(*outcome, Code::Corrupt));
 }
 

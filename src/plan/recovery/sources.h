@@ -6,11 +6,11 @@
 namespace etcdop::plan {
 
 struct Search {
-  Errands errands;
+  AsyncTasks tasks;
   std::optional<Copy> rescued;  // the furthest copy of a survivor
 
   // The rest is filled in only once the cluster is beyond repair.
-  std::optional<Found> best;
+  std::optional<TaskResult> best;
   std::string waiting;              // for what, while `best` is unproven or something further may turn up
   std::vector<std::string> doubts;  // why better data may exist; only a person may overrule these
 };
@@ -21,9 +21,9 @@ Search search_sources(const View& view, bool beyond_repair);
 Search search_backup(const View& view);
 
 // Null until the errand has been run under `scope`.
-const Result<Found>* outcome_of(const View& view, const std::string& scope, const Errand& errand);
+const Result<TaskResult>* outcome_of(const View& view, const std::string& scope, const AsyncTask& task);
 // Trying again cannot bring the copy back.
-bool has_vanished(const Result<Found>* outcome);
+bool has_vanished(const Result<TaskResult>* outcome);
 
 // Such as "survivor example-4zq8n7bxkd".
 std::string source_name(const View& view, const Copy& copy);

@@ -2,46 +2,45 @@
 // rules treat them as any member. Nothing here restarts one.
 
 #include "base/text.h"
-#include "plan/adoption/edits.h"
-#include "plan/adoption/original.h"
+#include "plan/legacy/edits.h"
+#include "plan/legacy/members.h"
+#include "plan/resources/resources.h"
 #include "plan/rules/rules.h"
-#include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
 namespace {
 
-Note note_of(const View& view, const std::string& name) {
+MemberMetadata metadata_of(const View& view, const std::string& name) {
   const MemberView* member = view.member(name);
-  return member != nullptr ? note_for(view, *member) : first_note(view, name);
+  return member != nullptr ? metadata_for(view, *member) : first_metadata(view, name);
 }
 
 Decision mark(const View& view) {
   Decision decision;
-  for (const Claim& claim : view.observed.claims) {
-    if (!is_unmarked(view.observed, claim)) continue;
-    const MemberView* member = view.member(claim.name);
-    const auto& policy = member != nullptr ? member->built_from->pod.claim : view.spec.pod.claim;
-    Note note = note_of(view, claim.name);
-    note.may_have_run = true;
-    note.cluster_id = view.record->cluster_id;
-    note.cluster_minor = view.record->cluster_minor;
-    note.claim_shape = policy ? policy->shape : "";
+  for (const Pvc& pvc : view.observed.pvcs) {
+    if (!is_unmarked(view.observed, pvc)) continue;
+    const MemberView* member = view.member(pvc.name);
+    const auto& policy = member != nullptr ? member->built_from->pod.pvc : view.spec.pod.pvc;
+    MemberMetadata metadata = metadata_of(view, pvc.name);
+    metadata.may_have_run = true;
+    metadata.cluster_id = view.state->cluster_id;
+    metadata.cluster_minor = view.state->cluster_minor;
+    metadata.pvc_shape = policy ? policy->shape : "";
     const bool owned = view.spec.delete_volumes;
-    decision.steps.push_back(
-        {UpdateClaim{claim.name, claim.uid, std::move(note), owned},
-         "annotating claim " + claim.name + (owned ? "" : ", and taking off its owner reference")});
+    decision.steps.push_back({UpdatePvc{pvc.name, pvc.uid, std::move(metadata), owned},
+                              "annotating claim " + pvc.name + (owned ? "" : ", and taking off its owner reference")});
   }
   for (const Pod& pod : view.observed.pods) {
     if (!is_unmarked(pod)) continue;
-    decision.steps.push_back(
-        {MarkPod{pod.name, pod.uid, note_of(view, pod.name)}, "annotating pod " + pod.name + ", which keeps running"});
+    decision.steps.push_back({MarkPod{pod.name, pod.uid, metadata_of(view, pod.name)},
+                              "annotating pod " + pod.name + ", which keeps running"});
   }
   return decision;
 }
 
 // The original founds a second cluster beside the first if the status is lost. Only the user knows which one counts.
 const MemberView* member_of_other_cluster(const View& view) {
-  if (view.record->cluster_id != 0 || !view.confirmed) return nullptr;
+  if (view.state->cluster_id != 0 || !view.confirmed) return nullptr;
   return view.find([&](const MemberView& member) {
     if (!member.inherited || member.pod == nullptr || member.pod->terminating) return false;
     const auto& answer = member.pod->etcd;
@@ -50,33 +49,33 @@ const MemberView* member_of_other_cluster(const View& view) {
 }
 
 Decision release_edits(const View& view) {
-  if (!view.record->adoption) return {};
-  Record record = *view.record;
-  record.adoption = remaining_holds(view);
-  if (record.adoption == view.record->adoption) return {};
-  if (view.observed.approval != incident_of(*view.record->adoption))
-    return take(save(view, std::move(record), "recording which edits are still held"));
-  const std::string what = "following the approved edits: " + list_edits(*view.record->adoption);
-  return take(save(view, std::move(record), what, {{"EditsApproved", what}}));
+  if (!view.state->adoption) return {};
+  ClusterState state = *view.state;
+  state.adoption = remaining_holds(view);
+  if (state.adoption == view.state->adoption) return {};
+  if (view.observed.approval != incident_of(*view.state->adoption))
+    return take(save(view, std::move(state), "recording which edits are still held"));
+  const std::string what = "following the approved edits: " + list_edits(*view.state->adoption);
+  return take(save(view, std::move(state), what, {{"EditsApproved", what}}));
 }
 
 }  // namespace
 
-Decision take_over(const View& view, Record record) {
+Decision take_over(const View& view, ClusterState state) {
   const auto has_pod = [&](const Member& member) { return named(view.observed.pods, member.name) != nullptr; };
-  if (!view.spec.version && std::ranges::none_of(record.members, has_pod)) {
+  if (!view.spec.version && std::ranges::none_of(state.members, has_pod)) {
     return {.waiting = "only the original's claims are left; set spec.version to the etcd version that last ran"};
   }
-  if (const auto held = hold_ignored_edits(view, record); !held)
+  if (const auto held = hold_ignored_edits(view, state); !held)
     return {.waiting = "leaving the cluster alone: " + held.error().message};
   std::vector<std::string> names;
-  names.reserve(record.members.size());
-  for (const Member& member : record.members)
+  names.reserve(state.members.size());
+  for (const Member& member : state.members)
     names.push_back(member.name + (has_pod(member) ? "" : " (only its claim is left)"));
   std::string what = "adopting " + etcdop::join(names, ", ") + " from coreos/etcd-operator, on etcd " +
-                     record.settled_version.text() + " and with no restart";
-  if (record.adoption) what += "; holding for approval: " + list_edits(*record.adoption);
-  return take(save(view, std::move(record), what, {{"Adopted", what}}));
+                     state.settled_version.text() + " and with no restart";
+  if (state.adoption) what += "; holding for approval: " + list_edits(*state.adoption);
+  return take(save(view, std::move(state), what, {{"Adopted", what}}));
 }
 
 Decision adopt(const View& view) {

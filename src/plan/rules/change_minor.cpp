@@ -37,26 +37,26 @@ class Preparation {
  public:
   explicit Preparation(const View& view)
       : view_(view),
-        from_(view.target.revision.version),
+        from_(view.target.spec.version),
         to_(*view.target.held_step),
         name_("etcd " + api::minor_text(to_.minor)) {
     // Consent is for this step of this cluster, as it is now.
-    const std::string occasion =
-        view.record->token + format_time(view.record->minor_change.time) + etcdop::join(costs(), "");
-    errands_.scope =
-        std::format("to-{}-{:08x}", api::minor_text(to_.minor), static_cast<std::uint32_t>(stable_hash(occasion)));
+    const std::string idempotency_key =
+        view.state->token + format_time(view.state->minor_change.time) + etcdop::join(costs(), "");
+    tasks_.scope = std::format("to-{}-{:08x}", api::minor_text(to_.minor),
+                               static_cast<std::uint32_t>(stable_hash(idempotency_key)));
   }
 
   Decision decide() && {
     Decision decision = next_step();
-    decision.recovery.errands = std::move(errands_);
+    decision.recovery.tasks = std::move(tasks_);
     return decision;
   }
 
  private:
   [[nodiscard]] bool crosses(Feature feature) const { return api::has(from_, feature) != api::has(to_, feature); }
-  [[nodiscard]] bool approved() const { return view_.observed.approval.starts_with(errands_.scope); }
-  [[nodiscard]] bool insisted() const { return view_.observed.approval == errands_.scope + kAnyway; }
+  [[nodiscard]] bool approved() const { return view_.observed.approval.starts_with(tasks_.scope); }
+  [[nodiscard]] bool insisted() const { return view_.observed.approval == tasks_.scope + kAnyway; }
 
   [[nodiscard]] std::vector<std::string> costs() const {
     std::vector<std::string> costs = ignored_settings(view_.spec.pod, to_);
@@ -70,19 +70,19 @@ class Preparation {
     return costs;
   }
 
-  const Result<Found>* run(Errand::Kind kind) {
-    return outcome_of(view_, errands_.scope, errands_.wanted.emplace_back(kind, Copy{}, api::minor_text(to_.minor)));
+  const Result<TaskResult>* run(AsyncTask::Kind kind) {
+    return outcome_of(view_, tasks_.scope, tasks_.wanted.emplace_back(kind, Copy{}, api::minor_text(to_.minor)));
   }
 
   [[nodiscard]] Decision ask(const std::string& reason, const std::string& why, const std::string& suffix = "") const {
     const std::string question =
         std::format("the move to {} waits: {}. To go ahead{}: {}", name_, why, suffix.empty() ? "" : " all the same",
-                    approval_command(view_.observed, errands_.scope + suffix));
+                    approval_command(view_.observed, tasks_.scope + suffix));
     return {.waiting = question, .version_problem = api::Condition{"Upgrading", true, reason, question}};
   }
 
   // Null if the errand has succeeded or the user does without it.
-  std::optional<Decision> await(const Result<Found>* outcome, const std::string& what) const {
+  std::optional<Decision> await(const Result<TaskResult>* outcome, const std::string& what) const {
     if (outcome == nullptr) return wait_for(what + " before the move to " + name_);
     if (*outcome || insisted()) return std::nullopt;
     return ask("PreparationFailed", what + " has failed: " + outcome->error().message, kAnyway);
@@ -91,7 +91,7 @@ class Preparation {
   std::optional<Decision> await_consent() {
     std::vector<std::string> reasons = costs();
     if (api::has(from_, Feature::HoldsV2Keys)) {
-      const Result<Found>* v2 = run(Errand::Kind::FindV2Keys);
+      const Result<TaskResult>* v2 = run(AsyncTask::Kind::FindV2Keys);
       if (auto waiting = await(v2, "a look at the v2 store")) return waiting;
       const bool has_keys = *v2 && !(*v2)->finding.empty();
       // The keys can be deleted only while the v2 API is served, so this is said at the first step.
@@ -119,39 +119,39 @@ class Preparation {
     if (auto waiting = await_consent()) return *waiting;
     if (const api::Release* next = api::release_of(to_.minor);
         to_ > from_ && next != nullptr && next->rejects_old_log) {
-      if (auto waiting = await(run(Errand::Kind::FlushLog), "a flush of the members' logs")) return *waiting;
+      if (auto waiting = await(run(AsyncTask::Kind::FlushLog), "a flush of the members' logs")) return *waiting;
     }
-    const Result<Found>* snapshot = run(Errand::Kind::Preserve);
+    const Result<TaskResult>* snapshot = run(AsyncTask::Kind::Preserve);
     if (auto waiting = await(snapshot, "a snapshot")) return *waiting;
     return clear(*snapshot ? (*snapshot)->finding : "");
   }
 
   [[nodiscard]] Decision clear(const std::string& snapshot) const {
-    Record record = *view_.record;
-    const bool unchecked = record.minor_change.logins_unchecked || crosses(Feature::HashesPasswordsBeforeLog);
-    record.minor_change = {to_.minor, view_.now, unchecked, snapshot};
+    ClusterState state = *view_.state;
+    const bool unchecked = state.minor_change.logins_unchecked || crosses(Feature::HashesPasswordsBeforeLog);
+    state.minor_change = {to_.minor, view_.now, unchecked, snapshot};
     std::vector<Event> events;
     if (!snapshot.empty()) events.push_back({"SnapshotKept", "The data from before " + name_ + " is in " + snapshot});
     return take(
-        save(view_, std::move(record), "recording that the move to " + name_ + " is prepared", std::move(events)));
+        save(view_, std::move(state), "recording that the move to " + name_ + " is prepared", std::move(events)));
   }
 
   const View& view_;
   const api::Version from_;
   const api::Version to_;
   const std::string name_;
-  Errands errands_;
+  AsyncTasks tasks_;
 };
 
 Decision save_cluster_minor(const View& view, int minor, const std::string& reason) {
-  Record record = *view.record;
-  record.cluster_minor = minor;
-  return take(save(view, std::move(record), reason));
+  ClusterState state = *view.state;
+  state.cluster_minor = minor;
+  return take(save(view, std::move(state), reason));
 }
 
 Decision lower_cluster_version(const View& view, int minor) {
   const std::string name = "etcd " + api::minor_text(minor);
-  if (view.record->cluster_minor <= minor) return wait_for("etcd to settle on its cluster version");
+  if (view.state->cluster_minor <= minor) return wait_for("etcd to settle on its cluster version");
   if (!view.any([&](const MemberView& member) { return member.pod->etcd->downgrade_to == minor; })) {
     const std::string what = "enabling the downgrade to " + name;
     return take({EnableDowngrade{view.via(), minor}, what, {{"Downgrading", what}}});
@@ -169,36 +169,36 @@ Decision end_downgrade(const View& view) {
       view.find([](const MemberView& member) { return member.healthy && member.pod->etcd->downgrade_to != 0; });
   if (shown == nullptr || view.any(&MemberView::restart_pending)) return {};
   const int lower = shown->pod->etcd->downgrade_to;
-  const bool called_off = view.target.held_step.value_or(view.target.revision.version).minor > lower;
+  const bool called_off = view.target.held_step.value_or(view.target.spec.version).minor > lower;
   if (!called_off && view.joiner() == nullptr) return {};
   const bool has_begun =
-      view.any([&](const MemberView& member) { return member.active() && member.revision.version.minor == lower; });
-  if (!has_begun && view.record->cluster_minor == lower)
+      view.any([&](const MemberView& member) { return member.active() && member.spec.version.minor == lower; });
+  if (!has_begun && view.state->cluster_minor == lower)
     return save_cluster_minor(view, lower + 1, "recording that etcd will raise its cluster version again");
   return take({CancelDowngrade{shown->name},
                called_off ? "cancelling the downgrade" : "pausing the downgrade, so that a member can join"});
 }
 
 Decision check_logins(const View& view) {
-  const int minor = view.record->cluster_minor;
-  const bool is_over = view.target.revision.version.minor == minor && !view.any([&](const MemberView& member) {
-    return member.active() && (!member.dependable() || member.pod->program.version.minor != minor);
+  const int minor = view.state->cluster_minor;
+  const bool is_over = view.target.spec.version.minor == minor && !view.any([&](const MemberView& member) {
+    return member.active() && (!member.dependable() || member.pod->command.version.minor != minor);
   });
   // Only a login shows a password, so with auth off this waits until it is turned on.
-  if (!view.record->minor_change.logins_unchecked || !is_over || !auth_is_on(view)) return {};
-  const Errands errands{"logins", {{Errand::Kind::CheckLogins}}};
-  const Result<Found>* outcome = outcome_of(view, errands.scope, errands.wanted.front());
+  if (!view.state->minor_change.logins_unchecked || !is_over || !auth_is_on(view)) return {};
+  const AsyncTasks tasks{"logins", {{AsyncTask::Kind::CheckLogins}}};
+  const Result<TaskResult>* outcome = outcome_of(view, tasks.scope, tasks.wanted.front());
   Decision decision = wait_for("each member's logins to be checked" +
                                (outcome != nullptr && !*outcome ? ": " + outcome->error().message : ""));
   if (outcome != nullptr && *outcome && (*outcome)->finding.empty()) {
-    Record record = *view.record;
-    record.minor_change.logins_unchecked = false;
-    decision = take(save(view, std::move(record), "recording that the members agree on their logins"));
+    ClusterState state = *view.state;
+    state.minor_change.logins_unchecked = false;
+    decision = take(save(view, std::move(state), "recording that the members agree on their logins"));
   } else if (outcome != nullptr && *outcome) {
     decision.waiting = (*outcome)->finding + "; set each of those passwords again with etcdctl user passwd";
     decision.version_problem = {"Degraded", true, "EmptyPasswordAccepted", decision.waiting};
   }
-  decision.recovery.errands = errands;
+  decision.recovery.tasks = tasks;
   return decision;
 }
 
@@ -207,16 +207,16 @@ Decision check_logins(const View& view) {
 Decision change_minor(const View& view) {
   if (!view.formed() || hibernating(view)) return {};
   if (Decision ending = end_downgrade(view); !ending.steps.empty()) return ending;
-  if (Decision checking = check_logins(view); !checking.recovery.errands.wanted.empty()) return checking;
+  if (Decision checking = check_logins(view); !checking.recovery.tasks.wanted.empty()) return checking;
 
   const auto& held = view.target.held_step;
-  const int cleared = view.record->minor_change.cleared;
+  const int cleared = view.state->minor_change.cleared;
   if (!held) {
-    if (cleared == 0 || cleared == view.target.revision.version.minor) return {};
-    Record record = *view.record;
-    record.minor_change.cleared = 0;
+    if (cleared == 0 || cleared == view.target.spec.version.minor) return {};
+    ClusterState state = *view.state;
+    state.minor_change.cleared = 0;
     return take(
-        save(view, std::move(record), "recording that the move to etcd " + api::minor_text(cleared) + " is off"));
+        save(view, std::move(state), "recording that the move to etcd " + api::minor_text(cleared) + " is off"));
   }
   const bool is_downgrade = held->minor < lowest_safe_minor(view);
   if (is_downgrade && !is_at_rest(view)) return {};

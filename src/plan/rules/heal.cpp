@@ -23,29 +23,29 @@ Decision remove_lost(const View& view, const MemberView& member) {
 
 // One that is stuck on the target is left out: its successor would only be stuck in its place.
 bool holds_a_live_node(const View& view, const MemberView& member) {
-  if (member.report() != nullptr) return true;
+  if (member.launcher_status() != nullptr) return true;
   const Pod* pod = member.pod;
   return pod != nullptr && !pod->node.empty() && !pod->stranded_since && !pod->problem.empty() &&
-         !member.revision.runs_as(view.target.revision);
+         !member.spec.runs_as(view.target.spec);
 }
 
 // It may yet return with its data, so it stays until its successor is known to start.
 Decision remove_given_up(const View& view, const MemberView& member) {
-  const MemberView* successor = view.joiner();
-  if (successor == nullptr) return {};
-  const bool in_the_way = holds_a_live_node(view, member) && lacks_room(view, *successor);
+  const MemberView* replacement = view.joiner();
+  if (replacement == nullptr) return {};
+  const bool in_the_way = holds_a_live_node(view, member) && lacks_room(view, *replacement);
   // The others restart on a new CA only when every voter is up, and the successor cannot start until they have.
-  const bool holds_up_trust = successor->pod == nullptr && behind_on_tls(view) != nullptr &&
-                              !tls_obstacle(view, successor->built_from->tls.secrets).empty();
-  if (!successor->awaits_grant() && successor->listed == nullptr && !in_the_way && !holds_up_trust) return {};
+  const bool holds_up_trust = replacement->pod == nullptr && behind_on_tls(view) != nullptr &&
+                              !tls_obstacle(view, replacement->built_from->tls.secrets).empty();
+  if (!replacement->awaits_start_token() && replacement->listed == nullptr && !in_the_way && !holds_up_trust) return {};
   const std::string why = "it has not answered since " + format_time(*member.missing_since);
   return remove_member(view, member, why, {replacing(member, why)});
 }
 
-Decision remove_ghost(const View& view, const EtcdMember& ghost) {
-  const std::string what = to_hex(ghost.id) + " at " + ghost.peer_url;
-  return when_removable(view, ghost.id, name_of_peer(ghost.peer_url),
-                        take({RemoveMember{view.via_any(), ghost.id},
+Decision remove_orphan(const View& view, const EtcdMember& orphan) {
+  const std::string what = to_hex(orphan.id) + " at " + orphan.peer_url;
+  return when_removable(view, orphan.id, name_of_peer(orphan.peer_url),
+                        take({RemoveMember{view.via_any(), orphan.id},
                               "removing member " + what + ", which has neither pod nor claim",
                               {{"Member Removed", "Unknown member " + what + " removed from the cluster"}}}));
 }
@@ -61,7 +61,7 @@ Decision heal(const View& view) {
   if (const MemberView* member = view.find(is_lost)) return remove_lost(view, *member);
   if (!view.quorum) return {};
   for (const EtcdMember& listed : view.membership->members) {
-    if (view.member(name_of_peer(listed.peer_url)) == nullptr) return remove_ghost(view, listed);
+    if (view.member(name_of_peer(listed.peer_url)) == nullptr) return remove_orphan(view, listed);
   }
   const MemberView* member =
       view.find([&](const MemberView& seen) { return seen.listed != nullptr && given_up(view, seen); });

@@ -11,10 +11,10 @@ namespace etcdop::plan {
 namespace {
 
 // For a joiner that evidently cannot start, when there is something better to do than wait.
-constexpr Duration kShortPatience = 30s;
-constexpr Duration kLongPatience = 120s;
+constexpr Duration kShortTimeout = 30s;
+constexpr Duration kLongTimeout = 120s;
 
-enum class Need { None, Member, Successor };
+enum class Need { None, Member, Replacement };
 
 Need need_of(const View& view) {
   const int active = view.count(&MemberView::active);
@@ -28,8 +28,8 @@ Need need_of(const View& view) {
   if (view.spec.hibernate && all_durable && !moving) return Need::None;
   if (sound < view.spec.size || (moving && active == view.spec.size)) return Need::Member;
   const bool outdated =
-      any_active([&](const MemberView& member) { return change_for(view, member) == Change::Successor; });
-  return outdated && active == view.spec.size ? Need::Successor : Need::None;
+      any_active([&](const MemberView& member) { return change_for(view, member) == Change::Replacement; });
+  return outdated && active == view.spec.size ? Need::Replacement : Need::None;
 }
 
 // What a healthy member runs, if that is not the target.
@@ -38,59 +38,60 @@ const MemberView* fallback(const View& view) {
   const bool short_of_members =
       view.count([](const MemberView& member) { return member.active() && member.lost.empty(); }) < view.spec.size;
   const auto failed_on_target = [&](const MemberView& member) {
-    return given_up(view, member) && member.revision.runs_as(view.target.revision);
+    return given_up(view, member) && member.spec.runs_as(view.target.spec);
   };
   if (!short_of_members && view.any(failed_on_target)) return nullptr;
-  return view.find([&](const MemberView& member) { return member.healthy && member.revision != view.target.revision; });
+  return view.find([&](const MemberView& member) { return member.healthy && member.spec != view.target.spec; });
 }
 
 Decision plan_joiner(const View& view, Need need) {
   const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
-  if (need == Need::Successor) {
+  if (need == Need::Replacement) {
     if (!obstacle.empty()) return wait_for(obstacle);
     const bool all_well = !view.any([](const MemberView& member) { return !member.dependable(); });
     if (!all_well && view.has(Safeguard::StopAtFirstFailure)) return wait_for("all members to be healthy");
     if (image_source_changes(view)) {
-      if (auto waiting = await_trial(view)) return *waiting;
+      if (auto waiting = await_preflight(view)) return *waiting;
     }
   }
-  if (view.now < view.record->next_join) {
-    return wait_for(format_time(view.record->next_join) + " to add a member, after " +
-                    std::to_string(view.record->failed_joins) + " failed attempts");
+  if (view.now < view.state->next_join) {
+    return wait_for(format_time(view.state->next_join) + " to add a member, after " +
+                    std::to_string(view.state->failed_joins) + " failed attempts");
   }
   // Healing must not hang on an edit that does not work, nor on an old image that is gone, so it tries both in turn.
   const bool doubt_target =
-      !obstacle.empty() || view.record->failed_joins % 2 == 1 ||
-      (view.record->failed_joins == 0 && (target_failing(view) || image_source_changes(view)) && !target_proven(view));
+      !obstacle.empty() || view.state->failed_joins % 2 == 1 ||
+      (view.state->failed_joins == 0 && (target_failing(view) || image_source_changes(view)) && !target_proven(view));
   const MemberView* model = need == Need::Member && doubt_target ? fallback(view) : nullptr;
   const std::string name = new_member_name(view.observed.name, view.observed.entropy);
-  Record record = *view.record;
-  record.members.push_back(
+  ClusterState state = *view.state;
+  state.members.push_back(
       {.name = name,
        .peer_url = peer_url_for(view.observed, name, model != nullptr ? *model->built_from : view.target.from),
        .stage = Member::Stage::Joining,
-       .revision = model != nullptr ? model->revision : view.target.revision,
+       .spec = model != nullptr ? model->spec : view.target.spec,
        .since = view.now});
   return take(
-      save(view, std::move(record), "planning member " + name + (need == Need::Member ? "" : " as a successor")));
+      save(view, std::move(state), "planning member " + name + (need == Need::Member ? "" : " as a successor")));
 }
 
 std::string reason_to_abandon(const View& view, const MemberView& joiner, Need need) {
   if (joiner.healthy) return "";
   if (!joiner.lost.empty())
-    return joiner.reports(api::Report::State::Empty) && !joiner.problem().empty() ? joiner.problem() : joiner.lost;
-  if (joiner.voter() && joiner.reports(api::Report::State::Running)) return "";
+    return joiner.reports(api::LauncherStatus::State::Empty) && !joiner.problem().empty() ? joiner.problem()
+                                                                                          : joiner.lost;
+  if (joiner.voter() && joiner.reports(api::LauncherStatus::State::Running)) return "";
   if (need == Need::None) return "it is no longer needed";
   if (joiner.may_have_run() && must_move(view, joiner)) return "its pod or claim is being deleted";
-  const bool on_target = joiner.revision == view.target.revision;
+  const bool on_target = joiner.spec == view.target.spec;
   const bool like_a_member =
-      view.any([&](const MemberView& member) { return member.active() && member.revision == joiner.revision; });
-  if (!on_target && (need == Need::Successor || !like_a_member)) return "the spec has changed";
+      view.any([&](const MemberView& member) { return member.active() && member.spec == joiner.spec; });
+  if (!on_target && (need == Need::Replacement || !like_a_member)) return "the spec has changed";
   if (!joiner.missing_since) return "";
   const Duration missing = view.now - *joiner.missing_since;
   const bool has_choice = joiner.listed != nullptr || (need == Need::Member && fallback(view) != nullptr);
-  const bool stuck = (has_choice && !joiner.problem().empty() && missing >= kShortPatience) ||
-                     missing >= std::max(view.spec.replace_after, kLongPatience);
+  const bool stuck = (has_choice && !joiner.problem().empty() && missing >= kShortTimeout) ||
+                     missing >= std::max(view.spec.replace_after, kLongTimeout);
   return !stuck ? "" : joiner.problem().empty() ? "it did not start" : joiner.problem();
 }
 
@@ -98,28 +99,28 @@ Decision abandon(const View& view, const MemberView& joiner, const std::string& 
   std::vector<Event> events;
   if (failed) events.push_back({"JoinFailed", "Gave up on new member " + joiner.name + ": " + why, true});
   if (joiner.listed != nullptr) return remove_member(view, joiner, why, std::move(events));
-  Record record = *view.record;
-  forget(view, joiner, record);
-  return take(save(view, std::move(record), "giving up on " + joiner.name + ": " + why, std::move(events)));
+  ClusterState state = *view.state;
+  forget(view, joiner, state);
+  return take(save(view, std::move(state), "giving up on " + joiner.name + ": " + why, std::move(events)));
 }
 
-Decision grant(const View& view, const MemberView& joiner) {
-  Record record = *view.record;
-  record.member(joiner.name).nonce = joiner.report()->nonce;
-  return take(save(view, std::move(record), "granting " + joiner.name + " its start"));
+Decision issue_start_token(const View& view, const MemberView& joiner) {
+  ClusterState state = *view.state;
+  state.member(joiner.name).nonce = joiner.launcher_status()->nonce;
+  return take(save(view, std::move(state), "granting " + joiner.name + " its start"));
 }
 
 Decision advance_without_quorum(const View& view, const MemberView& joiner) {
   if (!may_vote_before_start(view, joiner)) return {};
-  Record record = *view.record;
-  Member& member = record.member(joiner.name);
-  if (joiner.reports(api::Report::State::Empty) && joiner.report()->returned_nonce == joiner.nonce)
+  ClusterState state = *view.state;
+  Member& member = state.member(joiner.name);
+  if (joiner.reports(api::LauncherStatus::State::Empty) && joiner.launcher_status()->returned_nonce == joiner.nonce)
     member.nonce.clear();
   const bool fits_target = joiner.peer_url == peer_url_for(view.observed, joiner.name, view.target.from) &&
-                           joiner.durable() == view.target.from.pod.claim.has_value();
-  if (member.nonce.empty() && !joiner.problem().empty() && fits_target) member.revision = view.target.revision;
-  if (record != *view.record) return take(save(view, std::move(record), "starting " + joiner.name + " afresh"));
-  return joiner.nonce.empty() && joiner.awaits_grant() ? grant(view, joiner) : Decision{};
+                           joiner.durable() == view.target.from.pod.pvc.has_value();
+  if (member.nonce.empty() && !joiner.problem().empty() && fits_target) member.spec = view.target.spec;
+  if (state != *view.state) return take(save(view, std::move(state), "starting " + joiner.name + " afresh"));
+  return joiner.nonce.empty() && joiner.awaits_start_token() ? issue_start_token(view, joiner) : Decision{};
 }
 
 Decision add(const View& view, const MemberView& joiner) {
@@ -135,9 +136,10 @@ Decision add(const View& view, const MemberView& joiner) {
 
 Decision advance(const View& view, const MemberView& joiner) {
   const std::string problem = joiner.problem().empty() ? "" : ": " + joiner.problem();
-  if (joiner.listed == nullptr && joiner.awaits_grant()) return add(view, joiner);
+  if (joiner.listed == nullptr && joiner.awaits_start_token()) return add(view, joiner);
   if (joiner.nonce.empty())
-    return joiner.awaits_grant() ? grant(view, joiner) : wait_for(joiner.name + " to start" + problem);
+    return joiner.awaits_start_token() ? issue_start_token(view, joiner)
+                                       : wait_for(joiner.name + " to start" + problem);
   const bool serves = joiner.pod != nullptr && joiner.pod->etcd && !joiner.pod->terminating && !joiner.being_evicted;
   if (joiner.listed == nullptr || joiner.voter() || !serves) return wait_for(joiner.name + " to catch up" + problem);
   return when_voter_can_be_added(

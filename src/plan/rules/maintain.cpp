@@ -11,26 +11,27 @@ const MemberView* with_id(const View& view, std::uint64_t id) {
   return view.find([&](const MemberView& member) { return member.id == id; });
 }
 
-Step save_log(const View& view, const Advice& advice, std::vector<Event> events = {}) {
-  Record record = *view.record;
-  record.maintenance = *advice.log;
-  const bool alone = !advice.chore && advice.expel == 0;
-  return save(view, std::move(record), alone ? advice.reason : "recording maintenance", std::move(events));
+Step save_log(const View& view, const MaintenanceDecision& maintenance, std::vector<Event> events = {}) {
+  ClusterState state = *view.state;
+  state.maintenance = *maintenance.log;
+  const bool alone = !maintenance.operation && maintenance.expel == 0;
+  return save(view, std::move(state), alone ? maintenance.reason : "recording maintenance", std::move(events));
 }
 
-Decision expel(const View& view, const Advice& advice) {
-  Decision decision = remove_member(view, *with_id(view, advice.expel), advice.reason, advice.events);
-  if (advice.log && !decision.steps.empty()) decision.steps.insert(decision.steps.begin(), save_log(view, advice));
+Decision expel(const View& view, const MaintenanceDecision& maintenance) {
+  Decision decision = remove_member(view, *with_id(view, maintenance.expel), maintenance.reason, maintenance.events);
+  if (maintenance.log && !decision.steps.empty())
+    decision.steps.insert(decision.steps.begin(), save_log(view, maintenance));
   return decision;
 }
 
-Decision carry_out(const View& view, const Advice& advice) {
-  const MemberView& member = *with_id(view, advice.chore->member);
-  Decision decision = take({Maintain{member.name, *advice.chore}, advice.reason, advice.events});
-  if (advice.log)
-    decision.steps.insert(advice.logs_afterwards() ? decision.steps.end() : decision.steps.begin(),
-                          save_log(view, advice));
-  if (!advice.is(Chore::Kind::Defragment)) return decision;
+Decision carry_out(const View& view, const MaintenanceDecision& maintenance) {
+  const MemberView& member = *with_id(view, maintenance.operation->member);
+  Decision decision = take({Maintain{member.name, *maintenance.operation}, maintenance.reason, maintenance.events});
+  if (maintenance.log)
+    decision.steps.insert(maintenance.logs_afterwards() ? decision.steps.end() : decision.steps.begin(),
+                          save_log(view, maintenance));
+  if (!maintenance.is(Operation::Kind::Defragment)) return decision;
   if (view.any([](const MemberView& other) { return other.voter() && !other.dependable(); }))
     return wait_for("all members to be healthy before " + member.name + " is defragmented");
   // It is as absent as one that restarts, but the advice has its own words for an outage.
@@ -42,16 +43,16 @@ Decision carry_out(const View& view, const Advice& advice) {
 }  // namespace
 
 bool defragmenting(const View& view, const MemberView& member) {
-  const bool alive = member.report() != nullptr ? member.reports(api::Report::State::Running)
-                                                : member.pod != nullptr && member.pod->ready;
-  return !member.healthy && alive && member.lost.empty() && view.record->maintenance.excuses(member.id, view.now);
+  const bool alive = member.launcher_status() != nullptr ? member.reports(api::LauncherStatus::State::Running)
+                                                         : member.pod != nullptr && member.pod->ready;
+  return !member.healthy && alive && member.lost.empty() && view.state->maintenance.excuses(member.id, view.now);
 }
 
-Patient patient_of(const View& view) {
-  Patient patient{
+MaintenanceInput maintenance_input_of(const View& view) {
+  MaintenanceInput input{
       .policy = view.spec.maintenance,
-      .checkup = view.observed.checkup,
-      .log = view.record->maintenance,
+      .databases = view.observed.databases,
+      .log = view.state->maintenance,
       .now = view.now,
       .quiet = view.count(&MemberView::active) == view.spec.size && !view.any([&](const MemberView& member) {
         return !member.dependable() || change_for(view, member) != Change::None;
@@ -59,19 +60,19 @@ Patient patient_of(const View& view) {
       .may_replace = true};
   for (const MemberView& member : view.members) {
     if (!member.voter()) continue;
-    patient.voters.push_back({member.name, member.id, member.healthy, member.leader,
-                              member.healthy && api::has(member.pod->program.version, api::Feature::MoveLeader)});
+    input.voters.push_back({member.name, member.id, member.healthy, member.leader,
+                            member.healthy && api::has(member.pod->command.version, api::Feature::MoveLeader)});
   }
-  return patient;
+  return input;
 }
 
 Decision maintain(const View& view) {
   if (!view.quorum || hibernating(view)) return {};
-  const Advice advice = advise(patient_of(view));
-  if (advice.expel != 0) return expel(view, advice);
-  if (advice.chore) return carry_out(view, advice);
-  if (advice.log) return take(save_log(view, advice, advice.events));
-  return advice.waiting.empty() ? Decision{} : wait_for(advice.waiting);
+  const MaintenanceDecision maintenance = decide_maintenance(maintenance_input_of(view));
+  if (maintenance.expel != 0) return expel(view, maintenance);
+  if (maintenance.operation) return carry_out(view, maintenance);
+  if (maintenance.log) return take(save_log(view, maintenance, maintenance.events));
+  return maintenance.waiting.empty() ? Decision{} : wait_for(maintenance.waiting);
 }
 
 }  // namespace etcdop::plan

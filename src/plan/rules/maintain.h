@@ -8,7 +8,7 @@ namespace etcdop::plan {
 
 Decision maintain(const View& view);
 
-Patient patient_of(const View& view);
+MaintenanceInput maintenance_input_of(const View& view);
 // It does not answer, and is not to be taken for dead.
 bool defragmenting(const View& view, const MemberView& member);
 

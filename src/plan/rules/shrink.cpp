@@ -2,42 +2,42 @@
 
 #include <tuple>
 
+#include "plan/resources/resources.h"
 #include "plan/rules/rules.h"
 #include "plan/target.h"
-#include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
 namespace {
 
 // The least goes first, and the leader last among equals.
-auto claim_to_stay(const View& view, const MemberView& member) {
+auto removal_order(const View& view, const MemberView& member) {
   const int on_same_node = view.count([&](const MemberView& other) {
     return other.pod != nullptr && member.pod != nullptr && other.pod->node == member.pod->node;
   });
   const Change change = change_for(view, member);
-  return std::tuple(member.healthy, !must_move(view, member), change != Change::Successor, member.leader, -on_same_node,
-                    change == Change::None, -member.since.time_since_epoch());
+  return std::tuple(member.healthy, !must_move(view, member), change != Change::Replacement, member.leader,
+                    -on_same_node, change == Change::None, -member.since.time_since_epoch());
 }
 
 // Where there is no room for one more pod, a member has to leave before its successor can come. If that does not help,
 // the cluster heals on the old template, and stays there until many more successors have found no room.
 Decision make_room(const View& view, const MemberView& joiner, const MemberView& leaving) {
-  if (view.voters < 2 || !lacks_room(view, joiner) || joiner.revision != view.target.revision ||
-      change_for(view, leaving) != Change::Successor ||
+  if (view.voters < 2 || !lacks_room(view, joiner) || joiner.spec != view.target.spec ||
+      change_for(view, leaving) != Change::Replacement ||
       view.any([](const MemberView& member) { return member.active() && !member.healthy; })) {
     return {};
   }
-  if (view.record->left_first_for == joiner.revision.template_id) return {};
-  if (auto waiting = await_trial(view)) return *waiting;
+  if (view.state->left_first_for == joiner.spec.template_id) return {};
+  if (auto waiting = await_preflight(view)) return *waiting;
   Decision decision = remove_member(view, leaving, "its successor has no room beside it");
-  decision.wants_trial = view.observed.trial.has_value();
+  decision.wants_preflight = view.observed.preflight.has_value();
   if (decision.steps.empty() || !std::holds_alternative<RemoveMember>(decision.steps.front().action)) return decision;
-  Record record = *view.record;
-  record.left_first_for = joiner.revision.template_id;
+  ClusterState state = *view.state;
+  state.left_first_for = joiner.spec.template_id;
   // The joiner's time to start runs from now.
-  record.member(joiner.name).missing_since = view.now;
+  state.member(joiner.name).missing_since = view.now;
   decision.steps.insert(decision.steps.begin(), check_pod(view, joiner, view.target));
-  decision.steps.push_back(save(view, std::move(record), "recording that " + leaving.name + " has left first"));
+  decision.steps.push_back(save(view, std::move(state), "recording that " + leaving.name + " has left first"));
   return decision;
 }
 
@@ -47,12 +47,12 @@ Decision shrink(const View& view) {
   if (!view.quorum || hibernating(view)) return {};
   const MemberView* leaving =
       view.first([](const MemberView& member) { return member.active() && member.listed != nullptr; },
-                 [&](const MemberView& member) { return claim_to_stay(view, member); });
+                 [&](const MemberView& member) { return removal_order(view, member); });
   const int surplus = view.count(&MemberView::active) - view.spec.size;
   if (leaving == nullptr || surplus < 0) return {};
   if (const MemberView* joiner = view.joiner()) return surplus == 0 ? make_room(view, *joiner, *leaving) : Decision{};
   if (surplus == 0) return {};
-  const bool succeeded = change_for(view, *leaving) == Change::Successor;
+  const bool succeeded = change_for(view, *leaving) == Change::Replacement;
   return remove_member(view, *leaving, succeeded ? "its successor has joined" : "the cluster is larger than spec.size");
 }
 

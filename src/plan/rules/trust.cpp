@@ -3,30 +3,30 @@
 // This rule goes by what the launchers say. The operator's own certificate may be the one that is not trusted yet.
 
 #include "plan/quorum.h"
+#include "plan/resources/resources.h"
 #include "plan/rules/rules.h"
 #include "plan/tls.h"
-#include "plan/upkeep/upkeep.h"
 
 namespace etcdop::plan {
 namespace {
 
-using State = api::Report::State;
+using State = api::LauncherStatus::State;
 
 Decision restart(const View& view, const MemberView& member) {
-  api::Orders orders = orders_for(view, member);
-  orders.tls = *tls_orders_after_restart(view, member);
-  return take({SetOrders{member.name, member.pod->uid, std::move(orders)},
+  api::LauncherConfig config = launcher_config_for(view, member);
+  config.tls = *tls_config_after_restart(view, member);
+  return take({SetLauncherConfig{member.name, member.pod->uid, std::move(config)},
                "restarting etcd in " + member.name + " to load new CAs or certificates",
                {{"TrustUpdated", "Member " + member.name + " restarts to load new CAs or certificates"}}});
 }
 
 bool is_starting(const MemberView& member) {
-  return member.granted() || (member.reports(State::Running) && !member.report()->steady);
+  return member.has_start_token() || (member.reports(State::Running) && !member.launcher_status()->steady);
 }
 
 bool is_up_and_whole(const MemberView& member) {
-  return member.may_vote() && member.lost.empty() && member.reports(State::Running) && member.report()->steady &&
-         !member.restart_pending();
+  return member.may_vote() && member.lost.empty() && member.reports(State::Running) &&
+         member.launcher_status()->steady && !member.restart_pending();
 }
 
 // A majority is up and whole, no other member is to be waited for, and still there is no quorum.
@@ -42,22 +42,22 @@ bool certificates_keep_apart(const View& view, const MemberView& member) {
           [&](const MemberView& other) { return is_up_and_whole(other) && awaits_mounted_certificates(view, other); }))
     return false;
   // Members that run on the same, approved certificates are merely between two leaders, whatever else they trust.
-  const api::Report& own = *member.report();
+  const api::LauncherStatus& own = *member.launcher_status();
   return view.any([&](const MemberView& other) {
     if (!is_up_and_whole(other)) return false;
-    const api::Report& report = *other.report();
-    return report.tls_in_use != own.tls_in_use || started_with(report) != started_with(own) ||
-           report.tls_in_use != other.pod->orders.tls.approved;
+    const api::LauncherStatus& launcher_status = *other.launcher_status();
+    return launcher_status.tls_in_use != own.tls_in_use || started_with(launcher_status) != started_with(own) ||
+           launcher_status.tls_in_use != other.pod->config.tls.approved;
   });
 }
 
 bool gives_no_service(const View& view, const MemberView& member) {
   if (member.healthy || member.serving()) return false;
   // Silence proves nothing, unless its container cannot be running or the others do without it.
-  if (member.report() == nullptr)
+  if (member.launcher_status() == nullptr)
     return !member.pod->ready && (view.quorum || member.pod->node.empty() || !member.pod->problem.empty());
   if (is_starting(member)) return false;
-  if (!member.report()->answering || !member.may_have_run()) return true;
+  if (!member.launcher_status()->answering || !member.may_have_run()) return true;
   // It may be the survivor of a lost quorum, which gives no snapshot once restarted.
   return view.quorum || certificates_keep_apart(view, member);
 }
@@ -68,7 +68,7 @@ Decision let_operator_in(const View& view, const MemberView& member) {
   const bool shut_out = std::ranges::any_of(view.observed.credentials, [&](const Credential& credential) {
     return credential.role == TlsRole::Operator && credential.problem.empty() &&
            !std::ranges::all_of(credential.needs, [&](const std::string& ca) {
-             return std::ranges::contains(member.pod->orders.tls.client_trust, ca);
+             return std::ranges::contains(member.pod->config.tls.client_trust, ca);
            });
   });
   if (!shut_out) return wait_for("etcd to answer the operator before " + member.name + " restarts");
@@ -90,7 +90,7 @@ Decision let_operator_in(const View& view, const MemberView& member) {
 Decision trust(const View& view) {
   if (view.observed.credentials.empty() || hibernating(view)) return {};
   const MemberView* next = view.first(
-      [&](const MemberView& member) { return member.lost.empty() && tls_orders_after_restart(view, member); },
+      [&](const MemberView& member) { return member.lost.empty() && tls_config_after_restart(view, member); },
       [&](const MemberView& member) { return std::pair(!gives_no_service(view, member), member.leader); });
   if (next == nullptr) return {};
   if (gives_no_service(view, *next)) {

@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "base/text.h"
-#include "controller/backup/jobs.h"
+#include "controller/backup/controllers.h"
 #include "plugin/commands/commands.h"
 #include "plugin/kubectl.h"
 #include "plugin/session.h"

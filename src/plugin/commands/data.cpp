@@ -110,7 +110,7 @@ Result<std::vector<plan::Pod>> choose_pods(const plan::Observed& observed, const
   std::erase_if(pods, [&](const plan::Pod& pod) {
     if (!member.empty()) return pod.name != member;
     const bool former =
-        observed.record && !std::ranges::contains(observed.record->members, pod.name, &plan::Member::name);
+        observed.state && !std::ranges::contains(observed.state->members, pod.name, &plan::Member::name);
     return former || pod.terminating || pod.finished || pod.ip.empty() || !pod.problem.empty();
   });
   if (std::ranges::any_of(pods, &plan::Pod::ready))
@@ -138,13 +138,13 @@ Result<Words> etcdctl_command(const Session& session, const std::vector<plan::Po
   const Words& given = session.arguments.passed_on;
   Words command{"/usr/local/bin/etcdctl"};
   // Before 3.4 it speaks v2 unless told, and those images have `env`.
-  if (!api::has(pods.front().program.version, api::Feature::EtcdctlDefaultsToV3))
+  if (!api::has(pods.front().command.version, api::Feature::EtcdctlDefaultsToV3))
     command.insert(command.begin(), {"env", "ETCDCTL_API=3"});
   Words endpoints;
   for (const plan::Pod& pod : pods) {
-    const std::string host = pod.note       ? plan::host_of_peer(pod.note->peer_url)
-                             : pod.original ? plan::host_of_peer(pod.original->peer_url)
-                                            : pod.ip;
+    const std::string host = pod.metadata ? plan::host_of_peer(pod.metadata->peer_url)
+                             : pod.legacy ? plan::host_of_peer(pod.legacy->peer_url)
+                                          : pod.ip;
     if (pod.secrets.server_secret.empty() == pods.front().secrets.server_secret.empty())
       endpoints.push_back((pod.secrets.server_secret.empty() ? "http://" : "https://") +
                           host_and_port(host, api::kClientPort));
@@ -212,7 +212,7 @@ Result<> ctl(const Session& session) {
   RETURN_IF_ERROR(command);
   const auto password = root_password(session, cluster->observed);
   RETURN_IF_ERROR(password);
-  if (!password->empty() && pods->front().original) {
+  if (!password->empty() && pods->front().legacy) {
     return fail(Code::Unsupported,
                 "the pods of coreos/etcd-operator cannot take a password safely; give etcdctl --user root:PASSWORD, or "
                 "restart them");

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 #include "plugin/checks.h"
 #include "plugin/commands/commands.h"
 #include "plugin/operator.h"
@@ -130,9 +130,9 @@ struct Verdict {
       rows.push_back({marks.at(level), finding.topic, finding.what});
       warnings += finding.level == Level::Warning ? 1 : 0;
       failures += finding.level == Level::Failure ? 1 : 0;
-      if (finding.mend.empty()) continue;
-      json["mend"] = finding.mend;
-      rows.push_back({"", "", paint(Tone::Faint, "→ ") + finding.mend});
+      if (finding.fix.empty()) continue;
+      json["mend"] = finding.fix;
+      rows.push_back({"", "", paint(Tone::Faint, "→ ") + finding.fix});
     }
     text += section(title, rows);
   }

@@ -5,7 +5,7 @@
 
 #include "api/names.h"
 #include "api/releases.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 #include "plan/names.h"
 #include "plugin/commands/commands.h"
 #include "plugin/probe.h"
@@ -14,7 +14,7 @@ namespace etcdop::plugin {
 namespace {
 
 constexpr Duration kLongestDefragmentation = 30min;
-constexpr Duration kPatienceWithMember = 1min;
+constexpr Duration kMemberTimeout = 1min;
 // The one that `kubectl rollout restart` sets.
 constexpr char kRestartedAt[] = "kubectl.kubernetes.io/restartedAt";
 
@@ -29,7 +29,7 @@ Result<SeenMember> leader_in(const Look& look) {
   return *leader;
 }
 
-Result<SeenMember> best_successor(const Look& look) {
+Result<SeenMember> best_replacement(const Look& look) {
   const auto fitness = [](const SeenMember& member) {
     return std::pair(member.healthy && !member.leads(), member.status ? member.status->index : 0);
   };
@@ -45,7 +45,7 @@ Result<> move_leader(const Session& session) {
   RETURN_IF_ERROR(look->require_quorum("move the leader"));
   const auto leader = leader_in(*look);
   RETURN_IF_ERROR(leader);
-  const auto next = session.arguments.has("to") ? look->member(session.arguments.value("to")) : best_successor(*look);
+  const auto next = session.arguments.has("to") ? look->member(session.arguments.value("to")) : best_replacement(*look);
   RETURN_IF_ERROR(next);
   const Json moved{{"from", leader->name}, {"to", next->name}};
   if (next->leads()) return print(session.arguments, moved, next->name + " is the leader already.\n");
@@ -58,8 +58,8 @@ Result<> move_leader(const Session& session) {
 }
 
 // A member that has just been defragmented needs a moment to catch up.
-Result<Look> look_until_healthy(Probe& probe, Duration patience) {
-  for (const Time deadline = wall_time() + patience;; std::this_thread::sleep_for(500ms)) {
+Result<Look> look_until_healthy(Probe& probe, Duration timeout) {
+  for (const Time deadline = wall_time() + timeout;; std::this_thread::sleep_for(500ms)) {
     auto look = probe.look();
     RETURN_IF_ERROR(look);
     const auto healthy = look->require_all_healthy("defragment");
@@ -70,7 +70,7 @@ Result<Look> look_until_healthy(Probe& probe, Duration patience) {
 
 // Returns the sizes before and after.
 Result<Json> defragment(Probe& probe, const Look& look, const SeenMember& member, const std::function<void()>& tick) {
-  if (const auto next = best_successor(look); next && member.leads() && can_move_leader(member))
+  if (const auto next = best_replacement(look); next && member.leads() && can_move_leader(member))
     RETURN_IF_ERROR(probe.client(member).move_leader(next->id));
   auto call =
       std::async(std::launch::async, [&] { return probe.client(member, kLongestDefragmentation).defragment(); });
@@ -95,7 +95,7 @@ Result<> defrag(const Session& session) {
 
   Json done = Json::array();
   for (const std::string& name : left) {
-    if (!done.empty()) look = look_until_healthy(probe, kPatienceWithMember);
+    if (!done.empty()) look = look_until_healthy(probe, kMemberTimeout);
     const auto sizes =
         look.and_then([&](const Look& now) { return now.member(name); }).and_then([&](const SeenMember& member) {
           Progress progress;
@@ -117,12 +117,12 @@ Result<> check_restartable(const Session& session, const Json& cluster) {
   RETURN_IF_ERROR(look);
   RETURN_IF_ERROR(look->require_quorum("restart"));
   const plan::Observed& observed = look->observed;
-  if (!observed.record)
+  if (!observed.state)
     return fail(Code::NotReady, "cannot restart: this operator has not taken " + observed.name + " over yet");
   if (observed.spec.paused) return fail(Code::NotReady, "cannot restart: spec.paused is true");
   if (!observed.findings.errors.empty())
     return fail(Code::Invalid, "cannot restart while the spec is invalid: " + observed.findings.errors.front());
-  if (!observed.spec.pod.claim) {
+  if (!observed.spec.pod.pvc) {
     note("The data of " + observed.name +
          " lives in its pods, so each member is replaced by one that copies it first.");
   } else if (look->voters <= 2 && !session.arguments.has("yes")) {

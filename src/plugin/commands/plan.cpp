@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 #include "plan/tls.h"
 #include "plugin/commands/commands.h"
 #include "plugin/forecast.h"

@@ -2,7 +2,7 @@
 
 #include "api/restore.h"
 #include "base/text.h"
-#include "controller/backup/jobs.h"
+#include "controller/backup/controllers.h"
 #include "plugin/commands/commands.h"
 #include "plugin/report.h"
 #include "plugin/transfer.h"

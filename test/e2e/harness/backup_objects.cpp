@@ -22,14 +22,14 @@ void apply_restore(const Namespace& ns, const std::string& name, const std::stri
   apply(ns, "EtcdRestore", name, spec);
 }
 
-Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::string& name, Duration patience) {
+Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::string& name, Duration timeout) {
   Object object;
   const auto has_ended = [&] {
     object = ns.get(kind, name);
     require(object["status.succeeded"] == "true" || object["status.phase"] == "Failed", object["status"]);
     return true;
   };
-  eventually(name + " succeeds", has_ended, patience);
+  eventually(name + " succeeds", has_ended, timeout);
   require(object["status.succeeded"] == "true", name + " failed: " + reason_of(object));
   return object;
 }

@@ -14,8 +14,7 @@ void apply_backup(const Namespace& ns, const std::string& name, const std::strin
 void apply_restore(const Namespace& ns, const std::string& name, const std::string& spec);
 
 // Both return the object.
-Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::string& name,
-                        Duration patience = kPatience);
+Object wait_for_success(const Namespace& ns, kube::Resource kind, const std::string& name, Duration timeout = kTimeout);
 // For a reason that holds `cause`. Fails if it succeeds instead.
 Object wait_for_refusal(const Namespace& ns, kube::Resource kind, const std::string& name, const std::string& cause);
 

@@ -87,7 +87,7 @@ void Cluster::wait_until_settled() const {
     return true;
   };
   // One edit may replace every member in turn.
-  eventually(name_ + " is settled", settled, 2 * kPatience);
+  eventually(name_ + " is settled", settled, 2 * kTimeout);
 }
 
 Object Cluster::wait_for(const std::string& condition, const std::string& state, const std::string& in_message) const {
@@ -108,7 +108,7 @@ Object Cluster::object() const { return ns_->get(kClusters, name_); }
 
 std::vector<Object> Cluster::pods() const { return ns_->list(kube::kPods, "app=etcd,etcd_cluster=" + name_); }
 
-std::vector<Object> Cluster::claims() const { return ns_->list(kube::kClaims, "app=etcd,etcd_cluster=" + name_); }
+std::vector<Object> Cluster::pvcs() const { return ns_->list(kube::kPvcs, "app=etcd,etcd_cluster=" + name_); }
 
 Object Cluster::pod_on(const std::string& node) const {
   for (const Object& pod : pods()) {

@@ -10,7 +10,7 @@
 namespace etcdop::e2e {
 
 // For a spec's `pod`, in YAML's flow style.
-inline const std::string kClaim =
+inline const std::string kPvc =
     "persistentVolumeClaimSpec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
 
 // How a client gets in. The Secrets are read again for each connection, as a pod would see them change.
@@ -45,7 +45,7 @@ class Cluster {
 
   [[nodiscard]] Object object() const;
   [[nodiscard]] std::vector<Object> pods() const;
-  [[nodiscard]] std::vector<Object> claims() const;
+  [[nodiscard]] std::vector<Object> pvcs() const;
   [[nodiscard]] Object pod_on(const std::string& node) const;
   // Each pod's UID and containers' IDs, which stay the same exactly as long as nothing is restarted.
   [[nodiscard]] Names processes() const;

@@ -16,7 +16,7 @@
 namespace etcdop::e2e {
 namespace {
 
-constexpr Duration kLongestCommand = 2 * kPatience;
+constexpr Duration kLongestCommand = 2 * kTimeout;
 
 // Unlike a pipe it never fills, so nothing has to drain it.
 FileDescriptor memory_file(const std::string& content = "") {

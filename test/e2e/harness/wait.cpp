@@ -19,10 +19,10 @@ void require(bool holds, const std::string& otherwise) {
 
 void step(const std::string& what) { std::cerr << format_time(wall_time()).substr(11, 8) + " " + what + "\n"; }
 
-void eventually(const std::string& what, const std::function<bool()>& holds, Duration patience) {
+void eventually(const std::string& what, const std::function<bool()>& holds, Duration timeout) {
   step("  waiting until " + what);
   std::string obstacle;
-  for (const auto deadline = Clock::now() + patience; Clock::now() < deadline;) {
+  for (const auto deadline = Clock::now() + timeout; Clock::now() < deadline;) {
     try {
       if (holds()) return;
       obstacle.clear();
@@ -31,7 +31,7 @@ void eventually(const std::string& what, const std::function<bool()>& holds, Dur
     }
     std::this_thread::sleep_for(poll_interval.load());
   }
-  throw Failure("waited " + format_duration(patience) + " in vain until " + what + obstacle);
+  throw Failure("waited " + format_duration(timeout) + " in vain until " + what + obstacle);
 }
 
 void throughout(Duration span, const std::string& what, const std::function<bool()>& holds) {

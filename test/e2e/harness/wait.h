@@ -28,10 +28,10 @@ T must(Result<T> result) {
 void step(const std::string& what);
 
 // Only a failing test waits this long. It leaves room for a busy machine and for a cached DNS miss or two.
-inline constexpr Duration kPatience = 180s;
+inline constexpr Duration kTimeout = 180s;
 
 // Waits until `holds`. A Failure inside it means "not yet", and the last one is reported.
-void eventually(const std::string& what, const std::function<bool()>& holds, Duration patience = kPatience);
+void eventually(const std::string& what, const std::function<bool()>& holds, Duration timeout = kTimeout);
 
 // Fails if `holds` is false at any look during `span`. For showing that something does not happen.
 void throughout(Duration span, const std::string& what, const std::function<bool()>& holds);

@@ -54,8 +54,8 @@ TEST(ClusterSpec, IsReadInFull) {
   EXPECT_EQ(read.spec.version, (Version{5, 16}));
   EXPECT_EQ(read.spec.tls.given, (StaticTls{"p", "s", "o"}));
   EXPECT_EQ(read.spec.pod.cluster_domain, ".corp.test");
-  EXPECT_EQ(read.spec.pod.claim->bytes, 3L << 29);
-  EXPECT_EQ(read.spec.pod.claim->storage_class, "fast");
+  EXPECT_EQ(read.spec.pod.pvc->bytes, 3L << 29);
+  EXPECT_EQ(read.spec.pod.pvc->storage_class, "fast");
   EXPECT_EQ(read.spec.replace_after, 20s);
   EXPECT_TRUE(read.spec.delete_volumes);
 }
@@ -88,13 +88,13 @@ TEST(ClusterSpec, NeverThrowsWhateverAFieldHolds) {
   }
 }
 
-TEST(ClusterSpec, AcceptsWhatTheOriginalStored) {
+TEST(ClusterSpec, AcceptsWhatTheLegacyOperatorStored) {
   const Read read(R"({"size": 3, "pod": {"ClusterDomain": "", "resources": {}, "labels": null}})");
   EXPECT_THAT(read.findings.errors, IsEmpty());
   EXPECT_EQ(read.spec, Read(R"({"size": 3})").spec);
 }
 
-TEST(ClusterSpec, NamesTheFieldAndTheMend) {
+TEST(ClusterSpec, NamesTheFieldAndTheFix) {
   const std::vector<std::array<const char*, 3>> cases{
       {R"({})", "spec.size: ", "is required"},
       {R"({"size": 0})", "spec.size: ", "from 1 to 9"},
@@ -114,8 +114,8 @@ TEST(ClusterSpec, NamesTheFieldAndTheMend) {
       {R"({"size": 3, "TLS": {"auto": {"validity": "10s"}}})", "spec.TLS.auto.validity: ", "at least 1m"},
       {R"({"size": 3, "TLS": {"auto": {"extraSANs": ["a b"]}}})", "spec.TLS.auto.extraSANs: ", "host name"},
       {R"({"size": 3, "advertiseClientURLs": ["etcd.test"]})", "spec.advertiseClientURLs: ", "scheme"}};
-  for (const auto& [spec, field, mend] : cases) {
-    EXPECT_THAT(Read(spec).findings.errors, ElementsAre(AllOf(StartsWith(field), HasSubstr(mend)))) << spec;
+  for (const auto& [spec, field, fix] : cases) {
+    EXPECT_THAT(Read(spec).findings.errors, ElementsAre(AllOf(StartsWith(field), HasSubstr(fix)))) << spec;
   }
 }
 

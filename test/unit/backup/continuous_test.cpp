@@ -23,7 +23,7 @@ using testing::HasSubstr;
 
 TEST_F(Continuous, RestoresARandomWorkloadToAnyRevision) {
   const Etcd etcd;
-  Workload workload(etcd.client, e2e::chosen_seed());
+  Workload workload(etcd.client, e2e::chosen_snapshot());
   workload.run(30);
   location.keys = {std::string(32, 'k')};
   must(replace_file(folder / "key", location.keys[0]));
@@ -181,8 +181,8 @@ TEST_F(Continuous, BeginsATimelineAfterAGapAndForAnotherCluster) {
 
   // The old cluster's late segments do not make it the latest again, and the newcomer prunes only what is older.
   newcomer.fill(1, 10);
-  const Follower successor(other);
-  successor.wait_until("it has pruned", [&](const LogState&) { return !successor.snapshots().empty(); });
+  const Follower replacement(other);
+  replacement.wait_until("it has pruned", [&](const LogState&) { return !replacement.snapshots().empty(); });
   follower->wait_for(must(etcd.client.put("late", "x")));
   EXPECT_EQ(survey().revision, 2);
   EXPECT_EQ(survey().cluster_id, to_hex(must(newcomer.client.status()).cluster_id));
@@ -191,17 +191,17 @@ TEST_F(Continuous, BeginsATimelineAfterAGapAndForAnotherCluster) {
   // Without a quorum the member still answers, but is not taken for current.
   must(newcomer.client.add_member("http://127.0.0.1:1", etcd::Role::Voter));
   const Time lost = wall_time();
-  EXPECT_THAT(successor.end(), HasSubstr("127.0.0.1"));
-  EXPECT_LE(successor.state().complete_to, lost);
+  EXPECT_THAT(replacement.end(), HasSubstr("127.0.0.1"));
+  EXPECT_LE(replacement.state().complete_to, lost);
 }
 
 TEST_F(Continuous, WatchesAFollowerAndFallsBackOnTheLeader) {
   std::deque<etcd::Server> servers;
-  std::vector<std::string> founders;
+  std::vector<std::string> initial_members;
   for (const std::string name : {"a", "b", "c"})
-    founders.push_back(name + "=" + servers.emplace_back(api::default_version().text(), name).peer_url());
+    initial_members.push_back(name + "=" + servers.emplace_back(api::default_version().text(), name).peer_url());
   for (etcd::Server& server : servers) {
-    server.add_flag("--initial-cluster=" + join(founders, ","));
+    server.add_flag("--initial-cluster=" + join(initial_members, ","));
     server.start();
   }
   const auto client = [](const etcd::Server& server) { return etcd::Pool().client(server.target(), 30s); };

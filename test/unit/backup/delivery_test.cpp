@@ -22,14 +22,14 @@ TEST_F(Worker, DeliversOnlyTheSnapshotThatWasVerified) {
   const std::string fingerprint =
       e2e::must(launcher::install_restore_tools(etcdutl, folder / "tools")).substr(launcher::kFingerprintPrefix.size());
   const etcd::Port port;
-  const launcher::Restore founder({{sha256, 1000},
-                                   "m=http://m:2380",
-                                   "m",
-                                   "http://m:2380",
-                                   "token",
-                                   folder / "tools",
-                                   folder / "staging",
-                                   port.number()});
+  const launcher::Restore initial_member({{sha256, 1000},
+                                          "m=http://m:2380",
+                                          "m",
+                                          "http://m:2380",
+                                          "token",
+                                          folder / "tools",
+                                          folder / "staging",
+                                          port.number()});
   const auto deliver = [&](const std::string& name) {
     return run({.kind = Task::Kind::Deliver,
                 .location = place(name),
@@ -38,14 +38,14 @@ TEST_F(Worker, DeliversOnlyTheSnapshotThatWasVerified) {
   };
 
   // By this code a recovery knows to look for another source.
-  e2e::eventually("the founder listens", [&] { return founder.progress().listening; });
+  e2e::eventually("the founder listens", [&] { return initial_member.progress().listening; });
   EXPECT_TRUE(failed_with(deliver("replaced"), Code::Corrupt));
 
   e2e::eventually("the founder listens again",
-                  [&] { return !founder.progress().problem.empty() && founder.progress().listening; });
+                  [&] { return !initial_member.progress().problem.empty() && initial_member.progress().listening; });
   e2e::must(deliver("verified"));
-  e2e::eventually("it is unpacked", [&] { return founder.progress().unpacked; });
-  e2e::must(founder.move_to(folder / "data"));
+  e2e::eventually("it is unpacked", [&] { return initial_member.progress().unpacked; });
+  e2e::must(initial_member.move_to(folder / "data"));
   const std::string database = e2e::must(read_file(folder / "data/member/snap/db"));
   EXPECT_TRUE(database.contains("in the verified snapshot"));
   EXPECT_FALSE(database.contains("in another snapshot"));
@@ -88,23 +88,24 @@ TEST_P(Delivery, GivesAClusterThatAnswersAnOldTokenAndHasNoAlarm) {
           .substr(launcher::kFingerprintPrefix.size());
   const etcd::Port port;
   const std::string peer_url = etcd.server.peer_url();
-  const launcher::Restore founder({{stored.sha256, kFirst - must(inspect(place("snapshot"))).revision, kFirst},
-                                   "first=" + peer_url,
-                                   "first",
-                                   peer_url,
-                                   "token",
-                                   folder / "tools",
-                                   folder / "staging",
-                                   port.number()});
-  e2e::eventually("the founder listens", [&] { return founder.progress().listening; });
+  const launcher::Restore initial_member({{stored.sha256, kFirst - must(inspect(place("snapshot"))).revision, kFirst},
+                                          "first=" + peer_url,
+                                          "first",
+                                          peer_url,
+                                          "token",
+                                          folder / "tools",
+                                          folder / "staging",
+                                          port.number()});
+  e2e::eventually("the founder listens", [&] { return initial_member.progress().listening; });
   must(run({.kind = Task::Kind::Deliver,
             .location = place("snapshot"),
             .sha256 = stored.sha256,
             .receivers = {{"first", "127.0.0.1", port.number(), fingerprint}}}));
-  e2e::eventually("it is unpacked", [&] { return founder.progress().unpacked || !founder.progress().problem.empty(); });
-  ASSERT_EQ(founder.progress().problem, "");
+  e2e::eventually("it is unpacked",
+                  [&] { return initial_member.progress().unpacked || !initial_member.progress().problem.empty(); });
+  ASSERT_EQ(initial_member.progress().problem, "");
   std::filesystem::remove_all(etcd.server.data());
-  must(founder.move_to(etcd.server.data()));
+  must(initial_member.move_to(etcd.server.data()));
 
   etcd.server.add_flag("--quota-backend-bytes=1073741824");
   // The second start is from what the first has written.

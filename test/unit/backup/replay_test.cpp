@@ -96,7 +96,7 @@ INSTANTIATE_TEST_SUITE_P(Etcd, ReplayOfEachVersion, testing::ValuesIn(etcd::supp
 
 TEST_P(ReplayOfEachVersion, EqualsTheSourceAtRandomRevisions) {
   const Etcd etcd(GetParam());
-  RandomClient client(etcd.client, e2e::chosen_seed());
+  RandomClient client(etcd.client, e2e::chosen_snapshot());
   for (int step = 0; step < 50; ++step) client.step();
   const Follower follower(task_for(etcd));
   follower.catch_up();

@@ -27,7 +27,7 @@ std::string errors_in(Spec (*read)(const Json&, api::Findings&), const std::stri
   return join(findings.errors, "; ");
 }
 
-TEST(BackupSpec, ReadsTheOriginalsManifestsInAnyLetterCase) {
+TEST(BackupSpec, ReadsLegacyManifestsInAnyLetterCase) {
   api::Findings findings;
   const api::BackupSpec spec = api::read_backup_spec(
       Json::parse(R"({"etcdEndpoints": ["https://c-client:2379"], "clientTLSSecret": "tls", "storageType": "S3",

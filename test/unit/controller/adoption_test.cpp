@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "controller/cluster/objects.h"
-#include "plan/adoption/original.h"
+#include "plan/legacy/members.h"
 #include "plan/manifests/manifests.h"
 #include "plan/view.h"
 
@@ -48,12 +48,12 @@ class Adopting : public testing::Test {
 
   // Three members on claims, of which the first leads. Budgets are off, so that decisions come at once.
   void lay_out() {
-    observed = {.fresh = true, .name = "db", .namespace_name = "ns", .uid = "uid", .may_use_budgets = false};
+    observed = {.fresh = true, .name = "db", .namespace_name = "ns", .uid = "uid", .may_use_pdbs = false};
     spec = Json::parse(kSpec);
     edit("{}");
     for (const char* name : {"db-a", "db-b", "db-c"}) {
       observed.pods.push_back(pod_named(name));
-      observed.claims.push_back({name, name, plan::Owner::Us, {}, "standard", 1 << 30, true});
+      observed.pvcs.push_back({name, name, plan::Owner::Us, {}, "standard", 1 << 30, true});
     }
   }
 
@@ -73,27 +73,27 @@ class Adopting : public testing::Test {
   void answer() {
     std::vector<plan::EtcdMember> listed;
     listed.reserve(observed.pods.size());
-    for (const plan::Pod& pod : observed.pods) listed.push_back({listed.size() + 1, pod.original->peer_url});
+    for (const plan::Pod& pod : observed.pods) listed.push_back({listed.size() + 1, pod.legacy->peer_url});
     for (std::size_t index = 0; index < listed.size(); ++index) {
       plan::Pod& pod = observed.pods[index];
       pod.etcd = {index + 1 == stranger ? 8U : 7U, index + 1, 1, true, listed};
-      pod.report = plan::stand_in_report(pod);
+      pod.launcher_status = plan::stand_in_status(pod);
     }
   }
 
   // Tells whether the step only takes note of something.
   bool carry_out(const plan::Step& step) {
-    if (const auto* save = std::get_if<plan::SaveRecord>(&step.action)) {
-      observed.record = plan::decode_record(plan::encode(save->record)).value();
-      EXPECT_TRUE(observed.record == save->record) << step.reason;
+    if (const auto* save = std::get_if<plan::SaveState>(&step.action)) {
+      observed.state = plan::decode_cluster_state(plan::encode(save->state)).value();
+      EXPECT_TRUE(observed.state == save->state) << step.reason;
     } else if (const auto* mark = std::get_if<plan::MarkPod>(&step.action)) {
-      std::ranges::find(observed.pods, mark->name, &plan::Pod::name)->note = mark->note;
-    } else if (const auto* claim = std::get_if<plan::UpdateClaim>(&step.action)) {
-      const auto found = std::ranges::find(observed.claims, claim->name, &plan::Claim::name);
-      found->note = claim->note;
-      found->owner = claim->owned ? plan::Owner::Us : plan::Owner::Nobody;
-    } else if (const auto* orders = std::get_if<plan::SetOrders>(&step.action)) {
-      std::ranges::find(observed.pods, orders->name, &plan::Pod::name)->orders = orders->orders;
+      std::ranges::find(observed.pods, mark->name, &plan::Pod::name)->metadata = mark->metadata;
+    } else if (const auto* pvc = std::get_if<plan::UpdatePvc>(&step.action)) {
+      const auto found = std::ranges::find(observed.pvcs, pvc->name, &plan::Pvc::name);
+      found->metadata = pvc->metadata;
+      found->owner = pvc->owned ? plan::Owner::Us : plan::Owner::Nobody;
+    } else if (const auto* config = std::get_if<plan::SetLauncherConfig>(&step.action)) {
+      std::ranges::find(observed.pods, config->name, &plan::Pod::name)->config = config->config;
     } else if (const auto* apply = std::get_if<plan::ApplyService>(&step.action)) {
       std::erase_if(observed.services, [&](const plan::Service& one) { return one.shape.name == apply->shape.name; });
       observed.services.push_back({apply->shape});
@@ -105,20 +105,21 @@ class Adopting : public testing::Test {
 
   // Lets the planner go on until it rests or does something to a member, and returns those steps' reasons.
   std::vector<std::string> settle() {
-    for (int pass = 0; pass < 10; ++pass) {
+    for (int round = 0; round < 10; ++round) {
       answer();
       last = plan::make_plan(observed, settings, Time(1000s));
       // These clusters have no v2 keys and no store.
-      observed.salvage = {last.errands.scope};
-      for (const plan::Errand& errand : last.errands.wanted)
-        observed.salvage.outcomes.push_back({errand, plan::Found{}});
+      observed.recovery = {last.tasks.scope};
+      for (const plan::AsyncTask& task : last.tasks.wanted)
+        observed.recovery.outcomes.push_back({task, plan::TaskResult{}});
       std::vector<std::string> deeds;
-      for (const auto* steps : {&last.upkeep, &last.steps}) {
+      for (const auto* steps : {&last.resource_steps, &last.steps}) {
         for (const plan::Step& step : *steps) {
           if (!carry_out(step)) deeds.push_back(step.reason);
         }
       }
-      if (!deeds.empty() || (last.upkeep.empty() && last.steps.empty() && last.errands.wanted.empty())) return deeds;
+      if (!deeds.empty() || (last.resource_steps.empty() && last.steps.empty() && last.tasks.wanted.empty()))
+        return deeds;
     }
     return {"it never rests"};
   }
@@ -133,7 +134,7 @@ class Adopting : public testing::Test {
   void expect_rest() {
     EXPECT_THAT(settle(), IsEmpty());
     EXPECT_EQ(condition("Progressing").reason, "Settled") << condition("Progressing").message;
-    EXPECT_EQ(observed.record->members.size(), 3);
+    EXPECT_EQ(observed.state->members.size(), 3);
   }
 
   // The planner restarts or removes a member, or plans a successor.
@@ -156,7 +157,7 @@ TEST_F(Adopting, WhatKubernetesAddsToAPodIsNoEdit) {
             "adopting db-a, db-b, db-c from coreos/etcd-operator, on etcd 3.3.15 and with no restart");
   expect_rest();
   EXPECT_THAT(held(), IsEmpty());
-  EXPECT_THAT(observed.claims, Each(testing::Field(&plan::Claim::owner, plan::Owner::Nobody)));
+  EXPECT_THAT(observed.pvcs, Each(testing::Field(&plan::Pvc::owner, plan::Owner::Nobody)));
 }
 
 TEST_F(Adopting, NeitherTheDefaultVersionNorAMirrorRestartsAMember) {
@@ -200,7 +201,7 @@ TEST_F(Adopting, AnIgnoredTlsKeyLeavesNewMembersInPlaintext) {
   EXPECT_THAT(held(), HasSubstr("spec.TLS (running without it)"));
   edit(R"({"size": 4})");
   EXPECT_THAT(settle(), Contains(StartsWith("creating pod")));
-  EXPECT_THAT(observed.record->members.back().peer_url, StartsWith("http://"));
+  EXPECT_THAT(observed.state->members.back().peer_url, StartsWith("http://"));
 }
 
 TEST_F(Adopting, AServiceThatTheUserExposedStaysExposed) {
@@ -219,9 +220,9 @@ TEST_F(Adopting, AnUpgradeMakesNewPodsAndLeavesAHeldEditHeld) {
   expect_rest();
   edit(R"({"version": "3.4.23"})");
   EXPECT_THAT(settle(), Contains("restarting db-b in a pod with the new spec"));
-  const plan::Revision& revision = observed.record->member("db-b").revision;
-  EXPECT_EQ(revision.version.text(), "3.4.23");
-  EXPECT_THAT(observed.record->templates.at(revision.template_id).pod.json, Not(HasSubstr("pool")));
+  const plan::MemberSpec& spec = observed.state->member("db-b").spec;
+  EXPECT_EQ(spec.version.text(), "3.4.23");
+  EXPECT_THAT(observed.state->templates.at(spec.template_id).pod.json, Not(HasSubstr("pool")));
 }
 
 TEST_F(Adopting, AHalfDoneUpgradeStaysAsItIs) {
@@ -240,16 +241,16 @@ TEST_F(Adopting, AHalfDoneUpgradeStaysAsItIs) {
 TEST_F(Adopting, ARestoredFirstMemberStaysOnEmptyDir) {
   observed.pods[0] = pod_named(
       "db-a", R"([{"op": "replace", "path": "/spec/volumes/0", "value": {"name": "etcd-data", "emptyDir": {}}}])");
-  observed.claims.erase(observed.claims.begin());
+  observed.pvcs.erase(observed.pvcs.begin());
   expect_rest();
   EXPECT_THAT(held(), HasSubstr("spec.pod.persistentVolumeClaimSpec (not on db-a)"));
 }
 
-TEST_F(Adopting, EditsAreStillHeldAfterTheRecordIsLost) {
+TEST_F(Adopting, EditsAreStillHeldAfterTheStateIsLost) {
   edit(R"({"version": "3.4.23"})");
   expect_rest();
   const std::string before = held();
-  observed.record.reset();
+  observed.state.reset();
   expect_rest();
   EXPECT_EQ(held(), before);
 }
@@ -257,13 +258,13 @@ TEST_F(Adopting, EditsAreStillHeldAfterTheRecordIsLost) {
 TEST_F(Adopting, EditsAreStillHeldAfterARestore) {
   edit(R"({"tls": {"static": {"member": {"peerSecret": "peer"}}}})");
   expect_rest();
-  observed.restore = {.id = "restore", .name = "restore", .seed = {.sha256 = "snapshot"}};
+  observed.restore = {.id = "restore", .name = "restore", .restore_snapshot = {.sha256 = "snapshot"}};
   EXPECT_THAT(settle(), Contains(StartsWith("creating pod")));
-  EXPECT_EQ(observed.record->epoch, 2);
+  EXPECT_EQ(observed.state->epoch, 2);
   EXPECT_THAT(held(), HasSubstr("spec.TLS"));
 }
 
-TEST_F(Adopting, LoneClaimsGetPodsThatCanReadThemOnceTheVersionIsKnown) {
+TEST_F(Adopting, LonePvcsGetPodsThatCanReadThemOnceTheVersionIsKnown) {
   observed.pods.clear();
   edit(R"({"version": null})");
   EXPECT_THAT(settle(), IsEmpty());
@@ -271,8 +272,8 @@ TEST_F(Adopting, LoneClaimsGetPodsThatCanReadThemOnceTheVersionIsKnown) {
   edit(R"({"version": "3.3.15"})");
   EXPECT_THAT(settle(), ElementsAre("creating pod db-a on its claim", "creating pod db-b on its claim",
                                     "creating pod db-c on its claim"));
-  const auto& pod = std::get<plan::CreatePod>(last.upkeep.back().action);
-  EXPECT_TRUE(pod.orders.inherited && !pod.orders.grant);
+  const auto& pod = std::get<plan::CreatePod>(last.resource_steps.back().action);
+  EXPECT_TRUE(pod.config.inherited && !pod.config.start_token);
   const auto user_on = [&](const plan::Platform& platform) {
     return at(plan::pod_manifest({"db", "uid"}, platform, pod), {"spec", "securityContext"}).value("runAsUser", -1);
   };
@@ -280,11 +281,11 @@ TEST_F(Adopting, LoneClaimsGetPodsThatCanReadThemOnceTheVersionIsKnown) {
   EXPECT_EQ(user_on({.assigns_user_ids = true}), -1);
 }
 
-TEST_F(Adopting, ClaimsWithNoOwnerAndNoPodAreUsedOnlyOnTheUsersWord) {
+TEST_F(Adopting, PvcsWithNoOwnerAndNoPodAreUsedOnlyOnTheUsersWord) {
   observed.pods.clear();
-  for (plan::Claim& claim : observed.claims) claim.owner = plan::Owner::Nobody;
+  for (plan::Pvc& pvc : observed.pvcs) pvc.owner = plan::Owner::Nobody;
   EXPECT_THAT(settle(), IsEmpty());
-  EXPECT_FALSE(observed.record);
+  EXPECT_FALSE(observed.state);
   run_command_in(last.status.reason);
   EXPECT_THAT(settle(), Contains("creating pod db-a on its claim"));
 }
@@ -299,7 +300,7 @@ TEST_F(Adopting, APodOfAnotherLayoutKeepsTheOperatorAway) {
   observed.pods[1] =
       pod_named("db-b", R"([{"op": "replace", "path": "/spec/containers/0/command/1", "value": "--data-dir=/d"}])");
   const plan::Plan plan = plan::make_plan(observed, settings, {});
-  EXPECT_TRUE(plan.steps.empty() && plan.upkeep.empty());
+  EXPECT_TRUE(plan.steps.empty() && plan.resource_steps.empty());
   EXPECT_THAT(plan.status.reason, HasSubstr("another operator made pod db-b"));
 }
 
@@ -307,12 +308,12 @@ TEST_F(Adopting, TheStoredFormatsOpen) {
   const auto sample = [](const std::string& name) { return read_file("test/unit/plan/samples/" + name).value(); };
   edit(R"({"version": "3.4.23"})");
   expect_rest();
-  const plan::Adoption fresh = *observed.record->adoption;
-  observed.record = plan::decode_record(sample("state-adopted-v1.json")).value();
-  observed.pods[0].note = plan::decode_note(sample("member-adopted-v1.json")).value();
+  const plan::Adoption fresh = *observed.state->adoption;
+  observed.state = plan::decode_cluster_state(sample("state-adopted-v1.json")).value();
+  observed.pods[0].metadata = plan::decode_member_metadata(sample("member-adopted-v1.json")).value();
   expect_rest();
-  EXPECT_TRUE(observed.record->adoption == fresh);
-  EXPECT_TRUE(observed.record->members[0].inherited && observed.pods[0].note->inherited);
+  EXPECT_TRUE(observed.state->adoption == fresh);
+  EXPECT_TRUE(observed.state->members[0].inherited && observed.pods[0].metadata->inherited);
 }
 
 }  // namespace

@@ -8,10 +8,10 @@
 #include "controller/cluster/credentials.h"
 #include "controller/cluster/issuer.h"
 #include "controller/cluster/objects.h"
-#include "controller/job.h"
+#include "controller/controller.h"
 #include "controller/metrics.h"
 #include "controller/platform.h"
-#include "controller/ration.h"
+#include "controller/rate_limiter.h"
 #include "controller/status_writer.h"
 
 namespace etcdop::controller {
@@ -23,28 +23,28 @@ using testing::HasSubstr;
 constexpr Time kNow{20000 * 24h};
 constexpr char kHost[] = "member.db.ns.svc";
 
-TEST(Ration, SpacesTurnsOutAndSavesNoneUp) {
-  Ration ration(200ms);
-  const Ration::Clock::time_point start{1h};
-  EXPECT_EQ(ration.take_turn(start), start);
-  EXPECT_EQ(ration.take_turn(start), start + 200ms);
-  EXPECT_EQ(ration.take_turn(start + 300ms), start + 400ms);
-  EXPECT_EQ(ration.take_turn(start + 1min), start + 1min);
-  EXPECT_EQ(ration.take_turn(start + 1min), start + 1min + 200ms);
+TEST(RateLimiter, SpacesTurnsOutAndSavesNoneUp) {
+  RateLimiter limiter(200ms);
+  const RateLimiter::Clock::time_point start{1h};
+  EXPECT_EQ(limiter.take_turn(start), start);
+  EXPECT_EQ(limiter.take_turn(start), start + 200ms);
+  EXPECT_EQ(limiter.take_turn(start + 300ms), start + 400ms);
+  EXPECT_EQ(limiter.take_turn(start + 1min), start + 1min);
+  EXPECT_EQ(limiter.take_turn(start + 1min), start + 1min + 200ms);
 }
 
-TEST(WorkQueue, AStuckKeyDelaysNoOtherAndGetsOneMorePassIfWoken) {
+TEST(WorkQueue, AStuckKeyDelaysNoOtherAndGetsOneMoreReconcileIfWoken) {
   std::counting_semaphore<> entered(0);
   std::counting_semaphore<> release(0);
   std::promise<void> other_ran;
-  std::atomic<int> stuck_passes = 0;
+  std::atomic<int> stuck_reconciles = 0;
   {
     WorkQueue queue(
         [&](const Key& key) -> std::optional<Duration> {
           if (key.name == "other") {
             other_ran.set_value();
           } else {
-            ++stuck_passes;
+            ++stuck_reconciles;
             entered.release();
             release.acquire();
           }
@@ -55,11 +55,11 @@ TEST(WorkQueue, AStuckKeyDelaysNoOtherAndGetsOneMorePassIfWoken) {
     entered.acquire();
     for (const char* name : {"stuck", "stuck", "other"}) queue.wake({"ns", name});
     EXPECT_EQ(other_ran.get_future().wait_for(1min), std::future_status::ready);
-    EXPECT_EQ(stuck_passes, 1);
+    EXPECT_EQ(stuck_reconciles, 1);
     release.release(3);
     EXPECT_TRUE(entered.try_acquire_for(1min));
   }
-  EXPECT_EQ(stuck_passes, 2);
+  EXPECT_EQ(stuck_reconciles, 2);
 }
 
 TEST(MergePatch, DropsWhatIsGone) {
@@ -93,13 +93,13 @@ TEST(Objects, EtcdsContainerIsFoundAmongAMeshs) {
   EXPECT_EQ(pod.problem, "image etcd:x cannot be pulled");
 }
 
-TEST(Objects, ABudgetMattersIfItCoversTheMembers) {
+TEST(Objects, APdbMattersIfItCoversTheMembers) {
   const auto matters = [](const char* selector) {
     plan::Observed observed{.name = "db",
-                            .record = plan::Record{.members = {{.name = "db-a"}}, .templates = {{"", {}}}}};
-    add_if_relevant(read_budget({{"metadata", {{"name", "other"}}}, {"spec", {{"selector", Json::parse(selector)}}}}),
-                    observed, observed.budgets);
-    return !observed.budgets.empty();
+                            .state = plan::ClusterState{.members = {{.name = "db-a"}}, .templates = {{"", {}}}}};
+    add_if_relevant(read_pdb({{"metadata", {{"name", "other"}}}, {"spec", {{"selector", Json::parse(selector)}}}}),
+                    observed, observed.pdbs);
+    return !observed.pdbs.empty();
   };
   EXPECT_TRUE(matters("{}"));
   EXPECT_TRUE(matters(R"({"matchExpressions": [{"key": "tier", "operator": "NotIn", "values": ["web"]}]})"));

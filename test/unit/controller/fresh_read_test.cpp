@@ -21,8 +21,8 @@ class FreshRead : public testing::Test {
   }
 
   bool evicting = false;
-  bool may_get_budgets = true;
-  bool may_list_budgets = true;
+  bool may_get_pdbs = true;
+  bool may_list_pdbs = true;
 
  private:
   // The eviction ends just before budgets are listed: the pod now shows as terminating, and the budget forgets it.
@@ -30,20 +30,20 @@ class FreshRead : public testing::Test {
     const auto list_of = [](const Json& item) { return kube::Reply{200, to_text({{"items", Json::array({item})}})}; };
     if (request.path.ends_with("/poddisruptionbudgets")) {
       evicted_ = evicting;
-      return may_list_budgets ? list_of(budget()) : kube::refusal(403, "Forbidden");
+      return may_list_pdbs ? list_of(pdb()) : kube::refusal(403, "Forbidden");
     }
     if (request.path.ends_with("/poddisruptionbudgets/db")) {
-      return may_get_budgets ? kube::Reply{200, to_text(budget())} : kube::refusal(403, "Forbidden");
+      return may_get_pdbs ? kube::Reply{200, to_text(pdb())} : kube::refusal(403, "Forbidden");
     }
     if (request.path.ends_with("/pods")) return list_of(pod());
     if (request.path.ends_with("/persistentvolumeclaims")) return list_of({{"metadata", {{"name", "db-a"}}}});
     return kube::refusal(404, "NotFound");
   }
 
-  [[nodiscard]] Json budget() const {
-    Json budget{{"metadata", {{"name", "db"}}}};
-    if (evicting && !evicted_) budget["status"]["disruptedPods"]["db-a"] = "2026-01-01T00:00:00Z";
-    return budget;
+  [[nodiscard]] Json pdb() const {
+    Json pdb{{"metadata", {{"name", "db"}}}};
+    if (evicting && !evicted_) pdb["status"]["disruptedPods"]["db-a"] = "2026-01-01T00:00:00Z";
+    return pdb;
   }
 
   [[nodiscard]] Json pod() const {
@@ -56,30 +56,30 @@ class FreshRead : public testing::Test {
   const kube::FakeServer server_{[this](const kube::Received& request) { return answer(request); }};
 };
 
-TEST_F(FreshRead, ListsPodsOnceWhileTheBudgetStandsStill) {
+TEST_F(FreshRead, ListsPodsOnceWhileThePdbStandsStill) {
   const plan::Observed observed = read();
   EXPECT_EQ(observed.pods.size(), 1);
-  EXPECT_EQ(observed.claims.size(), 1);
-  EXPECT_EQ(observed.budgets.size(), 1);
+  EXPECT_EQ(observed.pvcs.size(), 1);
+  EXPECT_EQ(observed.pdbs.size(), 1);
   EXPECT_EQ(lists_of_pods(), 1);
 }
 
-TEST_F(FreshRead, NoEvictionSlipsBetweenBudgetsAndPods) {
+TEST_F(FreshRead, NoEvictionSlipsBetweenPdbsAndPods) {
   evicting = true;
   EXPECT_TRUE(read().pods.at(0).terminating);
   EXPECT_EQ(lists_of_pods(), 2);
 }
 
-TEST_F(FreshRead, ListsPodsAfterABudgetThatItCouldNotGetFirst) {
-  may_get_budgets = false;
-  EXPECT_EQ(read().budgets.size(), 1);
+TEST_F(FreshRead, ListsPodsAfterAPdbThatItCouldNotGetFirst) {
+  may_get_pdbs = false;
+  EXPECT_EQ(read().pdbs.size(), 1);
   EXPECT_EQ(lists_of_pods(), 2);
 }
 
-TEST_F(FreshRead, DoesWithoutBudgetsThatItMayNotRead) {
-  may_get_budgets = may_list_budgets = false;
+TEST_F(FreshRead, DoesWithoutPdbsThatItMayNotRead) {
+  may_get_pdbs = may_list_pdbs = false;
   const plan::Observed observed = read();
-  EXPECT_FALSE(observed.may_use_budgets);
+  EXPECT_FALSE(observed.may_use_pdbs);
   EXPECT_EQ(observed.pods.size(), 1);
 }
 

@@ -4,18 +4,18 @@
 
 #include <atomic>
 
-#include "controller/backup/object_job.h"
+#include "controller/backup/object_controller.h"
 #include "controller/metrics.h"
 #include "unit/server/fake_api_server.h"
 
 namespace etcdop::controller {
 namespace {
 
-class ThrowsWhileFaulty : public Handler {
+class ThrowsWhileFaulty : public Reconciler {
  public:
   explicit ThrowsWhileFaulty(const std::atomic<bool>& faulty) : faulty_(faulty) {}
 
-  std::optional<Duration> pass(Subject& subject) override {
+  std::optional<Duration> reconcile(Subject& subject) override {
     invariant(!faulty_ || subject.key.name != "unlucky", "the test's fault is off");
     subject.status["phase"] = "Checked";
     subject.set({"Available", true, "Serving", ""});
@@ -37,7 +37,7 @@ class Isolation : public testing::Test {
     }
   }
 
-  [[nodiscard]] ObjectJob start() {
+  [[nodiscard]] ObjectController start() {
     return {Context{server_.client(), events_, pool_, metrics, "ns", {"ns"}, [] { return true; }}, kClusters,
             [this] { return std::make_unique<ThrowsWhileFaulty>(faulty); }};
   }
@@ -78,8 +78,8 @@ class Isolation : public testing::Test {
   etcd::Pool pool_;
 };
 
-TEST_F(Isolation, AnObjectWhosePassThrowsIsDegradedCountedAndTriedAgain) {
-  const ObjectJob job = start();
+TEST_F(Isolation, AnObjectWhoseReconcileThrowsIsDegradedCountedAndTriedAgain) {
+  const ObjectController controller = start();
   EXPECT_TRUE(comes_to("unlucky", kBroken));
   EXPECT_TRUE(comes_to("lucky", kServing));
   EXPECT_THAT(metrics.text(), testing::HasSubstr(R"(etcd_operator_internal_errors_total{resource="etcdclusters"})"));
@@ -89,11 +89,11 @@ TEST_F(Isolation, AnObjectWhosePassThrowsIsDegradedCountedAndTriedAgain) {
 
 TEST_F(Isolation, AnOperatorWithoutTheFaultClearsTheCondition) {
   {
-    const ObjectJob job = start();
+    const ObjectController controller = start();
     EXPECT_TRUE(comes_to("unlucky", kBroken));
   }
   faulty = false;
-  const ObjectJob job = start();
+  const ObjectController controller = start();
   EXPECT_TRUE(comes_to("unlucky", kServing));
 }
 

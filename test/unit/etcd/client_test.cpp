@@ -16,7 +16,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr Duration kPatience = 30s;
+constexpr Duration kTimeout = 30s;
 
 template <typename T>
 testing::AssertionResult works(const Result<T>& result) {
@@ -36,7 +36,7 @@ Result<> discard(std::string_view /*bytes*/) { return {}; }
 class RealEtcd : public testing::TestWithParam<std::string> {
  protected:
   [[nodiscard]] static int minor() { return GetParam()[2] - '0'; }
-  [[nodiscard]] Client client_of(const Target& target) const { return pool.client(target, kPatience); }
+  [[nodiscard]] Client client_of(const Target& target) const { return pool.client(target, kTimeout); }
 
   // A cluster takes no v3 calls until it has agreed on its version.
   [[nodiscard]] Client start(const Target& target) {
@@ -89,11 +89,11 @@ TEST_P(RealEtcd, StoresStreamsAndReports) {
   EXPECT_TRUE(eventually([&] { return client.versions()->cluster == std::format("3.{}.0", minor()); }));
 
   std::string snapshot;
-  ASSERT_TRUE(works(client.snapshot([&](std::string_view bytes) { return snapshot += bytes, Result<>(); }, kPatience)));
+  ASSERT_TRUE(works(client.snapshot([&](std::string_view bytes) { return snapshot += bytes, Result<>(); }, kTimeout)));
   const std::size_t size = snapshot.size() - 32;
   EXPECT_EQ(pki::sha256_hex(snapshot.substr(0, size)), pki::hex_encode(snapshot.substr(size)));
   EXPECT_TRUE(
-      fails(client.snapshot([](std::string_view) { return fail(Code::Corrupt, "full"); }, kPatience), Code::Corrupt));
+      fails(client.snapshot([](std::string_view) { return fail(Code::Corrupt, "full"); }, kTimeout), Code::Corrupt));
 
   std::stop_source stop;
   std::vector<std::string> seen;
@@ -182,7 +182,7 @@ TEST_P(RealEtcd, FollowsAuthOnAndOff) {
   EXPECT_TRUE(anonymous.health().value().auth_enabled);
   EXPECT_TRUE(root.health().value().auth_enabled);
   EXPECT_FALSE(anonymous.put("key", "value"));
-  EXPECT_TRUE(works(root.snapshot(discard, kPatience)));
+  EXPECT_TRUE(works(root.snapshot(discard, kTimeout)));
   EXPECT_TRUE(works(root.put("key", "value")));
   EXPECT_TRUE(fails(root.add_role("root"), Code::AlreadyExists));
 
@@ -253,7 +253,7 @@ TEST_P(RealEtcd, VerifiesNamesOverMutualTls) {
     EXPECT_TRUE(client_of(target).health().value().auth_enabled) << name;
     // 3.2 alone goes by the certificate's name even when there is a token.
     const bool admitted = minor() != 2 || std::string_view(name) == "root";
-    EXPECT_EQ(client_of(target).snapshot(discard, kPatience).has_value(), admitted) << name;
+    EXPECT_EQ(client_of(target).snapshot(discard, kTimeout).has_value(), admitted) << name;
   }
 }
 
@@ -265,7 +265,7 @@ TEST(Connections, SeeAMemberAsSoonAsItIsUpAndUseNoProxy) {
   setenv("http_proxy", std::format("http://127.0.0.1:{}", proxy.number()).c_str(), 1);
   unsetenv("no_proxy");
   Server server(api::default_version().text());
-  const Client client = Pool().client(server.target(), kPatience);
+  const Client client = Pool().client(server.target(), kTimeout);
   for (int attempt = 0; attempt < 20; ++attempt) {
     EXPECT_THAT(client.status().error().message, HasSubstr("refused"));
   }
@@ -287,7 +287,7 @@ TEST(Connections, GiveUpOnASilentPeer) {
 TEST(Connections, EndAStalledSnapshot) {
   Server server(api::default_version().text());
   server.start();
-  const Client client = Pool().client(server.target(), kPatience);
+  const Client client = Pool().client(server.target(), kTimeout);
   ASSERT_TRUE(eventually([&] { return client.health().has_value(); }));
   // More than the connection's buffers hold.
   for (int key = 0; key < 40; ++key) ASSERT_TRUE(works(client.put(std::to_string(key), std::string(1 << 20, 'x'))));
@@ -311,14 +311,14 @@ TEST(Connections, AreBoundedAndSharedBetweenThreads) {
     for (const char* address : {"127.0.0.1", "::ffff:127.0.0.1"}) {
       for (const char* user : {"a", "b"}) {
         threads.emplace_back([&, address, user] {
-          const Client client = pool.client({address, server.target().port, {}, Login{user, ""}}, kPatience);
+          const Client client = pool.client({address, server.target().port, {}, Login{user, ""}}, kTimeout);
           for (int write = 0; write < 20; ++write) EXPECT_TRUE(works(client.put("key", "value")));
         });
       }
     }
   }
   EXPECT_EQ(pool.size(), 2);
-  EXPECT_EQ(pool.client({"localhost", server.target().port}, kPatience).range({"key"}).value().items.at(0).version, 80);
+  EXPECT_EQ(pool.client({"localhost", server.target().port}, kTimeout).range({"key"}).value().items.at(0).version, 80);
 }
 
 TEST(KeyRanges, PrefixesEndAtTheNextKey) {

@@ -40,21 +40,21 @@ constexpr char kCluster[] = R"({"metadata": {"name": "db", "namespace": "ns", "u
 std::string sample(const std::string& name) { return read_file("test/unit/" + name).value(); }
 
 // Plans and builds as a pass would, so that what the reader lets through is seen to be usable.
-void take_passes(plan::Observed observed) {
+void reconcile_times(plan::Observed observed) {
   observed.fresh = true;
-  for (int pass = 0; pass < 2; ++pass) {
+  for (int round = 0; round < 2; ++round) {
     const plan::Plan plan = plan::make_plan(observed, {}, kNow);
     EXPECT_FALSE(api::to_json(plan.status, Json(), kNow).empty());
-    for (const plan::Step& step : plan.upkeep) {
+    for (const plan::Step& step : plan.resource_steps) {
       if (const auto* pod = std::get_if<plan::CreatePod>(&step.action)) plan::pod_manifest({"db", "uid"}, {}, *pod);
     }
-    const auto* save = plan.steps.empty() ? nullptr : std::get_if<plan::SaveRecord>(&plan.steps[0].action);
-    if (save != nullptr) observed.record = plan::decode_record(plan::encode(save->record)).value();
+    const auto* save = plan.steps.empty() ? nullptr : std::get_if<plan::SaveState>(&plan.steps[0].action);
+    if (save != nullptr) observed.state = plan::decode_cluster_state(plan::encode(save->state)).value();
   }
 }
 
 TEST(Fuzz, ClusterSpecs) {
-  vary_json({kCluster}, [](const Json& object) { take_passes(controller::read_cluster(object).observed); });
+  vary_json({kCluster}, [](const Json& object) { reconcile_times(controller::read_cluster(object).observed); });
 }
 
 TEST(Fuzz, OtherSpecs) {
@@ -74,26 +74,26 @@ TEST(Fuzz, OtherSpecs) {
       });
 }
 
-TEST(Fuzz, Records) {
+TEST(Fuzz, States) {
   vary_json(
       {sample("plan/samples/state-v1.json"), sample("plan/samples/state-adopted-v1.json"),
        sample("plan/samples/state-recovering-v1.json")},
       [](const Json& json) {
-        const auto record = plan::decode_record(to_text(json));
-        if (!record) return;
-        EXPECT_TRUE(plan::decode_record(plan::encode(*record))) << json;
-        take_passes(
-            {.name = "db", .namespace_name = "ns", .uid = record->owner_uid, .spec = record->spec, .record = *record});
+        const auto state = plan::decode_cluster_state(to_text(json));
+        if (!state) return;
+        EXPECT_TRUE(plan::decode_cluster_state(plan::encode(*state))) << json;
+        reconcile_times(
+            {.name = "db", .namespace_name = "ns", .uid = state->owner_uid, .spec = state->spec, .state = *state});
       });
 }
 
 TEST(Fuzz, LauncherMessages) {
   vary_json({sample("plan/samples/orders-v1.json"), sample("plan/samples/report-v1.json")}, [](const Json& json) {
-    if (const auto orders = api::decode_orders(to_text(json))) {
-      EXPECT_TRUE(api::decode_orders(api::encode(*orders))) << json;
+    if (const auto config = api::decode_launcher_config(to_text(json))) {
+      EXPECT_TRUE(api::decode_launcher_config(api::encode(*config))) << json;
     }
-    if (const auto report = api::decode_report(to_text(json))) {
-      EXPECT_TRUE(api::decode_report(api::encode(*report))) << json;
+    if (const auto launcher_status = api::decode_launcher_status(to_text(json))) {
+      EXPECT_TRUE(api::decode_launcher_status(api::encode(*launcher_status))) << json;
     }
   });
 }
@@ -168,9 +168,9 @@ TEST(Fuzz, WatchStreams) {
   vary_json({added, expired}, [&](const Json& event) { follow(to_text(event) + "\n"); }, /*cost=*/100);
   vary_json({pod}, [](const Json& object) {
     EXPECT_EQ(controller::read_pod(object).object.name, string_at(object, {"metadata", "name"}));
-    controller::read_claim(object);
+    controller::read_pvc(object);
     controller::read_service(object);
-    controller::read_budget(object);
+    controller::read_pdb(object);
   });
 }
 

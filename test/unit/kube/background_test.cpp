@@ -142,7 +142,7 @@ TEST(Events, RepeatsRaiseTheCountAndAnExpiredEventIsMadeAgain) {
   EXPECT_EQ(string_at(first, {"involvedObject", "uid"}), "u1");
 }
 
-TEST(Events, AHungServerHoldsUpNeitherRecordingNorShutdown) {
+TEST(Events, AHungServerHoldsUpNeitherStateingNorShutdown) {
   const FakeServer server(in_turn({kSilence}));
   {
     EventRecorder recorder(server.client().with_timeout(1h), "etcd-operator", "pod-1");
@@ -232,7 +232,7 @@ TEST_F(Election, OneOfTwoLeadsAndTheOtherTakesOverWithoutWaitingOutTheLease) {
   EXPECT_EQ(losses, 0);
 }
 
-TEST_F(Election, GoesByTheRecordChangingAndNotByItsTimes) {
+TEST_F(Election, GoesByTheStateChangingAndNotByItsTimes) {
   const std::string ancient =
       R"({"holderIdentity":"original","leaseDurationSeconds":3600,"renewTime":"2001-01-01T00:00:00Z"})";
   set_record(ancient);

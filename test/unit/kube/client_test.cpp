@@ -28,7 +28,7 @@ TEST(Requests, GoWhereTheApiExpectsThemOverOneConnection) {
   const Client client = server.client();
   const Json body = {{"a", nullptr}};
   EXPECT_EQ(string_at(client.get(kNodes, "", "odd/name").value(), {"kind"}), "Pod");
-  EXPECT_TRUE(client.create(kBudgets, "ns", body));
+  EXPECT_TRUE(client.create(kPdbs, "ns", body));
   EXPECT_TRUE(client.replace(kPods, "ns", "p", body));
   EXPECT_TRUE(client.patch(kPods, "ns", "p", body));
   EXPECT_TRUE(client.patch_status(kPods, "ns", "p", body));

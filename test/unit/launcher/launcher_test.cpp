@@ -22,12 +22,12 @@ namespace {
 namespace fs = std::filesystem;
 using etcd::eventually;
 using testing::HasSubstr;
-using State = api::Report::State;
+using State = api::LauncherStatus::State;
 
 class Launcher : public testing::Test {
  protected:
   Launcher() {
-    for (const char* folder : {api::kLauncherFolder, api::kOrdersFolder, api::kVolumePath})
+    for (const char* folder : {api::kLauncherFolder, api::kLauncherConfigFolder, api::kVolumePath})
       fs::create_directories(in_pod(folder));
     EXPECT_TRUE(HostsFile(in_pod(api::kLauncherFolder) / "hosts").reset("127.0.0.1 localhost\n"));
   }
@@ -40,7 +40,7 @@ class Launcher : public testing::Test {
     const std::string client_url = "http://127.0.0.1:" + std::to_string(client_port_.number());
     process_ =
         Child::start({"env", variable, "LAUNCHER_ROOT=" + root_, "LAUNCHER_PORT=" + std::to_string(port_.number()),
-                      "LAUNCHER_PROGRAM=" + api::encode(program), LAUNCHER_PROGRAM, "run",
+                      "LAUNCHER_PROGRAM=" + api::encode(command), LAUNCHER_PROGRAM, "run",
                       etcd::program_of(in_image, "etcd"), "--name=" + member, "--data-dir=" + data().native(),
                       "--initial-cluster-token=t", "--initial-advertise-peer-urls=" + peer_url(),
                       "--listen-peer-urls=" + peer_url(), "--listen-client-urls=" + client_url,
@@ -57,31 +57,34 @@ class Launcher : public testing::Test {
     process_.reset();
   }
 
-  api::Report await(const std::function<bool(const api::Report&)>& holds) const {
-    Result<api::Report> report;
+  api::LauncherStatus await(const std::function<bool(const api::LauncherStatus&)>& holds) const {
+    Result<api::LauncherStatus> launcher_status;
     EXPECT_TRUE(eventually([&] {
-      report = kube::http_get("127.0.0.1", port_.number(), api::kReportPath, 5s).and_then(api::decode_report);
-      return report && holds(*report);
-    })) << (report ? api::encode(*report) : report.error().message);
-    return report.value_or(api::Report{});
+      launcher_status =
+          kube::http_get("127.0.0.1", port_.number(), api::kStatusPath, 5s).and_then(api::decode_launcher_status);
+      return launcher_status && holds(*launcher_status);
+    })) << (launcher_status ? api::encode(*launcher_status) : launcher_status.error().message);
+    return launcher_status.value_or(api::LauncherStatus{});
   }
-  api::Report await(State state) const {
-    return await([&](const api::Report& report) { return report.state == state; });
+  api::LauncherStatus await(State state) const {
+    return await([&](const api::LauncherStatus& launcher_status) { return launcher_status.state == state; });
   }
 
-  std::string grant(const std::string& other_founders = "") const {
-    std::string nonce = await([](const api::Report& report) { return !report.nonce.empty(); }).nonce;
-    order({.grant = api::Grant{api::Grant::Kind::Bootstrap, nonce, "a=" + peer_url() + other_founders}});
+  std::string start_token(const std::string& other_initial_members = "") const {
+    std::string nonce =
+        await([](const api::LauncherStatus& launcher_status) { return !launcher_status.nonce.empty(); }).nonce;
+    order({.start_token =
+               api::StartToken{api::StartToken::Kind::Bootstrap, nonce, "a=" + peer_url() + other_initial_members}});
     return nonce;
   }
-  void order(const api::Orders& orders) const {
-    EXPECT_TRUE(replace_file(in_pod(api::kOrdersFolder) / "orders", api::encode(orders)));
+  void order(const api::LauncherConfig& config) const {
+    EXPECT_TRUE(replace_file(in_pod(api::kLauncherConfigFolder) / "orders", api::encode(config)));
   }
 
-  void found_and_write() {
+  void bootstrap_and_write() {
     start();
-    grant();
-    await(&api::Report::serving);
+    start_token();
+    await(&api::LauncherStatus::serving);
     ASSERT_TRUE(client().put("key", "value"));
   }
 
@@ -93,8 +96,8 @@ class Launcher : public testing::Test {
   [[nodiscard]] fs::path data() const { return in_pod(api::kVolumePath) / "data"; }
   [[nodiscard]] std::string peer_url() const { return "http://127.0.0.1:" + std::to_string(peer_port_.number()); }
 
-  api::Program program{"etcd:test", api::default_version()};
-  std::string in_image = program.version.text();
+  api::EtcdCommand command{"etcd:test", api::default_version()};
+  std::string in_image = command.version.text();
 
  private:
   std::string root_ = testing::TempDir() + "launcher-" + std::to_string(getpid());
@@ -105,30 +108,30 @@ class Launcher : public testing::Test {
   std::jthread draining_;
 };
 
-TEST_F(Launcher, RestartsOnItsDataWithNoOrdersButNeverReusesAGrant) {
-  found_and_write();
+TEST_F(Launcher, RestartsOnItsDataWithNoConfigButNeverReusesAStartToken) {
+  bootstrap_and_write();
   stop();
-  const std::string old_orders = read_file(in_pod(api::kOrdersFolder) / "orders").value();
-  fs::remove(in_pod(api::kOrdersFolder) / "orders");
+  const std::string old_config = read_file(in_pod(api::kLauncherConfigFolder) / "orders").value();
+  fs::remove(in_pod(api::kLauncherConfigFolder) / "orders");
   // The volume's one format, as the first release wrote it.
   ASSERT_TRUE(replace_file(in_pod(api::kVolumePath) / "member.json", R"({"member":"a","token":"t","version":1})"));
   start();
-  await(&api::Report::serving);
+  await(&api::LauncherStatus::serving);
   EXPECT_EQ(client().range({"key"})->items.at(0).value, "value");
 
   stop();
   fs::remove_all(data());
-  ASSERT_TRUE(replace_file(in_pod(api::kOrdersFolder) / "orders", old_orders));
+  ASSERT_TRUE(replace_file(in_pod(api::kLauncherConfigFolder) / "orders", old_config));
   start();
   // Its first report comes after it has read its orders.
-  const api::Report report = await([](const api::Report& /*first*/) { return true; });
-  EXPECT_EQ(report.state, State::Empty);
-  EXPECT_THAT(old_orders, testing::Not(HasSubstr(report.nonce)));
+  const api::LauncherStatus launcher_status = await([](const api::LauncherStatus& /*first*/) { return true; });
+  EXPECT_EQ(launcher_status.state, State::Empty);
+  EXPECT_THAT(old_config, testing::Not(HasSubstr(launcher_status.nonce)));
   EXPECT_FALSE(fs::exists(data()));
 }
 
 TEST_F(Launcher, KeepsTrafficFromAnotherClusterAndItsHandsOffAnotherMembersData) {
-  found_and_write();
+  bootstrap_and_write();
   order({.cluster_id = client().status()->cluster_id + 1});
   EXPECT_FALSE(await(State::Foreign).serving);
 
@@ -139,7 +142,7 @@ TEST_F(Launcher, KeepsTrafficFromAnotherClusterAndItsHandsOffAnotherMembersData)
 }
 
 TEST_F(Launcher, TellsDamagedDataFromABadSetting) {
-  found_and_write();
+  bootstrap_and_write();
   stop();
   start("a", "ETCD_HEARTBEAT_INTERVAL=5000");
   EXPECT_THAT(await(State::Crashing).problem, HasSubstr("heartbeat"));
@@ -151,7 +154,7 @@ TEST_F(Launcher, TellsDamagedDataFromABadSetting) {
 }
 
 TEST_F(Launcher, SeesWhyEtcdExitsWhereverAndHoweverItLogs) {
-  found_and_write();
+  bootstrap_and_write();
   stop();
   ASSERT_TRUE(replace_file(data() / "member/snap/db", std::string(32768, 'x')));
   for (const std::string& setting :
@@ -165,9 +168,9 @@ TEST_F(Launcher, SeesWhyEtcdExitsWhereverAndHoweverItLogs) {
 
 TEST_F(Launcher, TakesAnEmptyLogForDamageInEveryRelease) {
   for (const std::string& version : etcd::all_versions()) {
-    program.version = api::version_in(in_image = version);
+    command.version = api::version_in(in_image = version);
     fs::remove_all(data());
-    found_and_write();
+    bootstrap_and_write();
     stop();
     fs::resize_file(data() / "member/wal/0000000000000000-0000000000000000.wal", 0);
     start();
@@ -177,7 +180,7 @@ TEST_F(Launcher, TakesAnEmptyLogForDamageInEveryRelease) {
 }
 
 TEST_F(Launcher, IsNotReadyWhileEtcdDefragments) {
-  found_and_write();
+  bootstrap_and_write();
   for (int count = 0; count < 64; ++count) ASSERT_TRUE(client().put("ballast", std::string(1 << 20, 'x')));
   // A defragmentation cannot end while a snapshot is being read.
   std::promise<void> reading;
@@ -194,32 +197,33 @@ TEST_F(Launcher, IsNotReadyWhileEtcdDefragments) {
   reading.get_future().wait();
   EXPECT_TRUE(is_ready());
   const std::jthread defragmenter([&] { std::ignore = client().defragment(); });
-  EXPECT_TRUE(await(&api::Report::defragmenting).serving);
+  EXPECT_TRUE(await(&api::LauncherStatus::defragmenting).serving);
   EXPECT_FALSE(is_ready());
   release.set_value();
   EXPECT_TRUE(eventually([&] { return is_ready(); }));
 }
 
-TEST_F(Launcher, HandsBackAGrantThatCameToNothing) {
+TEST_F(Launcher, HandsBackAStartTokenThatCameToNothing) {
   start("a", "ETCD_HEARTBEAT_INTERVAL=5000");
-  const std::string nonce = grant();
-  const api::Report report =
-      await([&](const api::Report& next) { return next.returned_nonce == nonce && !next.nonce.empty(); });
-  EXPECT_EQ(report.state, State::Empty);
-  EXPECT_NE(report.nonce, nonce);
+  const std::string nonce = start_token();
+  const api::LauncherStatus launcher_status =
+      await([&](const api::LauncherStatus& next) { return next.returned_nonce == nonce && !next.nonce.empty(); });
+  EXPECT_EQ(launcher_status.state, State::Empty);
+  EXPECT_NE(launcher_status.nonce, nonce);
 }
 
 TEST_F(Launcher, NamesTheVotersWhileThereIsNoLeader) {
   const etcd::Port absent;
   start();
-  grant(",b=http://127.0.0.1:" + std::to_string(absent.number()));
-  const api::Report report = await([](const api::Report& latest) { return !latest.voters.empty(); });
-  EXPECT_THAT(report.voters, testing::UnorderedElementsAre("a", "b"));
-  EXPECT_FALSE(report.serving);
+  start_token(",b=http://127.0.0.1:" + std::to_string(absent.number()));
+  const api::LauncherStatus launcher_status =
+      await([](const api::LauncherStatus& latest) { return !latest.voters.empty(); });
+  EXPECT_THAT(launcher_status.voters, testing::UnorderedElementsAre("a", "b"));
+  EXPECT_FALSE(launcher_status.serving);
 }
 
 TEST_F(Launcher, RefusesAnImageOfAnotherVersion) {
-  program.version = {4, 23};
+  command.version = {4, 23};
   start();
   EXPECT_EQ(await(State::Unusable).problem, "image etcd:test reports " + in_image + ", not 3.4.23");
 }
@@ -227,10 +231,10 @@ TEST_F(Launcher, RefusesAnImageOfAnotherVersion) {
 TEST_F(Launcher, AddressesLapse) {
   const fs::path path = in_pod(api::kLauncherFolder) / "hosts";
   HostsFile hosts(path);
-  const api::Orders orders{.addresses = {{"a.db.ns.svc", "fd00::1"}}, .addresses_until = Time(45s)};
-  ASSERT_TRUE(hosts.follow(orders, Time(0s)));
+  const api::LauncherConfig config{.addresses = {{"a.db.ns.svc", "fd00::1"}}, .addresses_until = Time(45s)};
+  ASSERT_TRUE(hosts.follow(config, Time(0s)));
   EXPECT_THAT(*read_file(path), testing::EndsWith("\nfd00::1 a.db.ns.svc\n"));
-  ASSERT_TRUE(hosts.follow(orders, Time(45s)));
+  ASSERT_TRUE(hosts.follow(config, Time(45s)));
   EXPECT_THAT(*read_file(path), testing::AllOf(HasSubstr("localhost"), testing::Not(HasSubstr("fd00"))));
 }
 

@@ -108,10 +108,10 @@ TEST_F(Pki, VerifiesAtTheGivenTime) {
 }
 
 TEST_F(Pki, TellsCasOfOneNameApart) {
-  const KeyPair successor = make_ca("authority", kStart, kStart + 100h).value();
-  EXPECT_THAT(error_of(verify_chain(leaf.certificate, successor.certificate, kStart + 5h)), HasSubstr("not signed"));
-  EXPECT_TRUE(verify_chain(leaf.certificate, successor.certificate + ca.certificate, kStart + 5h));
-  EXPECT_FALSE(verify_chain(leaf.certificate + ca.certificate, successor.certificate, kStart + 5h));
+  const KeyPair replacement = make_ca("authority", kStart, kStart + 100h).value();
+  EXPECT_THAT(error_of(verify_chain(leaf.certificate, replacement.certificate, kStart + 5h)), HasSubstr("not signed"));
+  EXPECT_TRUE(verify_chain(leaf.certificate, replacement.certificate + ca.certificate, kStart + 5h));
+  EXPECT_FALSE(verify_chain(leaf.certificate + ca.certificate, replacement.certificate, kStart + 5h));
 }
 
 TEST_F(Pki, RefusesRequestsThatCannotBeMet) {

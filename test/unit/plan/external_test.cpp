@@ -20,7 +20,7 @@ class Guards : public testing::Test {
       const std::string number = std::to_string(id);
       observed.survey.members.push_back({id, "etcd" + number, false, {"10.0.0." + number}, "3.5.16", true, id == 1});
       observed.guard.pods.push_back({"guard" + number, {"node" + number, "10.0.0." + number}, true});
-      observed.checkup.databases.push_back({.member = id, .size = 200 << 20, .in_use = 1 << 20});
+      observed.databases.databases.push_back({.member = id, .size = 200 << 20, .in_use = 1 << 20});
     }
   }
 
@@ -36,13 +36,13 @@ class Guards : public testing::Test {
     }
     return reasons;
   }
-  Budget& budget() { return observed.guard.budgets[0]; }
+  Pdb& pdb() { return observed.guard.pdbs[0]; }
 
   Observed observed{.name = "etcd",
                     .spec = {.quorum_guard = true},
                     .survey = {.confirmed = true},
                     .guard = {.deployment = GuardDeployment{Owner::Us, 3, true},
-                              .budgets = {{.name = "etcd-quorum-guard", .min_available = 2, .in_force = true}}}};
+                              .pdbs = {{.name = "etcd-quorum-guard", .min_available = 2, .in_force = true}}}};
 };
 
 TEST_F(Guards, FollowTheVotersAndNotTheLearners) {
@@ -75,10 +75,10 @@ TEST_F(Guards, AreLeftAloneWhenInDoubtOrNotOurs) {
   const std::map<std::string, void (*)(Observed&)> obstacles{
       {"MembershipUnknown", [](Observed& one) { one.survey.confirmed = false; }},
       {"ForeignGuard", [](Observed& one) { one.guard.deployment->owner = Owner::Another; }},
-      {"ForeignBudget", [](Observed& one) { one.guard.budgets.push_back({.name = "other"}); }},
+      {"ForeignBudget", [](Observed& one) { one.guard.pdbs.push_back({.name = "other"}); }},
       {"NoMemberOnNode", [](Observed& one) { one.guard.pods[0].node.address = "192.168.0.1"; }},
       {"Unreadable", [](Observed& one) { one.guard = {.problem = "forbidden"}; }},
-      {"Disabled", [](Observed& one) { one.spec.quorum_guard = false, one.guard.budgets[0].owner = Owner::Nobody; }}};
+      {"Disabled", [](Observed& one) { one.spec.quorum_guard = false, one.guard.pdbs[0].owner = Owner::Nobody; }}};
   for (const auto& [reason, raise] : obstacles) {
     raise(observed = willing);
     EXPECT_THAT(steps(), IsEmpty()) << reason;
@@ -86,8 +86,8 @@ TEST_F(Guards, AreLeftAloneWhenInDoubtOrNotOurs) {
   }
 }
 
-TEST_F(Guards, TakeABudgetFromOtherPodsOnlyOnceTheyAreAllReady) {
-  budget() = {.name = budget().name, .owner = Owner::Nobody, .selects_only_members = false, .in_our_form = false};
+TEST_F(Guards, TakeAPdbFromOtherPodsOnlyOnceTheyAreAllReady) {
+  pdb() = {.name = pdb().name, .owner = Owner::Nobody, .selects_only_members = false, .in_our_form = false};
   observed.guard.pods[0].ready = false;
   EXPECT_THAT(steps(), IsEmpty());
   observed.guard.pods[0].ready = true;
@@ -102,12 +102,12 @@ TEST_F(Guards, GoWhenTurnedOff) {
 TEST_F(Guards, KeepDrainsAndDefragmentationApart) {
   observed.spec.maintenance.emplace();
   EXPECT_THAT(steps(), ElementsAre(HasSubstr("to 3 available")));
-  budget().min_available = 3;
-  budget().in_force = false;
+  pdb().min_available = 3;
+  pdb().in_force = false;
   EXPECT_THAT(steps(), IsEmpty());
-  budget().in_force = true;
+  pdb().in_force = true;
   EXPECT_THAT(steps(), ElementsAre("recording maintenance", "defragmenting etcd2"));
-  budget().disrupted_pods = {"guard3"};
+  pdb().disrupted_pods = {"guard3"};
   EXPECT_THAT(steps(), ElementsAre(HasSubstr("to 2 available")));
 }
 

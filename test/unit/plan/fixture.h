@@ -12,40 +12,41 @@ class Rules : public testing::Test {
   void run(const api::Version& version) {
     observed = {
         .fresh = true, .name = "db", .namespace_name = "ns", .uid = "uid", .spec = {.size = 3, .version = version}};
-    observed.may_use_budgets = false;
-    Record record = std::get<SaveRecord>(plan().steps.at(0).action).record;
-    record.cluster_id = 7;
+    observed.may_use_pdbs = false;
+    ClusterState state = std::get<SaveState>(plan().steps.at(0).action).state;
+    state.cluster_id = 7;
     std::vector<EtcdMember> listed;
-    for (Member& member : record.members) {
+    for (Member& member : state.members) {
       member.stage = Member::Stage::Active;
       member.id = listed.size() + 1;
       listed.push_back({member.id, member.peer_url});
     }
-    for (const Member& member : record.members) {
-      const std::string& image = member.revision.image;
+    for (const Member& member : state.members) {
+      const std::string& image = member.spec.image;
       observed.pods.push_back(
           {.name = member.name,
-           .note = Note{.token = record.token, .peer_url = member.peer_url, .revision = member.revision},
-           .program = {image, version},
+           .metadata = MemberMetadata{.token = state.token, .peer_url = member.peer_url, .spec = member.spec},
+           .command = {image, version},
            .node = "node" + std::to_string(member.id),
            .ip = "fd00::" + std::to_string(member.id),
            .ready = true,
-           .report =
-               api::Report{.state = api::Report::State::Running, .image = image, .version = version, .serving = true},
+           .launcher_status =
+               api::LauncherStatus{
+                   .state = api::LauncherStatus::State::Running, .image = image, .version = version, .serving = true},
            .etcd = EtcdAnswer{7, member.id, 1, true, listed}});
     }
-    observed.record = std::move(record);
+    observed.state = std::move(state);
   }
 
   [[nodiscard]] Plan plan() const { return make_plan(observed, settings, now); }
 
   // The first decision that does more than write the record.
   Plan decision() {
-    for (int pass = 0; pass < 5; ++pass) {
+    for (int round = 0; round < 5; ++round) {
       Plan next = plan();
-      const auto* save = next.steps.size() == 1 ? std::get_if<SaveRecord>(&next.steps[0].action) : nullptr;
+      const auto* save = next.steps.size() == 1 ? std::get_if<SaveState>(&next.steps[0].action) : nullptr;
       if (save == nullptr) return next;
-      observed.record = save->record;
+      observed.state = save->state;
     }
     ADD_FAILURE() << "the record never settles";
     return {};

@@ -8,7 +8,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using Kind = Chore::Kind;
+using Kind = Operation::Kind;
 
 constexpr std::int64_t kMi = 1 << 20;
 
@@ -17,55 +17,55 @@ class Maintenance : public testing::Test {
  protected:
   Maintenance() {
     for (const std::uint64_t id : {1, 2, 3}) {
-      patient.voters.push_back({std::string(1, static_cast<char>('a' + id - 1)), id, true, id == 1, true});
-      patient.checkup.databases.push_back({id, 200 * kMi, 200 * kMi, 1000 * kMi, 50});
+      input.voters.push_back({std::string(1, static_cast<char>('a' + id - 1)), id, true, id == 1, true});
+      input.databases.databases.push_back({id, 200 * kMi, 200 * kMi, 1000 * kMi, 50});
     }
   }
 
   void set_sizes(std::int64_t size, std::int64_t in_use) {
-    for (Database& database : patient.checkup.databases) {
+    for (Database& database : input.databases.databases) {
       database.size = size * kMi;
       database.in_use = in_use * kMi;
     }
   }
 
   void set_hashes(std::vector<Fingerprint> hashes) {
-    patient.checkup.earlier_fingerprints = std::exchange(patient.checkup.fingerprints, std::move(hashes));
+    input.databases.earlier_fingerprints = std::exchange(input.databases.fingerprints, std::move(hashes));
   }
 
-  void obey(const Chore& chore) {
-    for (Voter& voter : patient.voters) {
-      if (chore.kind == Kind::MoveLeader) voter.leader = voter.id == chore.successor;
+  void obey(const Operation& operation) {
+    for (Voter& voter : input.voters) {
+      if (operation.kind == Kind::MoveLeader) voter.leader = voter.id == operation.replacement;
     }
-    for (Database& database : patient.checkup.databases) {
-      if (chore.kind == Kind::Defragment && database.member == chore.member && defragmenting_works)
+    for (Database& database : input.databases.databases) {
+      if (operation.kind == Kind::Defragment && database.member == operation.member && defragmenting_works)
         database.size = database.in_use;
-      if (chore.kind == Kind::Compact) database.in_use = live;
+      if (operation.kind == Kind::Compact) database.in_use = live;
     }
-    if (chore.kind == Kind::Disarm) std::erase(patient.checkup.alarms, chore.alarm);
+    if (operation.kind == Kind::Disarm) std::erase(input.databases.alarms, operation.alarm);
   }
 
   // What is done during `span`, with a pass each ten seconds.
   std::vector<std::string> run(Duration span = 5min) {
     std::vector<std::string> done;
-    for (const Time end = patient.now + span; patient.now < end; patient.now += 10s) {
-      const Advice advice = advise(patient);
-      if (advice.log) patient.log = *advice.log;
-      if (advice.chore) obey(*advice.chore);
-      if (advice.chore) done.push_back(advice.reason);
-      if (advice.expel != 0) done.push_back("expelling " + patient.name_of(advice.expel));
-      std::erase_if(patient.voters, [&](const Voter& voter) { return voter.id == advice.expel; });
+    for (const Time end = input.now + span; input.now < end; input.now += 10s) {
+      const MaintenanceDecision decision = decide_maintenance(input);
+      if (decision.log) input.log = *decision.log;
+      if (decision.operation) obey(*decision.operation);
+      if (decision.operation) done.push_back(decision.reason);
+      if (decision.expel != 0) done.push_back("expelling " + input.name_of(decision.expel));
+      std::erase_if(input.voters, [&](const Voter& voter) { return voter.id == decision.expel; });
     }
     return done;
   }
 
   [[nodiscard]] api::Condition condition(std::string_view type) const {
     api::ClusterStatus status;
-    describe_upkeep(patient, status);
+    describe_maintenance(input, status);
     return *api::find_condition(status.conditions, type);
   }
 
-  Patient patient{.policy = api::MaintenancePolicy{}, .now = Time(1000h), .quiet = true, .may_replace = true};
+  MaintenanceInput input{.policy = api::MaintenancePolicy{}, .now = Time(1000h), .quiet = true, .may_replace = true};
   bool defragmenting_works = true;
   std::int64_t live = 10 * kMi;
 };
@@ -82,30 +82,32 @@ TEST_F(Maintenance, DefragmentsWhenItPaysWithTheLeaderLast) {
       run(), ElementsAre("defragmenting b", "defragmenting c", HasSubstr("moving leadership to b"), "defragmenting a"));
   set_sizes(200, 10);
   EXPECT_THAT(run(50min), IsEmpty());
-  patient.now += 10min;
+  input.now += 10min;
   EXPECT_THAT(
       run(), ElementsAre("defragmenting a", "defragmenting c", HasSubstr("moving leadership to a"), "defragmenting b"));
 }
 
 TEST_F(Maintenance, DefragmentsOnlyAHealthyClusterAtRestThatAllowsIt) {
   set_sizes(200, 10);
-  const Patient willing = patient;
-  for (const auto hinder : std::vector<void (*)(Patient&)>{
-           [](Patient& one) { one.voters[2].healthy = false; }, [](Patient& one) { one.quiet = false; },
-           [](Patient& one) { one.policy->defragment = false; }, [](Patient& one) { one.policy.reset(); }}) {
-    hinder(patient = willing);
+  const MaintenanceInput willing = input;
+  for (const auto hinder :
+       std::vector<void (*)(MaintenanceInput&)>{[](MaintenanceInput& one) { one.voters[2].healthy = false; },
+                                                [](MaintenanceInput& one) { one.quiet = false; },
+                                                [](MaintenanceInput& one) { one.policy->defragment = false; },
+                                                [](MaintenanceInput& one) { one.policy.reset(); }}) {
+    hinder(input = willing);
     EXPECT_THAT(run(), IsEmpty());
   }
 }
 
 TEST_F(Maintenance, WaitsForADefragmentationThatTakesLong) {
   set_sizes(200, 10);
-  patient.log = *advise(patient).log;
-  patient.checkup.databases.erase(patient.checkup.databases.begin() + 1);
+  input.log = *decide_maintenance(input).log;
+  input.databases.databases.erase(input.databases.databases.begin() + 1);
   EXPECT_THAT(run(20min), IsEmpty());
-  EXPECT_EQ(advise(patient).waiting, "b to finish defragmenting");
+  EXPECT_EQ(decide_maintenance(input).waiting, "b to finish defragmenting");
   EXPECT_THAT(run(20min), IsEmpty());
-  EXPECT_FALSE(patient.log.excuses(2, patient.now));
+  EXPECT_FALSE(input.log.excuses(2, input.now));
 }
 
 TEST_F(Maintenance, GivesUpDefragmentingThatGainsNothing) {
@@ -125,44 +127,44 @@ TEST_F(Maintenance, WarnsBeforeTheQuota) {
 }
 
 TEST_F(Maintenance, KeepsTheHistoryOfAFullClusterIfDefragmentingIsEnough) {
-  patient.policy->compact_on_no_space = true;
-  patient.checkup.alarms = {{Alarm::Kind::NoSpace, 1}, {Alarm::Kind::NoSpace, 99}};
+  input.policy->compact_on_no_space = true;
+  input.databases.alarms = {{Alarm::Kind::NoSpace, 1}, {Alarm::Kind::NoSpace, 99}};
   set_sizes(1000, 900);
   EXPECT_THAT(run(), ElementsAre("defragmenting b", "defragmenting c", HasSubstr("moving"), "defragmenting a",
                                  HasSubstr("disarming"), HasSubstr("disarming")));
 }
 
 TEST_F(Maintenance, CompactsAFullClusterOnlyWithConsentAndOnlyOnce) {
-  patient.checkup.alarms = {{Alarm::Kind::NoSpace, 1}};
+  input.databases.alarms = {{Alarm::Kind::NoSpace, 1}};
   set_sizes(1000, 1000);
   EXPECT_THAT(run(1h), testing::Each(testing::Not(testing::ContainsRegex("^(compacting|disarming)"))));
   EXPECT_THAT(run(24h), IsEmpty());
   EXPECT_THAT(condition("HasSpace").message, HasSubstr("set spec.maintenance.compactOnNoSpace"));
 
-  patient.policy->compact_on_no_space = true;
+  input.policy->compact_on_no_space = true;
   live = 1000 * kMi;
   EXPECT_EQ(std::ranges::count(run(1h), "compacting the history before revision 50"), 1);
   EXPECT_THAT(run(24h), IsEmpty());
   EXPECT_THAT(condition("HasSpace").message, HasSubstr("delete keys"));
 
   live = 10 * kMi;
-  for (Database& database : patient.checkup.databases) ++database.revision;
+  for (Database& database : input.databases.databases) ++database.revision;
   EXPECT_THAT(run().back(), HasSubstr("disarming"));
 }
 
 TEST_F(Maintenance, CompactsWhenTheAlarmOfAnEtcdThatHidesItsQuotaComesBack) {
-  patient.policy->compact_on_no_space = true;
+  input.policy->compact_on_no_space = true;
   set_sizes(1000, 900);
-  for (Database& database : patient.checkup.databases) database.quota = 0;
-  patient.checkup.alarms = {{Alarm::Kind::NoSpace, 1}};
+  for (Database& database : input.databases.databases) database.quota = 0;
+  input.databases.alarms = {{Alarm::Kind::NoSpace, 1}};
   EXPECT_THAT(run(), testing::Each(testing::Not(HasSubstr("compacting"))));
-  ASSERT_THAT(patient.checkup.alarms, IsEmpty());
-  patient.checkup.alarms = {{Alarm::Kind::NoSpace, 1}};
+  ASSERT_THAT(input.databases.alarms, IsEmpty());
+  input.databases.alarms = {{Alarm::Kind::NoSpace, 1}};
   EXPECT_THAT(run(), testing::Contains(HasSubstr("compacting")));
 }
 
 TEST_F(Maintenance, DisarmsOnceTheQuotaIsRaised) {
-  patient.checkup.alarms = {{Alarm::Kind::NoSpace, 1}};
+  input.databases.alarms = {{Alarm::Kind::NoSpace, 1}};
   EXPECT_THAT(run(), ElementsAre("disarming the NOSPACE alarm of a"));
 }
 
@@ -173,14 +175,14 @@ TEST_F(Maintenance, ReplacesAMemberThatDiffersTwiceButNotTwoInAnHour) {
   EXPECT_THAT(condition("Consistent").message, HasSubstr("member c is corrupt"));
   EXPECT_THAT(run(), ElementsAre("expelling c"));
 
-  patient.voters.push_back({"d", 4, true});
+  input.voters.push_back({"d", 4, true});
   for (int round = 0; round < 2; ++round) set_hashes({{1, 5}, {2, 5}, {4, 6}});
   EXPECT_THAT(run(50min), IsEmpty());
   EXPECT_THAT(run(10min), ElementsAre("expelling d"));
 }
 
 TEST_F(Maintenance, LetsHashesOverruleTheAlarm) {
-  patient.checkup.alarms = {{Alarm::Kind::Corrupt, 2}};
+  input.databases.alarms = {{Alarm::Kind::Corrupt, 2}};
   EXPECT_THAT(run(), IsEmpty());
   for (int round = 0; round < 2; ++round) set_hashes({{1, 8}, {2, 7}, {3, 7}});
   EXPECT_THAT(run(), ElementsAre("expelling a", "disarming the CORRUPT alarm"));
@@ -188,19 +190,19 @@ TEST_F(Maintenance, LetsHashesOverruleTheAlarm) {
 }
 
 TEST_F(Maintenance, ReplacesTheMemberThatTheAlarmNamesIfTheOthersAgree) {
-  patient.checkup.alarms = {{Alarm::Kind::Corrupt, 2}};
+  input.databases.alarms = {{Alarm::Kind::Corrupt, 2}};
   set_hashes({{1, 7}, {2, 7}, {3, 7}});
   EXPECT_THAT(run(), ElementsAre("expelling b", "disarming the CORRUPT alarm"));
 }
 
 TEST_F(Maintenance, RemovesNothingWithoutAMajorityOrFromAnotherOwnersCluster) {
   set_sizes(200, 10);
-  patient.checkup.alarms = {{Alarm::Kind::Corrupt, 2}};
+  input.databases.alarms = {{Alarm::Kind::Corrupt, 2}};
   for (int round = 0; round < 2; ++round) set_hashes({{1, 7}, {2, 8}, {3, 9}});
   EXPECT_THAT(run(), IsEmpty());
   EXPECT_EQ(condition("Consistent").reason, "MembersDisagree");
 
-  patient.may_replace = false;
+  input.may_replace = false;
   for (int round = 0; round < 2; ++round) set_hashes({{1, 7}, {2, 7}, {3, 9}});
   EXPECT_THAT(run(), IsEmpty());
   EXPECT_THAT(condition("Consistent").message, HasSubstr("member c is corrupt"));

@@ -15,33 +15,33 @@ class Recovery : public Rules {
   void SetUp() override {
     run({5, 16});
     observed.spec.recovery = {.automatic = true, .backup = "log"};
-    observed.salvage.sightings = {{now - 15s, 90}, {now - 5s, 100}};
+    observed.recovery.samples = {{now - 15s, 90}, {now - 5s, 100}};
     observed.pods.resize(1);
     Pod& pod = observed.pods.front();
-    pod.ready = pod.report->serving = pod.etcd->linearizable = false;
+    pod.ready = pod.launcher_status->serving = pod.etcd->linearizable = false;
     pod.etcd->leader = 0;
     pod.etcd->revision = 100;
   }
 
-  [[nodiscard]] Result<Found> outcome(const Errand& errand) const {
-    if (errand.kind != Errand::Kind::Rescue) return backup;
-    return Found{{Copy::Place::Backup, "saved", errand.copy.survivor, 7, observed.pods.front().etcd->revision},
-                 {"sha"}};
+  [[nodiscard]] Result<TaskResult> outcome(const AsyncTask& task) const {
+    if (task.kind != AsyncTask::Kind::Rescue) return backup;
+    return TaskResult{{Copy::Place::Backup, "saved", task.copy.survivor, 7, observed.pods.front().etcd->revision},
+                      {"sha"}};
   }
 
-  [[nodiscard]] Found backup_at(std::int64_t revision, Duration age, std::uint64_t cluster_id = 7) const {
+  [[nodiscard]] TaskResult backup_at(std::int64_t revision, Duration age, std::uint64_t cluster_id = 7) const {
     return {{.key = "log", .cluster_id = cluster_id, .revision = revision, .time = now - age}, {"sha"}};
   }
 
   // Runs passes and their errands until nothing more happens.
   api::ClusterStatus settle() {
-    for (int pass = 0; pass < 10; ++pass) {
-      const Errands errands = decision().errands;
-      Salvage& salvage = observed.salvage;
-      if (std::exchange(salvage.scope, errands.scope) != errands.scope) salvage.outcomes.clear();
-      for (const Errand& errand : errands.wanted) {
-        if (!std::ranges::contains(salvage.outcomes, errand, &Salvage::Outcome::errand))
-          salvage.outcomes.push_back({errand, outcome(errand)});
+    for (int round = 0; round < 10; ++round) {
+      const AsyncTasks tasks = decision().tasks;
+      RecoveryInput& recovery = observed.recovery;
+      if (std::exchange(recovery.scope, tasks.scope) != tasks.scope) recovery.outcomes.clear();
+      for (const AsyncTask& task : tasks.wanted) {
+        if (!std::ranges::contains(recovery.outcomes, task, &RecoveryInput::Outcome::task))
+          recovery.outcomes.push_back({task, outcome(task)});
       }
     }
     return decision().status;
@@ -49,7 +49,7 @@ class Recovery : public Rules {
 
   std::string source() { return settle().last_recovery.value_or(api::Recovery{}).source; }
 
-  Result<Found> backup = Found{};
+  Result<TaskResult> backup = TaskResult{};
 };
 
 TEST_F(Recovery, TakesTheBackupWhereThatIsFurther) {
@@ -62,8 +62,8 @@ TEST_F(Recovery, PrefersASurvivorToAnotherClustersBackup) {
   EXPECT_THAT(source(), HasSubstr("survivor"));
 }
 
-TEST_F(Recovery, DoubtsARebuiltRecordUntilASurvivorSaysWhoVotes) {
-  for (Member& member : observed.record->members) member.id = 0;
+TEST_F(Recovery, DoubtsARebuiltStateUntilASurvivorSaysWhoVotes) {
+  for (Member& member : observed.state->members) member.id = 0;
   const auto listed = std::exchange(observed.pods.front().etcd->members, {});
   EXPECT_EQ(source(), "");
   observed.pods.front().etcd->members = listed;
@@ -107,18 +107,18 @@ TEST_F(Recovery, ConsentCoversNoWorseStateThanItNames) {
 }
 
 TEST_F(Recovery, ANewClusterStartsEmptyOnlyIfTheStoreSaysSo) {
-  observed.record.reset();
+  observed.state.reset();
   observed.pods.clear();
   backup = fail(Code::Forbidden, "access denied");
   EXPECT_EQ(settle().phase, "Creating");
   now += 24h;
   settle();
-  EXPECT_FALSE(observed.record);
+  EXPECT_FALSE(observed.state);
 
-  observed.salvage.outcomes.clear();
-  backup = Found{};
+  observed.recovery.outcomes.clear();
+  backup = TaskResult{};
   settle();
-  EXPECT_FALSE(observed.record.value().seed);
+  EXPECT_FALSE(observed.state.value().restore_snapshot);
 }
 
 }  // namespace

@@ -14,15 +14,16 @@ using Names = std::vector<std::string>;
 
 TEST_F(Rules, AnEditThatIsRefusedChangesNoPassword) {
   run({5, 37});
-  observed.record->spec.root_secret = "old";
+  observed.state->spec.root_secret = "old";
   observed.spec.root_secret = "new";
   observed.spec.version = {4, 23};
   EXPECT_EQ(spec_in_force(observed, settings, now).root_secret, "old");
 
   const auto changes_password = [&](const char* read_from) {
     observed.auth = {.state = Auth::State::OldPassword, .secret = read_from};
-    return std::ranges::any_of(
-        decision().upkeep, [](const Step& step) { return std::holds_alternative<ChangeRootPassword>(step.action); });
+    return std::ranges::any_of(decision().resource_steps, [](const Step& step) {
+      return std::holds_alternative<ChangeRootPassword>(step.action);
+    });
   };
   EXPECT_FALSE(changes_password("new"));
   EXPECT_TRUE(changes_password("old"));
@@ -31,11 +32,11 @@ TEST_F(Rules, AnEditThatIsRefusedChangesNoPassword) {
 TEST_F(Rules, EditsDuringARolloutCannotOutgrowTheState) {
   run({5, 37});
   const auto pod_of = [](char filler) { return R"({"annotations":{"a":")" + std::string(30'000, filler) + R"("}})"; };
-  observed.record->templates["first"].pod.json = pod_of('1');
+  observed.state->templates["first"].pod.json = pod_of('1');
   observed.spec.pod.json = pod_of('2');
   const auto valid = [&] { return *api::find_condition(plan().status.conditions, "Valid"); };
   EXPECT_TRUE(valid().holds);
-  observed.record->templates["second"].pod.json = pod_of('2');
+  observed.state->templates["second"].pod.json = pod_of('2');
   observed.spec.pod.json = pod_of('3');
   EXPECT_THAT(valid().message, HasSubstr("too large to store"));
   observed.spec.pod.json = pod_of('1');
@@ -54,12 +55,12 @@ TEST_F(Rules, NoMemberIsRiskedOnImagesThatTheOperatorsFlagsMove) {
     const Plan waiting = decision();
     EXPECT_TRUE(waiting.steps.empty());
     const auto step = std::ranges::find_if(
-        waiting.upkeep, [](const Step& one) { return std::holds_alternative<CreateTrial>(one.action); });
-    ASSERT_NE(step, waiting.upkeep.end());
-    const auto& trial = std::get<CreateTrial>(step->action);
-    EXPECT_EQ(trial.program.image, image);
+        waiting.resource_steps, [](const Step& one) { return std::holds_alternative<CreatePreflightPod>(one.action); });
+    ASSERT_NE(step, waiting.resource_steps.end());
+    const auto& preflight = std::get<CreatePreflightPod>(step->action);
+    EXPECT_EQ(preflight.command.image, image);
 
-    observed.trial = {.program = trial.program, .pod_id = trial.from.pod_id(), .passed = true};
+    observed.preflight = {.command = preflight.command, .pod_id = preflight.from.pod_id(), .passed = true};
     EXPECT_FALSE(plan().steps.empty());
   }
 }
@@ -67,7 +68,7 @@ TEST_F(Rules, NoMemberIsRiskedOnImagesThatTheOperatorsFlagsMove) {
 TEST_F(Rules, TheLeaderIsRestartedAndRemovedLast) {
   run({5, 16});
   observed.spec.version = {5, 17};
-  EXPECT_NE(std::get<SetProgram>(decision().steps.at(1).action).name, observed.pods[0].name);
+  EXPECT_NE(std::get<SetEtcdCommand>(decision().steps.at(1).action).name, observed.pods[0].name);
   observed.spec.size = 2;
   EXPECT_NE(std::get<RemoveMember>(decision().steps.at(0).action).id, 1);
 }
@@ -79,28 +80,28 @@ TEST_F(Rules, ALeaderThatMustGoHandsOverFirst) {
   EXPECT_EQ(std::get<MoveLeader>(decision().steps.at(0).action).via, observed.pods[0].name);
 }
 
-TEST_F(Rules, OrdersThatHaveNotArrivedAreSentAgain) {
+TEST_F(Rules, AConfigThatHasNotArrivedIsSentAgain) {
   run({5, 16});
-  const auto send_orders = [&] {
+  const auto send_config = [&] {
     Names sent;
-    for (const Step& step : decision().upkeep) {
-      const auto* set = std::get_if<SetOrders>(&step.action);
+    for (const Step& step : decision().resource_steps) {
+      const auto* set = std::get_if<SetLauncherConfig>(&step.action);
       if (set == nullptr) continue;
-      std::ranges::find(observed.pods, set->name, &Pod::name)->orders = set->orders;
+      std::ranges::find(observed.pods, set->name, &Pod::name)->config = set->config;
       sent.push_back(set->name);
     }
     return sent;
   };
-  EXPECT_EQ(send_orders().size(), 3);
-  observed.pods[1].orders_hash = 1;
-  EXPECT_EQ(send_orders(), Names{});
-  for (Pod& pod : observed.pods) pod.orders.sent -= 2s;
-  EXPECT_EQ(send_orders(), Names{observed.pods[1].name});
+  EXPECT_EQ(send_config().size(), 3);
+  observed.pods[1].config_hash = 1;
+  EXPECT_EQ(send_config(), Names{});
+  for (Pod& pod : observed.pods) pod.config.sent -= 2s;
+  EXPECT_EQ(send_config(), Names{observed.pods[1].name});
 }
 
 TEST_F(Rules, StatusNamesAHostThatDoesNotResolve) {
   run({5, 16});
-  observed.pods[1].report->unresolved_host = "db-b.db.ns.svc.wrong.test";
+  observed.pods[1].launcher_status->unresolved_host = "db-b.db.ns.svc.wrong.test";
   EXPECT_THAT(condition("Degraded").message, HasSubstr("db-b.db.ns.svc.wrong.test does not resolve"));
 }
 
@@ -116,16 +117,16 @@ TEST_F(Rules, AMemberThatOnlyTheOperatorCannotReachIsNotReplaced) {
   observed.spec.replace_after = 0s;
   observed.pods[2].etcd.reset();
   EXPECT_TRUE(decision().steps.empty());
-  EXPECT_EQ(observed.record->members[2].missing_since, std::nullopt);
+  EXPECT_EQ(observed.state->members[2].missing_since, std::nullopt);
 }
 
-TEST_F(Rules, ALostRecordIsRebuiltFromThePods) {
+TEST_F(Rules, ALostStateIsRebuiltFromThePods) {
   run({5, 16});
-  const Record lost = *std::exchange(observed.record, std::nullopt);
-  for (Pod& pod : observed.pods) pod.orders.cluster_id = 7;
+  const ClusterState lost = *std::exchange(observed.state, std::nullopt);
+  for (Pod& pod : observed.pods) pod.config.cluster_id = 7;
   EXPECT_TRUE(decision().steps.empty());
-  EXPECT_EQ(observed.record->token, lost.token);
-  EXPECT_EQ(observed.record->members.size(), 3);
+  EXPECT_EQ(observed.state->token, lost.token);
+  EXPECT_EQ(observed.state->members.size(), 3);
 }
 
 TEST_F(Rules, AClusterThatHasRunIsNotFoundedAgainButAnExportedManifestIs) {
@@ -134,16 +135,16 @@ TEST_F(Rules, AClusterThatHasRunIsNotFoundedAgainButAnExportedManifestIs) {
   observed.cluster_id_in_status = 7;
   observed.uid = "elsewhere";
   EXPECT_EQ(plan().steps.at(0).reason, "planning a new cluster");
-  observed.record.reset();
+  observed.state.reset();
   EXPECT_TRUE(plan().steps.empty());
   EXPECT_THAT(plan().status.reason, HasSubstr("has run before"));
 }
 
-TEST_F(Rules, TheOriginalsMembersAreLeftAlone) {
+TEST_F(Rules, LegacyMembersAreLeftAlone) {
   run({2, 17});
-  observed.record.reset();
-  for (Pod& pod : observed.pods) pod.note.reset();
-  EXPECT_TRUE(plan().steps.empty() && plan().upkeep.empty());
+  observed.state.reset();
+  for (Pod& pod : observed.pods) pod.metadata.reset();
+  EXPECT_TRUE(plan().steps.empty() && plan().resource_steps.empty());
   EXPECT_THAT(plan().status.reason, HasSubstr("another operator"));
 }
 

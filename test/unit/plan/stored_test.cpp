@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "plan/manifests/manifests.h"
-#include "plan/upkeep/upkeep.h"
+#include "plan/resources/resources.h"
 
 namespace etcdop::plan {
 namespace {
@@ -29,39 +29,39 @@ void expect_whole(const std::string& name, auto decode) {
 }
 
 TEST(Formats, EverySampleOpensWhole) {
-  expect_whole("state-v1", decode_record);
-  expect_whole("state-recovering-v1", decode_record);
-  expect_whole("state-upgrading-v1", decode_record);
-  expect_whole("member-v1", decode_note);
+  expect_whole("state-v1", decode_cluster_state);
+  expect_whole("state-recovering-v1", decode_cluster_state);
+  expect_whole("state-upgrading-v1", decode_cluster_state);
+  expect_whole("member-v1", decode_member_metadata);
   expect_whole("restore-v1", decode_restore_request);
-  expect_whole("orders-v1", api::decode_orders);
-  expect_whole("report-v1", api::decode_report);
-  expect_whole("program-v1", api::decode_program);
+  expect_whole("orders-v1", api::decode_launcher_config);
+  expect_whole("report-v1", api::decode_launcher_status);
+  expect_whole("program-v1", api::decode_etcd_command);
 }
 
 TEST(Formats, ARecoveryThatIsYetToStartNeedsItsSeed) {
-  Record record = decode_record(sample("state-recovering-v1")).value();
-  record.origin->served = false;
-  for (Member& member : record.members) member.stage = Member::Stage::Founding;
-  EXPECT_TRUE(decode_record(encode(record)));
-  record.seed.reset();
-  EXPECT_TRUE(failed_with(decode_record(encode(record)), Code::Corrupt));
+  ClusterState state = decode_cluster_state(sample("state-recovering-v1")).value();
+  state.origin->served = false;
+  for (Member& member : state.members) member.stage = Member::Stage::Bootstrapping;
+  EXPECT_TRUE(decode_cluster_state(encode(state)));
+  state.restore_snapshot.reset();
+  EXPECT_TRUE(failed_with(decode_cluster_state(encode(state)), Code::Corrupt));
 }
 
 TEST(Formats, ANewerOneIsToldFromADamagedOne) {
-  EXPECT_TRUE(failed_with(decode_record(R"({"version": 2})"), Code::Unsupported));
+  EXPECT_TRUE(failed_with(decode_cluster_state(R"({"version": 2})"), Code::Unsupported));
   for (const char* text : {"", "{}", "[1]", R"({"version": 1})", R"({"version": 1, "members": 5, "templates": [1]})"}) {
-    EXPECT_TRUE(failed_with(decode_record(text), Code::Corrupt)) << text;
+    EXPECT_TRUE(failed_with(decode_cluster_state(text), Code::Corrupt)) << text;
   }
 }
 
 // If these changed, upgrading the operator would restart every member.
 TEST(Formats, TemplateHashesNeverChange) {
   EXPECT_EQ(Template{}.pod_id(), "79f2b210d88706a9");
-  const Template stored = decode_record(sample("state-v1"))->templates.at("t");
+  const Template stored = decode_cluster_state(sample("state-v1"))->templates.at("t");
   EXPECT_EQ(stored.pod_id(), "82686c2ed0cd8946");
   EXPECT_EQ(stored.id(), "308e354f73557f96");
-  EXPECT_EQ(stored.pod.claim->shape, "aea02b75d5aa1971");
+  EXPECT_EQ(stored.pod.pvc->shape, "aea02b75d5aa1971");
 }
 
 Json pod_for(const char* policy, const Platform& platform = {"operator:1"}) {
@@ -69,13 +69,13 @@ Json pod_for(const char* policy, const Platform& platform = {"operator:1"}) {
   const Json json = Json::parse(policy);
   const CreatePod pod{.name = "db-a",
                       .from = {api::read_pod_policy({json, "pod", findings})},
-                      .note = {.token = "t", .peer_url = "http://db-a.db.ns.svc:2380"},
-                      .program = {"etcd:1", {5, 16}}};
+                      .metadata = {.token = "t", .peer_url = "http://db-a.db.ns.svc:2380"},
+                      .command = {"etcd:1", {5, 16}}};
   EXPECT_THAT(findings.errors, IsEmpty());
   return pod_manifest({"db", "uid"}, platform, pod);
 }
 
-TEST(Pod, KeepsTheOriginalsNamesAndLabels) {
+TEST(Pod, KeepsLegacyNamesAndLabels) {
   const Json pod = pod_for(R"({"labels": {"tier": "data"}, "antiAffinity": true})");
   const auto labels = string_map_at(pod, {"metadata", "labels"});
   EXPECT_THAT(labels, testing::IsSupersetOf(api::StringMap{
@@ -100,10 +100,10 @@ TEST(Pod, LeavesItsUserToOpenShiftOrToTheSpec) {
   EXPECT_EQ(pod_for(R"({"securityContext": {"runAsUser": 0}})")["spec"]["securityContext"]["runAsNonRoot"], false);
 }
 
-TEST(Program, HasOnlyFlagsThatItsVersionKnows) {
+TEST(EtcdCommand, HasOnlyFlagsThatItsVersionKnows) {
   const auto flags = [](api::Version version, std::set<std::string> environment = {}) {
-    return program_for({.pod = {.env_names = std::move(environment)}, .tls = {{"peer"}, true}},
-                       {.version = std::move(version)})
+    return etcd_command_for({.pod = {.env_names = std::move(environment)}, .tls = {{"peer"}, true}},
+                            {.version = std::move(version)})
         .flags;
   };
   const std::string skip = "--experimental-peer-skip-client-san-verification=true";

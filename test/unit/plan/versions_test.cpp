@@ -13,7 +13,7 @@ namespace {
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using ErrandKind = Errand::Kind;
+using TaskKind = AsyncTask::Kind;
 
 class Versions : public Rules {
  protected:
@@ -26,12 +26,12 @@ class Versions : public Rules {
 
   // Runs passes and their errands, up to a decision that does more than that.
   Plan settle() {
-    for (int pass = 0; pass < 10; ++pass) {
+    for (int round = 0; round < 10; ++round) {
       Plan next = decision();
-      observed.salvage = {next.errands.scope};
-      for (const Errand& errand : next.errands.wanted) {
-        observed.salvage.outcomes.push_back({errand, results.try_emplace(errand.kind, Found{}).first->second});
-        if (!std::ranges::contains(ran, errand.kind)) ran.push_back(errand.kind);
+      observed.recovery = {next.tasks.scope};
+      for (const AsyncTask& task : next.tasks.wanted) {
+        observed.recovery.outcomes.push_back({task, results.try_emplace(task.kind, TaskResult{}).first->second});
+        if (!std::ranges::contains(ran, task.kind)) ran.push_back(task.kind);
       }
       if (!next.steps.empty()) break;
     }
@@ -40,7 +40,7 @@ class Versions : public Rules {
 
   std::string next_version() {
     const Plan next = settle();
-    return next.steps.empty() ? "none" : std::get<SetProgram>(next.steps.at(1).action).program.version.text();
+    return next.steps.empty() ? "none" : std::get<SetEtcdCommand>(next.steps.at(1).action).command.version.text();
   }
   api::Condition upgrading() { return *api::find_condition(settle().status.conditions, "Upgrading"); }
   void approve() {
@@ -49,9 +49,9 @@ class Versions : public Rules {
   }
   void move(std::size_t index, const api::Version& version) {
     Pod& pod = observed.pods[index];
-    Revision& revision = observed.record->members[index].revision;
-    pod.program.version = pod.report->version = revision.version = version;
-    pod.program.image = pod.report->image = revision.image = api::etcd_image(observed.spec, version, {});
+    MemberSpec& spec = observed.state->members[index].spec;
+    pod.command.version = pod.launcher_status->version = spec.version = version;
+    pod.command.image = pod.launcher_status->image = spec.image = api::etcd_image(observed.spec, version, {});
   }
   // What each member's etcd reports.
   void show(int downgrade_to, const std::array<int, 3>& storage) {
@@ -66,8 +66,8 @@ class Versions : public Rules {
     return !next.steps.empty() && std::holds_alternative<Action>(next.steps.front().action);
   }
 
-  std::map<ErrandKind, Result<Found>> results;
-  std::vector<ErrandKind> ran;
+  std::map<TaskKind, Result<TaskResult>> results;
+  std::vector<TaskKind> ran;
 };
 
 TEST_F(Versions, AnUpgradePassesEachMinorAndItsPatchFloor) {
@@ -84,13 +84,13 @@ TEST_F(Versions, AnUpgradePassesEachMinorAndItsPatchFloor) {
 TEST_F(Versions, AnUpgradeThatIsCalledOffGoesBackTheSameWay) {
   go({5, 33}, {5, 16});
   move(1, {6, 4});
-  EXPECT_EQ(std::get<SetProgram>(decision().steps.at(1).action).name, observed.pods[1].name);
+  EXPECT_EQ(std::get<SetEtcdCommand>(decision().steps.at(1).action).name, observed.pods[1].name);
   EXPECT_EQ(next_version(), "3.5.33");
 }
 
 TEST_F(Versions, AnUpgradeThatMayHaveEndedUnseenIsNotUndone) {
   run({4, 23});
-  for (Member& member : observed.record->members) member.revision.version = {5, 16};
+  for (Member& member : observed.state->members) member.spec.version = {5, 16};
   observed.pods.clear();
   EXPECT_THAT(condition("Valid").message, HasSubstr("cannot be downgraded from 3.5"));
 }
@@ -115,20 +115,20 @@ TEST_F(Versions, OnlyANewClusterGetsTheDefault) {
   EXPECT_TRUE(decision().steps.empty());
   EXPECT_EQ(decision().status.target_version, "");
   observed = {.fresh = true, .name = "db", .uid = "uid", .spec = {.size = 1}};
-  EXPECT_EQ(std::get<SaveRecord>(plan().steps.at(0).action).record.settled_version.text(), "3.6.18");
+  EXPECT_EQ(std::get<SaveState>(plan().steps.at(0).action).state.settled_version.text(), "3.6.18");
 }
 
 TEST_F(Versions, TheLogIsFlushedAndASnapshotKeptBeforeTheFirstRestart) {
-  results[ErrandKind::Preserve] = Found{.finding = "bucket/before"};
+  results[TaskKind::Preserve] = TaskResult{.finding = "bucket/before"};
   go({6, 18}, {7, 5});
   EXPECT_TRUE(decision().steps.empty());
   EXPECT_EQ(next_version(), "3.7.5");
-  EXPECT_THAT(ran, ElementsAre(ErrandKind::FlushLog, ErrandKind::Preserve));
+  EXPECT_THAT(ran, ElementsAre(TaskKind::FlushLog, TaskKind::Preserve));
   EXPECT_EQ(decision().status.snapshot_before_version_change, "bucket/before");
 }
 
 TEST_F(Versions, WithoutItsSnapshotAStepWaitsForConsentThatCountsOnce) {
-  results[ErrandKind::Preserve] = fail(Code::Unavailable, "the store is down");
+  results[TaskKind::Preserve] = fail(Code::Unavailable, "the store is down");
   go({6, 18}, {7, 5});
   EXPECT_THAT(upgrading().message, HasSubstr("a snapshot has failed: the store is down"));
   EXPECT_EQ(next_version(), "none");
@@ -163,7 +163,7 @@ TEST_F(Versions, AnUpgradeAsksBeforeItSilencesASetting) {
 }
 
 TEST_F(Versions, AnUpgradeAsksBeforeItHidesV2Keys) {
-  results[ErrandKind::FindV2Keys] = Found{.finding = "there are v2 keys"};
+  results[TaskKind::FindV2Keys] = TaskResult{.finding = "there are v2 keys"};
   go({3, 15}, {4, 23});
   EXPECT_THAT(upgrading().message, HasSubstr("there are v2 keys, which etcd 3.4 serves only with ETCD_ENABLE_V2"));
   approve();
@@ -180,13 +180,13 @@ TEST_F(Versions, ABadRepositoryCanBeFixedWhileADowngradeWaitsForAQuorum) {
     Pod& pod = observed.pods[index];
     pod.ready = false;
     pod.problem = "image mistyped:v3.7.5 cannot be pulled";
-    pod.report.reset();
+    pod.launcher_status.reset();
     pod.etcd.reset();
   }
   observed.spec.repository = "fixed";
   const Plan next = settle();
   ASSERT_FALSE(next.steps.empty());
-  EXPECT_EQ(std::get<SetProgram>(next.steps.back().action).program.image, "fixed:v3.7.5");
+  EXPECT_EQ(std::get<SetEtcdCommand>(next.steps.back().action).command.image, "fixed:v3.7.5");
 }
 
 TEST_F(Versions, TheStepTo35UnderAuthAsksChangesNoPasswordAndChecksTheLogins) {
@@ -199,8 +199,9 @@ TEST_F(Versions, TheStepTo35UnderAuthAsksChangesNoPasswordAndChecksTheLogins) {
 
   observed.auth = {.state = Auth::State::OldPassword, .secret = "root"};
   const auto changes_password = [&] {
-    return std::ranges::any_of(
-        decision().upkeep, [](const Step& step) { return std::holds_alternative<ChangeRootPassword>(step.action); });
+    return std::ranges::any_of(decision().resource_steps, [](const Step& step) {
+      return std::holds_alternative<ChangeRootPassword>(step.action);
+    });
   };
   move(1, {5, 37});
   EXPECT_FALSE(changes_password());
@@ -208,20 +209,20 @@ TEST_F(Versions, TheStepTo35UnderAuthAsksChangesNoPasswordAndChecksTheLogins) {
   EXPECT_TRUE(changes_password());
 
   observed.pods[0].etcd->cluster_minor = 5;
-  results[ErrandKind::CheckLogins] = Found{.finding = "alice has an empty password"};
+  results[TaskKind::CheckLogins] = TaskResult{.finding = "alice has an empty password"};
   settle();
   EXPECT_EQ(condition("Degraded").reason, "EmptyPasswordAccepted");
-  results[ErrandKind::CheckLogins] = Found{};
+  results[TaskKind::CheckLogins] = TaskResult{};
   settle();
   EXPECT_FALSE(condition("Degraded").holds);
-  EXPECT_FALSE(observed.record->minor_change.logins_unchecked);
+  EXPECT_FALSE(observed.state->minor_change.logins_unchecked);
 }
 
 TEST_F(Versions, ADowngradeRestartsNoMemberUntilAllHaveRewrittenTheirData) {
   go({7, 5}, {6, 18});
   show(0, {7, 7, 7});
   EXPECT_TRUE(does<EnableDowngrade>());
-  EXPECT_THAT(ran, ElementsAre(ErrandKind::Preserve));
+  EXPECT_THAT(ran, ElementsAre(TaskKind::Preserve));
   show(6, {6, 7, 6});
   EXPECT_EQ(next_version(), "none");
   show(6, {6, 6, 6});
@@ -237,15 +238,15 @@ TEST_F(Versions, ADowngradeIsCancelledWhenItIsCalledOffOrAMemberMustJoin) {
     if (called_off) observed.spec.version = {7, 5};
     if (!called_off) observed.spec.size = 4;
     EXPECT_TRUE(does<CancelDowngrade>());
-    EXPECT_EQ(observed.record->cluster_minor, 7);
+    EXPECT_EQ(observed.state->cluster_minor, 7);
   }
 }
 
 TEST_F(Versions, DataFromBeforeADowngradeStartsOnItsOwnMinor) {
   run({6, 18});
-  observed.restore = {.id = "id", .name = "back", .seed = {.sha256 = "sha", .minor = 7}};
+  observed.restore = {.id = "id", .name = "back", .restore_snapshot = {.sha256 = "sha", .minor = 7}};
   decision();
-  EXPECT_EQ(observed.record->members.at(0).revision.version.text(), "3.7.5");
+  EXPECT_EQ(observed.state->members.at(0).spec.version.text(), "3.7.5");
 }
 
 TEST(VersionSupported, NamesTheTroubleAndTheVersionToGoTo) {
@@ -277,12 +278,12 @@ TEST(FirstRevision, PassesWhatAnyEarlierRestoreReachedWithinFourteenDigits) {
 
 TEST(FirstRevision, StaysAboveAClusterThatTheFirstReleaseRestored) {
   const Time restored = *parse_time("2026-12-01T00:00:00Z");
-  const Record record{.last_recovery = api::Recovery{restored, "EtcdRestore back"}};
+  const ClusterState state{.last_recovery = api::Recovery{restored, "EtcdRestore back"}};
   const std::int64_t started_at = restored.time_since_epoch().count() * 100;
-  const std::int64_t next = first_revision_after(record.least_revision(), restored + 1h);
+  const std::int64_t next = first_revision_after(state.least_revision(), restored + 1h);
   EXPECT_GT(next, started_at + 100'000'000);
   EXPECT_LT(next, std::int64_t{1} << 53);
-  EXPECT_EQ((Record{.first_revision = 77, .last_recovery = record.last_recovery}).least_revision(), 77);
+  EXPECT_EQ((ClusterState{.first_revision = 77, .last_recovery = state.last_recovery}).least_revision(), 77);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 #include "controller/recovery/minor_change.h"
 #include "e2e/harness/command.h"
 #include "e2e/harness/wait.h"
-#include "plan/upkeep/upkeep.h"
+#include "plan/resources/resources.h"
 #include "unit/server/server.h"
 
 namespace etcdop::controller {
@@ -44,8 +44,8 @@ std::string curl(const etcd::Server& server, const std::string& path) {
 
 TEST(Releases, EachTakesTheFlagsThatItIsGiven) {
   for (const std::string& version : etcd::all_versions()) {
-    const api::Program program = plan::program_for({.tls = {{"peer"}}}, {.version = api::version_in(version)});
-    EXPECT_THAT(e2e::run(join({etcd::program_of(version, "etcd"), join(program.flags, " "), "--version"}, " ")),
+    const api::EtcdCommand command = plan::etcd_command_for({.tls = {{"peer"}}}, {.version = api::version_in(version)});
+    EXPECT_THAT(e2e::run(join({etcd::program_of(version, "etcd"), join(command.flags, " "), "--version"}, " ")),
                 HasSubstr(version));
   }
 }
@@ -115,9 +115,9 @@ TEST(MinorChange, FindsAPasswordThatAnOlderMemberHasStoredAsEmpty) {
   std::deque<etcd::Server> servers;
   servers.emplace_back("3.4.23", "older");
   servers.emplace_back(newest(5), "newer");
-  const std::string founders = "older=" + servers[0].peer_url() + ",newer=" + servers[1].peer_url();
+  const std::string initial_cluster = "older=" + servers[0].peer_url() + ",newer=" + servers[1].peer_url();
   for (etcd::Server& server : servers) {
-    server.add_flag("--initial-cluster=" + founders);
+    server.add_flag("--initial-cluster=" + initial_cluster);
     server.start();
   }
   for (const etcd::Server& server : servers) wait_for_minor(server, 4);

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-TEST(Restore, TakesOnlyTheSnapshotThatItsOrdersName) {
+TEST(Restore, TakesOnlyTheSnapshotThatItsConfigName) {
   std::signal(SIGPIPE, SIG_IGN);
   std::string folder = fs::temp_directory_path() / "etcd-restore-test-XXXXXX";
   ASSERT_NE(mkdtemp(folder.data()), nullptr);
@@ -35,7 +35,7 @@ TEST(Restore, TakesOnlyTheSnapshotThatItsOrdersName) {
                            port.number()});
     const auto offer = [&](const std::string& expected, const std::string& offered) {
       EXPECT_TRUE(etcd::eventually([&] { return restore.progress().listening; }));
-      return SeedChannel::offer("127.0.0.1", port.number(), expected, offered);
+      return RestoreChannel::offer("127.0.0.1", port.number(), expected, offered);
     };
     const auto comes_to = [&](const std::string& problem) {
       return etcd::eventually([&] { return restore.progress().problem.contains(problem); });

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+
+#include "backup/change_log.h"
+#include "backup/segment.h"
+#include "backup/worker/work.h"
+
+// Finds the way to a point in a backup, from listings and labels alone.
+namespace etcdop::backup {
+
+struct Catalog {
+  std::vector<Entry> snapshots;
+  std::vector<Timeline> timelines;
+};
+Result<Catalog> read_catalog(const Work& work);
+Result<std::vector<Span>> list_segments(const Work& work, const std::string& folder);
+
+// A snapshot, and the segments to replay on it.
+struct ReplayPlan {
+  std::string snapshot;  // empty if the location holds nothing
+  std::int64_t snapshot_size = 0;
+  std::string cluster_id;
+  std::optional<Time> oldest;
+
+  // Where the last segment ends, which may be past the point; or else the snapshot's, as far as they are known.
+  std::int64_t revision = 0;
+  std::optional<Time> time;
+
+  // For a continuous backup.
+  std::optional<Base> base;
+  std::vector<Span> segments;
+  std::int64_t folder = 0;  // the timeline's last
+  std::string gap;          // names what is missing, if the segments end before the point
+};
+
+// For the task's location and point. A missing bucket and a point that the backup does not hold are NotFound.
+// Of a continuous backup's snapshots, it leaves out those in `unusable`.
+Result<ReplayPlan> plan_replay(const Work& work, const std::set<std::string>& unusable = {});
+Result<ReplayPlan> plan_replay(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable = {});
+
+// The stored bytes of a segment; and what they hold, if that is what its name says.
+Result<std::string> download(store::Store& store, const Span& span);
+Result<Segment> open_segment(const std::string& stored, const Span& span, const std::string& timeline,
+                             const Keys& keys);
+
+}  // namespace etcdop::backup

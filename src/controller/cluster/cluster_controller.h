@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "controller/backup/controllers.h"
+#include "controller/controller.h"
+#include "plan/manifests/manifests.h"
+#include "plan/plan.h"
+
+namespace etcdop::controller {
+
+// Which clusters in the watched namespaces are this operator's, by their scope annotation.
+enum class Scope {
+  Unannotated,        // the original's rule for a namespaced operator
+  ClusterWide,        // and for one with --cluster-wide
+  AllButClusterWide,  // for namespaces that were chosen by name
+};
+
+bool serves(Scope scope, const std::optional<std::string>& annotation);
+
+struct ClusterOptions {
+  Scope scope = Scope::Unannotated;
+  plan::Settings settings;
+  plan::Platform platform;
+  BackupOptions backup;
+};
+
+// Observes, plans and acts for each EtcdCluster, whenever anything about it changes.
+std::unique_ptr<Controller> start_cluster_controller(Context context, ClusterOptions options);
+
+}  // namespace etcdop::controller

@@ -1,0 +1,96 @@
+#include "base/text.h"
+#include "plan/legacy/members.h"
+#include "plan/names.h"
+#include "plan/resources/resources.h"
+#include "plan/rules/rules.h"
+#include "plan/tls.h"
+
+namespace etcdop::plan {
+namespace {
+
+// CoreDNS, as kubeadm installs it, caches an answer for 30 s.
+constexpr Duration kAddressLifetime = 45s;
+
+std::string recorded_cluster(const View& view) {
+  std::vector<std::string> entries;
+  entries.reserve(view.members.size());
+  for (const Member& member : view.members) entries.push_back(member.name + "=" + member.peer_url);
+  return etcdop::join(entries, ",");
+}
+
+std::string listed_cluster(const View& view) {
+  if (view.membership == nullptr) return recorded_cluster(view);
+  std::vector<std::string> entries;
+  entries.reserve(view.membership->members.size());
+  for (const EtcdMember& listed : view.membership->members) {
+    entries.push_back(name_of_peer(listed.peer_url) + "=" + listed.peer_url);
+  }
+  return etcdop::join(entries, ",");
+}
+
+std::string initial_cluster_for(const View& view) {
+  return view.state->initial_cluster.empty() ? recorded_cluster(view) : view.state->initial_cluster;
+}
+
+std::optional<api::StartToken> start_token_for(const View& view, const MemberView& member) {
+  using Kind = api::StartToken::Kind;
+  if (member.pod == nullptr) return std::nullopt;
+  const bool unchecked = !view.has(Safeguard::OneStartToken) && member.may_have_run() && member.awaits_start_token();
+  if (unchecked && view.state->cluster_id != 0) {
+    return api::StartToken{Kind::Bootstrap, member.launcher_status()->nonce, initial_cluster_for(view)};
+  }
+  // Until the orders name the cluster, a spent grant is the pod's only sign that its member has run.
+  if (member.nonce.empty())
+    return member.active() && view.state->cluster_id == 0 ? member.pod->config.start_token : std::nullopt;
+  // The claim says first that its member may have run, or a lost record could lead to a second bootstrap.
+  // One that is being deleted revives nothing, and its member moves off it once it runs.
+  const Pvc* pvc = member.pvc;
+  const bool noted =
+      !member.durable() || (pvc != nullptr && (pvc->terminating || (pvc->metadata && pvc->metadata->may_have_run)));
+  const bool joining = member.stage == Member::Stage::Joining;
+  if (!member.awaits_start_token() || member.launcher_status()->nonce != member.nonce || !noted ||
+      (joining && member.listed == nullptr && !may_vote_before_start(view, member))) {
+    return member.pod->config.start_token;
+  }
+  if (joining) return api::StartToken{Kind::Join, member.nonce, listed_cluster(view)};
+  return api::StartToken{view.state->restore_snapshot ? Kind::Restore : Kind::Bootstrap, member.nonce,
+                         view.state->initial_cluster};
+}
+
+void update_addresses(const View& view, api::LauncherConfig& config) {
+  api::StringMap addresses;
+  for (const MemberView& peer : view.members) {
+    if (peer.pod != nullptr && !peer.pod->ip.empty() && !peer.pod->finished) {
+      addresses[host_of_peer(peer.peer_url)] = peer.pod->ip;
+    }
+  }
+  if (std::ranges::includes(config.addresses, addresses)) return;
+  config.addresses = std::move(addresses);
+  config.addresses_until = view.now + kAddressLifetime;
+}
+
+}  // namespace
+
+api::LauncherConfig launcher_config_for(const View& view, const MemberView& member) {
+  api::LauncherConfig config = member.pod != nullptr ? member.pod->config : api::LauncherConfig{};
+  config.start_token = start_token_for(view, member);
+  config.cluster_id = view.state->cluster_id;
+  config.inherited = member.inherited;
+  const bool seeded = member.stage == Member::Stage::Bootstrapping || (member.active() && !member.nonce.empty());
+  config.restore_snapshot = seeded ? view.state->restore_snapshot : std::nullopt;
+  config.restore_members = config.restore_snapshot ? initial_cluster_for(view) : "";
+  config.tls = tls_config_for(view, member);
+  config.handover =
+      view.state->incident && member.may_have_run() ? view.observed.recovery.handover : api::HandoverConfig{};
+  // Nothing in the original's pod reads its orders. They only remember its cluster and its CAs.
+  if (in_legacy_pod(member)) return config;
+  update_addresses(view, config);
+  // Unchanged while the pod is stopping, or its container is being replaced.
+  if (member.pod == nullptr ||
+      (!member.pod->terminating && member.launcher_status() != nullptr && !member.restart_pending())) {
+    config.hold = !member.durable() && (view.voters == 1 || view.spec.size == 1);
+  }
+  return config;
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,112 @@
+// The founders start together from one list, which is the fastest way to a quorum.
+
+#include "base/text.h"
+#include "plan/rules/rules.h"
+#include "plan/tls.h"
+
+namespace etcdop::plan {
+namespace {
+
+// After this, founders that cannot be scheduled or started no longer hold up the others.
+constexpr Duration kInitialMembersTimeout = 60s;
+
+bool ready_to_found(const View& view, const MemberView& member) {
+  if (!member.awaits_start_token() || !view.state->restore_snapshot) return member.awaits_start_token();
+  // What it has unpacked for an earlier list of founders is of no use.
+  const bool current = std::ssize(split(member.pod->config.restore_members, ',')) == std::ssize(view.members) &&
+                       member.launcher_status()->config_hash == member.pod->config_hash;
+  return current && member.launcher_status()->unpacked_sha256 == view.state->restore_snapshot->sha256;
+}
+
+bool handed_back(const MemberView& member) {
+  return !member.nonce.empty() && member.reports(api::LauncherStatus::State::Empty) &&
+         member.launcher_status()->returned_nonce == member.nonce;
+}
+
+bool planned_for_another_spec(const View& view) {
+  return view.state->spec.size != view.spec.size ||
+         view.any([&](const Member& member) { return member.spec != view.target.spec; });
+}
+
+Decision plan_again(const View& view, const std::string& why) {
+  ClusterState state = plan_epoch(view, view.state->epoch, view.state->token, view.state->restore_snapshot);
+  state.restores = view.state->restores;
+  state.last_recovery = view.state->last_recovery;
+  state.origin = view.state->origin;
+  return take(save(view, std::move(state), "planning the founders again " + why));
+}
+
+Decision issue_start_token(const View& view) {
+  ClusterState state = *view.state;
+  std::vector<std::string> initial_members;
+  for (const MemberView& member : view.members) {
+    if (member.nonce.empty()) state.member(member.name).nonce = member.launcher_status()->nonce;
+    initial_members.push_back(member.name + "=" + member.peer_url);
+  }
+  state.initial_cluster = etcdop::join(initial_members, ",");
+  return take(save(view, std::move(state), "granting the founders their start"));
+}
+
+// The rest then unpack their snapshot again, since that is done for one list of founders.
+bool can_go_without_stragglers(const View& view) {
+  if (!view.state->initial_cluster.empty() || !view.any(&MemberView::awaits_start_token) ||
+      view.count(&MemberView::awaits_start_token) == std::ssize(view.members))
+    return false;
+  // A recovery that is short of nodes is still better than none. Foreign data is for the user to look at.
+  return !view.any([&](const MemberView& member) {
+    const bool overdue =
+        view.now - member.since >= kInitialMembersTimeout || (view.state->origin && lacks_room(view, member));
+    return !member.awaits_start_token() && (!overdue || !member.lost.empty());
+  });
+}
+
+Decision go_without_stragglers(const View& view) {
+  ClusterState state = *view.state;
+  std::erase_if(state.members, [&](const Member& member) { return !view.member(member.name)->awaits_start_token(); });
+  return take(save(view, std::move(state), "founding the cluster without the members that cannot start"));
+}
+
+}  // namespace
+
+Decision bootstrap(const View& view) {
+  if (view.formed() || view.confirmed || view.state->incident) return {};
+  if (const MemberView* member = view.find(handed_back)) {
+    ClusterState state = *view.state;
+    state.member(member->name).nonce.clear();
+    return take(save(view, std::move(state), member->name + " did not start: " + member->problem()));
+  }
+  // Fewer than a majority cannot have taken a write.
+  const bool may_have_formed = view.count(&Member::may_have_run) >= quorum_of(static_cast<int>(view.members.size()));
+  if (planned_for_another_spec(view)) {
+    if (!may_have_formed) return plan_again(view, "for the edited spec");
+    // If all of them fail to start they hand their grants back, and then the edit can take effect.
+    if (!view.any([](const MemberView& member) {
+          return member.launcher_status() != nullptr && member.launcher_status()->steady;
+        })) {
+      return wait_for("the founders to start or fail");
+    }
+  }
+  const MemberView* straggler =
+      view.find([&](const MemberView& member) { return member.nonce.empty() && !ready_to_found(view, member); });
+  if (straggler == nullptr) {
+    if (const MemberView* behind = view.state->initial_cluster.empty() ? behind_on_tls(view) : nullptr) {
+      return wait_for(behind->name + " to take up new certificates");
+    }
+    return view.any([](const Member& member) { return member.nonce.empty(); })
+               ? issue_start_token(view)
+               : wait_for("the founders to elect a leader");
+  }
+  if (can_go_without_stragglers(view)) return go_without_stragglers(view);
+  const auto may_be_stranded = [&](const MemberView& member) {
+    return member.pod != nullptr && member.pod->unschedulable && member.pvc != nullptr && member.pvc->bound &&
+           view.now - member.since > std::max(view.spec.replace_after, kInitialMembersTimeout);
+  };
+  if (!may_have_formed && view.any(may_be_stranded)) return plan_again(view, "on new volumes");
+  if (const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets); !obstacle.empty())
+    return wait_for(obstacle);
+  const std::string problem = straggler->problem();
+  return wait_for(straggler->name + (straggler->awaits_start_token() ? " to receive the snapshot" : " to start") +
+                  (problem.empty() ? "" : ": " + problem));
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/cluster.h"
+#include "api/cluster_status.h"
+#include "api/launcher_protocol.h"
+#include "plan/legacy/held_edit.h"
+#include "plan/maintenance/facts.h"
+#include "plan/recovery/tasks.h"
+
+// All that is remembered from one pass to the next.
+namespace etcdop::plan {
+
+// The Secrets that a pod mounts. An empty name means plaintext.
+struct TlsWiring {
+  api::StaticTls secrets;
+  bool peer_https = false;  // while peer TLS is turned on or off, members have its Secret and listen without it
+
+  bool operator==(const TlsWiring&) const = default;
+  [[nodiscard]] bool client_https() const { return !secrets.server_secret.empty(); }
+  [[nodiscard]] bool any() const { return client_https() || !secrets.peer_secret.empty(); }
+};
+
+// What a member's pod and claim are built from, apart from the image.
+struct Template {
+  api::PodPolicy pod;
+  TlsWiring tls;
+  std::vector<std::string> advertise_client_urls;
+  // A move to another registry takes a new pod, since the init container's image and the pull secrets move too.
+  std::string registry;
+
+  bool operator==(const Template&) const = default;
+  // Hashes of what the user asked for, never of the pod that this release builds, so a new operator rolls nothing.
+  [[nodiscard]] std::string pod_id() const;  // leaves out the claim's spec
+  [[nodiscard]] std::string id() const;
+};
+
+struct MemberSpec {
+  std::string template_id;
+  std::string pod_id;
+  api::Version version;
+  std::string image;
+
+  bool operator==(const MemberSpec&) const = default;
+  [[nodiscard]] bool runs_as(const MemberSpec& other) const {
+    return pod_id == other.pod_id && version == other.version && image == other.image;
+  }
+};
+
+struct Member {
+  enum class Stage { Bootstrapping, Joining, Active };
+  std::string name;
+  std::string peer_url;
+  Stage stage = Stage::Joining;
+  std::uint64_t id = 0;
+  // A pod that has to be made again is made from this. Only a rollout changes it.
+  MemberSpec spec;
+  std::string nonce;                  // of the one launcher that may start it on an empty volume
+  Time since;                         // it was planned
+  std::optional<Time> missing_since;  // counts only while the others have a quorum
+  bool inherited = false;             // coreos/etcd-operator made it
+
+  bool operator==(const Member&) const = default;
+  [[nodiscard]] bool may_have_run() const { return stage == Stage::Active || !nonce.empty(); }
+};
+
+// The last change of etcd's minor version.
+struct MinorChange {
+  int cleared = 0;  // the minor for which all has been prepared; 0 once that is called off
+  Time time;
+  bool logins_unchecked = false;  // it may have left members with empty passwords
+  std::string snapshot;           // the object that holds the data from before it
+
+  bool operator==(const MinorChange&) const = default;
+};
+
+// The source of a recovery that had none.
+inline constexpr char kEmptySource[] = "empty";
+
+// Kept in an annotation on the EtcdCluster, and written before anything is done on the strength of it.
+struct ClusterState {
+  std::string owner_uid;  // a record that was copied from another object is void
+  int epoch = 1;
+  std::string token;
+  std::uint64_t cluster_id = 0;
+  int cluster_minor = 0;
+  api::Version settled_version;  // the last that all members ran
+  std::vector<Member> members;
+  std::string initial_cluster;  // their --initial-cluster, from the first grant on
+  std::map<std::string, Template> templates;
+  api::ClusterSpec spec;  // the last valid one
+
+  int failed_joins = 0;
+  Time next_join;
+  std::string left_first_for;  // the template for which a member has left before its successor came
+
+  MinorChange minor_change;
+  std::int64_t first_revision = 0;                       // of an epoch that started from a snapshot
+  std::optional<api::RestoreSnapshot> restore_snapshot;  // while founding from a snapshot
+  std::vector<std::string> restores;
+  std::optional<api::Recovery> last_recovery;
+  std::optional<Incident> incident;
+  std::optional<Origin> origin;
+
+  std::optional<Adoption> adoption;
+  MaintenanceLog maintenance;
+
+  bool operator==(const ClusterState&) const = default;
+  Member& member(const std::string& name);
+  // A revision that this epoch has reached, even if no member can be asked. Release 0.10 kept no `first_revision`.
+  [[nodiscard]] std::int64_t least_revision() const;
+};
+
+// Kept on each pod and claim, so that a record can be rebuilt from those alone.
+struct MemberMetadata {
+  int epoch = 1;
+  std::string token;
+  std::string peer_url;
+  MemberSpec spec;
+  std::vector<std::string> restores;
+  // On claims only; a pod's orders say as much.
+  bool may_have_run = false;
+  std::uint64_t cluster_id = 0;
+  int cluster_minor = 0;
+  std::string pvc_shape;
+
+  bool inherited = false;  // as in Member
+
+  bool operator==(const MemberMetadata&) const = default;
+};
+
+// Put on an EtcdCluster by an EtcdRestore, once the backup is verified and the present data can be got back.
+struct RestoreRequest {
+  std::string id;  // one that the record lists is not carried out again
+  std::string name;
+  api::RestoreSnapshot restore_snapshot;
+
+  bool operator==(const RestoreRequest&) const = default;
+};
+
+std::string encode(const ClusterState& state);
+std::string encode(const MemberMetadata& metadata);
+std::string encode(const RestoreRequest& request);
+Result<ClusterState> decode_cluster_state(std::string_view text);
+Result<MemberMetadata> decode_member_metadata(std::string_view text);
+Result<RestoreRequest> decode_restore_request(std::string_view text);
+
+}  // namespace etcdop::plan
