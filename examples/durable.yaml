@@ -1,4 +1,4 @@
-# Each member has a claim of the default storage class, so the cluster comes back even if all its pods go at once.
+# Each member has a PVC of the default storage class, so the cluster comes back even if all its pods go at once.
 apiVersion: etcd.database.coreos.com/v1beta2
 kind: EtcdCluster
 metadata:

@@ -8,7 +8,7 @@
 
 namespace etcdop::bench {
 
-// Does for every pod, claim and budget what the scheduler, the kubelets and the controllers would. Each pod gets an
+// Does for every pod, PVC and PDB what the scheduler, the kubelets and the controllers would. Each pod gets an
 // address on loopback.
 class StandInKubelet {
  public:

@@ -22,7 +22,7 @@ class StandInMembers {
     std::string config;
   };
 
-  // Takes up the pod's orders, and returns whether its etcd runs.
+  // Takes up the pod's launcher config, and returns whether its etcd runs.
   bool run(const std::string& address, const Pod& pod);
   void stop(const std::string& address);
   // From now on the cluster's members accept connections and say nothing.

@@ -74,12 +74,12 @@ spec:
                   description: Suspends all repair, resizing and upgrading. The members keep running.
                   type: boolean
                 hibernate:
-                  description: Stops every pod and keeps the claims. Needs pod.persistentVolumeClaimSpec.
+                  description: Stops every pod and keeps the PVCs. Needs pod.persistentVolumeClaimSpec.
                   type: boolean
                 volumeRetention:
                   description: >-
-                    What becomes of the claims when this object is deleted: Retain (the default) or Delete. Applying the
-                    same manifest again revives a cluster from retained claims.
+                    What becomes of the PVCs when this object is deleted: Retain (the default) or Delete. Applying the
+                    same manifest again revives a cluster from retained PVCs.
                   type: string
                   maxLength: 64
                   x-kubernetes-validations:
@@ -147,13 +147,13 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     persistentVolumeClaimSpec:
                       description: >-
-                        Gives each member a claim, so that it outlives its pod. Without it the data is on an emptyDir. A
-                        larger size expands the claims; a smaller one or another class replaces the members.
+                        Gives each member a PVC, so that it outlives its pod. Without it the data is on an emptyDir. A
+                        larger size expands the PVCs; a smaller one or another class replaces the members.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     inMemory:
                       description: >-
-                        Keeps the data on a memory-backed emptyDir, instead of a claim. It is lost if a majority of the
+                        Keeps the data on a memory-backed emptyDir, instead of a PVC. It is lost if a majority of the
                         nodes restart at once.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -412,7 +412,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
                       name:
-                        description: The name of the member, of its pod and of its claim.
+                        description: The name of the member, of its pod and of its PVC.
                         type: string
                       id:
                         description: etcd's member ID, in hexadecimal.

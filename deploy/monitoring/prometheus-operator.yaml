@@ -65,7 +65,7 @@ spec:
             summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} has no quorum, and takes no writes"
             runbook: docs/alerts.md#etcdquorumlost
         - alert: EtcdQuorumAtRisk
-          # A dead member that was removed is no longer down, but the cluster is short of it until a successor votes.
+          # A dead member that was removed is no longer down, but the cluster is short of it until a replacement votes.
           expr: |
             sum by (namespace, kind, cluster) (etcd_operator_cluster_members{role=~"leader|follower|defragmenting"})
               == floor(sum by (namespace, kind, cluster) (etcd_operator_cluster_members{role!~"learner|joining"}) / 2) + 1

@@ -71,7 +71,7 @@ std::string encode(const LauncherConfig& config) {
 }
 
 Result<LauncherConfig> decode_launcher_config(std::string_view text) {
-  return decode_format(text, "the orders annotation").transform([](const Json& json) {
+  return decode_format(text, "the launcher config").transform([](const Json& json) {
     LauncherConfig config{
         .restore_members = string_at(json, {"seedCluster"}),
         .cluster_id = parse_hex(string_at(json, {"clusterID"})).value_or(0),

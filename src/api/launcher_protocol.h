@@ -14,8 +14,8 @@
 // What the operator and a member's launcher tell each other. Pods outlive the operator that made them, so each side
 // ignores fields that it does not know, and a change of meaning needs a new `version`.
 //
-// Orders travel as an annotation on the pod, which the kubelet projects into a file: only someone who may patch the pod
-// can give them, and no key is needed. The report is served over HTTP, and holds no secret.
+// The launcher config is an annotation on the pod, which the kubelet projects into a file: only someone who may patch
+// the pod can change it, so no key is needed. The launcher status is served over HTTP, and holds no secret.
 namespace etcdop::api {
 
 inline constexpr char kStatusPath[] = "/v1/report";
@@ -40,17 +40,17 @@ struct EtcdCommand {
   bool operator==(const EtcdCommand&) const = default;
 };
 
-// Leave to start etcd on an empty volume, once.
+// One-time permission to start etcd on an empty volume.
 struct StartToken {
   enum class Kind { Bootstrap, Join, Restore };
   Kind kind = Kind::Join;
-  std::string nonce;  // from the launcher's report, so that no later launcher can use this
+  std::string nonce;  // from the launcher's status, so that no later launcher can use this
   std::string initial_cluster;
 
   bool operator==(const StartToken&) const = default;
 };
 
-// The snapshot that the founders of an epoch start from.
+// The snapshot that the initial members of an epoch start from.
 struct RestoreSnapshot {
   std::string sha256;
   std::int64_t revision_bump = 0;
@@ -62,7 +62,7 @@ struct RestoreSnapshot {
 Json to_json(const RestoreSnapshot& restore_snapshot);
 RestoreSnapshot read_restore_snapshot(const Json& json);
 
-// Leave to give etcd's database file to the holder of one key, while there is no quorum.
+// Permission to send etcd's database file to the holder of one key, while there is no quorum.
 struct HandoverConfig {
   std::string fingerprint;  // of that key's certificate
   std::string token;        // by which the holder knows the launcher
@@ -74,7 +74,7 @@ struct TlsConfig {
   // PEM certificates of the CAs that each port trusts, sorted. etcd reads them only when it starts.
   std::vector<std::string> peer_trust;
   std::vector<std::string> client_trust;
-  // The hash of the mounted certificates and keys once the operator has checked them. Others are not taken up.
+  // The hash of the mounted certificates and keys once the operator has checked them. The launcher loads no others.
   std::string approved;
 
   // The launcher restarts etcd when this changes.
@@ -86,18 +86,18 @@ struct TlsConfig {
 struct LauncherConfig {
   std::optional<StartToken> start_token;
   std::optional<RestoreSnapshot> restore_snapshot;
-  std::string restore_members;  // the founders, as for --initial-cluster
+  std::string restore_members;  // the initial members, as for --initial-cluster
   std::uint64_t cluster_id = 0;
   // Members' hosts and addresses. They bridge the time for which DNS may cache an old answer, and then lapse, so
   // that they cannot mislead a member while the operator is away.
   std::map<std::string, std::string> addresses;
   Time addresses_until;
   // This pod has the only copy of the data: when told to stop, keep serving until it has been moved, or until the
-  // operator has stopped asking for the report.
+  // operator has stopped asking for the launcher status.
   bool hold = false;
   HandoverConfig handover;
   TlsConfig tls;
-  // Sending orders again makes the kubelet refresh the pod's mounts, which it otherwise does once a minute.
+  // Sending the config again makes the kubelet refresh the pod's mounts, which it otherwise does once a minute.
   Time sent;
   // coreos/etcd-operator made the volume, so the data on it is this member's although nothing there says so.
   bool inherited = false;
@@ -107,7 +107,7 @@ struct LauncherConfig {
 
 struct LauncherStatus {
   enum class State {
-    Empty,     // no data: waiting for a grant
+    Empty,     // no data: waiting for a start token
     Running,   // etcd is running, though it may still be loading
     Crashing,  // etcd keeps exiting
     Damaged,   // etcd keeps exiting because of its files
@@ -117,9 +117,9 @@ struct LauncherStatus {
   std::string pod_uid;
   State state = State::Empty;
   std::string problem;
-  std::string nonce;           // while Empty and ready for a grant
-  std::string returned_nonce;  // of a grant under which etcd exited before it could take part in anything
-  std::string image;           // from the Program that it was started with
+  std::string nonce;           // while Empty and ready for a start token
+  std::string returned_nonce;  // of a start token under which etcd exited before it could take part in anything
+  std::string image;           // from the EtcdCommand that it was started with
   Version version;
   bool steady = false;     // etcd has been running for some seconds
   bool answering = false;  // its client port does
@@ -127,16 +127,16 @@ struct LauncherStatus {
   bool defragmenting = false;
   std::string unresolved_host;
   std::vector<std::string> voters;  // as its etcd knows them, while it does not serve
-  std::string unpacked_sha256;      // of the snapshot that is unpacked and ready for a Restore grant
-  std::string tls_in_use;           // as TlsOrders::approved
+  std::string unpacked_sha256;      // of the snapshot that is unpacked and ready for a Restore start token
+  std::string tls_in_use;           // as TlsConfig::approved
   std::string start_id;
-  std::uint64_t config_hash = 0;  // the stable_hash of the orders that it has
+  std::uint64_t config_hash = 0;  // the stable_hash of the launcher config that it has
 
   bool operator==(const LauncherStatus&) const = default;
 };
 
 // A certificate and its key as etcd gets them: in one file, without the indentation that Go refuses.
-// TlsOrders::approved has the first digits of this file's SHA-256 for the peer, server and operator Secrets, in turn.
+// TlsConfig::approved has the first digits of this file's SHA-256 for the peer, server and operator Secrets, in turn.
 inline constexpr std::size_t kApprovedDigits = 16;
 std::string pem_file(std::string_view certificate, std::string_view key);
 

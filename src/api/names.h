@@ -21,7 +21,7 @@ inline constexpr char kMemberGoneAnnotation[] = "etcd.database.coreos.com/member
 // Written by the operator: on an EtcdCluster,
 inline constexpr char kStateAnnotation[] = "etcd.database.coreos.com/state";
 inline constexpr char kRestoreAnnotation[] = "etcd.database.coreos.com/restore";
-// on pods and claims,
+// on pods and PVCs,
 inline constexpr char kMemberAnnotation[] = "etcd.database.coreos.com/member";
 // and on pods.
 inline constexpr char kVersionAnnotation[] = "etcd.version";

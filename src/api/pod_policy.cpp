@@ -32,7 +32,7 @@ constexpr std::array kManagedVariables{"ETCD_NAME",
                                        "ETCD_PEER_KEY_FILE",
                                        "ETCD_PEER_TRUSTED_CA_FILE",
                                        "ETCD_PEER_CLIENT_CERT_AUTH"};
-// Each lets etcd found a cluster, or keep data, behind the launcher's back.
+// Each lets etcd bootstrap a cluster, or keep data, behind the launcher's back.
 constexpr std::array kUnsafeVariables{
     "ETCD_FORCE_NEW_CLUSTER", "ETCD_CONFIG_FILE",         "ETCD_WAL_DIR", "ETCD_DISCOVERY",
     "ETCD_DISCOVERY_SRV",     "ETCD_DISCOVERY_ENDPOINTS", "ETCD_PROXY"};
@@ -152,7 +152,7 @@ PodPolicy read_pod_policy(Reader pod) {
     json["inMemory"] = limit ? Json{{"sizeLimit", format_quantity(*limit)}} : Json::object();
     if (policy.pvc) pod.refuse("inMemory", "cannot be used beside persistentVolumeClaimSpec; keep one");
   }
-  // Settings of the original's check-dns container. Members here never wait for DNS.
+  // Settings of the legacy operator's check-dns container. Members here never wait for DNS.
   pod.string("busyboxImage");
   pod.integer("DNSTimeoutInSecond", INT64_MIN, INT64_MAX);
 

@@ -17,7 +17,7 @@ struct PvcPolicy {
   std::string json;
   std::optional<std::string> storage_class;
   std::int64_t bytes = 0;
-  std::string shape;  // a hash of the rest, which a claim cannot change either
+  std::string shape;  // a hash of the rest, which a PVC cannot change either
 
   bool operator==(const PvcPolicy&) const = default;
 };

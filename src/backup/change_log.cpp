@@ -16,7 +16,7 @@ constexpr std::int64_t kLayoutVersion = 1;
 std::string padded(std::int64_t number) { return std::format("{:019}", number); }
 std::string stamp(Time time) { return std::to_string(time.time_since_epoch().count()); }
 
-// A name that does not parse reads as other numbers, and so is told by making it again.
+// A malformed name parses as other numbers. We detect that by formatting them again and comparing.
 std::int64_t number_in(std::string_view text) {
   return std::clamp<std::int64_t>(parse_integer(text).value_or(0), 0, INT64_MAX / 2);
 }

@@ -37,7 +37,7 @@ Result<Process> Process::start(std::vector<std::string> command, Errors errors, 
   if (errors == Errors::WithOutput) streams.push_back(STDERR_FILENO);
   command[0] = sibling_program(command[0]);
   const auto pid = spawn(std::move(command), theirs.get(), streams, environment);
-  // Never NotFound, which a restore would take for a missing backup.
+  // The error is never NotFound, which a restore would take for a missing backup.
   if (!pid) return fail(Code::Internal, pid.error().message);
   return Process(*pid, std::move(ours));
 }

@@ -27,7 +27,7 @@ class Process {
   [[nodiscard]] Result<> write(std::string_view bytes) const;
   void close_input() const;
   void terminate() const;
-  // What it prints within `patience`, which may be nothing. No value means that it has closed its output.
+  // What it prints within `timeout`, which may be nothing. No value means that it has closed its output.
   [[nodiscard]] std::optional<std::string> read(Duration timeout) const;
   // Its exit code, or 128 and its signal.
   int wait();

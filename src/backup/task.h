@@ -33,7 +33,7 @@ struct Point {
   [[nodiscard]] bool is_latest() const { return !revision && !time; }
 };
 
-// A founder's launcher.
+// An initial member's launcher.
 struct Receiver {
   std::string name;
   std::string address;
@@ -54,7 +54,7 @@ struct Task {
     Survey,   // finds the latest state that can be restored, by names and labels alone
     Backup,   // stores a snapshot, proves it and prunes
     Inspect,  // finds or makes one object with a whole snapshot of `point`, and reads it through
-    Deliver,  // streams a backup to founders
+    Deliver,  // streams a backup to initial members
     Rescue,   // stores the data of the one of `members`, which has no quorum
     Follow,   // ships every change, with snapshots as for Backup, until it is stopped or fails
   };

@@ -40,13 +40,14 @@ constexpr int kWonSignal = SIGUSR1;
 constexpr int kLostSignal = SIGUSR2;
 
 struct ControllerKind {
-  std::string lock;  // and the program of the original that did this job
+  std::string lock;  // also the name of the legacy operator's program for this kind
   std::vector<kube::Resource> resources;
   std::vector<std::string> namespaces;
   std::function<std::unique_ptr<Controller>(Context)> start;
 };
 
-// A job, and the election that it waits for. The job goes first, so that the lock is released only once it has stopped.
+// A controller, and the election that it waits for. The controller is destroyed first, so that the lock is released
+// only once it has stopped.
 struct Candidate {
   ControllerKind kind;
   std::optional<kube::LeaderElection> election;
@@ -112,7 +113,7 @@ Result<ControllerKind> cluster_controller(const Options& options, const kube::Cl
                         }};
 }
 
-// The main program does every job, and each of the others its own.
+// The main program runs every controller, and each of the others only its own.
 Result<std::vector<ControllerKind>> controllers_of(const std::string& program, const Options& options,
                                                    const kube::Client& kube) {
   std::vector<ControllerKind> controllers;
@@ -121,7 +122,7 @@ Result<std::vector<ControllerKind>> controllers_of(const std::string& program, c
     RETURN_IF_ERROR(running);
     controllers.push_back(std::move(*running));
   }
-  // As in the original, --cluster-wide does not reach these two.
+  // As in the legacy operator, --cluster-wide does not reach these two.
   const auto namespaces =
       options.watch_namespaces.empty() ? std::vector{options.own_namespace} : options.watch_namespaces;
   if (program != kRestoreProgram) {
@@ -153,7 +154,7 @@ class Operator {
     auto kinds = controllers_of(program_, options_, kube_);
     RETURN_IF_ERROR(kinds);
     for (ControllerKind& kind : *kinds) stand_for(std::move(kind));
-    // The three programs may share a pod, and only the original's first had this port.
+    // The three programs may share a pod, and only the legacy operator's first had this port.
     std::unique_ptr<http::Server> server;
     if (program_ == kMainProgram) {
       auto started = http::Server::start(options_.listen_address,
@@ -189,7 +190,7 @@ class Operator {
       for (const kube::Resource resource : candidate.kind.resources) {
         const auto created = options_.create_crd ? controller::create_definition(kube_, resource) : Result<>();
         if (!created)
-          log::warning("cannot create a CRD; its job runs if it exists", {{"error", created.error().message}});
+          log::warning("cannot create a CRD; its controller runs if it exists", {{"error", created.error().message}});
       }
       auto running =
           candidate.kind.start({kube_.with_stop(stop_.get_token()),

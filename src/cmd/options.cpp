@@ -95,13 +95,13 @@ void add_cluster_flags(CLI::App& app, Options& options) {
          "The patch through which an upgrade passes each minor, such as 3.4.45,3.5.37")
       ->delimiter(',')
       ->take_all();
-  app.add_option("--gc-interval")->description("No effect; accepted as in the original")->expected(1);
+  app.add_option("--gc-interval")->description("No effect; accepted as in coreos/etcd-operator")->expected(1);
   app.add_option_function<int>(
       "--chaos-level",
       [](int level) {
         if (level > 0) log::warning("--chaos-level has no effect: this operator never kills members at random");
       },
-      "No effect; accepted as in the original");
+      "No effect; accepted as in coreos/etcd-operator");
 }
 
 void add_backup_flags(CLI::App& app, controller::BackupOptions& options) {

@@ -27,7 +27,7 @@ struct Selection {
   [[nodiscard]] std::map<std::string, std::string> labels_to_inherit(const Json& object) const;
 };
 
-// What a job is given. All of it outlives the job.
+// What a controller is given. All of it outlives the controller.
 struct Context {
   kube::Client kube;
   kube::EventRecorder& events;
@@ -35,7 +35,7 @@ struct Context {
   Metrics& metrics;
   std::string own_namespace;
   std::vector<std::string> namespaces;  // to serve; one empty name means all
-  // Whether the job's lock is still held. Ask before each change.
+  // Whether the controller's lock is still held. Ask before each change.
   std::function<bool()> may_act;
   Selection selection;
 
@@ -43,8 +43,8 @@ struct Context {
   [[nodiscard]] kube::Watcher::Options watching(kube::Resource kind, std::string ns) const;
 };
 
-// One of the operator's three jobs. It is made when its lock is won, works on threads of its own, and has stopped
-// acting when its destructor returns.
+// One of the operator's three controllers. It is made when its lock is won, works on threads of its own, and has
+// stopped acting when its destructor returns.
 class Controller {
  public:
   virtual ~Controller() = default;

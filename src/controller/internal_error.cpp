@@ -8,7 +8,8 @@ namespace etcdop::controller {
 
 std::vector<api::Condition> report_internal_error(const Context& context, StatusWriter& writer, kube::Resource resource,
                                                   const Key& key, const Error& error) {
-  constexpr Metrics::Name kErrors{"etcd_operator_internal_errors_total", "Passes that a fault in the operator ended"};
+  constexpr Metrics::Name kErrors{"etcd_operator_internal_errors_total",
+                                  "Reconciles that a fault in the operator ended"};
   context.metrics.count(kErrors, {{"resource", std::string(resource.plural)}});
 
   const std::string message = "please report this fault in the operator: " + error.message;

@@ -10,8 +10,8 @@ namespace etcdop::controller {
 
 inline constexpr char kInternalError[] = "InternalError";
 
-// For a pass that has thrown: counts it, and sets Degraded on its object. Nothing is being checked any more, so all
-// other conditions become Unknown. Returns the new conditions.
+// For a reconcile that has thrown: counts it, and sets Degraded on its object. Nothing is being checked any more, so
+// all other conditions become Unknown. Returns the new conditions.
 std::vector<api::Condition> report_internal_error(const Context& context, StatusWriter& writer, kube::Resource resource,
                                                   const Key& key, const Error& error);
 

@@ -25,7 +25,7 @@ class Metrics {
   void set(const Name& gauge, const Labels& labels, double value);
   // Replaces the series that were last set for `owner`, whose labels are added to each.
   void set_all(const Name& gauge, const Labels& owner, const Values& values);
-  // Into ten buckets that double from 0.1 s, as the original's.
+  // Into ten buckets that double from 0.1 s, as the legacy operator's.
   void observe(const Name& histogram, const Labels& labels, Duration duration);
   // Drops the gauges and histograms that have all of `labels`, when their object has gone.
   void forget(const Labels& labels);

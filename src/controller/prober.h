@@ -11,7 +11,7 @@
 // The I/O of maintenance, for both kinds of cluster.
 namespace etcdop::controller {
 
-// Looks into one cluster's databases. It is kept from pass to pass, because all but the sizes are costly to ask for.
+// Looks into one cluster's databases. It is kept between reconciles, because all but the sizes are costly to ask for.
 class Prober {
  public:
   struct Member {

@@ -7,14 +7,14 @@
 
 namespace etcdop::controller {
 
-// Hands out turns that are a fixed time apart, so that work which can wait costs the same however many ask for it.
+// Hands out time slots that are a fixed time apart, so that work which can wait costs the same however many ask for it.
 class RateLimiter {
  public:
   using Clock = std::chrono::steady_clock;
 
   explicit RateLimiter(Duration between_turns) : between_turns_(between_turns) {}
 
-  // The first free turn from `earliest` on.
+  // The first free slot from `earliest` on.
   Clock::time_point take_turn(Clock::time_point earliest) {
     const std::scoped_lock lock(mutex_);
     return last_ = std::max(earliest, last_ + between_turns_);

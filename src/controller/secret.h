@@ -22,7 +22,7 @@ struct Secret {
   [[nodiscard]] std::string password() const;
 };
 
-// By name and never from a watch, since the original's Role allows only `get`. Errors name the Secret.
+// By name and never from a watch, since the legacy operator's Role allows only `get`. Errors name the Secret.
 Result<Secret> get_secret(const kube::Client& kube, const std::string& ns, const std::string& name);
 
 // Creates it if it has no resource_version, and otherwise replaces its data unless it has changed since. `metadata` has

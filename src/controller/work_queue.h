@@ -25,21 +25,21 @@ struct Key {
   [[nodiscard]] std::string text() const { return ns + "/" + name; }
 };
 
-// Runs passes, never two at once for one key. A thread is added whenever all are busy, so that an object whose calls
-// hang delays no other.
+// Runs reconciles, never two at once for one key. A thread is added whenever all are busy, so that an object whose
+// calls hang delays no other.
 class WorkQueue {
  public:
   // Returns when to run again without being woken, if at all.
   using Reconcile = std::function<std::optional<Duration>(const Key&)>;
 
-  // Called in place of a pass that has thrown. The key is then tried again with a growing delay.
+  // Called in place of a reconcile that has thrown. The key is then tried again with a growing delay.
   using Broken = std::function<void(const Key&, const Error&)>;
 
   WorkQueue(Reconcile reconcile, Broken broken, std::size_t most_threads);
-  // Waits for the passes under way.
+  // Waits for the reconciles under way.
   ~WorkQueue();
 
-  // A key that is woken during its pass gets another straight after.
+  // A key that is woken during its reconcile gets another straight after.
   void wake(const Key& key, Duration delay = {});
 
  private:

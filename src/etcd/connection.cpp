@@ -31,7 +31,7 @@ void start_grpc() {
 std::shared_ptr<grpc::Channel> dial(const Target& target) {
   start_grpc();
   grpc::ChannelArguments arguments;
-  // Connections shared between channels would carry a failed channel's back-off into its successor.
+  // Connections shared between channels would carry a failed channel's back-off into its replacement.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);

@@ -17,13 +17,13 @@ class Certificates {
   Result<> follow(const api::TlsConfig& config, Time now);
   // Writes the CA bundles, just before etcd starts.
   [[nodiscard]] Result<> write_trust(const api::TlsConfig& config) const;
-  // As api::TlsOrders::approved. Empty without TLS.
+  // As api::TlsConfig::approved. Empty without TLS.
   [[nodiscard]] const std::string& in_use() const { return in_use_; }
 
  private:
   struct Role {
     std::filesystem::path secret;
-    std::string prefix;  // of the original's key names
+    std::string prefix;  // of the legacy operator's key names
     std::filesystem::path copy;
   };
 

@@ -7,7 +7,8 @@
 
 namespace etcdop::launcher {
 
-// Gives etcd's database file, as a snapshot, to the holder of the key that the orders name, on a thread of its own.
+// Gives etcd's database file, as a snapshot, to the holder of the key that the launcher config names, on a thread of
+// its own.
 // An etcd that has restarted without a quorum gives none itself, and nor does one that cannot sign anybody in.
 class HandoverServer {
  public:

@@ -15,7 +15,7 @@ class HostsFile {
   explicit HostsFile(std::filesystem::path path) : path_(std::move(path)) {}
 
   [[nodiscard]] Result<> reset(const std::string& base) const;
-  // Writes the addresses in `orders`, or takes them out when their time is up.
+  // Writes the addresses in `config`, or takes them out when their time is up.
   Result<> follow(const api::LauncherConfig& config, Time now);
 
  private:

@@ -16,7 +16,7 @@ inline constexpr char kRestoreTools[] = "restore";
 // other, and makes the certificate for receiving a snapshot. Returns the termination message that names it.
 Result<std::string> install_restore_tools(const std::filesystem::path& etcdutl, const std::filesystem::path& tools);
 
-// Waits for a founder's snapshot and unpacks it into a data directory, on a thread of its own. It keeps trying.
+// Waits for an initial member's snapshot and unpacks it into a data directory, on a thread of its own. It keeps trying.
 class Restore {
  public:
   struct Order {

@@ -13,15 +13,16 @@
 
 struct ssl_st;
 
-// How a snapshot gets from the operator to a founder's launcher: TLS, carrying messages that each follow their length.
+// How a snapshot gets from the operator to an initial member's launcher: TLS, carrying messages that each follow their
+// length.
 //
 //   sender: "seed 1 <sha256>"   launcher: "ok"   sender: the snapshot in pieces, then ""   launcher: "ok"
 //
-// In place of "ok" the launcher may give a reason. It takes nothing but the snapshot that its orders name, so the
-// sender needs no identity. The sender knows the launcher by a fingerprint from the pod's status.
+// In place of "ok" the launcher may give a reason. It takes nothing but the snapshot that its launcher config names, so
+// the sender needs no identity. The sender knows the launcher by a fingerprint from the pod's status.
 //
 // A survivor's launcher hands its database over by the same exchange. The operator dials, but the launcher is the
-// sender: it knows the operator by a fingerprint from its orders, and greets it with a token from there.
+// sender: it knows the operator by a fingerprint from its launcher config, and greets it with a token from there.
 namespace etcdop::launcher {
 
 inline constexpr int kRestorePort = 2383;

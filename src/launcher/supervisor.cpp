@@ -48,7 +48,7 @@ Result<> Supervisor::run() {
   const sigset_t handled = handled_signals();
   const FileDescriptor signals(signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signals) return fail(system_error("signalfd"));
-  // Only for speed: the orders are read on every tick as well.
+  // Only for speed: the launcher config is read on every tick as well.
   const FileDescriptor config_changes(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   inotify_add_watch(config_changes.get(), setup_.in_pod(api::kLauncherConfigFolder).c_str(), IN_MOVED_TO | IN_CREATE);
 
@@ -75,7 +75,7 @@ Result<> Supervisor::run() {
       published_ = state_;
       expected_cluster_id_ = config_.cluster_id;
     }
-    // Not before the volume has been looked at: a first report of "empty" must be true.
+    // Not before the volume has been looked at: a first status of "empty" must be true.
     if (!server) {
       auto started = http::Server::start(":" + std::to_string(setup_.port), routes);
       RETURN_IF_ERROR(started);
@@ -110,7 +110,7 @@ void Supervisor::read_config() {
     if (auto config = api::decode_launcher_config(config_text_)) {
       config_ = std::move(*config);
     } else {
-      say("keeping the last orders: " + config.error().message);
+      say("keeping the last launcher config: " + config.error().message);
     }
   }
   if (const auto written = hosts_.follow(config_, wall_time()); !written) say(written.error().message);
@@ -176,7 +176,7 @@ void Supervisor::note_exit(int code) {
   const std::string problem = "etcd exited with " + std::to_string(code) + ": " + diagnosis_.summary();
   if (!asked) next_start_ = Clock::now() + backoff(++failures_, 100ms, 5s);
   if (!unproven_start_token_.empty() && !volume_.has_log()) {
-    // It never spoke to a peer, so its ID can safely be granted again.
+    // It never spoke to a peer, so its ID can safely get another start token.
     state_.returned_nonce = std::exchange(unproven_start_token_, "");
     next_start_ = Clock::now() + backoff(failures_, 1s, 15s);
     set_state(State::Empty, problem);
@@ -225,14 +225,14 @@ Result<> Supervisor::start_if_possible() {
     return start({"--initial-cluster-state=existing"});
   }
   const bool bootstrapping = start_token->kind == api::StartToken::Kind::Bootstrap;
-  say(bootstrapping ? "founding the cluster" : "joining the cluster");
+  say(bootstrapping ? "bootstrapping the cluster" : "joining the cluster");
   RETURN_IF_ERROR(start({"--initial-cluster=" + start_token->initial_cluster,
                          bootstrapping ? "--initial-cluster-state=new" : "--initial-cluster-state=existing"}));
   unproven_start_token_ = std::exchange(state_.nonce, "");
   return {};
 }
 
-// Receives and unpacks the snapshot that the orders name. Returns what is wrong, if anything.
+// Receives and unpacks the snapshot that the launcher config names. Returns what is wrong, if anything.
 std::string Supervisor::follow_restore() {
   const Restore::Order order{config_.restore_snapshot.value_or(api::RestoreSnapshot{}),
                              config_.restore_members,

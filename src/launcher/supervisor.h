@@ -19,7 +19,7 @@
 namespace etcdop::launcher {
 
 // Keeps etcd running on its own data, with or without the operator. On an empty volume it starts nothing without a
-// grant for the nonce of this very process, so no restart or reboot can found a second cluster.
+// start token for the nonce of this very process, so no restart or reboot can bootstrap a second cluster.
 class Supervisor {
  public:
   // The caller must have blocked handled_signals() in all threads.
@@ -59,11 +59,11 @@ class Supervisor {
   std::optional<Child> etcd_;
   Diagnosis diagnosis_;
   Clock::time_point started_;
-  std::optional<Clock::time_point> asked_to_stop_;  // etcd was, by us
-  std::string unproven_start_token_;                // the nonce of a grant under which etcd has written no log yet
+  std::optional<Clock::time_point> asked_to_stop_;  // when we sent SIGTERM to etcd
+  std::string unproven_start_token_;  // the nonce of a start token under which etcd has written no log yet
   int failures_ = 0;
   Clock::time_point next_start_;
-  std::optional<Clock::time_point> terminated_;  // the launcher was
+  std::optional<Clock::time_point> terminated_;  // when the launcher got SIGTERM
 
   std::string config_text_;
   api::LauncherConfig config_;

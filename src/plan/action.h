@@ -45,7 +45,7 @@ struct AdoptPod {
   std::string name;
   std::string uid;
 };
-// Gives a note to a pod that coreos/etcd-operator made.
+// Adds member metadata to a pod that coreos/etcd-operator made.
 struct MarkPod {
   std::string name;
   std::string uid;
@@ -74,7 +74,7 @@ struct ExpandPvc {
   std::string uid;
   std::int64_t bytes = 0;
 };
-// Takes our labels and owner reference off a claim, and leaves it to the user.
+// Takes our labels and owner reference off a PVC, and leaves it to the user.
 struct ReleasePvc {
   std::string name;
   std::string uid;

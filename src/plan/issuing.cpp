@@ -127,7 +127,7 @@ std::optional<std::pair<SaveAuthority::Change, std::string>> next_change(const V
 bool keep_authority(const View& view, std::vector<Step>& steps) {
   const auto& secret = view.observed.authority;
   if (!is_usable(secret)) return false;
-  // It outlives the EtcdCluster whenever the claims do, since clients of the revived cluster still trust it.
+  // It outlives the EtcdCluster whenever the PVCs do, since clients of the revived cluster still trust it.
   const bool has_pvcs = view.spec.pod.pvc || view.any(&MemberView::durable);
   SaveAuthority save{.validity = policy_of(view).ca_validity, .owned = !has_pvcs || view.spec.delete_volumes};
   if (const auto change = next_change(view)) {

@@ -16,7 +16,7 @@ std::string label_selector(const std::string& cluster);
 // What a user runs to consent to this incident.
 std::string approval_command(const Observed& cluster, const std::string& incident);
 
-// The cluster's name and ten characters, as the original names its members.
+// The cluster's name and ten characters, as the legacy operator names its members.
 std::string new_member_name(const std::string& cluster, std::uint64_t entropy);
 std::string peer_url_for(const Observed& cluster, const std::string& member, const Template& from);
 // The host in a peer URL, and its first label.

@@ -9,7 +9,7 @@
 #include "plan/secrets.h"
 #include "plan/state.h"
 
-// What one pass saw of an EtcdCluster, of Kubernetes and of etcd.
+// What one reconcile saw of an EtcdCluster, of Kubernetes and of etcd.
 namespace etcdop::plan {
 
 struct EtcdMember {
@@ -45,7 +45,7 @@ struct Pod {
   std::optional<MemberMetadata> metadata;  // none on a pod that something else made
   api::EtcdCommand command;
   api::LauncherConfig config;
-  std::uint64_t config_hash = 0;  // as in api::Report
+  std::uint64_t config_hash = 0;  // as in api::LauncherStatus
   bool has_pvc = false;
   api::StaticTls secrets;  // that it mounts
 
@@ -62,7 +62,7 @@ struct Pod {
   std::optional<api::LauncherStatus> launcher_status;  // if its launcher answered
   std::optional<EtcdAnswer> etcd;                      // if its etcd answered
   std::optional<Code> refusal;                         // why it did not, if it was asked
-  std::optional<LegacyPod> legacy;                     // then it has no launcher, and `report` is made up from `etcd`
+  std::optional<LegacyPod> legacy;  // then it has no launcher, and `launcher_status` is made up from `etcd`
 };
 
 struct Pvc {
@@ -120,7 +120,7 @@ struct Pdb {
 };
 
 struct Observed {
-  // Read from the API server in this pass, budgets before pods. A cache can only show that nothing needs doing.
+  // Read from the API server in this reconcile, PDBs before pods. A cache can only show that nothing needs doing.
   bool fresh = false;
   std::uint64_t entropy = 0;  // for new names and tokens
 

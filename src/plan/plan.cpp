@@ -13,14 +13,14 @@
 namespace etcdop::plan {
 namespace {
 
-// In order of urgency. The first that has steps to take decides the pass.
+// In order of urgency. The first that has steps to take decides the reconcile.
 constexpr std::array<Rule, 12> kRules{restore, recover,      bootstrap, sync_membership, hibernate, trust,
                                       heal,    change_minor, join,      shrink,          roll,      maintain};
 
 Decision decide(const View& view) {
   if (view.state == nullptr) return initialize(view);
   if (Decision adopting = adopt(view); !adopting.steps.empty() || !adopting.waiting.empty()) return adopting;
-  // As in the original, a new cluster comes up even if it is paused.
+  // As in the legacy operator, a new cluster comes up even if it is paused.
   if (view.spec.paused && view.formed()) return restore(view);
   Decision sum;
   for (const Rule rule : kRules) {
@@ -32,7 +32,7 @@ Decision decide(const View& view) {
     sum.steps = std::move(decision.steps);
     if (!sum.steps.empty()) break;
   }
-  // Its errands go on, and its questions stand, while a more urgent rule acts.
+  // Its tasks go on, and its questions stand, while a more urgent rule acts.
   Decision changing = change_minor(view);
   if (sum.recovery.tasks.scope.empty()) sum.recovery.tasks = std::move(changing.recovery.tasks);
   sum.version_problem = std::move(changing.version_problem);

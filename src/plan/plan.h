@@ -14,13 +14,13 @@ namespace etcdop::plan {
 
 // The checks that safety rests on. The simulator switches each off in turn, to show that it would notice.
 enum class Safeguard {
-  FreshView,           // nothing is done on the word of a cache
+  FreshView,           // no action is based on cached objects
   QuorumCheck,         // a voter is taken only if the rest make a quorum
   PdbHandshake,        // and only once no eviction can race with that
   OneStartToken,       // a member that may have run is never started empty again
   DeleteAfterRemoval,  // data is deleted only once a healthy quorum has dropped its member
   Learners,            // from 3.4 a member votes only when it has caught up
-  Revival,             // without a record, claims and pods are looked at before a cluster is founded
+  Revival,             // without a cluster state, PVCs and pods are looked at before a cluster is bootstrapped
   VersionFloor,        // no member goes below the cluster's minor
   OneMinorAtATime,
   StopAtFirstFailure,
@@ -43,9 +43,9 @@ struct Plan {
   bool look_again = false;
   // Carried out first. Each stands alone, so one that fails holds up no other.
   std::vector<Step> resource_steps;
-  // The one thing decided in this pass. Carried out in order, up to the first that fails.
+  // The one thing decided in this reconcile. Carried out in order, up to the first that fails.
   std::vector<Step> steps;
-  // Run beside the passes. Their outcomes come back in a later observation.
+  // Run beside the reconciles. Their outcomes come back in a later observation.
   AsyncTasks tasks;
   api::ClusterStatus status;
   // Warnings that hold for now. The caller emits each once.
@@ -54,7 +54,7 @@ struct Plan {
   bool at_rest = false;
 };
 
-// Decides what to do next. No I/O, and no memory but the record.
+// Decides what to do next. No I/O, and no memory but the state.
 Plan make_plan(const Observed& observed, const Settings& settings, Time now);
 
 // The spec that make_plan follows: the object's, or the last valid one while that is invalid.

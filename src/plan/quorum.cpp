@@ -10,14 +10,14 @@ int dependable_others(const View& view, const std::string& name, bool counting_h
   });
 }
 
-// The observation shows no eviction under way. One could still start before `then` is carried out, unless the budget
+// The observation shows no eviction under way. One could still start before `then` is carried out, unless the PDB
 // that Kubernetes had in force by the time of that observation forbids it.
 Decision under_pdb(const View& view, int min_available, Decision then) {
   const Guard guard = guard_of(view);
   const bool in_force = guard.pdb != nullptr && guard.pdb->in_our_form && guard.pdb->in_force &&
                         guard.pdb->min_available >= min_available;
   if (guard.ours && !in_force && view.has(Safeguard::PdbHandshake)) {
-    then = wait_for("Kubernetes to observe the tightened disruption budget");
+    then = wait_for("Kubernetes to observe the tightened PDB");
   }
   then.min_available = min_available;
   return then;
@@ -49,7 +49,8 @@ int resting_min_available(const View& view) {
     const bool ready = pod.ready || (pod.launcher_status && pod.launcher_status->serving);  // or about to be
     return ready && !pod.terminating && (member == nullptr || !member->healthy || member->restart_pending());
   });
-  // A sole member may be evicted, since it comes back on its claim or its launcher holds on. The original's has none.
+  // A sole member may be evicted, since it comes back on its PVC or its launcher holds on. The legacy operator's has
+  // none.
   const bool evictable =
       size == 1 && !view.any([](const MemberView& member) { return in_legacy_pod(member) && !member.durable(); });
   return evictable ? 0 : quorum_of(size) + static_cast<int>(stale_ready_pods);
@@ -88,7 +89,7 @@ Decision when_restartable_for_trust(const View& view, const MemberView& member, 
 }
 
 Decision when_voter_can_be_added(const View& view, Decision then) {
-  // The newcomer is not counted: until it is Ready, no budget protects it.
+  // The newcomer is not counted: until it is Ready, no PDB protects it.
   const int needed = quorum_of(view.voters + 1);
   if (dependable_others(view, "", true) < std::min(view.voters, needed) && view.has(Safeguard::QuorumCheck)) {
     return wait_for("enough healthy members to make a quorum of the larger cluster");
@@ -117,7 +118,7 @@ Guard guard_of(const View& view) {
   }
   if (other != nullptr) {
     return unguarded("ForeignBudget", "PodDisruptionBudget " + other->name +
-                                          " covers the members or has the cluster's name, and two budgets would make "
+                                          " covers the members or has the cluster's name, and two PDBs would make "
                                           "every eviction fail; delete it to let the operator guard the quorum");
   }
   guard.ours = true;

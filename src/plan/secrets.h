@@ -18,7 +18,7 @@ struct Credential {
   std::string secret;
   bool missing = false;
   std::string problem;             // empty if it can be used
-  std::string hash;                // its part of api::TlsOrders::approved
+  std::string hash;                // its part of api::TlsConfig::approved
   std::vector<std::string> cas;    // its bundle, as PEM
   std::vector<std::string> needs;  // the CAs that a port must trust to accept it
   Time expiry;                     // of the first to expire, of the certificate and those CAs

@@ -157,7 +157,7 @@ std::string Template::id() const {
 
 Member& ClusterState::member(const std::string& name) {
   const auto found = std::ranges::find(members, name, &Member::name);
-  invariant(found != members.end(), "the member is in the record");
+  invariant(found != members.end(), "the member is in the cluster state");
   return *found;
 }
 

@@ -13,7 +13,7 @@
 #include "plan/maintenance/facts.h"
 #include "plan/recovery/tasks.h"
 
-// All that is remembered from one pass to the next.
+// The cluster state: all that is stored from one reconcile to the next.
 namespace etcdop::plan {
 
 // The Secrets that a pod mounts. An empty name means plaintext.
@@ -26,7 +26,7 @@ struct TlsWiring {
   [[nodiscard]] bool any() const { return client_https() || !secrets.peer_secret.empty(); }
 };
 
-// What a member's pod and claim are built from, apart from the image.
+// What a member's pod and PVC are built from, apart from the image.
 struct Template {
   api::PodPolicy pod;
   TlsWiring tls;
@@ -36,7 +36,7 @@ struct Template {
 
   bool operator==(const Template&) const = default;
   // Hashes of what the user asked for, never of the pod that this release builds, so a new operator rolls nothing.
-  [[nodiscard]] std::string pod_id() const;  // leaves out the claim's spec
+  [[nodiscard]] std::string pod_id() const;  // leaves out the PVC's spec
   [[nodiscard]] std::string id() const;
 };
 
@@ -61,7 +61,7 @@ struct Member {
   // A pod that has to be made again is made from this. Only a rollout changes it.
   MemberSpec spec;
   std::string nonce;                  // of the one launcher that may start it on an empty volume
-  Time since;                         // it was planned
+  Time since;                         // when it was planned
   std::optional<Time> missing_since;  // counts only while the others have a quorum
   bool inherited = false;             // coreos/etcd-operator made it
 
@@ -82,26 +82,26 @@ struct MinorChange {
 // The source of a recovery that had none.
 inline constexpr char kEmptySource[] = "empty";
 
-// Kept in an annotation on the EtcdCluster, and written before anything is done on the strength of it.
+// Kept in an annotation on the EtcdCluster, and written before any action that depends on it.
 struct ClusterState {
-  std::string owner_uid;  // a record that was copied from another object is void
+  std::string owner_uid;  // a state that was copied from another object is void
   int epoch = 1;
   std::string token;
   std::uint64_t cluster_id = 0;
   int cluster_minor = 0;
   api::Version settled_version;  // the last that all members ran
   std::vector<Member> members;
-  std::string initial_cluster;  // their --initial-cluster, from the first grant on
+  std::string initial_cluster;  // their --initial-cluster, from the first start token on
   std::map<std::string, Template> templates;
   api::ClusterSpec spec;  // the last valid one
 
   int failed_joins = 0;
   Time next_join;
-  std::string left_first_for;  // the template for which a member has left before its successor came
+  std::string left_first_for;  // the template for which a member has left before its replacement came
 
   MinorChange minor_change;
   std::int64_t first_revision = 0;                       // of an epoch that started from a snapshot
-  std::optional<api::RestoreSnapshot> restore_snapshot;  // while founding from a snapshot
+  std::optional<api::RestoreSnapshot> restore_snapshot;  // while bootstrapping from a snapshot
   std::vector<std::string> restores;
   std::optional<api::Recovery> last_recovery;
   std::optional<Incident> incident;
@@ -116,14 +116,14 @@ struct ClusterState {
   [[nodiscard]] std::int64_t least_revision() const;
 };
 
-// Kept on each pod and claim, so that a record can be rebuilt from those alone.
+// Kept on each pod and PVC, so that the cluster state can be rebuilt from those alone.
 struct MemberMetadata {
   int epoch = 1;
   std::string token;
   std::string peer_url;
   MemberSpec spec;
   std::vector<std::string> restores;
-  // On claims only; a pod's orders say as much.
+  // On PVCs only; a pod's launcher config has the same.
   bool may_have_run = false;
   std::uint64_t cluster_id = 0;
   int cluster_minor = 0;
@@ -136,7 +136,7 @@ struct MemberMetadata {
 
 // Put on an EtcdCluster by an EtcdRestore, once the backup is verified and the present data can be got back.
 struct RestoreRequest {
-  std::string id;  // one that the record lists is not carried out again
+  std::string id;  // one that the state lists is not carried out again
   std::string name;
   api::RestoreSnapshot restore_snapshot;
 

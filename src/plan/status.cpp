@@ -91,7 +91,7 @@ Condition degraded(const View& view) {
   return {"Degraded", false, "MembersHealthy", ""};
 }
 
-// After an upgrade that the original left half done, the members stay on their versions until that is approved.
+// After an upgrade that the legacy operator left half done, the members stay on their versions until that is approved.
 bool holds_versions(const View& view) {
   return view.any(
       [&](const Member& member) { return member.spec.version != view.target.spec.version && is_spared(view, member); });

@@ -14,7 +14,7 @@ TlsWiring wiring_of(const api::StaticTls& secrets) { return {secrets, !secrets.p
 // A member can dial an https peer only if it has the peer certificate itself. So all members get it before the first
 // listens with it, and keep it until the last has stopped.
 TlsWiring next_wiring(const View& view) {
-  // The original's pods cannot learn a CA, so they make way for ours, on the same Secrets, before those change.
+  // The legacy operator's pods cannot learn a CA, so they make way for ours, on the same Secrets, before those change.
   const MemberView* outgrown = view.find([&](const MemberView& member) { return has_outgrown_tls(view, member); });
   if (outgrown != nullptr) return outgrown->built_from->tls;
   TlsWiring wiring = wiring_of(wanted_secrets(view.observed, view.spec));
@@ -104,7 +104,7 @@ Change change_for(const View& view, const MemberView& member) {
       member.peer_url != peer_url_for(view.observed, member.name, target.from)) {
     return Change::Replacement;
   }
-  // The record changes first and the pod after it, so either may be behind.
+  // The state changes first and the pod after it, so either may be behind.
   const Pod* pod = member.pod != nullptr && member.pod->metadata ? member.pod : nullptr;
   const MemberSpec& made_for = pod != nullptr ? pod->metadata->spec : member.spec;
   const Change new_pod = member.durable() ? Change::Pod : Change::Replacement;

@@ -14,11 +14,11 @@ Target choose_target(const View& view);
 enum class Change {
   None,
   Image,        // patched in place
-  Pod,          // a new pod on the same claim
+  Pod,          // a new pod on the same PVC
   Replacement,  // a new member, since this one's volume or address cannot stay
 };
 Change change_for(const View& view, const MemberView& member);
-// Its pod or claim is on its way out, whatever the spec says.
+// Its pod or PVC is on its way out, whatever the spec says.
 bool must_move(const View& view, const MemberView& member);
 
 // A member has been given the target and has not come up.

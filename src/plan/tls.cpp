@@ -100,7 +100,7 @@ void add_cas(const View& view, const api::StaticTls& secrets, const Pod& pod, ap
   }
 }
 
-// The original's etcd read its Secrets itself. It is taken to have read what they hold when it is adopted.
+// The legacy operator's etcd read its Secrets itself. It is taken to have read what they hold when it is adopted.
 api::TlsConfig presumed_config(const View& view, const Pod& pod) {
   api::TlsConfig config{.approved = hash_of(view, pod.secrets)};
   if (config.approved.empty()) return {};

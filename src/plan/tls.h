@@ -22,10 +22,10 @@ bool all_trust(const View& view, const std::vector<std::string>& peer_cas, const
 api::TlsConfig tls_config_for(const View& view, const MemberView& member);
 // It has been told to take up certificates that its mounts do not hold yet.
 bool awaits_mounted_certificates(const View& view, const MemberView& member);
-// The orders under which the member would restart, if it has to.
+// The launcher config under which the member would restart, if it has to.
 std::optional<api::TlsConfig> tls_config_after_restart(const View& view, const MemberView& member);
 
-// It is in the original's pod, which cannot restart, and has to load other CAs or certificates.
+// It is in the legacy operator's pod, which cannot restart, and has to load other CAs or certificates.
 bool has_outgrown_tls(const View& view, const MemberView& member);
 
 // Its pod may have started on certificates that the others do not trust yet, or on CAs that are out of date.

@@ -8,7 +8,7 @@ namespace {
 
 using api::minor_text;
 
-// What the record, the pod and the launcher each say. They differ while the member restarts.
+// What the state, the pod and the launcher each say. They differ while the member restarts.
 std::vector<api::Version> versions_of(const MemberView& member) {
   std::vector versions{member.spec.version};
   if (member.pod != nullptr) versions.push_back(member.pod->command.version);

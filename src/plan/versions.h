@@ -16,7 +16,7 @@ api::Version final_version(const View& view, const api::ClusterSpec& spec);
 Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec);
 // Whether members may be started on `version` now. A change of minor has to be prepared first.
 bool may_start_on(const View& view, const api::Version& version);
-// For founders, which need no steps in between. They start on a snapshot of `data_minor`, if that is not 0.
+// For initial members, which need no steps in between. They start on a snapshot of `data_minor`, if that is not 0.
 api::Version bootstrap_version(const View& view, int data_minor);
 
 // Every version on the way, `wanted` included.

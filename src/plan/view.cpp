@@ -39,7 +39,7 @@ std::string evidence_of_loss(const MemberView& member, const Observed& observed,
     const bool going = has_pod && member.pod->terminating && !member.pod->config.hold;
     return !has_pod || going ? "its pod, which held its data, is gone" : "";
   }
-  if (member.pvc == nullptr || (member.pvc->terminating && !has_pod)) return "its claim was deleted";
+  if (member.pvc == nullptr || (member.pvc->terminating && !has_pod)) return "its PVC was deleted";
   return member.pvc->lost ? "its volume was deleted" : "";
 }
 

@@ -24,7 +24,7 @@ struct MemberView : Member {
   [[nodiscard]] bool durable() const { return built_from->pod.pvc.has_value(); }
   [[nodiscard]] bool active() const { return stage == Stage::Active; }
   [[nodiscard]] bool voter() const { return listed != nullptr && !listed->learner; }
-  // Also by the record, for when etcd's membership cannot be read.
+  // Also true by the cluster state, for when etcd's membership cannot be read.
   [[nodiscard]] bool may_vote() const { return voter() || stage != Stage::Joining; }
   [[nodiscard]] const api::LauncherStatus* launcher_status() const {
     return pod != nullptr && pod->launcher_status ? &*pod->launcher_status : nullptr;
@@ -34,9 +34,9 @@ struct MemberView : Member {
   }
   // By its launcher's word, which holds also when the operator cannot reach etcd itself.
   [[nodiscard]] bool serving() const { return launcher_status() != nullptr && launcher_status()->serving; }
-  // Its launcher is up on an empty volume, and asks for a grant.
+  // Its launcher is up on an empty volume, and asks for a start token.
   [[nodiscard]] bool awaits_start_token() const;
-  // It has been granted that start, and may make it at any moment.
+  // It has been given that token, and may start at any moment.
   [[nodiscard]] bool has_start_token() const { return awaits_start_token() && nonce == launcher_status()->nonce; }
   // It has never run, and its pod must be made again before it does.
   [[nodiscard]] bool needs_other_pod() const;
@@ -58,7 +58,7 @@ struct Target {
   std::optional<api::Version> held_step;  // the next minor, while it is being prepared for
 };
 
-// An observation joined with the record: the facts that the rules share.
+// An observation joined with the state: the facts that the rules share.
 struct View {
   View(const Observed& observed, const Settings& settings, Time now);
   View(const View&) = delete;
@@ -66,7 +66,7 @@ struct View {
 
   const Observed& observed;
   const Settings& settings;
-  Time now;  // to the second, as the record stores it
+  Time now;  // to the second, as the state stores it
   const ClusterState* state = nullptr;
 
   std::vector<MemberView> members;
@@ -85,7 +85,7 @@ struct View {
   [[nodiscard]] bool cluster_has(api::Feature feature) const {
     return api::has(api::first_of(state->cluster_minor), feature);
   }
-  // The founders have been seen to make a quorum.
+  // The initial members have been seen to make a quorum.
   [[nodiscard]] bool formed() const { return state != nullptr && any(&MemberView::active); }
   [[nodiscard]] const MemberView* member(const std::string& name) const;
   [[nodiscard]] const MemberView* joiner() const;
@@ -93,7 +93,7 @@ struct View {
   // The pod to send a change to: the leader's, if it is healthy.
   [[nodiscard]] std::string via() const;
   // The same for adding or removing a member: any healthy one but `leaving`, by chance. etcd refuses these while the
-  // member that is asked holds a peer for unconnected, and after that peer has moved it can do so for good.
+  // member that is asked reports a peer as disconnected. After a peer's address changes, it can wrongly do so for good.
   [[nodiscard]] std::string via_any(std::uint64_t leaving = 0) const;
 
   template <typename Predicate>

@@ -72,8 +72,7 @@ void check_health(const Subject& subject, Findings& findings) {
   if (subject.fails("PeerPortProtected"))
     findings.push_back({Level::Failure, "peer port", "it is open", subject.message_of("PeerPortProtected")});
   if (subject.fails("QuorumGuarded"))
-    findings.push_back(
-        {Level::Warning, "drains", "no disruption budget guards the quorum", subject.message_of("QuorumGuarded")});
+    findings.push_back({Level::Warning, "drains", "no PDB guards the quorum", subject.message_of("QuorumGuarded")});
 }
 
 // By the members' own word, and this plugin's table of releases.
@@ -156,18 +155,17 @@ Finding check_storage(const Subject& subject) {
   }
   if (unbound != pvcs.end()) {
     return {Level::Failure, "storage",
-            "claim " + unbound->name + (unbound->lost ? " has lost its volume" : " has no volume yet"),
+            "PVC " + unbound->name + (unbound->lost ? " has lost its volume" : " has no volume yet"),
             "See why: " + subject.session.kubectl("describe pvc " + unbound->name)};
   }
   // Defragmenting writes a second copy.
   if (const std::int64_t quota = subject.largest("quota"); policy->bytes < 2 * quota) {
     return {Level::Warning, "storage",
-            "claims of " + size_text(policy->bytes) + " would fill before the quota of " + size_text(quota) +
+            "PVCs of " + size_text(policy->bytes) + " would fill before the quota of " + size_text(quota) +
                 " and its defragmentation",
-            "Raise the claims' size to twice the quota, or lower ETCD_QUOTA_BACKEND_BYTES in spec.pod.etcdEnv"};
+            "Raise the PVCs' size to twice the quota, or lower ETCD_QUOTA_BACKEND_BYTES in spec.pod.etcdEnv"};
   }
-  return {Level::Fine, "storage",
-          counted(std::ssize(pvcs), "claim") + " of " + size_text(policy->bytes) + ", all bound"};
+  return {Level::Fine, "storage", counted(std::ssize(pvcs), "PVC") + " of " + size_text(policy->bytes) + ", all bound"};
 }
 
 // The place whose loss would take the quorum, as "node1 has 2", or empty.
@@ -245,7 +243,7 @@ Finding check_backups(const Subject& subject) {
   const auto failing = std::ranges::find_if(backups, [](const Json& each) { return each.contains("problem"); });
   if (failing != backups.end()) {
     return {Level::Failure, "backups", string_at(*failing, {"name"}) + ": " + string_at(*failing, {"problem"}),
-            "Mend that, or delete the EtcdBackup. The operator keeps trying"};
+            "Fix that, or delete the EtcdBackup. The operator keeps trying"};
   }
   const auto periodic = std::ranges::find_if(backups, [](const Json& each) { return each["schedule"] != "once"; });
   if (periodic == backups.end())

@@ -40,7 +40,7 @@ bool add_pass(const plan::Plan& plan, plan::Observed& observed, Forecast& foreca
 }
 
 std::string storage_of(const api::PodPolicy& pod) {
-  if (pod.pvc) return "on a claim of " + size_text(pod.pvc->bytes);
+  if (pod.pvc) return "on a PVC of " + size_text(pod.pvc->bytes);
   return pod.in_memory ? "in memory" : "in an emptyDir";
 }
 
@@ -75,10 +75,10 @@ void explain_version(const plan::View& view, Words& effects) {
 }
 
 std::string why_replaced(const plan::View& view, const plan::MemberView& member) {
-  if (plan::must_move(view, member)) return "the pod or claim is on its way out";
+  if (plan::must_move(view, member)) return "the pod or PVC is on its way out";
   if (!member.durable()) return "a new pod would not have the data";
   return member.built_from->tls.peer_https != view.target.from.tls.peer_https ? "the peer address changes"
-                                                                              : "the claim cannot be changed to fit";
+                                                                              : "the PVC cannot be changed to fit";
 }
 
 void explain_members(const plan::View& view, Forecast& forecast) {
@@ -94,15 +94,15 @@ void explain_members(const plan::View& view, Forecast& forecast) {
       tell("Replace", "once there is a quorum: " + member.lost + ".");
     } else if (change == plan::Change::Replacement) {
       tell("Replace", "one at a time, because " + why_replaced(view, member) +
-                          ". A successor joins and copies the data before a member leaves.");
+                          ". A replacement joins and copies the data before a member leaves.");
     } else if (change == plan::Change::Pod) {
       tell("Restart",
-           "one at a time, in a new pod on the same claim, because the pod's spec changes. The leader goes last.");
+           "one at a time, in a new pod on the same PVC, because the pod's spec changes. The leader goes last.");
     } else if (change == plan::Change::Image) {
       tell("Restart", "one at a time on " + view.target.spec.image + ". Pod and data stay, and the leader goes last.");
     }
     if (change != plan::Change::Replacement && pvc && member.pvc != nullptr && member.pvc->bytes < pvc->bytes)
-      tell("Expand the claim of", "to " + size_text(pvc->bytes) + ".");
+      tell("Expand the PVC of", "to " + size_text(pvc->bytes) + ".");
   }
   for (auto& [words, names] : groups) {
     std::ranges::sort(names);
@@ -139,10 +139,10 @@ void explain(const plan::View& view, Forecast& forecast) {
     forecast.effects.emplace_back("Leave the cluster alone, not even healing it, because spec.paused is true.");
   } else if (spec.hibernate) {
     if (!view.observed.pods.empty())
-      forecast.effects.emplace_back("Stop every member and keep the claims. Clients lose etcd.");
+      forecast.effects.emplace_back("Stop every member and keep the PVCs. Clients lose etcd.");
   } else {
     if (view.observed.pods.empty() && spec.pod.pvc)
-      forecast.effects.emplace_back("Start the members again on their claims.");
+      forecast.effects.emplace_back("Start the members again on their PVCs.");
     explain_size(view, forecast.effects);
     explain_version(view, forecast.effects);
     explain_members(view, forecast);
@@ -195,7 +195,7 @@ Forecast forecast(plan::Observed observed, const plan::Settings& settings, Time 
                   const std::function<void(plan::Observed&)>& ask_members) {
   Forecast result;
   plan::Plan plan;
-  // The effects are read once the cluster has a record, and before the first step of a rollout is in it.
+  // The effects are read once the cluster has a cluster state, and before the first step of a rollout is in it.
   std::optional<plan::Observed> start;
   const bool takes_over = !has_state(observed) && plan::any_unmarked(observed);
   for (int round = 0; round < kMostReconciles; ++round) {

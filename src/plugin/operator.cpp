@@ -74,7 +74,7 @@ Result<plan::Settings> settings_in(const Words& command) {
 
 Result<Json> find_operator(const Session& session) {
   const std::string named = session.arguments.value(kOperatorNamespaceFlag.name);
-  // The original's manifests have no label to go by, and the chart's have.
+  // The legacy operator's manifests have no label to go by, and the chart's have.
   const std::array<std::pair<std::string, kube::Selector>, 2> places{
       {{named.empty() ? session.ns : named, {"app!=etcd"}}, {"", {"app.kubernetes.io/name=etcd-operator"}}}};
   for (const auto& [ns, selector] : places) {

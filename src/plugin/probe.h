@@ -44,7 +44,7 @@ class Probe {
   Result<Look> look(const Json& cluster);
   // At the cluster that the command line names.
   Result<Look> look();
-  // Asks again, for an observation that has been given a record on paper.
+  // Asks again, for an observation that has been given a cluster state on paper.
   void ask(plan::Observed& observed);
 
   [[nodiscard]] etcd::Client client(const SeenMember& member, Duration timeout = 10s) const {

@@ -62,7 +62,7 @@ void Faults::lose_node(const std::string& fault, const std::string& fix) {
   mends_.emplace_back([=] { command(std::format("sandbox power-on {0} && sandbox {1} {0}", node, fix)); });
 }
 
-// It goes on beside the other faults, for as far as the budgets let it.
+// It goes on beside the other faults, for as far as the PDBs let it.
 void Faults::drain_node() {
   const std::string node = any_node();
   e2e::step("Drain " + node);

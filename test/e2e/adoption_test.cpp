@@ -44,7 +44,7 @@ class Adoption : public NamespaceTest {
   }
 
   void wait_for_pdb(const Cluster& cluster, const std::string& healthy, const std::string& to_spare) const {
-    eventually("the budget covers " + healthy + " pods and spares " + to_spare, [&] {
+    eventually("the PDB covers " + healthy + " pods and spares " + to_spare, [&] {
       const Object pdb = ns.get(kube::kPdbs, cluster.name());
       return pdb["status.currentHealthy"] == healthy && pdb["status.disruptionsAllowed"] == to_spare;
     });
@@ -107,7 +107,7 @@ TEST_F(Adoption, ATlsClusterOnPvcs) {
   EXPECT_THAT(each(cluster.pvcs(), "metadata.ownerReferences"), Each(""));
   EXPECT_FALSE(cluster.object().condition("EditsHeld"));
 
-  step("A member that ends comes back on its claim, which root has written");
+  step("A member that ends comes back on its PVC, which root has written");
   const Object follower = cluster.follower();
   end_etcd_in(cluster, follower);
   wait_until_replaced(cluster, follower);
@@ -135,7 +135,7 @@ TEST_F(Adoption, IgnoredEditsAnOutageAndLegacyBackups) {
   auto building = std::async(std::launch::async, [&] { build_as_legacy(edited, {.pvcs = true}); });
   build_as_legacy(sole, {.size = 1, .tls = true});
 
-  step("The original has stored two snapshots of a series, and has carried out a restore from the first");
+  step("The legacy operator has stored two snapshots of a series, and has carried out a restore from the first");
   const StoreServer minio = start_store();
   const auto bucket = must(store::open(minio.config("old")));
   must(bucket->create_bucket());
@@ -175,7 +175,7 @@ TEST_F(Adoption, IgnoredEditsAnOutageAndLegacyBackups) {
   EXPECT_EQ(must(client.range({"state"})).items.at(0).value, "since the restore");
   EXPECT_THAT(each(ns.list(kRestores), "status.phase"), Each(""));
 
-  step("A new restore replaces the original's pod");
+  step("A new restore replaces the legacy operator's pod");
   apply_backup(ns, "once", storage(minio, "old/once") + ", etcdCluster: {name: sole}");
   wait_for_success(ns, kBackups, "once");
   must(client.put("state", "too late"));

@@ -1,4 +1,4 @@
-// Members on claims: lost pods, lost volumes, evictions, and what can be done with the volumes on purpose.
+// Members on PVCs: lost pods, lost volumes, evictions, and what can be done with the volumes on purpose.
 
 #include <gmock/gmock.h>
 
@@ -26,7 +26,7 @@ void wait_until_replaced(const Cluster& cluster, etcd::MemberId old) {
     return std::ranges::none_of(cluster.member_ids(), [&](const auto& member) { return member.second == old; });
   });
   cluster.wait_until_settled();
-  eventually("only members have claims", [&] { return names_of(cluster.pvcs()) == names_of(cluster.pods()); });
+  eventually("only members have PVCs", [&] { return names_of(cluster.pvcs()) == names_of(cluster.pods()); });
 }
 
 TEST_F(Durability, PodsComeBackAndLostVolumesAreReplaced) {
@@ -57,7 +57,7 @@ TEST_F(Durability, PodsComeBackAndLostVolumesAreReplaced) {
   wait_until_replaced(cluster, members.at(damaged));
   writer.verify();
 
-  step("A claim is deleted under its running pod");
+  step("A PVC is deleted under its running pod");
   const std::string leader = cluster.leader().name();
   const etcd::MemberId leader_id = cluster.member_ids().at(leader);
   ns.kubectl("delete persistentvolumeclaim --wait=false " + leader);
@@ -104,7 +104,7 @@ Outcome evict(const Namespace& ns, const std::string& pod) {
 }
 
 void wait_until_pdb_allows(const Cluster& cluster, const std::string& disruptions) {
-  eventually("the budget allows " + disruptions, [&] {
+  eventually("the PDB allows " + disruptions, [&] {
     const Object pdb = cluster.ns().get(kube::kPdbs, cluster.name());
     return pdb["status.observedGeneration"] == pdb["metadata.generation"] &&
            pdb["status.disruptionsAllowed"] == disruptions;
@@ -112,7 +112,7 @@ void wait_until_pdb_allows(const Cluster& cluster, const std::string& disruption
 }
 
 TEST_F(Guard, LetsOneMemberGoAtATimeAndRespectsOtherPdbs) {
-  step("An unowned budget with our name, for our pods only, is taken over");
+  step("An unowned PDB with our name, for our pods only, is taken over");
   ns.kubectl("create poddisruptionbudget guarded --selector app=etcd,etcd_cluster=guarded --max-unavailable 2");
   const Cluster cluster = create("guarded", kThreeOnPvcs);
   const Writer writer(cluster);
@@ -122,12 +122,12 @@ TEST_F(Guard, LetsOneMemberGoAtATimeAndRespectsOtherPdbs) {
   EXPECT_EQ(pdb["metadata.ownerReferences.0.uid"], cluster.object().uid());
   EXPECT_THAT(each(cluster.pods(), "spec.nodeName"), testing::ElementsAre("node1", "node2", "node3"));
 
-  step("The budget guards while the operator is down");
+  step("The PDB guards while the operator is down");
   ns.stop_operator();
   const Names pods = names_of(cluster.pods());
   eventually("the first eviction passes", [&] { return evict(ns, pods[0]).ok; });
   wait_until_pdb_allows(cluster, "0");
-  EXPECT_THAT(evict(ns, pods[1]).errors, HasSubstr("disruption budget"));
+  EXPECT_THAT(evict(ns, pods[1]).errors, HasSubstr("PDB"));
   writer.wait_for_writes();
 
   ns.start_operator();
@@ -136,15 +136,15 @@ TEST_F(Guard, LetsOneMemberGoAtATimeAndRespectsOtherPdbs) {
   cluster.wait_until_settled();
   writer.verify();
 
-  step("Two budgets would make every eviction fail, so ours makes way");
+  step("Two PDBs would make every eviction fail, so ours makes way");
   ns.kubectl("create poddisruptionbudget platform --selector app=etcd --max-unavailable 1");
   cluster.wait_for("QuorumGuarded", "False", "platform");
-  eventually("only the other budget is left", [&] { return names_of(ns.list(kube::kPdbs)) == Names{"platform"}; });
+  eventually("only the other PDB is left", [&] { return names_of(ns.list(kube::kPdbs)) == Names{"platform"}; });
   ns.kubectl("delete poddisruptionbudget platform");
   wait_until_pdb_allows(cluster, "1");
 
   cluster.patch("{quorumGuard: {enabled: false}}");
-  eventually("there is no budget", [&] { return ns.list(kube::kPdbs).empty(); });
+  eventually("there is no PDB", [&] { return ns.list(kube::kPdbs).empty(); });
 }
 
 TEST_F(Storage, ExpandsMovesHibernatesAndOutlivesTheCluster) {
@@ -159,14 +159,13 @@ TEST_F(Storage, ExpandsMovesHibernatesAndOutlivesTheCluster) {
 
   const Names processes = cluster.processes();
   cluster.patch("{pod: {persistentVolumeClaimSpec: {resources: {requests: {storage: 2Gi}}}}}");
-  eventually("the claims are larger",
-             [&] { return each(cluster.pvcs(), "status.capacity.storage") == Names(3, "2Gi"); });
+  eventually("the PVCs are larger", [&] { return each(cluster.pvcs(), "status.capacity.storage") == Names(3, "2Gi"); });
   reach_spec();
   EXPECT_EQ(cluster.processes(), processes);
 
   cluster.patch("{pod: {persistentVolumeClaimSpec: {storageClassName: fixed}}}");
   reach_spec();
-  eventually("all claims are of the new class",
+  eventually("all PVCs are of the new class",
              [&] { return each(cluster.pvcs(), "spec.storageClassName") == Names(3, "fixed"); });
 
   const auto members = cluster.member_ids();
@@ -178,7 +177,7 @@ TEST_F(Storage, ExpandsMovesHibernatesAndOutlivesTheCluster) {
   reach_spec();
   EXPECT_EQ(cluster.member_ids(), members);
 
-  step("The same manifest revives a deleted cluster from its claims");
+  step("The same manifest revives a deleted cluster from its PVCs");
   const std::string spec = cluster.object()["spec"];
   cluster.remove();
   cluster.wait_until_no_pods();
@@ -190,7 +189,7 @@ TEST_F(Storage, ExpandsMovesHibernatesAndOutlivesTheCluster) {
   cluster.patch("{volumeRetention: Delete}");
   cluster.wait_until_settled();
   cluster.remove();
-  eventually("the claims are gone", [&] { return cluster.pvcs().empty(); });
+  eventually("the PVCs are gone", [&] { return cluster.pvcs().empty(); });
 }
 
 }  // namespace

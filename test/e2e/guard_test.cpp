@@ -116,7 +116,7 @@ class NodesUnderGuard : public OperatorTest {
   }
 
   void wait_for_pdb(const std::string& wanted) const {
-    eventually("the budget has " + wanted, [&] {
+    eventually("the PDB has " + wanted, [&] {
       const Object pdb = ns.get(kube::kPdbs, kGuard);
       const std::string state =
           pdb["status.currentHealthy"] + " healthy, " + pdb["status.disruptionsAllowed"] + " to spare";
@@ -176,11 +176,11 @@ TEST_F(NodesUnderGuard, AreDrainedOnlyWhenTheQuorumCanSpareThem) {
   stop_member("node3");
   {
     const Process other(drain("node2"));
-    eventually("the drain of node2 is refused", [&] { return other.errors().contains("disruption budget"); });
+    eventually("the drain of node2 is refused", [&] { return other.errors().contains("PDB"); });
   }
   ns.kubectl("uncordon node2");
   Process waiting(drain("node1"));
-  eventually("the drain of node1 is refused", [&] { return waiting.errors().contains("disruption budget"); });
+  eventually("the drain of node1 is refused", [&] { return waiting.errors().contains("PDB"); });
   EXPECT_EQ(each(ready_guards(), "spec.nodeName"), (Names{"node1", "node2"}));
   start_member("node3");
   EXPECT_EQ(waiting.wait(), 0) << waiting.errors();

@@ -128,7 +128,7 @@ TEST_F(Life, WithTheOperatorKilledAtRandomMoments) {
 
   const Cluster cluster = create("life", "{size: 3, version: 3.4.23, volumeRetention: Delete, pod: {" + kPvc + "}}");
   live(cluster);
-  eventually("only members have claims", [&] { return names_of(cluster.pvcs()) == names_of(cluster.pods()); });
+  eventually("only members have PVCs", [&] { return names_of(cluster.pvcs()) == names_of(cluster.pods()); });
   end_life(cluster);
   step("the operator was killed " + std::to_string(doomed.kills()) + " times");
   EXPECT_GE(doomed.kills(), 10);

@@ -54,7 +54,7 @@ TEST_F(Manifests, BadOnesAreRefusedAndDisturbNothing) {
   }
   EXPECT_EQ(good.processes(), processes);
 
-  step("A cluster with an invalid spec is still healed, and follows the spec again once it is mended");
+  step("A cluster with an invalid spec is still healed, and follows the spec again once it is fixed");
   good.apply("{size: 3, Size: 1}");
   good.wait_for("Valid", "False/InvalidSpec", "twice");
   ns.kubectl("delete pod " + good.follower().name());

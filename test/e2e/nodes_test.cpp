@@ -69,7 +69,7 @@ TEST_F(Nodes, AreDrainedOneAfterAnother) {
   const Cluster pvcs(ns, "claims");
   const auto members = pvcs.member_ids();
 
-  // The leader's node is first. Nothing but the budgets holds the next drain back.
+  // The leader's node is first. Nothing but the PDBs holds the next drain back.
   Names order = kNodes;
   std::iter_swap(order.begin(), std::ranges::find(order, pvcs.leader()["spec.nodeName"]));
   for (const std::string& node : order) {
@@ -104,7 +104,7 @@ TEST_F(Nodes, LosePowerAndTheirNetwork) {
   EXPECT_EQ(pvcs.member_ids(), members);
   EXPECT_THAT(memory.member_ids(), testing::Each(testing::Pair(testing::_, testing::Ne(forgetful))));
 
-  // Its pods keep running and writing to their claims, so none of them may be taken for dead.
+  // Its pods keep running and writing to their PVCs, so none of them may be taken for dead.
   const Object cut_off = pvcs.pod_on("node3");
   sandbox("unplug node3");
   wait_for_node("node3", "Unknown");

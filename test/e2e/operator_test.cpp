@@ -102,7 +102,7 @@ TEST_F(Definitions, AreCreatedOnRequestAndNeverChanged) {
   remove_definitions();
   const std::string name = "etcdclusters.etcd.database.coreos.com";
   const auto definition = [&] { return get_global(kube::kDefinitions, name); };
-  // The original's spelling of flags: one dash or two, and booleans bare or with =false.
+  // The legacy operator's spelling of flags: one dash or two, and booleans bare or with =false.
   const std::string command = "MY_POD_NAME=local MY_POD_NAMESPACE=" + ns.name() +
                               " exec build/bin/etcd-operator -listen-addr 127.0.0.1:0 --gc-interval=10m -chaos-level=-1"
                               " --launcher-image " +

@@ -195,7 +195,7 @@ TEST_F(Rebirth, InMemoryOutlivesItsDefinitions) {
     writers.emplace_back(cluster).stop();
     wait_until_backed_up(ns, "log", cluster.revision());
     remove_definitions();
-    // A sole member would otherwise hold on for a successor.
+    // A sole member would otherwise hold on for a replacement.
     cluster.kill_pods(names_of(cluster.pods()));
     install_definitions();
     if (cluster_first) {

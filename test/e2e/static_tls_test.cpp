@@ -20,7 +20,7 @@ class StaticTls : public OperatorTest {
     return {"*.given." + ns.name() + ".svc", "given-client." + ns.name() + ".svc", "localhost"};
   }
 
-  // With the original's keys, such as peer.crt, peer.key and peer-ca.crt.
+  // With the legacy operator's keys, such as peer.crt, peer.key and peer-ca.crt.
   void put(const std::string& name, const Leaf& leaf) const {
     put_secret(ns, name,
                {{name + ".crt", leaf.certificate}, {name + ".key", leaf.key}, {name + "-ca.crt", ca.certificate()}});

@@ -114,7 +114,7 @@ TEST_F(AutoTls, ServesItsClientsAndRefusesAllOthers) {
       "curl --silent --globoff http://" + host_and_port(ns.leading_operator()["status.podIP"], 8080) + "/metrics";
   EXPECT_THAT(run(metrics), HasSubstr(R"(etcd_operator_certificate_expiry_timestamp_seconds{cluster="secure")"));
 
-  step("The CA outlives the cluster, as its claims do");
+  step("The CA outlives the cluster, as its PVCs do");
   cluster.remove();
   cluster.wait_until_no_pods();
   cluster.apply(spec);

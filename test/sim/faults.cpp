@@ -36,7 +36,7 @@ Faults::Faults(World& world, Operator& controller, Wish& wish) : world_(world), 
 void Faults::inject_one() {
   const auto kind = world_.dice.pick(kinds_);
   only_drained_ = only_drained_ && kind == &Faults::toggle_drain;
-  // A sole member without a claim has two minutes in which to be moved, and any other trouble can use those up.
+  // A sole member without a PVC has two minutes in which to be moved, and any other trouble can use those up.
   const auto is_racing = [](const Pod& pod) { return pod.evicted && pod.config.hold; };
   if (!only_drained_ && std::ranges::any_of(world_.pods, is_racing)) world_.mishap();
   (this->*kind)();
@@ -113,7 +113,7 @@ void Faults::change_certificates() {
   const bool new_ca = world_.dice.percent(60);
   const std::string ca = new_ca ? world_.new_uid() : world_.secrets.at(kStaticSecrets[0]).certificate.ca;
   const bool keeps_old_ca = world_.dice.percent(50);
-  // The original's pods show a new certificate at once, and never learn its CA. No operator can help that.
+  // The legacy operator's pods show a new certificate at once, and never learn its CA. No operator can help that.
   if (new_ca && std::ranges::any_of(world_.pods, [](const Pod& pod) { return pod.legacy.has_value(); })) return;
   world_.note("USER: new certificates from CA {}{}", ca, keeps_old_ca ? ", beside the old" : " alone");
   world_.trust_was_upset = world_.trust_was_upset || new_ca;
@@ -272,7 +272,7 @@ void Faults::spoil_volume() {
 void Faults::delete_pvc() {
   if (world_.pvcs.empty()) return;
   Pvc& pvc = world_.dice.pick(world_.pvcs);
-  world_.note("FAULT: claim {} is deleted", pvc.name);
+  world_.note("FAULT: PVC {} is deleted", pvc.name);
   world_.mishap();
   pvc.terminating = true;
 }

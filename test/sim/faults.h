@@ -16,7 +16,7 @@ class Faults {
   void inject_one();
   // A drain keeps trying, so it is called between any two of the operator's calls.
   void press_drain();
-  // Nodes return, the operator recovers, and the user mends the spec.
+  // Nodes return, the operator recovers, and the user fixes the spec.
   void stop();
   // A majority loses its data, or its nodes. There may be no survivor.
   void destroy_majority();

@@ -168,7 +168,7 @@ class History {
       const Peer* peer = cluster->peer(member.name);
       return peer != nullptr && world_.process_of(*cluster, peer->id) != nullptr;
     };
-    // Shut out, the operator cannot learn that a member of its record is no voter.
+    // Shut out, the operator cannot learn that a member of its state is no voter.
     auto recorded = world_.object->state->members | std::views::filter([](const plan::Member& member) {
                       return member.stage != plan::Member::Stage::Joining;
                     });
@@ -201,7 +201,7 @@ class History {
       return true;
     }
     if (waited > 20min && insist_on_version()) return true;
-    // A pod whose claim is being deleted is kept running, and its data can be moved only with the others awake.
+    // A pod whose PVC is being deleted is kept running, and its data can be moved only with the others awake.
     if (wish_.hibernate && waited > 10min && std::ranges::any_of(world_.pvcs, &Pvc::terminating)) {
       wish_.hibernate = false;
       apply(world_, wish_);

@@ -19,7 +19,7 @@ bool keeps_apart(const Pod& pod) { return pod.from.pod.json.contains("antiAffini
 // The emptiest node that will do, or why there is none.
 Result<std::string> choose_node(World& world, const Pod& pod, const Pvc* pvc) {
   if (pod.from.pod.json.contains(kNoSuchNode)) return fail(Code::NotReady, "no node matches the selector");
-  if (pod.has_pvc && (pvc == nullptr || pvc->terminating)) return fail(Code::NotReady, "its claim is missing");
+  if (pod.has_pvc && (pvc == nullptr || pvc->terminating)) return fail(Code::NotReady, "its PVC is missing");
   Result<std::string> best = fail(Code::NotReady, "no node is available");
   int fewest = INT32_MAX;
   for (const auto& [name, node] : world.nodes) {
@@ -96,7 +96,7 @@ void project_config(World& world, Pod& pod) {
   if ((!pod.config_changed && !overdue) || !world.due()) return;
   pod.config_changed = false;
   if (!overdue && world.pace < 100 && world.dice.percent(5)) {
-    world.note("FAULT: the kubelet misses the orders of {}", pod.name);
+    world.note("FAULT: the kubelet misses the launcher config of {}", pod.name);
     return;
   }
   launcher.config = pod.config;
@@ -151,12 +151,12 @@ bool is_gone(World& world, const Pod& pod) {
   return true;
 }
 
-// A claim is protected for as long as a scheduled pod uses it.
+// A PVC is protected for as long as a scheduled pod uses it.
 bool is_gone(World& world, const Pvc& pvc) {
   if (!pvc.terminating) return false;
   const Pod* user = world.pod(pvc.name);
   if ((user != nullptr && !user->node.empty()) || !world.due()) return false;
-  world.note("claim {} is gone", pvc.name);
+  world.note("PVC {} is gone", pvc.name);
   return true;
 }
 
@@ -224,7 +224,7 @@ bool evict(World& world, Pod& pod) {
   if (!pod.in_api || pod.terminating || pod.evicted) return false;
   const bool pending = pod.ip.empty() || pod.finished;
   auto& pdb = world.pdb;
-  // The default policy, IfHealthyBudget, lets a pod that is not Ready go without using up the budget.
+  // The default policy, IfHealthyBudget, lets a pod that is not Ready go without using up the PDB.
   const bool free = !pdb || pending || (!pod.ready && pdb->min_available > 0 && pdb->healthy >= pdb->min_available);
   if (!free && (!pdb->in_force || pdb->allowed == 0)) return false;
   world.note("FAULT: pod {} is evicted", pod.name);

@@ -4,13 +4,13 @@
 
 namespace etcdop::sim {
 
-// The scheduler, the kubelets, and the controllers for nodes, claims, budgets and garbage.
+// The scheduler, the kubelets, and the controllers for nodes, PVCs, PDBs and garbage.
 void step_kubernetes(World& world);
 
-// Those that a budget counts.
+// Those that a PDB counts.
 int ready_pods(const World& world);
 void delete_pod(World& world, Pod& pod);
-// The Eviction API. Tells whether the budget allowed it; the deletion follows a moment later.
+// The Eviction API. Tells whether the PDB allowed it; the deletion follows a moment later.
 bool evict(World& world, Pod& pod);
 
 }  // namespace etcdop::sim

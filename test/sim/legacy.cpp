@@ -123,7 +123,7 @@ void lay_out_legacy_cluster(World& world, Wish& wish) {
         .cluster = &cluster, .member_id = removed.id, .foreign = true};
   }
   make_services(world);
-  world.note("the original has left {} voters and {} claims", cluster.voters(), world.pvcs.size());
+  world.note("the legacy operator has left {} voters and {} PVCs", cluster.voters(), world.pvcs.size());
   for (int steps = 0; steps < 3; ++steps) world.step();
   if (dice.percent(50)) make_ignored_edits(world, wish);
 }

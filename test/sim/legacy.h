@@ -10,12 +10,12 @@ void lay_out_legacy_cluster(World& world, Wish& wish);
 
 void run_legacy_kubelet(World& world, Pod& pod);
 void step_legacy_etcd(World& world, Pod& pod);
-// A launcher takes what the original wrote for foreign data, unless its orders say otherwise.
+// A launcher takes what the legacy operator wrote for foreign data, unless its launcher config say otherwise.
 void inherit(Disk& disk);
 
-// The UIDs of the original's pods in which etcd runs and will go on running.
+// The UIDs of the legacy operator's pods in which etcd runs and will go on running.
 std::vector<std::string> running_legacy_pods(const World& world);
-// Runs the command that the status gives about held edits or ownerless claims, and tells whether there was one.
+// Runs the command that the status gives about held edits or ownerless PVCs, and tells whether there was one.
 bool approve_adoption(World& world);
 
 }  // namespace etcdop::sim

@@ -22,7 +22,7 @@ void Operator::read_object(plan::Observed& observed) {
   object_ = {object.uid, object.version};
   if (!stores_as_text || !object.state) return;
   const auto decoded = plan::decode_cluster_state(plan::encode(*object.state));
-  if (!decoded || *decoded != *object.state) world_.violate("the record does not survive being stored");
+  if (!decoded || *decoded != *object.state) world_.violate("the cluster state does not survive being stored");
 }
 
 void Operator::read_pdb(plan::Observed& observed) const {

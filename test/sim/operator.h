@@ -55,7 +55,7 @@ class Operator {
   std::vector<Certificate> identities_;
   TaskRunner task_runner_;
 
-  // Of the pass under way.
+  // Of the reconcile under way.
   Precondition object_;
   Premises premises_;
   int mishaps_before_ = 0;

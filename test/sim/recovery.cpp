@@ -75,7 +75,7 @@ bool can_return(World& world, const Cluster& cluster, const Peer& peer) {
   if (peer.learner || surviving_disk(world, cluster, peer) == nullptr) return false;
   const Pod* pod = world.pod(peer.name);
   if (pod == nullptr) return true;
-  // A claim that is being deleted gets no other pod than the one that it has.
+  // A PVC that is being deleted gets no other pod than the one that it has.
   const Pvc* pvc = world.pvc(peer.name);
   const bool trapped = pvc != nullptr && pvc->terminating && pod->launcher &&
                        pod->launcher->launcher_status.state == api::LauncherStatus::State::Crashing;
@@ -119,7 +119,7 @@ bool TaskRunner::follow(World& world, const plan::AsyncTasks& tasks) {
     Result<plan::TaskResult> result = run(world, task);
     if (!is_new && known->result.has_value() == result.has_value() && (!result || known->result->copy == result->copy))
       continue;
-    world.note("errand {} {}: {}", std::to_underlying(task.kind), task.copy.survivor,
+    world.note("task {} {}: {}", std::to_underlying(task.kind), task.copy.survivor,
                result ? std::to_string(result->copy.revision) : result.error().message);
     (is_new ? known_.outcomes.emplace_back(task) : *known).result = std::move(result);
     news = true;

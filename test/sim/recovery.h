@@ -2,7 +2,7 @@
 
 #include "sim/safety.h"
 
-// The store, the operator's errands, and what must hold of a recovery.
+// The store, the operator's tasks, and what must hold of a recovery.
 namespace etcdop::sim {
 
 // The continuous backup follows the cluster, a little behind.
@@ -22,7 +22,7 @@ class TaskRunner {
 // The operator comes back in a new pod.
 void lose_scratch(World& world);
 
-// Before `next` replaces the record.
+// Before `next` replaces the state.
 void check_recovery(World& world, const plan::ClusterState& next, const Premises& premises);
 // Before the operator deletes a pod.
 void check_source_kept(World& world, const Pod& pod);

@@ -11,7 +11,7 @@
 namespace etcdop::sim {
 namespace {
 
-// Kubernetes takes this long to notice a dead node, and meanwhile its budgets count on the pods there.
+// Kubernetes takes this long to notice a dead node, and meanwhile its PDBs count on the pods there.
 constexpr Duration kBlindAfterMishap = 60s;
 
 bool is_leaving(const Pod& pod) { return pod.terminating || pod.evicted; }
@@ -42,7 +42,7 @@ bool is_sound_voter(World& world, const Pod& pod) {
   return peer != nullptr && sound_voter(world, *cluster, *peer) == &pod;
 }
 
-// It has never run, and its one grant is unspent.
+// It has never run, and its one start token is unspent.
 bool can_still_start(World& world, const std::string& name) {
   if (!world.object || !world.object->state) return false;
   const plan::Member* member = plan::named(world.object->state->members, name);
@@ -178,14 +178,14 @@ struct StepChecker {
     if (pvc == nullptr || pvc->uid != deletion.uid || pvc->terminating) return;
     check_destruction(world, *pvc->disk);
     if (pvc->disk->intact() && pvc->disk->cluster->committed > 0 && pvc->disk->cluster != world.current_cluster()) {
-      world.violate("rule 3: the claim of another epoch is deleted");
+      world.violate("rule 3: the PVC of another epoch is deleted");
     }
   }
 
   void operator()(const plan::SetEtcdCommand& patch) const {
     const Pod* pod = pod_of(patch);
     if (pod == nullptr) return;
-    if (pod->legacy) world.violate("adoption: the original's pod is patched, though it has no launcher");
+    if (pod->legacy) world.violate("adoption: the legacy operator's pod is patched, though it has no launcher");
     check_restart(world, *pod, step);
     check_program(world, patch.name, patch.command, premises);
   }
@@ -280,7 +280,7 @@ void check_eviction(World& world, const Pod& pod) {
     world.mishap();
   } else if (cluster->voters() > 1 && is_sound_voter(world, pod) &&
              sound_others(world, *cluster, pod.name, /*counting_held=*/true) < majority_of(cluster->voters())) {
-    world.violate("quorum guard: the budget lets an eviction take the quorum");
+    world.violate("quorum guard: the PDB lets an eviction take the quorum");
   }
 }
 
@@ -299,7 +299,7 @@ void check_bootstrap(World& world, const api::StartToken& start_token) {
   const bool has_pvcs = std::ranges::any_of(world.pvcs, [&](const Pvc& pvc) {
     return pvc.disk->cluster == &last && pvc.owner_uid.empty() && !pvc.terminating && !pvc.released;
   });
-  // With the record gone, the status is all that remembers a cluster that has left no claim.
+  // With the state gone, the status is all that remembers a cluster that has left no PVC.
   const bool is_remembered =
       world.object && last.object_uid == world.object->uid && world.object->status.cluster_id == last.id;
   if (last.committed > 0 && (has_pvcs || is_remembered)) {

@@ -7,7 +7,7 @@ namespace etcdop::sim {
 
 // What the operator could have known when it decided.
 struct Premises {
-  bool undisturbed = true;  // no mishap has struck since the pass began
+  bool undisturbed = true;  // no mishap has struck since the reconcile began
   bool heard_all_launchers = true;
   bool hibernating = false;
   int cluster_minor = 0;

@@ -32,7 +32,7 @@ int main(int argc, char** argv) {
     if (done % 10'000 == 0) std::cerr << done << " of " << *count << " histories\n";
   }
 
-  std::cout << *count << " histories from seed " << *first << ", " << reconciles << " passes; " << restores
+  std::cout << *count << " histories from seed " << *first << ", " << reconciles << " reconciles; " << restores
             << " lost a majority's data and were restored\n";
   for (auto& [violation, seeds] : seeds_by_violation) {
     std::cout << "FAILED " << seeds.size() << " times: " << violation << "; seeds ";

@@ -62,7 +62,7 @@ std::string member_shortfall(World& world, const Wish& wish, const Cluster& clus
   const Pvc* pvc = world.pvc(peer.name);
   const bool fits = pvc != nullptr && !pvc->terminating && pvc->storage_class == wish.storage_class &&
                     pvc->bytes == std::int64_t{wish.gigabytes} << 30 && pvc->owner_uid.empty() != wish.delete_volumes;
-  return fits ? "" : "a claim is of another spec";
+  return fits ? "" : "a PVC is of another spec";
 }
 
 }  // namespace
@@ -120,11 +120,11 @@ std::string shortfall(World& world, const Wish& wish) {
         return pvc.metadata && pvc.metadata->token == cluster->token && !pvc.released &&
                cluster->peer(pvc.name) == nullptr;
       })) {
-    return "a claim is left over";
+    return "a PVC is left over";
   }
   const bool evictable = !world.pods.front().legacy || world.pods.front().has_pvc;
   if (!world.pdb || world.pdb->allowed != (wish.size == 1 && evictable ? 1 : wish.size - majority_of(wish.size))) {
-    return "the budget does not allow what the quorum can spare";
+    return "the PDB does not allow what the quorum can spare";
   }
   if (world.services.size() != 2) return "a Service is missing";
   const api::ClusterStatus& status = world.object->status;

@@ -15,7 +15,7 @@ struct Wish {
 
   int size = 3;
   api::Version version;
-  std::string storage_class;  // empty means no claims
+  std::string storage_class;  // empty means no PVCs
   int gigabytes = 1;
   int pod_edits = 0;
   bool anti_affinity = false;

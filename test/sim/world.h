@@ -40,7 +40,7 @@ struct Peer {
 struct Cluster {
   std::uint64_t id = 0;
   std::string token;
-  std::string object_uid;  // of the EtcdCluster under which it was founded
+  std::string object_uid;  // of the EtcdCluster under which it was bootstrapped
   std::vector<Peer> peers;
   std::set<std::uint64_t> started;  // the IDs that have ever had a log
   std::uint64_t leader = 0;
@@ -85,7 +85,7 @@ struct Launcher {
   Time next_start;
   std::optional<Time> terminated;
   Time last_asked;
-  std::string unpacked_for;  // a snapshot, and a list of founders
+  std::string unpacked_for;  // a snapshot, and a list of initial members
 };
 
 struct Pod : plan::Pod {
@@ -167,7 +167,7 @@ struct World {
   // Whatever can happen does so in a step with this chance, which is what interleaves things.
   int pace = 100;
   bool busy = false;  // something could have happened in the last step
-  // When something last took a member away unasked, which no operator or budget could have prevented.
+  // When something last took a member away unasked, which no operator or PDB could have prevented.
   std::optional<Time> last_mishap;
   int mishaps = 0;
 
@@ -189,7 +189,7 @@ struct World {
   Pod* process_of(const Cluster& cluster, std::uint64_t id);
   // The same, if it also has a connection to the leader or there is none.
   Pod* in_touch(const Cluster& cluster, std::uint64_t id);
-  // The one that the record speaks of, or without a record the newest.
+  // The one that the state speaks of, or without a cluster state the newest.
   Cluster* current_cluster();
 
   template <typename... Arguments>

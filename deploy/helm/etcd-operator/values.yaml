@@ -25,7 +25,7 @@ watchNamespaces: []
 namespaceSelector:
 # Within those, only the objects whose labels match, in the same forms.
 labelSelector:
-# Releases that run in one namespace each need their own. The default is the original operator's lock.
+# Releases that run in one namespace each need their own. The default is coreos/etcd-operator's lock.
 lockName: ""
 
 # debug, info, warn or error.

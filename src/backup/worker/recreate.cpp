@@ -13,7 +13,7 @@ namespace {
 
 constexpr char kPhase[] = "Replaying";
 
-// One try, along one route.
+// One attempt, with one replay plan.
 class Attempt {
  public:
   Attempt(const Work& work, const ReplayPlan& plan) : work_(work), plan_(plan) {}

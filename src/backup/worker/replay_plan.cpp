@@ -7,7 +7,7 @@
 namespace etcdop::backup {
 namespace {
 
-// Far more than is ever written. It bounds the memory that a foreign object can claim.
+// Far more than is ever written. It bounds the memory that a foreign object can take.
 constexpr std::size_t kLargestSegment = std::size_t{1} << 30;
 
 Result<std::string> collect(const Source& source) {
@@ -35,7 +35,7 @@ bool arrives(const ReplayPlan& plan, const Point& point) {
   return (point.revision && plan.revision >= *point.revision) || (point.time && *plan.time > *point.time);
 }
 
-// Adds segments to `route` until it arrives, the log ends, or one is missing.
+// Adds segments to `plan` until it arrives, the log ends, or one is missing.
 Result<> follow_log(const Work& work, const Timeline& timeline, ReplayPlan& plan) {
   const Location& location = work.task.location;
   // Each folder, and the revision that the log is known to reach by its end.

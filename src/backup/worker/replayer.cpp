@@ -91,7 +91,7 @@ Result<> Replayer::apply(Revision revision, const Lifetimes& logged) {
   }
   const auto reached = commit(operations);
   if (failed_with(reached, Code::Invalid)) return differs_at(number, reached.error().message);
-  // Never NotFound, which a restore would take for a missing backup.
+  // The error is never NotFound, which a restore would take for a missing backup.
   if (!reached) return fail(Code::Internal, std::format("replaying revision {}: {}", number, reached.error().message));
   if (*reached != number) return differs_at(number, std::format("it leads to revision {}", *reached));
   revision_ = number;

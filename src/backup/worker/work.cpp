@@ -32,7 +32,7 @@ Result<Outcome> inspect(const Work& work) {
   });
 }
 
-// One download serves all. A founder that fails is left for the next try, and does not hold up the others.
+// One download serves all. An initial member that fails is left for the next try, and does not hold up the others.
 Result<Outcome> deliver(const Work& work) {
   std::map<std::string, launcher::RestoreChannel> channels;
   Error problem{Code::Invalid, "there is nobody to send the snapshot to"};

@@ -83,7 +83,7 @@ class BackupReconciler : public Reconciler {
     check_path(findings);
     const bool periodic = spec_.is_series();
     if (!spec_.schedule.periodic() || spec_.continuous) status.erase("nextRun");
-    // Only the original leaves a Reason with no phase, and it never tried again.
+    // Only the legacy operator leaves a Reason with no phase, and it never tried again.
     const bool ended_by_legacy_operator = !status.contains("phase") && !string_at(status, {"Reason"}).empty();
     if (!periodic && ended_by_legacy_operator) return std::nullopt;
     if (!subject.validate(findings)) {
@@ -138,7 +138,7 @@ class BackupReconciler : public Reconciler {
     return is_due() ? take(subject, *location) : Result<>();
   }
 
-  // What is due follows from what is stored, so restarts neither delay a snapshot nor add one.
+  // The next run is computed from the newest snapshot in the bucket, so restarts neither delay a snapshot nor add one.
   Result<> survey(Subject& subject, const backup::Location& location) {
     const auto found = workers_.run({Task::Kind::Survey, location}, subject.reporter(), subject.stop);
     if (failed_with(found, Code::Forbidden)) {  // credentials that can only write

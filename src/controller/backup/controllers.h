@@ -17,7 +17,7 @@ struct BackupOptions {
   std::string store_folder;
   std::string store_prefix = "etcd-backups";
   bool allow_ambient_credentials = false;
-  int most_at_once = 2;  // for each of the two jobs
+  int most_at_once = 2;  // for backups, and again for restores
 
   [[nodiscard]] bool has_platform_store() const { return !store_secret.empty() || !store_folder.empty(); }
 };

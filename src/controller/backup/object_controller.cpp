@@ -15,7 +15,8 @@ Key key_of(const Json& object) {
   return {string_at(object, {"metadata", "namespace"}), string_at(object, {"metadata", "name"})};
 }
 
-// All that a pass depends on. Generation will not do: under the original's CRDs each status write raises it.
+// All that a reconcile depends on. Generation will not do: under the legacy operator's CRDs each status write raises
+// it.
 std::string inputs_of(const Json& object) {
   return to_text({at(object, {"metadata", "uid"}), at(object, {"spec"}), at(object, {"metadata", "deletionTimestamp"}),
                   at(object, {"metadata", "annotations", api::kApproveAnnotation})});
@@ -63,7 +64,7 @@ void Subject::set(const api::Condition& condition) {
 
 bool Subject::publish() {
   published_ = wall_time();
-  // With no phase it is untouched, or one that the original has finished with.
+  // With no phase it is untouched, or one that the legacy operator has finished with.
   if (!status.contains("phase") || !context.may_act()) return true;
   const auto written = writer_.write({key, uid, integer_at(object, {"metadata", "generation"})}, stored_, status);
   if (written) {
@@ -154,7 +155,7 @@ std::optional<Duration> ObjectController::reconcile(const Key& key) {
   lock.unlock();
 
   auto object = context_.kube.get(resource_, key.ns, key.name);
-  // Where the two differ, the watcher is about to cancel this pass.
+  // Where the two differ, the watcher is about to cancel this reconcile.
   if (!object || inputs_of(*object) != watched) return 1s;
   if (const std::string uid = string_at(*object, {"metadata", "uid"}); std::exchange(entry.uid, uid) != uid) {
     entry.status = at(*object, {"status"}).is_object() ? at(*object, {"status"}) : Json::object();
@@ -165,11 +166,11 @@ std::optional<Duration> ObjectController::reconcile(const Key& key) {
   Subject subject(context_, writer_, std::move(*object), entry.status, stop);
   if (!subject.may_act()) return 1s;
   const std::optional<Duration> again = entry.reconciler->reconcile(subject);
-  // A finished object gets no further pass, so its last word must not be lost to a hiccup.
+  // A finished object is not reconciled again, so a failed write of its final status must be retried.
   return subject.publish() ? again : std::min<Duration>(again.value_or(5s), 5s);
 }
 
-// The handler was interrupted at an unknown point, so the next pass gets a new one, as after a restart.
+// The reconciler was interrupted at an unknown point, so the next reconcile gets a new one, as after a restart.
 void ObjectController::recover_from(const Key& key, const Error& error) {
   std::unique_lock lock(mutex_);
   Entry& entry = entries_[key];

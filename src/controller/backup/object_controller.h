@@ -13,10 +13,10 @@
 #include "controller/status_writer.h"
 #include "kube/watcher.h"
 
-// What the jobs for EtcdBackups and EtcdRestores have in common.
+// What the controllers of EtcdBackups, EtcdRestores and ExternalEtcds have in common.
 namespace etcdop::controller {
 
-// One object, during one pass.
+// One object, during one reconcile.
 class Subject {
  public:
   Subject(const Context& context, StatusWriter& writer, Json object, Json& status, std::stop_token stop);
@@ -25,7 +25,7 @@ class Subject {
   const Json object;
   const Key key;
   const std::string uid;
-  // Starts as what is stored, and is kept from pass to pass, so a status that cannot be written repeats no work.
+  // Starts as what is stored, and is kept between reconciles, so a status that cannot be written repeats no work.
   Json& status;
   // Requested when the spec is edited, the object is deleted or the operator stops.
   const std::stop_token stop;
@@ -57,7 +57,7 @@ class Reconciler {
   virtual std::optional<Duration> reconcile(Subject& subject) = 0;
 };
 
-// Watches one kind, and gives each object's passes to a Handler of its own.
+// Watches one kind, and gives each object's reconciles to a Reconciler of its own.
 class ObjectController : public Controller {
  public:
   using MakeReconciler = std::function<std::unique_ptr<Reconciler>()>;
@@ -67,7 +67,7 @@ class ObjectController : public Controller {
   [[nodiscard]] bool ready() const override;
 
  private:
-  // The first two belong to the watcher, under `mutex_`, and the rest to the object's pass.
+  // The first two belong to the watcher, under `mutex_`, and the rest to the object's reconcile.
   struct Entry {
     std::string watched;  // as inputs_of
     std::stop_source stop;

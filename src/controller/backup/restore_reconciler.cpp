@@ -1,5 +1,6 @@
-// EtcdRestore. Until the order is on the cluster nothing has changed, and a pass starts over: verify the backup, keep
-// what is there, order. From then on the cluster's planner leads, and a pass feeds its founders until they serve.
+// EtcdRestore. Until the order is on the cluster nothing has changed, and a reconcile starts over: verify the backup,
+// keep what is there, order. From then on the cluster's planner leads, and a reconcile feeds its initial members until
+// they serve.
 
 #include "api/releases.h"
 #include "api/restore.h"
@@ -21,7 +22,7 @@ using backup::Task;
 
 // A change is stored well within this, so a point as young may still be on its way.
 constexpr Duration kShippingTime = 3s;
-// So that one download can serve all founders.
+// So that one download can serve all initial members.
 constexpr Duration kInitialMembersTimeout = 15s;
 
 class RestoreReconciler : public Reconciler {
@@ -32,7 +33,7 @@ class RestoreReconciler : public Reconciler {
   std::optional<Duration> reconcile(Subject& subject) override {
     Json& status = subject.status;
     if (!at(subject.object, {"metadata", "deletionTimestamp"}).is_null()) return std::nullopt;
-    // Only the original leaves an outcome with no phase.
+    // Only the legacy operator leaves an outcome with no phase.
     if (!status.contains("phase") && (bool_at(status, {"succeeded"}) || !string_at(status, {"reason"}).empty())) {
       return std::nullopt;
     }
@@ -235,7 +236,7 @@ class RestoreReconciler : public Reconciler {
   }
 
   // A backup that is missing or unfit ends the restore: if one turned up next month, nobody would expect it to replace
-  // the cluster. What a person has to mend elsewhere, such as a Secret, is tried again.
+  // the cluster. What a person has to fix elsewhere, such as a Secret, is tried again.
   Result<Duration> refuse(Subject& subject, const Error& error) const {
     if (error.code != Code::NotFound && error.code != Code::Corrupt && error.code != Code::Unsupported)
       return fail(error);

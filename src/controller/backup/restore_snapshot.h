@@ -6,7 +6,8 @@
 
 namespace etcdop::controller {
 
-// How founders start from `snapshot`, in place of the cluster of `record`. `seen` is any later revision that is known.
+// How the initial members start from `snapshot`, replacing the cluster of `state`. `seen` is any later revision that is
+// known.
 inline api::RestoreSnapshot restore_snapshot_for(const backup::Outcome& snapshot,
                                                  const std::optional<plan::ClusterState>& state,
                                                  std::int64_t seen = 0) {

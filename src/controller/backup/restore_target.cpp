@@ -50,7 +50,7 @@ bool RestoreTarget::has_begun(const std::string& restore_id) const {
 }
 
 Result<RestoreTarget> read_target(const Context& context, const Key& key) {
-  // The order first: it is withdrawn only after the record has it, so one of the two reads shows it.
+  // The order first: it is withdrawn only after the state has it, so one of the two reads shows it.
   const auto object = context.kube.get(kClusters, key.ns, key.name);
   RETURN_IF_ERROR(object);
   auto cluster = read_afresh(context.kube, key);

@@ -17,7 +17,7 @@ using plan::TlsRole;
 constexpr std::size_t kMostIdentities = 4;
 // Each login costs etcd a bcrypt hash, some 60 ms.
 constexpr Duration kLoginProofLasts = 30s;
-// For passes from the cache, which come ten times a second while a member starts, and change nothing.
+// For reconciles from the cache, which come ten times a second while a member starts, and change nothing.
 constexpr Duration kSecretsLast = 1s;
 
 }  // namespace

@@ -23,7 +23,7 @@ using Router = std::function<Route(const plan::Pod& pod, int port)>;
 
 // A cluster's Secrets, and with them the way to talk to its members. Keys and passwords go no further than this.
 //
-// It is kept from pass to pass, because members go on using a certificate or a password for a while after its Secret
+// It is kept between reconciles, because members go on using a certificate or a password for a while after its Secret
 // has changed. Without that memory they would only be out of the operator's reach for that while.
 class Access {
  public:
@@ -72,8 +72,8 @@ class Access {
   bool may_write_secrets_ = true;
 };
 
-// For other jobs: the members of an EtcdCluster that Kubernetes calls Ready, with its certificates and login. The
-// survivor of a lost quorum is not Ready, but still gives a snapshot.
+// For other controllers: the members of an EtcdCluster that Kubernetes calls Ready, with its certificates and login.
+// The survivor of a lost quorum is not Ready, but still gives a snapshot.
 Result<std::vector<etcd::Target>> ready_members(const kube::Client& kube, const Key& cluster,
                                                 bool also_unready = false);
 

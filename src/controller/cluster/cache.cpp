@@ -10,7 +10,7 @@ namespace etcdop::controller {
 namespace {
 
 constexpr std::size_t kWatchers = 5;
-// All of a fleet at once would starve the passes of the processor, and their calls would time out.
+// All of a fleet at once would starve the reconciles of the processor, and their calls would time out.
 constexpr Duration kBetweenFirstReconciles = 20ms;
 
 Key key_of(const Json& object) {
@@ -124,7 +124,7 @@ kube::Watcher::Handlers Cache::following_pdbs() {
               [this](const Json& object) {
                 const Key key = key_of(object);
                 const std::scoped_lock lock(mutex_);
-                // The status of other people's budgets changes often, and does not matter here.
+                // The status of other people's PDBs changes often, and does not matter here.
                 const bool is_new = pdbs_.insert_or_assign(key, read_pdb(object)).second;
                 if (is_new || clusters_.contains(key)) wake_for_pdb(key);
               },

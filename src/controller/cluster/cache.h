@@ -13,7 +13,7 @@
 namespace etcdop::controller {
 
 // Follows the clusters of one namespace, or of all, and what belongs to them. It wakes a cluster when any of that
-// changes, and lets a pass see that nothing needs doing without a call to the API server.
+// changes, and lets a reconcile see that nothing needs doing without a call to the API server.
 class Cache {
  public:
   using Wake = std::function<void(const Key&, Duration delay)>;

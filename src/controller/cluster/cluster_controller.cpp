@@ -23,15 +23,15 @@ namespace {
 
 constexpr std::size_t kMostThreads = 256;
 constexpr Duration kHealthCheckInterval = 10s;
-// Which bounds the cost of a large fleet at rest. A member that fails loses its readiness, and that wakes a pass.
+// This bounds the cost of a large fleet at rest. A member that fails loses its readiness, and that wakes a reconcile.
 constexpr Duration kBetweenHealthChecks = 200ms;
-// A partition cuts many clusters off at once. Saying so must not crowd out the passes of those that can be helped.
+// A partition cuts many clusters off at once. Saying so must not crowd out the reconciles of those that can be helped.
 constexpr Duration kBetweenReadsForUnreachable = 80ms;
 constexpr Duration kLongestRequeueDelay = 500ms;
 // etcd refuses changes of membership for 5 s after a member connects. If it goes on, the user should hear of it.
 constexpr Duration kRefusalTimeout = 60s;
 
-// Another pass will see what has changed, or etcd only wants a moment.
+// Another reconcile will see what has changed, or etcd only wants a moment.
 bool is_transient(const Error& error) {
   return error.code == Code::Conflict || error.code == Code::AlreadyExists || error.code == Code::NotFound ||
          error.code == Code::NotReady;
@@ -48,7 +48,7 @@ struct Memory {
   std::string spec;
   std::string phase;
   bool look_afresh = false;
-  bool has_looked_afresh = false;  // the cache leaves out a few objects, such as a trial pod
+  bool has_looked_afresh = false;  // the cache leaves out a few objects, such as a preflight pod
   bool at_rest = false;
   bool unreachable = false;  // its pods are all Ready, and none answers us
   Time last_progress;
@@ -114,7 +114,7 @@ class ClusterController : public Controller {
     stopping_ = true;
     lock.unlock();
     queue_.reset();
-    memories_.clear();  // their errands wake passes too
+    memories_.clear();  // their tasks wake reconciles too
   }
 
   [[nodiscard]] bool ready() const override {
@@ -145,7 +145,7 @@ class ClusterController : public Controller {
   }
 
   Memory& memory_of(const Key& key, const plan::Observed& observed) {
-    Memory replaced;  // its errands are waited for once the lock is released
+    Memory replaced;  // its tasks are waited for once the lock is released
     const std::scoped_lock lock(mutex_);
     Memory& memory = memories_[key];
     if (memory.uid != observed.uid) {
@@ -239,7 +239,7 @@ class ClusterController : public Controller {
     if (!is_ours(look->cluster)) return std::nullopt;
     const Duration next = carry_out(key, *look, memory);
     metrics_.reconciled(key, look->cluster.observed, look->plan.status, wall_time() - start);
-    // A slow pass means a busy API server or node, which eager polling would only add to.
+    // A slow reconcile means a busy API server or node, which eager polling would only add to.
     return next == 0s ? next : std::max(next, std::min(2 * (wall_time() - start), kLongestRequeueDelay));
   }
 
@@ -340,9 +340,9 @@ class ClusterController : public Controller {
   ClusterMetrics metrics_;
   RateLimiter health_checks_{kBetweenHealthChecks};
   RateLimiter reads_for_unreachable_{kBetweenReadsForUnreachable};
-  std::mutex mutex_;  // for the two maps; a Memory itself belongs to its cluster's pass
+  std::mutex mutex_;  // for the two maps; a Memory itself belongs to its cluster's reconcile
   std::map<Key, Memory> memories_;
-  // Passes read the caches and caches wake passes, so the queue is stopped by hand before either goes.
+  // Reconciles read the caches and caches wake reconciles, so the queue is stopped by hand before either goes.
   std::mutex waking_;
   bool stopping_ = false;
   std::optional<WorkQueue> queue_;

@@ -11,7 +11,7 @@ namespace etcdop::controller {
 
 // Which clusters in the watched namespaces are this operator's, by their scope annotation.
 enum class Scope {
-  Unannotated,        // the original's rule for a namespaced operator
+  Unannotated,        // the legacy operator's rule for a namespaced operator
   ClusterWide,        // and for one with --cluster-wide
   AllButClusterWide,  // for namespaces that were chosen by name
 };

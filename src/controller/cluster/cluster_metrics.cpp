@@ -13,8 +13,9 @@ constexpr Metrics::Name kModified{"etcd_operator_controller_clusters_modified", 
 constexpr Metrics::Name kFailed{"etcd_operator_controller_clusters_failed",
                                 "Times that a cluster's phase became Failed"};
 constexpr Metrics::Name kReconcileDuration{"etcd_operator_cluster_reconcile_duration",
-                                           "Duration of a pass, in seconds"};
-constexpr Metrics::Name kReconcileFailed{"etcd_operator_cluster_reconcile_failed", "Calls that failed during a pass"};
+                                           "Duration of a reconcile, in seconds"};
+constexpr Metrics::Name kReconcileFailed{"etcd_operator_cluster_reconcile_failed",
+                                         "Calls that failed during a reconcile"};
 constexpr Metrics::Name kCertificateExpiry{"etcd_operator_certificate_expiry_timestamp_seconds",
                                            "When the certificate in a Secret, or its CA, expires"};
 

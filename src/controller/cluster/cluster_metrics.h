@@ -7,7 +7,7 @@
 
 namespace etcdop::controller {
 
-// The metrics of the cluster job. All but the certificates' have the original's names.
+// The metrics of the cluster controller. All but the certificates' have the legacy operator's names.
 class ClusterMetrics {
  public:
   explicit ClusterMetrics(Metrics& metrics);

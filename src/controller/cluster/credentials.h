@@ -9,7 +9,7 @@
 // Checks the TLS Secrets that members mount, before any member is given them.
 namespace etcdop::controller {
 
-// A TLS Secret's content, under the original's key names or cert-manager's.
+// A TLS Secret's content, under the legacy operator's key names or cert-manager's.
 struct TlsFiles {
   pki::KeyPair pair;
   std::string ca;

@@ -54,9 +54,9 @@ Result<ClusterObject> read_afresh(const kube::Client& kube, const Key& key) {
   return kube.get(kClusters, key.ns, key.name).and_then([&](const Json& object) { return read_around(kube, object); });
 }
 
-// The API server may hold a list for 100 ms while its cache catches up, so the lists run side by side. Yet budgets must
+// The API server may hold a list for 100 ms while its cache catches up, so the lists run side by side. Yet PDBs must
 // be known before pods: an evicted pod leaves `disruptedPods` only once it shows as terminating, so none slips between.
-// Hence the cluster's own budget is got first, which is quick, and the pods are listed again if that was not the whole.
+// Hence the cluster's own PDB is got first, which is quick, and the pods are listed again if that was not the whole.
 Result<ClusterObject> read_around(const kube::Client& kube, const Json& object) {
   ClusterObject cluster = read_cluster(object);
   plan::Observed& observed = cluster.observed;

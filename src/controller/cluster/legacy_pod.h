@@ -5,7 +5,7 @@
 
 namespace etcdop::controller {
 
-// Fills in `original` and `program`, if the pod is laid out as coreos/etcd-operator makes them.
+// Fills in `legacy` and `command`, if the pod is laid out as coreos/etcd-operator makes them.
 void read_legacy_pod(const Json& object, plan::Pod& pod);
 
 }  // namespace etcdop::controller

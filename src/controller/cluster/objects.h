@@ -17,7 +17,7 @@ struct ClusterObject {
   std::optional<std::string> scope;
   bool deleting = false;
   std::string status;        // JSON
-  std::uint64_t inputs = 0;  // a hash of what a pass depends on, which the status is not
+  std::uint64_t inputs = 0;  // a hash of what a reconcile depends on, which the status is not
 };
 
 plan::Owner owner_among(const std::vector<std::string>& owner_uids, const std::string& cluster_uid);
@@ -42,7 +42,7 @@ struct LabelRequirement {
   std::vector<std::string> values;
 };
 
-// Any budget in the namespace. Which clusters it bears on depends on its selector.
+// Any PDB in the namespace. Which clusters it bears on depends on its selector.
 struct AnyPdb {
   Owned<plan::Pdb> pdb;
   std::optional<std::vector<LabelRequirement>> selector;  // none selects no pod, and an empty one all
@@ -56,7 +56,7 @@ Owned<plan::Service> read_service(const Json& object);
 AnyPdb read_pdb(const Json& object);
 plan::PreflightPod read_preflight(const Json& object);
 
-// Adds the budget if it has the cluster's name or covers its members.
+// Adds the PDB if it has the cluster's name or covers its members.
 void add_if_relevant(const AnyPdb& any, const plan::Observed& observed, std::vector<plan::Pdb>& pdbs);
 
 }  // namespace etcdop::controller

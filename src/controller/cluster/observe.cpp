@@ -66,7 +66,7 @@ void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observ
   // Another pod may have this address by now.
   if (!launcher_status || launcher_status->pod_uid != pod.uid) return;
   pod.launcher_status = std::move(*launcher_status);
-  // A starting etcd accepts connections and then says nothing, which would hold up the pass.
+  // A starting etcd accepts connections and then says nothing, which would hold up the reconcile.
   if (!pod.launcher_status->answering || !observed.state) return;
   ask_etcd(pool.client(access.target_for(pod), route.delay + kReadyTimeout), *observed.state, pod, status);
 }

@@ -2,7 +2,7 @@
 
 #include "controller/recovery/tasks.h"
 
-// The errands around a change of etcd's minor version. A finding is for a person, and empty if there is none.
+// The tasks around a change of etcd's minor version. A finding is for a person, and empty if there is none.
 namespace etcdop::controller {
 
 Result<std::string> find_v2_keys(const etcd::Pool& pool, const NamedTargets& members);

@@ -11,7 +11,7 @@ namespace {
 
 using Kind = plan::AsyncTask::Kind;
 
-// The newest may be ahead of every copy.
+// Several are kept, because the newest sample may be ahead of every copy of the data.
 constexpr std::size_t kMostSamples = 3;
 constexpr Duration kBackupCheckInterval = 60s;
 // Then the handover is tried all the same, so that its failure is reported.
@@ -59,7 +59,7 @@ void TaskRunner::inform(plan::Observed& observed, const api::ClusterSpec& spec, 
   }
 }
 
-// The key never leaves this operator, so reading a pod's orders is not enough to get its data.
+// The key never leaves this operator, so reading a pod's launcher config is not enough to get its data.
 bool TaskRunner::make_handover() {
   const auto identity = pki::make_ca("etcd-operator", wall_time(), wall_time() + 24h);
   const auto parsed =

@@ -10,14 +10,14 @@
 
 namespace etcdop::controller {
 
-// Runs the errands that one cluster's passes ask for, each on a thread of its own, and shows their outcomes to later
-// passes. Losing all of this only means that the errands are run again.
+// Runs the tasks that one cluster's reconciles ask for, each on a thread of its own, and shows their outcomes to later
+// reconciles. Losing all of this only means that the tasks are run again.
 class TaskRunner {
  public:
-  // `wake` is called when an errand ends.
+  // `wake` is called when a task ends.
   TaskRunner(TaskContext& shared, std::function<void()> wake) : shared_(shared), wake_(std::move(wake)) {}
 
-  // Fills in `observed.salvage`, once the members have answered to questions that were put at `asked`.
+  // Fills in `observed.recovery`, once the members have answered to questions that were put at `asked`.
   void inform(plan::Observed& observed, const api::ClusterSpec& spec, Time asked);
   void follow(const plan::AsyncTasks& tasks, const plan::Observed& observed, const api::ClusterSpec& spec,
               const Access& access);

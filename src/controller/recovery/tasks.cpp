@@ -112,7 +112,7 @@ class Runner {
     copy.key = outcome.key;
     copy.revision = std::max(copy.revision, outcome.revision);
     if (copy.survivor.empty()) copy.cluster_id = parse_hex(outcome.cluster_id).value_or(0);
-    // To the second, as the record stores it.
+    // To the second, as the state stores it.
     if (outcome.time) copy.time = std::chrono::floor<std::chrono::seconds>(*outcome.time);
     return {std::move(copy), restore_snapshot_from(outcome), outcome.damage};
   }

@@ -7,7 +7,7 @@
 
 namespace etcdop::controller {
 
-// What the errands of all clusters share.
+// What the tasks of all clusters share.
 struct TaskContext {
   const Context& context;
   BackupOptions options;
@@ -16,7 +16,7 @@ struct TaskContext {
 
 using NamedTargets = std::map<std::string, etcd::Target>;
 
-// One errand, with all that it needs of the pass that asked for it.
+// One task, with all that it needs of the reconcile that asked for it.
 struct Assignment {
   plan::AsyncTask task;
   plan::Observed observed;

@@ -9,7 +9,7 @@
 namespace etcdop::plan {
 namespace {
 
-// One of the original's members, and where it falls short of the spec.
+// One of the legacy operator's members, and where it falls short of the spec.
 struct Finding {
   Member* member = nullptr;
   const Pod* pod = nullptr;
@@ -21,7 +21,7 @@ bool has_mixed_versions(const ClusterState& state) {
       state.members, [&](const Member& member) { return member.spec.version != state.members.front().spec.version; });
 }
 
-// The newest pod first, since it shows the last spec that the original applied.
+// The newest pod first, since it shows the last spec that the legacy operator applied.
 std::vector<Finding> probe(const Observed& observed, ClusterState& state) {
   std::vector<Finding> findings;
   for (Member& member : state.members) {
@@ -38,7 +38,7 @@ std::vector<Finding> probe(const Observed& observed, ClusterState& state) {
   return findings;
 }
 
-// What a lone claim cannot tell is taken to be as in the newest pod.
+// A PVC without a pod says little about its member, so the rest is taken from the newest pod.
 void fill_in(const api::ClusterSpec& spec, bool mixed_versions, std::vector<Finding>& findings) {
   for (Finding& finding : findings) {
     if (finding.pod == nullptr && findings.front().pod != nullptr) {
@@ -63,7 +63,7 @@ void add_member_edits(const View& view, const std::vector<Finding>& findings, st
           .first->second.members.push_back(finding.member->name);
     }
   }
-  // After a lost record, a pod of ours shows that the spec had been let through.
+  // After a lost state, a pod of ours shows that the spec had been let through.
   const bool followed = std::ranges::any_of(view.observed.pods, [&](const Pod& pod) {
     return !pod.legacy && pod.metadata && pod.metadata->spec.pod_id == view.target.spec.pod_id;
   });
@@ -86,7 +86,7 @@ void add_cluster_edits(const Observed& observed, std::vector<HeldEdit>& edits) {
     return pod.legacy && pod.owner != Owner::Another && pod.ready && !pod.terminating;
   });
   if (running > observed.spec.size) hold("size", std::to_string(running));
-  // The original had no field for this, and never undid what users did to its Service.
+  // The legacy operator had no field for this, and never undid what users did to its Service.
   for (const Service& service : observed.services) {
     if (service.owner != Owner::Another && service.shape.name == client_service_name(observed.name) &&
         service.shape.type != observed.spec.service_type) {

@@ -6,11 +6,12 @@
 
 #include "plan/view.h"
 
-// The original took most edits in silence, and applied them only to pods that it made later. Following them now would
-// restart members, and perhaps change what clients rely on, only because the operator has changed. So they are held.
+// The legacy operator took most edits in silence, and applied them only to pods that it made later. Following them now
+// would restart members, and perhaps change what clients rely on, only because the operator has changed. So they are
+// held.
 namespace etcdop::plan {
 
-// Gives each of the original's members in `record` the revision that it really runs, and notes the edits.
+// Gives each legacy member in `state` the spec that it really runs, and records the edits.
 Result<> hold_ignored_edits(const View& view, ClusterState& state);
 
 // The spec to follow while these edits are held.

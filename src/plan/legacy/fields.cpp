@@ -12,7 +12,7 @@
 namespace etcdop::plan {
 namespace {
 
-// The original passed these on to its pods.
+// The legacy operator passed these on to its pods.
 constexpr std::array kPassedOn{"affinity", "nodeSelector", "resources", "securityContext", "tolerations"};
 // It did not know these.
 constexpr std::array kUnknownToLegacyOperator{"advertiseClientURLs",

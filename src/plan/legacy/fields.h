@@ -5,7 +5,8 @@
 
 #include "plan/observed.h"
 
-// A spec as a list of fields, so that it can be compared with what the original's members run, and be bent to that.
+// A spec as a list of fields, so that it can be compared with what the legacy operator's members run, and be changed to
+// match.
 namespace etcdop::plan {
 
 // From a field, such as "pod.resources", to its value as JSON. "null" means that it is not set.
@@ -21,9 +22,9 @@ std::string value_in(const api::ClusterSpec& spec, const std::string& field);
 // Fails if the values do not go with the rest of the spec.
 Result<api::ClusterSpec> with_values(const api::ClusterSpec& spec, const Fields& values);
 
-// What the pod has, for each field in which it falls short of the spec. `claim` is the pod's, if that was seen.
+// What the pod has, for each field in which it falls short of the spec. `pvc` is the pod's, if that was seen.
 Fields shortfall_of(const Observed& observed, const Pod& pod, const Pvc* pvc);
-// The same for a member of which only the claim is left.
+// The same for a member of which only the PVC is left.
 Fields shortfall_of(const Observed& observed, const Pvc& pvc);
 
 }  // namespace etcdop::plan

@@ -7,7 +7,7 @@
 
 namespace etcdop::plan {
 
-// A field of the spec that the original never brought some of its members to. Values are JSON.
+// A field of the spec that the legacy operator never brought some of its members to. Values are JSON.
 struct HeldEdit {
   std::string field;  // below `spec`, such as "pod.resources"
   std::string asked;  // the hold ends once the spec says something else

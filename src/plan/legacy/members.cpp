@@ -18,7 +18,7 @@ const Pod* newest_legacy_pod(const Observed& observed) {
   return newest != observed.pods.end() && is_usable_legacy_pod(*newest) ? &*newest : nullptr;
 }
 
-// Members that the original added after it had been given the cluster back belong with those that we knew.
+// Members that the legacy operator added after it had been given the cluster back belong with those that we knew.
 MemberMetadata epoch_metadata(const View& view) {
   if (view.state != nullptr)
     return {.epoch = view.state->epoch, .token = view.state->token, .restores = view.state->restores};
@@ -71,7 +71,7 @@ std::string doubt_about_pvcs(const View& view) {
   const auto ready = std::ranges::count_if(
       observed.pods, [](const Pod& pod) { return pod.owner != Owner::Another && pod.ready && !pod.terminating; });
   if (names.empty() || ready >= quorum_of(view.spec.size)) return "";
-  return "the claims " + join(names, ", ") +
+  return "the PVCs " + join(names, ", ") +
          " have this cluster's labels, but neither a pod nor an owner. If they are not its members', take off their "
          "label " +
          api::kClusterLabel + "; if they are, run: " + approval_command(observed, kUsePvcs);
@@ -104,8 +104,9 @@ std::optional<api::Condition> availability_before_adoption(const View& view) {
   const auto all = static_cast<int>(std::ranges::count_if(pods, is_usable_legacy_pod));
   const auto ready = std::ranges::count_if(pods, [](const Pod& pod) { return is_usable_legacy_pod(pod) && pod.ready; });
   if (all == 0) return std::nullopt;
-  return api::Condition{"Available", ready >= quorum_of(all), "Adopting",
-                        std::to_string(ready) + " of the original's " + std::to_string(all) + " pods are Ready"};
+  return api::Condition{
+      "Available", ready >= quorum_of(all), "Adopting",
+      std::to_string(ready) + " of coreos/etcd-operator's " + std::to_string(all) + " pods are Ready"};
 }
 
 std::vector<api::Condition> adoption_conditions(const View& view) {

@@ -5,7 +5,7 @@
 // Finds a member whose data differs from the majority's.
 namespace etcdop::plan {
 
-// Nothing if the members are sound, as far as is known.
+// Empty if the members are sound, as far as is known.
 std::optional<MaintenanceDecision> care_for_consistency(const MaintenanceInput& input);
 api::Condition consistency_condition(const MaintenanceInput& input);
 

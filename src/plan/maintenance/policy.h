@@ -37,7 +37,7 @@ struct MaintenanceInput {
   [[nodiscard]] std::string name_of(std::uint64_t id) const;
 };
 
-// The next thing to do. At most one of `chore` and `expel` is set.
+// The next thing to do. At most one of `operation` and `expel` is set.
 struct MaintenanceDecision {
   std::optional<Operation> operation;
   std::uint64_t expel = 0;
@@ -47,7 +47,7 @@ struct MaintenanceDecision {
   std::string waiting;  // for what, if there is work that cannot be done yet
 
   [[nodiscard]] bool is(Operation::Kind kind) const { return operation && operation->kind == kind; }
-  // The log is written first, except where it says that the chore has been done.
+  // The log is written first, except where it says that the operation has been done.
   [[nodiscard]] bool logs_afterwards() const { return is(Operation::Kind::Compact) || is(Operation::Kind::Disarm); }
 };
 

@@ -33,7 +33,7 @@ Json pvc_manifest(const ClusterName& cluster, const CreatePvc& pvc);
 Json service_manifest(const ClusterName& cluster, const ServiceShape& shape);
 Json pdb_manifest(const ClusterName& cluster, int min_available);
 
-// etcd's command line, less what the launcher adds from the grant and the program.
+// etcd's command line, less what the launcher adds from the start token and the EtcdCommand.
 std::vector<std::string> etcd_flags(const CreatePod& pod);
 
 }  // namespace etcdop::plan

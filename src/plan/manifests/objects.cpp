@@ -20,7 +20,7 @@ Json manifest(const char* api_version, const char* kind, const ClusterName& clus
 
 }  // namespace
 
-// Without blockOwnerDeletion, which takes a right that the original's Role lacks.
+// Without blockOwnerDeletion, which takes a right that the legacy operator's Role lacks.
 Json owner_references(const ClusterName& cluster) {
   return Json::array({{{"apiVersion", api::kApiVersion},
                        {"kind", "EtcdCluster"},

@@ -40,7 +40,8 @@ Json pod_security(const Json& policy, const Platform& platform) {
   return overridden(std::move(defaults), given);
 }
 
-// The original's etcd ran as root unless the spec said otherwise, and not every volume can be handed to another user.
+// The legacy operator's etcd ran as root unless the spec said otherwise, and not every volume can be handed to another
+// user.
 void keep_legacy_user(const Json& policy, const Platform& platform, Json& security) {
   const Json& given = at(policy, {"securityContext"});
   for (const Json* context : {&given, &at(policy, {"containerSecurityContext"})}) {
@@ -62,7 +63,8 @@ Json container(const char* name, const std::string& image, const Json& argv, con
   return json;
 }
 
-// What a member's pod and a trial have in common: the launcher, copied in from our image, in front of etcd's image.
+// What a member's pod and a preflight pod have in common: the launcher, copied in from our image, in front of etcd's
+// image.
 Json launched_pod(const ClusterName& cluster, const Platform& platform, const std::string& name, const Json& policy,
                   const api::EtcdCommand& command, const Json& argv) {
   Json installer = container("launcher", platform.launcher_image, {"/usr/local/bin/etcd-launcher", "install"}, policy);
@@ -104,7 +106,7 @@ Json affinity(const ClusterName& cluster, const Json& policy, const std::string&
     json["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] =
         Json::array({apart_from({{api::kClusterLabel, cluster.name}})});
   } else if (!json.contains("podAntiAffinity") && !policy.contains("topologySpreadConstraints")) {
-    // A successor has to share a node with some member. It had best be one that is about to leave.
+    // A replacement has to share a node with some member. It had best be one that is about to leave.
     api::StringMap staying = cluster_labels(cluster.name);
     staying[api::kTemplateLabel] = template_id;
     json["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"] = {
@@ -183,7 +185,7 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
                {"topologySpreadConstraints", spread(cluster, policy)}});
   add_volumes(pod, policy, spec);
   if (pod.metadata.inherited) keep_legacy_user(policy, platform, spec["securityContext"]);
-  // Only the founders of a restore need etcdutl.
+  // Only the initial members of a restore need etcdutl.
   if (pod.config.restore_snapshot) {
     const int minor = pod.command.version.minor;
     spec["initContainers"][0]["command"].push_back(api::tool_name("etcdutl", api::tools_for(minor).value_or(minor)));
@@ -202,7 +204,7 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
   return json;
 }
 
-// It has none of the members' labels, so that no Service, budget or anti-affinity rule takes it for one.
+// It has none of the members' labels, so that no Service, PDB or anti-affinity rule takes it for one.
 Json preflight_manifest(const ClusterName& cluster, const Platform& platform, const CreatePreflightPod& preflight) {
   Json policy = Json::parse(preflight.from.pod.json);
   const Json little{{"cpu", "100m"}, {"memory", "128Mi"}};

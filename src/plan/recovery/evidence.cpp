@@ -29,7 +29,7 @@ Names voters_known_to(const MemberView& member) {
   return names;
 }
 
-// Without a quorum nobody can say for sure who votes: the record may lag, and so may each member. The record's word
+// Without a quorum nobody can say for sure who votes: the state may lag, and so may each member. The state's word
 // comes first.
 std::vector<Names> accounts_of_voters(const View& view) {
   std::vector<Names> accounts{recorded_voters(view, false)};
@@ -45,7 +45,7 @@ std::vector<Names> accounts_of_voters(const View& view) {
   return accounts;
 }
 
-// Its data may be whole, but its pod cannot run it, and there can be no other pod on a claim that is being deleted.
+// Its data may be whole, but its pod cannot run it, and there can be no other pod on a PVC that is being deleted.
 bool is_trapped(const MemberView& member) {
   return member.pvc != nullptr && member.pvc->terminating && member.reports(api::LauncherStatus::State::Crashing);
 }
@@ -58,7 +58,7 @@ bool lacks_majority(const View& view, const Names& voters) {
   return able < quorum_of(static_cast<int>(voters.size()));
 }
 
-// A record that was rebuilt from pods and claims may count members that had been removed.
+// A cluster state that was rebuilt from pods and PVCs may count members that had been removed.
 bool survivor_may_know_better(const View& view) {
   const auto unconfirmed = [](const MemberView& member) { return member.active() && member.id == 0; };
   return view.any(unconfirmed) && view.any([&](const MemberView& member) {

@@ -8,7 +8,7 @@ namespace {
 
 using Kind = AsyncTask::Kind;
 
-// A copy that is believed to exist, and the errand that would prove it.
+// A copy that is believed to exist, and the task that would prove it.
 struct Lead {
   Copy copy;
   AsyncTask proof;
@@ -113,7 +113,7 @@ class Searcher {
       rescue(*furthest);
     for (const MemberView& member : view_.members) {
       if (!is_survivor(view_, member) || revision_of(member)) continue;
-      // Data on a claim is in no hurry.
+      // Data on a PVC is in no hurry.
       if (can_hand_over(member) && (beyond_repair || !member.durable())) {
         rescue(member);
       } else if (!timed_out_ || member.reports(api::LauncherStatus::State::Running) ||

@@ -20,7 +20,7 @@ Search search_sources(const View& view, bool beyond_repair);
 // For a cluster that has yet to start. With no `best` and no `waiting`, its backup holds nothing.
 Search search_backup(const View& view);
 
-// Null until the errand has been run under `scope`.
+// Null until the task has been run under `scope`.
 const Result<TaskResult>* outcome_of(const View& view, const std::string& scope, const AsyncTask& task);
 // Trying again cannot bring the copy back.
 bool has_vanished(const Result<TaskResult>* outcome);

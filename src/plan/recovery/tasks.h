@@ -49,20 +49,20 @@ struct Incident {
 struct Origin {
   Copy copy;
   bool served = false;
-  // The record that this epoch replaced, to go back to if the copy vanishes before a founder has started.
+  // The state that this epoch replaced, to go back to if the copy vanishes before an initial member has started.
   std::string way_back;
 
   bool operator==(const Origin&) const = default;
 };
 
-// Work that is too slow for a pass, and that changes no key and no member. Equal errands are run once.
+// Work that is too slow for a reconcile, and that changes no key and no member. Equal tasks are run once.
 struct AsyncTask {
   enum class Kind {
     Rescue,   // copy the data of `copy.survivor`
     Survey,   // find the latest state that `recovery.backup` holds
     Prepare,  // make a snapshot of that state
     Check,    // read `copy` through
-    Deliver,  // send `copy` to the founders
+    Deliver,  // send `copy` to the initial members
     // Around a change of minor version. Each may have a `finding`.
     FindV2Keys,
     FlushLog,     // have every member save a raft snapshot, so that no earlier entry is replayed again

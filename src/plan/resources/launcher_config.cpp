@@ -39,10 +39,10 @@ std::optional<api::StartToken> start_token_for(const View& view, const MemberVie
   if (unchecked && view.state->cluster_id != 0) {
     return api::StartToken{Kind::Bootstrap, member.launcher_status()->nonce, initial_cluster_for(view)};
   }
-  // Until the orders name the cluster, a spent grant is the pod's only sign that its member has run.
+  // Until the launcher config names the cluster, a used start token is the pod's only sign that its member has run.
   if (member.nonce.empty())
     return member.active() && view.state->cluster_id == 0 ? member.pod->config.start_token : std::nullopt;
-  // The claim says first that its member may have run, or a lost record could lead to a second bootstrap.
+  // The PVC says first that its member may have run, or a lost state could lead to a second bootstrap.
   // One that is being deleted revives nothing, and its member moves off it once it runs.
   const Pvc* pvc = member.pvc;
   const bool noted =
@@ -82,7 +82,7 @@ api::LauncherConfig launcher_config_for(const View& view, const MemberView& memb
   config.tls = tls_config_for(view, member);
   config.handover =
       view.state->incident && member.may_have_run() ? view.observed.recovery.handover : api::HandoverConfig{};
-  // Nothing in the original's pod reads its orders. They only remember its cluster and its CAs.
+  // Nothing in a legacy pod reads its launcher config, which only records its cluster and its CAs.
   if (in_legacy_pod(member)) return config;
   update_addresses(view, config);
   // Unchanged while the pod is stopping, or its container is being replaced.

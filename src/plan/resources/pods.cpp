@@ -16,11 +16,11 @@ bool crowds_out_voter(const View& view, const MemberView& member) {
 
 bool can_have_new_pod(const View& view, const MemberView& member) {
   if (hibernating(view) || crowds_out_voter(view, member)) return false;
-  // The original may have left the claim of a member that it had removed.
+  // The legacy operator may have left the PVC of a member that it had removed.
   if (member.inherited && view.confirmed && member.listed == nullptr) return false;
   const bool starts_empty = !member.may_have_run() || !view.has(Safeguard::OneStartToken);
   if (!member.durable()) return starts_empty;
-  // A new claim is created just before its first pod.
+  // A new PVC is created just before its first pod.
   if (member.pvc == nullptr) return starts_empty;
   return !member.pvc->terminating && !member.pvc->lost && member.pvc->owner != Owner::Another;
 }
@@ -34,7 +34,7 @@ bool has_certificates(const View& view, const MemberView& member) {
          config.client_trust.empty() != tls.client_https();
 }
 
-// A pod of a revision that this very pass replaces would run what the record no longer knows of.
+// If this very reconcile changes the member's spec, a pod made now would run a spec that the state no longer has.
 bool changes_spec(const std::vector<Step>& decided, const Member& member) {
   return std::ranges::any_of(decided, [&](const Step& step) {
     const auto* save = std::get_if<SaveState>(&step.action);
@@ -47,7 +47,7 @@ bool changes_spec(const std::vector<Step>& decided, const Member& member) {
 std::string reason_to_replace(const View& view, const MemberView& member) {
   const Pod& pod = *member.pod;
   if (crowds_out_voter(view, member)) return "a voter may need its node";
-  if (member.needs_other_pod()) return "it was made for an earlier spec or claim";
+  if (member.needs_other_pod()) return "it was made for an earlier spec or PVC";
   return pod.finished && can_have_new_pod(view, member) ? "it has ended" : "";
 }
 
@@ -70,7 +70,8 @@ void sync_pod(const View& view, const MemberView& member, std::vector<Step>& ste
   if (api::LauncherConfig config = launcher_config_for(view, member);
       config != pod.config || needs_reminding(view, member)) {
     config.sent = view.now;
-    steps.push_back({SetLauncherConfig{pod.name, pod.uid, std::move(config)}, "updating the orders of " + pod.name});
+    steps.push_back(
+        {SetLauncherConfig{pod.name, pod.uid, std::move(config)}, "updating the launcher config of " + pod.name});
   }
 }
 
@@ -78,13 +79,13 @@ void sync_pod(const View& view, const MemberView& member, std::vector<Step>& ste
 
 void sync_pods(const View& view, const std::vector<Step>& decided, std::vector<Step>& steps) {
   for (const MemberView& member : view.members) {
-    // A pod that is still terminating, on a node that cannot be reached, say, may still be using its claim.
+    // A pod that is still terminating, on a node that cannot be reached, say, may still be using its PVC.
     if (member.pod != nullptr) {
       sync_pod(view, member, steps);
     } else if (can_have_new_pod(view, member) && has_certificates(view, member) && !changes_spec(decided, member)) {
       steps.push_back({CreatePod{member.name, *member.built_from, metadata_for(view, member),
                                  etcd_command_for(*member.built_from, member.spec), launcher_config_for(view, member)},
-                       "creating pod " + member.name + (member.may_have_run() ? " on its claim" : "")});
+                       "creating pod " + member.name + (member.may_have_run() ? " on its PVC" : "")});
     }
   }
 }

@@ -25,18 +25,18 @@ void sync_pvcs(const View& view, std::vector<Step>& steps) {
     if (pvc == nullptr) {
       // A member that has run never gets a second, empty volume.
       if (!member.may_have_run() || !view.has(Safeguard::OneStartToken)) {
-        steps.push_back({CreatePvc{member.name, policy, std::move(metadata), owned}, "creating claim " + member.name});
+        steps.push_back({CreatePvc{member.name, policy, std::move(metadata), owned}, "creating PVC " + member.name});
       }
       continue;
     }
     if (pvc->terminating || pvc->owner == Owner::Another) continue;
     if (pvc->metadata != metadata || (pvc->owner == Owner::Us) != owned) {
-      steps.push_back({UpdatePvc{pvc->name, pvc->uid, std::move(metadata), owned}, "annotating claim " + pvc->name});
+      steps.push_back({UpdatePvc{pvc->name, pvc->uid, std::move(metadata), owned}, "annotating PVC " + pvc->name});
     }
-    // A member's revision catches up with the spec only if its claim is otherwise as the spec wants it.
+    // A member's spec catches up with the cluster's only if its PVC is otherwise as the spec wants it.
     if (pvc->bound && pvc->bytes < policy.bytes && member.spec == view.target.spec) {
       steps.push_back({ExpandPvc{pvc->name, pvc->uid, policy.bytes},
-                       "expanding claim " + pvc->name,
+                       "expanding PVC " + pvc->name,
                        {{"ClaimExpanded", "Asked for a larger volume for member " + member.name}}});
     }
   }

@@ -4,7 +4,7 @@
 
 #include "plan/view.h"
 
-// Makes Kubernetes hold what the record says. Nothing here decides anything about membership.
+// Syncs Kubernetes resources with the cluster state. Nothing here decides anything about membership.
 namespace etcdop::plan {
 
 void sync_services(const View& view, std::vector<Step>& steps);
@@ -13,7 +13,7 @@ void sync_pods(const View& view, const std::vector<Step>& decided, std::vector<S
 void sync_preflight_pod(const View& view, bool wanted, std::vector<Step>& steps);
 void sync_pdb(const View& view, int at_least, std::vector<Step>& steps);
 void sync_auth(const View& view, std::vector<Step>& steps);
-// Clears away the pods and claims of former members.
+// Clears away the pods and PVCs of former members.
 void sweep(const View& view, std::vector<Step>& steps);
 
 // Services of the cluster's names that belong to something else.

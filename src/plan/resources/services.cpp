@@ -8,7 +8,7 @@ namespace {
 std::vector<ServiceShape> wanted_services(const View& view) {
   const std::string& cluster = view.observed.name;
   api::StringMap selector = cluster_labels(cluster);
-  // The first epoch has no earlier members to keep out, and keeps the original's selector.
+  // The first epoch has no earlier members to keep out, and keeps the legacy operator's selector.
   if (view.state->epoch > 1) selector[api::kEpochLabel] = std::to_string(view.state->epoch);
   return {{.name = cluster,
            .headless = true,

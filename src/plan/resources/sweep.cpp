@@ -4,7 +4,7 @@
 namespace etcdop::plan {
 namespace {
 
-// Whether the data of a member of this epoch that the record lacks can go.
+// Whether the data of a member of this epoch that the state lacks can go.
 bool is_dispensable(const View& view, const std::string& name) {
   if (!view.has(Safeguard::DeleteAfterRemoval)) return true;
   const bool nothing_has_run = !view.any(&Member::may_have_run);
@@ -15,7 +15,7 @@ bool is_former_member(const View& view, const std::string& name, const std::opti
   return metadata && metadata->token == view.state->token && view.member(name) == nullptr && is_dispensable(view, name);
 }
 
-// Of an epoch that was planned, and then lost with the record.
+// Of an epoch that was planned, and then lost with the state.
 bool is_unused_initial_member(const View& view, const Pod& pod) {
   return pod.metadata->token != view.state->token && pod.owner != Owner::Another && !pod.config.start_token &&
          pod.config.cluster_id == 0;
@@ -27,7 +27,7 @@ bool sleeps_with_the_rest(const View& view, const Pod& pod) {
       view.member(pod.name) != nullptr)
     return false;
   const Pvc* pvc = named(view.observed.pvcs, pod.name);
-  if (pvc == nullptr && pod.has_pvc) return true;  // its claim has been released
+  if (pvc == nullptr && pod.has_pvc) return true;  // its PVC has been released
   return (pvc != nullptr && !pvc->terminating) ||
          (pod.launcher_status && pod.launcher_status->state == api::LauncherStatus::State::Empty);
 }
@@ -46,22 +46,22 @@ void sweep(const View& view, std::vector<Step>& steps) {
   for (const Pvc& pvc : view.observed.pvcs) {
     if (pvc.terminating || !is_former_member(view, pvc.name, pvc.metadata)) continue;
     if (has_foreign_data(view, named(view.observed.pods, pvc.name))) {
-      const std::string what = "leaving claim " + pvc.name + " to you: it holds data that is not this cluster's";
+      const std::string what = "leaving PVC " + pvc.name + " to you: it holds data that is not this cluster's";
       steps.push_back({ReleasePvc{pvc.name, pvc.uid}, what, {{"ClaimReleased", what, true}}});
     } else {
-      steps.push_back({DeletePvc{pvc.name, pvc.uid}, "deleting claim " + pvc.name + " of a former member"});
+      steps.push_back({DeletePvc{pvc.name, pvc.uid}, "deleting PVC " + pvc.name + " of a former member"});
     }
   }
   for (const Pod& pod : view.observed.pods) {
-    // The claims of an earlier epoch stay until the user deletes them.
+    // The PVCs of an earlier epoch stay until the user deletes them.
     const bool other_epoch =
         pod.metadata && (pod.metadata->epoch < view.state->epoch || is_unused_initial_member(view, pod));
     if (backs_recovery(view, pod)) continue;
     if (!other_epoch && !is_former_member(view, pod.name, pod.metadata) && !sleeps_with_the_rest(view, pod)) continue;
-    // Its report is the only evidence for releasing its claim, so the claim is dealt with first.
+    // Its launcher status is the only evidence for releasing its PVC, so the PVC is dealt with first.
     const Pvc* pvc = named(view.observed.pvcs, pod.name);
     if (!other_epoch && has_foreign_data(view, &pod) && pvc != nullptr && !pvc->terminating) continue;
-    // The kubelet passes no orders to a pod that is being deleted, so it must hear first that it need not hold on.
+    // The kubelet does not update the launcher config of a pod that is being deleted, so `hold` must be cleared first.
     const bool may_hold = pod.config.hold || (pod.launcher_status && pod.launcher_status->answering &&
                                               pod.launcher_status->config_hash != pod.config_hash);
     if (pod.config.hold || (may_hold && !pod.terminating && view.now - pod.config.sent >= 2s)) {

@@ -1,4 +1,4 @@
-// Takes over from coreos/etcd-operator. Its pods and claims are given notes like our own, and from then on the other
+// Takes over from coreos/etcd-operator. Its pods and PVCs get member metadata like our own, and from then on the other
 // rules treat them as any member. Nothing here restarts one.
 
 #include "base/text.h"
@@ -28,7 +28,7 @@ Decision mark(const View& view) {
     metadata.pvc_shape = policy ? policy->shape : "";
     const bool owned = view.spec.delete_volumes;
     decision.steps.push_back({UpdatePvc{pvc.name, pvc.uid, std::move(metadata), owned},
-                              "annotating claim " + pvc.name + (owned ? "" : ", and taking off its owner reference")});
+                              "annotating PVC " + pvc.name + (owned ? "" : ", and taking off its owner reference")});
   }
   for (const Pod& pod : view.observed.pods) {
     if (!is_unmarked(pod)) continue;
@@ -38,7 +38,8 @@ Decision mark(const View& view) {
   return decision;
 }
 
-// The original founds a second cluster beside the first if the status is lost. Only the user knows which one counts.
+// The legacy operator bootstraps a second cluster beside the first if the status is lost. Only the user knows which one
+// counts.
 const MemberView* member_of_other_cluster(const View& view) {
   if (view.state->cluster_id != 0 || !view.confirmed) return nullptr;
   return view.find([&](const MemberView& member) {
@@ -64,14 +65,14 @@ Decision release_edits(const View& view) {
 Decision take_over(const View& view, ClusterState state) {
   const auto has_pod = [&](const Member& member) { return named(view.observed.pods, member.name) != nullptr; };
   if (!view.spec.version && std::ranges::none_of(state.members, has_pod)) {
-    return {.waiting = "only the original's claims are left; set spec.version to the etcd version that last ran"};
+    return {.waiting = "only coreos/etcd-operator's PVCs are left; set spec.version to the etcd version that last ran"};
   }
   if (const auto held = hold_ignored_edits(view, state); !held)
     return {.waiting = "leaving the cluster alone: " + held.error().message};
   std::vector<std::string> names;
   names.reserve(state.members.size());
   for (const Member& member : state.members)
-    names.push_back(member.name + (has_pod(member) ? "" : " (only its claim is left)"));
+    names.push_back(member.name + (has_pod(member) ? "" : " (only its PVC is left)"));
   std::string what = "adopting " + etcdop::join(names, ", ") + " from coreos/etcd-operator, on etcd " +
                      state.settled_version.text() + " and with no restart";
   if (state.adoption) what += "; holding for approval: " + list_edits(*state.adoption);
@@ -84,7 +85,7 @@ Decision adopt(const View& view) {
     const MemberView* listed = view.find([](const MemberView& member) { return member.listed != nullptr; });
     return {.waiting = "pod " + other->name + " is not of the same etcd cluster as " +
                        (listed != nullptr ? listed->name : "the others") +
-                       "; delete the pods and claims of the cluster that you do not want"};
+                       "; delete the pods and PVCs of the cluster that you do not want"};
   }
   return release_edits(view);
 }

@@ -1,4 +1,4 @@
-// The founders start together from one list, which is the fastest way to a quorum.
+// The initial members start together from one list, which is the fastest way to a quorum.
 
 #include "base/text.h"
 #include "plan/rules/rules.h"
@@ -7,12 +7,12 @@
 namespace etcdop::plan {
 namespace {
 
-// After this, founders that cannot be scheduled or started no longer hold up the others.
+// After this, initial members that cannot be scheduled or started no longer hold up the others.
 constexpr Duration kInitialMembersTimeout = 60s;
 
 bool ready_to_found(const View& view, const MemberView& member) {
   if (!member.awaits_start_token() || !view.state->restore_snapshot) return member.awaits_start_token();
-  // What it has unpacked for an earlier list of founders is of no use.
+  // What it has unpacked for an earlier list of initial members is of no use.
   const bool current = std::ssize(split(member.pod->config.restore_members, ',')) == std::ssize(view.members) &&
                        member.launcher_status()->config_hash == member.pod->config_hash;
   return current && member.launcher_status()->unpacked_sha256 == view.state->restore_snapshot->sha256;
@@ -33,7 +33,7 @@ Decision plan_again(const View& view, const std::string& why) {
   state.restores = view.state->restores;
   state.last_recovery = view.state->last_recovery;
   state.origin = view.state->origin;
-  return take(save(view, std::move(state), "planning the founders again " + why));
+  return take(save(view, std::move(state), "planning the initial members again " + why));
 }
 
 Decision issue_start_token(const View& view) {
@@ -44,10 +44,10 @@ Decision issue_start_token(const View& view) {
     initial_members.push_back(member.name + "=" + member.peer_url);
   }
   state.initial_cluster = etcdop::join(initial_members, ",");
-  return take(save(view, std::move(state), "granting the founders their start"));
+  return take(save(view, std::move(state), "giving the initial members their start tokens"));
 }
 
-// The rest then unpack their snapshot again, since that is done for one list of founders.
+// The rest then unpack their snapshot again, since that is done for one list of initial members.
 bool can_go_without_stragglers(const View& view) {
   if (!view.state->initial_cluster.empty() || !view.any(&MemberView::awaits_start_token) ||
       view.count(&MemberView::awaits_start_token) == std::ssize(view.members))
@@ -63,7 +63,7 @@ bool can_go_without_stragglers(const View& view) {
 Decision go_without_stragglers(const View& view) {
   ClusterState state = *view.state;
   std::erase_if(state.members, [&](const Member& member) { return !view.member(member.name)->awaits_start_token(); });
-  return take(save(view, std::move(state), "founding the cluster without the members that cannot start"));
+  return take(save(view, std::move(state), "bootstrapping the cluster without the members that cannot start"));
 }
 
 }  // namespace
@@ -79,11 +79,11 @@ Decision bootstrap(const View& view) {
   const bool may_have_formed = view.count(&Member::may_have_run) >= quorum_of(static_cast<int>(view.members.size()));
   if (planned_for_another_spec(view)) {
     if (!may_have_formed) return plan_again(view, "for the edited spec");
-    // If all of them fail to start they hand their grants back, and then the edit can take effect.
+    // If all of them fail to start they hand their start tokens back, and then the edit can take effect.
     if (!view.any([](const MemberView& member) {
           return member.launcher_status() != nullptr && member.launcher_status()->steady;
         })) {
-      return wait_for("the founders to start or fail");
+      return wait_for("the initial members to start or fail");
     }
   }
   const MemberView* straggler =
@@ -94,7 +94,7 @@ Decision bootstrap(const View& view) {
     }
     return view.any([](const Member& member) { return member.nonce.empty(); })
                ? issue_start_token(view)
-               : wait_for("the founders to elect a leader");
+               : wait_for("the initial members to elect a leader");
   }
   if (can_go_without_stragglers(view)) return go_without_stragglers(view);
   const auto may_be_stranded = [&](const MemberView& member) {

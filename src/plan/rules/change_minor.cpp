@@ -81,7 +81,7 @@ class Preparation {
     return {.waiting = question, .version_problem = api::Condition{"Upgrading", true, reason, question}};
   }
 
-  // Null if the errand has succeeded or the user does without it.
+  // Null if the task has succeeded or the user does without it.
   std::optional<Decision> await(const Result<TaskResult>* outcome, const std::string& what) const {
     if (outcome == nullptr) return wait_for(what + " before the move to " + name_);
     if (*outcome || insisted()) return std::nullopt;

@@ -81,7 +81,7 @@ MemberSpec stand_in_spec(const View& view, const std::string& peer_url, const Me
   if (!durable) {
     from.pod.pvc.reset();
   } else if (!from.pod.pvc) {
-    // The manifest has lost its claim spec, but the member's data is still on a claim.
+    // The manifest has lost its PVC spec, but the member's data is still on a PVC.
     from.pod.pvc = api::default_pvc_policy();
   }
   MemberSpec spec{from.id(), from.pod_id(), known.version, known.image};
@@ -100,8 +100,8 @@ bool given_up(const View& view, const MemberView& member) {
   if (!member.active() || member.healthy || !member.missing_since) return false;
   const Duration missing = view.now - *member.missing_since;
   if (change_for(view, member) == Change::Replacement && missing >= kOutdatedTimeout) return true;
-  // A successor would fail just as this member does, and going back to the old spec will heal it.
-  // A pod that has no node may be tied to a stranded volume, which only a successor can tell.
+  // A replacement would fail just as this member does, and going back to the old spec will heal it.
+  // A pod that has no node may be tied to a stranded volume, which only a replacement can tell.
   const bool failing_on_target = member.spec.runs_as(view.target.spec) && !target_proven(view) &&
                                  member.pod != nullptr && !member.pod->unschedulable && !member.problem().empty();
   return missing > view.spec.replace_after && !failing_on_target;
@@ -136,7 +136,7 @@ bool hibernating(const View& view) {
   // Data that lives only in a pod is moved first, and a join is finished or undone while that is still possible.
   return !view.any([&](const MemberView& member) {
     if (member.lost.empty() && member.active() && !member.durable()) return true;
-    // Stopping its launcher would void its one grant, and it may be needed for a quorum.
+    // Stopping its launcher would void its one start token, and it may be needed for a quorum.
     if (member.lost.empty() && !member.nonce.empty() && member.awaits_start_token()) return true;
     const bool handed_back =
         member.launcher_status() != nullptr && member.launcher_status()->returned_nonce == member.nonce;

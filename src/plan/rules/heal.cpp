@@ -1,4 +1,5 @@
-// Only removes. The gap that this leaves is filled by `join`, and a pod on a surviving claim is made again by upkeep.
+// Only removes. The gap that this leaves is filled by `join`, and a pod on a surviving PVC is made again by
+// `sync_pods`.
 
 #include "base/text.h"
 #include "plan/names.h"
@@ -21,7 +22,7 @@ Decision remove_lost(const View& view, const MemberView& member) {
                {replacing(member, member.lost)}});
 }
 
-// One that is stuck on the target is left out: its successor would only be stuck in its place.
+// One that is stuck on the target is left out: its replacement would only be stuck in its place.
 bool holds_a_live_node(const View& view, const MemberView& member) {
   if (member.launcher_status() != nullptr) return true;
   const Pod* pod = member.pod;
@@ -29,12 +30,12 @@ bool holds_a_live_node(const View& view, const MemberView& member) {
          !member.spec.runs_as(view.target.spec);
 }
 
-// It may yet return with its data, so it stays until its successor is known to start.
+// It may yet return with its data, so it stays until its replacement is known to start.
 Decision remove_given_up(const View& view, const MemberView& member) {
   const MemberView* replacement = view.joiner();
   if (replacement == nullptr) return {};
   const bool in_the_way = holds_a_live_node(view, member) && lacks_room(view, *replacement);
-  // The others restart on a new CA only when every voter is up, and the successor cannot start until they have.
+  // The others restart on a new CA only when every voter is up, and the replacement cannot start until they have.
   const bool holds_up_trust = replacement->pod == nullptr && behind_on_tls(view) != nullptr &&
                               !tls_obstacle(view, replacement->built_from->tls.secrets).empty();
   if (!replacement->awaits_start_token() && replacement->listed == nullptr && !in_the_way && !holds_up_trust) return {};
@@ -46,7 +47,7 @@ Decision remove_orphan(const View& view, const EtcdMember& orphan) {
   const std::string what = to_hex(orphan.id) + " at " + orphan.peer_url;
   return when_removable(view, orphan.id, name_of_peer(orphan.peer_url),
                         take({RemoveMember{view.via_any(), orphan.id},
-                              "removing member " + what + ", which has neither pod nor claim",
+                              "removing member " + what + ", which has neither pod nor PVC",
                               {{"Member Removed", "Unknown member " + what + " removed from the cluster"}}}));
 }
 

@@ -8,12 +8,12 @@
 namespace etcdop::plan {
 namespace {
 
-// A pod or claim that is ours to use, and what it says of its member.
+// A pod or PVC that is ours to use, and what it says of its member.
 struct Trace {
   std::string name;
   MemberMetadata metadata;
   bool durable = false;
-  bool unmarked = false;  // the original made it, and `note` is the one that it will get
+  bool unmarked = false;  // the legacy operator made it, and `metadata` is the one that it will get
 };
 
 std::vector<Trace> traces_of(const View& view) {
@@ -37,7 +37,7 @@ std::vector<Trace> traces_of(const View& view) {
   return traces;
 }
 
-// Its claim was made for a running cluster, and would have been marked before its first start. As a voter that is found
+// Its PVC was made for a running cluster, and would have been marked before its first start. As a voter that is found
 // empty it would count towards the loss of a majority.
 bool has_yet_to_join(const View& view, const std::string& name) {
   const Pvc* pvc = named(view.observed.pvcs, name);
@@ -77,7 +77,7 @@ bool cannot_reach_peers(const View& view, const Trace& trace) {
   if (!trace.metadata.peer_url.starts_with("https:") || !wanted_secrets(view.observed, view.spec).peer_secret.empty())
     return false;
   const Pod* pod = named(view.observed.pods, trace.name);
-  // The original's members all mount the same Secrets, whatever its spec says by now.
+  // The legacy operator's members all mount the same Secrets, whatever its spec says by now.
   if (trace.metadata.inherited && std::ranges::any_of(view.observed.pods, [](const Pod& other) {
         return other.legacy && other.owner != Owner::Another && !other.terminating;
       }))
@@ -117,11 +117,11 @@ Decision initialize(const View& view) {
     ClusterState state = revive(view, traces, newest->metadata);
     const auto is_legacy = [&](const Pod& pod) { return pod.legacy && named(state.members, pod.name) != nullptr; };
     if (newest->unmarked || std::ranges::any_of(observed.pods, is_legacy)) return take_over(view, std::move(state));
-    const std::string what = "reviving epoch " + std::to_string(newest->metadata.epoch) + " from its claims and pods";
+    const std::string what = "reviving epoch " + std::to_string(newest->metadata.epoch) + " from its PVCs and pods";
     return take(save(view, std::move(state), what, {{"Revived", what}}));
   }
   if (observed.restore) return restore(view);
-  // A record that came with an exported manifest is another object's, and so is the status beside it.
+  // A cluster state that came with an exported manifest is another object's, and so is the status beside it.
   if (observed.state_error || (observed.cluster_id_in_status != 0 && !observed.state)) {
     return {.waiting = (observed.state_error ? observed.state_error->message + "; " : "") +
                        "this cluster has run before, but nothing is left of it; restore a backup, or delete the "
@@ -133,7 +133,7 @@ Decision initialize(const View& view) {
   });
   if (going != observed.pods.end()) return wait_for("pod " + going->name + " of an earlier cluster to be deleted");
 
-  // Leftovers of founders that never started keep their token, so that they are cleared away as ours.
+  // Leftovers of initial members that never started keep their token, so that they are cleared away as ours.
   ClusterState state = newest != traces.end() && !newest->metadata.may_have_run
                            ? plan_epoch(view, newest->metadata.epoch, newest->metadata.token)
                            : plan_epoch(view, 1, to_hex(observed.entropy));

@@ -1,5 +1,5 @@
-// One new member at a time: its pod first, then the membership, then the grant, then its vote. Up to the vote a failure
-// costs nothing. It serves growing, healing, and rollouts in which a successor joins before a member leaves.
+// One new member at a time: its pod first, then the membership, then the start token, then its vote. Up to the vote a
+// failure costs nothing. It serves growing, healing, and rollouts in which a replacement joins before a member leaves.
 
 #include "plan/names.h"
 #include "plan/quorum.h"
@@ -72,7 +72,7 @@ Decision plan_joiner(const View& view, Need need) {
        .spec = model != nullptr ? model->spec : view.target.spec,
        .since = view.now});
   return take(
-      save(view, std::move(state), "planning member " + name + (need == Need::Member ? "" : " as a successor")));
+      save(view, std::move(state), "planning member " + name + (need == Need::Member ? "" : " as a replacement")));
 }
 
 std::string reason_to_abandon(const View& view, const MemberView& joiner, Need need) {
@@ -82,7 +82,7 @@ std::string reason_to_abandon(const View& view, const MemberView& joiner, Need n
                                                                                           : joiner.lost;
   if (joiner.voter() && joiner.reports(api::LauncherStatus::State::Running)) return "";
   if (need == Need::None) return "it is no longer needed";
-  if (joiner.may_have_run() && must_move(view, joiner)) return "its pod or claim is being deleted";
+  if (joiner.may_have_run() && must_move(view, joiner)) return "its pod or PVC is being deleted";
   const bool on_target = joiner.spec == view.target.spec;
   const bool like_a_member =
       view.any([&](const MemberView& member) { return member.active() && member.spec == joiner.spec; });
@@ -107,7 +107,7 @@ Decision abandon(const View& view, const MemberView& joiner, const std::string& 
 Decision issue_start_token(const View& view, const MemberView& joiner) {
   ClusterState state = *view.state;
   state.member(joiner.name).nonce = joiner.launcher_status()->nonce;
-  return take(save(view, std::move(state), "granting " + joiner.name + " its start"));
+  return take(save(view, std::move(state), "giving " + joiner.name + " its start token"));
 }
 
 Decision advance_without_quorum(const View& view, const MemberView& joiner) {

@@ -34,7 +34,7 @@ Decision carry_out(const View& view, const MaintenanceDecision& maintenance) {
   if (!maintenance.is(Operation::Kind::Defragment)) return decision;
   if (view.any([](const MemberView& other) { return other.voter() && !other.dependable(); }))
     return wait_for("all members to be healthy before " + member.name + " is defragmented");
-  // It is as absent as one that restarts, but the advice has its own words for an outage.
+  // It is as absent as one that restarts, but the maintenance decision has its own words for an outage.
   decision = when_restartable(view, member, std::move(decision));
   if (!decision.steps.empty()) std::erase(decision.steps.back().events, outage_of(member));
   return decision;

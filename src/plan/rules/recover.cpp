@@ -9,7 +9,7 @@
 namespace etcdop::plan {
 namespace {
 
-// So that one download can serve all founders.
+// So that one download can serve all initial members.
 constexpr Duration kTimeoutBeforeDelivery = 15s;
 
 Decision save_incident(const View& view, std::optional<Incident> incident, const std::string& reason) {
@@ -74,7 +74,7 @@ Decision follow_incident(const View& view) {
   return decision;
 }
 
-// No founder has started, so the choice can be made again.
+// No initial member has started, so the choice can be made again.
 Decision go_back(const View& view, const Error& error) {
   const std::string what = "looking for another source, since " + view.state->last_recovery->source +
                            " cannot be delivered: " + error.message;
@@ -91,7 +91,7 @@ Decision deliver(const View& view) {
   const Result<TaskResult>* outcome = outcome_of(view, state.token, task);
   Decision decision;
   if (outcome != nullptr && !*outcome)
-    decision = wait_for("the snapshot to reach the founders: " + outcome->error().message);
+    decision = wait_for("the snapshot to reach the initial members: " + outcome->error().message);
   if (has_vanished(outcome) && !view.any(&Member::may_have_run)) decision = go_back(view, outcome->error());
   decision.recovery.tasks.scope = state.token;
   const bool needed = view.any([&](const MemberView& member) {
@@ -148,7 +148,7 @@ bool backs_recovery(const View& view, const Pod& pod) {
   const auto& origin = view.state->origin;
   if (!origin || origin->copy.place != Copy::Place::Scratch || origin->copy.survivor != pod.name || pod.has_pvc)
     return false;
-  // It may be in the way of every founder, under a quota or on a cluster of one node.
+  // It may be in the way of every initial member, under a quota or on a cluster of one node.
   const bool crowds_out_all = !view.any([&](const MemberView& member) { return !lacks_room(view, member); });
   return !view.formed() && !crowds_out_all;
 }

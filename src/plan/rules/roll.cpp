@@ -40,7 +40,7 @@ bool quorum_may_hang_on(const View& view, const MemberView& member) {
 }
 
 MemberSpec running_spec(const MemberView& member) {
-  // The original's pod is like none of ours, so it is never patched in place.
+  // The legacy operator's pod is like none of ours, so it is never patched in place.
   if (in_legacy_pod(member)) return {.version = member.pod->command.version, .image = member.pod->command.image};
   if (member.pod == nullptr || !member.pod->metadata) return member.spec;
   return {.pod_id = member.pod->metadata->spec.pod_id,
@@ -78,7 +78,7 @@ Decision restart(const View& view, const MemberView& member, const Target& next)
   Decision decision;
   const bool in_place = running_spec(member).pod_id == target.pod_id;
   if (!in_place) decision.steps.push_back(check_pod(view, member, next));
-  decision.steps.push_back(save(view, std::move(state), "recording the new revision of " + member.name));
+  decision.steps.push_back(save(view, std::move(state), "recording the new spec of " + member.name));
   if (member.pod == nullptr) return decision;
   if (in_place) {
     api::LauncherConfig config = member.pod->config;
@@ -92,7 +92,7 @@ Decision restart(const View& view, const MemberView& member, const Target& next)
   return decision;
 }
 
-// No successor can join without a quorum, so a member that is down has to be mended where it is.
+// No replacement can join without a quorum, so a member that is down has to be fixed where it is.
 Decision fix_in_place(const View& view) {
   for (const MemberView& member : view.members) {
     if (!member.active() || !member.lost.empty() || !evidently_down(view, member) ||
@@ -140,7 +140,7 @@ Decision roll(const View& view) {
   if (view.joiner() != nullptr && (view.joiner()->listed != nullptr || view.joiner()->problem().empty())) return {};
   if (view.count(&MemberView::active) > view.spec.size) return {};
   if (target_failing(view)) return wait_for("the last member with the new spec to be healthy");
-  // In a larger cluster the first member is the trial, and the quorum does without it.
+  // In a larger cluster the first member serves as the test, and the quorum does without it.
   if (view.voters <= 2) {
     if (auto waiting = await_preflight(view)) return *waiting;
   }

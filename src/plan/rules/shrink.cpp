@@ -1,4 +1,4 @@
-// Serves a smaller size, and a rollout once a successor has joined.
+// Removes a member when the size is lowered, or when its replacement has joined in a rollout.
 
 #include <tuple>
 
@@ -9,7 +9,7 @@
 namespace etcdop::plan {
 namespace {
 
-// The least goes first, and the leader last among equals.
+// Sort key: the lowest is removed first. Among equals, the leader is removed last.
 auto removal_order(const View& view, const MemberView& member) {
   const int on_same_node = view.count([&](const MemberView& other) {
     return other.pod != nullptr && member.pod != nullptr && other.pod->node == member.pod->node;
@@ -19,8 +19,8 @@ auto removal_order(const View& view, const MemberView& member) {
                     -on_same_node, change == Change::None, -member.since.time_since_epoch());
 }
 
-// Where there is no room for one more pod, a member has to leave before its successor can come. If that does not help,
-// the cluster heals on the old template, and stays there until many more successors have found no room.
+// Where there is no room for one more pod, a member has to leave before its replacement can come. If that does not
+// help, the cluster heals on the old template, and stays there until many more replacements have found no room.
 Decision make_room(const View& view, const MemberView& joiner, const MemberView& leaving) {
   if (view.voters < 2 || !lacks_room(view, joiner) || joiner.spec != view.target.spec ||
       change_for(view, leaving) != Change::Replacement ||
@@ -29,7 +29,7 @@ Decision make_room(const View& view, const MemberView& joiner, const MemberView&
   }
   if (view.state->left_first_for == joiner.spec.template_id) return {};
   if (auto waiting = await_preflight(view)) return *waiting;
-  Decision decision = remove_member(view, leaving, "its successor has no room beside it");
+  Decision decision = remove_member(view, leaving, "its replacement has no room beside it");
   decision.wants_preflight = view.observed.preflight.has_value();
   if (decision.steps.empty() || !std::holds_alternative<RemoveMember>(decision.steps.front().action)) return decision;
   ClusterState state = *view.state;
@@ -53,7 +53,8 @@ Decision shrink(const View& view) {
   if (const MemberView* joiner = view.joiner()) return surplus == 0 ? make_room(view, *joiner, *leaving) : Decision{};
   if (surplus == 0) return {};
   const bool succeeded = change_for(view, *leaving) == Change::Replacement;
-  return remove_member(view, *leaving, succeeded ? "its successor has joined" : "the cluster is larger than spec.size");
+  return remove_member(view, *leaving,
+                       succeeded ? "its replacement has joined" : "the cluster is larger than spec.size");
 }
 
 }  // namespace etcdop::plan

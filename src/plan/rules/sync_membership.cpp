@@ -11,7 +11,7 @@ namespace {
 
 using Stage = Member::Stage;
 
-// Stands for a grant that a lost record held. No launcher has it.
+// Stands for a start token that a lost state held. No launcher has it.
 constexpr char kUnknownNonce[] = "unknown";
 
 void follow_listed(const MemberView& seen, ClusterState& state, std::vector<Event>& events) {
@@ -33,7 +33,7 @@ void follow_listed(const MemberView& seen, ClusterState& state, std::vector<Even
   if (member.stage == Stage::Active && seen.healthy) member.nonce.clear();
 }
 
-// etcd lists a member that the record lacks, as after the record was lost or rolled back.
+// etcd lists a member that the state lacks, as after the state was lost or rolled back.
 void take_in(const View& view, const EtcdMember& listed, ClusterState& state) {
   const std::string name = name_of_peer(listed.peer_url);
   const Pod* pod = named(view.observed.pods, name);
@@ -69,7 +69,7 @@ void follow_membership(const View& view, ClusterState& state, std::vector<Event>
   for (const EtcdMember& listed : view.membership->members) {
     if (view.member(name_of_peer(listed.peer_url)) == nullptr) take_in(view, listed, state);
   }
-  // A founder that has yet to use its grant still needs these.
+  // An initial member that has yet to use its start token still needs these.
   const auto holds_start_token = [](const Member& member) {
     return member.stage == Stage::Active && !member.nonce.empty();
   };

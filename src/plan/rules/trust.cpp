@@ -62,7 +62,7 @@ bool gives_no_service(const View& view, const MemberView& member) {
   return view.quorum || certificates_keep_apart(view, member);
 }
 
-// No etcd answers the operator, so the record is all that says who votes, and it may be behind. That is worth the risk
+// No etcd answers the operator, so the state is all that says who votes, and it may be behind. That is worth the risk
 // only where the restart itself is the way back in.
 Decision let_operator_in(const View& view, const MemberView& member) {
   const bool shut_out = std::ranges::any_of(view.observed.credentials, [&](const Credential& credential) {

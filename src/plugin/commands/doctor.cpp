@@ -21,7 +21,7 @@ const std::vector<Right> kOperatorRights{
     {api::kGroup, "etcdclusters", {"list", "watch", "patch"}, "run clusters", true},
     {"", "pods", {"list", "watch", "create", "patch", "delete"}, "run members", true},
     {"", "services", {"list", "watch", "create", "patch"}, "give members their names", true},
-    {"", "persistentvolumeclaims", {"list", "watch", "create", "patch", "delete"}, "keep data on claims", true},
+    {"", "persistentvolumeclaims", {"list", "watch", "create", "patch", "delete"}, "keep data on PVCs", true},
     {api::kGroup, "etcdclusters/status", {"patch"}, "report status"},
     {"policy",
      "poddisruptionbudgets",
@@ -178,7 +178,7 @@ Result<> doctor(const Session& session) {
 
 Command doctor_command() {
   return {.name = "doctor",
-          .summary = "Check permissions, DNS, storage, spread and more, and say how to mend each",
+          .summary = "Check permissions, DNS, storage, spread and more, and say how to fix each",
           .description =
               "Without CLUSTER it checks every cluster in the namespace. It changes nothing, and fails if a check "
               "does; warnings pass.",

@@ -44,7 +44,8 @@ class Builder {
     }
     wait_for_addresses();
     for (const std::string& name : names_) start(name);
-    eventually("the original's pods are Ready", [&] { return std::ranges::all_of(cluster_.pods(), &Object::ready); });
+    eventually("the legacy operator's pods are Ready",
+               [&] { return std::ranges::all_of(cluster_.pods(), &Object::ready); });
     patch(kube::kServices, cluster_.name(), {{"spec", {{"publishNotReadyAddresses", nullptr}}}});
     write_status();
   }
@@ -179,7 +180,7 @@ class Builder {
   }
 
   void wait_for_addresses() const {
-    eventually("the original's pods have addresses in DNS", [&] {
+    eventually("the legacy operator's pods have addresses in DNS", [&] {
       std::size_t listed = 0;
       for (const Object& slice : ns_.list(kEndpointSlices, "kubernetes.io/service-name=" + cluster_.name()))
         listed += slice.items("endpoints").size();
@@ -226,7 +227,7 @@ class Builder {
 }  // namespace
 
 void build_as_legacy(const Cluster& cluster, const LegacyLayout& layout) {
-  step("Lay out " + cluster.name() + " as the original does");
+  step("Lay out " + cluster.name() + " as the legacy operator does");
   Builder(cluster, layout).build();
 }
 

@@ -1,4 +1,4 @@
-// From the store to a founder's data directory: the real worker, the launcher's own code and etcdutl.
+// From the store to an initial member's data directory: the real worker, the launcher's own code and etcdutl.
 
 #include <csignal>
 
@@ -38,10 +38,10 @@ TEST_F(Worker, DeliversOnlyTheSnapshotThatWasVerified) {
   };
 
   // By this code a recovery knows to look for another source.
-  e2e::eventually("the founder listens", [&] { return initial_member.progress().listening; });
+  e2e::eventually("the initial member listens", [&] { return initial_member.progress().listening; });
   EXPECT_TRUE(failed_with(deliver("replaced"), Code::Corrupt));
 
-  e2e::eventually("the founder listens again",
+  e2e::eventually("the initial member listens again",
                   [&] { return !initial_member.progress().problem.empty() && initial_member.progress().listening; });
   e2e::must(deliver("verified"));
   e2e::eventually("it is unpacked", [&] { return initial_member.progress().unpacked; });
@@ -96,7 +96,7 @@ TEST_P(Delivery, GivesAClusterThatAnswersAnOldTokenAndHasNoAlarm) {
                                           folder / "tools",
                                           folder / "staging",
                                           port.number()});
-  e2e::eventually("the founder listens", [&] { return initial_member.progress().listening; });
+  e2e::eventually("the initial member listens", [&] { return initial_member.progress().listening; });
   must(run({.kind = Task::Kind::Deliver,
             .location = place("snapshot"),
             .sha256 = stored.sha256,

@@ -39,7 +39,7 @@ TEST(Segment, NoticesEveryCutAndEveryChangedByte) {
   }
 }
 
-// With the checksum mended, so that the damage reaches the parser.
+// With the checksum fixed, so that the damage reaches the parser.
 TEST(Segment, ReadsAnyBytesSafely) {
   const std::string good = sample().substr(0, sample().size() - 32);
   std::mt19937_64 dice(20260227);  // NOLINT(bugprone-random-generator-seed): every run is to be the same

@@ -148,7 +148,7 @@ TEST(Series, HoldsOnlyItsOwnNamesInOrderOfTime) {
 }
 
 // A snapshot a day, named by its cluster and its day. Cluster a is the present one, r is what it was before a restore,
-// and ? stands for the original's, which have no labels.
+// and ? stands for the legacy operator's, which have no labels.
 std::string pruned(const std::string& clusters, const api::Retention& retention) {
   std::vector<Entry> entries;
   for (const char cluster : clusters) {

@@ -158,7 +158,7 @@ TEST_F(Worker, VerifiesPrunesAndExports) {
   fs::create_directory(folder / "b");
   for (const char* name :
        {"etcd_v99_2019-02-27-12:00:00", "etcd_v100_2019-02-27-13:00:00", "etcd-prod_v1_2019-02-27-13:00:00"}) {
-    must(replace_file(folder / "b/" + name, "from the original"));
+    must(replace_file(folder / "b/" + name, "from the legacy operator"));
   }
   Task task = backup_of(etcd, place("etcd", true));
   task.location.keys = {key};

@@ -1,4 +1,4 @@
-// From the original's objects, as the API server gives them, to the planner's decisions.
+// From the legacy operator's objects, as the API server gives them, to the planner's decisions.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -46,7 +46,7 @@ class Adopting : public testing::Test {
  protected:
   Adopting() { lay_out(); }
 
-  // Three members on claims, of which the first leads. Budgets are off, so that decisions come at once.
+  // Three members on PVCs, of which the first leads. PDBs are off, so that decisions come at once.
   void lay_out() {
     observed = {.fresh = true, .name = "db", .namespace_name = "ns", .uid = "uid", .may_use_pdbs = false};
     spec = Json::parse(kSpec);
@@ -137,7 +137,7 @@ class Adopting : public testing::Test {
     EXPECT_EQ(observed.state->members.size(), 3);
   }
 
-  // The planner restarts or removes a member, or plans a successor.
+  // The planner restarts or removes a member, or plans a replacement.
   void expect_change() {
     EXPECT_THAT(settle(), Not(IsEmpty()));
     EXPECT_THAT(held(), IsEmpty());
@@ -270,8 +270,8 @@ TEST_F(Adopting, LonePvcsGetPodsThatCanReadThemOnceTheVersionIsKnown) {
   EXPECT_THAT(settle(), IsEmpty());
   EXPECT_THAT(last.status.reason, HasSubstr("set spec.version"));
   edit(R"({"version": "3.3.15"})");
-  EXPECT_THAT(settle(), ElementsAre("creating pod db-a on its claim", "creating pod db-b on its claim",
-                                    "creating pod db-c on its claim"));
+  EXPECT_THAT(settle(), ElementsAre("creating pod db-a on its PVC", "creating pod db-b on its PVC",
+                                    "creating pod db-c on its PVC"));
   const auto& pod = std::get<plan::CreatePod>(last.resource_steps.back().action);
   EXPECT_TRUE(pod.config.inherited && !pod.config.start_token);
   const auto user_on = [&](const plan::Platform& platform) {
@@ -287,7 +287,7 @@ TEST_F(Adopting, PvcsWithNoOwnerAndNoPodAreUsedOnlyOnTheUsersWord) {
   EXPECT_THAT(settle(), IsEmpty());
   EXPECT_FALSE(observed.state);
   run_command_in(last.status.reason);
-  EXPECT_THAT(settle(), Contains("creating pod db-a on its claim"));
+  EXPECT_THAT(settle(), Contains("creating pod db-a on its PVC"));
 }
 
 TEST_F(Adopting, NothingIsDeletedWhileThePodsAreOfTwoClusters) {

@@ -8,7 +8,7 @@
 namespace etcdop::controller {
 namespace {
 
-// An API server with one pod and one budget, on which an eviction may be under way.
+// An API server with one pod and one PDB, on which an eviction may be under way.
 class FreshRead : public testing::Test {
  protected:
   [[nodiscard]] plan::Observed read() const {
@@ -25,7 +25,7 @@ class FreshRead : public testing::Test {
   bool may_list_pdbs = true;
 
  private:
-  // The eviction ends just before budgets are listed: the pod now shows as terminating, and the budget forgets it.
+  // The eviction ends just before PDBs are listed: the pod now shows as terminating, and the PDB forgets it.
   kube::Reply answer(const kube::Received& request) {
     const auto list_of = [](const Json& item) { return kube::Reply{200, to_text({{"items", Json::array({item})}})}; };
     if (request.path.ends_with("/poddisruptionbudgets")) {

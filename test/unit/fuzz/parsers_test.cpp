@@ -39,7 +39,7 @@ constexpr char kCluster[] = R"({"metadata": {"name": "db", "namespace": "ns", "u
 
 std::string sample(const std::string& name) { return read_file("test/unit/" + name).value(); }
 
-// Plans and builds as a pass would, so that what the reader lets through is seen to be usable.
+// Plans and builds as a reconcile would, so that what the reader lets through is seen to be usable.
 void reconcile_times(plan::Observed observed) {
   observed.fresh = true;
   for (int round = 0; round < 2; ++round) {

@@ -123,7 +123,7 @@ TEST_F(Launcher, RestartsOnItsDataWithNoConfigButNeverReusesAStartToken) {
   fs::remove_all(data());
   ASSERT_TRUE(replace_file(in_pod(api::kLauncherConfigFolder) / "orders", old_config));
   start();
-  // Its first report comes after it has read its orders.
+  // Its first status comes after it has read its launcher config.
   const api::LauncherStatus launcher_status = await([](const api::LauncherStatus& /*first*/) { return true; });
   EXPECT_EQ(launcher_status.state, State::Empty);
   EXPECT_THAT(old_config, testing::Not(HasSubstr(launcher_status.nonce)));

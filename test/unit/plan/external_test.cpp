@@ -96,7 +96,7 @@ TEST_F(Guards, TakeAPdbFromOtherPodsOnlyOnceTheyAreAllReady) {
 
 TEST_F(Guards, GoWhenTurnedOff) {
   observed.spec.quorum_guard = false;
-  EXPECT_THAT(steps(), ElementsAre("deleting the guard's disruption budget", "deleting the guard"));
+  EXPECT_THAT(steps(), ElementsAre("deleting the guard's PDB", "deleting the guard"));
 }
 
 TEST_F(Guards, KeepDrainsAndDefragmentationApart) {

@@ -6,7 +6,7 @@
 
 namespace etcdop::plan {
 
-// Three healthy members on emptyDir, of which the first leads. Budgets are off, so that decisions come at once.
+// Three healthy members on emptyDir, of which the first leads. PDBs are off, so that decisions come at once.
 class Rules : public testing::Test {
  protected:
   void run(const api::Version& version) {
@@ -40,7 +40,7 @@ class Rules : public testing::Test {
 
   [[nodiscard]] Plan plan() const { return make_plan(observed, settings, now); }
 
-  // The first decision that does more than write the record.
+  // The first decision that does more than write the state.
   Plan decision() {
     for (int round = 0; round < 5; ++round) {
       Plan next = plan();
@@ -48,7 +48,7 @@ class Rules : public testing::Test {
       if (save == nullptr) return next;
       observed.state = save->state;
     }
-    ADD_FAILURE() << "the record never settles";
+    ADD_FAILURE() << "the cluster state never settles";
     return {};
   }
 

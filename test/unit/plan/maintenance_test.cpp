@@ -45,7 +45,7 @@ class Maintenance : public testing::Test {
     if (operation.kind == Kind::Disarm) std::erase(input.databases.alarms, operation.alarm);
   }
 
-  // What is done during `span`, with a pass each ten seconds.
+  // What is done during `span`, with a reconcile each ten seconds.
   std::vector<std::string> run(Duration span = 5min) {
     std::vector<std::string> done;
     for (const Time end = input.now + span; input.now < end; input.now += 10s) {

@@ -33,7 +33,7 @@ class Recovery : public Rules {
     return {{.key = "log", .cluster_id = cluster_id, .revision = revision, .time = now - age}, {"sha"}};
   }
 
-  // Runs passes and their errands until nothing more happens.
+  // Runs reconciles and their tasks until nothing more happens.
   api::ClusterStatus settle() {
     for (int round = 0; round < 10; ++round) {
       const AsyncTasks tasks = decision().tasks;

@@ -24,7 +24,7 @@ class Versions : public Rules {
     ran.clear();
   }
 
-  // Runs passes and their errands, up to a decision that does more than that.
+  // Runs reconciles and their tasks, up to a decision that does more than that.
   Plan settle() {
     for (int round = 0; round < 10; ++round) {
       Plan next = decision();

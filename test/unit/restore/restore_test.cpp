@@ -1,4 +1,5 @@
-// A founder's launcher receiving a snapshot. The way from there to a serving cluster is in the end-to-end tests.
+// An initial member's launcher receiving a snapshot. The way from there to a serving cluster is in the end-to-end
+// tests.
 
 #include "launcher/restore.h"
 
