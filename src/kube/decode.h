@@ -6,9 +6,11 @@
 
 #include "base/json.h"
 
-// Parses the API server's answers. Anyone who may write a custom resource decides how deeply it is nested, and
-// refusing the answer would hide every other object in it. So within each object, what lies below kDeepestJson becomes
-// null. That is far below the limit for a spec, so the object is still refused.
+// Parses the API server's answers. Two parts of each object become null:
+//
+// - What is nested deeper than kDeepestJson. Anyone who may write a custom resource can cause that, and refusing the
+//   answer would hide every other object in it. A spec's own limit is far lower, so the object is still refused.
+// - metadata.managedFields, which we never read, and which can be as large as all the rest.
 namespace etcdop::kube {
 
 Result<Json> decode_object(std::string_view body);

@@ -20,6 +20,16 @@ TEST(Decode, AListGivesItsItemsAndTheRest) {
   for (const char* broken : {"", "[]", "{}", R"({"items": [{})"}) EXPECT_FALSE(decode_list(broken, [](const Json&) {}));
 }
 
+TEST(Decode, ManagedFieldsAreDroppedOnlyFromTheMetadata) {
+  const std::string object =
+      R"({"metadata": {"managedFields": [{"a": {}}], "name": "n"}, "spec": {"managedFields": [1]}})";
+  const Json expected =
+      Json::parse(R"({"metadata": {"managedFields": null, "name": "n"}, "spec": {"managedFields": [1]}})");
+  EXPECT_EQ(decode_object(object).value(), expected);
+  EXPECT_EQ(decode_event(R"({"object": )" + object + "}").object, expected);
+  EXPECT_THAT(items_of(R"({"items": [)" + object + "]}"), testing::ElementsAre(expected));
+}
+
 TEST(Decode, AnObjectThatIsTooDeepIsCutAlikeWhereverItComesFrom) {
   const std::string object = R"({"spec": )" + std::string(200'000, '[') + std::string(200'000, ']') + R"(, "z": 1})";
   const Json read = decode_object(object).value();
