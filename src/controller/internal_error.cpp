@@ -5,11 +5,18 @@
 #include "controller/metrics.h"
 
 namespace etcdop::controller {
+namespace {
+
+constexpr Metrics::Name kErrors{"etcd_operator_internal_errors_total", "Reconciles that a fault in the operator ended"};
+
+}  // namespace
+
+void export_internal_errors(Metrics& metrics, kube::Resource resource) {
+  metrics.count(kErrors, {{"resource", std::string(resource.plural)}}, 0);
+}
 
 std::vector<api::Condition> report_internal_error(const Context& context, StatusWriter& writer, kube::Resource resource,
                                                   const Key& key, const Error& error) {
-  constexpr Metrics::Name kErrors{"etcd_operator_internal_errors_total",
-                                  "Reconciles that a fault in the operator ended"};
   context.metrics.count(kErrors, {{"resource", std::string(resource.plural)}});
 
   const std::string message = "please report this fault in the operator: " + error.message;

@@ -49,7 +49,7 @@ class Tunnel {
   Result<int> open(int port, Duration timeout);
 
  private:
-  // Whether kubectl is still there after it has said something, or nothing for `patience`.
+  // Whether kubectl is still there after it has said something, or nothing for `timeout`.
   bool listen(Duration timeout);
 
   const Arguments& given_;

@@ -66,7 +66,7 @@ TEST_F(Durability, PodsComeBackAndLostVolumesAreReplaced) {
   EXPECT_EQ(cluster.id(), id);
 }
 
-TEST_F(Durability, MembersJoinThoughTheLeaderHoldsAPeerForUnconnected) {
+TEST_F(Durability, MembersJoinThoughTheLeaderReportsAPeerAsDisconnected) {
   const Cluster cluster = create("one-way", kThreeOnPvcs);
   const Writer writer(cluster);
   const Object leader = cluster.leader();
@@ -82,6 +82,10 @@ TEST_F(Durability, MembersJoinThoughTheLeaderHoldsAPeerForUnconnected) {
   eventually("the leader has given up on that peer", [&] {
     return run("curl --silent http://" + host_and_port(leader["status.podIP"], 2379) + "/metrics").contains(inactive);
   });
+  // From now on only that peer is out of reach. The leader may have to dial a new member, to send it a snapshot.
+  const std::string moved = ns.get(kube::kPods, peer.name())["status.podIP"];
+  run_in_network_of(leader, "ip rule add priority 3 prohibit ipproto tcp dport 2380 to " + moved);
+  run_in_network_of(leader, "ip rule del priority 2");
   cluster.patch("{size: 4}");
   cluster.wait_until_settled();
   EXPECT_EQ(cluster.member_ids().size(), 4);
@@ -127,7 +131,7 @@ TEST_F(Guard, LetsOneMemberGoAtATimeAndRespectsOtherPdbs) {
   const Names pods = names_of(cluster.pods());
   eventually("the first eviction passes", [&] { return evict(ns, pods[0]).ok; });
   wait_until_pdb_allows(cluster, "0");
-  EXPECT_THAT(evict(ns, pods[1]).errors, HasSubstr("PDB"));
+  EXPECT_THAT(evict(ns, pods[1]).errors, HasSubstr("disruption budget"));
   writer.wait_for_writes();
 
   ns.start_operator();

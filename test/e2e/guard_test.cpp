@@ -176,11 +176,11 @@ TEST_F(NodesUnderGuard, AreDrainedOnlyWhenTheQuorumCanSpareThem) {
   stop_member("node3");
   {
     const Process other(drain("node2"));
-    eventually("the drain of node2 is refused", [&] { return other.errors().contains("PDB"); });
+    eventually("the drain of node2 is refused", [&] { return other.errors().contains("disruption budget"); });
   }
   ns.kubectl("uncordon node2");
   Process waiting(drain("node1"));
-  eventually("the drain of node1 is refused", [&] { return waiting.errors().contains("PDB"); });
+  eventually("the drain of node1 is refused", [&] { return waiting.errors().contains("disruption budget"); });
   EXPECT_EQ(each(ready_guards(), "spec.nodeName"), (Names{"node1", "node2"}));
   start_member("node3");
   EXPECT_EQ(waiting.wait(), 0) << waiting.errors();

@@ -8,7 +8,7 @@ namespace etcdop::sim {
 // The continuous backup follows the cluster, a little behind.
 void step_backup(World& world);
 
-// Stands for controller::Salvager. It is made anew when the operator restarts.
+// Stands for controller::TaskRunner. It is made anew when the operator restarts.
 class TaskRunner {
  public:
   void inform(plan::Observed& observed) const { observed.recovery = known_; }

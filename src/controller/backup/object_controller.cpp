@@ -104,6 +104,7 @@ ObjectController::ObjectController(Context context, kube::Resource resource, Mak
       resource_(resource),
       make_reconciler_(std::move(make_reconciler)),
       writer_(context_.kube, resource) {
+  export_internal_errors(context_.metrics, resource);
   queue_.emplace([this](const Key& key) { return reconcile(key); },
                  [this](const Key& key, const Error& error) { recover_from(key, error); }, kMostThreads);
   for (const std::string& ns : context_.namespaces) {

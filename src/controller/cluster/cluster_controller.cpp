@@ -98,6 +98,7 @@ class ClusterController : public Controller {
         status_(context_.kube, kClusters),
         shared_{context_, options_.backup, backup::Workers(options_.backup.most_at_once)},
         metrics_(context_.metrics) {
+    export_internal_errors(context_.metrics, kClusters);
     const std::scoped_lock lock(mutex_);
     queue_.emplace([this](const Key& key) { return reconcile(key); },
                    [this](const Key& key, const Error& error) {

@@ -82,7 +82,7 @@ TEST_F(Isolation, AnObjectWhoseReconcileThrowsIsDegradedCountedAndTriedAgain) {
   const ObjectController controller = start();
   EXPECT_TRUE(comes_to("unlucky", kBroken));
   EXPECT_TRUE(comes_to("lucky", kServing));
-  EXPECT_THAT(metrics.text(), testing::HasSubstr(R"(etcd_operator_internal_errors_total{resource="etcdclusters"})"));
+  EXPECT_THAT(metrics.text(), testing::ContainsRegex(R"(internal_errors_total.resource="etcdclusters". [1-9])"));
   faulty = false;
   EXPECT_TRUE(comes_to("unlucky", kServing));
 }
