@@ -7,6 +7,10 @@
 
 namespace etcdop::controller {
 
+Key key_of(const Json& object) {
+  return {string_at(object, {"metadata", "namespace"}), string_at(object, {"metadata", "name"})};
+}
+
 kube::Watcher::Options Context::watching(kube::Resource kind, std::string ns) const {
   // A CRD that is installed together with the operator should be noticed at once.
   return {.resource = kind,

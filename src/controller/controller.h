@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/names.h"
+#include "controller/work_queue.h"
 #include "etcd/client.h"
 #include "kube/client.h"
 #include "kube/events.h"
@@ -16,6 +17,8 @@ namespace etcdop::controller {
 class Metrics;
 
 inline constexpr kube::Resource kClusters{api::kApiVersion, "etcdclusters"};
+
+Key key_of(const Json& object);
 
 // Which objects in the watched namespaces are this operator's, where several share a Kubernetes.
 struct Selection {

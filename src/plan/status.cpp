@@ -190,10 +190,10 @@ Condition upgrading(const View& view, const api::ClusterStatus& status) {
   return {"Upgrading", true, "ClusterUpgrading", "upgrading to " + status.target_version};
 }
 
-std::vector<Event> notices(const View& view, const api::ClusterStatus& status) {
+std::vector<Event> notices(const View& view, const api::ClusterStatus& status,
+                           const std::vector<std::string>& unread_settings) {
   std::vector<Event> events;
-  if (const auto settings = ignored_settings(view.spec.pod, view.target.spec.version); !settings.empty())
-    events.push_back({"UnknownSetting", etcdop::join(settings, "; "), true});
+  if (!unread_settings.empty()) events.push_back({"UnknownSetting", etcdop::join(unread_settings, "; "), true});
   if (!view.observed.findings.ignored.empty()) {
     events.push_back({"UnknownField", etcdop::join(view.observed.findings.ignored, "; "), true});
   }
@@ -233,7 +233,8 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
   status.selector = label_selector(view.observed.name);
   Condition valid = view.valid;
   std::vector<std::string> ignored = view.observed.findings.ignored;
-  ignored.append_range(ignored_settings(view.spec.pod, view.target.spec.version));
+  const std::vector<std::string> unread_settings = ignored_settings(view.spec.pod, view.target.spec.version);
+  ignored.append_range(unread_settings);
   if (valid.holds && !ignored.empty()) valid.message = "ignored: " + etcdop::join(ignored, "; ");
   const Condition availability = available(view, decision);
   const Condition progress = progressing(view, waiting, plan);
@@ -261,7 +262,7 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
         progress.reason == "Blocked" || decision.recovery.needs_consent ? progress.message : availability.message;
     if (!view.valid.holds) status.reason = view.valid.message;
   }
-  plan.notices = notices(view, status);
+  plan.notices = notices(view, status, unread_settings);
   plan.notices.append_range(maintenance_notices(status));
   plan.at_rest = !progress.holds;
 }

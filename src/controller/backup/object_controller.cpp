@@ -11,10 +11,6 @@ namespace {
 constexpr std::size_t kMostThreads = 4096;
 constexpr Duration kProgressInterval = 3s;
 
-Key key_of(const Json& object) {
-  return {string_at(object, {"metadata", "namespace"}), string_at(object, {"metadata", "name"})};
-}
-
 // All that a reconcile depends on. Generation will not do: under the legacy operator's CRDs each status write raises
 // it.
 std::string inputs_of(const Json& object) {

@@ -13,10 +13,6 @@ constexpr std::size_t kWatchers = 5;
 // All of a fleet at once would starve the reconciles of the processor, and their calls would time out.
 constexpr Duration kBetweenFirstReconciles = 20ms;
 
-Key key_of(const Json& object) {
-  return {string_at(object, {"metadata", "namespace"}), string_at(object, {"metadata", "name"})};
-}
-
 // The entries whose names start with `prefix`. The names of a cluster's objects all start with its own.
 auto entries(auto& table, const Key& prefix) {
   return std::ranges::subrange(table.lower_bound(prefix), table.lower_bound({prefix.ns, prefix.name + '\x7f'}));
