@@ -27,6 +27,7 @@ dependencies:
   - nlohmann_json=3.12
   - yaml-cpp=0.8
   - cli11=2
+  - magic_enum=0.9
   - spdlog=1.17
   - prometheus-cpp=1.3
   - zlib
@@ -40,3 +41,4 @@ dependencies:
   - gtest=1.17
   - gmock=1.17
   - rapidcheck
+  - mimalloc=3 # the simulator spends a quarter of its time in malloc

@@ -5,7 +5,7 @@
 #include "api/names.h"
 #include "base/json.h"
 #include "e2e/harness/wait.h"
-#include "plan/state.h"
+#include "plan/model/state.h"
 
 namespace etcdop::bench {
 namespace {
@@ -46,7 +46,7 @@ StandInKubelet::StandInKubelet(const kube::Client& kube, StandInMembers& members
 void StandInKubelet::tend_pod(const Json& pod) {
   const auto annotation = [&](std::string_view key) { return string_at(pod, {"metadata", "annotations", key}); };
   const auto member_metadata = plan::decode_member_metadata(annotation(api::kMemberAnnotation));
-  const auto command = api::decode_etcd_command(annotation(api::kEtcdCommandAnnotation));
+  const auto command = protocol::decode_etcd_command(annotation(api::kEtcdCommandAnnotation));
   if (!member_metadata || !command) return;
   const std::string uid = metadata(pod, "uid");
   const bool is_new = !addresses_.contains(uid);

@@ -8,7 +8,8 @@
 namespace etcdop::bench {
 
 bool StandInMembers::run(const std::string& address, const Pod& pod) {
-  const auto start_token = api::decode_launcher_config(pod.config).value_or(api::LauncherConfig{}).start_token;
+  const auto start_token =
+      protocol::decode_launcher_config(pod.config).value_or(protocol::LauncherConfig{}).start_token;
   const std::scoped_lock lock(mutex_);
   pods_[address] = pod;
   if (start_token && start_token->nonce == pod.uid) initial_members_[pod.peer_url] = start_token->initial_cluster;
@@ -40,16 +41,16 @@ std::string StandInMembers::http_answer(const std::string& address, const std::s
   if (!pods_.contains(address)) return "";
   const Pod& pod = pods_.at(address);
   const bool running = initial_members_.contains(pod.peer_url);
-  return api::encode(
-      api::LauncherStatus{.pod_uid = pod.uid,
-                          .state = running ? api::LauncherStatus::State::Running : api::LauncherStatus::State::Empty,
-                          .nonce = running ? "" : pod.uid,
-                          .image = pod.command.image,
-                          .version = pod.command.version,
-                          .steady = running,
-                          .answering = running,
-                          .serving = running,
-                          .config_hash = stable_hash(pod.config)});
+  return protocol::encode(protocol::LauncherStatus{
+      .pod_uid = pod.uid,
+      .state = running ? protocol::LauncherStatus::State::Running : protocol::LauncherStatus::State::Empty,
+      .nonce = running ? "" : pod.uid,
+      .image = pod.command.image,
+      .version = pod.command.version,
+      .steady = running,
+      .answering = running,
+      .serving = running,
+      .config_hash = stable_hash(pod.config)});
 }
 
 std::optional<std::string> StandInMembers::grpc_answer(const std::string& address, const std::string& method) {

@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "api/launcher_protocol.h"
+#include "protocol/launcher.h"
 
 namespace etcdop::bench {
 
@@ -18,7 +18,7 @@ class StandInMembers {
     std::string uid;
     std::string cluster;
     std::string peer_url;
-    api::EtcdCommand command;
+    protocol::EtcdCommand command;
     std::string config;
   };
 

@@ -84,6 +84,13 @@ void read_policy(Reader policy, BackupSpec& backup) {
 
 }  // namespace
 
+Time Schedule::next_run(std::optional<Time> last, Time now) const {
+  if (!last) return now;
+  // A snapshot dated in the future must not hold up the next for longer than one period.
+  const Time from = std::min(*last, now);
+  return cron ? cron->next_after(from) : from + interval;
+}
+
 std::string read_storage_type(Reader& spec, std::string_view key) {
   return spec.choice(key, {"S3", "ABS", "GCS", "OSS"});
 }

@@ -33,6 +33,8 @@ struct Schedule {
   std::optional<Cron> cron;
 
   [[nodiscard]] bool periodic() const { return interval > 0s || cron; }
+  // With no snapshot stored, one is due at once. Runs that were missed are made up for by one.
+  [[nodiscard]] Time next_run(std::optional<Time> last, Time now) const;
   bool operator==(const Schedule&) const = default;
 };
 

@@ -7,7 +7,7 @@
 namespace etcdop::api {
 
 Json to_json(const ClusterStatus& status, const Json& stored, Time now) {
-  Json json{{"phase", status.phase},
+  Json json{{"phase", name_of(status.phase)},
             {"size", status.size},
             {"serviceName", status.service_name},
             {"clientPort", kClientPort},
@@ -27,7 +27,7 @@ Json to_json(const ClusterStatus& status, const Json& stored, Time now) {
   for (const MemberDetails& member : status.members) {
     json["memberDetails"].push_back({{"name", member.name},
                                      {"id", member.id == 0 ? "" : to_hex(member.id)},
-                                     {"role", member.role},
+                                     {"role", name_of(member.role)},
                                      {"node", member.node},
                                      {"version", member.version}});
     if (!member.db_size.empty()) json["memberDetails"].back()["dbSize"] = member.db_size;

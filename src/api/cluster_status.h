@@ -12,7 +12,7 @@ namespace etcdop::api {
 struct MemberDetails {
   std::string name;
   std::uint64_t id = 0;
-  std::string role;  // leader, follower, learner, joining, defragmenting or down
+  Role role = Role::Down;
   std::string node;
   std::string version;
   std::string db_size;  // these two are quantities, and empty if unknown
@@ -36,6 +36,9 @@ struct Recovery {
   bool operator==(const Recovery&) const = default;
 };
 
+// For base/codec.h.
+void fields(auto& io, Recovery& last) { io("time", last.time)("source", last.source)("revision", last.revision); }
+
 // A quorum that cannot return by itself. The fields from `source` on are empty until the search for one has ended.
 struct IncidentStatus {
   std::string id;
@@ -52,7 +55,7 @@ struct IncidentStatus {
 
 // An EtcdCluster's `status`.
 struct ClusterStatus {
-  std::string phase;
+  ClusterPhase phase = ClusterPhase::Creating;
   std::string reason;
   bool paused = false;
   int size = 0;
@@ -69,7 +72,7 @@ struct ClusterStatus {
   std::vector<RaisedAlarm> alarms;
   std::optional<Recovery> last_recovery;
   std::optional<IncidentStatus> incident;
-  std::vector<Condition> conditions;
+  Conditions conditions;
 
   bool operator==(const ClusterStatus&) const = default;
 };

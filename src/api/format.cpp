@@ -5,8 +5,6 @@
 namespace etcdop::api {
 
 std::string encode_format(Json object) {
-  std::erase_if(object.get_ref<Json::object_t&>(),
-                [](const auto& field) { return field.second.empty() || field.second == "" || field.second == false; });
   object["version"] = 1;
   return to_text(object);
 }

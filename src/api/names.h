@@ -16,6 +16,7 @@ inline constexpr char kTemplateLabel[] = "etcd.database.coreos.com/template";
 // Written by users, on an EtcdCluster.
 inline constexpr char kScopeAnnotation[] = "etcd.database.coreos.com/scope";
 inline constexpr char kApproveAnnotation[] = "etcd.database.coreos.com/approve";
+inline constexpr char kDefragmentAnnotation[] = "etcd.database.coreos.com/defragment";
 inline constexpr char kMemberGoneAnnotation[] = "etcd.database.coreos.com/member-gone";
 
 // Written by the operator: on an EtcdCluster,

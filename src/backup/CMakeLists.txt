@@ -3,12 +3,11 @@ find_package(OpenSSL REQUIRED)
 find_package(zstd REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(backup STATIC ${sources})
-target_link_libraries(backup PUBLIC api store_config pki PRIVATE OpenSSL::Crypto zstd::libzstd_shared)
+target_link_libraries(backup PUBLIC protocol store_config PRIVATE OpenSSL::Crypto zstd::libzstd_shared)
 
-# The worker's side. It shares one file with the launcher, whose library is linked statically.
+# The worker's side.
 file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
-add_library(backup_worker STATIC ../launcher/restore_channel.cpp ${sources})
-target_link_libraries(backup_worker PUBLIC backup datadir store etcd OpenSSL::SSL)
+add_library(backup_worker STATIC ${sources})
+target_link_libraries(backup_worker PUBLIC backup datadir store etcd)
 add_executable(etcd-backup-worker ../cmd/backup_worker.cpp)
 target_link_libraries(etcd-backup-worker PRIVATE backup_worker)
-set_source_files_properties(../cmd/backup_worker.cpp PROPERTIES COMPILE_OPTIONS -O0)

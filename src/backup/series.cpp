@@ -92,11 +92,4 @@ Result<std::vector<std::string>> expired(const std::vector<Entry>& entries, cons
   return keys;
 }
 
-Time next_run(const api::Schedule& schedule, std::optional<Time> last, Time now) {
-  if (!last) return now;
-  // A snapshot dated in the future must not hold up the next for longer than one period.
-  const Time from = std::min(*last, now);
-  return schedule.cron ? schedule.cron->next_after(from) : from + schedule.interval;
-}
-
 }  // namespace etcdop::backup

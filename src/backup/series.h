@@ -9,7 +9,7 @@
 #include "api/backup.h"
 #include "store/store.h"
 
-// The snapshots that a periodic backup leaves at one path: their names, which to prune, and when the next is due.
+// The snapshots that a periodic backup leaves at one path: their names, and which to prune.
 namespace etcdop::backup {
 
 struct Entry {
@@ -46,8 +46,5 @@ int minor_in(const store::Labels& labels);
 Result<std::vector<std::string>> expired(const std::vector<Entry>& entries, const api::Retention& retention,
                                          const Entry& newest, const Origin& origin,
                                          const std::function<Result<Origin>(const std::string& key)>& origin_of);
-
-// With no snapshot stored, one is due at once. Runs that were missed are made up for by one.
-Time next_run(const api::Schedule& schedule, std::optional<Time> last, Time now);
 
 }  // namespace etcdop::backup

@@ -63,7 +63,7 @@ Result<Outcome> Workers::run(const Task& task, const Reporter& report, const std
   const auto its_turn = [&] { return running_ < most_at_once_ && waiting_.front() == &task; };
   if (!its_turn()) {
     lock.unlock();
-    report({"Queued"});
+    report({api::Phase::Queued});
     lock.lock();
   }
   const bool admitted = changed_.wait(lock, stop, its_turn) && !stop.stop_requested();

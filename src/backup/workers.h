@@ -4,9 +4,11 @@
 #include <mutex>
 #include <stop_token>
 
-#include "backup/task.h"
+#include "protocol/worker.h"
 
 namespace etcdop::backup {
+
+using namespace protocol;
 
 inline constexpr char kWorkerProgram[] = "etcd-backup-worker";
 

@@ -27,9 +27,12 @@ enum class Code {
 struct Error {
   Code code = Code::Internal;
   std::string message;
+  bool timed_out = false;  // the other side took the call, and may still be working on it
 
   // The same error, with `context: ` before its message.
-  [[nodiscard]] Error during(std::string_view context) const { return {code, std::string(context) + ": " + message}; }
+  [[nodiscard]] Error during(std::string_view context) const {
+    return {code, std::string(context) + ": " + message, timed_out};
+  }
 };
 
 // Failures of the world are returned; broken invariants are asserted.

@@ -27,6 +27,12 @@ std::string format_time(Time time) {
   return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
 }
 
+std::string format_exact_time(Time time) {
+  std::string text = format_time(time);
+  const auto fraction = (time.time_since_epoch() % 1s).count();
+  return fraction <= 0 ? text : text.insert(text.size() - 1, "." + std::to_string(1000 + fraction).substr(1));
+}
+
 std::optional<Time> parse_time(std::string_view text) {
   const std::string terminated(text);
   std::tm parts{};

@@ -17,6 +17,8 @@ Time wall_time();
 
 // RFC 3339 in UTC, to the second, as Kubernetes writes it.
 std::string format_time(Time time);
+// The same with milliseconds, if it has any.
+std::string format_exact_time(Time time);
 // RFC 3339, with any fraction and offset.
 std::optional<Time> parse_time(std::string_view text);
 

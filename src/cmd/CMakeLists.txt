@@ -1,4 +1,4 @@
-add_executable(etcd-operator footprint.cpp guard.cpp operator.cpp options.cpp)
+add_executable(etcd-operator guard.cpp operator.cpp)
 target_compile_definitions(etcd-operator PRIVATE ETCD_OPERATOR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(etcd-operator PRIVATE controller http)
 

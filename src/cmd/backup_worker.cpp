@@ -108,7 +108,7 @@ Result<> export_snapshot(const ExportOptions& options) {
   RETURN_IF_ERROR(location);
   const auto store = open_store(location->store);
   RETURN_IF_ERROR(store);
-  const Task task{.location = *location, .point = options.point};
+  const Task task{*location, Inspect{options.point}};
   const Work work{task, **store, [](const Progress&) {}};
   const auto outcome = recreate(work, [&](const Source& snapshot, std::optional<std::int64_t>) {
     return save(snapshot, options.output).transform([&] { return location->key; });

@@ -31,7 +31,7 @@ Result<> run_with_variable(char** command) {
 
 Result<> run(const std::vector<std::string>& arguments) {
   const std::string verb = arguments.empty() ? "" : arguments[0];
-  if (verb == "install") return install(api::kLauncherFolder, arguments.size() > 1 ? arguments[1] : "");
+  if (verb == "install") return install(protocol::kLauncherFolder, arguments.size() > 1 ? arguments[1] : "");
   if (verb != "check" && verb != "run") return fail(Code::Invalid, kUsage);
   const auto setup = read_setup({arguments.begin() + 1, arguments.end()});
   RETURN_IF_ERROR(setup);

@@ -13,15 +13,15 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "cmd/footprint.h"
 #include "cmd/guard.h"
-#include "cmd/options.h"
+#include "controller/backup/backup_reconciler.h"
 #include "controller/cluster/cluster_controller.h"
-#include "controller/definitions.h"
 #include "controller/external/external_reconciler.h"
-#include "controller/external/survey.h"
-#include "controller/metrics.h"
-#include "controller/platform.h"
+#include "controller/options.h"
+#include "controller/restore/restore_reconciler.h"
+#include "controller/runtime/definitions.h"
+#include "controller/runtime/metrics.h"
+#include "controller/runtime/platform.h"
 #include "http/http.h"
 #include "kube/leader.h"
 #include "kube/namespace_set.h"
@@ -31,6 +31,7 @@ namespace {
 
 using controller::Context;
 using controller::Controller;
+using controller::Options;
 
 constexpr char kMainProgram[] = "etcd-operator";
 constexpr char kBackupProgram[] = "etcd-backup-operator";
@@ -90,7 +91,7 @@ Result<ControllerKind> cluster_controller(const Options& options, const kube::Cl
   const std::string domain = options.cluster_domain.empty()
                                  ? controller::cluster_domain_in(read_file("/etc/resolv.conf").value_or(""))
                                  : options.cluster_domain;
-  if (!domain.empty()) cluster.settings.cluster_domain = domain.substr(domain.starts_with('.') ? 1 : 0);
+  if (!domain.empty()) cluster.settings.cluster_domain = domain;
   cluster.backup = options.backup;
   const auto assigns_user_ids = controller::assigns_user_ids(kube);
   RETURN_IF_ERROR(assigns_user_ids);
@@ -105,7 +106,7 @@ Result<ControllerKind> cluster_controller(const Options& options, const kube::Cl
     namespaces = options.watch_namespaces;
   }
   return ControllerKind{kMainProgram,
-                        {controller::kClusters, controller::external::kExternalEtcds},
+                        {controller::kClusters, controller::kExternalEtcds},
                         std::move(namespaces),
                         [cluster](const Context& context) {
                           return controller::external::start_beside(
@@ -133,7 +134,7 @@ Result<std::vector<ControllerKind>> controllers_of(const std::string& program, c
   if (program != kBackupProgram) {
     controllers.push_back({kRestoreProgram, {controller::kRestores}, namespaces, [&](Context context) {
                              return controller::start_restore_controller(std::move(context), options.backup,
-                                                                         options.settings.default_version);
+                                                                         options.settings);
                            }});
   }
   return controllers;
@@ -164,7 +165,6 @@ class Operator {
       RETURN_IF_ERROR(started);
       server = std::move(*started);
     }
-    shed_start_up_pages();
     int signal = 0;
     while (sigwait(&signals, &signal) == 0 && signal == kWonSignal) start_won_controllers();
     stop_.request_stop();
@@ -256,7 +256,7 @@ int main(int count, char** arguments) {
   std::string program = std::filesystem::path(arguments[0]).filename();
   if (program != etcdop::cmd::kBackupProgram && program != etcdop::cmd::kRestoreProgram)
     program = etcdop::cmd::kMainProgram;
-  auto options = etcdop::cmd::parse_options(program, {arguments + 1, arguments + count});
+  auto options = etcdop::controller::parse_options(program, ETCD_OPERATOR_VERSION, {arguments + 1, arguments + count});
   if (!options) return options.error();
   const auto result = etcdop::cmd::run(program, std::move(*options));
   if (!result) etcdop::log::error(result.error().message);

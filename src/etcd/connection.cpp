@@ -113,7 +113,7 @@ class Stream {
     if (status.ok()) return {};
     if (exchange_.stop.stop_requested()) return fail(Code::Unavailable, "stopped");
     if (timed_out_ || status.error_code() == grpc::DEADLINE_EXCEEDED)
-      return fail(Code::Unavailable, "no answer in time");
+      return fail({Code::Unavailable, "no answer in time", /*timed_out=*/true});
     return fail(classify(status.error_message(), code_of(status.error_code())), status.error_message());
   }
 

@@ -15,17 +15,17 @@ Result<std::string> read_either(const std::filesystem::path& secret, const std::
   return text || prefix != "peer" ? text : read_file(secret / (std::string("server") + suffix));
 }
 
-std::string hash_of(const std::string& pem) { return pki::sha256_hex(pem).substr(0, api::kApprovedDigits); }
+std::string hash_of(const std::string& pem) { return pki::sha256_hex(pem).substr(0, protocol::kApprovedDigits); }
 
 }  // namespace
 
-Certificates::Certificates(const Setup& setup) : folder_(setup.in_pod(api::kTlsInUseFolder)) {
+Certificates::Certificates(const Setup& setup) : folder_(setup.in_pod(protocol::kTlsInUseFolder)) {
   if (!setup.flag("peer-cert-file").empty()) {
-    roles_.push_back({setup.in_pod(api::kPeerSecretFolder), "peer", folder_ / "peer.pem"});
+    roles_.push_back({setup.in_pod(protocol::kPeerSecretFolder), "peer", folder_ / "peer.pem"});
   }
   if (!setup.flag("cert-file").empty()) {
-    roles_.push_back({setup.in_pod(api::kServerSecretFolder), "server", folder_ / "server.pem"});
-    roles_.push_back({setup.in_pod(api::kOperatorSecretFolder), "etcd-client", folder_ / "client.pem"});
+    roles_.push_back({setup.in_pod(protocol::kServerSecretFolder), "server", folder_ / "server.pem"});
+    roles_.push_back({setup.in_pod(protocol::kOperatorSecretFolder), "etcd-client", folder_ / "client.pem"});
   }
   read_copies();
 }
@@ -44,7 +44,7 @@ void Certificates::read_copies() {
   in_use_ = all;
 }
 
-Result<> Certificates::follow(const api::TlsConfig& config, Time now) {
+Result<> Certificates::follow(const protocol::TlsConfig& config, Time now) {
   if (roles_.empty()) return {};
   // With the operator away, renewed certificates are better than expired ones.
   const bool any_will_do = in_use_.empty() || now + 10s >= expiry_;
@@ -58,7 +58,7 @@ Result<> Certificates::follow(const api::TlsConfig& config, Time now) {
     RETURN_IF_ERROR(certificate);
     RETURN_IF_ERROR(key);
     RETURN_IF_ERROR(pki::check_key({*certificate, *key}));
-    hash += hash_of(mounted.emplace_back(api::pem_file(*certificate, *key)));
+    hash += hash_of(mounted.emplace_back(protocol::pem_file(*certificate, *key)));
   }
 
   if (hash == in_use_ || (!any_will_do && hash != config.approved)) return {};
@@ -68,7 +68,7 @@ Result<> Certificates::follow(const api::TlsConfig& config, Time now) {
   return {};
 }
 
-Result<> Certificates::write_trust(const api::TlsConfig& config) const {
+Result<> Certificates::write_trust(const protocol::TlsConfig& config) const {
   if (roles_.empty()) return {};
   RETURN_IF_ERROR(replace_file(folder_ / "peer-ca.crt", join(config.peer_trust, "")));
   return replace_file(folder_ / "server-ca.crt", join(config.client_trust, ""));

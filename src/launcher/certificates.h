@@ -14,10 +14,10 @@ class Certificates {
   explicit Certificates(const Setup& setup);
 
   // Takes up the mounted certificates if they are approved, or if there is no usable copy.
-  Result<> follow(const api::TlsConfig& config, Time now);
+  Result<> follow(const protocol::TlsConfig& config, Time now);
   // Writes the CA bundles, just before etcd starts.
-  [[nodiscard]] Result<> write_trust(const api::TlsConfig& config) const;
-  // As api::TlsConfig::approved. Empty without TLS.
+  [[nodiscard]] Result<> write_trust(const protocol::TlsConfig& config) const;
+  // As protocol::TlsConfig::approved. Empty without TLS.
   [[nodiscard]] const std::string& in_use() const { return in_use_; }
 
  private:

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "launcher/restore_channel.h"
 #include "launcher/setup.h"
+#include "protocol/restore_channel.h"
 
 namespace etcdop::launcher {
 namespace {
@@ -15,7 +15,8 @@ constexpr off_t kPiece = off_t{1} << 20;
 
 // bbolt never overwrites a page that its two meta pages lead to, so the copy is whole if they have not changed.
 // Without a quorum etcd has nothing to write, and need not be stopped.
-Result<> send_snapshot(const std::filesystem::path& database, RestoreChannel& channel, const std::stop_token& stop) {
+Result<> send_snapshot(const std::filesystem::path& database, protocol::RestoreChannel& channel,
+                       const std::stop_token& stop) {
   const FileDescriptor file(open(database.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return fail(system_error(database.native()));
   const off_t meta_size = 2 * sysconf(_SC_PAGESIZE);
@@ -41,17 +42,17 @@ Result<> send_snapshot(const std::filesystem::path& database, RestoreChannel& ch
 
 }  // namespace
 
-HandoverServer::HandoverServer(api::HandoverConfig order, std::filesystem::path database, int port)
+HandoverServer::HandoverServer(protocol::HandoverConfig order, std::filesystem::path database, int port)
     : order_(std::move(order)),
       database_(std::move(database)),
       port_(port),
       thread_([this](const std::stop_token& stop) { serve(stop); }) {}
 
 void HandoverServer::serve(const std::stop_token& stop) const {
-  const auto listener = listen_on(port_);
+  const auto listener = protocol::listen_on(port_);
   if (!listener) return say("cannot hand over the database: " + listener.error().message);
-  while (auto caller = next_caller(*listener, stop)) {
-    auto channel = RestoreChannel::offer(std::move(*caller), order_.fingerprint, order_.token);
+  while (auto caller = protocol::next_caller(*listener, stop)) {
+    auto channel = protocol::RestoreChannel::offer(std::move(*caller), order_.fingerprint, order_.token);
     if (!channel) continue;
     const std::stop_callback interrupt(stop, [&] { channel->interrupt(); });
     const auto sent = send_snapshot(database_, *channel, stop);

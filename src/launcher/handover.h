@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "api/launcher_protocol.h"
+#include "protocol/launcher.h"
 
 namespace etcdop::launcher {
 
@@ -12,14 +12,14 @@ namespace etcdop::launcher {
 // An etcd that has restarted without a quorum gives none itself, and nor does one that cannot sign anybody in.
 class HandoverServer {
  public:
-  HandoverServer(api::HandoverConfig order, std::filesystem::path database, int port);
+  HandoverServer(protocol::HandoverConfig order, std::filesystem::path database, int port);
 
-  [[nodiscard]] const api::HandoverConfig& order() const { return order_; }
+  [[nodiscard]] const protocol::HandoverConfig& order() const { return order_; }
 
  private:
   void serve(const std::stop_token& stop) const;
 
-  api::HandoverConfig order_;
+  protocol::HandoverConfig order_;
   std::filesystem::path database_;
   int port_;
   std::jthread thread_;  // last, so that it starts after the rest is made

@@ -26,7 +26,7 @@ Result<> HostsFile::reset(const std::string& base) const {
   return {};
 }
 
-Result<> HostsFile::follow(const api::LauncherConfig& config, Time now) {
+Result<> HostsFile::follow(const protocol::LauncherConfig& config, Time now) {
   if (config.addresses != ordered_) {
     ordered_ = config.addresses;
     lapse_ = std::min(config.addresses_until, now + kLongestLifetime);

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "api/launcher_protocol.h"
+#include "protocol/launcher.h"
 
 namespace etcdop::launcher {
 
@@ -16,7 +16,7 @@ class HostsFile {
 
   [[nodiscard]] Result<> reset(const std::string& base) const;
   // Writes the addresses in `config`, or takes them out when their time is up.
-  Result<> follow(const api::LauncherConfig& config, Time now);
+  Result<> follow(const protocol::LauncherConfig& config, Time now);
 
  private:
   std::filesystem::path path_;

@@ -59,7 +59,7 @@ std::optional<std::vector<std::string>> Monitor::list_voters(std::uint64_t& clus
 }
 
 void Monitor::watch_etcd(const std::stop_token& stop) {
-  const std::string client_pem = setup_.in_pod(api::kTlsInUseFolder) / "client.pem";
+  const std::string client_pem = setup_.in_pod(protocol::kTlsInUseFolder) / "client.pem";
   bool voter = false;  // a voter never becomes a learner again
   int misses = 0;
   std::unique_lock lock(mutex_);

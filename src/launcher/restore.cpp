@@ -10,8 +10,8 @@
 #include "datadir/database.h"
 #include "datadir/raft_index.h"
 #include "launcher/child.h"
-#include "launcher/restore_channel.h"
 #include "launcher/setup.h"
+#include "protocol/restore_channel.h"
 
 namespace etcdop::launcher {
 namespace {
@@ -66,7 +66,7 @@ Result<std::string> install_restore_tools(const fs::path& etcdutl, const fs::pat
   RETURN_IF_ERROR(replace_file(tools / "tls.crt", identity->certificate));
   RETURN_IF_ERROR(replace_file(tools / "tls.key", identity->key));
   return pki::parse_certificates(identity->certificate).transform([](const auto& certificates) {
-    return std::string(kFingerprintPrefix) + certificates.front().fingerprint;
+    return std::string(protocol::kFingerprintPrefix) + certificates.front().fingerprint;
   });
 }
 
@@ -117,11 +117,12 @@ Result<> Restore::receive(const std::stop_token& stop) {
   RETURN_IF_ERROR(certificate);
   const auto key = read_file(order_.tools / "tls.key");
   RETURN_IF_ERROR(key);
-  const auto listener = listen_on(order_.port);
+  const auto listener = protocol::listen_on(order_.port);
   RETURN_IF_ERROR(listener);
   publish({.listening = true, .problem = progress().problem});
-  while (auto caller = next_caller(*listener, stop)) {
-    auto channel = RestoreChannel::accept(std::move(*caller), {*certificate, *key}, order_.restore_snapshot.sha256);
+  while (auto caller = protocol::next_caller(*listener, stop)) {
+    auto channel =
+        protocol::RestoreChannel::accept(std::move(*caller), {*certificate, *key}, order_.restore_snapshot.sha256);
     if (!channel) continue;
     publish({.problem = progress().problem});
     return channel->receive(order_.staging / "snapshot", order_.restore_snapshot.sha256, stop)

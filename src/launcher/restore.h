@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-#include "api/launcher_protocol.h"
+#include "protocol/launcher.h"
 
 namespace etcdop::launcher {
 
@@ -20,7 +20,7 @@ Result<std::string> install_restore_tools(const std::filesystem::path& etcdutl, 
 class Restore {
  public:
   struct Order {
-    api::RestoreSnapshot restore_snapshot;
+    protocol::RestoreSnapshot restore_snapshot;
     std::string initial_cluster;
     std::string member;
     std::string peer_url;

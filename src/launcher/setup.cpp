@@ -29,7 +29,7 @@ std::string Setup::flag(const std::string& name) const {
 
 Result<Setup> read_setup(std::vector<std::string> argv) {
   if (argv.empty()) return fail(Code::Invalid, "no command for etcd was given");
-  auto command = api::decode_etcd_command(variable("LAUNCHER_PROGRAM"));
+  auto command = protocol::decode_etcd_command(variable("LAUNCHER_PROGRAM"));
   RETURN_IF_ERROR(command);
   // Some images keep etcd elsewhere on their PATH.
   if (access(argv[0].c_str(), X_OK) != 0) argv[0] = std::filesystem::path(argv[0]).filename();

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "api/launcher_protocol.h"
+#include "protocol/launcher.h"
 
 namespace etcdop::launcher {
 
 // What the pod's spec tells the launcher. The member is read from etcd's own flags, so the two cannot disagree.
 struct Setup {
   std::vector<std::string> argv;
-  api::EtcdCommand command;
+  protocol::EtcdCommand command;
   std::string pod_uid;
   int port = 0;
   std::filesystem::path root;  // put before the pod's fixed paths; empty except in tests

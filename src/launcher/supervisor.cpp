@@ -11,8 +11,8 @@
 #include "base/text.h"
 #include "http/http.h"
 #include "launcher/install.h"
-#include "launcher/restore_channel.h"
 #include "pki/encoding.h"
+#include "protocol/restore_channel.h"
 
 namespace etcdop::launcher {
 namespace {
@@ -25,14 +25,14 @@ constexpr Duration kHoldWithoutOperator = 30s;
 constexpr Duration kKillAfter = 15s;
 
 // While etcd defragments it holds every request.
-bool is_ready(const api::LauncherStatus& status) { return status.serving && !status.defragmenting; }
+bool is_ready(const protocol::LauncherStatus& status) { return status.serving && !status.defragmenting; }
 
 }  // namespace
 
 Supervisor::Supervisor(const Setup& setup)
     : setup_(setup),
       volume_(setup.flag("data-dir"), setup.flag("initial-cluster-token"), setup.flag("name")),
-      hosts_(setup.in_pod(api::kLauncherFolder) / "hosts"),
+      hosts_(setup.in_pod(protocol::kLauncherFolder) / "hosts"),
       certificates_(setup),
       monitor_(setup),
       state_{.pod_uid = setup.pod_uid, .image = setup.command.image, .version = setup.command.version} {}
@@ -50,16 +50,18 @@ Result<> Supervisor::run() {
   if (!signals) return fail(system_error("signalfd"));
   // Only for speed: the launcher config is read on every tick as well.
   const FileDescriptor config_changes(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
-  inotify_add_watch(config_changes.get(), setup_.in_pod(api::kLauncherConfigFolder).c_str(), IN_MOVED_TO | IN_CREATE);
+  inotify_add_watch(config_changes.get(), setup_.in_pod(protocol::kLauncherConfigFolder).c_str(),
+                    IN_MOVED_TO | IN_CREATE);
 
   using http::Reply;
   std::unique_ptr<http::Server> server;
-  const http::Server::Routes routes{{api::kReadyPath, [this] { return Reply{is_ready(status()) ? 200 : 503}; }},
-                                    {kSnapshotWantedPath, [this] { return Reply{snapshot_wanted_ ? 200 : 404}; }},
-                                    {api::kStatusPath, [this] {
-                                       last_asked_ = Clock::now();
-                                       return Reply{200, api::encode(status())};
-                                     }}};
+  const http::Server::Routes routes{
+      {protocol::kReadyPath, [this] { return Reply{is_ready(status()) ? 200 : 503}; }},
+      {protocol::kSnapshotWantedPath, [this] { return Reply{snapshot_wanted_ ? 200 : 404}; }},
+      {protocol::kStatusPath, [this] {
+         last_asked_ = Clock::now();
+         return Reply{200, protocol::encode(status())};
+       }}};
   while (etcd_ || !terminated_) {
     read_config();
     if (etcd_) tend_etcd();
@@ -103,11 +105,11 @@ void Supervisor::wait_for_news(int signals, int config_changes) {
 }
 
 void Supervisor::read_config() {
-  const auto text = read_file(setup_.in_pod(api::kLauncherConfigFolder) / "orders");
+  const auto text = read_file(setup_.in_pod(protocol::kLauncherConfigFolder) / "orders");
   if (text && *text != config_text_) {
     config_text_ = *text;
     state_.config_hash = stable_hash(config_text_);
-    if (auto config = api::decode_launcher_config(config_text_)) {
+    if (auto config = protocol::decode_launcher_config(config_text_)) {
       config_ = std::move(*config);
     } else {
       say("keeping the last launcher config: " + config.error().message);
@@ -123,7 +125,7 @@ void Supervisor::follow_handover() {
   const bool wanted = has_own_data && !config_.handover.token.empty();
   if (handover_ && (!wanted || handover_->order() != config_.handover)) handover_.reset();
   if (!handover_ && wanted)
-    handover_.emplace(config_.handover, setup_.flag("data-dir") + "/member/snap/db", kRestorePort);
+    handover_.emplace(config_.handover, setup_.flag("data-dir") + "/member/snap/db", protocol::kRestorePort);
 }
 
 void Supervisor::relay_output() {
@@ -214,7 +216,7 @@ Result<> Supervisor::start_if_possible() {
   set_state(State::Empty, state_.returned_nonce.empty() ? snapshot_problem : state_.problem);
   const auto& start_token = config_.start_token;
   if (!start_token || start_token->nonce != state_.nonce) return {};
-  const bool restoring = start_token->kind == api::StartToken::Kind::Restore;
+  const bool restoring = start_token->kind == protocol::StartToken::Kind::Restore;
   if (restoring && state_.unpacked_sha256.empty()) return {};
   RETURN_IF_ERROR(volume_.claim());
   if (restoring) {
@@ -224,7 +226,7 @@ Result<> Supervisor::start_if_possible() {
     say("starting from the snapshot");
     return start({"--initial-cluster-state=existing"});
   }
-  const bool bootstrapping = start_token->kind == api::StartToken::Kind::Bootstrap;
+  const bool bootstrapping = start_token->kind == protocol::StartToken::Kind::Bootstrap;
   say(bootstrapping ? "bootstrapping the cluster" : "joining the cluster");
   RETURN_IF_ERROR(start({"--initial-cluster=" + start_token->initial_cluster,
                          bootstrapping ? "--initial-cluster-state=new" : "--initial-cluster-state=existing"}));
@@ -234,14 +236,14 @@ Result<> Supervisor::start_if_possible() {
 
 // Receives and unpacks the snapshot that the launcher config names. Returns what is wrong, if anything.
 std::string Supervisor::follow_restore() {
-  const Restore::Order order{config_.restore_snapshot.value_or(api::RestoreSnapshot{}),
+  const Restore::Order order{config_.restore_snapshot.value_or(protocol::RestoreSnapshot{}),
                              config_.restore_members,
                              setup_.flag("name"),
                              setup_.flag("initial-advertise-peer-urls"),
                              setup_.flag("initial-cluster-token"),
-                             setup_.in_pod(api::kLauncherFolder) / kRestoreTools,
+                             setup_.in_pod(protocol::kLauncherFolder) / kRestoreTools,
                              std::filesystem::path(setup_.flag("data-dir")).parent_path() / "restore",
-                             kRestorePort};
+                             protocol::kRestorePort};
   if (restore_ && restore_->order() != order) restore_.reset();
   if (!restore_ && config_.restore_snapshot) restore_.emplace(order);
   const Restore::Progress progress = restore_ ? restore_->progress() : Restore::Progress{};
@@ -272,10 +274,10 @@ void Supervisor::set_state(State state, const std::string& problem) {
   state_.problem = problem;
 }
 
-api::LauncherStatus Supervisor::status() const {
+protocol::LauncherStatus Supervisor::status() const {
   const Monitor::Findings findings = monitor_.findings();
   const std::scoped_lock lock(mutex_);
-  api::LauncherStatus status = published_;
+  protocol::LauncherStatus status = published_;
   status.answering = findings.answering;
   status.serving = findings.voter_with_leader;
   status.defragmenting = findings.defragmenting;

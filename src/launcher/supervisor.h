@@ -31,7 +31,7 @@ class Supervisor {
 
  private:
   using Clock = std::chrono::steady_clock;
-  using State = api::LauncherStatus::State;
+  using State = protocol::LauncherStatus::State;
 
   void wait_for_news(int signals, int config_changes);
   void read_config();
@@ -45,7 +45,7 @@ class Supervisor {
   void stop_etcd();
   void set_state(State state, const std::string& problem);
   [[nodiscard]] bool holding() const;
-  [[nodiscard]] api::LauncherStatus status() const;
+  [[nodiscard]] protocol::LauncherStatus status() const;
 
   const Setup& setup_;
   Volume volume_;
@@ -66,12 +66,12 @@ class Supervisor {
   std::optional<Clock::time_point> terminated_;  // when the launcher got SIGTERM
 
   std::string config_text_;
-  api::LauncherConfig config_;
-  api::LauncherStatus state_;
+  protocol::LauncherConfig config_;
+  protocol::LauncherStatus state_;
 
   // What the server's threads see.
   mutable std::mutex mutex_;
-  api::LauncherStatus published_;
+  protocol::LauncherStatus published_;
   std::uint64_t expected_cluster_id_ = 0;
   std::atomic<Clock::time_point> last_asked_;
   std::atomic<bool> snapshot_wanted_ = false;

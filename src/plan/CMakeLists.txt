@@ -1,1 +1,1 @@
-add_component(plan api)
+add_component(plan protocol)

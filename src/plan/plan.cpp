@@ -2,47 +2,64 @@
 
 #include <array>
 
-#include "plan/issuing.h"
+#include "plan/auth/auth.h"
+#include "plan/legacy/adopt.h"
 #include "plan/legacy/members.h"
+#include "plan/lifecycle/lifecycle.h"
+#include "plan/maintenance/maintain.h"
+#include "plan/membership/membership.h"
 #include "plan/resources/resources.h"
-#include "plan/rules/maintain.h"
-#include "plan/rules/rules.h"
+#include "plan/safety/pdb.h"
 #include "plan/status.h"
-#include "plan/view.h"
+#include "plan/tls/issuing.h"
 
 namespace etcdop::plan {
 namespace {
 
+using Rules = std::vector<Decision (*)(const View&)>;
+
 // In order of urgency. The first that has steps to take decides the reconcile.
-constexpr std::array<Rule, 12> kRules{restore, recover,      bootstrap, sync_membership, hibernate, trust,
-                                      heal,    change_minor, join,      shrink,          roll,      maintain};
+Rules rules_for(Uninitialized) { return {initialize}; }
+Rules rules_for(Bootstrapping) {
+  return {start_restore, open_incident, follow_recovery, bootstrap, sync_membership, load_trust, heal};
+}
+Rules rules_for(BootstrapFailed) { return {start_restore, follow_incident, sync_membership, load_trust}; }
+Rules rules_for(Running) {
+  return {start_restore, open_incident, follow_recovery, sync_membership, load_trust, heal, change_minor, join,
+          shrink,        roll,          maintain};
+}
+Rules rules_for(QuorumLost) {
+  return {start_restore, follow_incident, sync_membership, load_trust, change_minor, join, roll};
+}
+Rules rules_for(Hibernating) { return {start_restore, close_incident, follow_recovery, sync_membership, hibernate}; }
+Rules rules_for(Paused) { return {start_restore}; }
 
 Decision decide(const View& view) {
-  if (view.state == nullptr) return initialize(view);
-  if (Decision adopting = adopt(view); !adopting.steps.empty() || !adopting.waiting.empty()) return adopting;
-  // As in the legacy operator, a new cluster comes up even if it is paused.
-  if (view.spec.paused && view.formed()) return restore(view);
+  if (!view.is<Uninitialized>()) {
+    if (Decision adopting = adopt(view); !adopting.steps.empty() || !adopting.waiting.empty()) return adopting;
+  }
   Decision sum;
-  for (const Rule rule : kRules) {
+  for (const auto rule : std::visit([](auto lifecycle) { return rules_for(lifecycle); }, view.lifecycle)) {
+    // The tasks of a change of minor go on, and its questions stand, while a more urgent rule acts.
+    const bool decided = !sum.steps.empty();
+    if (decided && rule != change_minor) continue;
     Decision decision = rule(view);
+    if (sum.tasks.scope.empty()) sum.tasks = std::move(decision.tasks);
+    if (decision.version_problem) sum.version_problem = std::move(decision.version_problem);
+    if (decided) break;
     sum.min_available = std::max(sum.min_available, decision.min_available);
     sum.wants_preflight |= decision.wants_preflight;
-    if (rule == recover) sum.recovery = std::move(decision.recovery);
+    sum.needs_consent |= decision.needs_consent;
+    if (decision.incident) sum.incident = std::move(decision.incident);
     if (sum.waiting.empty()) sum.waiting = std::move(decision.waiting);
     sum.steps = std::move(decision.steps);
-    if (!sum.steps.empty()) break;
   }
-  // Its tasks go on, and its questions stand, while a more urgent rule acts.
-  Decision changing = change_minor(view);
-  if (sum.recovery.tasks.scope.empty()) sum.recovery.tasks = std::move(changing.recovery.tasks);
-  sum.version_problem = std::move(changing.version_problem);
   return sum;
 }
 
 std::vector<Step> sync_resources(const View& view, const Decision& decision) {
   std::vector<Step> steps;
-  if (view.state == nullptr || (view.spec.paused && view.formed())) return steps;
-  if (any_unmarked(view.observed)) return steps;
+  if (view.is<Uninitialized, Paused>() || any_unmarked(view.observed)) return steps;
   sync_secrets(view, steps);
   sync_services(view, steps);
   sync_pvcs(view, steps);
@@ -63,11 +80,10 @@ api::ClusterSpec spec_in_force(const Observed& observed, const Settings& setting
 Plan make_plan(const Observed& observed, const Settings& settings, Time now) {
   const View view(observed, settings, now);
   Decision decision = decide(view);
-  Plan plan{.resource_steps = sync_resources(view, decision),
-            .steps = std::move(decision.steps),
-            .tasks = decision.recovery.tasks};
+  Plan plan{
+      .resource_steps = sync_resources(view, decision), .steps = std::move(decision.steps), .tasks = decision.tasks};
   const bool acts = !plan.resource_steps.empty() || !plan.steps.empty();
-  if (acts && !observed.fresh && view.has(Safeguard::FreshView)) return {.look_again = true};
+  if (acts && !observed.fresh) return {.look_again = true};
   describe(view, decision, plan);
   return plan;
 }

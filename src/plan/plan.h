@@ -5,38 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "api/image.h"
-#include "api/releases.h"
-#include "plan/action.h"
-#include "plan/observed.h"
+#include "plan/model/action.h"
+#include "plan/model/settings.h"
 
 namespace etcdop::plan {
-
-// The checks that safety rests on. The simulator switches each off in turn, to show that it would notice.
-enum class Safeguard {
-  FreshView,           // no action is based on cached objects
-  QuorumCheck,         // a voter is taken only if the rest make a quorum
-  PdbHandshake,        // and only once no eviction can race with that
-  OneStartToken,       // a member that may have run is never started empty again
-  DeleteAfterRemoval,  // data is deleted only once a healthy quorum has dropped its member
-  Learners,            // from 3.4 a member votes only when it has caught up
-  Revival,             // without a cluster state, PVCs and pods are looked at before a cluster is bootstrapped
-  VersionFloor,        // no member goes below the cluster's minor
-  OneMinorAtATime,
-  StopAtFirstFailure,
-  TrustBeforeUse,    // no member shows a certificate from a CA that another does not trust
-  PositiveEvidence,  // a member that merely does not answer is not gone
-  Consent,           // under Manual, nothing that may drop a write is done unasked
-};
-
-struct Settings {
-  api::Version default_version = api::default_version();
-  // The patch through which an upgrade passes a minor, where it is not the newest.
-  std::map<int, api::Version> upgrade_via;
-  std::string cluster_domain = "cluster.local";
-  api::ImageSource images;
-  std::optional<Safeguard> switched_off;
-};
 
 struct Plan {
   // Something needs doing, but the observation came from a cache. Nothing else is filled in.
@@ -60,7 +32,7 @@ Plan make_plan(const Observed& observed, const Settings& settings, Time now);
 // The spec that make_plan follows: the object's, or the last valid one while that is invalid.
 api::ClusterSpec spec_in_force(const Observed& observed, const Settings& settings, Time now);
 
-// Shows in `status` that Kubernetes or etcd refused a step.
-void note_refusal(api::ClusterStatus& status, const Step& step, const Error& error);
+// Shows that Kubernetes or etcd refused a step.
+void note_refusal(const std::string& step, const Error& error, api::ClusterStatus& status, std::vector<Event>& notices);
 
 }  // namespace etcdop::plan

@@ -3,109 +3,97 @@
 #include <array>
 
 #include "base/text.h"
-#include "plan/issuing.h"
-#include "plan/legacy/edits.h"
+#include "plan/auth/auth.h"
 #include "plan/legacy/members.h"
-#include "plan/names.h"
-#include "plan/quorum.h"
+#include "plan/maintenance/maintain.h"
+#include "plan/model/names.h"
+#include "plan/model/trust.h"
+#include "plan/model/versions.h"
 #include "plan/resources/resources.h"
-#include "plan/rules/maintain.h"
-#include "plan/target.h"
-#include "plan/tls.h"
-#include "plan/versions.h"
+#include "plan/safety/pdb.h"
+#include "plan/tls/issuing.h"
 
 namespace etcdop::plan {
 namespace {
 
-using api::Condition;
-
 // A condition with one of these reasons needs a person, so it is announced in an event too.
-constexpr auto kAlarmingReasons = std::to_array<std::string_view>(
-    {"InvalidSpec", "UnsafeVersionChange", "DataLost", "ServiceClash", "HostNotResolved", "Forbidden", "ForeignBudget",
-     "SecretClash", "SecretMissing", "CertificateUnusable", "RenewalDue", "AwaitingApproval", "LoginRefused",
-     "AwaitingConsent", "PreparationFailed", "V2KeysExist", "EmptyPasswordAccepted", "NoPeerCertificate"});
+constexpr auto kAlarmingReasons = std::to_array(
+    {Reason::InvalidSpec, Reason::UnsafeVersionChange, Reason::DataLost, Reason::ServiceClash, Reason::HostNotResolved,
+     Reason::Forbidden, Reason::ForeignBudget, Reason::SecretClash, Reason::SecretMissing, Reason::CertificateUnusable,
+     Reason::RenewalDue, Reason::AwaitingApproval, Reason::LoginRefused, Reason::AwaitingConsent,
+     Reason::PreparationFailed, Reason::V2KeysExist, Reason::EmptyPasswordAccepted, Reason::NoPeerCertificate});
 
 bool serves(const MemberView& member) { return member.healthy || member.serving(); }
 bool is_ready(const MemberView& member) { return serves(member) && member.pod->ready && !member.pod->terminating; }
-bool is_asleep(const View& view) { return view.spec.hibernate && (view.state == nullptr || hibernating(view)); }
+bool is_asleep(const View& view) { return view.spec.hibernate && view.is<Uninitialized, Hibernating, Paused>(); }
 
 bool majority_lost(const View& view) {
-  const int voters = view.count([](const Member& member) { return member.stage != Member::Stage::Joining; });
-  const int lost = view.count([](const MemberView& member) {
-    return member.stage != Member::Stage::Joining && member.may_have_run() && !member.lost.empty();
-  });
+  const int voters = view.count([](const Member& member) { return !member.joining(); });
+  const int lost =
+      view.count([](const MemberView& member) { return !member.joining() && member.may_have_run() && member.lost(); });
   return voters > 0 && voters - lost < quorum_of(voters);
-}
-
-std::string trouble_of(const MemberView& member) {
-  if (!member.lost.empty()) return member.lost;
-  if (std::string problem = member.problem(); !problem.empty()) return problem;
-  if (member.pod->terminating) return "its pod is being deleted";
-  if (member.launcher_status() == nullptr)
-    return member.pod->ip.empty() ? "its pod is starting" : "its pod does not answer";
-  return member.launcher_status()->serving ? "the operator cannot reach its client port"
-                                           : "it is not in touch with a quorum";
 }
 
 std::string list_troubles(const View& view) {
   std::vector<std::string> troubles;
   for (const MemberView& member : view.members) {
-    if (member.stage != Member::Stage::Joining && !member.healthy && !defragmenting(view, member))
-      troubles.push_back(member.name + ": " + trouble_of(member));
+    if (!member.joining() && !member.healthy && !member.defragmenting)
+      troubles.push_back(member.name + ": " + member.trouble());
   }
   return etcdop::join(troubles, "; ");
 }
 
 Condition available(const View& view, const Decision& decision) {
-  const auto unavailable = [](std::string reason, std::string message) {
-    return Condition{"Available", false, std::move(reason), std::move(message)};
+  const auto unavailable = [](Reason reason, std::string message) {
+    return Condition{Type::Available, false, reason, std::move(message)};
   };
   if (auto unadopted = availability_before_adoption(view)) return *unadopted;
   if (view.state != nullptr && view.count(serves) >= quorum_of(view.voters))
-    return {"Available", true, "QuorumServing", ""};
-  if (is_asleep(view)) return unavailable("Hibernated", "spec.hibernate is true");
-  if (majority_lost(view) || decision.recovery.incident)
-    return unavailable("DataLost", "no majority can return on its own data (" + list_troubles(view) + ")");
-  return view.formed() ? unavailable("QuorumLost", list_troubles(view)) : unavailable("Creating", decision.waiting);
+    return {Type::Available, true, Reason::QuorumServing, ""};
+  if (is_asleep(view)) return unavailable(Reason::Hibernated, "spec.hibernate is true");
+  if (majority_lost(view) || decision.incident)
+    return unavailable(Reason::DataLost, "no majority can return on its own data (" + list_troubles(view) + ")");
+  return view.formed() ? unavailable(Reason::QuorumLost, list_troubles(view))
+                       : unavailable(Reason::Creating, decision.waiting);
 }
 
 Condition degraded(const View& view) {
-  const auto because = [](std::string reason, std::string message) {
-    return Condition{"Degraded", true, std::move(reason), std::move(message)};
+  const auto because = [](Reason reason, std::string message) {
+    return Condition{Type::Degraded, true, reason, std::move(message)};
   };
-  if (view.state == nullptr || is_asleep(view)) return {"Degraded", false, "NoMembers", ""};
+  if (view.state == nullptr || is_asleep(view)) return {Type::Degraded, false, Reason::NoMembers, ""};
   if (const auto clashes = service_clashes(view); !clashes.empty()) {
-    return because("ServiceClash",
+    return because(Reason::ServiceClash,
                    "Service " + etcdop::join(clashes, " and ") + " belongs to something else; delete or rename it");
   }
   if (const std::string troubles = view.formed() ? list_troubles(view) : ""; !troubles.empty())
-    return because("MemberDown", troubles);
-  const MemberView* unresolved = view.find([](const MemberView& member) {
-    return member.launcher_status() != nullptr && !member.launcher_status()->unresolved_host.empty();
-  });
+    return because(Reason::MemberDown, troubles);
+  const MemberView* unresolved = view.find(
+      [](const MemberView& member) { return member.answers() && !member.launcher_status()->unresolved_host.empty(); });
   if (unresolved != nullptr) {
-    return because("HostNotResolved",
+    return because(Reason::HostNotResolved,
                    unresolved->launcher_status()->unresolved_host +
                        " does not resolve in its pod; check spec.pod.ClusterDomain and the cluster's DNS");
   }
-  return {"Degraded", false, "MembersHealthy", ""};
+  return {Type::Degraded, false, Reason::MembersHealthy, ""};
 }
 
 // After an upgrade that the legacy operator left half done, the members stay on their versions until that is approved.
 bool holds_versions(const View& view) {
-  return view.any(
-      [&](const Member& member) { return member.spec.version != view.target.spec.version && is_spared(view, member); });
+  return view.any([&](const Member& member) {
+    return member.spec.version != view.target.spec.version && is_spared(*view.state, member);
+  });
 }
 
 Condition progressing(const View& view, const std::string& waiting, const Plan& plan) {
-  if (view.spec.paused && view.formed()) return {"Progressing", false, "Paused", "spec.paused is true"};
+  if (view.is<Paused>()) return {Type::Progressing, false, Reason::Paused, "spec.paused is true"};
   std::string doing = !plan.steps.empty() ? plan.steps.back().reason : waiting;
   if (doing.empty() && !plan.resource_steps.empty()) doing = plan.resource_steps.front().reason;
-  if (doing.empty() && is_asleep(view)) return {"Progressing", false, "Hibernated", ""};
+  if (doing.empty() && is_asleep(view)) return {Type::Progressing, false, Reason::Hibernated, ""};
   if (view.state == nullptr && plan.steps.empty() && plan.tasks.wanted.empty())
-    return {"Progressing", false, "Blocked", doing};
+    return {Type::Progressing, false, Reason::Blocked, doing};
   const MemberView* unsettled = view.find([&](const MemberView& member) {
-    return !member.dependable() || change_for(view, member) != Change::None ||
+    return !member.dependable() || member.change != Change::None ||
            member.launcher_status()->config_hash != member.pod->config_hash;
   });
   if (doing.empty() && unsettled != nullptr) doing = "waiting for " + unsettled->name + " to be healthy and up to date";
@@ -117,27 +105,28 @@ Condition progressing(const View& view, const std::string& waiting, const Plan& 
        view.state->cluster_minor < view.state->settled_version.minor)) {
     doing = "waiting for etcd to raise its cluster version";
   }
-  if (doing.empty()) return {"Progressing", false, "Settled", ""};
-  return {"Progressing", true, view.formed() ? "Reconciling" : "Creating", doing};
+  if (doing.empty()) return {Type::Progressing, false, Reason::Settled, ""};
+  return {Type::Progressing, true, view.formed() ? Reason::Reconciling : Reason::Creating, doing};
 }
 
 Condition scaling(const View& view) {
   const int size = view.count(&MemberView::active);
-  if (size == view.spec.size || is_asleep(view)) return {"Scaling", false, "AtSize", ""};
+  if (size == view.spec.size || is_asleep(view)) return {Type::Scaling, false, Reason::AtSize, ""};
   return {
-      "Scaling", true, size < view.spec.size ? "ScalingUp" : "ScalingDown",
+      Type::Scaling, true, size < view.spec.size ? Reason::ScalingUp : Reason::ScalingDown,
       "Current cluster size: " + std::to_string(size) + ", desired cluster size: " + std::to_string(view.spec.size)};
 }
 
 Condition recovering(const View& view, const Condition& availability, const Decision& decision) {
-  if (decision.recovery.needs_consent) return {"Recovering", false, "AwaitingConsent", decision.waiting};
-  if (view.state->incident && availability.reason == "DataLost" && !view.spec.paused)
-    return {"Recovering", true, "Salvaging", decision.waiting};
+  if (decision.needs_consent) return {Type::Recovering, false, Reason::AwaitingConsent, decision.waiting};
+  if (view.state->incident && availability.reason == Reason::DataLost && !view.spec.paused)
+    return {Type::Recovering, true, Reason::Salvaging, decision.waiting};
   if (view.state->restore_snapshot && !view.formed())
-    return {"Recovering", true, "Restoring", view.state->last_recovery->source};
-  if (availability.reason == "QuorumLost")
-    return {"Recovering", true, "MembersReturning", "waiting for a majority to start on its own data"};
-  return {"Recovering", false, availability.reason == "DataLost" ? "NeedsRestore" : "NotNeeded", ""};
+    return {Type::Recovering, true, Reason::Restoring, view.state->last_recovery->source};
+  if (availability.reason == Reason::QuorumLost)
+    return {Type::Recovering, true, Reason::MembersReturning, "waiting for a majority to start on its own data"};
+  return {Type::Recovering, false, availability.reason == Reason::DataLost ? Reason::NeedsRestore : Reason::NotNeeded,
+          ""};
 }
 
 Condition spread(const View& view) {
@@ -147,19 +136,19 @@ Condition spread(const View& view) {
   }
   for (const auto& [node, count] : voters_on) {
     if (count > 1 && view.voters - count < quorum_of(view.voters)) {
-      return {"Spread", false, "QuorumOnOneNode",
+      return {Type::Spread, false, Reason::QuorumOnOneNode,
               "node " + node + " runs " + std::to_string(count) + " of " + std::to_string(view.voters) +
                   " members, so losing it loses the quorum"};
     }
   }
-  return {"Spread", true, "Spread", ""};
+  return {Type::Spread, true, Reason::Spread, ""};
 }
 
-std::string role_of(const View& view, const MemberView& member) {
-  if (defragmenting(view, member)) return "defragmenting";
-  if (member.healthy) return member.leader ? "leader" : "follower";
-  if (member.listed != nullptr && member.listed->learner) return "learner";
-  return member.active() ? "down" : "joining";
+api::Role role_of(const MemberView& member) {
+  if (member.defragmenting) return api::Role::Defragmenting;
+  if (member.healthy) return member.leader ? api::Role::Leader : api::Role::Follower;
+  if (member.listed != nullptr && member.listed->learner) return api::Role::Learner;
+  return member.active() ? api::Role::Down : api::Role::Joining;
 }
 
 void describe_members(const View& view, api::ClusterStatus& status) {
@@ -171,10 +160,9 @@ void describe_members(const View& view, api::ClusterStatus& status) {
   for (const MemberView& member : view.members) {
     (is_ready(member) ? status.ready : status.unready).push_back(member.name);
     if (member.leader) status.leader = member.name;
-    const api::Version& version =
-        member.launcher_status() != nullptr ? member.launcher_status()->version : member.spec.version;
+    const api::Version& version = member.answers() ? member.launcher_status()->version : member.spec.version;
     status.members.push_back(
-        {member.name, member.id, role_of(view, member), member.pod != nullptr ? member.pod->node : "", version.text()});
+        {member.name, member.id, role_of(member), member.pod != nullptr ? member.pod->node : "", version.text()});
   }
   std::ranges::sort(status.ready);
   std::ranges::sort(status.unready);
@@ -184,10 +172,10 @@ void describe_members(const View& view, api::ClusterStatus& status) {
 }
 
 Condition upgrading(const View& view, const api::ClusterStatus& status) {
-  if (status.target_version.empty()) return {"Upgrading", false, "AtVersion", ""};
+  if (status.target_version.empty()) return {Type::Upgrading, false, Reason::AtVersion, ""};
   if (view.target.final_version.minor < view.state->settled_version.minor)
-    return {"Upgrading", true, "ClusterDowngrading", "downgrading to " + status.target_version};
-  return {"Upgrading", true, "ClusterUpgrading", "upgrading to " + status.target_version};
+    return {Type::Upgrading, true, Reason::ClusterDowngrading, "downgrading to " + status.target_version};
+  return {Type::Upgrading, true, Reason::ClusterUpgrading, "upgrading to " + status.target_version};
 }
 
 std::vector<Event> notices(const View& view, const api::ClusterStatus& status,
@@ -214,10 +202,11 @@ std::vector<Event> notices(const View& view, const api::ClusterStatus& status,
     events.push_back({"RecoveryBackupUnusable", "spec.recovery.backup: " + backup_problem, true});
   }
   for (const Condition& condition : status.conditions) {
-    const bool about_to_be_issued = condition.type == "CertificatesValid" && condition.reason == "SecretMissing" &&
+    const bool about_to_be_issued = condition.type == Type::CertificatesValid &&
+                                    condition.reason == Reason::SecretMissing &&
                                     issues_certificates(view.observed, view.spec);
     if (std::ranges::contains(kAlarmingReasons, condition.reason) && !about_to_be_issued)
-      events.push_back({condition.reason, condition.message, true});
+      events.push_back({name_of(condition.reason), condition.message, true});
   }
   return events;
 }
@@ -228,7 +217,7 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
   const std::string& waiting = decision.waiting;
   api::ClusterStatus& status = plan.status;
   status.paused = view.spec.paused;
-  status.incident = decision.recovery.incident;
+  status.incident = decision.incident;
   status.service_name = client_service_name(view.observed.name);
   status.selector = label_selector(view.observed.name);
   Condition valid = view.valid;
@@ -244,22 +233,23 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
     status.conditions.insert(status.conditions.end(),
                              {scaling(view), upgrading(view, status), version_supported(view.state->settled_version),
                               recovering(view, availability, decision), guard_of(view).condition, spread(view)});
-    if (const auto& problem = decision.version_problem)
-      *std::ranges::find(status.conditions, problem->type, &Condition::type) = *problem;
-    status.conditions.append_range(security_conditions(view));
+    if (decision.version_problem) api::set_condition(status.conditions, *decision.version_problem);
+    status.conditions.append_range(tls_conditions(view));
+    if (auto auth = auth_condition(view)) status.conditions.push_back(std::move(*auth));
     describe_maintenance(maintenance_input_of(view), status);
     status.conditions.append_range(adoption_conditions(view));
   } else if (!view.observed.state) {
     status.cluster_id = view.observed.cluster_id_in_status;
   }
 
-  status.phase = view.formed() || availability.reason == "Adopting" ? "Running" : "Creating";
-  const bool recovers = view.state != nullptr && !view.spec.paused && !decision.recovery.needs_consent &&
+  status.phase = view.formed() || availability.reason == Reason::Adopting ? api::ClusterPhase::Running
+                                                                          : api::ClusterPhase::Creating;
+  const bool recovers = view.state != nullptr && !view.spec.paused && !decision.needs_consent &&
                         (view.state->incident || !plan.steps.empty());
-  if ((availability.reason == "DataLost" && !recovers) || progress.reason == "Blocked") {
-    status.phase = "Failed";
+  if ((availability.reason == Reason::DataLost && !recovers) || progress.reason == Reason::Blocked) {
+    status.phase = api::ClusterPhase::Failed;
     status.reason =
-        progress.reason == "Blocked" || decision.recovery.needs_consent ? progress.message : availability.message;
+        progress.reason == Reason::Blocked || decision.needs_consent ? progress.message : availability.message;
     if (!view.valid.holds) status.reason = view.valid.message;
   }
   plan.notices = notices(view, status, unread_settings);
@@ -267,11 +257,13 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
   plan.at_rest = !progress.holds;
 }
 
-void note_refusal(api::ClusterStatus& status, const Step& step, const Error& error) {
-  const std::string message = step.reason + " was refused: " + error.message;
+void note_refusal(const std::string& step, const Error& error, api::ClusterStatus& status,
+                  std::vector<Event>& notices) {
+  notices.push_back({name_of(Reason::Refused), step + ": " + error.message, true});
+  const std::string message = step + " was refused: " + error.message;
   for (Condition& condition : status.conditions) {
-    if (condition.type == "Degraded" || condition.type == "Progressing")
-      condition = {condition.type, true, "Refused", message};
+    if (condition.type == Type::Degraded || condition.type == Type::Progressing)
+      condition = {condition.type, true, Reason::Refused, message};
   }
 }
 

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "base/text.h"
-#include "controller/cluster/fresh_read.h"
-#include "plan/names.h"
-#include "plan/versions.h"
-#include "plan/view.h"
+#include "controller/observe/fresh_read.h"
+#include "plan/model/names.h"
+#include "plan/model/versions.h"
+#include "plan/model/view.h"
 #include "plugin/report.h"
 
 namespace etcdop::plugin {
@@ -27,24 +27,20 @@ struct Subject {
   [[nodiscard]] std::string command(const std::string& verb) const {
     return session.kubectl("etcd " + verb + " " + name_of(object));
   }
-  [[nodiscard]] std::string message_of(std::string_view condition) const {
-    return string_at(condition_of(object, condition), {"message"});
-  }
+  [[nodiscard]] std::string message_of(Type condition) const { return condition_of(object, condition).message; }
   // Of any member.
   [[nodiscard]] std::int64_t largest(std::string_view key) const {
     std::int64_t most = 0;
     for (const Json& member : report["members"]) most = std::max(most, integer_at(member, {key}));
     return most;
   }
-  [[nodiscard]] bool fails(std::string_view condition) const {
-    return string_at(condition_of(object, condition), {"status"}) == "False";
-  }
+  [[nodiscard]] bool fails(Type condition) const { return condition_of(object, condition).fails(); }
 };
 
 void check_health(const Subject& subject, Findings& findings) {
   const Json& report = subject.report;
-  if (subject.fails("Valid"))
-    findings.push_back({Level::Failure, "spec", subject.message_of("Valid"),
+  if (subject.fails(Type::Valid))
+    findings.push_back({Level::Failure, "spec", subject.message_of(Type::Valid),
                         "Edit the manifest. Meanwhile the last valid spec holds"});
   if (bool_at(report, {"operatorIsBehind"}))
     findings.push_back({Level::Warning, "spec", "the operator has not seen its latest edit",
@@ -66,13 +62,13 @@ void check_health(const Subject& subject, Findings& findings) {
         {Level::Warning, "members", string_at(member, {"name"}) + ": " + member.value("problem", "it is down"),
          "See its events and log: " + subject.session.kubectl("describe pod " + string_at(member, {"name"}))});
   }
-  if (subject.fails("Consistent"))
-    findings.push_back({Level::Failure, "data", subject.message_of("Consistent"),
+  if (subject.fails(Type::Consistent))
+    findings.push_back({Level::Failure, "data", subject.message_of(Type::Consistent),
                         "Replace the member that differs, or restore a backup"});
-  if (subject.fails("PeerPortProtected"))
-    findings.push_back({Level::Failure, "peer port", "it is open", subject.message_of("PeerPortProtected")});
-  if (subject.fails("QuorumGuarded"))
-    findings.push_back({Level::Warning, "drains", "no PDB guards the quorum", subject.message_of("QuorumGuarded")});
+  if (subject.fails(Type::PeerPortProtected))
+    findings.push_back({Level::Failure, "peer port", "it is open", subject.message_of(Type::PeerPortProtected)});
+  if (subject.fails(Type::QuorumGuarded))
+    findings.push_back({Level::Warning, "drains", "no PDB guards the quorum", subject.message_of(Type::QuorumGuarded)});
 }
 
 // By the members' own word, and this plugin's table of releases.

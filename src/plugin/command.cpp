@@ -1,49 +1,58 @@
 #include "plugin/command.h"
 
+#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <span>
 
 #include "base/text.h"
-#include "plugin/commands/commands.h"
 
 namespace etcdop::plugin {
 namespace {
 
-const Flag* find_flag(const Command* command, const std::string& spelling) {
-  static const std::vector<Flag> everywhere{{.name = "help", .letter = 'h'}};
-  static const std::vector<Flag> without_command{{.name = "version"}};
-  for (const auto* flags : {command != nullptr ? &command->flags : &without_command, &kubectl_flags(), &everywhere}) {
-    const auto found = std::ranges::find_if(*flags, [&](const Flag& flag) {
-      return spelling == "--" + flag.name || spelling == std::string{'-', flag.letter};
-    });
-    if (found != flags->end()) return &*found;
+// Those of `command`, or of every command if it is null. A name means the same kind of flag in all.
+std::map<std::string, const Flag*> flags_by_name(const Command* command) {
+  static const std::vector<Flag> everywhere{{.name = "help", .letter = 'h'}, {.name = "version"}};
+  std::map<std::string, const Flag*> flags;
+  for (const Command& each : commands()) {
+    for (const Flag& flag : each.flags) {
+      if (command == nullptr || command == &each) flags[flag.name] = &flag;
+    }
   }
-  return nullptr;
+  for (const Flag& flag : kubectl_flags()) flags[flag.name] = &flag;
+  for (const Flag& flag : everywhere) flags[flag.name] = &flag;
+  return flags;
 }
 
-// Takes "--name value", "--name=value", "-n value", "-n=value" or "-nvalue" off the front of `words`.
-Result<> read_flag(std::span<const std::string>& words, Arguments& arguments) {
-  const std::string& word = words.front();
-  words = words.subspan(1);
-  const std::string spelling = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
-  const Flag* flag = find_flag(arguments.command, spelling);
-  if (flag == nullptr) return fail(Code::Invalid, "unknown flag " + spelling);
-  const bool joined = word.size() > spelling.size();
-  const std::string value = word.substr(spelling.size() + (joined && word[spelling.size()] == '=' ? 1 : 0));
-  if (flag->placeholder.empty()) {
-    if (joined && value != "true" && value != "false")
-      return fail(Code::Invalid, spelling + " takes true or false, not \"" + value + "\"");
-    arguments.flags[flag->name] = {"true"};
-    if (value == "false") arguments.flags.erase(flag->name);
-  } else if (joined) {
-    arguments.flags[flag->name].push_back(value);
-  } else if (words.empty()) {
-    arguments.unfinished = flag;
-  } else {
-    arguments.flags[flag->name].push_back(words.front());
-    words = words.subspan(1);
+// Returns the words that are no flag.
+Result<Words> read_flags(Words words, const Command* command, Arguments& arguments) {
+  CLI::App app;
+  app.set_help_flag();
+  app.allow_extras();
+  for (const auto& [name, flag] : flags_by_name(command)) {
+    const Words spellings{"--" + name, std::string{'-', flag->letter}};
+    const std::string names = flag->letter != 0 ? join(spellings, ",") : spellings[0];
+    if (flag->placeholder.empty()) {
+      app.add_flag_callback(names, [&, name] { arguments.flags[name] = {"true"}; });
+      continue;
+    }
+    app.add_option_function<Words>(names, [&, name](const Words& values) { arguments.flags[name] = values; })
+        ->allow_extra_args(false);
+    if (!words.empty() && std::ranges::contains(spellings, words.back())) arguments.unfinished = flag;
   }
-  return {};
+  if (arguments.unfinished != nullptr) words.pop_back();
+  Words reversed;
+  for (const std::string& word : std::views::reverse(words)) {
+    // kubectl reads "-n=value" and "--name=" too.
+    const std::size_t equals = word.starts_with('-') ? word.find('=') : std::string::npos;
+    const bool splits = equals == 2 || (equals != std::string::npos && equals + 1 == word.size());
+    reversed.append_range(splits ? Words{word.substr(equals + 1), word.substr(0, equals)} : Words{word});
+  }
+  try {
+    app.parse(reversed);
+  } catch (const CLI::ParseError& error) {
+    return fail(Code::Invalid, error.what());
+  }
+  return app.remaining();
 }
 
 void read_operand(const std::string& word, Arguments& arguments) {
@@ -69,14 +78,6 @@ Error unknown_command(const std::string& word) {
 }
 
 }  // namespace
-
-const std::vector<Command>& commands() {
-  static const std::vector<Command> all{status_command(),  plan_command(),        doctor_command(),  backup_command(),
-                                        backups_command(), restore_command(),     recover_command(), snapshot_command(),
-                                        defrag_command(),  move_leader_command(), restart_command(), ctl_command(),
-                                        images_command(),  completion_command(),  manual_command()};
-  return all;
-}
 
 const std::vector<Flag>& kubectl_flags() {
   static const std::vector<Flag> all{
@@ -116,20 +117,26 @@ std::string Arguments::cluster() const {
 }
 
 Result<Arguments> read_arguments(const Words& words) {
+  const auto dashes = std::ranges::find(words, "--");
+  // Flags may come before the command, so the first reading only finds that.
   Arguments arguments;
-  std::span<const std::string> rest = words;
-  while (!rest.empty() && rest.front() != "--") {
-    if (rest.front().size() < 2 || !rest.front().starts_with('-')) {
-      read_operand(rest.front(), arguments);
-      rest = rest.subspan(1);
-    } else if (const auto read = read_flag(rest, arguments); !read) {
-      const bool misspelt = arguments.command == nullptr && !arguments.operands.empty();
-      return fail(misspelt ? unknown_command(arguments.operands.front()) : read.error());
+  for (int reading = 0; reading < 2; ++reading) {
+    const Command* command = std::exchange(arguments, {}).command;
+    const auto others = read_flags({words.begin(), dashes}, command, arguments);
+    RETURN_IF_ERROR(others);
+    for (const std::string& word : *others) {
+      if (word.size() < 2 || !word.starts_with('-')) {
+        read_operand(word, arguments);
+      } else if (reading > 0) {
+        const bool misspelt = arguments.command == nullptr && !arguments.operands.empty();
+        return fail(misspelt ? unknown_command(arguments.operands.front())
+                             : Error{Code::Invalid, "unknown flag " + word.substr(0, word.find('='))});
+      }
     }
   }
-  if (rest.empty()) return arguments;
+  if (dashes == words.end()) return arguments;
   const bool passes_on = arguments.command != nullptr && !arguments.command->passes_on.empty();
-  (passes_on ? arguments.passed_on : arguments.operands).append_range(rest.subspan(1));
+  (passes_on ? arguments.passed_on : arguments.operands).append_range(std::ranges::subrange(dashes + 1, words.end()));
   return arguments;
 }
 

@@ -4,10 +4,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "plan/issuing.h"
 #include "plan/legacy/members.h"
-#include "plan/target.h"
-#include "plan/versions.h"
+#include "plan/model/versions.h"
 #include "plugin/terminal.h"
 
 namespace etcdop::plugin {
@@ -21,8 +19,8 @@ void add_once(Words& lines, const std::string& line) {
   if (!std::ranges::contains(lines, line)) lines.push_back(line);
 }
 
-// Returns whether a further pass can be foreseen.
-bool add_pass(const plan::Plan& plan, plan::Observed& observed, Forecast& forecast) {
+// Returns whether a further reconcile can be foreseen.
+bool add_reconcile(const plan::Plan& plan, plan::Observed& observed, Forecast& forecast) {
   bool moved = false;
   bool certain = true;
   for (const auto* steps : {&plan.resource_steps, &plan.steps}) {
@@ -75,7 +73,7 @@ void explain_version(const plan::View& view, Words& effects) {
 }
 
 std::string why_replaced(const plan::View& view, const plan::MemberView& member) {
-  if (plan::must_move(view, member)) return "the pod or PVC is on its way out";
+  if (member.must_move) return "the pod or PVC is on its way out";
   if (!member.durable()) return "a new pod would not have the data";
   return member.built_from->tls.peer_https != view.target.from.tls.peer_https ? "the peer address changes"
                                                                               : "the PVC cannot be changed to fit";
@@ -88,10 +86,10 @@ void explain_members(const plan::View& view, Forecast& forecast) {
   for (const plan::MemberView& member : view.members) {
     if (!member.active()) continue;
     const auto tell = [&](const char* verb, const std::string& how) { groups[{verb, how}].push_back(member.name); };
-    const plan::Change change = plan::change_for(view, member);
+    const plan::Change change = member.change;
     restarts |= change == plan::Change::Image || change == plan::Change::Pod;
-    if (!member.lost.empty()) {
-      tell("Replace", "once there is a quorum: " + member.lost + ".");
+    if (member.lost()) {
+      tell("Replace", "once there is a quorum: " + member.loss + ".");
     } else if (change == plan::Change::Replacement) {
       tell("Replace", "one at a time, because " + why_replaced(view, member) +
                           ". A replacement joins and copies the data before a member leaves.");
@@ -132,7 +130,7 @@ void explain(const plan::View& view, Forecast& forecast) {
   const api::ClusterSpec& spec = view.spec;
 
   if (!view.formed()) {
-    forecast.effects.push_back(std::string(view.state->restore_snapshot ? "Restore" : "Found") + " a cluster of " +
+    forecast.effects.push_back(std::string(view.state->restore_snapshot ? "Restore" : "Create") + " a cluster of " +
                                counted(spec.size, "member") + " on " + view.target.spec.image +
                                ", each with its data " + storage_of(spec.pod) + ".");
   } else if (spec.paused) {
@@ -204,23 +202,20 @@ Forecast forecast(plan::Observed observed, const plan::Settings& settings, Time 
       start = observed;
     }
     plan = plan::make_plan(observed, settings, now);
-    if (!add_pass(plan, observed, result)) break;
+    if (!add_reconcile(plan, observed, result)) break;
   }
   if (start && takes_over) explain_takeover(*start, result.effects);
   if (start) explain(plan::View(cleared(*start, settings, now), settings, now), result);
 
-  const api::Condition* valid = api::find_condition(plan.status.conditions, "Valid");
+  const api::Condition* valid = api::find_condition(plan.status.conditions, api::ConditionType::Valid);
   if (valid != nullptr && !valid->holds) result.refusal = valid->message;
-  const api::Condition* progress = api::find_condition(plan.status.conditions, "Progressing");
-  if (progress != nullptr && (progress->holds || progress->reason == "Blocked") && result.refusal.empty() &&
+  const api::Condition* progress = api::find_condition(plan.status.conditions, api::ConditionType::Progressing);
+  if (progress != nullptr && (progress->holds || progress->reason == api::Reason::Blocked) && result.refusal.empty() &&
       !std::ranges::contains(result.steps, progress->message)) {
     result.waiting = progress->message;
   }
   for (const plan::Event& notice : plan.notices) {
-    // What the steps above are about to make is not missing.
-    const bool about_to_be_made =
-        notice.reason == "SecretMissing" && !result.steps.empty() && plan::issues_certificates(observed, observed.spec);
-    if (notice.message != result.refusal && !about_to_be_made) add_once(result.warnings, notice.message);
+    if (notice.message != result.refusal) add_once(result.warnings, notice.message);
   }
   return result;
 }

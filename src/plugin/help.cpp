@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "base/text.h"
-#include "plugin/commands/commands.h"
 #include "plugin/terminal.h"
 
 namespace etcdop::plugin {
@@ -77,17 +76,6 @@ std::string manual_page() {
          ".SH ENVIRONMENT\n.TP\n.B KUBECONFIG\nAs for kubectl.\n.TP\n.B NO_COLOR\nTurns colour off.\n"
          ".SH EXIT STATUS\n0 on success, 1 on failure, and 2 for a mistake in the command line.\n"
          "\\fBctl\\fR exits as etcdctl does.\n.SH SEE ALSO\n.BR kubectl (1),\n.BR etcd\\-operator (1)\n";
-}
-
-Command manual_command() {
-  return {.name = "manual",
-          .summary = "Print the manual page",
-          .description = "It is in roff, for man.",
-          .examples = {"manual | man -l -"},
-          .run_offline = [](const Arguments&) -> Result<> {
-            std::cout << manual_page();
-            return {};
-          }};
 }
 
 }  // namespace etcdop::plugin

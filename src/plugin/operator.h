@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "plan/plan.h"
+#include "controller/options.h"
 #include "plugin/session.h"
 
 // What can be learnt of the operator from its pod.
@@ -13,9 +13,6 @@ inline const Flag kOperatorNamespaceFlag{"operator-namespace", "NAME",
 
 // The command line of the container that runs etcd-operator, or empty if this pod's spec has none.
 Words operator_command(const Json& pod_spec);
-// The last value of a flag in it, or empty.
-std::string flag_in(const Words& command, const std::string& flag);
-Result<plan::Settings> settings_in(const Words& command);
 
 // A pod of the operator that serves the session's namespace, a running one if there is one. Forbidden if it may be
 // somewhere that the user cannot see.

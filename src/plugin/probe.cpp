@@ -4,10 +4,10 @@
 #include <thread>
 
 #include "base/text.h"
-#include "controller/cluster/fresh_read.h"
-#include "controller/cluster/observe.h"
+#include "controller/observe/fresh_read.h"
+#include "controller/observe/members.h"
 #include "plan/legacy/members.h"
-#include "plan/view.h"
+#include "plan/model/view.h"
 #include "plugin/forecast.h"
 
 namespace etcdop::plugin {
@@ -24,15 +24,6 @@ Error refusal(const Look& look, const std::string& what, const std::string& why)
     if (!member.healthy) text += "\n  " + member.name + ": " + member.problem;
   }
   return {Code::NotReady, text};
-}
-
-std::string problem_of(const plan::MemberView& member) {
-  if (member.healthy) return "";
-  if (!member.lost.empty()) return member.lost;
-  if (std::string problem = member.problem(); !problem.empty()) return problem;
-  if (member.pod->terminating) return "its pod is being deleted";
-  if (!member.active()) return "it is joining";
-  return member.pod->etcd ? "it is not in touch with a quorum" : "it does not answer";
 }
 
 }  // namespace
@@ -113,7 +104,7 @@ void Probe::describe_members(const plan::Observed& observed, Look& look) {
   for (SeenMember& member : look.members) {
     const plan::MemberView& seen = *view.member(member.name);
     member.healthy = seen.healthy;
-    member.problem = problem_of(seen);
+    if (!seen.healthy) member.problem = seen.trouble();
     if (seen.pod == nullptr || !seen.pod->etcd) continue;
     member.id = seen.pod->etcd->member_id;
     member.target = access_.target_for(*seen.pod);

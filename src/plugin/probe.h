@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "controller/cluster/access.h"
+#include "controller/observe/access.h"
 #include "plugin/kubectl.h"
 #include "plugin/session.h"
 
@@ -17,7 +17,7 @@ struct SeenMember : api::MemberDetails {
   std::optional<etcd::Status> status;
   std::int64_t quota = 0;
 
-  [[nodiscard]] bool leads() const { return role == "leader"; }
+  [[nodiscard]] bool leads() const { return role == api::Role::Leader; }
 };
 
 struct Look {

@@ -4,7 +4,6 @@
 #include "api/format.h"
 #include "api/quantity.h"
 #include "base/text.h"
-#include "controller/backup/controllers.h"
 
 namespace etcdop::plugin {
 namespace {
@@ -14,7 +13,8 @@ Json members_by_their_word(const Look& look) {
   for (const SeenMember& member : look.members) newest = std::max(newest, member.status ? member.status->index : 0);
   Json members = Json::array();
   for (const SeenMember& member : look.members) {
-    Json json{{"name", member.name}, {"role", member.role}, {"node", member.node}, {"version", member.version}};
+    Json json{
+        {"name", member.name}, {"role", name_of(member.role)}, {"node", member.node}, {"version", member.version}};
     if (member.id != 0) json["id"] = to_hex(member.id);
     if (!member.problem.empty()) json["problem"] = member.problem;
     if (const auto& status = member.status) {
@@ -102,7 +102,7 @@ Json cluster_report(const Json& cluster, const Result<Look>& look) {
     if (!look->unreached.empty()) report["unreached"] = look->unreached;
   } else {
     report.update(
-        {{"source", "status"}, {"available", holds(cluster, "Available")}, {"members", members_by_status(status)}});
+        {{"source", "status"}, {"available", holds(cluster, Type::Available)}, {"members", members_by_status(status)}});
     if (!look && !look.error().message.empty()) report["unreached"] = {look.error().message};
   }
   return report;

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/text.h"
-#include "controller/controller.h"
+#include "controller/observe/objects.h"
 #include "plugin/kubectl.h"
 
 namespace etcdop::plugin {
@@ -86,13 +86,13 @@ Result<Json> Session::any_cluster() const {
   const std::string name = given.substr(given.find('/') + 1);
   const std::string kind = given.contains('/') ? lower_case(given.substr(0, given.find('/'))) : "";
   std::vector<Json> all;
-  for (const kube::Resource resource : {controller::kClusters, kExternals}) {
+  for (const kube::Resource resource : {controller::kClusters, controller::kExternalEtcds}) {
     if (!resource.plural.starts_with(kind.substr(0, kind.find('.')))) continue;
     if (auto named = name.empty() ? fail(Code::NotFound, "") : kube.get(resource, ns, name)) return named;
     const auto listed = list(resource);
     if (listed) all.append_range(*listed);
     // Many have neither the CRD of ExternalEtcds nor a right to them.
-    if (listed || (resource.plural == kExternals.plural && kind.empty())) continue;
+    if (listed || (resource.plural == controller::kExternalEtcds.plural && kind.empty())) continue;
     if (listed.error().code != Code::NotFound) return fail(listed.error());
     return fail(Code::NotFound,
                 "Kubernetes does not know " + std::string(resource.plural) + "; install the operator's CRDs");
@@ -166,20 +166,16 @@ bool is_kind(const Json& object, std::string_view kind) {
   return string_at(object, {"kind"}) == kind && string_at(object, {"apiVersion"}).starts_with(api::kGroup);
 }
 
-const Json& condition_of(const Json& object, std::string_view type) {
-  for (const Json& condition : at(object, {"status", "conditions"})) {
-    if (string_at(condition, {"type"}) == type) return condition;
-  }
-  static const Json none;
-  return none;
+api::Condition condition_of(const Json& object, Type type) {
+  const api::Conditions conditions = api::conditions_in(at(object, {"status"}));
+  const api::Condition* found = api::find_condition(conditions, type);
+  return found != nullptr ? *found : api::Condition{.type = type, .unknown = true};
 }
 
-bool holds(const Json& object, std::string_view condition) {
-  return string_at(condition_of(object, condition), {"status"}) == "True";
-}
+bool is_ready(const Json& pod) { return controller::read_pod(pod).object.ready; }
 
 std::string doing_of(const Json& cluster) {
-  const std::string doing = string_at(condition_of(cluster, "Progressing"), {"message"});
+  const std::string doing = condition_of(cluster, Type::Progressing).message;
   return doing.empty() ? "waiting for the operator" : doing;
 }
 

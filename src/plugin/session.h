@@ -4,15 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "api/names.h"
+#include "api/condition.h"
 #include "base/json.h"
-#include "kube/client.h"
+#include "controller/runtime/controller.h"
 #include "plugin/command.h"
 #include "plugin/terminal.h"
 
 namespace etcdop::plugin {
 
-inline constexpr kube::Resource kExternals{api::kApiVersion, "externaletcds"};
+using api::Reason;
+using Type = api::ConditionType;
 
 // A command line, and the Kubernetes that it names.
 class Session {
@@ -47,9 +48,10 @@ Result<std::vector<Json>> read_manifests(const Arguments& arguments);
 std::string name_of(const Json& object);
 // Whether it is this kind of the operator's API group.
 bool is_kind(const Json& object, std::string_view kind);
-// From `status.conditions`, or null.
-const Json& condition_of(const Json& object, std::string_view type);
-bool holds(const Json& object, std::string_view condition);
+// Unknown if the status has none.
+api::Condition condition_of(const Json& object, Type type);
+inline bool holds(const Json& object, Type type) { return condition_of(object, type).holds; }
+bool is_ready(const Json& pod);
 // What the operator is doing to the cluster, or waiting for.
 std::string doing_of(const Json& cluster);
 // How `key` is spelt in `object`, since the operator takes any letter case.

@@ -1,11 +1,14 @@
 #include "plugin/transfer.h"
 
+#include "api/enums.h"
 #include "api/names.h"
 #include "base/text.h"
 #include "store/config.h"
 
 namespace etcdop::plugin {
 namespace {
+
+using api::Phase;
 
 // The operator tries for ever, but a script should not wait for ever on a wrong password.
 constexpr Duration kTroubleTimeout = 30s;
@@ -21,11 +24,10 @@ constexpr std::array<Scheme, 4> kSchemes{{{"s3://", "S3", "awsSecret"},
                                           {"oss://", "OSS", "ossSecret"}}};
 
 // Why it is getting nowhere, if it is not.
-std::string trouble_of(const Json& object) {
-  const Json& status = at(object, {"status"});
-  const std::string phase = string_at(status, {"phase"});
-  if (phase.empty()) return "no operator has taken it up";
-  const bool halted = phase == "Waiting" || phase == "Retrying" || phase == "Invalid" || phase == "Failed";
+std::string trouble_of(const Json& status, std::optional<Phase> phase) {
+  if (!phase) return "no operator has taken it up";
+  const bool halted =
+      phase == Phase::Waiting || phase == Phase::Retrying || phase == Phase::Invalid || phase == Phase::Failed;
   return halted || integer_at(status, {"progress", "bytes"}) == 0 ? string_at(status, {key_in(status, "reason")}) : "";
 }
 
@@ -88,18 +90,18 @@ Result<Json> carry_out(const Session& session, kube::Resource resource, const st
   return session.follow(resource, name, afterwards, [&](const Json& object, Progress& progress) -> Result<bool> {
     if (bool_at(object, {"status", "succeeded"})) return true;
     const Json& status = at(object, {"status"});
-    const std::string phase = string_at(status, {"phase"});
-    const std::string trouble = trouble_of(object);
-    if (phase == "Failed" || phase == "Invalid") return fail(Code::Invalid, trouble);
+    const auto phase = api::enum_named<Phase>(string_at(status, {"phase"}));
+    const std::string trouble = trouble_of(status, phase);
+    if (phase == Phase::Failed || phase == Phase::Invalid) return fail(Code::Invalid, trouble);
     if (trouble.empty()) untroubled = wall_time();
-    const std::string cause = string_at(condition_of(object, "Succeeded"), {"reason"});
-    if (cause == "Misconfigured" || cause == "AccessDenied" || wall_time() - untroubled > kTroubleTimeout)
-      return fail(Code::NotReady, trouble + "\n" + afterwards);
-    const std::string doing = phase == "Keeping" ? "Keeping the present data" : phase;
-    progress.show(phase.empty()     ? "Waiting for the operator"
-                  : trouble.empty() ? doing
-                                    : trouble,
-                  integer_at(status, {"progress", "bytes"}), integer_at(status, {"progress", "totalBytes"}));
+    const Reason cause = condition_of(object, Type::Succeeded).reason;
+    if (cause == Reason::Misconfigured || cause == Reason::AccessDenied || wall_time() - untroubled > kTroubleTimeout)
+      return fail(cause == Reason::Misconfigured ? Code::Unsupported : Code::NotReady, trouble + "\n" + afterwards);
+    const std::string doing = !phase                    ? "Waiting for the operator"
+                              : phase == Phase::Keeping ? "Keeping the present data"
+                                                        : name_of(*phase);
+    progress.show(phase && !trouble.empty() ? trouble : doing, integer_at(status, {"progress", "bytes"}),
+                  integer_at(status, {"progress", "totalBytes"}));
     return false;
   });
 }

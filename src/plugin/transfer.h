@@ -17,6 +17,7 @@ std::string dated_name(const std::string& stem);
 Result<> check(const api::Findings& findings);
 
 // Creates the object, and returns it once it has succeeded. With --no-wait it prints the object instead of waiting.
+// Unsupported means that the operator or the store is not set up for it.
 Result<Json> carry_out(const Session& session, kube::Resource resource, const std::string& kind,
                        const std::string& name, const Json& spec);
 

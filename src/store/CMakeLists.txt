@@ -13,5 +13,3 @@ add_library(store STATIC providers/providers.cpp providers/folder.cpp providers/
 target_link_libraries(store PUBLIC store_config
                             PRIVATE pki aws-cpp-sdk-s3 aws-cpp-sdk-core Azure::azure-identity Azure::azure-storage-blobs
                                     google-cloud-cpp::storage)
-# These only call into the SDKs, and optimizing their templates would double the time to compile them.
-target_compile_options(store PRIVATE -O0)

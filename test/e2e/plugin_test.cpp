@@ -116,7 +116,7 @@ void expect_plans(const Laptop& laptop, const Cluster& cluster, const std::strin
   EXPECT_THAT(laptop.refusal("plan -f -", cluster.manifest("{size: 3, version: 3.4.23, " + rest_of_spec)),
               HasSubstr("cannot be downgraded"));
   EXPECT_THAT(laptop.etcd("plan -f -", Cluster(cluster.ns(), "other").manifest("{size: 1}")),
-              HasSubstr("Found a cluster of 1 member"));
+              HasSubstr("Create a cluster of 1 member"));
   EXPECT_EQ(cluster.object()["metadata.generation"], generation);
   EXPECT_EQ(cluster.ns().list(kClusters).size(), 1);
 }

@@ -1,12 +1,21 @@
-add_library(sim STATIC actions.cpp etcd.cpp faults.cpp history.cpp kubernetes.cpp launcher.cpp operator.cpp legacy.cpp recovery.cpp safety.cpp
-                       tls.cpp wish.cpp world.cpp)
+find_package(magic_enum REQUIRED)
+
+# Without the planner, which the mutation test has a copy of.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "(_test|soak)[.]cpp$")
+add_library(sim STATIC ${sources})
 target_include_directories(sim PUBLIC ${PROJECT_SOURCE_DIR}/test)
-target_link_libraries(sim PUBLIC plan)
+target_link_libraries(sim PUBLIC protocol magic_enum::magic_enum)
+# Much of a history's time goes on allocation.
+if(NOT SANITIZE)
+  target_link_options(sim PUBLIC LINKER:--push-state,--no-as-needed,-lmimalloc,--pop-state)
+endif()
 
 add_executable(sim_soak soak.cpp)
-target_link_libraries(sim_soak PRIVATE sim)
+target_link_libraries(sim_soak PRIVATE sim plan Threads::Threads)
 
-add_executable(sim_test sim_test.cpp)
-target_link_libraries(sim_test PRIVATE sim GTest::gtest_main)
+add_executable(sim_test histories_test.cpp scenarios_test.cpp)
+target_compile_options(sim_test PRIVATE -O0)
+target_link_libraries(sim_test PRIVATE sim plan GTest::gtest_main)
 add_test(NAME sim COMMAND sim_test --gtest_brief=1)
 set_tests_properties(sim PROPERTIES LABELS unit)

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "plan/names.h"
+#include "plan/model/names.h"
 #include "sim/etcd.h"
 #include "sim/kubernetes.h"
 #include "sim/tls.h"
+#include "sim/truth.h"
 
 namespace etcdop::sim {
 namespace {
@@ -69,8 +70,12 @@ struct Server {
     });
   }
 
+  Result<> operator()(const plan::RestartEtcd& restart) const {
+    return (*this)(plan::SetLauncherConfig{restart.permit->name, restart.permit->pod_uid, restart.config});
+  }
+
   Result<> operator()(const plan::SetEtcdCommand& patch) const {
-    return change_if_same(world.pod(patch.name), patch.uid, [&](Pod& pod) {
+    return change_if_same(world.pod(patch.permit->name), patch.permit->pod_uid, [&](Pod& pod) {
       pod.command = patch.command;
       pod.config = patch.config;
       ++pod.config_hash;
@@ -90,11 +95,12 @@ struct Server {
   }
 
   Result<> operator()(const plan::DeletePod& deletion) const {
-    if (deletion.name == plan::preflight_pod_name(kClusterName)) {
-      return change_if_same(world.preflight ? &*world.preflight : nullptr, deletion.uid,
+    if (deletion.permit->name == plan::preflight_pod_name(kClusterName)) {
+      return change_if_same(world.preflight ? &*world.preflight : nullptr, deletion.permit->pod_uid,
                             [&](auto&) { world.preflight.reset(); });
     }
-    return change_if_same(world.pod(deletion.name), deletion.uid, [&](Pod& pod) { delete_pod(world, pod); });
+    return change_if_same(world.pod(deletion.permit->name), deletion.permit->pod_uid,
+                          [&](Pod& pod) { delete_pod(world, pod); });
   }
 
   Result<> operator()(const plan::CreatePvc& create) const {
@@ -170,7 +176,15 @@ struct Server {
 }  // namespace
 
 Result<> carry_out(World& world, const plan::Action& action, Precondition& object) {
-  return std::visit(Server{world, object}, action);
+  return std::visit(
+      [&](const auto& one) {
+        if constexpr (requires { one.permit; }) {
+          const Pod* pod = world.pod(one.permit->name);
+          if (pod != nullptr && is_sound_voter(world, *pod)) world.taken_away.insert(pod->name);
+        }
+        return Server{world, object}(one);
+      },
+      action);
 }
 
 }  // namespace etcdop::sim

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/secrets.h"
+#include "plan/model/secrets.h"
 
 // A CA is only a name here, and one serves peers and clients alike.
 namespace etcdop::sim {

@@ -4,7 +4,7 @@
 
 #include "api/releases.h"
 #include "base/text.h"
-#include "plan/names.h"
+#include "plan/model/names.h"
 #include "sim/safety.h"
 #include "sim/tls.h"
 
@@ -144,7 +144,7 @@ void catch_up(Disk& disk) {
   if (disk.peers != disk.cluster->peers) disk.peers = disk.cluster->peers;
 }
 
-Result<> bootstrap_cluster(World& world, Pod& pod, const api::StartToken& start_token) {
+Result<> bootstrap_cluster(World& world, Pod& pod, const protocol::StartToken& start_token) {
   // As in etcd, the token and the list decide every ID.
   const std::string& token = pod.metadata->token;
   Cluster bootstrapped{.id = stable_hash(token + start_token.initial_cluster),
@@ -160,15 +160,17 @@ Result<> bootstrap_cluster(World& world, Pod& pod, const api::StartToken& start_
   auto cluster = std::ranges::find(world.clusters, bootstrapped.id, &Cluster::id);
   if (cluster == world.clusters.end()) {
     check_bootstrap(world, start_token);
-    if (start_token.kind == api::StartToken::Kind::Restore)
-      bootstrapped.first_revision = world.now.time_since_epoch().count() * 1000;
+    if (const auto& snapshot = pod.launcher->config.restore_snapshot) {
+      bootstrapped.first_revision = snapshot->first_revision;
+      bootstrapped.restored_from = snapshot->sha256;
+    }
     cluster = world.clusters.insert(world.clusters.end(), std::move(bootstrapped));
   }
   begin_log(world, pod, *cluster, id);
   return {};
 }
 
-Result<> join_cluster(World& world, Pod& pod, const api::StartToken& start_token) {
+Result<> join_cluster(World& world, Pod& pod, const protocol::StartToken& start_token) {
   const auto cluster =
       std::ranges::find_if(world.clusters, [&](const Cluster& each) { return each.peer(pod.name) != nullptr; });
   load_certificates(pod);
@@ -199,7 +201,7 @@ std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod) {
   if (in_touch) catch_up(disk);
   plan::EtcdAnswer answer{
       .cluster_id = cluster.id, .member_id = disk.member_id, .leader = in_touch ? cluster.leader : 0};
-  answer.revision = Snapshot{&cluster, disk.index}.revision();
+  answer.revision = cluster.snapshot_at(disk.index).revision;
   if (pod.launcher->command.version.minor >= 6) {
     answer.storage_minor = disk.storage_minor;
     answer.downgrade_to = cluster.downgrade_to;
@@ -258,20 +260,22 @@ Result<> call_etcd(World& world, const plan::RemoveMember& remove) {
   const auto via = cluster_via(world, remove.via);
   RETURN_IF_ERROR(via);
   Cluster& cluster = **via;
-  const Peer* peer = cluster.peer(remove.id);
+  const Peer* peer = cluster.peer(remove.permit->id);
   if (peer == nullptr) return fail(Code::NotFound, "member not found");
   if (!peer->learner) {
     const int needed = majority_of(cluster.voters() - 1);
-    if (started_voters(cluster) - static_cast<int>(cluster.started.count(remove.id)) < needed) {
+    if (started_voters(cluster) - static_cast<int>(cluster.started.count(remove.permit->id)) < needed) {
       return fail(Code::NotReady, "not enough started members");
     }
-    const int connected = connected_voters(world, cluster) - overlooked_voters(world, cluster, remove.via, remove.id);
-    if (world.in_touch(cluster, remove.id) != nullptr && connected - 1 < needed) {
+    const int connected =
+        connected_voters(world, cluster) - overlooked_voters(world, cluster, remove.via, remove.permit->id);
+    if (world.in_touch(cluster, remove.permit->id) != nullptr && connected - 1 < needed) {
       return fail(Code::NotReady, "unhealthy cluster");
     }
   }
-  return reconfigure(world, cluster,
-                     [&] { std::erase_if(cluster.peers, [&](const Peer& each) { return each.id == remove.id; }); });
+  return reconfigure(world, cluster, [&] {
+    std::erase_if(cluster.peers, [&](const Peer& each) { return each.id == remove.permit->id; });
+  });
 }
 
 Result<> call_etcd(World& world, const plan::MoveLeader& move) {

@@ -9,8 +9,8 @@ void step_etcd(World& world, Cluster& cluster);
 void catch_up(Disk& disk);
 
 // A first start on an empty volume. After a failure the volume is still empty.
-Result<> bootstrap_cluster(World& world, Pod& pod, const api::StartToken& start_token);
-Result<> join_cluster(World& world, Pod& pod, const api::StartToken& start_token);
+Result<> bootstrap_cluster(World& world, Pod& pod, const protocol::StartToken& start_token);
+Result<> join_cluster(World& world, Pod& pod, const protocol::StartToken& start_token);
 
 // What the etcd in a pod tells the operator.
 std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod);

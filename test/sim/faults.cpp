@@ -4,6 +4,7 @@
 #include <array>
 
 #include "sim/kubernetes.h"
+#include "sim/mishaps.h"
 #include "sim/tls.h"
 
 namespace etcdop::sim {
@@ -14,7 +15,7 @@ Faults::Faults(World& world, Operator& controller, Wish& wish) : world_(world), 
       {&Faults::change_pod, 30},     {&Faults::change_storage, 15},
       {&Faults::toggle_flaw, 25},    {&Faults::toggle_hibernation, 10},
       {&Faults::toggle_pause, 5},    {&Faults::reapply, 10},
-      {&Faults::lose_state, 6},      {&Faults::restore, 5},
+      {&Faults::lose_state, 6},      {&Faults::restore, 8},
       {&Faults::toggle_drain, 40},   {&Faults::delete_pods, 20},
       {&Faults::end_pod, 6},         {&Faults::kill_container, 12},
       {&Faults::toggle_node, 20},    {&Faults::lose_node, 8},
@@ -28,7 +29,8 @@ Faults::Faults(World& world, Operator& controller, Wish& wish) : world_(world), 
       if (world.dice.percent(kind.percent)) kinds_.push_back(kind.inject);
     }
   }
-  for (const auto kind : {&Faults::destroy_majority, &Faults::unplug_majority, &Faults::toggle_store}) {
+  for (const auto kind : {&Faults::destroy_majority, &Faults::unplug_majority, &Faults::toggle_store,
+                          &Faults::spoil_object, &Faults::toggle_worker_deaths}) {
     if (world.luck.percent(6)) kinds_.push_back(kind);
   }
 }
@@ -47,7 +49,8 @@ void Faults::stop() {
   draining_ = false;
   for (auto& [name, node] : world_.nodes) node = {};
   operator_.handicaps = {};
-  world_.store_is_down = false;
+  world_.store.down = false;
+  world_.store.worker_death_percent = 0;
   wish_.flaw = Wish::Flaw::None;
   wish_.paused = false;
   edit();
@@ -62,17 +65,6 @@ Pod* Faults::random_pod() {
 void Faults::edit() {
   wish_.hibernate = wish_.hibernate && !wish_.storage_class.empty();
   apply(world_, wish_);
-}
-
-void Faults::strike(const Pod& pod, std::string_view what) {
-  world_.note("FAULT: {}: {}", pod.name, what);
-  world_.mishap();
-}
-
-void Faults::kill_processes_on(const std::string& node) {
-  for (Pod& pod : world_.pods) {
-    if (pod.node == node) pod.launcher.reset();
-  }
 }
 
 // What users do.
@@ -103,7 +95,6 @@ void Faults::change_storage() {
 }
 
 void Faults::change_tls() {
-  world_.trust_was_upset = true;
   wish_.tls = static_cast<Wish::Tls>(world_.dice.between(0, 2));
   edit();
 }
@@ -116,7 +107,6 @@ void Faults::change_certificates() {
   // The legacy operator's pods show a new certificate at once, and never learn its CA. No operator can help that.
   if (new_ca && std::ranges::any_of(world_.pods, [](const Pod& pod) { return pod.legacy.has_value(); })) return;
   world_.note("USER: new certificates from CA {}{}", ca, keeps_old_ca ? ", beside the old" : " alone");
-  world_.trust_was_upset = world_.trust_was_upset || new_ca;
   write_static_secrets(world_, ca, keeps_old_ca);
 }
 
@@ -141,35 +131,22 @@ void Faults::reapply() {
     edit();
     return;
   }
-  const bool orphan = world_.dice.percent(25);
-  world_.note("USER: deletes the EtcdCluster{}", orphan ? ", leaving orphans" : "");
-  world_.mishap();
-  world_.object.reset();
-  world_.preflight.reset();
-  if (orphan) {
-    for (Pod& pod : world_.pods) pod.owner_uid.clear();
-    for (Pvc& pvc : world_.pvcs) pvc.owner_uid.clear();
-    for (Service& service : world_.services) service.owner_uid.clear();
-    for (auto& [name, secret] : world_.secrets) secret.owner_uid.clear();
-    if (world_.authority) world_.authority->owner_uid.clear();
-    if (world_.pdb) world_.pdb->owner_uid.clear();
-  }
+  delete_cluster(world_, /*leaving_orphans=*/world_.dice.percent(25));
   if (world_.dice.percent(60)) edit();
 }
 
 void Faults::lose_state() {
-  if (!world_.object) return;
-  world_.note("USER: replaces the EtcdCluster, which drops its annotations");
-  world_.mishap();
-  world_.object->state.reset();
-  world_.object->restore.reset();
-  ++world_.object->version;
+  if (world_.object) drop_annotations(world_);
 }
 
+// Of a backup that may be missing, damaged, or from an etcd that is too new.
 void Faults::restore() {
-  if (!world_.object) return;
-  world_.mishap();
+  if (!world_.object || is_restoring(world_)) return;
   request_restore(world_);
+  const auto backup = world_.store.objects.find(world_.restore->uid);
+  backup->second.damaged = world_.luck.percent(15);
+  if (world_.luck.percent(15)) backup->second.minor = world_.luck.between(4, 7);
+  if (world_.luck.percent(10)) world_.store.objects.erase(backup);
 }
 
 // What happens to pods, nodes and volumes.
@@ -197,84 +174,41 @@ void Faults::press_drain() {
 
 void Faults::delete_pods() {
   const bool by_force = world_.dice.percent(40);
-  const auto remove = [&](Pod& pod) {
-    strike(pod, by_force ? "deleted by force" : "deleted");
-    delete_pod(world_, pod);
-    pod.in_api = pod.in_api && !by_force;
-  };
   if (world_.dice.percent(15)) {
-    std::ranges::for_each(world_.pods, remove);
+    for (Pod& pod : world_.pods) remove_pod(world_, pod, by_force);
   } else if (Pod* pod = random_pod()) {
-    remove(*pod);
+    remove_pod(world_, *pod, by_force);
   }
 }
 
 void Faults::end_pod() {
-  Pod* pod = random_pod();
-  if (pod == nullptr || !world_.reachable(*pod)) return;
-  strike(*pod, "ended by its kubelet");
-  pod->launcher.reset();
-  pod->finished = true;
-  pod->ready = false;
+  if (Pod* pod = random_pod(); pod != nullptr && world_.reachable(*pod)) sim::end_pod(world_, *pod);
 }
 
 void Faults::kill_container() {
-  Pod* pod = random_pod();
-  if (pod == nullptr) return;
-  strike(*pod, "its container is killed");
-  pod->launcher.reset();
+  if (Pod* pod = random_pod()) sim::kill_container(world_, *pod);
 }
 
 void Faults::toggle_node() {
-  auto& [name, node] = world_.dice.pick(world_.nodes);
-  world_.mishap();
-  if (node.state != Node::State::Up) {
-    world_.note("node {} returns", name);
-    node.state = Node::State::Up;
-    return;
-  }
-  node.state = world_.dice.percent(50) ? Node::State::Off : Node::State::Unplugged;
-  node.down_since = world_.now;
-  world_.note("FAULT: node {} is {}", name, node.state == Node::State::Off ? "powered off" : "unplugged");
-  if (node.state == Node::State::Off) kill_processes_on(name);
+  using enum Node::State;
+  const auto& [name, node] = world_.dice.pick(world_.nodes);
+  set_node(world_, name, node.state != Up ? Up : world_.dice.percent(50) ? Off : Unplugged);
 }
 
-void Faults::lose_node() {
-  const std::string name = world_.dice.pick(world_.nodes).first;
-  world_.note("FAULT: node {} is replaced by a new one", name);
-  world_.mishap();
-  kill_processes_on(name);
-  for (Pod& pod : world_.pods) {
-    if (pod.node == name && !pod.has_pvc) *pod.disk = {};
-  }
-  for (Pvc& pvc : world_.pvcs) {
-    if (pvc.node == name) *pvc.disk = {};
-  }
-  world_.nodes.erase(name);
-  world_.nodes[world_.new_uid()];
-}
+void Faults::lose_node() { replace_node(world_, world_.dice.pick(world_.nodes).first); }
 
 void Faults::spoil_volume() {
   Pod* pod = random_pod();
   if (pod == nullptr) return;
-  for (Pod& user : world_.pods) {
-    if (user.disk == pod->disk) user.launcher.reset();
-  }
-  if (pod->disk->cluster != nullptr && world_.dice.percent(40)) {
-    strike(*pod, "its database is damaged");
-    pod->disk->damaged = true;
-  } else {
-    *pod->disk = {.foreign = pod->has_pvc && pod->disk->cluster != nullptr && world_.dice.percent(20)};
-    strike(*pod, pod->disk->foreign ? "its volume is swapped for another's" : "its volume is wiped");
-  }
+  const bool has_data = pod->disk->cluster != nullptr;
+  const Spoil how = has_data && world_.dice.percent(40)                   ? Spoil::Damage
+                    : has_data && pod->has_pvc && world_.dice.percent(20) ? Spoil::Swap
+                                                                          : Spoil::Wipe;
+  sim::spoil_volume(world_, *pod, how);
 }
 
 void Faults::delete_pvc() {
-  if (world_.pvcs.empty()) return;
-  Pvc& pvc = world_.dice.pick(world_.pvcs);
-  world_.note("FAULT: PVC {} is deleted", pvc.name);
-  world_.mishap();
-  pvc.terminating = true;
+  if (!world_.pvcs.empty()) sim::delete_pvc(world_, world_.dice.pick(world_.pvcs));
 }
 
 void Faults::destroy_majority() {
@@ -282,31 +216,36 @@ void Faults::destroy_majority() {
   int victims = world_.luck.between(std::min(majority_of(pods), pods), pods);
   for (Pod& pod : world_.pods) {
     if (!pod.in_api || victims-- <= 0) continue;
-    strike(pod, "deleted with its data");
-    delete_pod(world_, pod);
-    if (Pvc* pvc = world_.pvc(pod.name)) pvc->terminating = true;
+    remove_pod(world_, pod);
+    if (Pvc* pvc = world_.pvc(pod.name)) sim::delete_pvc(world_, *pvc);
   }
 }
 
 void Faults::unplug_majority() {
   int victims = majority_of(static_cast<int>(world_.pods.size()));
   for (const Pod& pod : world_.pods) {
-    const auto node = world_.nodes.find(pod.node);
-    if (node == world_.nodes.end() || victims-- <= 0 || node->second.state != Node::State::Up) continue;
-    strike(pod, "its node is unplugged");
-    node->second = {Node::State::Unplugged, world_.now};
+    if (world_.nodes.contains(pod.node) && victims-- > 0 && world_.reachable(pod))
+      set_node(world_, pod.node, Node::State::Unplugged);
   }
 }
 
 void Faults::toggle_store() {
-  world_.store_is_down = !world_.store_is_down;
-  world_.store_was_down = true;
-  world_.note("FAULT: the store is {}", world_.store_is_down ? "down" : "up again");
+  world_.store.down = !world_.store.down;
+  world_.note("FAULT: the store is {}", world_.store.down ? "down" : "up again");
+}
+
+void Faults::spoil_object() {
+  if (world_.store.objects.empty()) return;
+  auto& [key, snapshot] = world_.luck.pick(world_.store.objects);
+  world_.note("FAULT: object {} is damaged", key);
+  snapshot.damaged = true;
 }
 
 // What happens to the operator.
 
 void Faults::toggle_crashes() { operator_.handicaps.crash_percent = world_.dice.percent(70) ? 20 : 0; }
+
+void Faults::toggle_worker_deaths() { world_.store.worker_death_percent = world_.luck.percent(70) ? 30 : 0; }
 
 void Faults::toggle_timeouts() { operator_.handicaps.timeout_percent = world_.dice.percent(70) ? 30 : 0; }
 

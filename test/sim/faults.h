@@ -30,8 +30,6 @@ class Faults {
 
   Pod* random_pod();
   void edit();
-  void strike(const Pod& pod, std::string_view what);
-  void kill_processes_on(const std::string& node);
 
   void resize();
   void change_version();
@@ -55,8 +53,10 @@ class Faults {
   void spoil_volume();
   void delete_pvc();
   void toggle_store();
+  void spoil_object();
 
   void toggle_crashes();
+  void toggle_worker_deaths();
   void toggle_timeouts();
   void toggle_outage();
   void toggle_stale_cache();

@@ -1,34 +1,64 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include <algorithm>
+#include <functional>
 #include <string>
 
-#include "plan/plan.h"
+#include "sim/faults.h"
+#include "sim/user.h"
 
-// A simulator of the world around the real planner. One seed gives one history: a cluster is created, faults strike
-// it, the faults stop, and it must reach its spec and go quiet. The safety rules are checked after every step.
+// A simulator of the world around the real planners. One seed gives one history.
 namespace etcdop::sim {
 
 struct Outcome {
   std::string violation;  // empty if every rule held
   std::string steps;      // a line each, if they were asked for
   int reconciles = 0;
-  bool needed_restore = false;  // the faults destroyed a majority's data
-  bool recovered = false;       // from a survivor or a backup
-  int steps_of_recovery = 0;
+  Excuses excuses;
 };
 
-// What happens at one step of a recovery.
-enum class Interruption { OperatorKilled, OldMembersReturn };
+// The world, the operator and the user. The safety rules are checked after every step.
+class History {
+ public:
+  // The seed decides the wish, and how things interleave.
+  History(std::uint64_t seed, bool tracing);
 
-// A settled cluster under `Automatic` loses a majority, and nothing else goes wrong but `what`, at step `at`.
-Outcome run_recovery(std::uint64_t seed, Interruption what, int at, bool tracing = false);
+  // Creates the cluster that `wish` asks for, and waits until it is at rest.
+  void create();
+  // Lets the world and the operator run until `reached`, or for as long as `most`. Tells whether it was.
+  bool run_until(const std::function<bool()>& reached, Duration most = 20min);
+  // Lets time pass in peace, so that the faults meet a rotation of the CA at any of its stages.
+  void approach_rotation();
+  void adopt_in_peace();
+  // Random faults strike.
+  void suffer();
+  // The cluster must reach its spec.
+  void converge();
+  // The faults stop. The cluster must reach its spec, and the operator go quiet.
+  Outcome finish();
 
-// From this seed on, every fourth history starts from a cluster that coreos/etcd-operator has made.
-inline constexpr std::uint64_t kFirstAdoption = 1'000'000;
-constexpr bool starts_from_legacy(std::uint64_t seed) { return seed >= kFirstAdoption && seed % 4 == 0; }
+  World world;
+  Wish wish;
+  Operator controller{world, [this] { meanwhile(); }};
+  Faults faults{world, controller, wish};
+  std::function<void()> between_calls;  // of the operator
 
-Outcome run_history(std::uint64_t seed, std::optional<plan::Safeguard> switched_off = {}, bool tracing = false);
+ private:
+  [[nodiscard]] bool is_sound() const { return world.violation.empty(); }
+  // Then time must not jump, since a pod that holds on needs to hear from the operator.
+  [[nodiscard]] bool is_deleting() const { return std::ranges::any_of(world.pods, &Pod::terminating); }
+  bool reconcile();
+  void meanwhile();
+  bool let_world_settle();
+  void finish_rotation();
+  void stay_quiet();
+
+  User user_{world, controller, wish};
+  bool suffering_ = false;
+  int reconciles_ = 0;
+};
+
+// A cluster is created, or left by coreos/etcd-operator. Random faults strike it, and stop.
+Outcome run_history(std::uint64_t seed, bool tracing = false);
 
 }  // namespace etcdop::sim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 #include "sim/launcher.h"
 #include "sim/legacy.h"
@@ -130,7 +131,6 @@ void step_pod(World& world, Pod& pod) {
   if (world.reachable(pod)) {
     run_kubelet(world, pod);
   } else if (const auto node = world.nodes.find(pod.node); node != world.nodes.end()) {
-    world.last_mishap = world.now;
     const Duration down = world.now - node->second.down_since;
     if (down >= kNodeGrace && pod.ready && world.due()) {
       pod.ready = false;
@@ -172,13 +172,15 @@ void step_pdb(World& world, Pdb& pdb) {
     const Pod* pod = world.pod(name);
     return pod != nullptr && pod->evicted && !pod->terminating;
   };
-  const int healthy = ready_pods(world);
-  const int allowed = std::max(healthy - pdb.min_available, 0);
-  const bool current = pdb.in_force && pdb.healthy == healthy && pdb.allowed == allowed &&
+  auto healthy = world.pods |
+                 std::views::filter([](const Pod& pod) { return pod.ready && !pod.terminating && !pod.evicted; }) |
+                 std::views::transform(&Pod::name);
+  const int allowed = std::max(static_cast<int>(std::ranges::distance(healthy)) - pdb.min_available, 0);
+  const bool current = pdb.in_force && std::ranges::equal(pdb.healthy, healthy) && pdb.allowed == allowed &&
                        std::ranges::all_of(pdb.disrupted_pods, is_pending);
   if (current || !world.due()) return;
   pdb.in_force = true;
-  pdb.healthy = healthy;
+  pdb.healthy.assign(healthy.begin(), healthy.end());
   pdb.allowed = allowed;
   std::erase_if(pdb.disrupted_pods, std::not_fn(is_pending));
 }
@@ -210,10 +212,7 @@ void step_kubernetes(World& world) {
   if (world.pdb) step_pdb(world, *world.pdb);
 }
 
-int ready_pods(const World& world) {
-  return static_cast<int>(
-      std::ranges::count_if(world.pods, [](const Pod& pod) { return pod.ready && !pod.terminating && !pod.evicted; }));
-}
+bool fits_a_node(World& world, const Pod& pod) { return choose_node(world, pod, world.pvc(pod.name)).has_value(); }
 
 void delete_pod(World& world, Pod& pod) {
   if (std::exchange(pod.terminating, true)) return;
@@ -225,7 +224,8 @@ bool evict(World& world, Pod& pod) {
   const bool pending = pod.ip.empty() || pod.finished;
   auto& pdb = world.pdb;
   // The default policy, IfHealthyBudget, lets a pod that is not Ready go without using up the PDB.
-  const bool free = !pdb || pending || (!pod.ready && pdb->min_available > 0 && pdb->healthy >= pdb->min_available);
+  const bool free =
+      !pdb || pending || (!pod.ready && pdb->min_available > 0 && std::ssize(pdb->healthy) >= pdb->min_available);
   if (!free && (!pdb->in_force || pdb->allowed == 0)) return false;
   world.note("FAULT: pod {} is evicted", pod.name);
   check_eviction(world, pod);

@@ -9,14 +9,14 @@
 namespace etcdop::sim {
 namespace {
 
-using State = api::LauncherStatus::State;
+using State = protocol::LauncherStatus::State;
 
 constexpr Duration kSteadyAfter = 5s;
 constexpr Duration kHoldWithoutOperator = 30s;
 constexpr Duration kPauseAfterFailedStart = 5s;
 
 void set_state(World& world, Pod& pod, State state, const std::string& problem = "") {
-  api::LauncherStatus& launcher_status = pod.launcher->launcher_status;
+  protocol::LauncherStatus& launcher_status = pod.launcher->launcher_status;
   if (launcher_status.state == state && launcher_status.problem == problem) return;
   if (!problem.empty()) world.note("launcher {}: {}", pod.name, problem);
   launcher_status.state = state;
@@ -57,10 +57,11 @@ const char* reason_to_exit(World& world, const Pod& pod) {
 
 void use_start_token(World& world, Pod& pod) {
   Launcher& launcher = *pod.launcher;
-  const api::StartToken& start_token = *launcher.config.start_token;
-  const auto started = always_crashes(pod)                               ? fail(Code::Invalid, "etcd exits at once")
-                       : start_token.kind == api::StartToken::Kind::Join ? join_cluster(world, pod, start_token)
-                                                                         : bootstrap_cluster(world, pod, start_token);
+  const protocol::StartToken& start_token = *launcher.config.start_token;
+  const auto started = always_crashes(pod) ? fail(Code::Invalid, "etcd exits at once")
+                       : start_token.kind == protocol::StartToken::Kind::Join
+                           ? join_cluster(world, pod, start_token)
+                           : bootstrap_cluster(world, pod, start_token);
   std::string used = std::exchange(launcher.launcher_status.nonce, "");
   if (started) {
     look_at_volume(world, pod);
@@ -73,13 +74,9 @@ void use_start_token(World& world, Pod& pod) {
 
 void await_start_token(World& world, Pod& pod) {
   Launcher& launcher = *pod.launcher;
-  const api::LauncherConfig& config = launcher.config;
-  api::LauncherStatus& launcher_status = launcher.launcher_status;
-  // An EtcdRestore delivers its snapshot without the planner.
+  const protocol::LauncherConfig& config = launcher.config;
+  protocol::LauncherStatus& launcher_status = launcher.launcher_status;
   const std::string wanted = config.restore_snapshot ? config.restore_snapshot->sha256 + config.restore_members : "";
-  if (config.restore_snapshot && config.restore_snapshot->sha256 == kRestoredSnapshot &&
-      launcher.unpacked_for != wanted && world.due())
-    launcher.unpacked_for = wanted;
   const std::string unpacked =
       config.restore_snapshot && launcher.unpacked_for == wanted ? config.restore_snapshot->sha256 : "";
   if (std::exchange(launcher_status.unpacked_sha256, unpacked) != unpacked) world.busy = true;
@@ -91,7 +88,7 @@ void await_start_token(World& world, Pod& pod) {
 
 void tend_etcd(World& world, Pod& pod) {
   Launcher& launcher = *pod.launcher;
-  api::LauncherStatus& launcher_status = launcher.launcher_status;
+  protocol::LauncherStatus& launcher_status = launcher.launcher_status;
   if (reason_to_exit(world, pod) != nullptr || launcher_status.start_id != launcher.config.tls.start_id) {
     if (!world.due()) return;
     stop_etcd(launcher);

@@ -2,7 +2,7 @@
 
 #include "sim/world.h"
 
-// The launcher's side of api/launcher_protocol.h.
+// The launcher's side of protocol/launcher.h.
 namespace etcdop::sim {
 
 void step_launcher(World& world, Pod& pod);

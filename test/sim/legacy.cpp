@@ -2,8 +2,8 @@
 
 #include "api/releases.h"
 #include "base/json.h"
-#include "plan/names.h"
-#include "plan/tls.h"
+#include "plan/model/names.h"
+#include "plan/model/trust.h"
 #include "sim/etcd.h"
 #include "sim/tls.h"
 
@@ -90,10 +90,7 @@ void make_ignored_edits(World& world, Wish& wish) {
   if (dice.percent(15)) wish.size = other.size;
   if (dice.percent(15)) wish.storage_class = other.storage_class;
   if (dice.percent(15)) wish.gigabytes = 2;
-  if (dice.percent(15) && other.tls != wish.tls) {
-    wish.tls = other.tls;
-    world.trust_was_upset = true;
-  }
+  if (dice.percent(15)) wish.tls = other.tls;
   apply(world, wish);
 }
 

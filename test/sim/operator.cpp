@@ -82,19 +82,20 @@ void Operator::probe(plan::Observed& observed) {
     if (seen.legacy) {
       if (observed.state && can_ask_etcd(seen, *pod)) seen.etcd = ask_etcd(world_, *pod);
       seen.launcher_status = plan::stand_in_status(seen);
-      premises_.heard_all_launchers &= seen.launcher_status.has_value();
+      if (!seen.etcd && handicaps.hinder_probes()) premises_.unheard.push_back(seen.name);
       continue;
     }
     if (!world_.dice.percent(handicaps.timeout_percent / 4)) {
       pod->launcher->last_asked = world_.now;
       seen.launcher_status = pod->launcher->launcher_status;
     } else {
-      premises_.heard_all_launchers = false;
+      premises_.unheard.push_back(seen.name);
     }
     if (seen.launcher_status && seen.launcher_status->answering && can_ask_etcd(seen, *pod)) {
       seen.etcd = ask_etcd(world_, *pod);
     }
   }
+  premises_.backup_unreadable = task_runner_.cannot_read_backup();
   premises_.hibernating = observed.spec.hibernate || (observed.state && observed.state->spec.hibernate);
 }
 
@@ -124,24 +125,30 @@ std::optional<plan::Plan> Operator::plan_from_cache() {
   return plan;
 }
 
-plan::Plan Operator::plan_afresh() {
+plan::Observed Operator::observe(const std::function<void()>& meanwhile) {
   plan::Observed observed{.fresh = true};
   read_object(observed);
-  meanwhile_();
+  meanwhile();
   read_pdb(observed);
-  meanwhile_();
+  meanwhile();
   read_pods(observed);
-  meanwhile_();
+  // It has seen all that has struck so far, unless that struck the EtcdCluster.
+  if (world_.object && world_.object->uid == object_.uid && world_.object->version == object_.version)
+    premises_.before_faults.clear();
+  premises_.unheard.clear();
+  meanwhile();
   probe(observed);
-  return plan::make_plan(observed, settings, world_.now);
+  return observed;
 }
 
 void Operator::crash(bool in_new_pod) {
-  world_.note("FAULT: the operator crashes");
+  world_.note("FAULT: the operator crashes{}", in_new_pod ? ", and loses its disk" : "");
   crashed_ = true;
   identities_.clear();
   task_runner_ = {};
-  if (in_new_pod) lose_scratch(world_);
+  backups_.crash();
+  restores_.crash();
+  if (in_new_pod) world_.store.scratch.clear();
 }
 
 bool Operator::attempt(const plan::Step& step) {
@@ -154,7 +161,6 @@ bool Operator::attempt(const plan::Step& step) {
     return false;
   }
   world_.note("operator: {}{}", step.reason, times_out ? " (FAULT: the answer is lost)" : "");
-  premises_.undisturbed = world_.mishaps == mishaps_before_;
   check_step(world_, step, premises_);
   const auto result = carry_out(world_, step.action, object_);
   if (!result) world_.note("  refused: {}", result.error().message);
@@ -164,15 +170,24 @@ bool Operator::attempt(const plan::Step& step) {
 }
 
 bool Operator::reconcile() {
-  if (handicaps.stopped || !world_.object) return false;
+  if (handicaps.stopped) return false;
+  const bool restoring = restores_.reconcile([this] { return observe([] {}); }, settings);
+  if (!world_.object) return restoring;
+  backups_.reconcile();
+  world_.before_mishap = [this] { premises_.before_faults.push_back(world_.copy()); };
+  const bool acted = reconcile_cluster();
+  world_.before_mishap = nullptr;
+  return acted || restoring;
+}
+
+bool Operator::reconcile_cluster() {
   crashed_ = acted_ = false;
   premises_ = {};
-  mishaps_before_ = world_.mishaps;
   const Cluster* cluster = world_.current_cluster();
   premises_.cluster_minor = cluster != nullptr ? cluster->minor : 0;
 
   std::optional<plan::Plan> plan = plan_from_cache();
-  if (!plan) plan = plan_afresh();
+  if (!plan) plan = plan::make_plan(observe(meanwhile_), settings, world_.now);
   // Now and then a new list makes up for the lost events.
   if (cache_ && world_.dice.percent(35)) fill_cache();
   for (const plan::Step& step : plan->resource_steps) attempt(step);
@@ -181,8 +196,8 @@ bool Operator::reconcile() {
   }
   if (!crashed_ && world_.object && world_.object->uid == object_.uid) {
     const auto progress = [](const api::ClusterStatus& status) {
-      const api::Condition* condition = api::find_condition(status.conditions, "Progressing");
-      return condition != nullptr ? condition->reason + " " + condition->message : "";
+      const api::Condition* condition = api::find_condition(status.conditions, Type::Progressing);
+      return condition != nullptr ? name_of(condition->reason) + " " + condition->message : "";
     };
     const bool waits = plan->resource_steps.empty() && plan->steps.empty();
     if (world_.tracing && waits && progress(plan->status) != progress(world_.object->status)) {

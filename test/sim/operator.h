@@ -3,8 +3,10 @@
 #include <functional>
 
 #include "sim/actions.h"
-#include "sim/recovery.h"
+#include "sim/backup.h"
+#include "sim/restore.h"
 #include "sim/safety.h"
+#include "sim/tasks.h"
 
 namespace etcdop::sim {
 
@@ -17,14 +19,15 @@ struct Handicaps {
   // Its watches have lost their events, so the cache stays as it was.
   bool stale_object = false;
   bool stale_pods = false;
+
+  [[nodiscard]] bool hinder_probes() const { return timeout_percent > 0 || cut_off_from_etcd; }
 };
 
 // The shell around the real planner: observe, plan, act.
 class Operator {
  public:
   // `meanwhile` is called between any two calls, and lets the world move on.
-  Operator(World& world, plan::Settings settings, std::function<void()> meanwhile)
-      : settings(std::move(settings)), world_(world), meanwhile_(std::move(meanwhile)) {}
+  Operator(World& world, std::function<void()> meanwhile) : world_(world), meanwhile_(std::move(meanwhile)) {}
 
   // Tells whether it changed anything.
   bool reconcile();
@@ -45,7 +48,8 @@ class Operator {
   bool can_ask_etcd(const plan::Pod& seen, const Pod& pod);
   void probe(plan::Observed& observed);
   std::optional<plan::Plan> plan_from_cache();
-  plan::Plan plan_afresh();
+  plan::Observed observe(const std::function<void()>& meanwhile);
+  bool reconcile_cluster();
   bool attempt(const plan::Step& step);
 
   World& world_;
@@ -54,11 +58,12 @@ class Operator {
   Precondition cached_object_;
   std::vector<Certificate> identities_;
   TaskRunner task_runner_;
+  BackupController backups_{world_};
+  RestoreController restores_{world_};
 
   // Of the reconcile under way.
   Precondition object_;
   Premises premises_;
-  int mishaps_before_ = 0;
   bool crashed_ = false;
   bool acted_ = false;
 };

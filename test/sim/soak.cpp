@@ -1,11 +1,71 @@
-// sim_soak [COUNT [FIRST_SEED]]: runs histories, and prints the steps of the first that fails.
+// sim_soak [COUNT [FIRST_SEED]]: runs histories on every core, and prints the steps of the first that fails.
 
+#include <atomic>
 #include <iostream>
 #include <map>
+#include <mutex>
+#include <ranges>
+#include <thread>
 #include <vector>
 
 #include "base/text.h"
 #include "sim/history.h"
+
+namespace etcdop::sim {
+namespace {
+
+class Tally {
+ public:
+  void add(std::int64_t seed, const Outcome& outcome) {
+    const std::scoped_lock lock(mutex_);
+    reconciles_ += outcome.reconciles;
+    for (std::size_t excuse = 0; excuse < excused_.size(); ++excuse)
+      excused_[excuse] += outcome.excuses[excuse] ? 1 : 0;
+    if (!outcome.violation.empty()) failed_[outcome.violation].insert(seed);
+    if (++done_ % 50'000 == 0)
+      std::cerr << done_ << " histories so far, with " << failed_.size() << " kinds of failure\n";
+  }
+
+  // Tells whether all is well.
+  [[nodiscard]] bool print(std::int64_t first) const {
+    if (done_ == 1 || !failed_.empty()) {
+      const std::int64_t seed = done_ == 1 ? first : *failed_.begin()->second.begin();
+      std::cout << "seed " << seed << ":\n" << run_history(seed, /*tracing=*/true).steps << '\n';
+    }
+    std::cout << done_ << " histories from seed " << first << ", " << reconciles_ << " reconciles\n";
+    for (const auto& [excuse, name] : magic_enum::enum_entries<Excuse>())
+      std::cout << std::format("{:>9}  {}\n", excused_[std::to_underlying(excuse)], name);
+    for (const auto& [violation, seeds] : failed_) {
+      std::cout << "FAILED " << seeds.size() << " times: " << violation << "; seeds";
+      for (const std::int64_t seed : seeds | std::views::take(8)) std::cout << ' ' << seed;
+      std::cout << '\n';
+    }
+    return failed_.empty();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::int64_t done_ = 0;
+  std::int64_t reconciles_ = 0;
+  std::array<std::int64_t, Excuses().size()> excused_{};
+  std::map<std::string, std::set<std::int64_t>> failed_;
+};
+
+bool soak(std::int64_t count, std::int64_t first) {
+  Tally tally;
+  std::atomic<std::int64_t> next = first;
+  std::vector<std::jthread> threads(std::max(1U, std::thread::hardware_concurrency()));
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (std::int64_t seed = next++; seed < first + count; seed = next++) tally.add(seed, run_history(seed));
+    });
+  }
+  for (std::jthread& thread : threads) thread.join();
+  return tally.print(first);
+}
+
+}  // namespace
+}  // namespace etcdop::sim
 
 int main(int argc, char** argv) {
   using namespace etcdop;
@@ -16,28 +76,5 @@ int main(int argc, char** argv) {
     std::cerr << "usage: sim_soak [COUNT [FIRST_SEED]]\nWith a COUNT of 1, the history's steps are always printed.\n";
     return 2;
   }
-
-  std::map<std::string, std::vector<std::string>> seeds_by_violation;
-  std::int64_t reconciles = 0;
-  std::int64_t restores = 0;
-  for (std::int64_t done = 1; done <= *count; ++done) {
-    const std::int64_t seed = *first + done - 1;
-    const sim::Outcome outcome = sim::run_history(seed);
-    reconciles += outcome.reconciles;
-    restores += outcome.needed_restore ? 1 : 0;
-    if (*count == 1 || (!outcome.violation.empty() && seeds_by_violation.empty())) {
-      std::cout << "seed " << seed << ":\n" << sim::run_history(seed, {}, /*tracing=*/true).steps << '\n';
-    }
-    if (!outcome.violation.empty()) seeds_by_violation[outcome.violation].push_back(std::to_string(seed));
-    if (done % 10'000 == 0) std::cerr << done << " of " << *count << " histories\n";
-  }
-
-  std::cout << *count << " histories from seed " << *first << ", " << reconciles << " reconciles; " << restores
-            << " lost a majority's data and were restored\n";
-  for (auto& [violation, seeds] : seeds_by_violation) {
-    std::cout << "FAILED " << seeds.size() << " times: " << violation << "; seeds ";
-    seeds.resize(std::min<std::size_t>(seeds.size(), 6));
-    std::cout << join(seeds, " ") << '\n';
-  }
-  return seeds_by_violation.empty() ? 0 : 1;
+  return sim::soak(*count, *first) ? 0 : 1;
 }

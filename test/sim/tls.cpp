@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "api/releases.h"
-#include "plan/issuing.h"
-#include "plan/tls.h"
-#include "plan/view.h"
+#include "plan/model/trust.h"
+#include "plan/model/view.h"
+#include "plan/tls/issuing.h"
 
 namespace etcdop::sim {
 namespace {
@@ -138,6 +138,11 @@ bool peers_connect(const World& world, const Pod& one, const Pod& other) {
          accepts(world, other.certificates.peer_trust, one.certificates.shown[kPeer]);
 }
 
+bool is_split_by_sudden_ca(const World& world, const Pod& one, const Pod& other) {
+  const auto is_sudden = [&](const Pod& pod) { return world.sudden_cas.contains(pod.certificates.shown[kPeer].ca); };
+  return !peers_connect(world, one, other) && (is_sudden(one) || is_sudden(other));
+}
+
 bool admits_client(const World& world, const Pod& pod, const Certificate& client) {
   const PodCertificates& own = pod.certificates;
   return pod.secrets.server_secret.empty() ||
@@ -167,8 +172,8 @@ void read_secrets(const World& world, plan::Observed& observed) {
 Result<> save_authority(World& world, const plan::SaveAuthority& save, const std::string& owner_uid) {
   if (!world.authority && save.change != Change::Create) return fail(Code::NotFound, "not found");
   if (save.change == Change::Create) {
-    world.trust_was_upset = world.trust_was_upset || !world.clusters.empty();
     world.authority = AuthoritySecret{{.issued = world.now, .expiry = world.now + save.validity}, world.new_uid()};
+    if (!world.clusters.empty()) world.sudden_cas.insert(world.authority->signer);
   }
   AuthoritySecret& authority = *world.authority;
   if (save.change == Change::Introduce) {
@@ -177,7 +182,7 @@ Result<> save_authority(World& world, const plan::SaveAuthority& save, const std
     authority.next_issued = world.now;
     authority.next_expiry = world.now + save.validity;
   } else if (save.change == Change::Promote) {
-    world.trust_was_upset = world.trust_was_upset || world.now >= authority.expiry;
+    if (world.now >= authority.expiry) world.sudden_cas.insert(authority.next_id);
     authority = {{.phase = Phase::Retiring, .issued = authority.next_issued, .expiry = authority.next_expiry},
                  authority.next_id,
                  authority.signer};
@@ -204,6 +209,9 @@ Result<> issue_certificate(World& world, const plan::IssueCertificate& issue, co
 }
 
 void write_static_secrets(World& world, const std::string& ca, bool keeps_old_ca) {
+  const auto present = world.secrets.find(kStaticSecrets[0]);
+  const bool is_new = present == world.secrets.end() || present->second.certificate.ca != ca;
+  if (is_new && !world.clusters.empty()) world.sudden_cas.insert(ca);
   for (const char* name : kStaticSecrets) {
     Secret& secret = world.secrets[name];
     secret.certificate = {world.new_uid(), ca};

@@ -18,6 +18,8 @@ void load_certificates(Pod& pod);
 
 // As if every connection were made anew, since any may drop at any time.
 bool peers_connect(const World& world, const Pod& one, const Pod& other);
+// They do not connect, and one of them shows a certificate of a CA that came with no warning.
+bool is_split_by_sudden_ca(const World& world, const Pod& one, const Pod& other);
 bool admits_client(const World& world, const Pod& pod, const Certificate& client);
 bool has_expired(const World& world, const Pod& pod);
 

@@ -101,10 +101,12 @@ void apply(World& world, const Wish& wish) {
 }
 
 void request_restore(World& world) {
-  world.note("USER: restores a backup");
-  world.object->restore = {.id = world.new_uid(), .name = "restore", .restore_snapshot = {.sha256 = kRestoredSnapshot}};
-  ++world.object->version;
+  world.restore = {world.new_uid()};
+  world.note("USER: restores backup {}", world.restore->uid);
+  world.store.objects[world.restore->uid] = {.cluster_id = world.luck.next(), .revision = 1};
 }
+
+bool is_restoring(const World& world) { return world.restore && !world.restore->status.is_over(); }
 
 std::string shortfall(World& world, const Wish& wish) {
   if (wish.hibernate) return world.pods.empty() ? "" : "pods are left in hibernation";

@@ -33,7 +33,9 @@ Wish random_wish(World& world);
 
 // Writes the spec, through the real parser, and creates the EtcdCluster if there is none.
 void apply(World& world, const Wish& wish);
+// Replaces any EtcdRestore by one of a good backup.
 void request_restore(World& world);
+bool is_restoring(const World& world);
 
 // How a cluster that has come to rest differs from the wish. Empty if it does not.
 std::string shortfall(World& world, const Wish& wish);

@@ -6,7 +6,6 @@
 #include "sim/kubernetes.h"
 #include "sim/launcher.h"
 #include "sim/legacy.h"
-#include "sim/recovery.h"
 #include "sim/safety.h"
 #include "sim/tls.h"
 
@@ -41,7 +40,6 @@ void World::step() {
   step_kubernetes(*this);
   for (Pod& each : pods) (each.legacy ? step_legacy_etcd : step_launcher)(*this, each);
   for (Cluster& each : clusters) step_etcd(*this, each);
-  step_backup(*this);
   check_state(*this);
 }
 
@@ -51,8 +49,30 @@ bool World::due() {
 }
 
 void World::mishap() {
-  last_mishap = now;
+  if (before_mishap) before_mishap();
   ++mishaps;
+}
+
+void World::excuse(Excuse excuse) {
+  if (!excuses.test(std::to_underlying(excuse))) note("EXCUSE: {}", magic_enum::enum_name(excuse));
+  excuses.set(std::to_underlying(excuse));
+}
+
+World World::copy() const {
+  World other = *this;
+  other.tracing = false;
+  other.before_mishap = nullptr;
+  std::map<const Disk*, std::shared_ptr<Disk>> copies;
+  const auto detach = [&](std::shared_ptr<Disk>& disk) {
+    if (!disk) return;
+    const auto [entry, is_new] = copies.try_emplace(disk.get(), std::make_shared<Disk>(*disk));
+    disk = entry->second;
+    if (is_new && disk->cluster != nullptr)
+      disk->cluster = &*std::ranges::find(other.clusters, disk->cluster->id, &Cluster::id);
+  };
+  for (Pod& each : other.pods) detach(each.disk);
+  for (Pvc& each : other.pvcs) detach(each.disk);
+  return other;
 }
 
 std::string World::new_uid() { return "u" + std::to_string(++uids_); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <format>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -9,12 +10,19 @@
 #include <string>
 #include <vector>
 
+#include "api/backup_status.h"
+#include "api/restore.h"
 #include "plan/plan.h"
 #include "sim/certificates.h"
 #include "sim/dice.h"
+#include "sim/excuses.h"
+#include "sim/store.h"
 
 // The true state of Kubernetes, the launchers and etcd. The planner sees it only through sim/operator.h.
 namespace etcdop::sim {
+
+using api::Reason;
+using plan::Type;
 
 inline constexpr char kClusterName[] = "c";
 
@@ -25,7 +33,6 @@ inline constexpr char kCrashingVariable[] = "CRASH";
 inline constexpr char kNoSuchNode[] = "nowhere";
 inline constexpr char kRefusedAccount[] = "refused";
 inline constexpr char kLocalClass[] = "local";
-inline constexpr char kRestoredSnapshot[] = "backup";
 
 struct Peer {
   std::uint64_t id = 0;
@@ -48,7 +55,9 @@ struct Cluster {
   int minor = 0;
   int downgrade_to = 0;  // while etcd's downgrade is enabled
   std::int64_t first_revision = 0;
+  std::string restored_from;  // the SHA-256 of a snapshot
 
+  [[nodiscard]] Snapshot snapshot_at(int index) const { return {id, first_revision + index, minor}; }
   [[nodiscard]] const Peer* peer(std::uint64_t peer_id) const;
   [[nodiscard]] const Peer* peer(const std::string& name) const;
   [[nodiscard]] int voters() const;
@@ -66,18 +75,10 @@ struct Disk {
   [[nodiscard]] bool intact() const { return cluster != nullptr && !damaged; }
 };
 
-struct Snapshot {
-  const Cluster* cluster = nullptr;
-  int index = 0;
-  int minor = cluster->minor;
-
-  [[nodiscard]] std::int64_t revision() const { return cluster->first_revision + index; }
-};
-
 struct Launcher {
-  api::EtcdCommand command;
-  api::LauncherConfig config;  // as the kubelet last projected them
-  api::LauncherStatus launcher_status;
+  protocol::EtcdCommand command;
+  protocol::LauncherConfig config;  // as the kubelet last projected them
+  protocol::LauncherStatus launcher_status;
   bool has_lock = false;
   bool etcd_runs = false;
   bool published = false;  // etcd opens its client port only once it has been in touch with a quorum
@@ -111,7 +112,7 @@ struct Pvc : plan::Pvc {
 
 struct Pdb : plan::Pdb {
   std::string owner_uid;
-  int healthy = 0;
+  std::vector<std::string> healthy;  // the pods that it has counted
   int allowed = 0;
 };
 
@@ -139,14 +140,21 @@ struct Object {
   api::ClusterStatus status;
 };
 
+// The EtcdRestore. Its backup is the object that has its UID for a key.
+struct Restore {
+  std::string uid;
+  api::RestoreStatus status;
+};
+
 struct World {
   World(std::uint64_t seed, bool tracing) : dice(seed), luck(~seed), tracing(tracing) {}
 
   Dice dice;
   Dice luck;  // for recoveries, so that a history without one does not depend on how they go
-  Time now = Time(20'000 * 24h);
+  Time now = Time(21'000 * 24h);
 
   std::optional<Object> object;
+  std::optional<Restore> restore;
   std::map<std::string, Node> nodes;
   std::list<Pod> pods;
   std::list<Pvc> pvcs;
@@ -155,23 +163,19 @@ struct World {
   std::vector<Service> services;
   std::map<std::string, Secret> secrets;
   std::optional<AuthoritySecret> authority;
-  // The CA has changed with no warning, so a pod that is made again may not get on with the others for a while.
-  bool trust_was_upset = false;
+  std::set<std::string> sudden_cas;  // those that signed a certificate before any member could have trusted them
   std::list<Cluster> clusters;
-  std::optional<Snapshot> backup;  // the latest state in the store
-  std::map<std::string, Snapshot> bucket;
-  std::map<std::string, Snapshot> scratch;
-  bool store_is_down = false;
-  bool store_was_down = false;
+  Store store;
 
   // Whatever can happen does so in a step with this chance, which is what interleaves things.
   int pace = 100;
   bool busy = false;  // something could have happened in the last step
-  // When something last took a member away unasked, which no operator or PDB could have prevented.
-  std::optional<Time> last_mishap;
   int mishaps = 0;
+  std::function<void()> before_mishap;
+  std::set<std::string> taken_away;  // the voters that the operator has restarted, until they are back
+  Excuses excuses;
 
-  const bool tracing;
+  bool tracing;
   std::vector<std::string> trace;
   std::string violation;  // the first
 
@@ -179,7 +183,11 @@ struct World {
   void step();
   // Call when something can happen: tells whether it does now.
   bool due();
+  // Call just before something takes a member away unasked, which no operator or PDB could have prevented.
   void mishap();
+  void excuse(Excuse excuse);
+  // One that shares nothing with this.
+  [[nodiscard]] World copy() const;
   std::string new_uid();
 
   Pod* pod(const std::string& name);

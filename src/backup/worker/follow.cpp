@@ -59,7 +59,8 @@ Result<Shipment::Start> find_start(const Work& work, const std::optional<Error>&
 
   auto start = gap ? fail(*gap) : resumption(work, *catalog, *cluster);
   if (!start) {
-    const auto& [code, why] = start.error();
+    const Code code = start.error().code;
+    const std::string& why = start.error().message;
     if (code == Code::Unavailable || code == Code::Forbidden || code == Code::Unauthenticated) return start;
     start = Shipment::Start{.state = {.timeline = next_timeline(catalog->timelines, to_hex(cluster->cluster_id), asked),
                                       .cause = why,

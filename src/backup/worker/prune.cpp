@@ -12,16 +12,16 @@ constexpr Duration kReplayedLifetime = 24h;
 
 Result<> remove(const Work& work, const std::string& key) {
   if (work.stop.stop_requested()) return fail(Code::Unavailable, "it ran out of time");
-  work.report({"Pruning"});
+  work.report({api::Phase::Pruning});
   return work.store.remove(key);
 }
 
 // With a change log, every moment within `max_age` can be restored only from the last snapshot before them all.
 api::Retention retention_for(const Task& task, const std::vector<Entry>& entries, Time now) {
-  api::Retention retention = task.retention;
-  if (task.kind != Task::Kind::Follow || retention.max_age == 0s) return retention;
+  api::Retention retention = task.backup().retention;
+  if (task.follow() == nullptr || retention.max_age == 0s) return retention;
   for (const Entry& entry : entries) {
-    if (entry.time < now - task.retention.max_age) retention.max_age = now - entry.time;
+    if (entry.time < now - task.backup().retention.max_age) retention.max_age = now - entry.time;
   }
   return retention;
 }
@@ -67,8 +67,8 @@ Result<> prune(const Work& work, Outcome& outcome) {
   if (!outcome.verify_problem.empty()) return {};
   const auto keys =
       expired(entries, retention_for(work.task, entries, *outcome.time), {outcome.key, outcome.revision, *outcome.time},
-              {outcome.cluster_id, work.task.owner}, [&](const std::string& key) {
-                work.report({"Pruning"});
+              {outcome.cluster_id, work.task.backup().owner}, [&](const std::string& key) {
+                work.report({api::Phase::Pruning});
                 return work.store.labels(key).transform(origin_in);
               });
   RETURN_IF_ERROR(keys);
@@ -79,7 +79,7 @@ Result<> prune(const Work& work, Outcome& outcome) {
   outcome.oldest = entries.empty() ? outcome.time : entries.front().time;
 
   if (catalog->timelines.empty()) return {};
-  if (work.task.retention != api::Retention{}) {
+  if (work.task.backup().retention != api::Retention{}) {
     for (Timeline& timeline : catalog->timelines) {
       for (Base& base : timeline.bases) base.present = base.present && !std::ranges::contains(*keys, base.snapshot);
       RETURN_IF_ERROR(prune_timeline(work, timeline));

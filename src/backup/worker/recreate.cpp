@@ -11,7 +11,7 @@
 namespace etcdop::backup {
 namespace {
 
-constexpr char kPhase[] = "Replaying";
+constexpr api::Phase kPhase = api::Phase::Replaying;
 
 // One attempt, with one replay plan.
 class Attempt {
@@ -23,7 +23,8 @@ class Attempt {
     damage_ = plan_.gap;
     revision_ = plan_.revision;
     time_ = plan_.time;
-    if (!damage_.empty() && !work_.task.settle_for_last_good && plan_.segments.empty()) return fail(damaged());
+    if (!damage_.empty() && !work_.task.inspect().settle_for_last_good && plan_.segments.empty())
+      return fail(damaged());
 
     auto outcome = plan_.segments.empty() ? pass_on(keep) : replay(keep);
     if (!outcome) {
@@ -48,7 +49,7 @@ class Attempt {
   Result<Outcome> pass_on(const Keeper& keep) {
     Result<Outcome> found;
     const Source snapshot = [&](const Sink& sink) -> Result<> {
-      found = fetch(work_, plan_.snapshot, "Verifying", sink);
+      found = fetch(work_, plan_.snapshot, api::Phase::Verifying, sink);
       snapshot_failed_ = !found;
       RETURN_IF_ERROR(found);
       return {};
@@ -67,7 +68,7 @@ class Attempt {
     RETURN_IF_ERROR(client);
     const auto leases = replay_on(*client, scratch.leases(), prefetch);
     if (!leases) return fail(scratch.explain(leases.error()));
-    if (!damage_.empty() && !work_.task.settle_for_last_good) return fail(damaged());
+    if (!damage_.empty() && !work_.task.inspect().settle_for_last_good) return fail(damaged());
     const auto snapshot = scratch.finish(work_, kPhase, *leases);
     RETURN_IF_ERROR(snapshot);
 
@@ -98,7 +99,8 @@ class Attempt {
 
   // Goes as far as the point, or as the first segment that is damaged.
   Result<> apply_segments(Prefetch& prefetch, Replayer& replayer) {
-    const auto& [location, point] = std::tie(work_.task.location, work_.task.point);
+    const Location& location = work_.task.location;
+    const Point point = work_.task.inspect().point;
     revision_ = plan_.base->revision;
     time_ = plan_.base->time;
     Progress progress{kPhase};
@@ -146,7 +148,7 @@ Result<ReplayPlan> require_route(const Work& work, const std::set<std::string>& 
   const std::string& key = work.task.location.key;
   const auto exact =
       key.ends_with('/') ? fail(Code::NotFound, "there is no snapshot under " + key) : work.store.labels(key);
-  if (failed_with(exact, Code::NotFound) && (plan || work.task.point.is_latest())) return fail(exact.error());
+  if (failed_with(exact, Code::NotFound) && (plan || work.task.inspect().point.is_latest())) return fail(exact.error());
   return plan ? fail(Code::Unavailable, "the backup changed while it was being read") : plan;
 }
 

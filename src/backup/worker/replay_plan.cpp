@@ -47,7 +47,7 @@ Result<> follow_log(const Work& work, const Timeline& timeline, ReplayPlan& plan
   if (location.reported_timeline == timeline.name) folders.rbegin()->second = location.reported_revision;
 
   for (const auto& [first, known_end] : folders) {
-    if (arrives(plan, work.task.point)) break;
+    if (arrives(plan, work.task.inspect().point)) break;
     if (first != plan.folder && known_end <= plan.revision) continue;
     const std::string folder = LogNames(location.key).folder(timeline.name, first);
     const auto spans = list_segments(work, folder);
@@ -62,7 +62,7 @@ Result<> follow_log(const Work& work, const Timeline& timeline, ReplayPlan& plan
       plan.segments.push_back(span);
       plan.revision = span.last;
       plan.time = std::max(*plan.time, span.time);
-      if (arrives(plan, work.task.point)) return {};
+      if (arrives(plan, work.task.inspect().point)) return {};
     }
     if (missing_to > plan.revision) {
       plan.gap = "segment " + location.store.bucket + "/" + segment_pattern(folder, plan.revision + 1, missing_to) +
@@ -77,7 +77,7 @@ Result<> follow_log(const Work& work, const Timeline& timeline, ReplayPlan& plan
 Result<ReplayPlan> route_in(const Work& work, const Catalog& catalog, const Timeline& timeline,
                             const std::set<std::string>& unusable) {
   for (const Base& base : std::views::reverse(timeline.bases)) {
-    if (!base.present || unusable.contains(base.snapshot) || !starts_by(base, work.task.point)) continue;
+    if (!base.present || unusable.contains(base.snapshot) || !starts_by(base, work.task.inspect().point)) continue;
     ReplayPlan plan{.snapshot = base.snapshot,
                     .snapshot_size = std::ranges::find(catalog.snapshots, base.snapshot, &Entry::key)->size,
                     .cluster_id = timeline.cluster_id(),
@@ -121,7 +121,7 @@ Result<ReplayPlan> plan_to_latest(const Work& work, const Catalog& catalog, cons
 }
 
 Result<ReplayPlan> plan_to_point(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable) {
-  const Point& point = work.task.point;
+  const Point point = work.task.inspect().point;
   const std::string wanted = point.time ? format_time(*point.time) : "revision " + std::to_string(*point.revision);
   const auto not_held = [&](const std::string& why) {
     return fail(Code::NotFound, "the backup does not hold " + wanted + ": " + why);
@@ -177,7 +177,7 @@ Result<std::vector<Span>> list_segments(const Work& work, const std::string& fol
 }
 
 Result<ReplayPlan> plan_replay(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable) {
-  if (!work.task.point.is_latest()) return plan_to_point(work, catalog, unusable);
+  if (!work.task.inspect().point.is_latest()) return plan_to_point(work, catalog, unusable);
   auto plan = plan_to_latest(work, catalog, unusable);
   const Location& location = work.task.location;
   if (plan && plan->time && !catalog.timelines.empty() && location.reported_timeline > catalog.timelines.back().name) {
@@ -190,7 +190,7 @@ Result<ReplayPlan> plan_replay(const Work& work, const Catalog& catalog, const s
 Result<ReplayPlan> plan_replay(const Work& work, const std::set<std::string>& unusable) {
   const Location& location = work.task.location;
   const auto exact = [&]() -> Result<ReplayPlan> {
-    if (location.key.ends_with('/') || !work.task.point.is_latest()) return ReplayPlan{};
+    if (location.key.ends_with('/') || !work.task.inspect().point.is_latest()) return ReplayPlan{};
     auto plan = plan_to_object(work, location.key);
     return failed_with(plan, Code::NotFound) ? ReplayPlan{} : plan;
   };

@@ -4,35 +4,34 @@
 #include "backup/snapshot.h"
 #include "backup/worker/work.h"
 #include "etcd/client.h"
-#include "launcher/restore_channel.h"
+#include "protocol/restore_channel.h"
 
 namespace etcdop::backup {
 namespace {
 
 constexpr Duration kRescueStallTimeout = 20s;
 
-Result<> from_launcher(const Task& task, const Sink& sink) {
-  const HandoverClient& handover = *task.handover;
-  auto socket = launcher::dial(task.members.front().address, handover.port);
+Result<> from_launcher(const Rescue& job, const Sink& sink) {
+  const HandoverClient& handover = *job.handover;
+  auto socket = dial(job.survivor.address, handover.port);
   RETURN_IF_ERROR(socket);
-  auto channel =
-      launcher::RestoreChannel::accept(std::move(*socket), {handover.certificate, handover.key}, handover.token);
+  auto channel = RestoreChannel::accept(std::move(*socket), {handover.certificate, handover.key}, handover.token);
   RETURN_IF_ERROR(channel);
   return channel->receive(sink);
 }
 
 }  // namespace
 
-Result<Outcome> rescue(const Work& work) {
+Result<Outcome> rescue(const Work& work, const Rescue& job) {
   const Task& task = work.task;
   const etcd::Pool pool;
   const Source survivor = [&](const Sink& sink) {
-    return task.handover ? from_launcher(task, sink)
-                         : pool.client(task.members.front()).snapshot(sink, kRescueStallTimeout, work.stop);
+    return job.handover ? from_launcher(job, sink)
+                        : pool.client(job.survivor).snapshot(sink, kRescueStallTimeout, work.stop);
   };
   Digest digest;
   Contents contents;
-  Source stream = work.metered(inspected(checked(survivor, digest), contents), "Rescuing");
+  Source stream = work.metered(inspected(checked(survivor, digest), contents), api::Phase::Rescuing);
   if (!task.location.keys.empty()) stream = encrypted(std::move(stream), task.location.keys.front());
   if (task.location.creates_bucket) (void)work.store.create_bucket();  // if it matters, storing fails too
   RETURN_IF_ERROR(work.store.put(task.location.key, {}, stream));

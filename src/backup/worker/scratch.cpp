@@ -62,7 +62,7 @@ void keep_last_words(std::string& words, std::string_view more) {
 }
 
 // Waits until `done` says so, or else until the program ends well.
-Result<> await(const Work& work, const std::string& phase, const std::string& name, Process& process,
+Result<> await(const Work& work, api::Phase phase, const std::string& name, Process& process,
                const std::function<bool()>& done = nullptr) {
   const auto started = Clock::now();
   std::string last_words;
@@ -97,7 +97,7 @@ Scratch::~Scratch() {
   fs::remove_all(folder_, ignored);
 }
 
-Result<Outcome> Scratch::load(const Work& work, const std::string& key, const std::string& phase) {
+Result<Outcome> Scratch::load(const Work& work, const std::string& key, api::Phase phase) {
   if (folder_.empty()) return fail(Code::Invalid, "a scratch etcd needs a writable volume at /tmp");
   const fs::path path = folder_ / "snapshot";
   const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
@@ -135,7 +135,7 @@ Result<etcd::Tls> Scratch::write_certificates() const {
   return etcd::Tls{ca->certificate, leaf->certificate, leaf->key};
 }
 
-Result<> Scratch::unpack(const Work& work, const std::string& phase) {
+Result<> Scratch::unpack(const Work& work, api::Phase phase) {
   auto etcdutl =
       launch({program("etcdutl"), "snapshot", "restore", folder_ / "snapshot", "--data-dir", folder_ / "data"});
   RETURN_IF_ERROR(etcdutl);
@@ -154,7 +154,7 @@ Result<> Scratch::unpack(const Work& work, const std::string& phase) {
   return database->replace("alarm", {});
 }
 
-Result<etcd::Client> Scratch::start(const Work& work, const std::string& phase) {
+Result<etcd::Client> Scratch::start(const Work& work, api::Phase phase) {
   const auto in_folder = [&](const std::string& flag, const char* name) { return flag + (folder_ / name).native(); };
   RETURN_IF_ERROR(unpack(work, phase));
   const auto tls = write_certificates();
@@ -187,7 +187,7 @@ Result<etcd::Client> Scratch::start(const Work& work, const std::string& phase) 
   return pool.client(target, 1min);
 }
 
-Result<Source> Scratch::finish(const Work& work, const std::string& phase, const Lifetimes& leases) {
+Result<Source> Scratch::finish(const Work& work, api::Phase phase, const Lifetimes& leases) {
   etcd_->terminate();
   RETURN_IF_ERROR(await(work, phase, "etcd", *etcd_));
   etcd_.reset();

@@ -22,20 +22,20 @@ class Scratch {
   ~Scratch();
 
   // Fetches the object `key`, as `fetch` does. Unsupported if it is of an etcd that is newer than ours.
-  Result<Outcome> load(const Work& work, const std::string& key, const std::string& phase);
+  Result<Outcome> load(const Work& work, const std::string& key, api::Phase phase);
   // Starts etcd on that, and returns once it serves. The client has root's rights, whatever the password is.
-  Result<etcd::Client> start(const Work& work, const std::string& phase);
+  Result<etcd::Client> start(const Work& work, api::Phase phase);
   // As the snapshot has them.
   [[nodiscard]] const Lifetimes& leases() const { return leases_; }
   // Stops etcd, and gives a snapshot of its data with these leases.
-  Result<Source> finish(const Work& work, const std::string& phase, const Lifetimes& leases);
+  Result<Source> finish(const Work& work, api::Phase phase, const Lifetimes& leases);
   // `error`, with etcd's last words if it has ended.
   [[nodiscard]] Error explain(const Error& error);
 
  private:
   [[nodiscard]] std::string program(std::string_view name) const;
   [[nodiscard]] Result<etcd::Tls> write_certificates() const;
-  Result<> unpack(const Work& work, const std::string& phase);
+  Result<> unpack(const Work& work, api::Phase phase);
 
   std::filesystem::path folder_;
   int tools_minor_ = 0;

@@ -15,7 +15,7 @@ Shipment::Shipment(const Work& work, const etcd::Pool& pool, Start start)
     : work_(work),
       names_(work.task.location.key),
       cluster_id_(to_hex(start.position.cluster_id)),
-      feed_(pool, work.task.members, std::move(start.position)),
+      feed_(pool, work.task.backup().members, std::move(start.position)),
       folder_(start.folder),
       state_(std::move(start.state)),
       base_(std::move(start.base)),
@@ -63,7 +63,7 @@ Result<> Shipment::ship() {
       const std::scoped_lock writing(writing_);
       const std::string folder = names_.folder(segment.timeline, folder_);
       RETURN_IF_ERROR(work_.store.put(segment_key(folder, segment.revisions.front().number, last.number, last.time), {},
-                                      work_.packed(stream_of(bytes), work_.task.compress)));
+                                      work_.packed(stream_of(bytes), work_.task.backup().compress)));
       const std::scoped_lock guard(mutex_);
       state_.revision = last.number;
       state_.changed = std::max(state_.changed, last.time);
@@ -104,7 +104,8 @@ void Shipment::tend_snapshots() {
   }
   if (snapshotter_.joinable() || fatal_) return;
   if (base_) {
-    const bool scheduled = task.schedule.periodic() && next_run(task.schedule, base_->time, wall_time()) <= wall_time();
+    const bool scheduled =
+        task.follow()->schedule.periodic() && task.follow()->schedule.next_run(base_->time, wall_time()) <= wall_time();
     // After a downgrade, the cluster can no longer run what is replayed on the old snapshot.
     const bool downgraded = feed_.watched_minor() != 0 && feed_.watched_minor() < snapshot_minor_;
     const bool outgrown = (cost_.calls_for_snapshot(snapshot_size_) || downgraded) && now >= rested_at_;
@@ -127,7 +128,8 @@ Result<> Shipment::snapshot(const std::stop_token& stop) {
   const std::stop_callback on_stop(work_.stop, [&] { either.request_stop(); });
   bool timed_out = false;
   const auto note = [&, started = Clock::now()](const Progress& progress) {
-    if (task.timeout > 0s && Clock::now() - started > task.timeout) timed_out |= either.request_stop();
+    if (task.follow()->timeout > 0s && Clock::now() - started > task.follow()->timeout)
+      timed_out |= either.request_stop();
     const std::scoped_lock lock(mutex_);
     snapshot_progress_ = progress;
   };
@@ -135,7 +137,7 @@ Result<> Shipment::snapshot(const std::stop_token& stop) {
 
   auto outcome = store_snapshot(own);
   if (!outcome && timed_out) {
-    return fail(Code::Unavailable, "timed out after " + format_duration(task.timeout) + " (timeoutInSecond)");
+    return fail(Code::Unavailable, "timed out after " + format_duration(task.follow()->timeout) + " (timeoutInSecond)");
   }
   RETURN_IF_ERROR(outcome);
   if (outcome->cluster_id != cluster_id_) return fail(Code::NotReady, "the cluster has been replaced");
@@ -187,7 +189,7 @@ void Shipment::report() {
   if (base_) {
     if (const auto time = feed_.complete_to(state_.revision)) state_.complete_to = time;
     state_.idle = feed_.is_idle_at(state_.revision);
-    progress = {.phase = "Streaming", .log = state_};
+    progress = {.phase = api::Phase::Streaming, .log = state_};
     state_.snapshot.reset();
   }
   lock.unlock();

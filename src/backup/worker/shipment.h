@@ -51,7 +51,7 @@ class Shipment {
   int snapshot_minor_;
   ReplayCost cost_;
   Clock::time_point rested_at_;
-  Progress snapshot_progress_{"Connecting"};
+  Progress snapshot_progress_{api::Phase::Connecting};
   std::optional<Result<>> snapshot_result_;
   std::optional<Error> fatal_;
   bool shipped_all_ = false;

@@ -30,9 +30,9 @@ Result<Donor> probe(const etcd::Client& client, bool needs_quorum) {
 Result<Donor> choose_donor(const Task& task) {
   const etcd::Pool pool;
   std::vector<std::future<Result<Donor>>> answers;
-  answers.reserve(task.members.size());
-  for (const etcd::Target& member : task.members) {
-    answers.push_back(std::async(std::launch::async, probe, pool.client(member), task.needs_quorum));
+  answers.reserve(task.backup().members.size());
+  for (const etcd::Target& member : task.backup().members) {
+    answers.push_back(std::async(std::launch::async, probe, pool.client(member), task.backup().needs_quorum));
   }
   std::vector<Donor> donors;
   std::vector<std::string> problems;
@@ -40,7 +40,7 @@ Result<Donor> choose_donor(const Task& task) {
     if (auto donor = answers[index].get()) {
       donors.push_back(std::move(*donor));
     } else {
-      problems.push_back(host_and_port(task.members[index].address, task.members[index].port) + ": " +
+      problems.push_back(host_and_port(task.backup().members[index].address, task.backup().members[index].port) + ": " +
                          donor.error().message);
     }
   }
@@ -67,7 +67,7 @@ std::optional<bool> has_v2_keys(const Donor& donor) {
 // own in front of it.
 Result<> check_not_burying(const Work& work, const Origin& origin, std::int64_t revision) {
   constexpr std::int64_t kEmpty = 1;
-  if (revision > kEmpty && !work.task.restore_pending) return {};
+  if (revision > kEmpty && !work.task.backup().restore_pending) return {};
   const auto latest = plan_replay(work);
   // Credentials that can only write are common, and have to do without this.
   if (failed_with(latest, Code::NotFound) || failed_with(latest, Code::Forbidden)) return {};
@@ -98,8 +98,9 @@ Result<> upload(const Work& work, const Donor& donor, const Origin& origin, Outc
   Contents contents;
   Source plain = checked(from_etcd, digest);
   // A replay has to know exactly where it starts.
-  if (task.kind == Task::Kind::Follow) plain = inspected(std::move(plain), contents);
-  const Source stream = work.packed(work.metered(std::move(plain), "Uploading", donor.status.db_size), task.compress);
+  if (task.follow() != nullptr) plain = inspected(std::move(plain), contents);
+  const Source stream =
+      work.packed(work.metered(std::move(plain), api::Phase::Uploading, donor.status.db_size), task.backup().compress);
   const auto put = [&] {
     outcome.size = 0;
     return work.store.put(outcome.key, labels_for(origin, outcome.revision, outcome.minor), [&](const Sink& sink) {
@@ -133,10 +134,10 @@ Result<etcd::Status> current_status(const Task& task) {
 
 Result<Outcome> store_snapshot(const Work& work) {
   const Task& task = work.task;
-  work.report({"Connecting"});
+  work.report({api::Phase::Connecting});
   const auto donor = choose_donor(task);
   RETURN_IF_ERROR(donor);
-  const Origin origin{to_hex(donor->status.cluster_id), task.owner};
+  const Origin origin{to_hex(donor->status.cluster_id), task.backup().owner};
   Outcome outcome{.revision = donor->status.revision,
                   .minor = data_minor(donor->status),
                   .etcd_version = donor->status.version,
@@ -154,10 +155,10 @@ Result<Outcome> store_snapshot(const Work& work) {
 void prove_and_prune(const Work& work, Outcome& outcome) {
   const Task& task = work.task;
 
-  if (task.verify) {
+  if (task.backup().verify) {
     if (const auto proven = verify(work, outcome); !proven) outcome.verify_problem = proven.error().message;
   }
-  const bool has_limits = task.retention != api::Retention{};
+  const bool has_limits = task.backup().retention != api::Retention{};
   if (task.location.is_series || has_limits) {
     const auto pruned = prune(work, outcome);
     if (!pruned && has_limits) outcome.prune_problem = pruned.error().message;

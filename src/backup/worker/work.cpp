@@ -2,7 +2,8 @@
 
 #include "backup/snapshot.h"
 #include "backup/worker/replay_plan.h"
-#include "launcher/restore_channel.h"
+#include "base/overloaded.h"
+#include "protocol/restore_channel.h"
 
 namespace etcdop::backup {
 namespace {
@@ -33,8 +34,8 @@ Result<Outcome> inspect(const Work& work) {
 }
 
 // One download serves all. An initial member that fails is left for the next try, and does not hold up the others.
-Result<Outcome> deliver(const Work& work) {
-  std::map<std::string, launcher::RestoreChannel> channels;
+Result<Outcome> deliver(const Work& work, const Deliver& job) {
+  std::map<std::string, RestoreChannel> channels;
   Error problem{Code::Invalid, "there is nobody to send the snapshot to"};
   const auto failed = [&](const std::string& name, const auto& result) {
     if (!result) problem = {Code::Unavailable, "sending the snapshot to " + name + ": " + result.error().message};
@@ -46,26 +47,26 @@ Result<Outcome> deliver(const Work& work) {
     }
     return channels.empty() ? fail(problem) : Result<>();
   };
-  for (const auto& [name, address, port, fingerprint] : work.task.receivers) {
-    auto channel = launcher::RestoreChannel::offer(address, port, fingerprint, work.task.sha256);
+  for (const auto& [name, address, port, fingerprint] : job.receivers) {
+    auto channel = RestoreChannel::offer(address, port, fingerprint, job.sha256);
     if (!failed(name, channel)) channels.emplace(name, std::move(*channel));
   }
   if (channels.empty()) return fail(problem);
-  auto outcome = fetch(work, work.task.location.key, "Transferring", [&](std::string_view bytes) {
-    return on_each([&](launcher::RestoreChannel& channel) { return channel.send(bytes); });
+  auto outcome = fetch(work, work.task.location.key, api::Phase::Transferring, [&](std::string_view bytes) {
+    return on_each([&](RestoreChannel& channel) { return channel.send(bytes); });
   });
   RETURN_IF_ERROR(outcome);
-  if (outcome->sha256 != work.task.sha256) {
+  if (outcome->sha256 != job.sha256) {
     return fail(Code::Corrupt, "the object has been replaced since it was verified");
   }
-  RETURN_IF_ERROR(on_each([](launcher::RestoreChannel& channel) { return channel.finish(); }));
-  return channels.size() == work.task.receivers.size() ? outcome : fail(problem);
+  RETURN_IF_ERROR(on_each([](RestoreChannel& channel) { return channel.finish(); }));
+  return channels.size() == job.receivers.size() ? outcome : fail(problem);
 }
 
 }  // namespace
 
-Source Work::metered(Source source, std::string phase, std::int64_t total) const {
-  return [this, source = std::move(source), phase = std::move(phase), total](const Sink& sink) {
+Source Work::metered(Source source, api::Phase phase, std::int64_t total) const {
+  return [this, source = std::move(source), phase, total](const Sink& sink) {
     Progress progress{phase, 0, total};
     report(progress);
     auto reported = std::chrono::steady_clock::now();
@@ -91,7 +92,7 @@ Result<std::unique_ptr<store::Store>> open_store(const store::Config& config) {
   return is_directory ? store::open_directory(config.endpoint) : store::open(config);
 }
 
-Result<Outcome> fetch(const Work& work, const std::string& key, const std::string& phase, const Sink& sink) {
+Result<Outcome> fetch(const Work& work, const std::string& key, api::Phase phase, const Sink& sink) {
   std::int64_t stored_size = 0;
   const Source object = [&](const Sink& next) {
     return work.store.get(key, [&](std::string_view bytes) {
@@ -112,24 +113,17 @@ Result<Outcome> perform(const Task& task, const Reporter& report, const std::sto
   const auto store = store::open(task.location.store);
   RETURN_IF_ERROR(store);
   const Work work{task, **store, report, stop};
-  switch (task.kind) {
-    case Task::Kind::Survey:
-      return survey(work);
-    case Task::Kind::Backup:
-      return store_snapshot(work).transform([&](Outcome outcome) {
-        prove_and_prune(work, outcome);
-        return outcome;
-      });
-    case Task::Kind::Follow:
-      return fail(follow(work));
-    case Task::Kind::Rescue:
-      return rescue(work);
-    case Task::Kind::Deliver:
-      return deliver(work);
-    case Task::Kind::Inspect:
-      break;
-  }
-  return inspect(work);
+  const auto back_up = [&](const Backup&) {
+    auto outcome = store_snapshot(work);
+    if (outcome) prove_and_prune(work, *outcome);
+    return outcome;
+  };
+  return std::visit(
+      Overloaded{back_up, [&](const Survey&) { return survey(work); },
+                 [&](const Follow&) { return Result<Outcome>(fail(follow(work))); },
+                 [&](const Inspect&) { return inspect(work); }, [&](const Deliver& job) { return deliver(work, job); },
+                 [&](const Rescue& job) { return rescue(work, job); }},
+      task.job);
 }
 
 }  // namespace etcdop::backup

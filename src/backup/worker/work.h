@@ -2,10 +2,13 @@
 
 #include <stop_token>
 
-#include "backup/task.h"
+#include "backup/streams.h"
+#include "protocol/worker.h"
 
 // What etcd-backup-worker does.
 namespace etcdop::backup {
+
+using namespace protocol;
 
 // One task under way.
 struct Work {
@@ -15,7 +18,7 @@ struct Work {
   std::stop_token stop;
 
   // The same stream, which reports its progress and fails once `stop` is requested.
-  [[nodiscard]] Source metered(Source source, std::string phase, std::int64_t total = 0) const;
+  [[nodiscard]] Source metered(Source source, api::Phase phase, std::int64_t total = 0) const;
   // The same stream, as it is stored: encrypted if the location has a key.
   [[nodiscard]] Source packed(Source plain, bool compress) const;
 };
@@ -37,10 +40,10 @@ Result<> prune(const Work& work, Outcome& outcome);
 Result<> prune_replayed(const Work& work);
 
 Error follow(const Work& work);
-Result<Outcome> rescue(const Work& work);
+Result<Outcome> rescue(const Work& work, const Rescue& job);
 
 // Streams the plain snapshot in the object `key`. What `sink` has seen is good only if this succeeds.
-Result<Outcome> fetch(const Work& work, const std::string& key, const std::string& phase, const Sink& sink);
+Result<Outcome> fetch(const Work& work, const std::string& key, api::Phase phase, const Sink& sink);
 
 // Reads `snapshot` to its end. It is a stored object's, or else comes from a replay to the revision `replayed`, and
 // then the result is its key.

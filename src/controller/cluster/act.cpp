@@ -4,12 +4,12 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "controller/cluster/issuer.h"
-#include "controller/prober.h"
-#include "controller/status_writer.h"
-#include "plan/issuing.h"
-#include "plan/names.h"
-#include "plan/view.h"
+#include "controller/observe/issuer.h"
+#include "controller/observe/prober.h"
+#include "controller/runtime/status_writer.h"
+#include "plan/model/names.h"
+#include "plan/model/view.h"
+#include "plan/tls/issuing.h"
 
 namespace etcdop::controller {
 namespace {
@@ -48,8 +48,7 @@ class Actor {
     const Json pod = plan::pod_manifest(name_, platform_, check.pod);
     const auto tried = kube_.send({"POST", kube::kPods.path(ns_) + "?dryRun=All", to_text(pod)});
     // Both come after admission and validation have passed, and both end with the pod that is about to go.
-    const bool in_the_way =
-        !tried && (tried.error().code == Code::AlreadyExists || tried.error().message.contains("exceeded quota"));
+    const bool in_the_way = !tried && (tried.error().code == Code::AlreadyExists || exceeds_quota(tried.error()));
     return in_the_way ? Result<>() : outcome(tried);
   }
 
@@ -59,16 +58,20 @@ class Actor {
 
   Result<> operator()(const plan::SetLauncherConfig& set) const {
     return patch_metadata(kube::kPods, set.name, set.uid,
-                          {{"annotations", {{api::kLauncherConfigAnnotation, api::encode(set.config)}}}});
+                          {{"annotations", {{api::kLauncherConfigAnnotation, protocol::encode(set.config)}}}});
+  }
+
+  Result<> operator()(const plan::RestartEtcd& restart) const {
+    return (*this)(plan::SetLauncherConfig{restart.permit->name, restart.permit->pod_uid, restart.config});
   }
 
   Result<> operator()(const plan::SetEtcdCommand& set) const {
-    const Json annotations{{api::kEtcdCommandAnnotation, api::encode(set.command)},
+    const Json annotations{{api::kEtcdCommandAnnotation, protocol::encode(set.command)},
                            {api::kVersionAnnotation, set.command.version.text()},
-                           {api::kLauncherConfigAnnotation, api::encode(set.config)}};
+                           {api::kLauncherConfigAnnotation, protocol::encode(set.config)}};
     const Json container{{"name", plan::kEtcdContainer}, {"image", set.command.image}};
-    return outcome(kube_.strategic_patch(kube::kPods, ns_, set.name,
-                                         {{"metadata", {{"uid", set.uid}, {"annotations", annotations}}},
+    return outcome(kube_.strategic_patch(kube::kPods, ns_, set.permit->name,
+                                         {{"metadata", {{"uid", set.permit->pod_uid}, {"annotations", annotations}}},
                                           {"spec", {{"containers", Json::array({container})}}}}));
   }
 
@@ -83,7 +86,7 @@ class Actor {
   }
 
   Result<> operator()(const plan::DeletePod& pod) const {
-    return kube_.remove(kube::kPods, ns_, pod.name, {.uid = pod.uid});
+    return kube_.remove(kube::kPods, ns_, pod.permit->name, {.uid = pod.permit->pod_uid});
   }
 
   Result<> operator()(const plan::CreatePvc& pvc) const {
@@ -118,7 +121,9 @@ class Actor {
     return outcome(etcd(add.via).add_member(add.peer_url, add.learner ? etcd::Role::Learner : etcd::Role::Voter));
   }
   Result<> operator()(const plan::PromoteMember& promote) const { return etcd(promote.via).promote_member(promote.id); }
-  Result<> operator()(const plan::RemoveMember& remove) const { return etcd(remove.via).remove_member(remove.id); }
+  Result<> operator()(const plan::RemoveMember& remove) const {
+    return etcd(remove.via).remove_member(remove.permit->id);
+  }
   Result<> operator()(const plan::MoveLeader& move) const { return etcd(move.via).move_leader(move.to); }
 
   Result<> operator()(const plan::EnableDowngrade& enable) const {
@@ -126,6 +131,9 @@ class Actor {
   }
   Result<> operator()(const plan::CancelDowngrade& cancel) const { return etcd(cancel.via).cancel_downgrade(); }
 
+  Result<> operator()(const plan::Defragment& defragment) const {
+    return perform(etcd(defragment.permit->name), defragment);
+  }
   Result<> operator()(const plan::Maintain& maintain) const { return perform(etcd(maintain.via), maintain.operation); }
 
   Result<> operator()(const plan::ApplyService& apply) const {

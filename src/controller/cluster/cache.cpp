@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "controller/controller.h"
+#include "controller/runtime/controller.h"
 
 namespace etcdop::controller {
 namespace {
@@ -67,12 +67,14 @@ void Cache::note_first_answer() {
   const std::scoped_lock lock(mutex_);
   if (++answers_ < kWatchers) return;
   Duration delay{};
-  for (const auto& [key, cluster] : clusters_) wake_(key, std::exchange(delay, delay + kBetweenFirstReconciles));
+  for (const auto& [key, cluster] : clusters_)
+    wake_(key, &cluster, std::exchange(delay, delay + kBetweenFirstReconciles));
 }
 
 // Until the cache is whole, every cluster would seem to lack something.
 void Cache::wake(const Key& cluster) const {
-  if (answers_ == kWatchers) wake_(cluster, 0s);
+  const auto found = clusters_.find(cluster);
+  if (answers_ == kWatchers) wake_(cluster, found != clusters_.end() ? &found->second : nullptr, 0s);
 }
 
 template <typename Object>
@@ -98,8 +100,8 @@ kube::Watcher::Handlers Cache::following_clusters() {
                 const Key key = key_of(object);
                 const std::scoped_lock lock(mutex_);
                 ClusterObject& cached = clusters_[key];
-                if (cached.inputs != cluster.inputs) wake(key);
-                cached = std::move(cluster);
+                const ClusterObject before = std::exchange(cached, std::move(cluster));
+                if (before.inputs != cached.inputs || before.deleting != cached.deleting) wake(key);
               },
           .deleted =
               [this](const std::string& ns, const std::string& name, const std::string& /*uid*/) {

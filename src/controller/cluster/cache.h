@@ -5,9 +5,9 @@
 #include <map>
 #include <mutex>
 
-#include "controller/cluster/objects.h"
-#include "controller/controller.h"
-#include "controller/work_queue.h"
+#include "controller/observe/objects.h"
+#include "controller/runtime/controller.h"
+#include "controller/runtime/work_queue.h"
 #include "kube/watcher.h"
 
 namespace etcdop::controller {
@@ -16,7 +16,8 @@ namespace etcdop::controller {
 // changes, and lets a reconcile see that nothing needs doing without a call to the API server.
 class Cache {
  public:
-  using Wake = std::function<void(const Key&, Duration delay)>;
+  // `cluster` is null if there is no such cluster.
+  using Wake = std::function<void(const Key&, const ClusterObject* cluster, Duration delay)>;
   Cache(const Context& context, const std::string& ns, Wake wake);
 
   [[nodiscard]] bool has_clusters() const { return watchers_.front().has_synced(); }

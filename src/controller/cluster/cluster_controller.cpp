@@ -4,19 +4,16 @@
 #include <ranges>
 #include <thread>
 
-#include "base/json.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "controller/cluster/act.h"
 #include "controller/cluster/cache.h"
 #include "controller/cluster/cluster_metrics.h"
-#include "controller/cluster/fresh_read.h"
-#include "controller/cluster/observe.h"
-#include "controller/internal_error.h"
-#include "controller/prober.h"
-#include "controller/rate_limiter.h"
-#include "controller/recovery/task_runner.h"
-#include "controller/status_writer.h"
+#include "controller/cluster/task_runner.h"
+#include "controller/observe/fresh_read.h"
+#include "controller/observe/members.h"
+#include "controller/observe/prober.h"
+#include "controller/runtime/loop.h"
+#include "controller/runtime/rate_limiter.h"
 
 namespace etcdop::controller {
 namespace {
@@ -41,24 +38,6 @@ bool changes_membership(const plan::Step& step) {
   return std::holds_alternative<plan::AddMember>(step.action) ||
          std::holds_alternative<plan::RemoveMember>(step.action);
 }
-
-// For pacing and for saying things once. No decision depends on it.
-struct Memory {
-  std::string uid;
-  std::string spec;
-  std::string phase;
-  bool look_afresh = false;
-  bool has_looked_afresh = false;  // the cache leaves out a few objects, such as a preflight pod
-  bool at_rest = false;
-  bool unreachable = false;  // its pods are all Ready, and none answers us
-  Time last_progress;
-  RateLimiter::Clock::time_point next_check;
-  std::vector<std::string> last_done;
-  std::vector<plan::Event> notices;
-  Access access;
-  Prober prober;
-  std::unique_ptr<TaskRunner> task_runner;
-};
 
 std::vector<Prober::Member> healthy_members(const Access& access, const plan::Observed& observed,
                                             const std::vector<etcd::Status>& statuses) {
@@ -90,263 +69,222 @@ struct Look {
   plan::Plan plan;
 };
 
+// What the reconcilers of all clusters share.
+struct Fleet {
+  ClusterOptions options;
+  TaskContext tasks;
+  ClusterMetrics metrics;
+  RateLimiter health_checks{kBetweenHealthChecks};
+  RateLimiter reads_for_unreachable{kBetweenReadsForUnreachable};
+
+  [[nodiscard]] bool has(const ClusterObject& cluster) const {
+    return !cluster.deleting && serves(options.scope, cluster.scope);
+  }
+};
+
+class ClusterReconciler : public Reconciler {
+ public:
+  ClusterReconciler(Subject& subject, Fleet& fleet, const Cache& cache)
+      : subject_(subject), fleet_(fleet), cache_(cache), task_runner_(fleet.tasks, [&subject] { subject.wake(); }) {
+    fleet_.metrics.taken_on();
+  }
+
+  std::optional<Duration> reconcile() override {
+    const Time start = wall_time();
+    std::optional<ClusterObject> cluster = cache_.find(key_);
+    if (!cluster) return std::nullopt;
+    const std::string& spec = cluster->observed.spec.source;
+    if (std::exchange(spec_, spec).value_or(spec) != spec) {
+      look_afresh_ = true;
+      fleet_.metrics.edited();
+    }
+    Result<Look> look = decide(std::move(*cluster));
+    if (!look) return note_failure("reading the cluster's objects", look.error());
+    const Duration next = carry_out(*look);
+    fleet_.metrics.reconciled(key_, look->cluster.observed, look->plan.status, wall_time() - start);
+    // A slow reconcile means a busy API server or node, which eager polling would only add to.
+    return next == 0s ? next : std::max(next, std::min(2 * (wall_time() - start), kLongestRequeueDelay));
+  }
+
+  void let_go() override {
+    log::info("no longer managing the cluster", {{"cluster", key_.text()}});
+    fleet_.metrics.let_go(key_);
+    task_runner_.abandon(subject_.uid());
+  }
+
+  void broken(const api::Conditions& conditions) override { fleet_.metrics.broken(key_, conditions); }
+
+ private:
+  // From the cache if that shows nothing to write, and otherwise from the API server.
+  Result<Look> decide(ClusterObject from_cache) {
+    const bool incomplete = lacks_a_member(from_cache.observed);
+    // A loss is sure to call for a write, and asking the members twice would double the wait for a silent one.
+    if (!look_afresh_ && !(at_rest_ && incomplete)) {
+      auto look = look_at(std::move(from_cache));
+      if (!look || (!look->plan.look_again && !subject_.would_change(status_of(look->plan)))) return look;
+    }
+    if (unreachable_ && !incomplete) {
+      const auto turn = fleet_.reads_for_unreachable.take_turn(RateLimiter::Clock::now());
+      while (subject_.may_act() && RateLimiter::Clock::now() < turn)
+        std::this_thread::sleep_for(kBetweenReadsForUnreachable);
+    }
+    return read_afresh(context_.kube, key_).and_then([&](ClusterObject fresh) { return look_at(std::move(fresh)); });
+  }
+
+  Result<Look> look_at(ClusterObject cluster) {
+    const plan::Settings& settings = fleet_.options.settings;
+    Look look{std::move(cluster)};
+    plan::Observed& observed = look.cluster.observed;
+    if (!fleet_.has(look.cluster) || (!subject_.uid().empty() && subject_.uid() != observed.uid))
+      return fail(Code::Conflict, "it is no longer this operator's");
+    subject_.use(observed.uid, look.cluster.generation, Json::parse(look.cluster.status));
+    std::random_device random;
+    observed.entropy = std::uniform_int_distribution<std::uint64_t>()(random);
+    observed.over_quota = over_quota_;
+    RETURN_IF_ERROR(access_.read_secrets(context_.kube, observed, wall_time(), settings));
+    const Time asked = wall_time();
+    const std::vector<etcd::Status> statuses = ask_members(context_.pool, access_, observed);
+    unreachable_ = !observed.pods.empty() && std::ranges::all_of(observed.pods, [](const plan::Pod& pod) {
+      return pod.ready && !pod.launcher_status;
+    });
+    look.spec = plan::spec_in_force(observed, settings, wall_time());
+    task_runner_.inform(observed, look.spec, asked);
+    // At first sight too, or each restart of the operator would turn `Consistent` Unknown for a moment.
+    const bool may_hash = at_rest_ || (!phase_ && !lacks_a_member(observed));
+    observed.databases =
+        prober_.probe(context_.pool, healthy_members(access_, observed, statuses), may_hash, wall_time());
+    look.plan = plan::make_plan(observed, settings, wall_time());
+    return look;
+  }
+
+  [[nodiscard]] Json status_of(const plan::Plan& plan) const {
+    return api::to_json(plan.status, subject_.stored_status(), wall_time());
+  }
+
+  Duration carry_out(Look& look) {
+    plan::Plan& plan = look.plan;
+    std::vector<std::string> done;
+    const auto attempt = [&](const plan::Step& step) {
+      const bool succeeded = take_step(look, step);
+      if (succeeded) done.push_back(step.reason);
+      return succeeded;
+    };
+    over_quota_ = false;
+    std::ranges::for_each(plan.resource_steps, attempt);
+    (void)std::ranges::all_of(plan.steps, attempt);
+    if (!subject_.may_act()) return kHealthCheckInterval;
+    task_runner_.follow(plan.tasks, look.cluster.observed, look.spec, access_);
+    subject_.notify(plan.notices);
+    if (std::exchange(phase_, plan.status.phase) != phase_ && phase_ == api::ClusterPhase::Failed)
+      fleet_.metrics.entered_phase_failed();
+    if (const Result<> written = subject_.publish(status_of(plan)); !written && !is_transient(written.error()))
+      fleet_.metrics.call_failed(written.error());
+
+    if (std::exchange(at_rest_, plan.at_rest)) last_progress_ = wall_time();
+    has_looked_afresh_ |= look.cluster.observed.fresh;
+    look_afresh_ = !plan.resource_steps.empty() || !plan.steps.empty() || !has_looked_afresh_;
+    // The same steps twice over may mean that something is undoing them.
+    if (!done.empty() && std::exchange(last_done_, done) != done) {
+      last_progress_ = wall_time();
+      return 0ms;
+    }
+    if (plan.at_rest) return until_health_check(look.spec);
+    // Launchers and etcd send no events, so they are polled: eagerly while things move, slowly once they do not.
+    const int eagerness = awaits_a_snapshot(look.cluster.observed) ? 100 : 20;
+    return std::clamp<Duration>((wall_time() - last_progress_) / eagerness, 100ms, 3s);
+  }
+
+  Duration until_health_check(const api::ClusterSpec& spec) {
+    // What a recovery could lose is known only as closely as the cluster was watched.
+    if (spec.recovery.max_loss) return std::clamp<Duration>(*spec.recovery.max_loss / 4, 1s, kHealthCheckInterval);
+    // A cluster that is woken early keeps its turn, or busy ones would push the turns of all ever further off.
+    const auto now = RateLimiter::Clock::now();
+    if (next_check_ <= now) next_check_ = fleet_.health_checks.take_turn(now + kHealthCheckInterval);
+    return std::chrono::ceil<Duration>(next_check_ - now);
+  }
+
+  bool take_step(Look& look, const plan::Step& step) {
+    if (!subject_.may_act()) return false;
+    const Result<> result = act(context_, fleet_.options.platform, look.cluster, access_, step.action);
+    if (result) {
+      log::info(step.reason, {{"cluster", key_.text()}});
+      for (const plan::Event& event : step.events) subject_.emit(event);
+      return true;
+    }
+    note_failure(step.reason, result.error());
+    over_quota_ |= exceeds_quota(result.error());
+    const bool overdue = changes_membership(step) && wall_time() - last_progress_ > kRefusalTimeout;
+    if (overdue || !is_transient(result.error()))
+      plan::note_refusal(step.reason, result.error(), look.plan.status, look.plan.notices);
+    return false;
+  }
+
+  Duration note_failure(const std::string& what, const Error& error) {
+    if (is_transient(error)) {
+      log::debug(what + " has to wait", {{"cluster", key_.text()}, {"error", error.message}});
+    } else {
+      log::warning(what + " failed", {{"cluster", key_.text()}, {"error", error.message}});
+      fleet_.metrics.call_failed(error);
+    }
+    return 1s;
+  }
+
+  Subject& subject_;
+  const Context& context_ = subject_.context;
+  const Key& key_ = subject_.key;
+  Fleet& fleet_;
+  const Cache& cache_;
+  Access access_;
+  Prober prober_;
+  TaskRunner task_runner_;
+  bool over_quota_ = false;
+
+  // For pacing and for metrics. No decision depends on these.
+  std::optional<std::string> spec_;
+  std::optional<api::ClusterPhase> phase_;
+  bool look_afresh_ = false;
+  bool has_looked_afresh_ = false;  // the cache leaves out a few objects, such as a preflight pod
+  bool at_rest_ = false;
+  bool unreachable_ = false;  // its pods are all Ready, and none answers us
+  Time last_progress_ = wall_time();
+  RateLimiter::Clock::time_point next_check_;
+  std::vector<std::string> last_done_;
+};
+
 class ClusterController : public Controller {
  public:
-  ClusterController(Context context, ClusterOptions options)
-      : context_(std::move(context)),
-        options_(std::move(options)),
-        status_(context_.kube, kClusters),
-        shared_{context_, options_.backup, backup::Workers(options_.backup.most_at_once)},
-        metrics_(context_.metrics) {
-    export_internal_errors(context_.metrics, kClusters);
-    const std::scoped_lock lock(mutex_);
-    queue_.emplace([this](const Key& key) { return reconcile(key); },
-                   [this](const Key& key, const Error& error) {
-                     metrics_.broken(key, report_internal_error(context_, status_, kClusters, key, error));
-                   },
-                   kMostThreads);
-    for (const std::string& ns : context_.namespaces) {
-      caches_.try_emplace(ns, context_, ns, [this](const Key& key, Duration delay) { wake(key, delay); });
+  ClusterController(Context context, const ClusterOptions& options)
+      : loop_(std::move(context),
+              {kClusters, "EtcdCluster", kMostThreads, [this](Subject& subject) { return make_reconciler(subject); }}),
+        fleet_{options,
+               {loop_.context, options.backup, backup::Workers(options.backup.most_at_once)},
+               ClusterMetrics(loop_.context.metrics)} {
+    const std::scoped_lock lock(starting_);
+    for (const std::string& ns : loop_.context.namespaces) {
+      caches_.try_emplace(ns, loop_.context, ns, [this](const Key& key, const ClusterObject* cluster, Duration delay) {
+        loop_.note(key, cluster != nullptr && fleet_.has(*cluster) ? cluster->observed.uid : "");
+        loop_.wake(key, delay);
+      });
     }
   }
 
-  ~ClusterController() override {
-    std::unique_lock lock(waking_);
-    stopping_ = true;
-    lock.unlock();
-    queue_.reset();
-    memories_.clear();  // their tasks wake reconciles too
-  }
+  // Reconciles read the caches, and caches wake reconciles.
+  ~ClusterController() override { loop_.stop(); }
 
   [[nodiscard]] bool ready() const override {
     return std::ranges::all_of(caches_, [](const auto& entry) { return entry.second.has_clusters(); });
   }
 
  private:
-  void wake(const Key& key, Duration delay = {}) {
-    const std::scoped_lock lock(waking_);
-    if (!stopping_) queue_->wake(key, delay);
+  std::unique_ptr<Reconciler> make_reconciler(Subject& subject) {
+    const std::scoped_lock lock(starting_);
+    return std::make_unique<ClusterReconciler>(subject, fleet_,
+                                               caches_.at(caches_.contains(subject.key.ns) ? subject.key.ns : ""));
   }
 
-  // A cluster that is woken early keeps its turn, or busy ones would push the turns of all ever further off.
-  Duration until_health_check(Memory& memory) {
-    const auto now = RateLimiter::Clock::now();
-    if (memory.next_check <= now) memory.next_check = health_checks_.take_turn(now + kHealthCheckInterval);
-    return std::chrono::ceil<Duration>(memory.next_check - now);
-  }
-
-  [[nodiscard]] bool is_ours(const ClusterObject& cluster) const {
-    return !cluster.deleting && serves(options_.scope, cluster.scope);
-  }
-
-  std::optional<ClusterObject> cached(const Key& key) {
-    const std::scoped_lock lock(mutex_);
-    const auto cache = caches_.find(key.ns);
-    return (cache == caches_.end() ? caches_.begin() : cache)->second.find(key);
-  }
-
-  Memory& memory_of(const Key& key, const plan::Observed& observed) {
-    Memory replaced;  // its tasks are waited for once the lock is released
-    const std::scoped_lock lock(mutex_);
-    Memory& memory = memories_[key];
-    if (memory.uid != observed.uid) {
-      replaced =
-          std::exchange(memory, {.uid = observed.uid,
-                                 .spec = observed.spec.source,
-                                 .last_progress = wall_time(),
-                                 .task_runner = std::make_unique<TaskRunner>(shared_, [this, key] { wake(key); })});
-      if (!replaced.uid.empty()) clear_scratch(replaced.uid);
-      metrics_.taken_on(memories_.size());
-    } else if (std::exchange(memory.spec, observed.spec.source) != observed.spec.source) {
-      memory.look_afresh = true;
-      metrics_.edited();
-    }
-    return memory;
-  }
-
-  void forget(const Key& key) {
-    std::unique_lock lock(mutex_);
-    auto forgotten = memories_.extract(key);
-    if (!forgotten) return;
-    log::info("no longer managing the cluster", {{"cluster", key.text()}});
-    metrics_.let_go(key, memories_.size());
-    lock.unlock();
-    forgotten.mapped().task_runner.reset();
-    clear_scratch(forgotten.mapped().uid);
-  }
-
-  Result<Look> look_at(ClusterObject cluster, Memory& memory) const {
-    Access& access = memory.access;
-    Look look{std::move(cluster)};
-    plan::Observed& observed = look.cluster.observed;
-    std::random_device random;
-    observed.entropy = std::uniform_int_distribution<std::uint64_t>()(random);
-    RETURN_IF_ERROR(access.read_secrets(context_.kube, observed, wall_time(), options_.settings));
-    const Time asked = wall_time();
-    const std::vector<etcd::Status> statuses = ask_members(context_.pool, access, observed);
-    memory.unreachable = !observed.pods.empty() && std::ranges::all_of(observed.pods, [](const plan::Pod& pod) {
-      return pod.ready && !pod.launcher_status;
-    });
-    look.spec = plan::spec_in_force(observed, options_.settings, wall_time());
-    memory.task_runner->inform(observed, look.spec, asked);
-    // At first sight too, or each restart of the operator would turn `Consistent` Unknown for a moment.
-    const bool may_hash = memory.at_rest || (memory.phase.empty() && !lacks_a_member(observed));
-    observed.databases =
-        memory.prober.probe(context_.pool, healthy_members(access, observed, statuses), may_hash, wall_time());
-    look.plan = plan::make_plan(observed, options_.settings, wall_time());
-    return look;
-  }
-
-  static StatusWriter::Object object_of(const Key& key, const ClusterObject& cluster) {
-    return {key, cluster.observed.uid, cluster.generation};
-  }
-
-  [[nodiscard]] bool calls_for_a_write(const Key& key, const Look& look) const {
-    const Json stored = Json::parse(look.cluster.status);
-    return look.plan.look_again ||
-           status_.differs(object_of(key, look.cluster), stored, api::to_json(look.plan.status, stored, wall_time()));
-  }
-
-  void await_turn_to_read() {
-    const auto turn = reads_for_unreachable_.take_turn(RateLimiter::Clock::now());
-    while (context_.may_act() && RateLimiter::Clock::now() < turn)
-      std::this_thread::sleep_for(kBetweenReadsForUnreachable);
-  }
-
-  // From the cache if that shows nothing to write, and otherwise from the API server.
-  Result<Look> decide(const Key& key, ClusterObject from_cache, Memory& memory) {
-    const bool incomplete = lacks_a_member(from_cache.observed);
-    // A loss is sure to call for a write, and asking the members twice would double the wait for a silent one.
-    if (!memory.look_afresh && !(memory.at_rest && incomplete)) {
-      auto look = look_at(std::move(from_cache), memory);
-      if (!look || !calls_for_a_write(key, *look)) return look;
-    }
-    if (memory.unreachable && !incomplete) await_turn_to_read();
-    auto fresh = read_afresh(context_.kube, key);
-    RETURN_IF_ERROR(fresh);
-    return look_at(std::move(*fresh), memory);
-  }
-
-  std::optional<Duration> reconcile(const Key& key) {
-    const Time start = wall_time();
-    std::optional<ClusterObject> cluster = cached(key);
-    if (!cluster || !is_ours(*cluster)) {
-      forget(key);
-      return std::nullopt;
-    }
-    Memory& memory = memory_of(key, cluster->observed);
-    Result<Look> look = decide(key, std::move(*cluster), memory);
-    if (!look) return note_failure(key, "reading the cluster's objects", look.error());
-    if (!is_ours(look->cluster)) return std::nullopt;
-    const Duration next = carry_out(key, *look, memory);
-    metrics_.reconciled(key, look->cluster.observed, look->plan.status, wall_time() - start);
-    // A slow reconcile means a busy API server or node, which eager polling would only add to.
-    return next == 0s ? next : std::max(next, std::min(2 * (wall_time() - start), kLongestRequeueDelay));
-  }
-
-  Duration carry_out(const Key& key, Look& look, Memory& memory) {
-    plan::Plan& plan = look.plan;
-    std::vector<std::string> done;
-    const auto attempt = [&](const plan::Step& step) {
-      const bool succeeded = take_step(key, look, memory, step);
-      if (succeeded) done.push_back(step.reason);
-      return succeeded;
-    };
-    std::ranges::for_each(plan.resource_steps, attempt);
-    for (const plan::Step& step : plan.steps) {
-      if (!attempt(step)) break;
-    }
-    if (!context_.may_act()) return kHealthCheckInterval;
-    memory.task_runner->follow(plan.tasks, look.cluster.observed, look.spec, memory.access);
-    report(key, look, memory);
-
-    if (std::exchange(memory.at_rest, plan.at_rest)) memory.last_progress = wall_time();
-    memory.has_looked_afresh |= look.cluster.observed.fresh;
-    memory.look_afresh = !plan.resource_steps.empty() || !plan.steps.empty() || !memory.has_looked_afresh;
-    // The same steps twice over may mean that something is undoing them.
-    if (!done.empty() && std::exchange(memory.last_done, done) != done) {
-      memory.last_progress = wall_time();
-      return 0ms;
-    }
-    if (plan.at_rest) {
-      Duration next = until_health_check(memory);
-      // What a recovery could lose is known only as closely as the cluster was watched.
-      if (const auto& max_loss = look.spec.recovery.max_loss) {
-        next = std::clamp<Duration>(*max_loss / 4, 1s, kHealthCheckInterval);
-      }
-      return next;
-    }
-    // Launchers and etcd send no events, so they are polled: eagerly while things move, slowly once they do not.
-    const int eagerness = awaits_a_snapshot(look.cluster.observed) ? 100 : 20;
-    return std::clamp<Duration>((wall_time() - memory.last_progress) / eagerness, 100ms, 3s);
-  }
-
-  bool take_step(const Key& key, Look& look, Memory& memory, const plan::Step& step) {
-    if (!context_.may_act()) return false;
-    const Result<> result = act(context_, options_.platform, look.cluster, memory.access, step.action);
-    if (result) {
-      log::info(step.reason, {{"cluster", key.text()}});
-      for (const plan::Event& event : step.events) emit(look.cluster.observed, event);
-      return true;
-    }
-    note_failure(key, step.reason, result.error());
-    const bool overdue = changes_membership(step) && wall_time() - memory.last_progress > kRefusalTimeout;
-    if (overdue || !is_transient(result.error())) {
-      plan::note_refusal(look.plan.status, step, result.error());
-      look.plan.notices.push_back({"Refused", step.reason + ": " + result.error().message, true});
-    }
-    return false;
-  }
-
-  void report(const Key& key, const Look& look, Memory& memory) {
-    const plan::Plan& plan = look.plan;
-    for (const plan::Event& notice : plan.notices) {
-      if (std::ranges::contains(memory.notices, notice)) continue;
-      log::warning(notice.message, {{"cluster", key.text()}, {"reason", notice.reason}});
-      emit(look.cluster.observed, notice);
-    }
-    memory.notices = plan.notices;
-    if (std::exchange(memory.phase, plan.status.phase) != "Failed" && memory.phase == "Failed") {
-      metrics_.entered_phase_failed();
-    }
-    const Json stored = Json::parse(look.cluster.status);
-    const auto written =
-        status_.write(object_of(key, look.cluster), stored, api::to_json(plan.status, stored, wall_time()));
-    if (!written) note_failure(key, "writing the status", written.error());
-  }
-
-  void emit(const plan::Observed& observed, const plan::Event& event) {
-    kube::ObjectReference object{api::kApiVersion, "EtcdCluster", observed.namespace_name, observed.name, observed.uid};
-    if (event.warning) {
-      context_.events.warning(std::move(object), event.reason, event.message);
-    } else {
-      context_.events.normal(std::move(object), event.reason, event.message);
-    }
-  }
-
-  Duration note_failure(const Key& key, const std::string& what, const Error& error) {
-    if (is_transient(error)) {
-      log::debug(what + " has to wait", {{"cluster", key.text()}, {"error", error.message}});
-    } else {
-      log::warning(what + " failed", {{"cluster", key.text()}, {"error", error.message}});
-      metrics_.call_failed(error);
-    }
-    return 1s;
-  }
-
-  Context context_;
-  ClusterOptions options_;
-  StatusWriter status_;
-  TaskContext shared_;
-  ClusterMetrics metrics_;
-  RateLimiter health_checks_{kBetweenHealthChecks};
-  RateLimiter reads_for_unreachable_{kBetweenReadsForUnreachable};
-  std::mutex mutex_;  // for the two maps; a Memory itself belongs to its cluster's reconcile
-  std::map<Key, Memory> memories_;
-  // Reconciles read the caches and caches wake reconciles, so the queue is stopped by hand before either goes.
-  std::mutex waking_;
-  bool stopping_ = false;
-  std::optional<WorkQueue> queue_;
+  Loop loop_;
+  Fleet fleet_;
+  std::mutex starting_;
   std::map<std::string, Cache> caches_;
 };
 
@@ -357,8 +295,8 @@ bool serves(Scope scope, const std::optional<std::string>& annotation) {
   return (annotation == "clusterwide") == (scope == Scope::ClusterWide);
 }
 
-std::unique_ptr<Controller> start_cluster_controller(Context context, ClusterOptions options) {
-  return std::make_unique<ClusterController>(std::move(context), std::move(options));
+std::unique_ptr<Controller> start_cluster_controller(Context context, const ClusterOptions& options) {
+  return std::make_unique<ClusterController>(std::move(context), options);
 }
 
 }  // namespace etcdop::controller

@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "controller/backup/controllers.h"
-#include "controller/controller.h"
-#include "plan/manifests/manifests.h"
+#include "controller/runtime/controller.h"
+#include "controller/storage/location.h"
 #include "plan/plan.h"
+#include "plan/resources/manifests.h"
 
 namespace etcdop::controller {
 
@@ -26,6 +26,6 @@ struct ClusterOptions {
 };
 
 // Observes, plans and acts for each EtcdCluster, whenever anything about it changes.
-std::unique_ptr<Controller> start_cluster_controller(Context context, ClusterOptions options);
+std::unique_ptr<Controller> start_cluster_controller(Context context, const ClusterOptions& options);
 
 }  // namespace etcdop::controller

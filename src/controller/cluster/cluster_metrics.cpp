@@ -1,7 +1,7 @@
 #include "controller/cluster/cluster_metrics.h"
 
-#include "controller/health_metrics.h"
-#include "controller/prober.h"
+#include "controller/observe/prober.h"
+#include "controller/runtime/health_metrics.h"
 
 namespace etcdop::controller {
 namespace {
@@ -50,14 +50,19 @@ ClusterMetrics::ClusterMetrics(Metrics& metrics) : metrics_(metrics) {
   for (const auto& counter : {kCreated, kDeleted, kModified, kFailed}) metrics_.count(counter, {}, 0);
 }
 
-void ClusterMetrics::taken_on(std::size_t managed) const {
-  metrics_.count(kCreated);
-  metrics_.set(kManaged, {}, static_cast<double>(managed));
+void ClusterMetrics::count_managed(int more) {
+  const std::scoped_lock lock(mutex_);
+  metrics_.set(kManaged, {}, managed_ += more);
 }
 
-void ClusterMetrics::let_go(const Key& cluster, std::size_t managed) const {
+void ClusterMetrics::taken_on() {
+  metrics_.count(kCreated);
+  count_managed(1);
+}
+
+void ClusterMetrics::let_go(const Key& cluster) {
   metrics_.count(kDeleted);
-  metrics_.set(kManaged, {}, static_cast<double>(managed));
+  count_managed(-1);
   metrics_.forget({{"ClusterName", cluster.name}});
   metrics_.forget(labels_of(cluster));
 }

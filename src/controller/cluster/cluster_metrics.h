@@ -1,9 +1,9 @@
 #pragma once
 
 #include "api/cluster_status.h"
-#include "controller/metrics.h"
-#include "controller/work_queue.h"
-#include "plan/observed.h"
+#include "controller/runtime/metrics.h"
+#include "controller/runtime/work_queue.h"
+#include "plan/model/observed.h"
 
 namespace etcdop::controller {
 
@@ -12,9 +12,8 @@ class ClusterMetrics {
  public:
   explicit ClusterMetrics(Metrics& metrics);
 
-  // `managed` is how many clusters there are now.
-  void taken_on(std::size_t managed) const;
-  void let_go(const Key& cluster, std::size_t managed) const;
+  void taken_on();
+  void let_go(const Key& cluster);
   void edited() const;
   void entered_phase_failed() const;
   void call_failed(const Error& error) const;
@@ -23,7 +22,11 @@ class ClusterMetrics {
                   Duration took) const;
 
  private:
+  void count_managed(int more);
+
   Metrics& metrics_;
+  std::mutex mutex_;
+  int managed_ = 0;
 };
 
 }  // namespace etcdop::controller

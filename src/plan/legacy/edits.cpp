@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "plan/legacy/fields.h"
-#include "plan/names.h"
-#include "plan/target.h"
-#include "plan/tls.h"
+#include "plan/model/names.h"
+#include "plan/model/target.h"
+#include "plan/model/trust.h"
 
 namespace etcdop::plan {
 namespace {
@@ -15,11 +15,6 @@ struct Finding {
   const Pod* pod = nullptr;
   Fields fields;
 };
-
-bool has_mixed_versions(const ClusterState& state) {
-  return std::ranges::any_of(
-      state.members, [&](const Member& member) { return member.spec.version != state.members.front().spec.version; });
-}
 
 // The newest pod first, since it shows the last spec that the legacy operator applied.
 std::vector<Finding> probe(const Observed& observed, ClusterState& state) {
@@ -95,12 +90,6 @@ void add_cluster_edits(const Observed& observed, std::vector<HeldEdit>& edits) {
   }
 }
 
-bool still_asked(const api::ClusterSpec& spec, const ClusterState& state, const HeldEdit& edit) {
-  // No version means "as it is", which is no one version after an upgrade that stopped half way.
-  if (edit.field == kVersionField && !spec.version) return has_mixed_versions(state);
-  return value_in(spec, edit.field) == edit.asked;
-}
-
 std::string shape_of(const View& view, const api::ClusterSpec& spec) {
   const Template from{spec.pod, {named_secrets(view.observed.name, spec)}, spec.advertise_client_urls};
   return to_hex(stable_hash(from.id() + spec.repository + spec.image));
@@ -133,14 +122,6 @@ Result<> hold_ignored_edits(const View& view, ClusterState& state) {
   return {};
 }
 
-Result<api::ClusterSpec> hold_back(const api::ClusterSpec& asked, const ClusterState& state) {
-  Fields values;
-  for (const HeldEdit& edit : state.adoption->edits) {
-    if (still_asked(asked, state, edit) && edit.kept != value_in(asked, edit.field)) values[edit.field] = edit.kept;
-  }
-  return with_values(asked, values);
-}
-
 std::optional<Adoption> remaining_holds(const View& view) {
   Adoption adoption = *view.state->adoption;
   if (view.observed.approval == incident_of(adoption)) return std::nullopt;
@@ -154,13 +135,6 @@ std::optional<Adoption> remaining_holds(const View& view) {
   });
   if (adoption.edits.empty()) return std::nullopt;
   return adoption;
-}
-
-bool is_spared(const View& view, const Member& member) {
-  const auto& adoption = view.state->adoption;
-  return adoption && std::ranges::any_of(adoption->edits, [&](const HeldEdit& edit) {
-           return std::ranges::contains(edit.members, member.name);
-         });
 }
 
 std::string incident_of(const Adoption& adoption) {

@@ -6,8 +6,8 @@
 #include "api/quantity.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "plan/names.h"
-#include "plan/tls.h"
+#include "plan/model/names.h"
+#include "plan/model/trust.h"
 
 namespace etcdop::plan {
 namespace {
@@ -23,17 +23,6 @@ constexpr std::array kUnknownToLegacyOperator{"advertiseClientURLs",
                                               "pod.priorityClassName",
                                               "pod.serviceAccountName",
                                               "pod.topologySpreadConstraints"};
-
-// Users' keys match in any letter case.
-Json take_out(Json& object, const std::string& key) {
-  Json value;
-  for (auto entry = object.begin(); entry != object.end();) {
-    const bool matches = lower_case(entry.key()) == lower_case(key);
-    if (matches && !entry->is_null()) value = *entry;
-    entry = matches ? object.erase(entry) : std::next(entry);
-  }
-  return value;
-}
 
 bool same_quantity(const Json& one, const Json& other) {
   const auto read = [](const Json& value) {
@@ -92,51 +81,7 @@ void compare_policy(const api::ClusterSpec& spec, const api::PodPolicy& policy, 
   }
 }
 
-std::string tls_value(const api::StaticTls& secrets) {
-  Json tls;
-  if (!secrets.peer_secret.empty()) tls["static"]["member"]["peerSecret"] = secrets.peer_secret;
-  if (!secrets.server_secret.empty()) {
-    tls["static"]["member"]["serverSecret"] = secrets.server_secret;
-    tls["static"]["operatorSecret"] = secrets.operator_secret;
-  }
-  return to_text(tls);
-}
-
 }  // namespace
-
-std::string text_value(const std::string& text) { return text.empty() ? kUnset : to_text(Json(text)); }
-
-std::string value_in(const api::ClusterSpec& spec, const std::string& field) {
-  if (field == "size") return std::to_string(spec.size);
-  if (field == kVersionField) return text_value(spec.version ? spec.version->text() : "");
-  if (field == "repository") return text_value(spec.repository);
-  if (field == "image") return text_value(spec.image);
-  if (field == "service.type") return text_value(spec.service_type);
-  if (field == "TLS") return spec.tls.automatic ? R"({"auto":{}})" : tls_value(spec.tls.given);
-  if (field == "advertiseClientURLs")
-    return spec.advertise_client_urls.empty() ? kUnset : to_text(Json(spec.advertise_client_urls));
-  return to_text(at(api::to_json(spec.pod), {field.substr(field.find('.') + 1)}));
-}
-
-Result<api::ClusterSpec> with_values(const api::ClusterSpec& spec, const Fields& values) {
-  if (values.empty()) return spec;
-  Json json = parse_json(spec.source).value_or(Json::object());
-  for (const auto& [field, text] : values) {
-    const std::vector<std::string> path = split(field, '.');
-    Json* parent = &json;
-    if (path.size() > 1) {
-      Json section = take_out(json, path.front());
-      if (!section.is_object()) section = Json::object();
-      parent = &(json[path.front()] = std::move(section));
-    }
-    take_out(*parent, path.back());
-    if (Json value = parse_json(text).value_or(Json()); !value.is_null()) (*parent)[path.back()] = std::move(value);
-  }
-  api::Findings findings;
-  api::ClusterSpec bent = api::read_stored_cluster_spec(json, findings);
-  if (!findings.errors.empty()) return fail(Code::Invalid, join(findings.errors, "; "));
-  return bent;
-}
 
 Fields shortfall_of(const Observed& observed, const Pvc& pvc) {
   const std::optional<api::PvcPolicy>& asked = observed.spec.pod.pvc;

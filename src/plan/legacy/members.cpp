@@ -3,7 +3,7 @@
 #include "api/names.h"
 #include "base/text.h"
 #include "plan/legacy/edits.h"
-#include "plan/names.h"
+#include "plan/model/names.h"
 
 namespace etcdop::plan {
 namespace {
@@ -33,17 +33,17 @@ MemberMetadata epoch_metadata(const View& view) {
 
 }  // namespace
 
-std::optional<api::LauncherStatus> stand_in_status(const Pod& pod) {
+std::optional<protocol::LauncherStatus> stand_in_status(const Pod& pod) {
   if (!pod.etcd) return std::nullopt;
-  return api::LauncherStatus{.pod_uid = pod.uid,
-                             .state = api::LauncherStatus::State::Running,
-                             .image = pod.command.image,
-                             .version = pod.command.version,
-                             .steady = true,
-                             .answering = true,
-                             .serving = pod.etcd->leader != 0,
-                             .start_id = pod.config.tls.start_id,
-                             .config_hash = pod.config_hash};
+  return protocol::LauncherStatus{.pod_uid = pod.uid,
+                                  .state = protocol::LauncherStatus::State::Running,
+                                  .image = pod.command.image,
+                                  .version = pod.command.version,
+                                  .steady = true,
+                                  .answering = true,
+                                  .serving = pod.etcd->leader != 0,
+                                  .start_id = pod.config.tls.start_id,
+                                  .config_hash = pod.config_hash};
 }
 
 // One with no owner was orphaned, as by `kubectl delete --cascade=orphan`, and the Services would lead to it.
@@ -98,29 +98,28 @@ MemberMetadata first_metadata(const View& view, const std::string& name) {
   return metadata;
 }
 
-std::optional<api::Condition> availability_before_adoption(const View& view) {
+std::optional<Condition> availability_before_adoption(const View& view) {
   if (view.state != nullptr) return std::nullopt;
   const auto& pods = view.observed.pods;
   const auto all = static_cast<int>(std::ranges::count_if(pods, is_usable_legacy_pod));
   const auto ready = std::ranges::count_if(pods, [](const Pod& pod) { return is_usable_legacy_pod(pod) && pod.ready; });
   if (all == 0) return std::nullopt;
-  return api::Condition{
-      "Available", ready >= quorum_of(all), "Adopting",
-      std::to_string(ready) + " of coreos/etcd-operator's " + std::to_string(all) + " pods are Ready"};
+  return Condition{Type::Available, ready >= quorum_of(all), Reason::Adopting,
+                   std::to_string(ready) + " of coreos/etcd-operator's " + std::to_string(all) + " pods are Ready"};
 }
 
-std::vector<api::Condition> adoption_conditions(const View& view) {
-  std::vector<api::Condition> conditions;
+std::vector<Condition> adoption_conditions(const View& view) {
+  std::vector<Condition> conditions;
   std::vector<std::string> names;
   for (const MemberView& member : view.members) {
-    if (in_legacy_pod(member)) names.push_back(member.name);
+    if (!member.restarts_in_place) names.push_back(member.name);
   }
   if (!names.empty()) {
-    conditions.push_back({"Adopted", true, "OriginalPodsRemain",
+    conditions.push_back({Type::Adopted, true, Reason::OriginalPodsRemain,
                           "still in the pods that coreos/etcd-operator made: " + join(names, ", ")});
   }
   if (const auto& adoption = view.state->adoption) {
-    conditions.push_back({"EditsHeld", true, "AwaitingApproval",
+    conditions.push_back({Type::EditsHeld, true, Reason::AwaitingApproval,
                           "coreos/etcd-operator never applied " + list_edits(*adoption) +
                               ". Change the spec to what is running, or to apply it run: " +
                               approval_command(view.observed, incident_of(*adoption))});

@@ -3,15 +3,13 @@
 #include <optional>
 #include <vector>
 
-#include "plan/view.h"
+#include "plan/model/view.h"
 
 // The pods and PVCs that coreos/etcd-operator made. Such a pod has no launcher, and ends when its etcd does.
 namespace etcdop::plan {
 
 // What a launcher would say of an etcd that has given `pod.etcd`. With no answer, nothing is known.
-std::optional<api::LauncherStatus> stand_in_status(const Pod& pod);
-
-inline bool in_legacy_pod(const MemberView& member) { return member.pod != nullptr && member.pod->legacy; }
+std::optional<protocol::LauncherStatus> stand_in_status(const Pod& pod);
 
 // It is the legacy operator's and this cluster's, and has no member metadata yet.
 bool is_unmarked(const Pod& pod);
@@ -23,7 +21,7 @@ std::string doubt_about_pvcs(const View& view);
 MemberMetadata first_metadata(const View& view, const std::string& name);
 
 // `Available` for a cluster that has not been adopted yet, going by the legacy operator's probes.
-std::optional<api::Condition> availability_before_adoption(const View& view);
-std::vector<api::Condition> adoption_conditions(const View& view);
+std::optional<Condition> availability_before_adoption(const View& view);
+std::vector<Condition> adoption_conditions(const View& view);
 
 }  // namespace etcdop::plan

@@ -40,19 +40,21 @@ void describe_maintenance(const MaintenanceInput& input, api::ClusterStatus& sta
     status.alarms.push_back({alarm.kind == Alarm::Kind::NoSpace ? "NOSPACE" : "CORRUPT", input.name_of(alarm.member)});
   std::ranges::sort(status.alarms);
 
-  for (const api::Condition& condition : {consistency_condition(input), space_condition(input)}) {
-    const auto degraded = std::ranges::find(status.conditions, "Degraded", &api::Condition::type);
-    if (condition.fails() && condition.reason != "NearQuota" && degraded != status.conditions.end() && !degraded->holds)
-      *degraded = {"Degraded", true, condition.reason, condition.message};
+  for (const Condition& condition : {consistency_condition(input), space_condition(input)}) {
+    const auto degraded = std::ranges::find(status.conditions, Type::Degraded, &Condition::type);
+    if (condition.fails() && condition.reason != Reason::NearQuota && degraded != status.conditions.end() &&
+        !degraded->holds)
+      *degraded = {Type::Degraded, true, condition.reason, condition.message};
     status.conditions.push_back(condition);
   }
 }
 
 std::vector<Event> maintenance_notices(const api::ClusterStatus& status) {
   std::vector<Event> notices;
-  for (const char* type : {"Consistent", "HasSpace"}) {
-    const api::Condition* condition = api::find_condition(status.conditions, type);
-    if (condition != nullptr && condition->fails()) notices.push_back({condition->reason, condition->message, true});
+  for (const Type type : {Type::Consistent, Type::HasSpace}) {
+    const Condition* condition = api::find_condition(status.conditions, type);
+    if (condition != nullptr && condition->fails())
+      notices.push_back({name_of(condition->reason), condition->message, true});
   }
   return notices;
 }

@@ -6,21 +6,13 @@
 
 #include "api/cluster_status.h"
 #include "api/maintenance.h"
-#include "plan/action.h"
-#include "plan/maintenance/facts.h"
+#include "plan/model/action.h"
+#include "plan/model/databases.h"
 
 // When to defragment, compact, disarm an alarm or give up a corrupt member. One policy serves both kinds of cluster.
 namespace etcdop::plan {
 
 inline constexpr int kNearQuotaPercent = 80;
-
-struct Voter {
-  std::string name;
-  std::uint64_t id = 0;
-  bool healthy = false;
-  bool leader = false;
-  bool can_move_leader = false;
-};
 
 // A cluster, as maintenance sees it.
 struct MaintenanceInput {
@@ -28,6 +20,7 @@ struct MaintenanceInput {
   std::vector<Voter> voters;
   DatabaseStatus databases;
   MaintenanceLog log;
+  DefragmentRequest request;
   Time now;
   bool quiet = false;        // nothing else is under way, so there is time for what is not urgent
   bool may_replace = false;  // its members are the operator's own
@@ -37,18 +30,18 @@ struct MaintenanceInput {
   [[nodiscard]] std::string name_of(std::uint64_t id) const;
 };
 
-// The next thing to do. At most one of `operation` and `expel` is set.
+// The next thing to do. At most one of the first three is set.
 struct MaintenanceDecision {
   std::optional<Operation> operation;
+  std::uint64_t defragment = 0;  // these two are members, and need a permit
   std::uint64_t expel = 0;
   std::optional<MaintenanceLog> log;
   std::string reason;
   std::vector<Event> events;
   std::string waiting;  // for what, if there is work that cannot be done yet
 
-  [[nodiscard]] bool is(Operation::Kind kind) const { return operation && operation->kind == kind; }
   // The log is written first, except where it says that the operation has been done.
-  [[nodiscard]] bool logs_afterwards() const { return is(Operation::Kind::Compact) || is(Operation::Kind::Disarm); }
+  [[nodiscard]] bool logs_afterwards() const { return operation.has_value(); }
 };
 
 MaintenanceDecision decide_maintenance(const MaintenanceInput& input);

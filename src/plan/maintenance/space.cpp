@@ -84,9 +84,7 @@ MaintenanceDecision defragment(const MaintenanceInput& input, const Voter& voter
   }
   const Database& database = *input.databases.database(voter.id);
   const Defragmentation* last = input.log.last_of(voter.id);
-  MaintenanceDecision decision{.operation = Operation{.kind = Operation::Kind::Defragment, .member = voter.id},
-                               .log = input.log,
-                               .reason = "defragmenting " + voter.name};
+  MaintenanceDecision decision{.defragment = voter.id, .log = input.log, .reason = "defragmenting " + voter.name};
   std::erase_if(decision.log->defragmentations, [&](const Defragmentation& other) {
     return other.member == voter.id || input.voter(other.member) == nullptr;
   });
@@ -94,11 +92,8 @@ MaintenanceDecision defragment(const MaintenanceInput& input, const Voter& voter
                                             .started = input.now,
                                             .size_before = database.size,
                                             .compact_revision = database.compact_revision,
-                                            .futile = last != nullptr ? last->futile : 0});
-  if (input.voters.size() <= 2) {
-    decision.events.push_back(
-        {"Outage", "Defragmenting " + voter.name + " may hold up requests: the cluster has no member to spare", true});
-  }
+                                            .futile = last != nullptr ? last->futile : 0,
+                                            .request = input.request.id});
   return decision;
 }
 
@@ -141,12 +136,14 @@ MaintenanceDecision disarm(const MaintenanceInput& input, const std::vector<Alar
   return decision;
 }
 
-bool may_defragment(const api::MaintenancePolicy& policy) { return policy.defragment || policy.compact_on_no_space; }
+bool allows_defragmenting(const api::MaintenancePolicy& policy) {
+  return policy.defragment || policy.compact_on_no_space;
+}
 
 MaintenanceDecision make_space(const MaintenanceInput& input, const std::vector<Alarm>& alarms) {
   if (!all_healthy(input)) return {.waiting = "all members to be healthy before space is freed"};
   if (next_where(input, is_full) == nullptr) return disarm(input, alarms);
-  if (!may_defragment(*input.policy)) return {};
+  if (!allows_defragmenting(*input.policy)) return {};
   // All hold the same history, so if defragmenting was not enough for one, it will not be for the others.
   const bool needs_more = next_full_where(input, std::not_fn(is_untried)) != nullptr;
   const std::int64_t revision = compactable(input);
@@ -159,11 +156,26 @@ MaintenanceDecision make_space(const MaintenanceInput& input, const std::vector<
   return next == nullptr ? MaintenanceDecision{} : defragment(input, *next);
 }
 
+// The user has asked, so it does not matter whether it pays.
+MaintenanceDecision follow_request(const MaintenanceInput& input) {
+  if (!all_healthy(input)) return {.waiting = "all members to be healthy before any is defragmented"};
+  const Voter* next = next_where(input, [&](const MaintenanceInput&, const Database& database) {
+    const Defragmentation* last = input.log.last_of(database.member);
+    const bool meant = input.request.member.empty() || input.request.member == input.name_of(database.member);
+    return meant && (last == nullptr || last->request != input.request.id);
+  });
+  if (next != nullptr) return defragment(input, *next);
+  MaintenanceDecision decision{.log = input.log,
+                               .reason = "recording that the defragmentation that was asked for is done"};
+  decision.log->request = input.request.id;
+  return decision;
+}
+
 std::string way_out(const MaintenanceInput& input) {
   const std::string raise =
       input.may_replace ? "raise ETCD_QUOTA_BACKEND_BYTES in spec.pod.etcdEnv" : "raise etcd's --quota-backend-bytes";
   const std::string consent = "set spec.maintenance.compactOnNoSpace to let the operator drop old revisions, or ";
-  if (!input.policy || !may_defragment(*input.policy))
+  if (!input.policy || !allows_defragmenting(*input.policy))
     return consent + "run etcdctl compact, defrag and alarm disarm yourself, or " + raise;
   if (input.policy->compact_on_no_space)
     return "if defragmenting and compacting are not enough, delete keys or " + raise;
@@ -193,6 +205,7 @@ std::optional<MaintenanceDecision> conclude_defragmentation(const MaintenanceInp
 }
 
 MaintenanceDecision care_for_space(const MaintenanceInput& input) {
+  if (!input.request.id.empty() && input.request.id != input.log.request) return follow_request(input);
   if (const auto alarms = input.databases.raised(Alarm::Kind::NoSpace); !alarms.empty())
     return make_space(input, alarms);
   if (!input.policy->defragment || !input.quiet || !all_healthy(input)) return {};
@@ -200,17 +213,17 @@ MaintenanceDecision care_for_space(const MaintenanceInput& input) {
   return next == nullptr ? MaintenanceDecision{} : defragment(input, *next);
 }
 
-api::Condition space_condition(const MaintenanceInput& input) {
+Condition space_condition(const MaintenanceInput& input) {
   if (!input.databases.raised(Alarm::Kind::NoSpace).empty())
-    return {"HasSpace", false, "NoSpace", "etcd has hit its quota and refuses writes; " + way_out(input)};
+    return {Type::HasSpace, false, Reason::NoSpace, "etcd has hit its quota and refuses writes; " + way_out(input)};
   for (const Database& database : input.databases.databases) {
     if (!database.fills(kNearQuotaPercent)) continue;
-    return {"HasSpace", false, "NearQuota",
+    return {Type::HasSpace, false, Reason::NearQuota,
             "the database of " + input.name_of(database.member) + " fills over " + std::to_string(kNearQuotaPercent) +
                 "% of its quota of " + api::format_quantity(database.quota) +
                 ", at which etcd refuses writes; compact its history, delete keys or raise the quota"};
   }
-  return {"HasSpace", true, "BelowQuota", ""};
+  return {Type::HasSpace, true, Reason::BelowQuota, ""};
 }
 
 std::string rough_size(std::int64_t bytes) {

@@ -4,8 +4,8 @@
 
 namespace etcdop::plan {
 
-api::EtcdCommand etcd_command_for(const Template& from, const MemberSpec& spec) {
-  api::EtcdCommand command{spec.image, spec.version};
+protocol::EtcdCommand etcd_command_for(const Template& from, const MemberSpec& spec) {
+  protocol::EtcdCommand command{spec.image, spec.version};
   // A cluster that was taken over may be newer than the table.
   const api::Release* known = api::release_of(spec.version.minor);
   for (const api::Release::Flag& flag : (known != nullptr ? *known : api::releases().back()).flags) {

@@ -1,9 +1,7 @@
 #include "base/text.h"
-#include "plan/legacy/members.h"
-#include "plan/names.h"
+#include "plan/model/names.h"
+#include "plan/model/trust.h"
 #include "plan/resources/resources.h"
-#include "plan/rules/rules.h"
-#include "plan/tls.h"
 
 namespace etcdop::plan {
 namespace {
@@ -32,32 +30,28 @@ std::string initial_cluster_for(const View& view) {
   return view.state->initial_cluster.empty() ? recorded_cluster(view) : view.state->initial_cluster;
 }
 
-std::optional<api::StartToken> start_token_for(const View& view, const MemberView& member) {
-  using Kind = api::StartToken::Kind;
+std::optional<protocol::StartToken> start_token_for(const View& view, const MemberView& member) {
+  using Kind = protocol::StartToken::Kind;
   if (member.pod == nullptr) return std::nullopt;
-  const bool unchecked = !view.has(Safeguard::OneStartToken) && member.may_have_run() && member.awaits_start_token();
-  if (unchecked && view.state->cluster_id != 0) {
-    return api::StartToken{Kind::Bootstrap, member.launcher_status()->nonce, initial_cluster_for(view)};
-  }
   // Until the launcher config names the cluster, a used start token is the pod's only sign that its member has run.
-  if (member.nonce.empty())
+  if (member.nonce().empty())
     return member.active() && view.state->cluster_id == 0 ? member.pod->config.start_token : std::nullopt;
   // The PVC says first that its member may have run, or a lost state could lead to a second bootstrap.
   // One that is being deleted revives nothing, and its member moves off it once it runs.
   const Pvc* pvc = member.pvc;
   const bool noted =
       !member.durable() || (pvc != nullptr && (pvc->terminating || (pvc->metadata && pvc->metadata->may_have_run)));
-  const bool joining = member.stage == Member::Stage::Joining;
-  if (!member.awaits_start_token() || member.launcher_status()->nonce != member.nonce || !noted ||
-      (joining && member.listed == nullptr && !may_vote_before_start(view, member))) {
+  const bool joining = member.joining();
+  if (!member.awaits_start_token() || member.launcher_status()->nonce != member.nonce() || !noted ||
+      (joining && member.listed == nullptr && !member.may_vote_before_start)) {
     return member.pod->config.start_token;
   }
-  if (joining) return api::StartToken{Kind::Join, member.nonce, listed_cluster(view)};
-  return api::StartToken{view.state->restore_snapshot ? Kind::Restore : Kind::Bootstrap, member.nonce,
-                         view.state->initial_cluster};
+  if (joining) return protocol::StartToken{Kind::Join, member.nonce(), listed_cluster(view)};
+  return protocol::StartToken{view.state->restore_snapshot ? Kind::Restore : Kind::Bootstrap, member.nonce(),
+                              view.state->initial_cluster};
 }
 
-void update_addresses(const View& view, api::LauncherConfig& config) {
+void update_addresses(const View& view, protocol::LauncherConfig& config) {
   api::StringMap addresses;
   for (const MemberView& peer : view.members) {
     if (peer.pod != nullptr && !peer.pod->ip.empty() && !peer.pod->finished) {
@@ -71,23 +65,22 @@ void update_addresses(const View& view, api::LauncherConfig& config) {
 
 }  // namespace
 
-api::LauncherConfig launcher_config_for(const View& view, const MemberView& member) {
-  api::LauncherConfig config = member.pod != nullptr ? member.pod->config : api::LauncherConfig{};
+protocol::LauncherConfig launcher_config_for(const View& view, const MemberView& member) {
+  protocol::LauncherConfig config = member.pod != nullptr ? member.pod->config : protocol::LauncherConfig{};
   config.start_token = start_token_for(view, member);
   config.cluster_id = view.state->cluster_id;
   config.inherited = member.inherited;
-  const bool seeded = member.stage == Member::Stage::Bootstrapping || (member.active() && !member.nonce.empty());
+  const bool seeded = member.initial() || (member.active() && !member.nonce().empty());
   config.restore_snapshot = seeded ? view.state->restore_snapshot : std::nullopt;
   config.restore_members = config.restore_snapshot ? initial_cluster_for(view) : "";
   config.tls = tls_config_for(view, member);
   config.handover =
-      view.state->incident && member.may_have_run() ? view.observed.recovery.handover : api::HandoverConfig{};
-  // Nothing in a legacy pod reads its launcher config, which only records its cluster and its CAs.
-  if (in_legacy_pod(member)) return config;
+      view.state->incident && member.may_have_run() ? view.observed.recovery.handover : protocol::HandoverConfig{};
+  // Nothing in such a pod reads its launcher config, which only records its cluster and its CAs.
+  if (!member.restarts_in_place) return config;
   update_addresses(view, config);
   // Unchanged while the pod is stopping, or its container is being replaced.
-  if (member.pod == nullptr ||
-      (!member.pod->terminating && member.launcher_status() != nullptr && !member.restart_pending())) {
+  if (member.pod == nullptr || (!member.pod->terminating && member.answers() && !member.restart_pending)) {
     config.hold = !member.durable() && (view.voters == 1 || view.spec.size == 1);
   }
   return config;

@@ -1,27 +1,24 @@
-#include "plan/names.h"
+#include "plan/model/names.h"
+#include "plan/model/target.h"
+#include "plan/model/trust.h"
 #include "plan/resources/resources.h"
-#include "plan/rules/rules.h"
-#include "plan/target.h"
-#include "plan/tls.h"
+#include "plan/safety/gate.h"
 
 namespace etcdop::plan {
 namespace {
 
 // A joiner's pod may have taken the one node that a voter could return to, and it cannot join without that voter.
 bool crowds_out_voter(const View& view, const MemberView& member) {
-  if (view.quorum || member.stage != Member::Stage::Joining || member.may_have_run()) return false;
-  return view.any(
-      [](const MemberView& other) { return other.active() && other.pod != nullptr && other.pod->unschedulable; });
+  if (view.quorum || !member.joining() || member.may_have_run()) return false;
+  return view.any([](const MemberView& other) { return other.active() && other.is(Process::Unschedulable); });
 }
 
 bool can_have_new_pod(const View& view, const MemberView& member) {
-  if (hibernating(view) || crowds_out_voter(view, member)) return false;
+  if (view.is<Hibernating>() || crowds_out_voter(view, member)) return false;
   // The legacy operator may have left the PVC of a member that it had removed.
   if (member.inherited && view.confirmed && member.listed == nullptr) return false;
-  const bool starts_empty = !member.may_have_run() || !view.has(Safeguard::OneStartToken);
-  if (!member.durable()) return starts_empty;
   // A new PVC is created just before its first pod.
-  if (member.pvc == nullptr) return starts_empty;
+  if (!member.durable() || member.pvc == nullptr) return !member.may_have_run();
   return !member.pvc->terminating && !member.pvc->lost && member.pvc->owner != Owner::Another;
 }
 
@@ -29,7 +26,7 @@ bool can_have_new_pod(const View& view, const MemberView& member) {
 bool has_certificates(const View& view, const MemberView& member) {
   const TlsWiring& tls = member.built_from->tls;
   if (!member.may_have_run()) return tls_obstacle(view, tls.secrets).empty();
-  const api::TlsConfig config = tls_config_for(view, member);
+  const protocol::TlsConfig config = tls_config_for(view, member);
   return config.peer_trust.empty() == tls.secrets.peer_secret.empty() &&
          config.client_trust.empty() != tls.client_https();
 }
@@ -62,12 +59,13 @@ void sync_pod(const View& view, const MemberView& member, std::vector<Step>& ste
   const Pod& pod = *member.pod;
   if (pod.owner == Owner::Another) return;
   if (const std::string why = pod.terminating ? "" : reason_to_replace(view, member); !why.empty()) {
-    steps.push_back({DeletePod{pod.name, pod.uid}, "deleting pod " + pod.name + ": " + why});
+    if (const Verdict permit = may_disrupt(view, member, Purpose::ReplacePod))
+      steps.push_back({DeletePod{*permit}, "deleting pod " + pod.name + ": " + why});
     return;
   }
   if (pod.finished || (pod.terminating && !pod.config.hold)) return;
   if (pod.owner == Owner::Nobody) steps.push_back({AdoptPod{pod.name, pod.uid}, "adopting pod " + pod.name});
-  if (api::LauncherConfig config = launcher_config_for(view, member);
+  if (protocol::LauncherConfig config = launcher_config_for(view, member);
       config != pod.config || needs_reminding(view, member)) {
     config.sent = view.now;
     steps.push_back(
@@ -95,12 +93,13 @@ void sync_preflight_pod(const View& view, bool wanted, std::vector<Step>& steps)
   const auto& preflight = view.observed.preflight;
   if (!preflight && !wanted) return;
   wanted |= image_source_changes(view);  // its verdict is needed until the last member has moved
-  api::EtcdCommand command = etcd_command_for(view.target.from, view.target.spec);
+  protocol::EtcdCommand command = etcd_command_for(view.target.from, view.target.spec);
   if (!preflight) {
     std::string reason = "trying image " + command.image + " in pod " + name;
     steps.push_back({CreatePreflightPod{view.target.from, std::move(command)}, std::move(reason)});
   } else if (!wanted || preflight->command != command || preflight->pod_id != view.target.spec.pod_id) {
-    steps.push_back({DeletePod{name, preflight->uid}, "deleting pod " + name + ", which has served its purpose"});
+    steps.push_back({DeletePod{may_discard(view, name, preflight->uid)},
+                     "deleting pod " + name + ", which has served its purpose"});
   }
 }
 

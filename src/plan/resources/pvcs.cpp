@@ -24,7 +24,7 @@ void sync_pvcs(const View& view, std::vector<Step>& steps) {
     metadata.pvc_shape = pvc != nullptr && pvc->metadata ? pvc->metadata->pvc_shape : policy.shape;
     if (pvc == nullptr) {
       // A member that has run never gets a second, empty volume.
-      if (!member.may_have_run() || !view.has(Safeguard::OneStartToken)) {
+      if (!member.may_have_run()) {
         steps.push_back({CreatePvc{member.name, policy, std::move(metadata), owned}, "creating PVC " + member.name});
       }
       continue;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "plan/view.h"
+#include "plan/model/view.h"
 
 // Syncs Kubernetes resources with the cluster state. Nothing here decides anything about membership.
 namespace etcdop::plan {
@@ -11,8 +11,6 @@ void sync_services(const View& view, std::vector<Step>& steps);
 void sync_pvcs(const View& view, std::vector<Step>& steps);
 void sync_pods(const View& view, const std::vector<Step>& decided, std::vector<Step>& steps);
 void sync_preflight_pod(const View& view, bool wanted, std::vector<Step>& steps);
-void sync_pdb(const View& view, int at_least, std::vector<Step>& steps);
-void sync_auth(const View& view, std::vector<Step>& steps);
 // Clears away the pods and PVCs of former members.
 void sweep(const View& view, std::vector<Step>& steps);
 
@@ -20,8 +18,8 @@ void sweep(const View& view, std::vector<Step>& steps);
 std::vector<std::string> service_clashes(const View& view);
 
 MemberMetadata metadata_for(const View& view, const Member& member);
-api::LauncherConfig launcher_config_for(const View& view, const MemberView& member);
-api::EtcdCommand etcd_command_for(const Template& from, const MemberSpec& spec);
+protocol::LauncherConfig launcher_config_for(const View& view, const MemberView& member);
+protocol::EtcdCommand etcd_command_for(const Template& from, const MemberSpec& spec);
 // So that a working pod is not given up for one that Kubernetes would refuse.
 Step check_pod(const View& view, const MemberView& member, const Target& target);
 

@@ -1,5 +1,5 @@
 #include "api/names.h"
-#include "plan/names.h"
+#include "plan/model/names.h"
 #include "plan/resources/resources.h"
 
 namespace etcdop::plan {

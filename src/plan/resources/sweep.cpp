@@ -1,12 +1,11 @@
 #include "plan/resources/resources.h"
-#include "plan/rules/rules.h"
+#include "plan/safety/gate.h"
 
 namespace etcdop::plan {
 namespace {
 
 // Whether the data of a member of this epoch that the state lacks can go.
 bool is_dispensable(const View& view, const std::string& name) {
-  if (!view.has(Safeguard::DeleteAfterRemoval)) return true;
   const bool nothing_has_run = !view.any(&Member::may_have_run);
   return nothing_has_run || (view.quorum && !view.lists(name));
 }
@@ -23,13 +22,23 @@ bool is_unused_initial_member(const View& view, const Pod& pod) {
 
 // Hibernation ends the quorum, and must still stop the pods of former members where that destroys nothing.
 bool sleeps_with_the_rest(const View& view, const Pod& pod) {
-  if (!hibernating(view) || !pod.metadata || pod.metadata->token != view.state->token ||
+  if (!view.is<Hibernating>() || !pod.metadata || pod.metadata->token != view.state->token ||
       view.member(pod.name) != nullptr)
     return false;
   const Pvc* pvc = named(view.observed.pvcs, pod.name);
   if (pvc == nullptr && pod.has_pvc) return true;  // its PVC has been released
   return (pvc != nullptr && !pvc->terminating) ||
-         (pod.launcher_status && pod.launcher_status->state == api::LauncherStatus::State::Empty);
+         (pod.launcher_status && pod.launcher_status->state == protocol::LauncherStatus::State::Empty);
+}
+
+// A pod of the epoch before whose data has no other lasting copy yet.
+bool backs_recovery(const View& view, const Pod& pod) {
+  const auto& origin = view.state->origin;
+  if (!origin || origin->copy.place != Copy::Place::Scratch || origin->copy.survivor != pod.name || pod.has_pvc)
+    return false;
+  // It may be in the way of every initial member, under a quota or on a cluster of one node.
+  const bool crowds_out_all = std::ranges::all_of(view.members, &MemberView::lacks_room);
+  return !view.formed() && !crowds_out_all;
 }
 
 // What is on its volume is not a copy of this cluster's data.
@@ -37,7 +46,8 @@ bool has_foreign_data(const View& view, const Pod* pod) {
   if (pod == nullptr) return false;
   const bool other_cluster =
       pod->etcd && view.state->cluster_id != 0 && pod->etcd->cluster_id != view.state->cluster_id;
-  return other_cluster || (pod->launcher_status && pod->launcher_status->state == api::LauncherStatus::State::Foreign);
+  return other_cluster ||
+         (pod->launcher_status && pod->launcher_status->state == protocol::LauncherStatus::State::Foreign);
 }
 
 }  // namespace
@@ -56,7 +66,7 @@ void sweep(const View& view, std::vector<Step>& steps) {
     // The PVCs of an earlier epoch stay until the user deletes them.
     const bool other_epoch =
         pod.metadata && (pod.metadata->epoch < view.state->epoch || is_unused_initial_member(view, pod));
-    if (backs_recovery(view, pod)) continue;
+    if (view.member(pod.name) != nullptr || backs_recovery(view, pod)) continue;
     if (!other_epoch && !is_former_member(view, pod.name, pod.metadata) && !sleeps_with_the_rest(view, pod)) continue;
     // Its launcher status is the only evidence for releasing its PVC, so the PVC is dealt with first.
     const Pvc* pvc = named(view.observed.pvcs, pod.name);
@@ -65,13 +75,14 @@ void sweep(const View& view, std::vector<Step>& steps) {
     const bool may_hold = pod.config.hold || (pod.launcher_status && pod.launcher_status->answering &&
                                               pod.launcher_status->config_hash != pod.config_hash);
     if (pod.config.hold || (may_hold && !pod.terminating && view.now - pod.config.sent >= 2s)) {
-      api::LauncherConfig config = pod.config;
+      protocol::LauncherConfig config = pod.config;
       config.hold = false;
       config.sent = view.now;
       steps.push_back({SetLauncherConfig{pod.name, pod.uid, std::move(config)}, "letting pod " + pod.name + " stop"});
     }
     if (!pod.terminating && !may_hold)
-      steps.push_back({DeletePod{pod.name, pod.uid}, "deleting pod " + pod.name + " of a former member"});
+      steps.push_back(
+          {DeletePod{may_discard(view, pod.name, pod.uid)}, "deleting pod " + pod.name + " of a former member"});
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include "api/restore.h"
 #include "base/text.h"
-#include "controller/backup/controllers.h"
 #include "plugin/commands/commands.h"
 #include "plugin/report.h"
 #include "plugin/transfer.h"
@@ -58,20 +57,21 @@ Result<> backup(const Session& session) {
     (*spec)[key_in(*spec, "encryptionSecret")] = arguments.value("encryption-secret");
   if (arguments.has("verify")) (*spec)["backupPolicy"]["verify"] = true;
   api::Findings findings;
-  api::read_backup_spec(*spec, findings);
+  const bool has_own_store = !api::read_backup_spec(*spec, findings).storage.type.empty();
   RETURN_IF_ERROR(check(findings));
 
   const auto done = carry_out(session, controller::kBackups, "EtcdBackup", name, *spec);
-  if (!done && done.error().message.contains("has no platform store")) {
+  if (failed_with(done, Code::Unsupported) && !has_own_store) {
+    const Json refused = session.kube.get(controller::kBackups, session.ns, name).value_or(Json());
     std::ignore = session.kube.remove(controller::kBackups, session.ns, name);
-    return fail(Code::Invalid,
-                "the operator has no platform store; say where to store the backup, with --to or --like");
+    return fail(Code::Invalid, condition_of(refused, Type::Succeeded).message +
+                                   "; say where to store the backup, with --to or --like");
   }
   if (!done || arguments.has("no-wait")) return done.transform([](const Json&) {});
   const Json& snapshot = at(*done, {"status", "lastSnapshot"});
-  if (arguments.has("verify") && !holds(*done, "Verified")) {
-    return fail(Code::Corrupt, "the snapshot is stored, but failed its verification: " +
-                                   string_at(condition_of(*done, "Verified"), {"message"}));
+  if (arguments.has("verify") && !holds(*done, Type::Verified)) {
+    return fail(Code::Corrupt,
+                "the snapshot is stored, but failed its verification: " + condition_of(*done, Type::Verified).message);
   }
   return print(
       arguments, *done,

@@ -1,7 +1,6 @@
 #include <iostream>
 
 #include "base/text.h"
-#include "controller/backup/controllers.h"
 #include "plugin/commands/commands.h"
 #include "plugin/kubectl.h"
 #include "plugin/session.h"
@@ -63,7 +62,8 @@ Words names_in_kubernetes(Arguments arguments, Offer offer) {
   if (offer == Offer::Namespaces) add(kNamespaces, "");
   if (offer == Offer::Backups) add(controller::kBackups, session->ns);
   if (offer == Offer::Clusters) {
-    for (const kube::Resource resource : {controller::kClusters, kExternals}) add(resource, session->ns);
+    for (const kube::Resource resource : {controller::kClusters, controller::kExternalEtcds})
+      add(resource, session->ns);
   }
   if (offer == Offer::Members) {
     const Json cluster = session->cluster().value_or(Json());

@@ -11,9 +11,9 @@
 #include "api/releases.h"
 #include "backup/snapshot.h"
 #include "base/text.h"
-#include "controller/cluster/fresh_read.h"
-#include "plan/manifests/manifests.h"
-#include "plan/names.h"
+#include "controller/observe/fresh_read.h"
+#include "plan/model/names.h"
+#include "plan/resources/manifests.h"
 #include "plugin/commands/commands.h"
 #include "plugin/probe.h"
 
@@ -25,8 +25,8 @@ constexpr Duration kStallTimeout = 60s;
 // Among those in touch with a quorum, spare the leader. Without a quorum, take the one that has most.
 Result<SeenMember> choose_donor(const Look& look, const Arguments& arguments) {
   const auto fitness = [](const SeenMember& member) {
-    return std::tuple(member.healthy, member.healthy && !member.leads(), member.role != "learner" && member.status,
-                      member.status ? member.status->revision : 0);
+    return std::tuple(member.healthy, member.healthy && !member.leads(),
+                      member.role != api::Role::Learner && member.status, member.status ? member.status->revision : 0);
   };
   if (look.members.empty()) return fail(look.require_quorum("take a snapshot").error());
   auto donor =
@@ -126,12 +126,13 @@ Result<Words> tls_flags(const Session& session, const plan::Pod& pod) {
   const auto secret = controller::get_secret(session.kube, session.ns, pod.secrets.operator_secret);
   RETURN_IF_ERROR(secret);
   const auto file = [&](const std::string& original, const std::string& otherwise) {
-    return std::string(api::kOperatorSecretFolder) + "/" + (secret->data.contains(original) ? original : otherwise);
+    return std::string(protocol::kOperatorSecretFolder) + "/" +
+           (secret->data.contains(original) ? original : otherwise);
   };
   const bool has_ca = secret->data.contains("etcd-client-ca.crt") || secret->data.contains("ca.crt");
   return Words{"--cert=" + file("etcd-client.crt", "tls.crt"), "--key=" + file("etcd-client.key", "tls.key"),
                "--cacert=" + (has_ca ? file("etcd-client-ca.crt", "ca.crt")
-                                     : std::string(api::kTlsInUseFolder) + "/server-ca.crt")};
+                                     : std::string(protocol::kTlsInUseFolder) + "/server-ca.crt")};
 }
 
 Result<Words> etcdctl_command(const Session& session, const std::vector<plan::Pod>& pods) {
@@ -183,7 +184,8 @@ Result<int> execute(const Session& session, const std::string& pod, const Words&
   Words words{"exec", "--namespace=" + session.ns, pod, std::string("--container=") + plan::kEtcdContainer};
   if (with_input || !password.empty()) words.emplace_back("--stdin");
   words.emplace_back("--");
-  if (!password.empty()) words.insert(words.end(), {std::string(api::kLauncherFolder) + "/etcd-launcher", "with-env"});
+  if (!password.empty())
+    words.insert(words.end(), {std::string(protocol::kLauncherFolder) + "/etcd-launcher", "with-env"});
   words.append_range(command);
   const auto kubectl =
       Kubectl::start(session.arguments, words, password.empty() ? std::vector<int>() : std::vector{STDIN_FILENO});

@@ -1,5 +1,4 @@
 #include "base/text.h"
-#include "controller/controller.h"
 #include "plugin/checks.h"
 #include "plugin/commands/commands.h"
 #include "plugin/operator.h"
@@ -102,7 +101,7 @@ Findings check_operator(const Session& session) {
   }
   const std::string ns = string_at(*pod, {"metadata", "namespace"});
   Findings findings{{Level::Fine, "operator", ns + "/" + name_of(*pod) + " is running"}};
-  if (!holds(*pod, "Ready")) {
+  if (!is_ready(*pod)) {
     findings = {{Level::Failure, "operator", ns + "/" + name_of(*pod) + " is not ready",
                  "See why: " + session.in_namespace(ns).kubectl("describe pod " + name_of(*pod))}};
   }
@@ -142,7 +141,7 @@ Result<std::vector<Json>> patients(const Session& session) {
   if (!session.arguments.cluster().empty())
     return session.any_cluster().transform([](const Json& one) { return std::vector<Json>(1, one); });
   auto clusters = session.list(controller::kClusters);
-  if (clusters) clusters->append_range(session.list(kExternals).value_or(std::vector<Json>()));
+  if (clusters) clusters->append_range(session.list(controller::kExternalEtcds).value_or(std::vector<Json>()));
   return clusters;
 }
 

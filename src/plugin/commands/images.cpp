@@ -3,7 +3,7 @@
 #include "api/image.h"
 #include "api/restore.h"
 #include "base/text.h"
-#include "plan/versions.h"
+#include "plan/model/versions.h"
 #include "plugin/commands/commands.h"
 #include "plugin/forecast.h"
 #include "plugin/operator.h"
@@ -64,20 +64,21 @@ Result<> images(const Arguments& arguments) {
 
 Result<Json> images_for(const std::vector<Json>& manifests, const Arguments& arguments) {
   const Words flags = operator_flags(manifests, arguments);
-  const auto settings = settings_in(flags);
-  RETURN_IF_ERROR(settings);
+  const auto options = controller::read_options(flags);
+  RETURN_IF_ERROR(options);
+  const plan::Settings& settings = options->settings;
   const auto oldest = api::parse_version(arguments.value("upgrade-from"));
   if (!oldest && arguments.has("upgrade-from"))
     return fail(Code::Invalid, "--upgrade-from: give an etcd release, such as 3.3.15");
 
   std::map<std::string, Json> by_name;
   const auto need = [&](const std::string& source, const Json& user) {
-    const std::string image = api::relocate_image(source, settings->images.registry);
+    const std::string image = api::relocate_image(source, settings.images.registry);
     Json& entry = by_name.try_emplace(image, Json{{"image", image}, {"source", source}}).first->second;
     if (!std::ranges::contains(entry["neededBy"], Json(title_of(user)))) entry["neededBy"].push_back(title_of(user));
   };
   // Members get their launcher from the operator's image, so that is needed even where the operator is not listed.
-  std::string launcher = flag_in(flags, "launcher-image");
+  std::string launcher = options->launcher_image;
   if (launcher.empty() && (flags.empty() || !flags.front().ends_with("etcd-operator")))
     launcher = kDefaultOperatorImage;
 
@@ -95,9 +96,9 @@ Result<Json> images_for(const std::vector<Json>& manifests, const Arguments& arg
     RETURN_IF_ERROR(spec);
     if (!launcher.empty() && (*spec || is_kind(object, "ExternalEtcd"))) need(launcher, object);
     if (!*spec) continue;
-    const api::Version wanted = (*spec)->version.value_or(settings->default_version);
-    for (const api::Version& version : plan::upgrade_path(oldest.value_or(wanted), wanted, *settings))
-      need(api::etcd_image(**spec, version, {.digests = settings->images.digests}), object);
+    const api::Version wanted = (*spec)->version.value_or(settings.default_version);
+    for (const api::Version& version : plan::upgrade_path(oldest.value_or(wanted), wanted, settings))
+      need(api::etcd_image(**spec, version, {.digests = settings.images.digests}), object);
   }
   Json all = Json::array();
   for (auto& [name, entry] : by_name) all.push_back(std::move(entry));

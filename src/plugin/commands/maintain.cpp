@@ -5,16 +5,14 @@
 
 #include "api/names.h"
 #include "api/releases.h"
-#include "controller/controller.h"
-#include "plan/names.h"
+#include "controller/observe/objects.h"
+#include "plan/model/names.h"
 #include "plugin/commands/commands.h"
 #include "plugin/probe.h"
 
 namespace etcdop::plugin {
 namespace {
 
-constexpr Duration kLongestDefragmentation = 30min;
-constexpr Duration kMemberTimeout = 1min;
 // The one that `kubectl rollout restart` sets.
 constexpr char kRestartedAt[] = "kubectl.kubernetes.io/restartedAt";
 
@@ -57,69 +55,67 @@ Result<> move_leader(const Session& session) {
                paint(Tone::Good, "✓") + " " + next->name + " leads, instead of " + leader->name + "\n");
 }
 
-// A member that has just been defragmented needs a moment to catch up.
-Result<Look> look_until_healthy(Probe& probe, Duration timeout) {
-  for (const Time deadline = wall_time() + timeout;; std::this_thread::sleep_for(500ms)) {
-    auto look = probe.look();
-    RETURN_IF_ERROR(look);
-    const auto healthy = look->require_all_healthy("defragment");
-    if (healthy) return look;
-    if (wall_time() >= deadline) return fail(healthy.error());
-  }
+// For what only the operator may do, since it has to keep drains away meanwhile.
+Result<> check_operator_can(const std::string& what, const Look& look) {
+  RETURN_IF_ERROR(look.require_quorum(what));
+  const plan::Observed& observed = look.observed;
+  if (!observed.state)
+    return fail(Code::NotReady, "cannot " + what + ": this operator has not taken " + observed.name + " over yet");
+  if (observed.spec.paused) return fail(Code::NotReady, "cannot " + what + ": spec.paused is true");
+  return {};
 }
 
-// Returns the sizes before and after.
-Result<Json> defragment(Probe& probe, const Look& look, const SeenMember& member, const std::function<void()>& tick) {
-  if (const auto next = best_replacement(look); next && member.leads() && can_move_leader(member))
-    RETURN_IF_ERROR(probe.client(member).move_leader(next->id));
-  auto call =
-      std::async(std::launch::async, [&] { return probe.client(member, kLongestDefragmentation).defragment(); });
-  for (tick(); call.wait_for(100ms) != std::future_status::ready;) tick();
-  const auto after = call.get().and_then([&] { return probe.client(member).status(); });
-  if (!after) return fail(after.error().during("defragmenting " + member.name));
-  return Json{{"name", member.name}, {"before", member.status ? member.status->db_size : 0}, {"after", after->db_size}};
+// {name, before, after} for each member that has been defragmented at this request, in the order of that.
+Json defragmented(const plan::ClusterState& state, const std::string& request) {
+  Json members = Json::array();
+  for (const plan::Defragmentation& last : state.maintenance.defragmentations) {
+    const auto member = std::ranges::find(state.members, last.member, &plan::Member::id);
+    if (last.request == request && last.size_after != 0 && member != state.members.end())
+      members.push_back({{"name", member->name}, {"before", last.size_before}, {"after", last.size_after}});
+  }
+  return members;
 }
 
 Result<> defrag(const Session& session) {
   const Arguments& arguments = session.arguments;
-  Probe probe(session);
-  auto look = look_until_healthy(probe, 0s);
+  const auto look = Probe(session).look();
   RETURN_IF_ERROR(look);
-  Words left;
-  for (const SeenMember& member : look->members) left.insert(member.leads() ? left.end() : left.begin(), member.name);
-  if (arguments.has("member")) left = {arguments.value("member")};
-  RETURN_IF_ERROR(look->member(left.front()));
+  RETURN_IF_ERROR(check_operator_can("defragment", *look));
+  RETURN_IF_ERROR(look->require_all_healthy("defragment"));
+  const std::string only = arguments.value("member");
+  if (arguments.has("member")) RETURN_IF_ERROR(look->member(only));
   if (look->voters <= 2 && !arguments.has("yes"))
     RETURN_IF_ERROR(
         ask("With " + counted(look->voters, "member") + ", clients wait while one is defragmented. Go on?"));
 
-  Json done = Json::array();
-  for (const std::string& name : left) {
-    if (!done.empty()) look = look_until_healthy(probe, kMemberTimeout);
-    const auto sizes =
-        look.and_then([&](const Look& now) { return now.member(name); }).and_then([&](const SeenMember& member) {
-          Progress progress;
-          return defragment(probe, *look, member,
-                            [&] { progress.show("Defragmenting " + name, std::ssize(done), std::ssize(left)); });
-        });
-    RETURN_IF_ERROR(sizes);
-    done.push_back(*sizes);
-    if (arguments.wants_json()) continue;
-    RETURN_IF_ERROR(print(arguments, {},
-                          paint(Tone::Good, "✓") + " " + name + "  " + size_text((*sizes)["before"]) + " → " +
-                              size_text((*sizes)["after"]) + "\n"));
+  const std::string& name = look->observed.name;
+  const std::string request = format_exact_time(wall_time()) + (only.empty() ? "" : "/" + only);
+  RETURN_IF_ERROR(session.kube.patch(controller::kClusters, session.ns, name,
+                                     {{"metadata", {{"annotations", {{api::kDefragmentAnnotation, request}}}}}}));
+  Json done;
+  RETURN_IF_ERROR(session.follow(controller::kClusters, name, "the operator carries on",
+                                 [&](const Json& now, Progress& progress) -> Result<bool> {
+                                   const plan::Observed cluster = controller::read_cluster(now).observed;
+                                   if (cluster.defragment.id != request || !cluster.state)
+                                     return fail(Code::Conflict, "another request has taken the place of this one");
+                                   done = defragmented(*cluster.state, request);
+                                   progress.show(doing_of(now), std::ssize(done), only.empty() ? look->voters : 1);
+                                   return cluster.state->maintenance.request == request;
+                                 }));
+  if (done.empty()) return fail(Code::Conflict, "no member was defragmented, since the members have changed");
+  std::string text;
+  for (const Json& member : done) {
+    text += paint(Tone::Good, "✓") + " " + string_at(member, {"name"}) + "  " + size_text(member["before"]) + " → " +
+            size_text(member["after"]) + "\n";
   }
-  return print(arguments, {{"members", done}}, "");
+  return print(arguments, {{"members", done}}, text);
 }
 
 Result<> check_restartable(const Session& session, const Json& cluster) {
   const auto look = Probe(session).look(cluster);
   RETURN_IF_ERROR(look);
-  RETURN_IF_ERROR(look->require_quorum("restart"));
+  RETURN_IF_ERROR(check_operator_can("restart", *look));
   const plan::Observed& observed = look->observed;
-  if (!observed.state)
-    return fail(Code::NotReady, "cannot restart: this operator has not taken " + observed.name + " over yet");
-  if (observed.spec.paused) return fail(Code::NotReady, "cannot restart: spec.paused is true");
   if (!observed.findings.errors.empty())
     return fail(Code::Invalid, "cannot restart while the spec is invalid: " + observed.findings.errors.front());
   if (!observed.spec.pod.pvc) {
@@ -148,14 +144,14 @@ Result<> restart(const Session& session) {
     return print(session.arguments, *patched, "Asked the operator to restart " + name + "\n");
 
   const auto is_restarted = [&](const Json& member) {
-    return string_at(member, {"metadata", "annotations", kRestartedAt}) >= stamp && holds(member, "Ready");
+    return string_at(member, {"metadata", "annotations", kRestartedAt}) >= stamp && is_ready(member);
   };
   const auto done =
       session.follow(controller::kClusters, name, "the operator carries on", [&](const Json& now, Progress& progress) {
         const auto pods = session.list(kube::kPods, {plan::label_selector(name)}).value_or(std::vector<Json>());
         const std::int64_t restarted = std::ranges::count_if(pods, is_restarted);
         const std::int64_t size = integer_at(now, {"spec", key_in(at(now, {"spec"}), "size")});
-        if (restarted >= size && holds(now, "Available") && !holds(now, "Progressing")) return true;
+        if (restarted >= size && holds(now, Type::Available) && !holds(now, Type::Progressing)) return true;
         progress.show(doing_of(now), restarted, size);
         return false;
       });
@@ -169,9 +165,10 @@ Command defrag_command() {
   return {.name = "defrag",
           .summary = "Give the space of deleted and compacted data back",
           .description =
-              "One member at a time, and only while all are healthy. The leader goes last, and hands over first.",
+              "The operator does it, one member at a time, and only while all are healthy and no drain is under way. "
+              "The leader goes last, and hands over first.",
           .operands = {kClusterOperand},
-          .flags = {{"member", "MEMBER", "Only this one", Offer::Members}, kYesFlag, kOutputFlag},
+          .flags = {{"member", "MEMBER", "Only this one", Offer::Members}, kYesFlag, kTimeoutFlag, kOutputFlag},
           .examples = {"defrag example"},
           .run = defrag};
 }

@@ -1,6 +1,4 @@
 #include "base/text.h"
-#include "controller/controller.h"
-#include "plan/tls.h"
 #include "plugin/commands/commands.h"
 #include "plugin/forecast.h"
 #include "plugin/operator.h"
@@ -32,15 +30,13 @@ Result<Json> plan_for(const Session& session, const Json& present, const Json& w
   RETURN_IF_ERROR(look);
   if (!look->unreached.empty()) return fail(Code::Unavailable, "cannot see all members: " + look->unreached.front());
   const auto pod = find_operator(session);
-  const Words command = pod ? operator_command(at(*pod, {"spec"})) : Words{};
-  auto settings = settings_in(command);
-  if (!settings) return fail(settings.error().during("the operator's flags"));
-  if (const std::string domain = domain_in_certificates(session, look->observed);
-      !domain.empty() && flag_in(command, "cluster-domain").empty()) {
-    settings->cluster_domain = domain;
-  }
+  auto options = controller::read_options(pod ? operator_command(at(*pod, {"spec"})) : Words{});
+  if (!options) return fail(options.error().during("the operator's flags"));
+  const std::string domain =
+      options->cluster_domain.empty() ? domain_in_certificates(session, look->observed) : options->cluster_domain;
+  if (!domain.empty()) options->settings.cluster_domain = domain;
   Forecast seen =
-      forecast(look->observed, *settings, wall_time(), [&](plan::Observed& adopted) { probe.ask(adopted); });
+      forecast(look->observed, options->settings, wall_time(), [&](plan::Observed& adopted) { probe.ask(adopted); });
   if (!pod) seen.warnings.push_back("assuming that the operator has its default flags, since " + pod.error().message);
   Json json{
       {"namespace", session.ns},

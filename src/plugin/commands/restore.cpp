@@ -2,7 +2,6 @@
 
 #include "api/restore.h"
 #include "base/text.h"
-#include "controller/backup/controllers.h"
 #include "plugin/commands/commands.h"
 #include "plugin/report.h"
 #include "plugin/transfer.h"
@@ -161,8 +160,8 @@ Result<> restore(const Session& session) {
   const auto done = carry_out(session, controller::kRestores, "EtcdRestore", name, source->spec);
   if (!done || arguments.has("no-wait")) return done.transform([](const Json&) {});
   const Json& status = at(*done, {"status"});
-  if (status["phase"] == "AlreadyDone")
-    return fail(Code::AlreadyExists, string_at(condition_of(*done, "Succeeded"), {"message"}));
+  if (condition_of(*done, Type::Succeeded).reason == Reason::AlreadyDone)
+    return fail(Code::AlreadyExists, condition_of(*done, Type::Succeeded).message);
   return print(arguments, *done,
                paint(Tone::Good, "✓") + " " + cluster + " serves revision " +
                    to_text(at(status, {"snapshot", "revision"})) + " of " + string_at(status, {"snapshot", "object"}) +
@@ -199,9 +198,9 @@ Result<Json> await_terms(const Session& session, const std::string& name) {
 }
 
 Result<> nothing_to_approve(const Session& session, const Json& cluster) {
-  if (holds(cluster, "Available"))
+  if (holds(cluster, Type::Available))
     return print(session.arguments, cluster, name_of(cluster) + " has a quorum, so there is nothing to recover.\n");
-  const std::string why = string_at(condition_of(cluster, "Available"), {"message"});
+  const std::string why = condition_of(cluster, Type::Available).message;
   return fail(
       Code::NotReady,
       name_of(cluster) + " is not available" + (why.empty() ? "" : " (" + why + ")") +
@@ -232,17 +231,16 @@ Result<> recover(const Session& session) {
   if (arguments.has("no-wait")) return print(arguments, *approved, "Approved the recovery of " + name + "\n");
 
   const Json& earlier = at(*cluster, {"status", "lastRecovery"});
-  const auto done =
-      session.follow(controller::kClusters, name, "the operator has your consent, and carries on",
-                     [&](const Json& now, Progress& progress) -> Result<bool> {
-                       const std::string asked = string_at(now, {"status", "incident", "approve"});
-                       if (!asked.empty() && asked != consent &&
-                           string_at(condition_of(now, "Recovering"), {"reason"}) == "AwaitingConsent")
-                         return fail(Code::Conflict, "what can be recovered has changed; run this again to see how");
-                       if (asked.empty() && holds(now, "Available")) return true;
-                       progress.show(doing_of(now));
-                       return false;
-                     });
+  const auto done = session.follow(
+      controller::kClusters, name, "the operator has your consent, and carries on",
+      [&](const Json& now, Progress& progress) -> Result<bool> {
+        const std::string asked = string_at(now, {"status", "incident", "approve"});
+        if (!asked.empty() && asked != consent && condition_of(now, Type::Recovering).reason == Reason::AwaitingConsent)
+          return fail(Code::Conflict, "what can be recovered has changed; run this again to see how");
+        if (asked.empty() && holds(now, Type::Available)) return true;
+        progress.show(doing_of(now));
+        return false;
+      });
   RETURN_IF_ERROR(done);
   const Json& recovery = at(*done, {"status", "lastRecovery"});
   return print(arguments, *done,

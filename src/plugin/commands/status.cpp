@@ -20,8 +20,8 @@ bool is_healthy(const Json& member) {
 std::string headline(const Json& report) {
   const Json& members = report["members"];
   const auto healthy = std::ranges::count_if(members, is_healthy);
-  const bool hibernated = std::ranges::any_of(
-      report["conditions"], [](const Json& condition) { return string_at(condition, {"reason"}) == "Hibernated"; });
+  const bool hibernated =
+      std::ranges::contains(api::conditions_in(report), Reason::Hibernated, &api::Condition::reason);
   std::string state = hibernated ? paint(Tone::Faint, "Hibernated") : paint(Tone::Bad, "Unavailable");
   if (bool_at(report, {"available"}))
     state = healthy == std::ssize(members) ? paint(Tone::Good, "Healthy") : paint(Tone::Warning, "Degraded");
@@ -90,25 +90,21 @@ Rows backup_rows(const Json& report, Time now) {
 
 // Only what departs from a cluster at rest.
 Rows news_rows(const Json& report, Time now) {
-  const Words doings{"Progressing", "Scaling", "Upgrading", "Recovering"};
-  const Words troubles{"Degraded", "EditsHeld", "Adopted"};
+  constexpr std::array kDoings{Type::Progressing, Type::Scaling, Type::Upgrading, Type::Recovering};
+  constexpr std::array kTroubles{Type::Degraded, Type::EditsHeld, Type::Adopted};
   Rows rows;
   for (const Json& member : report["members"]) {
     if (member.contains("problem")) rows.push_back({paint(Tone::Bad, member["name"]), member["problem"]});
   }
   const bool members_told = !rows.empty();
-  for (const Json& condition : report["conditions"]) {
-    const std::string type = string_at(condition, {"type"});
-    const std::string reason = string_at(condition, {"reason"});
-    const bool is_doing = std::ranges::contains(doings, type);
-    const bool usual = !is_doing && !std::ranges::contains(troubles, type);
-    const bool stands_still = reason == "Paused" || reason == "Blocked";
-    if ((string_at(condition, {"status"}) == "True") == usual && !stands_still) continue;
-    if (members_told && (reason == "MemberDown" || reason == "QuorumLost")) continue;
-    const std::string message = string_at(condition, {"message"});
-    rows.push_back(
-        {paint(is_doing && !stands_still ? Tone::Plain : Tone::Warning, is_doing && !stands_still ? type : reason),
-         message.empty() ? reason : message});
+  for (const auto& [type, holds, reason, message, unknown] : api::conditions_in(report)) {
+    const bool is_doing = std::ranges::contains(kDoings, type);
+    const bool usual = !is_doing && !std::ranges::contains(kTroubles, type);
+    const bool stands_still = reason == Reason::Paused || reason == Reason::Blocked;
+    if (holds == usual && !stands_still) continue;
+    if (members_told && (reason == Reason::MemberDown || reason == Reason::QuorumLost)) continue;
+    rows.push_back({is_doing && !stands_still ? name_of(type) : paint(Tone::Warning, name_of(reason)),
+                    message.empty() ? name_of(reason) : message});
   }
   if (report.contains("incident")) {
     rows.push_back(

@@ -136,13 +136,15 @@ TEST(Quantity, IsReadAsKubernetesDoes) {
 }
 
 TEST(Conditions, KeepTheirTimesUntilTheyChange) {
-  const Json first = conditions_to_json({{"Available", false, "Creating", "a"}}, {}, Time(10s));
-  EXPECT_EQ(conditions_to_json({{"Available", false, "Creating", "a"}}, first, Time(20s)), first);
-  const Json reworded = conditions_to_json({{"Available", false, "Creating", "b"}}, first, Time(20s))[0];
+  constexpr auto kAvailable = ConditionType::Available;
+  const Json first = conditions_to_json({{kAvailable, false, Reason::Creating, "a"}}, {}, Time(10s));
+  EXPECT_EQ(conditions_to_json({{kAvailable, false, Reason::Creating, "a"}}, first, Time(20s)), first);
+  const Json reworded = conditions_to_json({{kAvailable, false, Reason::Creating, "b"}}, first, Time(20s))[0];
   EXPECT_EQ(reworded["lastTransitionTime"], format_time(Time(10s)));
   EXPECT_EQ(reworded["lastUpdateTime"], format_time(Time(20s)));
-  EXPECT_EQ(conditions_to_json({{"Available", true, "Up", ""}}, first, Time(30s))[0]["lastTransitionTime"],
-            format_time(Time(30s)));
+  EXPECT_EQ(
+      conditions_to_json({{kAvailable, true, Reason::QuorumServing, ""}}, first, Time(30s))[0]["lastTransitionTime"],
+      format_time(Time(30s)));
 }
 
 }  // namespace

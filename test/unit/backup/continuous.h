@@ -10,8 +10,8 @@ namespace etcdop::backup {
 // A worker that follows a cluster until this goes.
 class Follower {
  public:
-  explicit Follower(Task task) {
-    task.kind = Task::Kind::Follow;
+  explicit Follower(Task task, const api::Schedule& schedule = {}) {
+    task.job = Follow{task.backup(), schedule};
     const auto hear = [this](const Progress& progress) {
       const std::scoped_lock lock(mutex_);
       if (progress.log) state_ = *progress.log;
@@ -88,10 +88,8 @@ class Continuous : public Worker {
   static void SetUpTestSuite() { e2e::set_poll_interval(20ms); }
 
   Task task_for(const Etcd& etcd) const { return backup_of(etcd, location); }
-  Outcome survey() { return e2e::must(run({Task::Kind::Survey, location})); }
-  Result<Outcome> inspect_at(Point point, bool settle = false) {
-    return run({.kind = Task::Kind::Inspect, .location = location, .point = point, .settle_for_last_good = settle});
-  }
+  Outcome survey() { return e2e::must(run({location, Survey{}})); }
+  Result<Outcome> inspect_at(Point point, bool settle = false) { return run({location, Inspect{point, settle}}); }
   // Returns the file.
   std::string exported(const std::string& options = "", const std::string& name = "etcd") const {
     e2e::run(program() + " export " + folder / "b/" + name + " -o " + folder / "out.db " + options);

@@ -28,16 +28,16 @@ TEST_F(Continuous, RestoresARandomWorkloadToAnyRevision) {
   location.keys = {std::string(32, 'k')};
   must(replace_file(folder / "key", location.keys[0]));
   Task task = task_for(etcd);
-  task.compress = true;
-  task.schedule.interval = 2s;
+  job_of(task).compress = true;
 
-  std::optional<Follower> follower(task);
+  const api::Schedule schedule{2s};
+  std::optional<Follower> follower(std::in_place, task, schedule);
   follower->catch_up();
   const LogState start = follower->state();
   workload.run(150);
   follower.reset();
   workload.run(100);
-  follower.emplace(task);
+  follower.emplace(task, schedule);
   follower->wait_until("there is a second snapshot",
                        [&](const LogState&) { return files("etcd_log/index/*").size() > 1; });
   workload.run(150);
@@ -73,8 +73,7 @@ TEST_F(Continuous, RestoresEveryOlderEtcd) {
     Workload(etcd.client, 1).run(20);
     const std::int64_t last = must(etcd.client.put("leased", "x", must(etcd.client.grant_lease(777s, 42))));
     follower.wait_for(last);
-    const Outcome state = must(supervise(
-        {.kind = Task::Kind::Inspect, .location = place(version, true), .point = {last}}, [](const Progress&) {}, {}));
+    const Outcome state = must(supervise({place(version, true), Inspect{{last}}}, [](const Progress&) {}, {}));
     EXPECT_EQ(state.minor, api::version_in(version).minor);
     EXPECT_EQ(state.revision, last);
     const std::string file = folder / version;
@@ -160,7 +159,7 @@ TEST_F(Continuous, BeginsATimelineAfterAGapAndForAnotherCluster) {
   // A cluster that is empty does not bury this, although its only snapshot is of an empty cluster too.
   Etcd newcomer("3.4.23");
   Task other = task_for(newcomer);
-  other.retention = {1};
+  job_of(other).retention = {1};
   EXPECT_THAT(Follower(other).end(), HasSubstr("this cluster is empty"));
   EXPECT_EQ(files("*"), stored);
 
@@ -217,7 +216,7 @@ TEST_F(Continuous, WatchesAFollowerAndFallsBackOnTheLeader) {
   };
   etcd::Server& leader = *std::ranges::find_if(servers, leads);
   etcd::Server& other = *std::ranges::find_if_not(servers, leads);
-  const Follower follower({.location = location, .members = {leader.target(), other.target()}});
+  const Follower follower({location, Backup{{leader.target(), other.target()}}});
   follower.catch_up();
   EXPECT_TRUE(is_watched(other));
   EXPECT_FALSE(is_watched(leader));
@@ -243,10 +242,10 @@ TEST_F(Continuous, NoticesAnotherHistoryUnderTheSameClusterId) {
   must(run(backup_of(etcd, place("plain"))));
   const Restored first(folder / "b/plain");
   const Restored second(folder / "b/plain");
-  Task task{.location = location};
+  Task task{location, Backup{}};
   std::set<std::string> timelines;
   for (const auto& [client, value] : {std::pair(first.client, "one"), {second.client, "two"}}) {
-    task.members = {client.target()};
+    job_of(task).members = {client.target()};
     if (!timelines.empty()) must(client.put("history", value));
     const Follower follower(task);
     follower.catch_up();
@@ -261,8 +260,8 @@ TEST_F(Continuous, TakesSnapshotsAsTheLogGrowsAndPrunesWholeChains) {
   // Replay needs no password.
   const etcd::Client client = etcd.turn_auth_on();
   Task task = task_for(etcd);
-  task.members = {client.target()};
-  task.retention = {2};
+  job_of(task).members = {client.target()};
+  job_of(task).retention = {2};
   const Follower follower(task);
   follower.catch_up();
 
@@ -314,8 +313,8 @@ TEST_F(Continuous, OutlastsAStoreThatIsDown) {
   location.store = minio.config("bucket");
   Etcd etcd;
   Task task = task_for(etcd);
-  task.compress = true;
-  task.members.insert(task.members.begin(), {"127.0.0.1", 1});  // a member that is down does not matter
+  job_of(task).compress = true;
+  job_of(task).members.insert(job_of(task).members.begin(), {"127.0.0.1", 1});  // a member that is down does not matter
   const Follower follower(task);
   follower.catch_up();
   const auto has_problem = [](const LogState& state) { return !state.problem.empty(); };

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "launcher/restore.h"
-#include "launcher/restore_channel.h"
+#include "protocol/restore_channel.h"
 #include "unit/backup/fixture.h"
 
 namespace etcdop::backup {
@@ -20,7 +20,7 @@ TEST_F(Worker, DeliversOnlyTheSnapshotThatWasVerified) {
 
   const std::string etcdutl = etcd::program_of(api::default_version().text(), "etcdutl");
   const std::string fingerprint =
-      e2e::must(launcher::install_restore_tools(etcdutl, folder / "tools")).substr(launcher::kFingerprintPrefix.size());
+      e2e::must(launcher::install_restore_tools(etcdutl, folder / "tools")).substr(protocol::kFingerprintPrefix.size());
   const etcd::Port port;
   const launcher::Restore initial_member({{sha256, 1000},
                                           "m=http://m:2380",
@@ -31,10 +31,7 @@ TEST_F(Worker, DeliversOnlyTheSnapshotThatWasVerified) {
                                           folder / "staging",
                                           port.number()});
   const auto deliver = [&](const std::string& name) {
-    return run({.kind = Task::Kind::Deliver,
-                .location = place(name),
-                .sha256 = sha256,
-                .receivers = {{"m", "127.0.0.1", port.number(), fingerprint}}});
+    return run({place(name), Deliver{sha256, {{"m", "127.0.0.1", port.number(), fingerprint}}}});
   };
 
   // By this code a recovery knows to look for another source.
@@ -74,7 +71,7 @@ TEST_P(Delivery, GivesAClusterThatAnswersAnOldTokenAndHasNoAlarm) {
   e2e::eventually("it is full", [&] { return !client.put("ballast", std::string(200'000, 'x')); });
   e2e::eventually("it has an alarm", [&] { return !must(client.alarms()).empty(); });
   Task backup = backup_of(etcd, place("snapshot"));
-  backup.members = {client.target()};
+  job_of(backup).members = {client.target()};
   const Outcome stored = must(run(backup));
   // Its token now names a raft index that is far past that of a new cluster.
   for (int entry = 0; entry < 100; ++entry) must(client.alarms());
@@ -85,7 +82,7 @@ TEST_P(Delivery, GivesAClusterThatAnswersAnOldTokenAndHasNoAlarm) {
   const std::string tools = api::release_of(*api::tools_for(api::version_in(target).minor))->newest().text();
   const std::string fingerprint =
       must(launcher::install_restore_tools(etcd::program_of(tools, "etcdutl"), folder / "tools"))
-          .substr(launcher::kFingerprintPrefix.size());
+          .substr(protocol::kFingerprintPrefix.size());
   const etcd::Port port;
   const std::string peer_url = etcd.server.peer_url();
   const launcher::Restore initial_member({{stored.sha256, kFirst - must(inspect(place("snapshot"))).revision, kFirst},
@@ -97,10 +94,7 @@ TEST_P(Delivery, GivesAClusterThatAnswersAnOldTokenAndHasNoAlarm) {
                                           folder / "staging",
                                           port.number()});
   e2e::eventually("the initial member listens", [&] { return initial_member.progress().listening; });
-  must(run({.kind = Task::Kind::Deliver,
-            .location = place("snapshot"),
-            .sha256 = stored.sha256,
-            .receivers = {{"first", "127.0.0.1", port.number(), fingerprint}}}));
+  must(run({place("snapshot"), Deliver{stored.sha256, {{"first", "127.0.0.1", port.number(), fingerprint}}}}));
   e2e::eventually("it is unpacked",
                   [&] { return initial_member.progress().unpacked || !initial_member.progress().problem.empty(); });
   ASSERT_EQ(initial_member.progress().problem, "");

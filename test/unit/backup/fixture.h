@@ -67,12 +67,13 @@ class Worker : public testing::Test {
     return {{.provider = store::Provider::Folder, .bucket = "b", .endpoint = folder.path()}, name, is_series, {}, true};
   }
   static Task backup_of(const Etcd& etcd, Location location) {
-    return {.kind = Task::Kind::Backup, .location = std::move(location), .members = {etcd.server.target()}};
+    return {std::move(location), Backup{{etcd.server.target()}}};
   }
+  static Backup& job_of(Task& task) { return std::get<Backup>(task.job); }
   Result<Outcome> run(const Task& task, const Reporter& report = [](const Progress&) {}) {
     return workers.run(task, report, {});
   }
-  Result<Outcome> inspect(Location location) { return run({Task::Kind::Inspect, std::move(location)}); }
+  Result<Outcome> inspect(Location location) { return run({std::move(location), Inspect{}}); }
   static std::string program() { return sibling_program("etcd-operator"); }
 
   e2e::TemporaryFolder folder;

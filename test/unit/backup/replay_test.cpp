@@ -230,8 +230,8 @@ TEST_F(Replay, AScratchEtcdLetsNoLeaseExpireAndNoStrangerIn) {
   const auto store = must(open_store(task.location.store));
   const Work work{task, *store, [](const Progress&) {}};
   Scratch scratch;
-  must(scratch.load(work, "plain", "Testing"));
-  const etcd::Client client = must(scratch.start(work, "Testing"));
+  must(scratch.load(work, "plain", api::Phase::Verifying));
+  const etcd::Client client = must(scratch.start(work, api::Phase::Verifying));
   EXPECT_EQ(scratch.leases(), (Lifetimes{{1, 1h}}));
   EXPECT_GE(must(client.lease_lifetime(1)), 24h * 365);
 

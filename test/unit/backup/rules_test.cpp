@@ -9,7 +9,6 @@
 #include "backup/series.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "controller/backup/restore_target.h"
 
 namespace etcdop::backup {
 namespace {
@@ -95,15 +94,6 @@ TEST(RestoreSpec, KeepsItsIdWhenOnlyTheWayToTheBackupChanges) {
   EXPECT_NE(id("r", first), id("r", R"({"etcdCluster": {"name": "c"}, "storageType": "S3", "s3": {"path": "b/l"}})"));
 }
 
-TEST(RestoreOrder, VersionOneStaysReadable) {
-  const controller::RestoreOrder order{{"1f", "r", {"ab", 7}}, "uid", "etcd_v3", "c.before-r", 3};
-  EXPECT_EQ(
-      controller::decode_restore_order(R"({"version":1,"id":"1f","name":"r","seed":{"sha256":"ab","revisionBump":7},
-              "restoreUID":"uid","key":"etcd_v3","replaced":"c.before-r","revision":3})"),
-      order);
-  EXPECT_EQ(controller::decode_restore_order(encode(order)), order);
-}
-
 TEST(Schedule, FollowsCron) {
   for (const auto& [cron, next] : std::map<std::string, std::string>{{"* * * * *", "2027-01-15T10:21:00"},
                                                                      {"*/20 * * * *", "2027-01-15T10:40:00"},
@@ -122,11 +112,11 @@ TEST(Schedule, FollowsCron) {
 
 TEST(Schedule, FollowsFromWhatIsStored) {
   const Time now = on("2027-01-15T10:20:00");
-  EXPECT_EQ(next_run({1h}, std::nullopt, now), now);
-  EXPECT_EQ(next_run({1h}, now - 10min, now), now + 50min);
-  EXPECT_LT(next_run({1h}, now - 5h, now), now);
-  EXPECT_EQ(next_run({1h}, now + 1000h, now), now + 1h);
-  EXPECT_LT(next_run({.cron = *api::Cron::parse("0 3 * * *")}, now - 20h, now), now);
+  EXPECT_EQ(api::Schedule{1h}.next_run(std::nullopt, now), now);
+  EXPECT_EQ(api::Schedule{1h}.next_run(now - 10min, now), now + 50min);
+  EXPECT_LT(api::Schedule{1h}.next_run(now - 5h, now), now);
+  EXPECT_EQ(api::Schedule{1h}.next_run(now + 1000h, now), now + 1h);
+  EXPECT_LT(api::Schedule{.cron = *api::Cron::parse("0 3 * * *")}.next_run(now - 20h, now), now);
 }
 
 TEST(Series, HoldsOnlyItsOwnNamesInOrderOfTime) {

@@ -100,7 +100,7 @@ TEST_F(Worker, VerifiesASnapshotOfEveryEtcd) {
     const Etcd etcd(version);
     etcd.fill(3, 10);
     Task task = backup_of(etcd, place("plain"));
-    task.verify = true;
+    job_of(task).verify = true;
     const Outcome stored = must(run(task));
     EXPECT_EQ(stored.verify_problem, "") << version;
     EXPECT_EQ(stored.lacks_v2_keys, false) << version;
@@ -162,19 +162,19 @@ TEST_F(Worker, VerifiesPrunesAndExports) {
   }
   Task task = backup_of(etcd, place("etcd", true));
   task.location.keys = {key};
-  task.compress = task.verify = true;
-  task.retention = {2};
-  task.members.insert(task.members.begin(), {"127.0.0.1", 1});  // a member that is down does not matter
+  job_of(task).compress = job_of(task).verify = true;
+  job_of(task).retention = {2};
+  job_of(task).members.insert(job_of(task).members.begin(), {"127.0.0.1", 1});  // a member that is down does not matter
   EXPECT_THAT(refusal(run(task)), HasSubstr("this cluster is empty"));
   etcd.fill(5, 100);
-  task.restore_pending = true;
+  job_of(task).restore_pending = true;
   EXPECT_THAT(refusal(run(task)), HasSubstr("an EtcdRestore is pending"));
-  task.restore_pending = false;
+  job_of(task).restore_pending = false;
   const Outcome stored = must(run(task));
   EXPECT_EQ(stored.verify_problem + stored.prune_problem, "");
   EXPECT_EQ(e2e::run("LC_ALL=C ls " + folder / "b"),
             "etcd-prod_v1_2019-02-27-13:00:00\netcd_v100_2019-02-27-13:00:00\n" + stored.key);
-  const Outcome surveyed = must(run({Task::Kind::Survey, task.location}));
+  const Outcome surveyed = must(run({task.location, Survey{}}));
   EXPECT_EQ(surveyed.key, stored.key);
   EXPECT_EQ(surveyed.cluster_id, stored.cluster_id);
   EXPECT_EQ(surveyed.oldest, parse_time("2019-02-27T13:00:00Z"));
@@ -225,7 +225,7 @@ TEST_F(Worker, TakesASurvivorsSnapshotOnlyForKeeping) {
   must(etcd.client.add_member("http://127.0.0.1:1", etcd::Role::Voter));
   Task task = backup_of(etcd, place("survivor"));
   EXPECT_THAT(refusal(run(task)), HasSubstr("not in touch with a quorum"));
-  task.needs_quorum = false;
+  job_of(task).needs_quorum = false;
   must(run(task));
   EXPECT_EQ(must(inspect(task.location)).revision, revision);
 }
@@ -233,7 +233,7 @@ TEST_F(Worker, TakesASurvivorsSnapshotOnlyForKeeping) {
 TEST_F(Worker, TakesTurnsAndCanBeStopped) {
   const etcd::Port silent;
   silent.listen();
-  Task stuck{Task::Kind::Backup, place("never"), {{"127.0.0.1", silent.number()}}};
+  Task stuck{place("never"), Backup{{{"127.0.0.1", silent.number()}}}};
   EXPECT_THAT(refusal(workers.run(stuck, [](const Progress&) {}, {}, 1ms)), HasSubstr("timeoutInSecond"));
 
   // While the first holds the only place, a second is queued, and leaves the queue when it is stopped.
@@ -243,10 +243,10 @@ TEST_F(Worker, TakesTurnsAndCanBeStopped) {
       stuck,
       [&](const Progress&) {
         const auto queued = [&](const Progress& progress) {
-          second += progress.phase + ", ";
+          second += name_of(progress.phase) + ", ";
           stop.request_stop();
         };
-        const auto outcome = workers.run({Task::Kind::Survey, place("other")}, queued, stop.get_token());
+        const auto outcome = workers.run({place("other"), Survey{}}, queued, stop.get_token());
         second += refusal(outcome);
       },
       stop.get_token());

@@ -5,10 +5,11 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "controller/cluster/objects.h"
+#include "controller/observe/objects.h"
 #include "plan/legacy/members.h"
-#include "plan/manifests/manifests.h"
-#include "plan/view.h"
+#include "plan/model/view.h"
+#include "plan/plan.h"
+#include "plan/resources/manifests.h"
 
 namespace etcdop::controller {
 namespace {
@@ -125,15 +126,16 @@ class Adopting : public testing::Test {
   }
 
   // Empty if the status has no such condition.
-  [[nodiscard]] api::Condition condition(std::string_view type) const {
+  [[nodiscard]] api::Condition condition(api::ConditionType type) const {
     const api::Condition* found = api::find_condition(last.status.conditions, type);
     return found != nullptr ? *found : api::Condition{};
   }
-  [[nodiscard]] std::string held() const { return condition("EditsHeld").message; }
+  [[nodiscard]] std::string held() const { return condition(api::ConditionType::EditsHeld).message; }
 
   void expect_rest() {
     EXPECT_THAT(settle(), IsEmpty());
-    EXPECT_EQ(condition("Progressing").reason, "Settled") << condition("Progressing").message;
+    EXPECT_EQ(condition(api::ConditionType::Progressing).reason, api::Reason::Settled)
+        << condition(api::ConditionType::Progressing).message;
     EXPECT_EQ(observed.state->members.size(), 3);
   }
 
@@ -293,7 +295,8 @@ TEST_F(Adopting, PvcsWithNoOwnerAndNoPodAreUsedOnlyOnTheUsersWord) {
 TEST_F(Adopting, NothingIsDeletedWhileThePodsAreOfTwoClusters) {
   stranger = 3;
   EXPECT_THAT(settle(), IsEmpty());
-  EXPECT_THAT(condition("Progressing").message, HasSubstr("pod db-c is not of the same etcd cluster as db-a"));
+  EXPECT_THAT(condition(api::ConditionType::Progressing).message,
+              HasSubstr("pod db-c is not of the same etcd cluster as db-a"));
 }
 
 TEST_F(Adopting, APodOfAnotherLayoutKeepsTheOperatorAway) {

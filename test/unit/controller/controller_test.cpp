@@ -5,14 +5,14 @@
 #include <semaphore>
 
 #include "base/json.h"
-#include "controller/cluster/credentials.h"
-#include "controller/cluster/issuer.h"
-#include "controller/cluster/objects.h"
-#include "controller/controller.h"
-#include "controller/metrics.h"
-#include "controller/platform.h"
-#include "controller/rate_limiter.h"
-#include "controller/status_writer.h"
+#include "controller/observe/credentials.h"
+#include "controller/observe/issuer.h"
+#include "controller/observe/objects.h"
+#include "controller/runtime/controller.h"
+#include "controller/runtime/metrics.h"
+#include "controller/runtime/platform.h"
+#include "controller/runtime/rate_limiter.h"
+#include "controller/runtime/status_writer.h"
 
 namespace etcdop::controller {
 namespace {

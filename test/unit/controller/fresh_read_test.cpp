@@ -1,4 +1,4 @@
-#include "controller/cluster/fresh_read.h"
+#include "controller/observe/fresh_read.h"
 
 #include <gmock/gmock.h>
 

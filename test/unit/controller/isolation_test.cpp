@@ -4,8 +4,8 @@
 
 #include <atomic>
 
-#include "controller/backup/object_controller.h"
-#include "controller/metrics.h"
+#include "controller/runtime/loop.h"
+#include "controller/runtime/metrics.h"
 #include "unit/server/fake_api_server.h"
 
 namespace etcdop::controller {
@@ -13,16 +13,19 @@ namespace {
 
 class ThrowsWhileFaulty : public Reconciler {
  public:
-  explicit ThrowsWhileFaulty(const std::atomic<bool>& faulty) : faulty_(faulty) {}
+  ThrowsWhileFaulty(Subject& subject, const std::atomic<bool>& faulty) : subject_(subject), faulty_(faulty) {}
 
-  std::optional<Duration> reconcile(Subject& subject) override {
-    invariant(!faulty_ || subject.key.name != "unlucky", "the test's fault is off");
-    subject.status["phase"] = "Checked";
-    subject.set({"Available", true, "Serving", ""});
+  std::optional<Duration> reconcile() override {
+    if (!subject_.read()) return 10ms;
+    invariant(!faulty_ || subject_.key.name != "unlucky", "the test's fault is off");
+    const api::Conditions serving{{api::ConditionType::Available, true, api::Reason::QuorumServing}};
+    const Json& stored = at(subject_.stored_status(), {"conditions"});
+    EXPECT_TRUE(subject_.publish({{"conditions", conditions_to_json(serving, stored, wall_time())}}));
     return std::nullopt;
   }
 
  private:
+  Subject& subject_;
   const std::atomic<bool>& faulty_;
 };
 
@@ -37,9 +40,10 @@ class Isolation : public testing::Test {
     }
   }
 
-  [[nodiscard]] ObjectController start() {
-    return {Context{server_.client(), events_, pool_, metrics, "ns", {"ns"}, [] { return true; }}, kClusters,
-            [this] { return std::make_unique<ThrowsWhileFaulty>(faulty); }};
+  [[nodiscard]] std::unique_ptr<Controller> start() {
+    const auto make = [this](Subject& subject) { return std::make_unique<ThrowsWhileFaulty>(subject, faulty); };
+    return start_watching({server_.client(), events_, pool_, metrics, "ns", {"ns"}, [] { return true; }},
+                          {kClusters, "EtcdCluster", 2, make});
   }
 
   // Waits until the object's conditions, each as "type=status/reason ", are these.
@@ -54,8 +58,8 @@ class Isolation : public testing::Test {
     });
   }
 
-  static constexpr char kBroken[] = "Degraded=True/InternalError Available=Unknown/InternalError ";
-  static constexpr char kServing[] = "Available=True/Serving ";
+  static constexpr char kBroken[] = "Available=Unknown/InternalError Degraded=True/InternalError ";
+  static constexpr char kServing[] = "Available=True/QuorumServing ";
   std::atomic<bool> faulty = true;
   Metrics metrics;
 
@@ -79,7 +83,7 @@ class Isolation : public testing::Test {
 };
 
 TEST_F(Isolation, AnObjectWhoseReconcileThrowsIsDegradedCountedAndTriedAgain) {
-  const ObjectController controller = start();
+  const auto controller = start();
   EXPECT_TRUE(comes_to("unlucky", kBroken));
   EXPECT_TRUE(comes_to("lucky", kServing));
   EXPECT_THAT(metrics.text(), testing::ContainsRegex(R"(internal_errors_total.resource="etcdclusters". [1-9])"));
@@ -89,11 +93,11 @@ TEST_F(Isolation, AnObjectWhoseReconcileThrowsIsDegradedCountedAndTriedAgain) {
 
 TEST_F(Isolation, AnOperatorWithoutTheFaultClearsTheCondition) {
   {
-    const ObjectController controller = start();
+    const auto controller = start();
     EXPECT_TRUE(comes_to("unlucky", kBroken));
   }
   faulty = false;
-  const ObjectController controller = start();
+  const auto controller = start();
   EXPECT_TRUE(comes_to("unlucky", kServing));
 }
 

@@ -13,11 +13,11 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "controller/cluster/objects.h"
+#include "controller/observe/objects.h"
 #include "e2e/harness/backup_stores.h"
 #include "kube/watcher.h"
-#include "plan/manifests/manifests.h"
 #include "plan/plan.h"
+#include "plan/resources/manifests.h"
 #include "unit/fuzz/mutator.h"
 #include "unit/server/fake_api_server.h"
 
@@ -67,7 +67,7 @@ TEST(Fuzz, OtherSpecs) {
                  "quorumGuard": {"enabled": true, "nodeSelector": {"a": "b"}, "tolerations": [{"key": "k"}]}})"},
       [](const Json& spec) {
         api::Findings findings;
-        backup::next_run(api::read_backup_spec(spec, findings).schedule, kNow, kNow);
+        std::ignore = api::read_backup_spec(spec, findings).schedule.next_run(kNow, kNow);
         api::restore_id("name", api::read_restore_spec(spec, findings));
         api::read_external_spec("name", spec, findings);
         EXPECT_FALSE(findings.errors.empty()) << "no spec is one of all three kinds: " << spec;
@@ -89,11 +89,11 @@ TEST(Fuzz, States) {
 
 TEST(Fuzz, LauncherMessages) {
   vary_json({sample("plan/samples/orders-v1.json"), sample("plan/samples/report-v1.json")}, [](const Json& json) {
-    if (const auto config = api::decode_launcher_config(to_text(json))) {
-      EXPECT_TRUE(api::decode_launcher_config(api::encode(*config))) << json;
+    if (const auto config = protocol::decode_launcher_config(to_text(json))) {
+      EXPECT_TRUE(protocol::decode_launcher_config(protocol::encode(*config))) << json;
     }
-    if (const auto launcher_status = api::decode_launcher_status(to_text(json))) {
-      EXPECT_TRUE(api::decode_launcher_status(api::encode(*launcher_status))) << json;
+    if (const auto launcher_status = protocol::decode_launcher_status(to_text(json))) {
+      EXPECT_TRUE(protocol::decode_launcher_status(protocol::encode(*launcher_status))) << json;
     }
   });
 }

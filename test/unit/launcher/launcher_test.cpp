@@ -22,14 +22,14 @@ namespace {
 namespace fs = std::filesystem;
 using etcd::eventually;
 using testing::HasSubstr;
-using State = api::LauncherStatus::State;
+using State = protocol::LauncherStatus::State;
 
 class Launcher : public testing::Test {
  protected:
   Launcher() {
-    for (const char* folder : {api::kLauncherFolder, api::kLauncherConfigFolder, api::kVolumePath})
+    for (const char* folder : {protocol::kLauncherFolder, protocol::kLauncherConfigFolder, protocol::kVolumePath})
       fs::create_directories(in_pod(folder));
-    EXPECT_TRUE(HostsFile(in_pod(api::kLauncherFolder) / "hosts").reset("127.0.0.1 localhost\n"));
+    EXPECT_TRUE(HostsFile(in_pod(protocol::kLauncherFolder) / "hosts").reset("127.0.0.1 localhost\n"));
   }
   ~Launcher() override {
     stop();
@@ -40,7 +40,7 @@ class Launcher : public testing::Test {
     const std::string client_url = "http://127.0.0.1:" + std::to_string(client_port_.number());
     process_ =
         Child::start({"env", variable, "LAUNCHER_ROOT=" + root_, "LAUNCHER_PORT=" + std::to_string(port_.number()),
-                      "LAUNCHER_PROGRAM=" + api::encode(command), LAUNCHER_PROGRAM, "run",
+                      "LAUNCHER_PROGRAM=" + protocol::encode(command), LAUNCHER_PROGRAM, "run",
                       etcd::program_of(in_image, "etcd"), "--name=" + member, "--data-dir=" + data().native(),
                       "--initial-cluster-token=t", "--initial-advertise-peer-urls=" + peer_url(),
                       "--listen-peer-urls=" + peer_url(), "--listen-client-urls=" + client_url,
@@ -57,46 +57,46 @@ class Launcher : public testing::Test {
     process_.reset();
   }
 
-  api::LauncherStatus await(const std::function<bool(const api::LauncherStatus&)>& holds) const {
-    Result<api::LauncherStatus> launcher_status;
+  protocol::LauncherStatus await(const std::function<bool(const protocol::LauncherStatus&)>& holds) const {
+    Result<protocol::LauncherStatus> launcher_status;
     EXPECT_TRUE(eventually([&] {
-      launcher_status =
-          kube::http_get("127.0.0.1", port_.number(), api::kStatusPath, 5s).and_then(api::decode_launcher_status);
+      launcher_status = kube::http_get("127.0.0.1", port_.number(), protocol::kStatusPath, 5s)
+                            .and_then(protocol::decode_launcher_status);
       return launcher_status && holds(*launcher_status);
-    })) << (launcher_status ? api::encode(*launcher_status) : launcher_status.error().message);
-    return launcher_status.value_or(api::LauncherStatus{});
+    })) << (launcher_status ? protocol::encode(*launcher_status) : launcher_status.error().message);
+    return launcher_status.value_or(protocol::LauncherStatus{});
   }
-  api::LauncherStatus await(State state) const {
-    return await([&](const api::LauncherStatus& launcher_status) { return launcher_status.state == state; });
+  protocol::LauncherStatus await(State state) const {
+    return await([&](const protocol::LauncherStatus& launcher_status) { return launcher_status.state == state; });
   }
 
   std::string start_token(const std::string& other_initial_members = "") const {
     std::string nonce =
-        await([](const api::LauncherStatus& launcher_status) { return !launcher_status.nonce.empty(); }).nonce;
-    order({.start_token =
-               api::StartToken{api::StartToken::Kind::Bootstrap, nonce, "a=" + peer_url() + other_initial_members}});
+        await([](const protocol::LauncherStatus& launcher_status) { return !launcher_status.nonce.empty(); }).nonce;
+    order({.start_token = protocol::StartToken{protocol::StartToken::Kind::Bootstrap, nonce,
+                                               "a=" + peer_url() + other_initial_members}});
     return nonce;
   }
-  void order(const api::LauncherConfig& config) const {
-    EXPECT_TRUE(replace_file(in_pod(api::kLauncherConfigFolder) / "orders", api::encode(config)));
+  void order(const protocol::LauncherConfig& config) const {
+    EXPECT_TRUE(replace_file(in_pod(protocol::kLauncherConfigFolder) / "orders", protocol::encode(config)));
   }
 
   void bootstrap_and_write() {
     start();
     start_token();
-    await(&api::LauncherStatus::serving);
+    await(&protocol::LauncherStatus::serving);
     ASSERT_TRUE(client().put("key", "value"));
   }
 
   [[nodiscard]] etcd::Client client() const { return etcd::Pool().client({"127.0.0.1", client_port_.number()}, 30s); }
   [[nodiscard]] bool is_ready() const {
-    return kube::http_get("127.0.0.1", port_.number(), api::kReadyPath, 5s).has_value();
+    return kube::http_get("127.0.0.1", port_.number(), protocol::kReadyPath, 5s).has_value();
   }
   [[nodiscard]] fs::path in_pod(const char* path) const { return root_ + path; }
-  [[nodiscard]] fs::path data() const { return in_pod(api::kVolumePath) / "data"; }
+  [[nodiscard]] fs::path data() const { return in_pod(protocol::kVolumePath) / "data"; }
   [[nodiscard]] std::string peer_url() const { return "http://127.0.0.1:" + std::to_string(peer_port_.number()); }
 
-  api::EtcdCommand command{"etcd:test", api::default_version()};
+  protocol::EtcdCommand command{"etcd:test", api::default_version()};
   std::string in_image = command.version.text();
 
  private:
@@ -111,20 +111,21 @@ class Launcher : public testing::Test {
 TEST_F(Launcher, RestartsOnItsDataWithNoConfigButNeverReusesAStartToken) {
   bootstrap_and_write();
   stop();
-  const std::string old_config = read_file(in_pod(api::kLauncherConfigFolder) / "orders").value();
-  fs::remove(in_pod(api::kLauncherConfigFolder) / "orders");
+  const std::string old_config = read_file(in_pod(protocol::kLauncherConfigFolder) / "orders").value();
+  fs::remove(in_pod(protocol::kLauncherConfigFolder) / "orders");
   // The volume's one format, as the first release wrote it.
-  ASSERT_TRUE(replace_file(in_pod(api::kVolumePath) / "member.json", R"({"member":"a","token":"t","version":1})"));
+  ASSERT_TRUE(replace_file(in_pod(protocol::kVolumePath) / "member.json", R"({"member":"a","token":"t","version":1})"));
   start();
-  await(&api::LauncherStatus::serving);
+  await(&protocol::LauncherStatus::serving);
   EXPECT_EQ(client().range({"key"})->items.at(0).value, "value");
 
   stop();
   fs::remove_all(data());
-  ASSERT_TRUE(replace_file(in_pod(api::kLauncherConfigFolder) / "orders", old_config));
+  ASSERT_TRUE(replace_file(in_pod(protocol::kLauncherConfigFolder) / "orders", old_config));
   start();
   // Its first status comes after it has read its launcher config.
-  const api::LauncherStatus launcher_status = await([](const api::LauncherStatus& /*first*/) { return true; });
+  const protocol::LauncherStatus launcher_status =
+      await([](const protocol::LauncherStatus& /*first*/) { return true; });
   EXPECT_EQ(launcher_status.state, State::Empty);
   EXPECT_THAT(old_config, testing::Not(HasSubstr(launcher_status.nonce)));
   EXPECT_FALSE(fs::exists(data()));
@@ -197,7 +198,7 @@ TEST_F(Launcher, IsNotReadyWhileEtcdDefragments) {
   reading.get_future().wait();
   EXPECT_TRUE(is_ready());
   const std::jthread defragmenter([&] { std::ignore = client().defragment(); });
-  EXPECT_TRUE(await(&api::LauncherStatus::defragmenting).serving);
+  EXPECT_TRUE(await(&protocol::LauncherStatus::defragmenting).serving);
   EXPECT_FALSE(is_ready());
   release.set_value();
   EXPECT_TRUE(eventually([&] { return is_ready(); }));
@@ -206,8 +207,8 @@ TEST_F(Launcher, IsNotReadyWhileEtcdDefragments) {
 TEST_F(Launcher, HandsBackAStartTokenThatCameToNothing) {
   start("a", "ETCD_HEARTBEAT_INTERVAL=5000");
   const std::string nonce = start_token();
-  const api::LauncherStatus launcher_status =
-      await([&](const api::LauncherStatus& next) { return next.returned_nonce == nonce && !next.nonce.empty(); });
+  const protocol::LauncherStatus launcher_status =
+      await([&](const protocol::LauncherStatus& next) { return next.returned_nonce == nonce && !next.nonce.empty(); });
   EXPECT_EQ(launcher_status.state, State::Empty);
   EXPECT_NE(launcher_status.nonce, nonce);
 }
@@ -216,8 +217,8 @@ TEST_F(Launcher, NamesTheVotersWhileThereIsNoLeader) {
   const etcd::Port absent;
   start();
   start_token(",b=http://127.0.0.1:" + std::to_string(absent.number()));
-  const api::LauncherStatus launcher_status =
-      await([](const api::LauncherStatus& latest) { return !latest.voters.empty(); });
+  const protocol::LauncherStatus launcher_status =
+      await([](const protocol::LauncherStatus& latest) { return !latest.voters.empty(); });
   EXPECT_THAT(launcher_status.voters, testing::UnorderedElementsAre("a", "b"));
   EXPECT_FALSE(launcher_status.serving);
 }
@@ -229,9 +230,9 @@ TEST_F(Launcher, RefusesAnImageOfAnotherVersion) {
 }
 
 TEST_F(Launcher, AddressesLapse) {
-  const fs::path path = in_pod(api::kLauncherFolder) / "hosts";
+  const fs::path path = in_pod(protocol::kLauncherFolder) / "hosts";
   HostsFile hosts(path);
-  const api::LauncherConfig config{.addresses = {{"a.db.ns.svc", "fd00::1"}}, .addresses_until = Time(45s)};
+  const protocol::LauncherConfig config{.addresses = {{"a.db.ns.svc", "fd00::1"}}, .addresses_until = Time(45s)};
   ASSERT_TRUE(hosts.follow(config, Time(0s)));
   EXPECT_THAT(*read_file(path), testing::EndsWith("\nfd00::1 a.db.ns.svc\n"));
   ASSERT_TRUE(hosts.follow(config, Time(45s)));

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "plan/names.h"
+#include "plan/model/names.h"
 #include "unit/plan/fixture.h"
 
 namespace etcdop::plan {
@@ -34,7 +34,7 @@ TEST_F(Rules, EditsDuringARolloutCannotOutgrowTheState) {
   const auto pod_of = [](char filler) { return R"({"annotations":{"a":")" + std::string(30'000, filler) + R"("}})"; };
   observed.state->templates["first"].pod.json = pod_of('1');
   observed.spec.pod.json = pod_of('2');
-  const auto valid = [&] { return *api::find_condition(plan().status.conditions, "Valid"); };
+  const auto valid = [&] { return *api::find_condition(plan().status.conditions, Type::Valid); };
   EXPECT_TRUE(valid().holds);
   observed.state->templates["second"].pod.json = pod_of('2');
   observed.spec.pod.json = pod_of('3');
@@ -68,9 +68,9 @@ TEST_F(Rules, NoMemberIsRiskedOnImagesThatTheOperatorsFlagsMove) {
 TEST_F(Rules, TheLeaderIsRestartedAndRemovedLast) {
   run({5, 16});
   observed.spec.version = {5, 17};
-  EXPECT_NE(std::get<SetEtcdCommand>(decision().steps.at(1).action).name, observed.pods[0].name);
+  EXPECT_NE(std::get<SetEtcdCommand>(decision().steps.at(1).action).permit->name, observed.pods[0].name);
   observed.spec.size = 2;
-  EXPECT_NE(std::get<RemoveMember>(decision().steps.at(0).action).id, 1);
+  EXPECT_NE(std::get<RemoveMember>(decision().steps.at(0).action).permit->id, 1);
 }
 
 TEST_F(Rules, ALeaderThatMustGoHandsOverFirst) {
@@ -102,14 +102,14 @@ TEST_F(Rules, AConfigThatHasNotArrivedIsSentAgain) {
 TEST_F(Rules, StatusNamesAHostThatDoesNotResolve) {
   run({5, 16});
   observed.pods[1].launcher_status->unresolved_host = "db-b.db.ns.svc.wrong.test";
-  EXPECT_THAT(condition("Degraded").message, HasSubstr("db-b.db.ns.svc.wrong.test does not resolve"));
+  EXPECT_THAT(condition(Type::Degraded).message, HasSubstr("db-b.db.ns.svc.wrong.test does not resolve"));
 }
 
 TEST_F(Rules, StatusSaysWhenOneNodeHoldsTheQuorum) {
   run({5, 16});
-  EXPECT_TRUE(condition("Spread").holds);
+  EXPECT_TRUE(condition(Type::Spread).holds);
   observed.pods[1].node = "node1";
-  EXPECT_THAT(condition("Spread").message, HasSubstr("node node1 runs 2 of 3"));
+  EXPECT_THAT(condition(Type::Spread).message, HasSubstr("node node1 runs 2 of 3"));
 }
 
 TEST_F(Rules, AMemberThatOnlyTheOperatorCannotReachIsNotReplaced) {

@@ -8,7 +8,7 @@
 #include <format>
 
 #include "base/text.h"
-#include "controller/recovery/minor_change.h"
+#include "controller/cluster/minor_change.h"
 #include "e2e/harness/command.h"
 #include "e2e/harness/wait.h"
 #include "plan/resources/resources.h"
@@ -44,7 +44,8 @@ std::string curl(const etcd::Server& server, const std::string& path) {
 
 TEST(Releases, EachTakesTheFlagsThatItIsGiven) {
   for (const std::string& version : etcd::all_versions()) {
-    const api::EtcdCommand command = plan::etcd_command_for({.tls = {{"peer"}}}, {.version = api::version_in(version)});
+    const protocol::EtcdCommand command =
+        plan::etcd_command_for({.tls = {{"peer"}}}, {.version = api::version_in(version)});
     EXPECT_THAT(e2e::run(join({etcd::program_of(version, "etcd"), join(command.flags, " "), "--version"}, " ")),
                 HasSubstr(version));
   }

@@ -7,8 +7,8 @@
 
 #include <csignal>
 
-#include "launcher/restore_channel.h"
 #include "pki/encoding.h"
+#include "protocol/restore_channel.h"
 #include "unit/server/server.h"
 
 namespace etcdop::launcher {
@@ -21,7 +21,7 @@ TEST(Restore, TakesOnlyTheSnapshotThatItsConfigName) {
   std::string folder = fs::temp_directory_path() / "etcd-restore-test-XXXXXX";
   ASSERT_NE(mkdtemp(folder.data()), nullptr);
   const std::string message = install_restore_tools(etcd::program_of("3.5.16", "etcdutl"), folder + "/tools").value();
-  const std::string fingerprint = message.substr(kFingerprintPrefix.size());
+  const std::string fingerprint = message.substr(protocol::kFingerprintPrefix.size());
   const std::string snapshot(3 << 20, 's');
   const std::string sha256 = pki::sha256_hex(snapshot);
   const etcd::Port port;
@@ -36,7 +36,7 @@ TEST(Restore, TakesOnlyTheSnapshotThatItsConfigName) {
                            port.number()});
     const auto offer = [&](const std::string& expected, const std::string& offered) {
       EXPECT_TRUE(etcd::eventually([&] { return restore.progress().listening; }));
-      return RestoreChannel::offer("127.0.0.1", port.number(), expected, offered);
+      return protocol::RestoreChannel::offer("127.0.0.1", port.number(), expected, offered);
     };
     const auto comes_to = [&](const std::string& problem) {
       return etcd::eventually([&] { return restore.progress().problem.contains(problem); });

@@ -1,0 +1,147 @@
+#include "controller/cluster/minor_change.h"
+
+#include <format>
+#include <future>
+#include <ranges>
+
+#include "api/releases.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "controller/storage/location.h"
+#include "plan/model/names.h"
+
+namespace etcdop::controller {
+namespace {
+
+constexpr int kFlushWriters = 16;
+constexpr int kEntriesPerWriter = 64;  // between two looks at the members
+// Ten times the largest snapshot count that etcd has had by default.
+constexpr int kMostFlushEntries = 1'000'000;
+// Where the platform store is the only one, as if an EtcdBackup had this after the cluster's name.
+constexpr char kPlatformSuffix[] = ".versions";
+
+Result<std::vector<std::int64_t>> raft_snapshots(const etcd::Pool& pool, const NamedTargets& members) {
+  std::vector<std::int64_t> counts;
+  for (const etcd::Target& member : std::views::values(members)) {
+    const auto gauges = pool.client(member).gauges();
+    RETURN_IF_ERROR(gauges);
+    counts.push_back(gauges->raft_snapshots);
+  }
+  return counts;
+}
+
+// Listing the alarms takes an entry in the log, and changes nothing.
+Result<> add_idle_entries(const etcd::Client& client) {
+  std::vector<std::future<Result<>>> writers;
+  while (writers.size() < kFlushWriters) {
+    writers.push_back(std::async(std::launch::async, [&]() -> Result<> {
+      for (int entry = 0; entry < kEntriesPerWriter; ++entry) RETURN_IF_ERROR(client.alarms());
+      return {};
+    }));
+  }
+  for (auto& writer : writers) RETURN_IF_ERROR(writer.get());
+  return {};
+}
+
+bool backs_up(const api::BackupSpec& spec, const plan::Observed& cluster) {
+  const std::string service = plan::client_service_name(cluster.name);
+  const std::string qualified = service + "." + cluster.namespace_name + ".";
+  return spec.cluster == cluster.name || std::ranges::any_of(spec.endpoints, [&](const std::string& url) {
+           const auto endpoint = api::parse_endpoint(url, false);
+           return endpoint && (endpoint->host == service || (endpoint->host + ".").starts_with(qualified));
+         });
+}
+
+// The names of the cluster's EtcdBackups, with that of `recovery.backup` first.
+Result<std::vector<std::string>> backups_of(const Context& context, const Assignment& assignment) {
+  std::vector<std::string> names;
+  const auto listed = context.kube.list(kBackups, assignment.observed.namespace_name, {}, [&](const Json& object) {
+    api::Findings ignored;
+    const std::string name = string_at(object, {"metadata", "name"});
+    if (name == assignment.spec.recovery.backup) {
+      names.insert(names.begin(), name);
+    } else if (backs_up(api::read_backup_spec(at(object, {"spec"}), ignored), assignment.observed)) {
+      names.push_back(name);
+    }
+  });
+  // Without the kind, or the right to see it, this operator makes no backups.
+  if (!failed_with(listed, Code::NotFound) && !failed_with(listed, Code::Forbidden)) RETURN_IF_ERROR(listed);
+  return names;
+}
+
+}  // namespace
+
+Result<std::string> find_v2_keys(const etcd::Pool& pool, const NamedTargets& members) {
+  for (const etcd::Target& member : std::views::values(members)) {
+    const auto has_keys = pool.client(member).has_v2_keys();
+    RETURN_IF_ERROR(has_keys);
+    if (*has_keys) return "the cluster has keys in etcd's v2 store";
+  }
+  return "";
+}
+
+Result<> flush_logs(const etcd::Pool& pool, const NamedTargets& members, const std::stop_token& stop) {
+  const auto before = raft_snapshots(pool, members);
+  RETURN_IF_ERROR(before);
+  if (members.empty()) return fail(Code::NotReady, "no member answers");
+  for (int entries = 0; entries < kMostFlushEntries && !stop.stop_requested();
+       entries += kFlushWriters * kEntriesPerWriter) {
+    RETURN_IF_ERROR(add_idle_entries(pool.client(members.begin()->second, 10s)));
+    const auto now = raft_snapshots(pool, members);
+    RETURN_IF_ERROR(now);
+    if (std::ranges::equal(*now, *before, std::greater())) return {};
+  }
+  return fail(Code::NotReady, std::format("a member saved no raft snapshot in {} entries; lower ETCD_SNAPSHOT_COUNT",
+                                          kMostFlushEntries));
+}
+
+Result<std::string> preserve(TaskContext& shared, const Assignment& assignment, int next_minor,
+                             const std::stop_token& stop) {
+  const plan::Observed& cluster = assignment.observed;
+  const auto backups = backups_of(shared.context, assignment);
+  RETURN_IF_ERROR(backups);
+  const auto store_at = [&](const protocol::Location& backup) {
+    std::string time = format_time(wall_time());
+    std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
+    const std::string name =
+        std::format("{}.before-{}-{:.8}-{}", cluster.name, api::minor_text(next_minor), cluster.uid, time);
+    const protocol::Backup job{std::ranges::to<std::vector>(std::views::values(assignment.members)), cluster.uid};
+    const auto stored = shared.workers.run({backup.beside(name), job}, [](const protocol::Progress&) {}, stop);
+    return stored.transform(
+        [&](const protocol::Outcome& snapshot) { return backup.store.bucket + "/" + snapshot.key; });
+  };
+  std::vector<std::string> problems;
+  for (const std::string& name : *backups) {
+    auto object = locate_backup(shared.context, shared.options, cluster.namespace_name, name).and_then(store_at);
+    if (object) return object;
+    problems.push_back(object.error().during("EtcdBackup " + name).message);
+  }
+  // Not as a fallback: the cluster's own backups may be encrypted.
+  if (!problems.empty()) return fail(Code::Unavailable, join(problems, "; "));
+  if (!shared.options.has_platform_store()) return "";
+  return locate_backup(shared.context, shared.options, {cluster.namespace_name, cluster.name + kPlatformSuffix}, {})
+      .and_then(store_at);
+}
+
+// A password that is empty on purpose is empty on every member.
+Result<std::string> check_logins(const etcd::Pool& pool, const NamedTargets& members, const std::stop_token& stop) {
+  if (members.empty()) return fail(Code::NotReady, "no member answers");
+  const auto users = pool.client(members.begin()->second).users();
+  RETURN_IF_ERROR(users);
+  std::vector<std::string> findings;
+  for (const std::string& user : *users) {
+    if (stop.stop_requested()) return fail(Code::Unavailable, "cancelled");
+    std::vector<std::string> accepting;
+    for (const auto& [name, member] : members) {
+      const auto accepts = pool.client(member).accepts({user, ""});
+      RETURN_IF_ERROR(accepts);
+      if (*accepts) accepting.push_back(name);
+    }
+    if (!accepting.empty() && accepting.size() < members.size())
+      findings.push_back(
+          std::format("user {:?} can log in with an empty password on {}", user, join(accepting, " and ")));
+  }
+  return join(findings, "; ");
+}
+
+}  // namespace etcdop::controller

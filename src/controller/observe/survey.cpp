@@ -1,0 +1,285 @@
+#include "controller/observe/survey.h"
+
+#include <netdb.h>
+
+#include <algorithm>
+#include <array>
+#include <future>
+
+#include "api/backup.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "controller/observe/credentials.h"
+
+namespace etcdop::controller::external {
+namespace {
+
+using plan::external::Survey;
+
+constexpr Duration kTimeout = 2s;
+
+struct Answer {
+  etcd::Target target;
+  Result<etcd::Status> status;
+  Result<etcd::Health> health = fail(Code::NotReady, "it is not in touch with a quorum");
+  bool serves_others = false;  // it is in touch with a quorum, and refuses our login
+
+  [[nodiscard]] bool is_from(std::uint64_t cluster, etcd::MemberId member) const {
+    return status && status->cluster_id == cluster && status->member_id == member;
+  }
+};
+
+Answer ask(const etcd::Pool& pool, const etcd::Target& target) {
+  const etcd::Client client = pool.client(target, kTimeout);
+  Answer answer{target, client.status()};
+  // Current releases give no status without a login, but their refusal of a read still comes through the quorum.
+  if (failed_with(answer.status, Code::Unauthenticated)) answer.serves_others = client.health().has_value();
+  if (!answer.status || answer.status->leader == 0 || answer.status->is_learner) return answer;
+  if (auto health = client.health(); health || health.error().code == Code::Corrupt)
+    answer.health = health.value_or(etcd::Health{});
+  return answer;
+}
+
+template <typename Item, typename Ask>
+std::vector<Answer> ask_each(const std::vector<Item>& items, Ask ask_one) {
+  std::vector<std::future<Answer>> pending;
+  pending.reserve(items.size());
+  for (const Item& item : items) pending.push_back(std::async(std::launch::async, ask_one, std::cref(item)));
+  std::vector<Answer> answers;
+  answers.reserve(items.size());
+  for (auto& answer : pending) answers.push_back(answer.get());
+  return answers;
+}
+
+bool is_loopback(const std::string& host) {
+  return host == "localhost" || host.starts_with("127.") || host == "::1" || host == "0.0.0.0" || host == "::";
+}
+
+etcd::Target target_at(const api::Endpoint& endpoint, const ClientConfig& client_config) {
+  etcd::Target target{endpoint.host, endpoint.port, endpoint.tls ? client_config.tls : std::nullopt,
+                      client_config.login};
+  if (endpoint.host.find_first_of(".:") == std::string::npos && !is_loopback(endpoint.host))
+    target.address += client_config.domain;
+  return target;
+}
+
+// Not at a URL that others advertise too, nor one that means another machine here, nor with less care than `first`.
+std::vector<etcd::Target> advertised(const etcd::Member& member, const etcd::Membership& membership,
+                                     const ClientConfig& client_config, const etcd::Target& first) {
+  std::vector<etcd::Target> targets;
+  for (const std::string& url : member.client_urls) {
+    const auto has_it = [&](const etcd::Member& other) { return std::ranges::contains(other.client_urls, url); };
+    const auto endpoint = api::parse_endpoint(url, false);
+    if (!endpoint || std::ranges::count_if(membership.members, has_it) > 1 || endpoint->tls != first.tls.has_value() ||
+        (is_loopback(endpoint->host) && !is_loopback(first.address))) {
+      continue;
+    }
+    targets.push_back(target_at(*endpoint, {.tls = client_config.tls, .login = client_config.login}));
+  }
+  return targets;
+}
+
+Answer find_member(const etcd::Pool& pool, const std::vector<etcd::Target>& targets, const std::vector<Answer>& known,
+                   std::uint64_t cluster, etcd::MemberId id) {
+  std::optional<Error> error;
+  for (const etcd::Target& target : targets) {
+    const auto asked = std::ranges::find(known, target, &Answer::target);
+    Answer answer = asked != known.end() ? *asked : ask(pool, target);
+    if (answer.is_from(cluster, id)) return answer;
+    if (!error) error = answer.status.error_or(Error{Code::Conflict, "another member answers at its address"});
+  }
+  const auto endpoint = std::ranges::find_if(known, [&](const Answer& answer) { return answer.is_from(cluster, id); });
+  if (endpoint != known.end()) return *endpoint;
+  return {.status = fail(error.value_or(Error{Code::NotFound, "no endpoint answers for it, and it advertises none"}))};
+}
+
+// With auth on, a learner answers only to a token from a voter.
+Answer find_learner(const etcd::Pool& pool, const std::vector<etcd::Target>& targets, const std::vector<Answer>& known,
+                    const Answer& voter, etcd::MemberId id) {
+  Answer answer = find_member(pool, targets, known, voter.status->cluster_id, id);
+  if (!failed_with(answer.status, Code::Unsupported)) return answer;
+  for (const etcd::Target& target : targets)
+    (void)pool.client(target).log_in_through(pool.client(voter.target, kTimeout));
+  return find_member(pool, targets, {}, voter.status->cluster_id, id);
+}
+
+plan::external::Member describe(const etcd::Member& listed, const Answer& answer) {
+  plan::external::Member member{.id = listed.id,
+                                .name = listed.name.empty() ? to_hex(listed.id) : listed.name,
+                                .learner = listed.is_learner,
+                                .version = answer.status ? answer.status->version : "",
+                                .healthy = answer.health && !listed.is_learner};
+  member.leader = member.healthy && answer.status->leader == listed.id;
+  if (!member.healthy) member.problem = answer.status.error_or(answer.health.error_or(Error{})).message;
+  for (const auto* urls : {&listed.client_urls, &listed.peer_urls}) {
+    for (const std::string& url : *urls) {
+      const auto endpoint = api::parse_endpoint(url, false);
+      if (endpoint && !std::ranges::contains(member.hosts, endpoint->host)) member.hosts.push_back(endpoint->host);
+    }
+  }
+  return member;
+}
+
+// Health needs no login, so a read that does has to show whether ours works.
+std::string refused_login(const etcd::Target& target) {
+  return target.login ? "etcd refuses root's password from spec.auth.rootSecret"
+                      : "etcd's auth is on; name a Secret with root's password in spec.auth.rootSecret";
+}
+
+std::string login_problem(const etcd::Pool& pool, const Answer& answer) {
+  if (!answer.health || !answer.health->auth_enabled) return "";
+  const auto read = pool.client(answer.target, kTimeout).range({"health"}, {.serializable = true, .count_only = true});
+  if (read || read.error().code == Code::Unavailable || read.error().code == Code::Corrupt) return "";
+  return refused_login(answer.target);
+}
+
+std::vector<std::string> addresses_of(const std::string& host) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* list = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &list) != 0) return {};
+  std::vector<std::string> addresses;
+  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
+    std::array<char, NI_MAXHOST> text{};
+    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0)
+      addresses.emplace_back(text.data());
+  }
+  freeaddrinfo(list);
+  return addresses;
+}
+
+Result<std::optional<Secret>> secret_if_named(const Context& context, const std::string& ns, const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  auto secret = get_secret(context.kube, ns, name);
+  if (failed_with(secret, Code::NotFound)) return fail(Code::NotReady, "waiting for Secret " + name + " to exist");
+  return secret;
+}
+
+Result<std::string> read_ca(const Context& context, const std::string& ns, const api::ExternalSpec& spec) {
+  if (spec.ca_config_map.empty()) return "";
+  const std::string what = "ConfigMap " + spec.ca_config_map;
+  const auto map = context.kube.get(kube::kConfigMaps, ns, spec.ca_config_map);
+  if (failed_with(map, Code::NotFound)) return fail(Code::NotReady, "waiting for " + what + " to exist");
+  if (!map) return fail(map.error().during(what));
+  std::string ca = string_at(*map, {"data", spec.ca_key});
+  if (ca.empty()) return fail(Code::Invalid, what + " lacks the key " + spec.ca_key);
+  return ca;
+}
+
+}  // namespace
+
+Result<ClientConfig> make_client_config(std::vector<std::string> endpoints, const std::optional<Secret>& client_tls,
+                                        const std::string& ca, const std::optional<Secret>& root) {
+  ClientConfig client_config{.endpoints = std::move(endpoints)};
+  if (client_tls) {
+    const auto files = tls_files_in(*client_tls, plan::TlsRole::Operator, ca);
+    RETURN_IF_ERROR(files);
+    if (const auto paired = pki::check_key(files->pair); !paired)
+      return fail(paired.error().during("Secret " + client_tls->name));
+    client_config.tls = {files->ca, files->pair.certificate, files->pair.key};
+  } else if (!ca.empty()) {
+    client_config.tls = etcd::Tls{.ca = ca};
+  }
+  if (client_config.tls) {
+    if (const auto cas = pki::parse_certificates(client_config.tls->ca); !cas)
+      return fail(cas.error().during("the CA bundle"));
+  }
+  if (root) {
+    client_config.login = {"root", root->password()};
+    if (client_config.login->password.empty())
+      return fail(Code::Invalid, "Secret " + root->name + " lacks the key password");
+  }
+  return client_config;
+}
+
+Result<ClientConfig> read_client_config(const Context& context, const std::string& ns, const api::ExternalSpec& spec) {
+  const auto client_tls = secret_if_named(context, ns, spec.client_tls_secret);
+  RETURN_IF_ERROR(client_tls);
+  const auto ca = read_ca(context, ns, spec);
+  RETURN_IF_ERROR(ca);
+  const auto root = secret_if_named(context, ns, spec.root_secret);
+  RETURN_IF_ERROR(root);
+  auto client_config = make_client_config(spec.endpoints, *client_tls, *ca, *root);
+  // A Service's short name means the one in the object's namespace, wherever the operator runs.
+  if (client_config && ns != context.own_namespace) client_config->domain = "." + ns + ".svc";
+  return client_config;
+}
+
+std::vector<etcd::Target> ProbeResult::healthy() const {
+  std::vector<etcd::Target> found;
+  for (const plan::external::Member& member : survey.members) {
+    if (member.healthy) found.push_back(targets.at(member.id));
+  }
+  return found;
+}
+
+ProbeResult survey(const etcd::Pool& pool, const ClientConfig& client_config) {
+  const std::vector<Answer> answers = ask_each(client_config.endpoints, [&](const std::string& url) {
+    return ask(pool, target_at(*api::parse_endpoint(url, false), client_config));
+  });
+  ProbeResult probe_result;
+  Survey& survey = probe_result.survey;
+  for (std::size_t index = 0; index < answers.size(); ++index) {
+    const auto& status = answers[index].status;
+    survey.endpoints.push_back(
+        {client_config.endpoints[index], status ? status->cluster_id : 0, status.error_or(Error{}).message});
+  }
+  if (const auto refusing = std::ranges::find_if(answers, &Answer::serves_others); refusing != answers.end()) {
+    survey.serves_others = true;
+    survey.login_problem = refused_login(refusing->target);
+  }
+  const auto best = std::ranges::max_element(answers, {}, [](const Answer& answer) {
+    return std::pair(answer.health.has_value(), answer.status && !answer.status->is_learner);
+  });
+  if (best == answers.end() || !best->status || !survey.mix_up().empty()) return probe_result;
+  const auto membership = pool.client(best->target, kTimeout).members();
+  if (!membership) {
+    survey.endpoints[best - answers.begin()].problem = membership.error().message;
+    return probe_result;
+  }
+  survey.cluster_id = best->status->cluster_id;
+  survey.confirmed = best->health.has_value();
+  if (survey.login_problem.empty()) survey.login_problem = login_problem(pool, *best);
+
+  const std::vector<Answer> members = ask_each(membership->members, [&](const etcd::Member& member) {
+    const std::vector<etcd::Target> targets = advertised(member, *membership, client_config, best->target);
+    return member.is_learner ? find_learner(pool, targets, answers, *best, member.id)
+                             : find_member(pool, targets, answers, survey.cluster_id, member.id);
+  });
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    survey.members.push_back(describe(membership->members[index], members[index]));
+    if (members[index].status) probe_result.targets[membership->members[index].id] = members[index].target;
+  }
+  std::ranges::sort(survey.members, {}, &plan::external::Member::name);
+  return probe_result;
+}
+
+void resolve_hosts(Survey& survey) {
+  for (plan::external::Member& member : survey.members) {
+    for (const std::string& host : std::vector(member.hosts)) {
+      if (!pki::is_ip_address(host)) member.hosts.append_range(addresses_of(host));
+    }
+  }
+}
+
+Result<std::vector<etcd::Target>> healthy_members(const Context& context, const Key& key) {
+  const std::string what = "ExternalEtcd " + key.name;
+  const auto object = context.kube.get(kExternalEtcds, key.ns, key.name);
+  if (failed_with(object, Code::NotFound)) return fail(Code::NotReady, "waiting for " + what + " to exist");
+  RETURN_IF_ERROR(object);
+  api::Findings findings;
+  const api::ExternalSpec spec = api::read_external_spec(key.name, at(*object, {"spec"}), findings);
+  if (!findings.errors.empty()) return fail(Code::NotReady, what + ": " + join(findings.errors, "; "));
+  const auto client_config = read_client_config(context, key.ns, spec);
+  if (!client_config) return fail(client_config.error().during(what));
+  const ProbeResult probe_result = survey(context.pool, *client_config);
+  if (const std::string mix_up = probe_result.survey.mix_up(); !mix_up.empty())
+    return fail(Code::NotReady, what + ": " + mix_up);
+  std::vector<etcd::Target> members = probe_result.healthy();
+  if (members.empty() && probe_result.survey.serves_others)
+    return fail(Code::NotReady, what + ": " + probe_result.survey.login_problem);
+  if (members.empty())
+    return fail(Code::NotReady, "waiting for " + what + " to serve; its status says why it does not");
+  return members;
+}
+
+}  // namespace etcdop::controller::external

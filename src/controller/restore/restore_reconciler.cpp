@@ -1,0 +1,207 @@
+// Observes an EtcdRestore and its cluster, and does what plan/restore decides.
+
+#include "controller/restore/restore_reconciler.h"
+
+#include "backup/workers.h"
+#include "base/text.h"
+#include "controller/observe/fresh_read.h"
+#include "controller/observe/members.h"
+#include "controller/storage/delivery.h"
+#include "controller/storage/transfer.h"
+#include "kube/pod_http.h"
+#include "plan/model/view.h"
+#include "plan/restore/plan.h"
+
+namespace etcdop::controller {
+namespace {
+
+namespace restore = plan::restore;
+using Outcome = Result<protocol::Outcome>;
+
+constexpr std::size_t kMostThreads = 4096;
+
+class RestoreReconciler : public Reconciler {
+ public:
+  RestoreReconciler(Subject& subject, const BackupOptions& options, const plan::Settings& settings,
+                    backup::Workers& workers)
+      : subject_(subject),
+        context_(subject.context),
+        options_(options),
+        settings_(settings),
+        workers_(workers),
+        report_(subject) {
+    access_.expect_auth();
+  }
+
+  std::optional<Duration> reconcile() override {
+    const auto object = subject_.read();
+    if (!object || !subject_.may_act()) return 1s;
+    if (!report_.status) observe_object(*object);
+    observe_surroundings();
+    const restore::Plan plan = restore::make_plan(observed_, settings_, wall_time());
+    observed_.memory = plan.memory;
+    observed_.done.reset();
+    observed_.target = plan.step ? std::move(observed_.target) : restore::Target{};  // finished restores are many
+    const std::optional<Duration> again = report_.publish(plan);
+    if (!plan.step || !subject_.may_act()) return plan.step ? 1s : again;
+    Outcome outcome = std::visit([&](const auto& step) { return act(step); }, *plan.step);
+    if (subject_.may_act()) observed_.done = {*plan.step, std::move(outcome), observed_.bucket.value_or("")};
+    // A launcher takes a moment to show that it has the snapshot.
+    return std::holds_alternative<restore::Deliver>(*plan.step) ? 300ms : 0ms;
+  }
+
+ private:
+  // An edit gets a new reconciler, so once is enough.
+  void observe_object(const Json& object) {
+    observed_ = {.name = subject_.key.name,
+                 .namespace_name = ns_,
+                 .uid = subject_.uid(),
+                 .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(wall_time()),
+                 .deleting = !at(object, {"metadata", "deletionTimestamp"}).is_null(),
+                 .approval = string_at(object, {"metadata", "annotations", api::kApproveAnnotation}),
+                 .spec_hash = to_hex(stable_hash(to_text(at(object, {"spec"})))),
+                 .memory = {.started = wall_time(), .last_progress = wall_time()}};
+    observed_.spec = api::read_restore_spec(at(object, {"spec"}), observed_.findings);
+    check_path(spec_.storage, /*may_be_folder=*/true, observed_.findings);
+    report_.status = api::read_restore_status(subject_.stored_status());
+  }
+
+  void observe_surroundings() {
+    observed_.status = *report_.status;
+    observed_.target = spec_.cluster.empty() ? fail(Code::NotFound, "no cluster is named") : read_target();
+    if (!observed_.findings.errors.empty() || observed_.status.phase == api::Phase::Succeeded) return;
+    location_ = find_source();
+    observed_.bucket = location_.transform([](const protocol::Location& found) { return found.store.bucket; });
+  }
+
+  Result<restore::Target> read_target() {
+    auto read = read_afresh(context_.kube, {ns_, spec_.cluster});
+    RETURN_IF_ERROR(read);
+    if (read->deleting) return fail(Code::NotReady, "EtcdCluster " + spec_.cluster + " is being deleted");
+    restore::Target target{std::move(read->observed)};
+    plan::Observed& cluster = target.cluster;
+    if (observed_.status.phase == api::Phase::Succeeded) return target;
+    const api::Conditions conditions = api::conditions_in(Json::parse(read->status));
+    if (const auto* progress = api::find_condition(conditions, api::ConditionType::Progressing))
+      target.waiting_for = progress->message;
+
+    if (cluster.restore && cluster.restore->restore_uid != subject_.uid()) {
+      const auto other = context_.kube.get(kRestores, ns_, cluster.restore->name);
+      if (!failed_with(other, Code::NotFound)) RETURN_IF_ERROR(other);
+      target.other_restore_runs = other && string_at(*other, {"metadata", "uid"}) == cluster.restore->restore_uid &&
+                                  !api::read_restore_status(at(*other, {"status"})).is_over();
+    }
+    RETURN_IF_ERROR(access_.read_secrets(context_.kube, cluster, wall_time(), settings_));
+    ask_members(context_.pool, access_, cluster);
+    // Not by its launcher status, since asking for that keeps a pod holding on to its data.
+    target.earlier_epoch_serves = std::ranges::any_of(cluster.pods, [&](const plan::Pod& pod) {
+      if (!cluster.state || cluster.state->restore_snapshot || !pod.metadata ||
+          pod.metadata->epoch >= cluster.state->epoch)
+        return false;
+      return pod.legacy ? pod.ready
+                        : !pod.ip.empty() && kube::http_get(pod.ip, api::kLauncherPort, protocol::kReadyPath, 2s);
+    });
+    return target;
+  }
+
+  Result<protocol::Location> find_source() {
+    if (spec_.backup.empty()) return locate(context_, options_, ns_, spec_.storage, "", spec_.encryption_secret);
+    const auto object = context_.kube.get(kBackups, ns_, spec_.backup);
+    observed_.backup_is_missing = failed_with(object, Code::NotFound);
+    if (!observed_.backup_is_missing) RETURN_IF_ERROR(object);
+    // The platform store knows a backup by its name alone, so there the EtcdBackup may be long gone.
+    if (!object && !options_.has_platform_store())
+      return fail(Code::NotReady, "waiting for EtcdBackup " + spec_.backup + " to exist");
+    api::Findings findings;
+    const api::BackupSpec source = object ? api::read_backup_spec(at(*object, {"spec"}), findings) : api::BackupSpec{};
+    if (!findings.errors.empty()) return fail(Code::NotReady, "EtcdBackup " + spec_.backup + " is not valid");
+    auto location = locate(context_, options_, ns_, source.storage, spec_.backup,
+                           spec_.encryption_secret.empty() ? source.encryption_secret : spec_.encryption_secret);
+    RETURN_IF_ERROR(location);
+    if (!spec_.snapshot.empty()) return location->beside(spec_.snapshot);
+    location->is_series = !object || source.is_series();
+    if (object) note_reported(*location, api::read_backup_status(at(*object, {"status"})));
+    return location;
+  }
+
+  [[nodiscard]] const plan::Observed& cluster() const { return observed_.target->cluster; }
+
+  Outcome act(const restore::Verify& /*step*/) {
+    return workers_.run({*location_, protocol::Inspect{{spec_.to_revision, spec_.to_time}}}, report_.reporter(),
+                        subject_.stop);
+  }
+
+  Outcome act(const restore::Survey& /*step*/) {
+    return workers_.run({*location_, protocol::Survey{}}, [](const protocol::Progress&) {}, subject_.stop);
+  }
+
+  Outcome act(const restore::KeepPresentData& keep) {
+    protocol::Backup job{.owner = cluster().uid, .needs_quorum = false};
+    for (const std::string& name : keep.members)
+      job.members.push_back(access_.target_for(*plan::named(cluster().pods, name)));
+    return workers_.run({location_->beside(keep.name), job}, report_.reporter(api::Phase::Keeping), subject_.stop);
+  }
+
+  Outcome act(const restore::Deliver& deliver) {
+    const auto job = delivery_for(context_, cluster());
+    return job ? workers_.run({location_->at_key(deliver.key), *job}, report_.reporter(), subject_.stop) : Outcome();
+  }
+
+  // Read again, since a mere write of the cluster's status is no conflict.
+  Outcome act(const restore::SetRequest& set) {
+    const auto object = context_.kube.get(kClusters, ns_, spec_.cluster);
+    RETURN_IF_ERROR(object);
+    const plan::Observed present = read_cluster(*object).observed;
+    if (present.uid != cluster().uid || present.restore != cluster().restore)
+      return fail(Code::Conflict, "the cluster has changed");
+    const Json metadata{
+        {"resourceVersion", at(*object, {"metadata", "resourceVersion"})},
+        {"annotations", {{api::kRestoreAnnotation, set.request ? Json(encode(*set.request)) : Json()}}}};
+    RETURN_IF_ERROR(context_.kube.patch(kClusters, ns_, spec_.cluster, {{"metadata", metadata}}));
+    return {};
+  }
+
+  Outcome act(const restore::CreateCluster& create) {
+    const auto own = subject_.read();
+    RETURN_IF_ERROR(own);
+    Json metadata{{"name", spec_.cluster}, {"labels", context_.selection.labels_to_inherit(*own)}};
+    metadata["annotations"][api::kRestoreAnnotation] = encode(create.request);
+    const std::string scope = string_at(*own, {"metadata", "annotations", api::kScopeAnnotation});
+    if (!scope.empty()) metadata["annotations"][api::kScopeAnnotation] = scope;
+    RETURN_IF_ERROR(context_.kube.create(kClusters, ns_,
+                                         {{"apiVersion", api::kApiVersion},
+                                          {"kind", "EtcdCluster"},
+                                          {"metadata", metadata},
+                                          {"spec", Json::parse(spec_.cluster_spec)}}));
+    return {};
+  }
+
+  Outcome act(const restore::DeleteSelf& /*step*/) {
+    RETURN_IF_ERROR(context_.kube.remove(kRestores, ns_, subject_.key.name, {.uid = subject_.uid()}));
+    return {};
+  }
+
+  Subject& subject_;
+  const Context& context_;
+  const BackupOptions& options_;
+  const plan::Settings& settings_;
+  backup::Workers& workers_;
+  TransferReport<api::RestoreStatus> report_;
+  restore::Observed observed_;
+  Result<protocol::Location> location_;
+  Access access_;
+  const std::string& ns_ = subject_.key.ns;
+  const api::RestoreSpec& spec_ = observed_.spec;
+};
+
+}  // namespace
+
+std::unique_ptr<Controller> start_restore_controller(Context context, BackupOptions options, plan::Settings settings) {
+  const auto workers = std::make_shared<backup::Workers>(options.most_at_once);
+  auto make = [options = std::move(options), settings = std::move(settings), workers](Subject& subject) {
+    return std::make_unique<RestoreReconciler>(subject, options, settings, *workers);
+  };
+  return start_watching(std::move(context), {kRestores, "EtcdRestore", kMostThreads, std::move(make)});
+}
+
+}  // namespace etcdop::controller

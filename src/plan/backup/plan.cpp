@@ -1,0 +1,117 @@
+#include "plan/backup/plan.h"
+
+#include "plan/backup/report.h"
+
+namespace etcdop::plan::backup {
+namespace {
+
+// A cluster that comes back should be protected again within a second or so.
+constexpr Duration kEagerTime = 10min;
+
+void note_restorable(const Observed& observed, const protocol::Outcome& newest, Time now, Plan& plan) {
+  api::BackupStatus& status = plan.status;
+  plan.memory.last_run = std::min(*newest.time, now);
+  note_snapshot(observed.spec, newest, observed.done->bucket, plan);
+  status.restorable_from = to_the_second(newest.oldest.value_or(*newest.time));
+  status.restorable_to = to_the_second(*newest.time);
+  status.restorable_revision = newest.revision;
+  note_success(Reason::Stored, status.last_snapshot.object, status);
+}
+
+// The next run is computed from the newest snapshot in the bucket, so restarts neither delay a snapshot nor add one.
+Result<> take_in(const Observed& observed, Time now, Plan& plan) {
+  const Result<protocol::Outcome>& outcome = observed.done->outcome;
+  const bool asked_store = observed.done->step == Step::Survey && !observed.done->bucket.empty();
+  if (asked_store && failed_with(outcome, Code::Forbidden)) {
+    plan.memory.last_run = plan.status.last_success;  // credentials that can only write
+  } else if (!asked_store ||
+             !failed_with(outcome, Code::NotFound)) {  // a snapshot will say what to do about the bucket
+    RETURN_IF_ERROR(outcome);
+    if (outcome->time) note_restorable(observed, *outcome, now, plan);
+  }
+  plan.memory.surveyed = true;
+  return {};
+}
+
+void retry(const api::BackupSpec& spec, const Error& error, Time now, Plan& plan) {
+  plan.again = backoff(++plan.memory.failures, 1s, error.code == Code::NotReady ? 30s : 5min);
+  if (spec.schedule.interval > 0s) plan.again = std::min(*plan.again, spec.schedule.interval);
+  if (note_setback(error, plan.status)) plan.events.push_back({"BackupFailed", error.message, true});
+  plan.status.next_run = to_the_second(now + *plan.again);
+}
+
+void plan_snapshots(const Observed& observed, Time now, Plan& plan) {
+  const api::Schedule& schedule = observed.spec.schedule;
+  api::BackupStatus& status = plan.status;
+  status.change_log.reset();
+  status.restorable_from_revision = 0;
+  std::erase_if(status.conditions, [](const Condition& condition) { return condition.type == Type::Streaming; });
+
+  if (const Result<> ran = observed.done ? take_in(observed, now, plan) : Result<>(); !ran)
+    return retry(observed.spec, ran.error(), now, plan);
+  const Time next = schedule.next_run(plan.memory.last_run, now);
+  const bool has_just_run = observed.done && observed.done->step == Step::TakeSnapshot;
+  if (!schedule.periodic() && status.succeeded) {
+    status.phase = Phase::Succeeded;
+    status.reason.clear();
+  } else if (schedule.periodic() && !plan.memory.surveyed) {
+    plan.step = Step::Survey;
+    return;
+  } else if (!schedule.periodic() || (next <= now && !has_just_run)) {
+    plan.step = Step::TakeSnapshot;
+    return;
+  } else {
+    status.phase = Phase::Scheduled;
+    status.next_run = to_the_second(next);
+    plan.again =
+        std::clamp<Duration>(next - now, 0s, 10min);  // the queue's clock stands still while a machine is suspended
+  }
+  plan.memory.failures = 0;
+}
+
+// Its worker times its own snapshots.
+void plan_change_log(const Observed& observed, Time now, Plan& plan) {
+  if (!observed.done || observed.done->outcome) {
+    plan.step = Step::FollowLog;
+    return;
+  }
+  const Error& error = observed.done->outcome.error();
+  Memory& memory = plan.memory;
+  if (memory.failures++ == 0) memory.failing_since = now;
+  // The first failure may be no more than an election.
+  if (memory.failures > 1 && std::exchange(memory.warned_of, error.message) != error.message)
+    plan.events.push_back({"BackupFailed", error.message, true});
+  note_setback(error, plan.status);
+  note_interruption(observed, reason_for(error), error.message, now, plan);
+  plan.again =
+      observed.done->bucket.empty() ? 500ms : backoff(memory.failures, 100ms, error.code == Code::NotReady ? 2s : 5s);
+  if (now - memory.failing_since > kEagerTime) plan.again = 5s;
+}
+
+}  // namespace
+
+Plan make_plan(const Observed& observed, Time now) {
+  const api::BackupSpec& spec = observed.spec;
+  Plan plan{observed.status, observed.memory};
+  api::BackupStatus& status = plan.status;
+  if (observed.deleting) {
+    if (!observed.done) plan.step = Step::RemoveFinalizer;
+    plan.again = 5s;
+    return plan;
+  }
+  // Only the legacy operator leaves a reason with no phase, and it never tried again.
+  if (!spec.is_series() && !status.phase && !status.reason.empty()) return plan;
+  if (!spec.schedule.periodic() || spec.continuous || !observed.findings.errors.empty()) status.next_run.reset();
+  if (validate(observed.findings, status, plan.events)) {
+    (spec.continuous ? plan_change_log : plan_snapshots)(observed, now, plan);
+    return plan;
+  }
+  status.succeeded &= !spec.is_series();
+  if (spec.continuous) {
+    note_interruption(observed, Reason::InvalidSpec, "", now, plan);
+    plan.again = 10s;  // for the lag
+  }
+  return plan;
+}
+
+}  // namespace etcdop::plan::backup

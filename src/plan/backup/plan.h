@@ -1,0 +1,46 @@
+#pragma once
+
+#include "plan/backup/transfer.h"
+
+// When an EtcdBackup takes a snapshot, and what its status says. No I/O.
+namespace etcdop::plan::backup {
+
+enum class Step {
+  Survey,  // find the newest snapshot in the store
+  TakeSnapshot,
+  FollowLog,        // it ends well only if the members or the credentials have changed
+  RemoveFinalizer,  // which coreos/etcd-operator put on periodic backups, and nothing else would remove
+};
+
+struct Memory {
+  bool surveyed = false;
+  std::optional<Time> last_run;
+  int failures = 0;  // in a row
+  // Of a continuous backup.
+  Time failing_since;
+  std::string warned_of;
+  std::optional<protocol::LogState> log;
+  bool following = false;
+  Time published;
+};
+
+struct Observed {
+  api::BackupSpec spec;
+  api::Findings findings;
+  Time created;
+  bool deleting = false;
+  api::BackupStatus status;
+  Memory memory;
+  std::optional<Done<Step>> done;
+};
+
+using Plan = TransferPlan<api::BackupStatus, Memory, Step>;
+
+Plan make_plan(const Observed& observed, Time now);
+// While FollowLog is under way, for each report of its worker.
+Plan hear(const Observed& observed, const protocol::LogState& log, const std::string& bucket, Time now);
+
+// How far back the writes go that may not be in the store.
+Duration lag_of(const Observed& observed, const Plan& plan, Time now);
+
+}  // namespace etcdop::plan::backup

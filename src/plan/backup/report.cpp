@@ -1,0 +1,124 @@
+#include "plan/backup/report.h"
+
+namespace etcdop::plan::backup {
+namespace {
+
+// News is published at once, mere progress this often, and nothing while the cluster is idle.
+constexpr Duration kPublishInterval = 3s;
+// Beyond this a log is behind, whatever the cause.
+constexpr Duration kMostCurrentLag = 5s;
+
+api::BackupStatus::ChangeLog& change_log(api::BackupStatus& status) {
+  return status.change_log ? *status.change_log : status.change_log.emplace(api::BackupStatus::ChangeLog{});
+}
+
+// In steps of a tenth, so that a long outage causes few writes.
+void write_lag(Duration lag, api::BackupStatus& status) {
+  std::int64_t& shown = change_log(status).lag_seconds;
+  if (const std::int64_t seconds = lag / 1s; seconds < shown || seconds > shown + (shown / 10)) shown = seconds;
+}
+
+void write_extent(const protocol::LogState& log, api::BackupStatus& status) {
+  // The first point must be one that can be asked for.
+  const auto rounded_up = [](Time time) -> Time { return std::chrono::ceil<std::chrono::seconds>(time); };
+  status.restorable_from = rounded_up(log.from);
+  status.restorable_from_revision = log.from_revision;
+  status.restorable_revision = log.revision;
+  if (log.complete_to) status.restorable_to = to_the_second(*log.complete_to);
+  change_log(status).earlier_timelines_from = log.earlier_from.transform(rounded_up);
+}
+
+void note_log(const Observed& observed, const protocol::LogState& log, Time now, Plan& plan) {
+  api::BackupStatus& status = plan.status;
+  const Duration lag = lag_of(observed, plan, now);
+  const bool current = log.problem.empty() && lag < kMostCurrentLag;
+  if (std::exchange(change_log(status).timeline, log.timeline) != log.timeline && !log.cause.empty()) {
+    plan.events.push_back({"TimelineStarted", "the change log starts from a new snapshot, at revision " +
+                                                  std::to_string(log.from_revision) + ": " + log.cause});
+  }
+  const std::string& problem = log.problem.empty() ? log.snapshot_problem : log.problem;
+  if (problem.empty()) {
+    note_success(Reason::Stored, status.last_snapshot.object, status);
+  } else if (note_setback({Code::Internal, problem}, status)) {
+    plan.events.push_back({"BackupFailed", problem, true});
+  }
+  status.phase = Phase::Streaming;
+  status.change_log->current = current;
+  api::set_condition(status.conditions,
+                     {Type::Streaming, current, current ? Reason::Current : Reason::Behind, log.problem});
+  // Once restorableTo is past the last change it need not move, since nothing has happened after it.
+  const bool has_moved = !current || status.restorable_revision != log.revision ||
+                         status.restorable_to <= log.changed || status.restorable_from_revision != log.from_revision ||
+                         status.change_log->lag_seconds > 0;
+  if (status != observed.status || (has_moved && now - plan.memory.published >= kPublishInterval)) {
+    write_extent(log, status);
+    write_lag(lag, status);
+    plan.memory.published = now;
+  }
+}
+
+}  // namespace
+
+void note_snapshot(const api::BackupSpec& spec, const protocol::Outcome& snapshot, const std::string& bucket,
+                   Plan& plan) {
+  api::BackupStatus& status = plan.status;
+  const std::string object = bucket + "/" + snapshot.key;
+  if (snapshot.sha256.empty() && status.last_snapshot.object == object) return;
+  status.etcd_revision = snapshot.revision;
+  status.last_success = to_the_second(*snapshot.time);
+  status.last_snapshot = {object, snapshot.size, snapshot.revision, snapshot.sha256};
+  if (snapshot.sha256.empty()) return;
+  status.last_snapshot.duration = snapshot.duration;
+  status.etcd_version = snapshot.etcd_version;
+  plan.events.push_back({"BackupSucceeded", "stored " + object + " (" + std::to_string(snapshot.size) + " bytes)"});
+
+  const auto conclude = [&](Type type, Reason success, Reason failure, const std::string& problem) {
+    api::set_condition(status.conditions, {type, problem.empty(), problem.empty() ? success : failure, problem});
+    if (!problem.empty()) plan.events.push_back({name_of(failure), problem, true});
+  };
+  const std::string left_out = snapshot.lacks_v2_keys == true
+                                   ? "etcd has keys in its v2 store, which no snapshot holds; copy them to the v3 API"
+                                   : "";
+  if (snapshot.lacks_v2_keys.has_value()) {
+    conclude(Type::Complete, Reason::Complete, Reason::V2KeysLeftOut, left_out);
+  } else {
+    api::set_condition(status.conditions,
+                       {Type::Complete, false, Reason::NotChecked, "etcd did not say whether it has v2 keys", true});
+  }
+  const std::string& unproven = snapshot.verify_problem.empty() ? left_out : snapshot.verify_problem;
+  if (spec.verify) conclude(Type::Verified, Reason::Verified, Reason::VerificationFailed, unproven);
+  if (spec.retention != api::Retention{})
+    conclude(Type::Pruned, Reason::Pruned, Reason::PruningFailed, snapshot.prune_problem);
+}
+
+void note_interruption(const Observed& observed, Reason reason, const std::string& message, Time now, Plan& plan) {
+  api::BackupStatus& status = plan.status;
+  if (std::exchange(plan.memory.following, false) && change_log(status).timeline == plan.memory.log->timeline)
+    write_extent(*plan.memory.log, status);
+  change_log(status).current = false;
+  write_lag(lag_of(observed, plan, now), status);
+  api::set_condition(status.conditions, {Type::Streaming, false, reason, message});
+}
+
+Plan hear(const Observed& observed, const protocol::LogState& log, const std::string& bucket, Time now) {
+  Plan plan{observed.status, observed.memory};
+  plan.memory.log = log;
+  plan.memory.following = true;
+  if (log.snapshot) note_snapshot(observed.spec, *log.snapshot, bucket, plan);
+  // A worker that has only just resumed knows less than the status does.
+  if (log.complete_to || !log.problem.empty()) note_log(observed, log, now, plan);
+  if (log.complete_to) {
+    plan.memory.failures = 0;
+    plan.memory.warned_of.clear();
+  }
+  return plan;
+}
+
+Duration lag_of(const Observed& observed, const Plan& plan, Time now) {
+  const auto& log = plan.memory.log;
+  const Time since = log && log->complete_to ? *log->complete_to : plan.status.restorable_to.value_or(observed.created);
+  const Duration age = std::max<Duration>(now - since, 0s);
+  return plan.memory.following && log->idle && age < kMostCurrentLag ? 0s : age;
+}
+
+}  // namespace etcdop::plan::backup

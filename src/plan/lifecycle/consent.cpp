@@ -1,0 +1,90 @@
+#include "plan/lifecycle/consent.h"
+
+#include "api/names.h"
+#include "base/text.h"
+#include "plan/lifecycle/evidence.h"
+#include "plan/model/names.h"
+
+namespace etcdop::plan {
+namespace {
+
+// The last moment up to which the copy is known to hold every write.
+std::optional<Time> complete_until(const View& view, const Copy& copy) {
+  std::optional<Time> until = copy.time;
+  if (copy.cluster_id != view.state->cluster_id) return until;
+  for (const QuorumSample& sample : view.state->incident->samples) {
+    if (sample.revision <= copy.revision) until = std::max<std::optional<Time>>(until, sample.time);
+  }
+  return until;
+}
+
+// Members on nodes that are cut off may have a quorum among themselves, and clients.
+bool may_still_take_writes(const View& view) {
+  return view.count([](const MemberView& member) {
+    return member.pod != nullptr && member.pod->stranded_since && !member.pod->node.empty();
+  }) >= quorum_of(view.voters);
+}
+
+std::optional<Duration> most_lost(const View& view, const Copy& copy) {
+  const std::optional<Time> from = complete_until(view, copy);
+  if (!from) return std::nullopt;
+  const Time to = may_still_take_writes(view) ? view.now : view.state->incident->since;
+  return std::max<Duration>(to - *from, 0s);
+}
+
+std::string loss_in_words(const View& view, const Search& search) {
+  if (!search.best) return "all data: no survivor and no backup is left";
+  const Copy& copy = search.best->copy;
+  std::string words = "writes after revision " + std::to_string(copy.revision);
+  if (const std::optional<Time> from = complete_until(view, copy)) {
+    words += may_still_take_writes(view)
+                 ? ": any that members on unreachable nodes have taken since " + format_time(*from)
+                 : ": at most the last " + format_duration(std::max<Duration>(*most_lost(view, copy), 1s));
+  }
+  return search.best->damage.empty() ? words : words + " (" + search.best->damage + ")";
+}
+
+// Consent names the incident and a revision, and covers that state or a further one.
+bool has_consent(const View& view, const Search& search, const std::string& asked) {
+  const std::string& given = view.observed.approval;
+  const std::string prefix = view.state->incident->id + "-r";
+  if (!search.best || !given.starts_with(prefix)) return given == asked;
+  return parse_integer(given.substr(prefix.size())).value_or(INT64_MAX) <= search.best->copy.revision;
+}
+
+std::string why_not_automatic(const View& view, const Search& search) {
+  const api::RecoveryPolicy& policy = view.spec.recovery;
+  if (!search.doubts.empty()) return join(search.doubts, "; ");
+  if (!search.best) return "a cluster never starts empty by itself";
+  if (!policy.automatic) return "spec.recovery.policy is Manual";
+  if (policy.max_loss && most_lost(view, search.best->copy).value_or(Duration::max()) > *policy.max_loss)
+    return "that may be more than spec.recovery.maxLossSeconds";
+  return "";
+}
+
+}  // namespace
+
+Terms terms_for(const View& view, const Search& search) {
+  const Incident& incident = *view.state->incident;
+  Terms terms{{.id = incident.id, .since = incident.since}};
+  api::IncidentStatus& status = terms.status;
+  for (const MemberView& member : view.members) {
+    if (member.survivor()) status.survivors.push_back(member.name);
+  }
+  if (!search.waiting.empty()) return terms;
+
+  if (search.best) {
+    status.source = source_name(view, search.best->copy);
+    status.revision = search.best->copy.revision;
+  }
+  status.loss = loss_in_words(view, search);
+  status.approve = incident.id + (search.best ? "-r" + std::to_string(status.revision) : "-empty");
+  status.command = approval_command(view.observed, status.approve);
+  const std::string why = why_not_automatic(view, search);
+  if (why.empty() || has_consent(view, search, status.approve)) return terms;
+  terms.question = (search.best ? "recovering from " + status.source + " could lose " : "starting empty loses ") +
+                   status.loss + "; " + why + ". To go ahead: " + status.command;
+  return terms;
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,48 @@
+// A restore starts a new epoch: a new token and new members, which the old ones can never be mistaken for.
+
+#include "base/text.h"
+#include "plan/lifecycle/lifecycle.h"
+#include "plan/model/names.h"
+#include "plan/model/target.h"
+
+namespace etcdop::plan {
+
+ClusterState plan_epoch(const View& view, int epoch, std::string token,
+                        const std::optional<protocol::RestoreSnapshot>& restore_snapshot) {
+  const Target target = bootstrap_target(view, restore_snapshot ? restore_snapshot->minor : 0);
+  ClusterState state{.owner_uid = view.observed.uid,
+                     .epoch = epoch,
+                     .token = std::move(token),
+                     .cluster_minor = target.spec.version.minor,
+                     .settled_version = target.spec.version,
+                     .templates = {{target.spec.template_id, target.from}},
+                     .spec = view.spec,
+                     .first_revision = restore_snapshot ? restore_snapshot->first_revision : 0,
+                     .restore_snapshot = restore_snapshot};
+  state.maintenance.request = view.observed.defragment.id;  // it was for the earlier members
+  if (view.state != nullptr) state.adoption = view.state->adoption;
+  for (int i = 0; i < view.spec.size; ++i) {
+    const std::string name = new_member_name(view.observed.name, view.observed.entropy + i);
+    state.members.push_back({.name = name,
+                             .peer_url = peer_url_for(view.observed, name, target.from),
+                             .membership = Member::Planned{Member::Entry::Bootstrap},
+                             .spec = target.spec,
+                             .since = view.now});
+  }
+  return state;
+}
+
+Decision start_restore(const View& view) {
+  const auto& request = view.observed.restore;
+  if (!request || (view.state != nullptr && std::ranges::contains(view.state->restores, request->id))) return {};
+  const int epoch = view.state == nullptr ? 1 : view.state->epoch + 1;
+  ClusterState state = plan_epoch(view, epoch, to_hex(view.observed.entropy), request->restore_snapshot);
+  if (view.state != nullptr) state.restores = view.state->restores;
+  state.restores.push_back(request->id);
+  state.last_recovery = {view.now, "EtcdRestore " + request->name};
+  const std::string what =
+      "starting epoch " + std::to_string(epoch) + " from the backup of EtcdRestore " + request->name;
+  return take(save(view, std::move(state), what, {{"Restoring", what}}));
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,103 @@
+#include "plan/lifecycle/evidence.h"
+
+#include "plan/model/names.h"
+
+namespace etcdop::plan {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Members that are all up and could make a quorum have long since done so.
+constexpr Duration kTimeToElect = 10s;
+
+Names recorded_voters(const View& view, bool with_joiner) {
+  Names names;
+  for (const MemberView& member : view.members) {
+    if (!member.joining() || (with_joiner && member.may_have_run())) names.push_back(member.name);
+  }
+  return names;
+}
+
+Names voters_known_to(const MemberView& member) {
+  if (member.lost() || member.pod == nullptr) return {};
+  if (!member.pod->etcd || member.pod->etcd->members.empty())
+    return member.answers() ? member.launcher_status()->voters : Names();
+  Names names;
+  for (const EtcdMember& listed : member.pod->etcd->members) {
+    if (!listed.learner) names.push_back(name_of_peer(listed.peer_url));
+  }
+  return names;
+}
+
+// Without a quorum nobody can say for sure who votes: the state may lag, and so may each member. The state's word
+// comes first.
+std::vector<Names> accounts_of_voters(const View& view) {
+  std::vector<Names> accounts{recorded_voters(view, false)};
+  for (const MemberView& member : view.members) {
+    Names names = voters_known_to(member);
+    // A list from before a member joined is no reason to give up on that member.
+    const bool outdated = view.any([&](const MemberView& other) {
+      return other.active() && !other.answers() && !other.gone() && !std::ranges::contains(names, other.name);
+    });
+    if (!names.empty() && !outdated) accounts.push_back(std::move(names));
+  }
+  return accounts;
+}
+
+// Its data may be whole, but its pod cannot run it, and there can be no other pod on a PVC that is being deleted.
+bool is_trapped(const MemberView& member) {
+  return member.pvc != nullptr && member.pvc->terminating && member.is(Process::Crashing);
+}
+
+bool lacks_majority(const View& view, const Names& voters) {
+  const auto able = std::ranges::count_if(voters, [&](const std::string& name) {
+    if (const MemberView* member = view.member(name)) return !member->gone() && !is_trapped(*member);
+    return named(view.observed.pods, name) != nullptr || named(view.observed.pvcs, name) != nullptr;
+  });
+  return able < quorum_of(static_cast<int>(voters.size()));
+}
+
+// A cluster state that was rebuilt from pods and PVCs may count members that had been removed.
+bool survivor_may_know_better(const View& view) {
+  const auto unconfirmed = [](const MemberView& member) { return member.active() && member.id == 0; };
+  return view.any(unconfirmed) &&
+         view.any([&](const MemberView& member) { return member.survivor() && voters_known_to(member).empty(); });
+}
+
+bool may_be_serving(const MemberView& member) {
+  if (member.pod == nullptr) return false;
+  if (member.pod->etcd) return member.pod->etcd->linearizable && !member.lost();
+  if (member.answers()) return member.serving();
+  return member.pod->ready && !member.pod->terminating && !member.lost();
+}
+
+}  // namespace
+
+bool quorum_is_back(const View& view) {
+  const auto serves = [](const MemberView& member) { return member.answers() && may_be_serving(member); };
+  return view.confirmed || view.count(serves) >= quorum_of(view.voters);
+}
+
+bool quorum_is_lost(const View& view) {
+  if (quorum_is_back(view)) return false;
+  const auto lacks = [&](const Names& voters) { return lacks_majority(view, voters); };
+  if (std::ranges::any_of(accounts_of_voters(view), lacks)) return true;
+  const int answering =
+      view.count([](const MemberView& member) { return member.active() && member.pod != nullptr && member.pod->etcd; });
+  return answering > 0 && answering < quorum_of(view.voters);
+}
+
+bool beyond_repair(const View& view) {
+  if (view.state == nullptr || !view.state->incident || view.confirmed || view.any(may_be_serving)) return false;
+  const auto lacks = [&](const Names& voters) { return lacks_majority(view, voters); };
+  const std::vector<Names> accounts = accounts_of_voters(view);
+  if (std::ranges::none_of(accounts, lacks)) return false;
+  const bool by_all_accounts = std::ranges::all_of(accounts, lacks) && lacks(recorded_voters(view, true));
+  if (by_all_accounts && !view.any(is_trapped) && !survivor_may_know_better(view)) return true;
+  // By one account a quorum can still form, so it is given the time to.
+  const bool all_up = !view.any([&](const MemberView& member) { return member.survivor() && !member.steady(); });
+  const Duration timeout = all_up ? kTimeToElect : std::max(view.spec.replace_after, kTimeToElect);
+  return view.now - view.state->incident->since >= timeout;
+}
+
+}  // namespace etcdop::plan

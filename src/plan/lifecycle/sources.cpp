@@ -1,0 +1,196 @@
+#include "plan/lifecycle/sources.h"
+
+#include "plan/lifecycle/evidence.h"
+#include "plan/model/target.h"
+
+namespace etcdop::plan {
+namespace {
+
+// A copy that is believed to exist, and the task that would prove it.
+struct Lead {
+  Copy copy;
+  AsyncTask proof;
+};
+
+std::optional<std::int64_t> revision_of(const MemberView& member) {
+  if (member.pod == nullptr || !member.pod->etcd) return std::nullopt;
+  return member.pod->etcd->revision;
+}
+
+// An etcd that has restarted without a quorum answers no client, but its launcher can hand over the file.
+bool can_hand_over(const MemberView& member) { return member.steady() || member.is(Process::Crashing); }
+
+// Changes with each further loss. The quorum may have been back in between, unseen, and taken writes.
+std::string losses(const View& view) {
+  std::string text;
+  for (const MemberView& member : view.members) {
+    if (!member.gone()) continue;
+    text += member.name + (!member.lost() ? format_time(member.pod->stranded_since.value_or(Time{})) : "");
+  }
+  return text;
+}
+
+class Searcher {
+ public:
+  Searcher(const View& view, std::string scope) : view_(view) { search_.tasks.scope = std::move(scope); }
+
+  Search in_incident(bool beyond_repair) && {
+    const Incident& incident = *view_.state->incident;
+    timed_out_ = view_.now - incident.since >= view_.spec.replace_after;
+    note_rescued(incident);
+    rescue_survivors(beyond_repair);
+    if (!beyond_repair) return std::move(search_);
+    if (const auto& origin = view_.state->origin) leads_.push_back({origin->copy, CheckCopy{origin->copy}});
+    survey_backup();
+    choose();
+    // A survivor is nearly always ahead of the backup, and a store that stays down must not keep the cluster down.
+    const bool from_survivor = search_.best && is_own(search_.best->copy);
+    if (!backup_problem_.empty() && !from_survivor) search_.doubts.push_back(backup_problem_);
+    return std::move(search_);
+  }
+
+  Search at_birth() && {
+    survey_backup();
+    choose();
+    if (!backup_problem_.empty()) wait_for(backup_problem_);
+    return std::move(search_);
+  }
+
+ private:
+  const Result<TaskResult>* run(const AsyncTask& task) {
+    search_.tasks.wanted.push_back(task);
+    return view_.observed.recovery.outcome_of(search_.tasks.scope, task);
+  }
+
+  void wait_for(const std::string& what) {
+    if (search_.waiting.empty()) search_.waiting = what;
+  }
+
+  [[nodiscard]] bool is_own(const Copy& copy) const {
+    const ClusterState* state = view_.state;
+    if (state == nullptr || (state->origin && copy == state->origin->copy)) return false;
+    return !copy.survivor.empty() || (state->cluster_id != 0 && copy.cluster_id == state->cluster_id);
+  }
+
+  [[nodiscard]] std::string backup_name() const { return "EtcdBackup " + view_.spec.recovery.backup; }
+
+  void note_rescued(const Incident& incident) {
+    const auto note = [&](const Copy& copy, const AsyncTask& proof) {
+      if (has_vanished(view_.observed.recovery.outcome_of(search_.tasks.scope, proof))) return;
+      leads_.push_back({copy, proof});
+      if (!search_.rescued || copy.revision > search_.rescued->revision) search_.rescued = copy;
+    };
+    if (view_.observed.recovery.scope == search_.tasks.scope) {
+      for (const auto& [task, result] : view_.observed.recovery.outcomes) {
+        if (std::holds_alternative<RescueSurvivor>(task) && result) note(result->copy, task);
+      }
+    }
+    if (incident.rescued) note(*incident.rescued, CheckCopy{*incident.rescued});
+  }
+
+  void rescue(const MemberView& member) {
+    const auto revision = revision_of(member);
+    const std::string idempotency_key = member.pod->uid + "@" + (revision ? std::to_string(*revision) : losses(view_));
+    const Copy::Place place = view_.spec.recovery.backup.empty() ? Copy::Place::Platform : Copy::Place::Backup;
+    const Result<TaskResult>* outcome = run(RescueSurvivor{member.name, idempotency_key, place});
+    if (outcome == nullptr) return wait_for("a snapshot of survivor " + member.name);
+    if (*outcome) return;
+    const std::string problem = "survivor " + member.name + " gives no snapshot: " + outcome->error().message;
+    if (!timed_out_) return wait_for("a snapshot: " + problem);
+    search_.doubts.push_back(problem);
+  }
+
+  // Of those that say how far they are, only the furthest is copied.
+  void rescue_survivors(bool beyond_repair) {
+    const MemberView* furthest =
+        view_.first([&](const MemberView& member) { return member.survivor() && revision_of(member); },
+                    [](const MemberView& member) { return -*revision_of(member); });
+    if (furthest != nullptr && (!search_.rescued || search_.rescued->revision < *revision_of(*furthest)))
+      rescue(*furthest);
+    for (const MemberView& member : view_.members) {
+      if (!member.survivor() || revision_of(member)) continue;
+      // Data on a PVC is in no hurry.
+      if (can_hand_over(member) && (beyond_repair || !member.durable())) {
+        rescue(member);
+      } else if (!timed_out_ || member.runs_etcd() || (member.pod != nullptr && member.pod->stranded_since)) {
+        wait_for("survivor " + member.name + " to start, since it may hold the most");
+      } else {
+        search_.doubts.push_back("survivor " + member.name + " cannot be reached");
+      }
+    }
+  }
+
+  void note_unreadable_backup(const Error& error) {
+    backup_problem_ = backup_name() + " cannot be read: " + error.message;
+    if (!timed_out_ && error.code != Code::Corrupt) wait_for("the backup: " + backup_problem_);
+  }
+
+  void survey_backup() {
+    if (view_.spec.recovery.backup.empty()) return;
+    // Again after a rescue, since the last of the change log may have been on its way.
+    const std::string after = std::to_string(search_.rescued ? search_.rescued->revision : 0);
+    const Result<TaskResult>* latest = run(SurveyBackup{view_.spec.recovery.backup + "@" + after});
+    if (latest == nullptr) return wait_for("a look at " + backup_name());
+    if (!*latest) return note_unreadable_backup(latest->error());
+    const Copy& copy = (*latest)->copy;
+    if (copy.key.empty()) return;
+    // Another cluster's backup may never stop growing.
+    const std::string state = std::to_string(is_own(copy) ? copy.revision : 0);
+    leads_.push_back({copy, PrepareBackup{view_.spec.recovery.backup + "@" + state}});
+  }
+
+  // Proves the leads from the furthest down, until one holds. Revisions of different clusters say nothing of each
+  // other, except that each recovery raises them, so this cluster's own copies come first.
+  void choose() {
+    const auto rank = [&](const Copy& copy) { return std::pair(is_own(copy), copy.revision); };
+    std::ranges::stable_sort(leads_, std::greater(), [&](const Lead& lead) { return rank(lead.copy); });
+    for (const Lead& lead : leads_) {
+      if (search_.best && rank(search_.best->copy) >= rank(lead.copy)) return;
+      const Result<TaskResult>* proof = run(lead.proof);
+      if (proof == nullptr) return wait_for(source_name(view_, lead.copy) + " to be fetched and verified");
+      if (*proof) {
+        if (!search_.best || rank((*proof)->copy) > rank(search_.best->copy)) search_.best = **proof;
+      } else if (std::holds_alternative<PrepareBackup>(lead.proof)) {
+        note_unreadable_backup(proof->error());
+      } else if (!has_vanished(proof)) {
+        const std::string problem = source_name(view_, lead.copy) + " cannot be read: " + proof->error().message;
+        if (!timed_out_) return wait_for("a copy: " + problem);
+        search_.doubts.push_back(problem);
+      }
+    }
+  }
+
+  const View& view_;
+  Search search_;
+  std::vector<Lead> leads_;
+  std::string backup_problem_;
+  bool timed_out_ = false;
+};
+
+}  // namespace
+
+Search search_sources(const View& view, bool beyond_repair) {
+  return Searcher(view, view.state->incident->id).in_incident(beyond_repair);
+}
+
+Search search_backup(const View& view) {
+  Search search = Searcher(view, "birth").at_birth();
+  const int minor = bootstrap_target(view).spec.version.minor;
+  if (search.best && search.best->restore_snapshot.minor > minor) {
+    search.waiting = "a spec.version of at least " + api::minor_text(search.best->restore_snapshot.minor) +
+                     ", which wrote the backup";
+  } else if (search.best && !search.best->damage.empty() && !view.spec.recovery.automatic) {
+    search.waiting = "an EtcdRestore to a point before the damage in the backup: " + search.best->damage;
+  }
+  return search;
+}
+
+bool has_vanished(const Result<TaskResult>* outcome) {
+  return outcome != nullptr && (failed_with(*outcome, Code::NotFound) || failed_with(*outcome, Code::Corrupt));
+}
+
+std::string source_name(const View& view, const Copy& copy) {
+  return copy.survivor.empty() ? "EtcdBackup " + view.spec.recovery.backup : "survivor " + copy.survivor;
+}
+
+}  // namespace etcdop::plan

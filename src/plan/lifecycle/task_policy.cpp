@@ -1,0 +1,47 @@
+#include "plan/lifecycle/task_policy.h"
+
+#include "base/text.h"
+#include "plan/model/first_revision.h"
+
+namespace etcdop::plan {
+
+void note_sample(const Observed& observed, Time asked, std::vector<QuorumSample>& samples) {
+  QuorumSample sample{std::chrono::floor<std::chrono::seconds>(asked)};
+  bool has_quorum = false;
+  for (const Pod& pod : observed.pods) {
+    if (!observed.state || !pod.etcd || pod.etcd->cluster_id != observed.state->cluster_id) continue;
+    has_quorum = has_quorum || pod.etcd->linearizable;
+    sample.revision = std::max(sample.revision, pod.etcd->revision);
+  }
+  if (!has_quorum || (!samples.empty() && samples.back().time == sample.time)) return;
+  samples.push_back(sample);
+  if (samples.size() > kMostSamples) samples.erase(samples.begin());
+}
+
+// etcd needs a quorum to sign anybody in, and a learner of 3.4 gives no snapshot. Each way gets its turn.
+bool rescues_by_handover(const Pod& survivor, const api::ClusterSpec& spec, int failures) {
+  return !survivor.etcd || (failures % 2 == 0) != spec.root_secret.empty();
+}
+
+Duration repeat_after(const AsyncTask& task, int failures) {
+  if (failures > 0) return backoff(failures, 250ms, 15s);
+  // These can have another answer once they have succeeded.
+  if (std::holds_alternative<DeliverCopy>(task)) return 300ms;
+  if (task == AsyncTask(MemberTask::FindV2Keys) || task == AsyncTask(MemberTask::CheckLogins)) return 10s;
+  return std::holds_alternative<SurveyBackup>(task) ? Duration(30s) : Duration(24h * 365);
+}
+
+TaskResult result_of(const Observed& observed, Copy copy, const protocol::Outcome& outcome, Time now) {
+  copy.key = outcome.key;
+  copy.revision = std::max(copy.revision, outcome.revision);
+  if (!outcome.cluster_id.empty()) copy.cluster_id = parse_hex(outcome.cluster_id).value_or(0);
+  // To the second, as the state stores it.
+  if (outcome.time) copy.time = std::chrono::floor<std::chrono::seconds>(*outcome.time);
+  std::int64_t seen = 0;
+  if (observed.state && observed.state->incident) {
+    for (const QuorumSample& sample : observed.state->incident->samples) seen = std::max(seen, sample.revision);
+  }
+  return {std::move(copy), restore_snapshot_for(outcome, observed.state, seen, now), outcome.damage};
+}
+
+}  // namespace etcdop::plan

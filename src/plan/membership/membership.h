@@ -1,0 +1,22 @@
+#pragma once
+
+#include "plan/model/decision.h"
+
+// The rules by which members come, go and change within an epoch.
+namespace etcdop::plan {
+
+Decision sync_membership(const View& view);  // bring the state into line with etcd
+Decision heal(const View& view);             // remove members that will not come back
+Decision change_minor(const View& view);     // prepare an upgrade or a downgrade, and check it afterwards
+Decision join(const View& view);             // bring in one new member
+Decision shrink(const View& view);           // remove one member too many
+Decision roll(const View& view);             // restart one member on the target
+
+// Drops the member from `state`. After a joiner, the next has to wait, longer each time.
+void forget(const View& view, const MemberView& member, ClusterState& state);
+// Down for so long, or so evidently in need of a new volume or pod, that a replacement is called for.
+bool given_up(const View& view, const MemberView& member);
+// Null if the image is known to start, or else what to wait for.
+std::optional<Decision> await_preflight(const View& view);
+
+}  // namespace etcdop::plan

@@ -1,0 +1,153 @@
+#include "plan/model/target.h"
+
+#include "plan/model/names.h"
+#include "plan/model/trust.h"
+#include "plan/model/versions.h"
+
+namespace etcdop::plan {
+namespace {
+
+TlsWiring wiring_of(const api::StaticTls& secrets) { return {secrets, !secrets.peer_secret.empty()}; }
+
+// A member can dial an https peer only if it has the peer certificate itself. So all members get it before the first
+// listens with it, and keep it until the last has stopped.
+TlsWiring next_wiring(const View& view) {
+  // The legacy operator's pods cannot learn a CA, so they make way for ours, on the same Secrets, before those change.
+  const MemberView* outgrown = view.find([&](const MemberView& member) { return has_outgrown_tls(view, member); });
+  if (outgrown != nullptr) return outgrown->built_from->tls;
+  TlsWiring wiring = wiring_of(wanted_secrets(view.observed, view.spec));
+  const MemberView* secure = view.find([](const Member& member) { return member.peer_url.starts_with("https:"); });
+  if (secure == nullptr) {
+    wiring.peer_https &= !view.any([](const MemberView& member) {
+      const bool pod_behind =
+          member.pod != nullptr && member.pod->metadata && member.pod->metadata->spec.pod_id != member.spec.pod_id;
+      return member.built_from->tls.secrets.peer_secret.empty() || pod_behind;
+    });
+  } else if (wiring.secrets.peer_secret.empty()) {
+    const api::StaticTls& mounted = secure->built_from->tls.secrets;
+    wiring.secrets.peer_secret = mounted.peer_secret;
+    wiring.secrets.ca_config_map = mounted.ca_config_map;
+    wiring.secrets.ca_key = mounted.ca_key;
+  }
+  return wiring;
+}
+
+Target make_target(const View& view, const api::ClusterSpec& spec, const TlsWiring& wiring, const api::Version& step,
+                   const api::Version& last) {
+  Target target{.from = {spec.pod, wiring, spec.advertise_client_urls, view.settings.images.registry},
+                .final_version = last};
+  target.spec = {target.from.id(), target.from.pod_id(), step, api::etcd_image(spec, step, view.settings.images)};
+  return target;
+}
+
+bool pvc_fits(const Pvc& pvc, const api::PvcPolicy& policy) {
+  return pvc.bytes <= policy.bytes && policy.storage_class.value_or(pvc.storage_class) == pvc.storage_class &&
+         (!pvc.metadata || pvc.metadata->pvc_shape == policy.shape);
+}
+
+bool given_target(const View& view, const MemberView& member) {
+  if (!member.active() || member.lost() || !member.spec.runs_as(view.target.spec)) return false;
+  return member.pod == nullptr || member.pod->terminating || member.change != Change::Pod;
+}
+
+}  // namespace
+
+Target target_as_written(const View& view, const api::ClusterSpec& spec, const api::Version& version) {
+  return make_target(view, spec, wiring_of(named_secrets(view.observed.name, spec)), version, version);
+}
+
+Target bootstrap_target(const View& view, int data_minor) {
+  return make_target(view, view.spec, wiring_of(wanted_secrets(view.observed, view.spec)),
+                     bootstrap_version(view, data_minor), final_version(view, view.spec));
+}
+
+Target choose_target(const View& view) {
+  if (!view.formed())
+    return bootstrap_target(
+        view, view.state != nullptr && view.state->restore_snapshot ? view.state->restore_snapshot->minor : 0);
+  const auto step = next_version(view, view.spec);
+  if (step && may_start_on(view, *step))
+    return make_target(view, view.spec, next_wiring(view), *step, final_version(view, view.spec));
+  // The step is yet to be prepared, or even the last valid spec has been overtaken. The members keep what they run.
+  const api::Version present = present_version(view);
+  Target target =
+      make_target(view, view.spec, next_wiring(view), present, step ? final_version(view, view.spec) : present);
+  if (step) target.held_step = *step;
+  const MemberView* example = view.first([&](const Member& member) { return member.spec.version == present; },
+                                         [](const MemberView& member) { return !member.healthy; });
+  // Preparing takes a quorum. So if that image does not run, the user must be able to fix it with `repository`.
+  if (example != nullptr && !(example->fails_to_run() && view.spec.image.empty()))
+    target.spec.image = api::relocate_image(example->spec.image, target.from.registry);
+  return target;
+}
+
+MemberSpec stand_in_spec(const View& view, const std::string& peer_url, const MemberSpec& known, bool durable,
+                         ClusterState& state) {
+  Template from = view.target.from;
+  // Its peers go on dialling the address that it has, whatever the spec says by now.
+  const bool https = peer_url.starts_with("https:");
+  const Pod* pod = named(view.observed.pods, name_of_peer(peer_url));
+  if (https && pod != nullptr && from.tls.secrets.peer_secret.empty()) from.tls.secrets = pod->secrets;
+  from.tls.peer_https = https && !from.tls.secrets.peer_secret.empty();
+  if (!durable) {
+    from.pod.pvc.reset();
+  } else if (!from.pod.pvc) {
+    // The manifest has lost its PVC spec, but the member's data is still on a PVC.
+    from.pod.pvc = api::default_pvc_policy();
+  }
+  MemberSpec spec{from.id(), from.pod_id(), known.version, known.image};
+  state.templates.try_emplace(spec.template_id, std::move(from));
+  return spec;
+}
+
+Change change_for(const View& view, const MemberView& member) {
+  const Target& target = view.target;
+  const auto& wanted_pvc = target.from.pod.pvc;
+  const bool outgrown = has_outgrown_tls(view, member);
+  if (is_spared(*view.state, member) && !outgrown && !member.must_move) return Change::None;
+  if (member.must_move || member.durable() != wanted_pvc.has_value() ||
+      (wanted_pvc && member.pvc != nullptr && !pvc_fits(*member.pvc, *wanted_pvc)) ||
+      member.peer_url != peer_url_for(view.observed, member.name, target.from)) {
+    return Change::Replacement;
+  }
+  // The state changes first and the pod after it, so either may be behind.
+  const Pod* pod = member.pod != nullptr && member.pod->metadata ? member.pod : nullptr;
+  const MemberSpec& made_for = pod != nullptr ? pod->metadata->spec : member.spec;
+  const Change new_pod = member.durable() ? Change::Pod : Change::Replacement;
+  if (made_for.pod_id != target.spec.pod_id) return new_pod;
+  if (!member.restarts_in_place) {
+    const bool current = made_for.image == target.spec.image && member.pod->command.version == target.spec.version;
+    return current && !outgrown ? Change::None : new_pod;
+  }
+  const bool pod_behind =
+      pod != nullptr && (pod->command.image != target.spec.image || pod->command.version != target.spec.version);
+  return pod_behind || (pod == nullptr && !member.spec.runs_as(target.spec)) ? Change::Image : Change::None;
+}
+
+bool target_failing(const View& view) {
+  return view.any([&](const MemberView& member) {
+    if (!given_target(view, member) || member.change == Change::Image) return false;
+    // Without a quorum no member can be healthy, and staying up is all the proof there is.
+    const bool up = view.quorum ? member.healthy : member.steady();
+    return !up || member.restart_pending || member.pod->terminating;
+  });
+}
+
+bool image_source_changes(const View& view) {
+  const MemberSpec& target = view.target.spec;
+  const bool pinned = view.settings.images.digests.contains(target.version);
+  return view.any([&](const MemberView& member) {
+    const bool repinned = pinned && member.spec.version == target.version && member.spec.image != target.image;
+    return member.active() && (repinned || member.built_from->registry != view.target.from.registry);
+  });
+}
+
+bool target_proven(const View& view) {
+  return view.any([&](const MemberView& member) {
+    return member.dependable() && member.pod->metadata &&
+           member.pod->metadata->spec.pod_id == view.target.spec.pod_id &&
+           member.pod->command.image == view.target.spec.image;
+  });
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "protocol/launcher.h"
+
+// What is left of a cluster's data when its quorum is gone, and how the planner finds that out.
+namespace etcdop::plan {
+
+// A whole snapshot, kept apart from the members.
+struct Copy {
+  enum class Place {
+    Backup,    // the store of `recovery.backup`
+    Platform,  // the platform store
+    Scratch,   // the operator's own disk, which goes with its pod
+  };
+  Place place = Place::Backup;
+  std::string key;       // empty if a survey found nothing
+  std::string survivor;  // the member that it came from; empty for a backup
+  std::uint64_t cluster_id = 0;
+  std::int64_t revision = 0;
+  std::optional<Time> time;  // a backup holds every write from before this
+
+  bool operator==(const Copy&) const = default;
+};
+
+// A quorum was seen at this revision.
+struct QuorumSample {
+  Time time;
+  std::int64_t revision = 0;
+
+  bool operator==(const QuorumSample&) const = default;
+};
+
+// One loss of the quorum, until it returns or a new epoch begins.
+struct Incident {
+  std::string id;
+  Time since;
+  std::vector<QuorumSample> samples;
+  std::optional<Copy> rescued;  // the furthest copy of a survivor
+
+  bool operator==(const Incident&) const = default;
+};
+
+// The tasks: work that is too slow for a reconcile, and that changes no key and no member. Equal tasks are run once, so
+// a `key` holds what makes one worth running again.
+
+// Copies a survivor's data to `place`, or else to the operator's own disk.
+struct RescueSurvivor {
+  std::string survivor;
+  std::string key;
+  Copy::Place place = Copy::Place::Backup;
+  bool operator==(const RescueSurvivor&) const = default;
+};
+// Finds the latest state that `recovery.backup` holds.
+struct SurveyBackup {
+  std::string key;
+  bool operator==(const SurveyBackup&) const = default;
+};
+// Makes a snapshot of that state.
+struct PrepareBackup {
+  std::string key;
+  bool operator==(const PrepareBackup&) const = default;
+};
+// Reads it through.
+struct CheckCopy {
+  Copy copy;
+  bool operator==(const CheckCopy&) const = default;
+};
+// Sends it to the initial members.
+struct DeliverCopy {
+  Copy copy;
+  bool operator==(const DeliverCopy&) const = default;
+};
+// Before a change of minor, stores a snapshot if the cluster has a store. The finding is the object.
+struct KeepSnapshot {
+  int next_minor = 0;
+  bool operator==(const KeepSnapshot&) const = default;
+};
+// What is asked of the members around a change of minor.
+enum class MemberTask {
+  FindV2Keys,
+  FlushLog,     // have every member save a raft snapshot, so that no earlier entry is replayed again
+  CheckLogins,  // find users whose empty password only some members accept
+};
+
+using AsyncTask =
+    std::variant<RescueSurvivor, SurveyBackup, PrepareBackup, CheckCopy, DeliverCopy, KeepSnapshot, MemberTask>;
+
+struct AsyncTasks {
+  std::string scope;  // what was found out under another no longer counts; empty while nothing is being recovered
+  std::vector<AsyncTask> wanted;
+};
+
+struct TaskResult {
+  Copy copy;
+  protocol::RestoreSnapshot restore_snapshot;  // empty after a survey, which reads no data
+  std::string damage;                          // why a backup ends earlier than it should
+  std::string finding;
+};
+
+struct RecoveryInput {
+  struct Outcome {
+    AsyncTask task;
+    Result<TaskResult> result;
+  };
+  std::string scope;
+  std::vector<Outcome> outcomes;
+  std::vector<QuorumSample> samples;  // the last few, by this operator
+  protocol::HandoverConfig handover;  // empty until a rescue needs a launcher's help
+  std::string backup_problem;         // why `recovery.backup` is not working
+
+  // Null until the task has been run under `of_scope`.
+  [[nodiscard]] const Result<TaskResult>* outcome_of(const std::string& of_scope, const AsyncTask& task) const {
+    const auto found = std::ranges::find(outcomes, task, &Outcome::task);
+    return scope != of_scope || found == outcomes.end() ? nullptr : &found->result;
+  }
+};
+
+}  // namespace etcdop::plan

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/model/view.h"
+
+// The way from the etcd that the members run to the one that the spec asks for.
+namespace etcdop::plan {
+
+// The oldest minor that can run on the members' data.
+int lowest_safe_minor(const View& view);
+api::Version present_version(const View& view);
+api::Version final_version(const View& view, const api::ClusterSpec& spec);
+// The next version on the way, or why there is no safe way.
+Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec);
+// Whether members may be started on `version` now. A change of minor has to be prepared first.
+bool may_start_on(const View& view, const api::Version& version);
+// For initial members, which need no steps in between. They start on a snapshot of `data_minor`, if that is not 0.
+api::Version bootstrap_version(const View& view, int data_minor);
+
+// Every version on the way, `wanted` included.
+std::vector<api::Version> upgrade_path(const api::Version& present, const api::Version& wanted,
+                                       const Settings& settings);
+
+// A password that is set now would be stored as an empty one by some members.
+bool auth_must_wait(const View& view);
+// Why each of the variables in `pod.etcdEnv` that `version` ignores has no effect.
+std::vector<std::string> ignored_settings(const api::PodPolicy& pod, const api::Version& version);
+// The condition VersionSupported.
+Condition version_supported(const api::Version& version);
+
+}  // namespace etcdop::plan

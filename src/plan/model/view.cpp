@@ -1,0 +1,93 @@
+#include "plan/model/view.h"
+
+#include "api/limits.h"
+#include "base/text.h"
+#include "plan/model/classify.h"
+#include "plan/model/names.h"
+#include "plan/model/target.h"
+#include "plan/model/versions.h"
+
+namespace etcdop::plan {
+namespace {
+
+const ClusterState* own_state(const Observed& observed) {
+  return observed.state && observed.state->owner_uid == observed.uid ? &*observed.state : nullptr;
+}
+
+// Each edit during a rollout adds a template to the state, which has to fit in an annotation.
+bool outgrows_state(const api::ClusterSpec& spec, const ClusterState& state) {
+  std::size_t bytes = spec.pod.json.size();
+  for (const auto& [id, stored] : state.templates) {
+    if (stored.pod.json == spec.pod.json) return false;
+    bytes += stored.pod.json.size();
+  }
+  return state.templates.size() > 1 && bytes > 2 * api::kLargestSpec;
+}
+
+}  // namespace
+
+View::View(const Observed& observed, const Settings& settings, Time now)
+    : observed(observed),
+      settings(settings),
+      now(std::chrono::floor<std::chrono::seconds>(now)),
+      state(own_state(observed)),
+      spec(choose_spec()),
+      target(choose_target(*this)) {
+  classify_against_spec(*this);
+}
+
+// Whether a spec can be followed depends on the members, so they are classified first.
+const api::ClusterSpec& View::choose_spec() {
+  if (state != nullptr) classify_members(*this);
+  valid = {Type::Valid, true, Reason::Accepted, ""};
+  std::vector<std::string> errors = observed.findings.errors;
+  if (errors.empty() && state != nullptr && state->adoption) {
+    auto held = hold_back(observed.spec, *state);
+    if (held) {
+      without_held_edits = std::move(*held);
+    } else {
+      errors.push_back(held.error().during("while edits wait for approval").message);
+    }
+  }
+  const api::ClusterSpec& asked = without_held_edits ? *without_held_edits : observed.spec;
+  if (errors.empty() && state != nullptr && outgrows_state(asked, *state)) {
+    errors.emplace_back(
+        "spec.pod: is too large to store beside the earlier versions that members still run; let the rollout finish, "
+        "or go back to one of them");
+  }
+  if (!errors.empty()) {
+    valid = {Type::Valid, false, Reason::InvalidSpec, etcdop::join(errors, "; ")};
+  } else if (const auto step = next_version(*this, asked); !step) {
+    valid = {Type::Valid, false, Reason::UnsafeVersionChange, step.error().message};
+  }
+  return valid.holds || state == nullptr ? asked : state->spec;
+}
+
+const MemberView* View::member(const std::string& name) const { return named(members, name); }
+
+const MemberView* View::joiner() const {
+  return first([](const MemberView& member) { return member.joining(); },
+               [](const MemberView& member) { return member.listed == nullptr; });
+}
+
+bool View::lists(const std::string& name) const {
+  return membership != nullptr && std::ranges::any_of(membership->members, [&](const EtcdMember& listed) {
+           return name_of_peer(listed.peer_url) == name;
+         });
+}
+
+std::string View::via() const {
+  const MemberView* asked = first(&MemberView::healthy, [](const MemberView& member) { return !member.leader; });
+  invariant(asked != nullptr, "etcd is changed only with a quorum");
+  return asked->name;
+}
+
+std::string View::via_any(std::uint64_t leaving) const {
+  std::vector<std::string> names;
+  for (const MemberView& member : members) {
+    if (member.healthy && member.listed->id != leaving) names.push_back(member.name);
+  }
+  return names.empty() ? via() : names[observed.entropy % names.size()];
+}
+
+}  // namespace etcdop::plan

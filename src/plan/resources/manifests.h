@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json_fwd.h"
+#include "plan/model/action.h"
+
+// The Kubernetes objects that actions call for.
+namespace etcdop::plan {
+
+inline constexpr char kEtcdContainer[] = "etcd";
+// Lists the annotations that came from spec.service, so that one that leaves the spec can leave the Service.
+inline constexpr char kOwnAnnotations[] = "etcd.database.coreos.com/annotations";
+inline constexpr char kPreflightOfAnnotation[] = "etcd.database.coreos.com/trial-of";
+
+struct ClusterName {
+  std::string name;
+  std::string uid;
+};
+
+// What the operator knows of where it runs.
+struct Platform {
+  std::string launcher_image;
+  bool assigns_user_ids = false;          // as OpenShift does, which refuses a pod that picks its own
+  std::vector<std::string> pull_secrets;  // for every new pod, beside its cluster's own
+};
+
+Json owner_references(const ClusterName& cluster);
+Json pod_manifest(const ClusterName& cluster, const Platform& platform, const CreatePod& pod);
+Json preflight_manifest(const ClusterName& cluster, const Platform& platform, const CreatePreflightPod& preflight);
+Json pvc_manifest(const ClusterName& cluster, const CreatePvc& pvc);
+Json service_manifest(const ClusterName& cluster, const ServiceShape& shape);
+Json pdb_manifest(const ClusterName& cluster, int min_available);
+
+// etcd's command line, less what the launcher adds from the start token and the EtcdCommand.
+std::vector<std::string> etcd_flags(const CreatePod& pod);
+
+}  // namespace etcdop::plan

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "api/restore.h"
+#include "plan/backup/transfer.h"
+#include "plan/model/settings.h"
+
+// An EtcdRestore. Until its request is on the cluster nothing has changed, and any setback starts it over: verify the
+// backup, keep what is there, make the request. From then on the cluster's planner leads, and this one feeds the
+// initial members until they serve. No I/O.
+namespace etcdop::plan::restore {
+
+// Reads the backup through, after any replay.
+struct Verify {};
+// Stores the cluster's present data beside the backup, from any of `members` that still answers.
+struct KeepPresentData {
+  std::string name;
+  std::vector<std::string> members;
+};
+// Finds the latest revision in the backup, which may be past the one that is restored.
+struct Survey {};
+// Fails if the cluster is another, or has another request, than was observed. No value withdraws the request.
+struct SetRequest {
+  std::optional<RestoreRequest> request;
+};
+// The cluster is born with its request, so it never serves an empty database.
+struct CreateCluster {
+  RestoreRequest request;
+};
+struct Deliver {
+  std::string key;
+};
+struct DeleteSelf {};
+using Step = std::variant<Verify, KeepPresentData, Survey, SetRequest, CreateCluster, Deliver, DeleteSelf>;
+
+struct Memory {
+  // What has been found out on the way to a request.
+  struct Attempt {
+    std::optional<protocol::Outcome> verified;
+    std::string kept_as;  // the name under which the present data has been dealt with
+    protocol::Outcome kept;
+    std::optional<std::int64_t> latest_stored;
+  };
+
+  Time started;
+  Attempt attempt;
+  int failures = 0;  // in a row
+  Time last_progress;
+};
+
+// The EtcdCluster that the restore goes into.
+struct Target {
+  plan::Observed cluster;
+  std::string waiting_for;          // in the words of its status
+  bool other_restore_runs = false;  // the one whose request it has
+  bool earlier_epoch_serves = false;
+};
+
+struct Observed {
+  std::string name;
+  std::string namespace_name;
+  std::string uid;
+  Time created;
+  bool deleting = false;
+  std::string approval;
+  api::RestoreSpec spec;
+  std::string spec_hash;
+  api::Findings findings;
+  api::RestoreStatus status;
+  Memory memory;
+  std::optional<Done<Step>> done;
+
+  Result<Target> target;           // NotFound if there is none
+  Result<std::string> bucket;      // or why the store cannot be reached
+  bool backup_is_missing = false;  // the EtcdBackup that the spec names
+};
+
+using Plan = TransferPlan<api::RestoreStatus, Memory, Step>;
+
+Plan make_plan(const Observed& observed, const Settings& settings, Time now);
+
+}  // namespace etcdop::plan::restore

@@ -1,0 +1,192 @@
+#include "plan/safety/gate.h"
+
+#include "plan/model/names.h"
+#include "plan/safety/down.h"
+#include "plan/safety/pdb.h"
+
+namespace etcdop::plan {
+
+struct Gate {
+  static Permit issue(Permit::Terms terms) { return Permit(std::move(terms)); }
+};
+
+namespace {
+
+std::unexpected<Wait> not_before(std::string what) { return std::unexpected(Wait{std::move(what)}); }
+
+std::string outage_of(const std::string& name, Purpose purpose) {
+  return (purpose == Purpose::Defragment ? "Defragmenting " + name + " may hold up requests"
+                                         : "Restarting " + name + " interrupts service") +
+         ": the cluster has no member to spare";
+}
+
+Permit::Terms terms_for(const MemberView& member) {
+  return {member.name, member.pod != nullptr ? member.pod->uid : "", member.listed != nullptr ? member.listed->id : 0};
+}
+
+// The observation shows no eviction under way. One could still start before the step is carried out, unless the PDB
+// that Kubernetes had in force by the time of that observation forbids it.
+Verdict under_pdb(const View& view, Permit::Terms terms, int min_available) {
+  const Guard guard = guard_of(view);
+  const bool in_force = guard.pdb != nullptr && guard.pdb->in_our_form && guard.pdb->in_force &&
+                        guard.pdb->min_available >= min_available;
+  if (guard.ours && !in_force) return std::unexpected(Wait{"Kubernetes to observe the tightened PDB", min_available});
+  terms.min_available = min_available;
+  return Gate::issue(std::move(terms));
+}
+
+// others >= voters - 1, and not just a quorum: a restart can wait, and should never use up the last spare.
+Verdict may_pause(const View& view, const MemberView& member, Purpose purpose, int others, bool announce = false) {
+  if (others < view.voters - 1)
+    return not_before("all other members to be healthy before " + member.name +
+                      (purpose == Purpose::Defragment ? " is defragmented" : " restarts"));
+  const int serving =
+      view.count([&](const MemberView& other) { return &other != &member && (other.healthy || other.serving()); });
+  Permit::Terms terms = terms_for(member);
+  if (announce || serving < quorum_of(view.voters)) terms.outage = outage_of(member.name, purpose);
+  return under_pdb(view, std::move(terms), resting_min_available(view) + 1);
+}
+
+Verdict may_restart(const View& view, const MemberView& member, Purpose purpose) {
+  const int others = view.count([&](const MemberView& other) { return &other != &member && other.dependable(); });
+  return may_pause(view, member, purpose, others);
+}
+
+// Its pod was made after the Secrets moved to a CA that `member` lacks, and only the restart of `member` can let it in.
+bool is_locked_out(const MemberView& other, const MemberView& member) {
+  return other.steady() && !other.lost() && !other.serving() &&
+         !std::ranges::includes(member.pod->config.tls.peer_trust, other.pod->config.tls.peer_trust) &&
+         other.launcher_status()->tls_in_use != member.launcher_status()->tls_in_use;
+}
+
+bool shuts_operator_out(const View& view, const MemberView& member) {
+  const auto trusted = [&](const std::string& ca) {
+    return std::ranges::contains(member.pod->config.tls.client_trust, ca);
+  };
+  return std::ranges::any_of(view.observed.credentials, [&](const Credential& credential) {
+    return credential.role == TlsRole::Operator && credential.problem.empty() &&
+           !std::ranges::all_of(credential.needs, trusted);
+  });
+}
+
+Verdict may_load_trust(const View& view, const MemberView& member) {
+  if (!member.serving()) return not_before(member.name + " to answer before it loads new CAs");
+  const int others = view.count([&](const MemberView& other) {
+    if (&other == &member || !other.may_vote() || other.terminating() || other.being_evicted || other.restart_pending)
+      return false;
+    return (other.serving() && other.pod->ready && (other.healthy || !other.pod->etcd)) || is_locked_out(other, member);
+  });
+  if (view.membership != nullptr) return may_pause(view, member, Purpose::LoadTrust, others);
+  // No etcd answers the operator, so the state is all that says who votes, and it may be behind. That is worth the risk
+  // only where the restart itself is the way back in.
+  if (!shuts_operator_out(view, member))
+    return not_before("etcd to answer the operator before " + member.name + " restarts");
+  if (view.any(
+          [](const MemberView& other) { return other.restart_pending || (is_starting(other) && !other.serving()); }))
+    return not_before("the last restart to end");
+  const bool voters_unknown = view.any([](const Member& other) { return other.id == 0 || other.joining(); });
+  return may_pause(view, member, Purpose::LoadTrust, others, voters_unknown);
+}
+
+// rest >= quorum(voters - 1). Members that hold on while their pods are deleted count only for one another.
+Verdict may_remove(const View& view, Permit::Terms terms, bool learner, bool held) {
+  if (learner) return Gate::issue(std::move(terms));
+  const int rest = view.count([&](const MemberView& other) {
+    return other.name != terms.name && (other.dependable() || (held && other.held()));
+  });
+  if (rest < quorum_of(view.voters - 1)) return not_before("the other members to make a quorum without " + terms.name);
+  return under_pdb(view, std::move(terms), resting_min_available(view) + 1);
+}
+
+bool loses_no_data_if_stopped(const MemberView& member) {
+  // A PVC that is being deleted lasts only as long as its pod.
+  return (member.durable() && member.pvc != nullptr && !member.pvc->terminating) || member.lost() ||
+         !member.may_have_run();
+}
+
+}  // namespace
+
+Verdict may_disrupt(const View& view, const MemberView& member, Purpose purpose) {
+  Permit::Terms terms = terms_for(member);
+  switch (purpose) {
+    case Purpose::Restart:
+    case Purpose::Defragment:
+      return may_restart(view, member, purpose);
+    case Purpose::LoadTrust:
+      return may_load_trust(view, member);
+    case Purpose::Remove:
+      return may_remove(view, std::move(terms), member.listed->learner, member.held());
+    case Purpose::RestartWhileDown:
+      if (!is_down(view, member)) return not_before(member.name + " to be healthy before the rollout goes on");
+      break;
+    case Purpose::LoadTrustWhileDown:
+      if (!gives_no_service(view, member)) return not_before(member.name + " to answer before it loads new CAs");
+      // Clients that hold the right certificates may still be served, though its launcher and we are not.
+      if (!view.quorum && member.runs_etcd()) terms.outage = outage_of(member.name, purpose);
+      break;
+    case Purpose::RemoveLost:
+      if (!member.lost()) return not_before("evidence that the data of " + member.name + " is lost");
+      break;
+    case Purpose::ReplacePod:
+      if (member.may_have_run() && !member.pod->finished) return not_before("pod " + member.name + " to end");
+      break;
+    case Purpose::Hibernate:
+      if (!view.is<Hibernating>() || !loses_no_data_if_stopped(member)) return not_before(member.name + " to stop");
+      break;
+  }
+  return Gate::issue(std::move(terms));
+}
+
+Verdict may_remove_orphan(const View& view, const EtcdMember& orphan) {
+  return may_remove(view, {.name = name_of_peer(orphan.peer_url), .id = orphan.id}, orphan.learner, false);
+}
+
+Permit may_discard(const View& view, const std::string& pod, const std::string& uid) {
+  invariant(view.member(pod) == nullptr, "a member's pod is not discarded");
+  return Gate::issue({pod, uid});
+}
+
+Verdict may_defragment(const std::vector<Voter>& voters, std::uint64_t id, bool pdb_in_force) {
+  const std::string& name = std::ranges::find(voters, id, &Voter::id)->name;
+  if (!std::ranges::all_of(voters, &Voter::healthy))
+    return not_before("all members to be healthy before " + name + " is defragmented");
+  if (!pdb_in_force) return not_before("Kubernetes to observe the tightened PDB");
+  return Gate::issue(
+      {.name = name, .id = id, .outage = voters.size() <= 2 ? outage_of(name, Purpose::Defragment) : ""});
+}
+
+Decision when_voter_can_be_added(const View& view, Decision then) {
+  // The newcomer is not counted: until it is Ready, no PDB protects it.
+  const int needed = quorum_of(view.voters + 1);
+  const int running = view.count([](const MemberView& member) { return member.dependable() || member.held(); });
+  if (running < std::min(view.voters, needed))
+    return wait_for("enough healthy members to make a quorum of the larger cluster");
+  return with_permit(under_pdb(view, {}, std::max(needed, resting_min_available(view))),
+                     [&](const Permit&) { return std::move(then); });
+}
+
+Decision with_permit(const Verdict& verdict, const std::function<Decision(const Permit&)>& then) {
+  if (!verdict)
+    return {.waiting = "waiting for " + verdict.error().what, .min_available = verdict.error().min_available};
+  const Permit& permit = *verdict;
+  Decision decision = then(permit);
+  decision.min_available = permit->min_available;
+  if (!permit->outage.empty()) decision.steps.back().events.push_back({"Outage", permit->outage, true});
+  return decision;
+}
+
+Decision remove_member(const View& view, const MemberView& member, const std::string& why, std::vector<Event> events) {
+  return with_permit(may_disrupt(view, member, Purpose::Remove), [&](const Permit& permit) {
+    const MemberView* next = view.first([](const MemberView& other) { return other.dependable() && !other.leader; },
+                                        [](const MemberView& other) { return other.change != Change::None; });
+    // Removing the leader outright would stall writes for an election timeout.
+    if (member.leader && next != nullptr && api::has(member.pod->command.version, api::Feature::MoveLeader)) {
+      return take({MoveLeader{member.name, next->listed->id},
+                   "moving leadership to " + next->name + " before " + member.name + " leaves"});
+    }
+    return take({RemoveMember{permit, view.via_any(permit->id)}, "removing member " + member.name + ": " + why,
+                 std::move(events)});
+  });
+}
+
+}  // namespace etcdop::plan

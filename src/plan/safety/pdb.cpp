@@ -1,0 +1,68 @@
+#include "plan/safety/pdb.h"
+
+namespace etcdop::plan {
+
+Guard guard_of(const View& view) {
+  const Observed& observed = view.observed;
+  Guard guard;
+  const Pdb* other = nullptr;
+  for (const Pdb& pdb : observed.pdbs) {
+    const bool usable = pdb.name == observed.name &&
+                        (pdb.owner == Owner::Us || (pdb.owner == Owner::Nobody && pdb.selects_only_members));
+    (usable ? guard.pdb : other) = &pdb;
+  }
+  const auto unguarded = [&](Reason reason, std::string message) {
+    guard.condition = {Type::QuorumGuarded, false, reason, std::move(message)};
+    return guard;
+  };
+  if (!view.spec.quorum_guard) return unguarded(Reason::Disabled, "spec.quorumGuard.enabled is false");
+  if (!observed.may_use_pdbs) {
+    return unguarded(Reason::Forbidden,
+                     "drains can take the quorum; to guard it, let the operator get, list, watch, create, patch and "
+                     "delete poddisruptionbudgets in API group policy");
+  }
+  if (other != nullptr) {
+    return unguarded(Reason::ForeignBudget,
+                     "PodDisruptionBudget " + other->name +
+                         " covers the members or has the cluster's name, and two PDBs would make "
+                         "every eviction fail; delete it to let the operator guard the quorum");
+  }
+  guard.ours = true;
+  guard.condition = {Type::QuorumGuarded, true, Reason::BudgetKept, ""};
+  return guard;
+}
+
+int resting_min_available(const View& view) {
+  const int size = std::max(view.voters, view.spec.size);
+  // A pod stays Ready for some seconds after it has stopped being of use, and Kubernetes would count on it.
+  const auto stale_ready_pods = std::ranges::count_if(view.observed.pods, [&](const Pod& pod) {
+    const MemberView* member = view.member(pod.name);
+    const bool ready = pod.ready || (pod.launcher_status && pod.launcher_status->serving);  // or about to be
+    return ready && !pod.terminating && (member == nullptr || !member->healthy || member->restart_pending);
+  });
+  // A sole member may be evicted, since it comes back on its PVC or its launcher holds on.
+  const bool evictable =
+      size == 1 && !view.any([](const MemberView& member) { return !member.restarts_in_place && !member.durable(); });
+  return evictable ? 0 : quorum_of(size) + static_cast<int>(stale_ready_pods);
+}
+
+void sync_pdb(const View& view, int at_least, std::vector<Step>& steps) {
+  const Guard guard = guard_of(view);
+  const Pdb* pdb = guard.pdb;
+  if (!guard.ours) {
+    if (pdb != nullptr && pdb->owner == Owner::Us) {
+      steps.push_back({DeletePdb{pdb->uid}, "deleting the PDB: " + guard.condition.message});
+    }
+    return;
+  }
+  int wanted = std::max(at_least, resting_min_available(view));
+  // A joiner's vote raises the quorum, and the PDB must not sink between the promotion and the next look at etcd.
+  if (const MemberView* joiner = view.joiner(); joiner != nullptr && pdb != nullptr && !view.confirmed) {
+    wanted = std::max(wanted, pdb->min_available);
+  }
+  if (pdb != nullptr && pdb->owner == Owner::Us && pdb->in_our_form && pdb->min_available == wanted) return;
+  steps.push_back(
+      {ApplyPdb{wanted, pdb != nullptr}, "setting the PDB to " + std::to_string(wanted) + " available members"});
+}
+
+}  // namespace etcdop::plan

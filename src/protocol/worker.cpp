@@ -1,0 +1,137 @@
+#include "protocol/worker.h"
+
+#include "base/codec.h"
+#include "pki/encoding.h"
+
+#include <ranges>
+
+namespace etcdop {
+namespace {
+
+// Secrets need not be text.
+std::string to_base64(const std::string& bytes) { return pki::base64_encode(bytes); }
+std::string from_base64(const std::string& text) { return pki::base64_decode(text).value_or(""); }
+
+auto for_each_key(std::string (*convert)(const std::string&)) {
+  return [=](const std::vector<std::string>& keys) {
+    return std::ranges::to<std::vector>(std::views::transform(keys, convert));
+  };
+}
+
+auto for_each_value(std::string (*convert)(const std::string&)) {
+  return [=](store::Secret secret) {
+    for (auto& [name, value] : secret) value = convert(value);
+    return secret;
+  };
+}
+
+}  // namespace
+
+void fields(auto& io, store::Config& store) {
+  io("provider", store.provider)("bucket", store.bucket)("endpoint", store.endpoint)("region", store.region);
+  io("pathStyle", store.force_path_style)("ca", store.ca)("ambient", store.allow_ambient);
+  io("secret", store.secret, for_each_value(to_base64), for_each_value(from_base64));
+}
+
+void fields(auto& io, etcd::Tls& tls) {
+  io("ca", tls.ca)("certificate", tls.certificate)("key", tls.key)("name", tls.server_name);
+}
+
+void fields(auto& io, etcd::Login& login) {
+  io("user", login.user)("password", login.password, to_base64, from_base64);
+}
+
+void fields(auto& io, etcd::Target& to) {
+  io("address", to.address)("port", to.port)("tls", to.tls)("login", to.login);
+}
+
+namespace protocol {
+
+void fields(auto& io, Location& location) {
+  io("store", location.store)("key", location.key)("series", location.is_series)("create", location.creates_bucket);
+  io("timeline", location.reported_timeline)("revision", location.reported_revision);
+  io("keys", location.keys, for_each_key(to_base64), for_each_key(from_base64));
+}
+
+void fields(auto& io, Receiver& to) {
+  io("name", to.name)("address", to.address)("port", to.port)("fingerprint", to.fingerprint);
+}
+
+void fields(auto& io, HandoverClient& client) {
+  io("port", client.port)("token", client.token)("certificate", client.certificate)("key", client.key);
+}
+
+void fields(auto& /*io*/, Survey& /*job*/) {}
+
+void fields(auto& io, Backup& job) {
+  io("members", job.members)("owner", job.owner)("quorum", job.needs_quorum)("restorePending", job.restore_pending);
+  io("compress", job.compress)("verify", job.verify)("count", job.retention.max_count)("age", job.retention.max_age);
+}
+
+void fields(auto& io, Follow& job) {
+  io("snapshots", job.snapshots)("interval", job.schedule.interval)("timeout", job.timeout);
+  io(
+      "cron", job.schedule.cron, [](const auto& cron) { return cron ? cron->text() : ""; },
+      [](const std::string& text) {
+        return text.empty() ? std::nullopt : std::optional(api::Cron::parse(text).value());
+      });
+}
+
+void fields(auto& io, Inspect& job) {
+  io("revision", job.point.revision)("time", job.point.time)("settle", job.settle_for_last_good);
+}
+
+void fields(auto& io, Deliver& job) { io("sha256", job.sha256)("receivers", job.receivers); }
+
+void fields(auto& io, Rescue& job) { io("survivor", job.survivor)("handover", job.handover); }
+
+void fields(auto& io, Outcome& outcome) {
+  io("key", outcome.key)("size", outcome.size)("sha256", outcome.sha256)("revision", outcome.revision);
+  io("minor", outcome.minor)("etcdVersion", outcome.etcd_version)("lacksV2Keys", outcome.lacks_v2_keys);
+  io("clusterID", outcome.cluster_id)("time", outcome.time)("oldest", outcome.oldest)("duration", outcome.duration);
+  io("damage", outcome.damage)("verifyProblem", outcome.verify_problem)("pruneProblem", outcome.prune_problem);
+}
+
+void fields(auto& io, LogState& log) {
+  io("timeline", log.timeline)("cause", log.cause)("revision", log.revision)("changed", log.changed);
+  io("completeTo", log.complete_to)("idle", log.idle)("fromRevision", log.from_revision)("from", log.from);
+  io("earlierFrom", log.earlier_from)("problem", log.problem)("snapshotProblem", log.snapshot_problem);
+  io("snapshot", log.snapshot);
+}
+
+void fields(auto& io, Progress& progress) {
+  io("phase", progress.phase)("bytes", progress.bytes)("total", progress.total)("log", progress.log);
+}
+
+std::string encode(const Task& task) {
+  const Json job = std::visit([](const auto& one) { return pack(one); }, task.job);
+  return to_text({{"location", pack(task.location)}, {"kind", task.job.index()}, {"job", job}});
+}
+
+Result<Task> decode_task(std::string_view line) {
+  const auto json = parse_json(line);
+  const std::array<decltype(Task::job), 6> jobs{Survey{}, Backup{}, Follow{}, Inspect{}, Deliver{}, Rescue{}};
+  // The parser's own message may quote a secret.
+  if (!json || !json->contains("kind")) return fail(Code::Invalid, "this is not a task");
+  Task task{unpacked<Location>(at(*json, {"location"})), jobs.at(integer_at(*json, {"kind"}))};
+  std::visit([&](auto& job) { unpack(at(*json, {"job"}), job); }, task.job);
+  return task;
+}
+
+std::string encode(const Progress& progress) { return to_text({{"progress", pack(progress)}}); }
+
+std::string encode(const Result<Outcome>& outcome) {
+  if (outcome) return to_text({{"outcome", pack(*outcome)}});
+  return to_text({{"code", outcome.error().code}, {"error", outcome.error().message}});
+}
+
+std::optional<Result<Outcome>> decode_answer(std::string_view line, const Reporter& report) {
+  const Json json = parse_json(line).value_or(Json());
+  if (json.contains("error")) return fail(static_cast<Code>(integer_at(json, {"code"})), string_at(json, {"error"}));
+  if (json.contains("outcome")) return unpacked<Outcome>(json["outcome"]);
+  if (json.contains("progress")) report(unpacked<Progress>(json["progress"]));
+  return std::nullopt;
+}
+
+}  // namespace protocol
+}  // namespace etcdop

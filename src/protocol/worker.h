@@ -1,0 +1,167 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "api/backup.h"
+#include "api/enums.h"
+#include "etcd/types.h"
+#include "store/config.h"
+
+// What the operator asks of etcd-backup-worker, and what it hears back: one line of JSON each.
+// The two come from one image, so this is no stored format.
+namespace etcdop::protocol {
+
+struct Location {
+  store::Config store;
+  std::string key;  // of one object, or of a series
+  bool is_series = false;
+  std::vector<std::string> keys;  // the first encrypts, and any may decrypt; empty means no encryption
+  // The bucket is made on first use, so until then it counts as holding nothing.
+  bool creates_bucket = false;
+  // How far its change log is known to go, from an EtcdBackup's status.
+  std::string reported_timeline;
+  std::int64_t reported_revision = 0;
+
+  // One object in the same folder.
+  [[nodiscard]] Location beside(const std::string& name) const {
+    return at_key(key.substr(0, key.rfind('/') + 1) + name);
+  }
+  [[nodiscard]] Location at_key(std::string other) const {
+    return {store, std::move(other), false, keys, creates_bucket};
+  }
+};
+
+// A state in a backup's history. At most one of the two is set; neither means the latest.
+struct Point {
+  std::optional<std::int64_t> revision;
+  std::optional<Time> time;
+
+  [[nodiscard]] bool is_latest() const { return !revision && !time; }
+};
+
+// An initial member's launcher.
+struct Receiver {
+  std::string name;
+  std::string address;
+  int port = 0;
+  std::string fingerprint;
+};
+
+// How a survivor's launcher is asked for its database file.
+struct HandoverClient {
+  int port = 0;
+  std::string token;
+  std::string certificate;
+  std::string key;
+};
+
+// Finds the latest state that can be restored, by names and labels alone.
+struct Survey {};
+
+// Stores a snapshot, proves it and prunes.
+struct Backup {
+  std::vector<etcd::Target> members;
+  std::string owner;
+  bool needs_quorum = true;
+  bool restore_pending = false;
+  bool compress = false;
+  bool verify = false;
+  api::Retention retention;
+};
+
+// Ships every change until it is stopped or fails, and takes snapshots as it goes.
+struct Follow {
+  Backup snapshots;
+  api::Schedule schedule;
+  Duration timeout{};  // of one snapshot
+};
+
+// Finds or makes one object with a whole snapshot of `point`, and reads it through.
+struct Inspect {
+  Point point;
+  bool settle_for_last_good = false;  // where the change log is damaged, stop there instead of failing
+};
+
+// Streams a snapshot to initial members.
+struct Deliver {
+  std::string sha256;
+  std::vector<Receiver> receivers;
+};
+
+// Stores the data of a member that has no quorum.
+struct Rescue {
+  etcd::Target survivor;
+  std::optional<HandoverClient> handover;  // without it, etcd is asked
+};
+
+struct Task {
+  Location location;
+  std::variant<Survey, Backup, Follow, Inspect, Deliver, Rescue> job;
+
+  [[nodiscard]] const Follow* follow() const { return std::get_if<Follow>(&job); }
+  // Only for a Backup or a Follow.
+  [[nodiscard]] const Backup& backup() const {
+    return follow() != nullptr ? follow()->snapshots : std::get<Backup>(job);
+  }
+  // The other jobs read the latest state.
+  [[nodiscard]] Inspect inspect() const {
+    return std::holds_alternative<Inspect>(job) ? std::get<Inspect>(job) : Inspect{};
+  }
+};
+
+struct Outcome {
+  std::string key;        // empty if a Survey found nothing
+  std::int64_t size = 0;  // as stored
+  std::string sha256;     // of the plain snapshot
+  std::int64_t revision = 0;
+  int minor = 0;             // the oldest etcd that can open it, or 0 if that is not known
+  std::string etcd_version;  // of the member that a Backup read
+  // Whether that member serves v2 keys, which no snapshot holds. No value if it did not say.
+  std::optional<bool> lacks_v2_keys;
+  std::string cluster_id;      // of the source, as in Origin; empty for another tool's snapshot
+  std::optional<Time> time;    // unknown for a single object
+  std::optional<Time> oldest;  // in the series
+  Duration duration{};
+  std::string damage;  // why an Inspect or a Survey settled for an earlier point
+  // Neither undoes a Backup. For an Inspect, the first names a bad snapshot that the change log made up for.
+  std::string verify_problem;
+  std::string prune_problem;
+};
+
+// How a Follow stands, once its timeline has a snapshot.
+struct LogState {
+  std::string timeline;
+  std::string cause;                // why it began, unless it was carried on
+  std::int64_t revision = 0;        // the last that is stored
+  Time changed;                     // when that was received
+  std::optional<Time> complete_to;  // every write acknowledged before this is stored
+  bool idle = false;                // a member is being watched, and all that it has sent is stored
+  std::int64_t from_revision = 0;
+  Time from;
+  std::optional<Time> earlier_from;  // the first point of earlier timelines
+  std::string problem;               // with storing changes
+  std::string snapshot_problem;
+  std::optional<Outcome> snapshot;  // once for each; with no `sha256` if it was only found
+};
+
+struct Progress {
+  api::Phase phase = api::Phase::Queued;
+  std::int64_t bytes = 0;
+  std::int64_t total = 0;  // 0 if unknown
+  std::optional<LogState> log;
+};
+using Reporter = std::function<void(const Progress&)>;
+
+std::string encode(const Task& task);
+Result<Task> decode_task(std::string_view line);
+
+std::string encode(const Progress& progress);
+std::string encode(const Result<Outcome>& outcome);
+// Hands a line of progress to `report`, and returns nothing for it.
+std::optional<Result<Outcome>> decode_answer(std::string_view line, const Reporter& report);
+
+}  // namespace etcdop::protocol

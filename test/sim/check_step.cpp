@@ -1,0 +1,259 @@
+// Whether one of the operator's steps keeps the rules.
+
+#include <algorithm>
+
+#include "plan/model/view.h"
+#include "sim/kubernetes.h"
+#include "sim/safety.h"
+#include "sim/tls.h"
+#include "sim/truth.h"
+
+namespace etcdop::sim {
+namespace {
+
+// A member that came back on a CA which the rest have never heard of can be let in only by restarting them.
+bool lets_member_in(World& world, const Cluster& cluster, const Pod& pod, int others) {
+  const Pod* leader = world.process_of(cluster, cluster.leader);
+  const auto locked_out = std::ranges::count_if(cluster.peers, [&](const Peer& peer) {
+    const Pod* other = peer.learner ? nullptr : world.process_of(cluster, peer.id);
+    return other != nullptr && is_split_by_sudden_ca(world, leader != nullptr ? *leader : pod, *other);
+  });
+  return locked_out > 0 && (leader == nullptr || others + locked_out == cluster.voters() - 1);
+}
+
+// Likewise an operator that they have never heard of, which until then cannot even learn who votes.
+bool lets_operator_in(const World& world, const Pod& pod) {
+  const auto identity = world.secrets.find(pod.secrets.operator_secret);
+  return identity != world.secrets.end() && world.sudden_cas.contains(identity->second.certificate.ca) &&
+         std::ranges::none_of(world.pods, [&](const Pod& other) {
+           return other.runs_etcd() && admits_client(world, other, identity->second.certificate);
+         });
+}
+
+Breach judge_restart(World& world, const Pod& pod, const plan::Step& step) {
+  if (!is_sound_voter(world, pod)) return nullptr;
+  const Cluster& cluster = *pod.disk->cluster;
+  const int others = sound_others(world, cluster, pod.name);
+  if (others >= majority_of(cluster.voters())) return nullptr;
+  if (cluster.leader == 0 && !pod.launcher->published &&
+      (pod.launcher->launcher_status.steady || cluster.committed == 0)) {
+    world.excuse(Excuse::ServedNothing);
+    return nullptr;
+  }
+  const bool none_to_spare = cluster.voters() <= 2 && others == cluster.voters() - 1;
+  if (!none_to_spare && !lets_member_in(world, cluster, pod, others) && !lets_operator_in(world, pod))
+    return "rule 1: a voter is restarted although the rest make no quorum";
+  if (!std::ranges::contains(step.events, "Outage", &plan::Event::reason)) return "rule 1: an outage is not announced";
+  world.excuse(none_to_spare ? Excuse::NoMemberToSpare : Excuse::LockedOutByNewCa);
+  return nullptr;
+}
+
+Breach judge_destruction(World& world, const Disk& disk) {
+  const Cluster* cluster = world.current_cluster();
+  if (!disk.intact() || disk.cluster != cluster) return nullptr;
+  const Peer* peer = cluster->peer(disk.member_id);
+  if (peer != nullptr && !peer->learner) return "rule 3: a voter's data is deleted";
+  const auto newer = std::ranges::count_if(cluster->peers, [&](const Peer& voter) {
+    const Disk* other = voter.learner ? nullptr : surviving_disk(world, *cluster, voter);
+    return other != nullptr && other != &disk && other->index >= disk.index;
+  });
+  return newer < majority_of(cluster->voters()) ? "rule 3: data is deleted although no quorum holds a newer copy"
+                                                : nullptr;
+}
+
+Breach judge_source_kept(World& world, const Pod& pod) {
+  if (!world.object || !world.object->state || pod.has_pvc || world.current_cluster() != nullptr) return nullptr;
+  const plan::ClusterState& state = *world.object->state;
+  if (!state.origin || state.origin->copy.survivor != pod.name ||
+      state.origin->copy.place != plan::Copy::Place::Scratch)
+    return nullptr;
+  const auto is_crowded_out = [&](const plan::Member& member) {
+    const Pod* initial = world.pod(member.name);
+    return initial != nullptr && initial->node.empty() && !fits_a_node(world, *initial);
+  };
+  if (!std::ranges::all_of(state.members, is_crowded_out))
+    return "rule 3: a survivor is deleted while the operator's disk has its only other copy";
+  world.excuse(Excuse::SurvivorInTheWay);
+  return nullptr;
+}
+
+Breach judge_version(World& world, const std::string& name, const api::Version& version, const Premises& premises) {
+  const Cluster* cluster = world.current_cluster();
+  const Peer* peer = cluster != nullptr ? cluster->peer(name) : nullptr;
+  if (peer == nullptr) return nullptr;
+  if (version.minor < premises.cluster_minor) return "upgrades: a member is taken below the cluster's version";
+  const Disk* disk = cluster->downgrade_to != 0 ? surviving_disk(world, *cluster, *peer) : nullptr;
+  return disk != nullptr && version.minor < disk->storage_minor
+             ? "upgrades: a member is downgraded before it has rewritten its database"
+             : nullptr;
+}
+
+bool cannot_work(const plan::ClusterState& state, const plan::MemberSpec& spec) {
+  const api::PodPolicy& pod = state.templates.at(spec.template_id).pod;
+  return spec.image.contains(kMissingImage) || spec.image.contains(kCrashingImage) ||
+         pod.env_names.contains(kCrashingVariable) || pod.json.contains(kNoSuchNode);
+}
+
+Breach judge_rollout(World& world, const plan::ClusterState& before, const plan::ClusterState& after) {
+  for (const plan::Member& member : after.members) {
+    const plan::Member* was = plan::named(before.members, member.name);
+    if (was == nullptr || !was->active() || was->spec.runs_as(member.spec) || !cannot_work(after, member.spec) ||
+        cannot_work(before, was->spec)) {
+      continue;
+    }
+    const bool has_failed = std::ranges::any_of(before.members, [&](const plan::Member& other) {
+      const Pod* pod = world.pod(other.name);
+      return other.active() && other.spec.runs_as(member.spec) && pod != nullptr &&
+             pod->command.image == member.spec.image && !pod->legacy &&
+             pod->metadata->spec.pod_id == member.spec.pod_id && pod->has_pvc && !pod->terminating &&
+             !pod->runs_etcd() && pod->disk && pod->disk->intact();
+    });
+    if (has_failed) return "rollouts: a spec that has failed on one member is given to another";
+  }
+  return nullptr;
+}
+
+// Its data is whole, and some pod could yet run it. A PVC that is being deleted gets no other pod than the one it has.
+bool can_return(World& world, const Cluster& cluster, const Peer& peer) {
+  if (peer.learner || surviving_disk(world, cluster, peer) == nullptr) return false;
+  const Pod* pod = world.pod(peer.name);
+  const Pvc* pvc = world.pvc(peer.name);
+  if (pod == nullptr || (pvc != nullptr && !pvc->terminating)) return true;
+  return !is_leaving(*pod) && !pod->from.pod.env_names.contains(kCrashingVariable);
+}
+
+Breach judge_majority_gone(World& world, const Cluster& cluster) {
+  int able = 0;
+  int within_reach = 0;
+  for (const Peer& peer : cluster.peers) {
+    if (!can_return(world, cluster, peer)) continue;
+    const Pod* pod = world.pod(peer.name);
+    ++able;
+    if (pod == nullptr || !pod->stranded_since || world.now - *pod->stranded_since < world.object->spec.replace_after)
+      ++within_reach;
+  }
+  if (within_reach >= majority_of(cluster.voters())) return "rule 5: a new epoch begins although a majority can return";
+  if (able >= majority_of(cluster.voters())) world.excuse(Excuse::OutOfReachTooLong);
+  return nullptr;
+}
+
+Breach judge_least_lossy(World& world, const Cluster& cluster, const plan::Copy& chosen, const Premises& premises) {
+  const auto beats = [&](const Snapshot& other) {
+    return other.cluster_id == cluster.id && other.revision > cluster.first_revision &&
+           (chosen.cluster_id != cluster.id || other.revision > chosen.revision);
+  };
+  for (const Peer& peer : cluster.peers) {
+    const Pod* pod = world.process_of(cluster, peer.id);
+    if (pod == nullptr || !pod->in_api || pod->terminating || !pod->disk->intact() ||
+        !beats(cluster.snapshot_at(pod->disk->index)))
+      continue;
+    if (!std::ranges::contains(premises.unheard, pod->name))
+      return "rule 5: a survivor is further than what is recovered";
+    world.excuse(Excuse::MemberUnheard);
+  }
+  if (!world.store.latest || !beats(*world.store.latest)) return nullptr;
+  if (!premises.backup_unreadable) return "rule 5: the backup is further than what is recovered";
+  world.excuse(Excuse::BackupUnreadable);
+  return nullptr;
+}
+
+Breach judge_recovery(World& world, const plan::ClusterState& next, const Premises& premises) {
+  const Object& object = *world.object;
+  const auto& incident = object.state->incident;
+  if (!incident || next.epoch <= object.state->epoch || next.restores != object.state->restores) return nullptr;
+  const bool approved = object.approval.starts_with(incident->id);
+  if (!approved && (!object.spec.recovery.automatic || !next.origin))
+    return "rule 5: writes may be dropped without consent";
+  const Cluster* cluster = world.current_cluster();
+  if (cluster == nullptr) return nullptr;
+  if (const Breach breach = judge_majority_gone(world, *cluster)) return breach;
+  return approved ? nullptr : judge_least_lossy(world, *cluster, next.origin->copy, premises);
+}
+
+struct StepJudge {
+  World& world;
+  const plan::Step& step;
+  const Premises& premises;
+
+  [[nodiscard]] const Pod* pod_of(const auto& action) const {
+    const Pod* pod = world.pod(action.permit->name);
+    return pod != nullptr && pod->uid == action.permit->pod_uid ? pod : nullptr;
+  }
+
+  Breach operator()(const plan::RemoveMember& remove) const {
+    const Cluster* cluster = world.current_cluster();
+    const Peer* peer = cluster != nullptr ? cluster->peer(remove.permit->id) : nullptr;
+    if (peer == nullptr || sound_voter(world, *cluster, *peer, /*counting_held=*/true) == nullptr) return nullptr;
+    const bool held = sound_voter(world, *cluster, *peer) == nullptr;
+    const bool spare = sound_others(world, *cluster, peer->name, held) >= majority_of(cluster->voters() - 1);
+    return spare ? nullptr : "rule 1: a healthy voter is removed although the rest make no quorum";
+  }
+
+  Breach operator()(const plan::DeletePod& deletion) const {
+    const Pod* pod = pod_of(deletion);
+    if (pod == nullptr || pod->terminating) return nullptr;
+    if (const Breach breach = judge_source_kept(world, *pod)) return breach;
+    const Pvc* pvc = world.pvc(pod->name);
+    const bool destroys = pod->disk && !pod->finished && (pvc == nullptr || pvc->terminating);
+    if (const Breach breach = destroys ? judge_destruction(world, *pod->disk) : nullptr) return breach;
+    if (pod->runs_etcd() && pod->launcher->config.hold && pod->launcher->launcher_status.serving &&
+        world.reachable(*pod)) {
+      if (!std::ranges::contains(premises.unheard, pod->name))
+        return "rule 5: a deleted pod has not been told to stop serving";
+      world.excuse(Excuse::MemberUnheard);
+    }
+    return premises.hibernating ? nullptr : judge_restart(world, *pod, step);
+  }
+
+  Breach operator()(const plan::DeletePvc& deletion) const {
+    const Pvc* pvc = world.pvc(deletion.name);
+    if (pvc == nullptr || pvc->uid != deletion.uid || pvc->terminating) return nullptr;
+    const Disk& disk = *pvc->disk;
+    const bool of_other_epoch = disk.intact() && disk.cluster->committed > 0 && disk.cluster != world.current_cluster();
+    return of_other_epoch ? "rule 3: the PVC of another epoch is deleted" : judge_destruction(world, disk);
+  }
+
+  Breach operator()(const plan::SetEtcdCommand& patch) const {
+    const Pod* pod = pod_of(patch);
+    if (pod == nullptr) return nullptr;
+    if (pod->legacy) return "adoption: the legacy operator's pod is patched, though it has no launcher";
+    const Breach breach = judge_restart(world, *pod, step);
+    return breach != nullptr ? breach : judge_version(world, pod->name, patch.command.version, premises);
+  }
+
+  Breach operator()(const plan::RestartEtcd& patch) const {
+    const Pod* pod = pod_of(patch);
+    return pod != nullptr && pod->config.tls.start_id != patch.config.tls.start_id ? judge_restart(world, *pod, step)
+                                                                                   : nullptr;
+  }
+
+  Breach operator()(const plan::SetLauncherConfig& patch) const {
+    const Pod* pod = world.pod(patch.name);
+    const bool restarts = pod != nullptr && pod->uid == patch.uid && !pod->legacy &&
+                          pod->config.tls.start_id != patch.config.tls.start_id;
+    return restarts ? "rule 1: a member is restarted without a permit" : nullptr;
+  }
+
+  Breach operator()(const plan::SaveState& save) const {
+    const auto& snapshot = save.state.restore_snapshot;
+    if (snapshot && !world.store.verified.contains(snapshot->sha256))
+      return "rule 6: an epoch begins from a snapshot that has not been fetched and verified";
+    if (!world.object || !world.object->state) return nullptr;
+    const Breach breach = judge_rollout(world, *world.object->state, save.state);
+    return breach != nullptr ? breach : judge_recovery(world, save.state, premises);
+  }
+
+  Breach operator()(const auto& /*harmless*/) const { return nullptr; }
+};
+
+}  // namespace
+
+void check_step(World& world, const plan::Step& step, Premises& premises) {
+  const auto judge = [&](World& in) { return std::visit(StepJudge{in, step, premises}, step.action); };
+  const Breach breach = judge(world);
+  if (breach == nullptr) return;
+  if (std::ranges::all_of(premises.before_faults, judge)) return world.violate(breach);
+  world.excuse(Excuse::FaultAfterObservation);
+}
+
+}  // namespace etcdop::sim

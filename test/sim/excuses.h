@@ -1,0 +1,38 @@
+#pragma once
+
+#include <bitset>
+#include <magic_enum/magic_enum.hpp>
+
+// All that the checks let pass. Each covers one member or one step, and the soak counts the histories that need it.
+namespace etcdop::sim {
+
+enum class Excuse {
+  // A step or a state would break a rule, but no operator could know better.
+  FaultAfterObservation,  // the step was right until a fault struck, after the operator had last looked
+  MemberUnheard,          // that member's answer was lost in this reconcile
+  BackupUnreadable,       // the last look at the store failed, for longer than `recovery.afterSeconds`
+  OutOfReachTooLong,      // a member that could return has been unreachable for `recovery.afterSeconds`
+  StaleReadiness,         // the PDB counted a pod as Ready that a fault had already struck
+
+  // No operator could do better.
+  NoMemberToSpare,   // a cluster of one or two restarts a member, and announces the outage
+  LockedOutByNewCa,  // a CA came with no warning, so it takes a restart to let a member or the operator in
+  SplitByNewCa,      // a member had to start on such a CA before the others could trust it
+  ServedNothing,     // the restarted etcd had no quorum, and had not opened its client port
+  SurvivorInTheWay,  // no initial member can be scheduled while the survivor's pod exists
+
+  // The cluster reaches its spec only once the user does what its status asks.
+  UserApprovesRecovery,
+  UserApprovesAdoption,
+  UserRestores,              // a majority's data is gone, or the snapshot that was being restored
+  UserRaisesVersion,         // the spec asks for an etcd that cannot open the data
+  UserInsistsOnVersion,      // a change of minor waits for members that are down
+  UserEndsHibernation,       // data can be moved, recovered or restored only with the members awake
+  UserPutsTlsBack,           // the EtcdCluster was applied again without the TLS that its members use
+  UserPutsCertificatesBack,  // no member trusts a certificate that the operator has, and none can be spared for a
+                             // restart
+};
+
+using Excuses = std::bitset<magic_enum::enum_count<Excuse>()>;
+
+}  // namespace etcdop::sim

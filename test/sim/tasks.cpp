@@ -1,0 +1,93 @@
+#include "sim/tasks.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/overloaded.h"
+#include "plan/lifecycle/task_policy.h"
+
+namespace etcdop::sim {
+namespace {
+
+using plan::AsyncTask;
+using plan::Copy;
+using Found = Result<plan::TaskResult>;
+
+Found found(const World& world, Copy copy, const Result<protocol::Outcome>& outcome) {
+  RETURN_IF_ERROR(outcome);
+  return plan::result_of({.state = world.object->state}, std::move(copy), *outcome, world.now);
+}
+
+Found check(World& world, const Copy& copy) {
+  return found(world, copy, inspect(world, copy.key, copy.place == Copy::Place::Scratch));
+}
+
+Found keep(World& world, const Copy& copy, const Snapshot& snapshot) {
+  (copy.place == Copy::Place::Scratch ? world.store.scratch : world.store.objects).insert_or_assign(copy.key, snapshot);
+  return check(world, copy);
+}
+
+Found rescue(World& world, const plan::RescueSurvivor& task) {
+  const Pod* pod = world.pod(task.survivor);
+  if (pod == nullptr || !pod->launcher || !world.reachable(*pod) || !pod->disk->intact())
+    return fail(Code::Unavailable, "no answer");
+  const bool has_store = task.place == Copy::Place::Backup && !world.store.down;
+  return keep(world, {has_store ? Copy::Place::Backup : Copy::Place::Scratch, task.survivor, task.survivor},
+              pod->disk->cluster->snapshot_at(pod->disk->index));
+}
+
+Found read_backup(World& world, bool read_through) {
+  RETURN_IF_ERROR(start_worker(world));
+  const std::optional<Snapshot>& latest = world.store.latest;
+  if (!latest) return plan::TaskResult{};
+  const Copy copy{.key = latest->sha256()};
+  return read_through ? keep(world, copy, *latest) : found(world, copy, describe(copy.key, *latest));
+}
+
+Found run_task(World& world, const AsyncTask& task) {
+  const auto nothing = [](const auto&...) { return plan::TaskResult{}; };
+  return std::visit(
+      Overloaded{[&](const plan::RescueSurvivor& one) { return rescue(world, one); },
+                 [&](const plan::SurveyBackup&) { return read_backup(world, false); },
+                 [&](const plan::PrepareBackup&) { return read_backup(world, true); },
+                 [&](const plan::CheckCopy& one) { return check(world, one.copy); },
+                 [&](const plan::DeliverCopy& one) {
+                   return deliver(world, one.copy.key, one.copy.place == Copy::Place::Scratch).transform(nothing);
+                 },
+                 [&](const plan::KeepSnapshot&) {
+                   return start_worker(world, !world.object->spec.recovery.backup.empty()).transform(nothing);
+                 },
+                 [&](plan::MemberTask) { return Found(); }},
+      task);
+}
+
+}  // namespace
+
+bool TaskRunner::follow(World& world, const plan::AsyncTasks& tasks) {
+  static constexpr std::array kNames{"rescue", "survey", "prepare", "check", "deliver", "keep", "ask members"};
+  if (known_.scope != tasks.scope) known_ = {tasks.scope};
+  bool news = false;
+  for (const AsyncTask& task : tasks.wanted) {
+    const auto known = std::ranges::find(known_.outcomes, task, &plan::RecoveryInput::Outcome::task);
+    const bool is_new = known == known_.outcomes.end();
+    if ((!is_new && known->result && plan::repeat_after(task, 0) > 1h) || !world.luck.percent(world.pace)) continue;
+    Found result = run_task(world, task);
+    if (!is_new && (result ? known->result && known->result->copy == result->copy
+                           : failed_with(known->result, result.error().code)))
+      continue;
+    world.note("task {}: {}", kNames.at(task.index()),
+               result ? std::to_string(result->copy.revision) : result.error().message);
+    (is_new ? known_.outcomes.emplace_back(task) : *known).result = std::move(result);
+    news = true;
+  }
+  return news;
+}
+
+bool TaskRunner::cannot_read_backup() const {
+  return std::ranges::any_of(known_.outcomes, [](const plan::RecoveryInput::Outcome& one) {
+    return !one.result && (std::holds_alternative<plan::SurveyBackup>(one.task) ||
+                           std::holds_alternative<plan::PrepareBackup>(one.task));
+  });
+}
+
+}  // namespace etcdop::sim

@@ -1,0 +1,122 @@
+#include "sim/user.h"
+
+#include <algorithm>
+
+#include "sim/legacy.h"
+#include "sim/tls.h"
+#include "sim/truth.h"
+
+namespace etcdop::sim {
+namespace {
+
+const std::string& message_of(const World& world, Type type) {
+  static const std::string none;
+  const api::Condition* condition = api::find_condition(world.object->status.conditions, type);
+  return condition != nullptr ? condition->message : none;
+}
+
+bool all_members_run(World& world, const Cluster& cluster) {
+  return std::ranges::all_of(cluster.peers,
+                             [&](const Peer& peer) { return world.in_touch(cluster, peer.id) != nullptr; });
+}
+
+}  // namespace
+
+Reason reason_of(const World& world, Type type) {
+  const api::Condition* condition = api::find_condition(world.object->status.conditions, type);
+  return condition != nullptr ? condition->reason : Reason::Error;
+}
+
+bool User::approve(const std::string& what) {
+  if (std::exchange(world_.object->approval, what) == what) return false;
+  world_.note("USER: approves {}", what);
+  ++world_.object->version;
+  return true;
+}
+
+bool User::raise_version() {
+  const bool asked = reason_of(world_, Type::Valid) == Reason::UnsafeVersionChange ||
+                     message_of(world_, Type::Progressing).contains("a spec.version of at least");
+  if (!asked || wish_.version.minor >= 7) return false;
+  const Cluster* cluster = world_.current_cluster();
+  wish_.version = {std::max(cluster != nullptr ? cluster->minor : 0, wish_.version.minor + 1), 40};
+  apply(world_, wish_);
+  return true;
+}
+
+// The members may be down for a reason that only the new version removes.
+bool User::insist_on_version() {
+  if (reason_of(world_, Type::Upgrading) != Reason::AwaitingMembers) return false;
+  const Cluster* cluster = world_.current_cluster();
+  if (cluster != nullptr && cluster->leader != 0 && all_members_run(world_, *cluster)) return false;
+  const std::string& question = message_of(world_, Type::Upgrading);
+  return approve(question.substr(question.rfind('=') + 1));
+}
+
+// A pod whose PVC is being deleted is kept running, and its data can be moved only with the others awake.
+bool User::end_hibernation(Duration waited) {
+  if (!wish_.hibernate || waited <= 10min) return false;
+  if (!is_restoring(world_) && !is_beyond_repair(world_) && std::ranges::none_of(world_.pvcs, &Pvc::terminating))
+    return false;
+  wish_.hibernate = false;
+  apply(world_, wish_);
+  return true;
+}
+
+bool User::put_tls_back() {
+  if (wish_.tls != Wish::Tls::Off || !world_.object->status.reason.contains("put back the spec.TLS")) return false;
+  wish_.tls = world_.secrets.contains(kStaticSecrets[0]) ? Wish::Tls::Static : Wish::Tls::Auto;
+  apply(world_, wish_);
+  return true;
+}
+
+// A voter is dead, the CA was swapped with no overlap, and the operator has restarted and so lost its old certificate.
+bool User::put_certificates_back() {
+  const Cluster* cluster = world_.current_cluster();
+  const Pod* leader = cluster != nullptr ? world_.process_of(*cluster, cluster->leader) : nullptr;
+  if (wish_.tls != Wish::Tls::Static || leader == nullptr || operator_.is_admitted(*leader, *leader)) return false;
+  // Shut out, it cannot learn that a member of its state is no voter.
+  const auto runs = [&](const plan::Member& member) {
+    const Peer* peer = cluster->peer(member.name);
+    return member.joining() || (peer != nullptr && world_.process_of(*cluster, peer->id) != nullptr);
+  };
+  if (all_members_run(world_, *cluster) && std::ranges::all_of(world_.object->state->members, runs)) return false;
+  world_.note("USER: puts the old certificates back");
+  write_static_secrets(world_, leader->certificates.shown.back().ca, /*keeps_old_ca=*/false);
+  return true;
+}
+
+bool User::restore() {
+  if (is_restoring(world_)) {
+    const api::Condition* succeeded = api::find_condition(world_.restore->status.conditions, Type::Succeeded);
+    const auto backup = world_.store.objects.find(world_.restore->uid);
+    if (succeeded == nullptr || succeeded->reason != Reason::Corrupt || !backup->second.damaged) return false;
+  } else if (reason_of(world_, Type::Recovering) != Reason::AwaitingConsent &&
+             (world_.object->status.phase != api::ClusterPhase::Failed || !is_beyond_repair(world_))) {
+    return false;
+  }
+  if (std::exchange(wish_.hibernate, false)) apply(world_, wish_);
+  request_restore(world_);
+  return true;
+}
+
+std::optional<Excuse> User::act(Duration waited) {
+  using enum Excuse;
+  if (approve_adoption(world_)) return UserApprovesAdoption;
+  if (raise_version()) return UserRaisesVersion;
+  if (waited > 20min && insist_on_version()) return UserInsistsOnVersion;
+  if (end_hibernation(waited)) return UserEndsHibernation;
+  if (put_tls_back()) return UserPutsTlsBack;
+  if (waited > 30min && put_certificates_back()) return UserPutsCertificatesBack;
+  const bool asked = reason_of(world_, Type::Recovering) == Reason::AwaitingConsent && !is_restoring(world_);
+  if (asked && world_.luck.percent(70) && approve(world_.object->status.incident->approve)) return UserApprovesRecovery;
+  return restore() ? std::optional(UserRestores) : std::nullopt;
+}
+
+bool User::follow_status(Duration waited) {
+  const std::optional<Excuse> excuse = act(waited);
+  if (excuse) world_.excuse(*excuse);
+  return excuse.has_value();
+}
+
+}  // namespace etcdop::sim

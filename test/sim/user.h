@@ -1,0 +1,34 @@
+#pragma once
+
+#include "sim/operator.h"
+#include "sim/wish.h"
+
+namespace etcdop::sim {
+
+// Once the faults have stopped, does what the status asks of a person, if the true state calls for it.
+class User {
+ public:
+  User(World& world, const Operator& controller, Wish& wish) : world_(world), operator_(controller), wish_(wish) {}
+
+  // Tells whether there was anything to do.
+  bool follow_status(Duration waited);
+
+ private:
+  std::optional<Excuse> act(Duration waited);
+  bool approve(const std::string& what);
+  bool raise_version();
+  bool insist_on_version();
+  bool end_hibernation(Duration waited);
+  bool put_tls_back();
+  bool put_certificates_back();
+  bool restore();
+
+  World& world_;
+  const Operator& operator_;
+  Wish& wish_;
+};
+
+// Of a condition of the EtcdCluster.
+Reason reason_of(const World& world, Type type);
+
+}  // namespace etcdop::sim

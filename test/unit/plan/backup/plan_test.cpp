@@ -1,0 +1,156 @@
+// What the planner of an EtcdBackup does, from its first look to its next rest.
+
+#include <gtest/gtest.h>
+#include <array>
+
+#include "base/text.h"
+#include "plan/backup/plan.h"
+
+namespace etcdop::plan::backup {
+namespace {
+
+// An EtcdBackup, and a store and a cluster that answer as they are set to.
+struct BackupRig {
+  void every(Duration interval) { observed.spec.schedule.interval = interval; }
+  void stored(Duration ago) { survey = protocol::Outcome{.key = "old", .revision = 5, .time = now - ago}; }
+  void follow() { observed.spec.continuous = true; }
+
+  void take(const Plan& plan) {
+    observed.status = plan.status;
+    observed.memory = plan.memory;
+  }
+
+  // Its worker reports once, and then ends if it is set to.
+  void hear_log() {
+    take(hear(observed, {.timeline = "t", .revision = 9, .complete_to = now - lag, .problem = log_problem}, "b", now));
+  }
+
+  std::string story() {
+    std::string text;
+    for (int round = 0; round < 5; ++round) {
+      const Plan plan = make_plan(observed, now);
+      take(plan);
+      if (!plan.step) return text + status() + (plan.again ? ", again in " + format_duration(*plan.again) : "");
+      text += std::array{"survey", "snapshot", "follow", "remove the finalizer"}.at(std::to_underlying(*plan.step)) +
+              std::string(" > ");
+      if (plan.step == Step::FollowLog) hear_log();
+      if (plan.step == Step::FollowLog && snapshot) return text + status();
+      observed.done = {*plan.step, plan.step == Step::Survey ? survey : snapshot, "b"};
+    }
+    return text + "and so on";
+  }
+
+  // With each condition that does not hold.
+  [[nodiscard]] std::string status() const {
+    const api::BackupStatus& now_is = observed.status;
+    std::string text = now_is.phase ? name_of(*now_is.phase) : "untouched";
+    if (now_is.restorable_revision != 0) text += " at " + std::to_string(now_is.restorable_revision);
+    for (const Condition& one : now_is.conditions) {
+      if (!one.holds) text += " (" + name_of(one.type) + ": " + name_of(one.reason) + ")";
+    }
+    return text;
+  }
+
+  Time now{1000h};
+  Observed observed{.created = now};
+  Result<protocol::Outcome> survey;
+  Result<protocol::Outcome> snapshot =
+      protocol::Outcome{.key = "new", .sha256 = "sha", .revision = 9, .lacks_v2_keys = false, .time = now};
+  Duration lag{};
+  std::string log_problem;
+};
+
+struct BackupScenario {
+  std::string_view name;
+  void (*arrange)(BackupRig& backup);
+  std::string_view story;  // its steps, and then its status
+};
+
+// clang-format off
+const std::vector<BackupScenario> backup_scenarios{
+    // Once
+    {"it is taken, and that is the end",
+     [](BackupRig&) {},
+     "snapshot > Succeeded at 9"},
+    {"a restarted operator does not take it again",
+     [](BackupRig& b) { b.story(); b.observed.memory = {}; b.observed.done.reset(); },
+     "Succeeded at 9"},
+    {"a store that is down is tried again",
+     [](BackupRig& b) { b.snapshot = fail(Code::Unavailable, "down"); },
+     "snapshot > Retrying (Succeeded: Unavailable), again in 1s"},
+    {"a cluster without a quorum is waited for",
+     [](BackupRig& b) { b.snapshot = fail(Code::NotReady, "no quorum"); },
+     "snapshot > Waiting (Succeeded: Waiting), again in 1s"},
+    {"an invalid spec waits for an edit",
+     [](BackupRig& b) { b.observed.findings.errors = {"wrong"}; },
+     "Invalid (Valid: InvalidSpec)"},
+    {"what coreos/etcd-operator gave up on stays so",
+     [](BackupRig& b) { b.observed.status.reason = "failed in 2019"; },
+     "untouched"},
+    {"its finalizer is removed",
+     [](BackupRig& b) { b.observed.deleting = true; },
+     "remove the finalizer > untouched, again in 5s"},
+
+    // What a snapshot is worth
+    {"it failed its verification",
+     [](BackupRig& b) { b.observed.spec.verify = true; b.snapshot->verify_problem = "bad"; },
+     "snapshot > Succeeded at 9 (Verified: VerificationFailed)"},
+    {"it lacks the v2 keys",
+     [](BackupRig& b) { b.snapshot->lacks_v2_keys = true; },
+     "snapshot > Succeeded at 9 (Complete: V2KeysLeftOut)"},
+    {"nobody knows whether it does",
+     [](BackupRig& b) { b.snapshot->lacks_v2_keys.reset(); },
+     "snapshot > Succeeded at 9 (Complete: NotChecked)"},
+    {"older ones could not be pruned",
+     [](BackupRig& b) { b.observed.spec.retention = {2}; b.snapshot->prune_problem = "denied"; },
+     "snapshot > Succeeded at 9 (Pruned: PruningFailed)"},
+
+    // Periodic
+    {"the first is due at once",
+     [](BackupRig& b) { b.every(5min); },
+     "survey > snapshot > Scheduled at 9, again in 5m"},
+    {"a restart adds no snapshot",
+     [](BackupRig& b) { b.every(5min); b.stored(1min); },
+     "survey > Scheduled at 5, again in 4m"},
+    {"one makes up for all that were missed",
+     [](BackupRig& b) { b.every(5min); b.stored(24h); },
+     "survey > snapshot > Scheduled at 9, again in 5m"},
+    {"a failure leaves the last good one restorable",
+     [](BackupRig& b) { b.every(5min); b.stored(1h); b.snapshot = fail(Code::Unavailable, "down"); },
+     "survey > snapshot > Retrying at 5 (Succeeded: Unavailable), again in 1s"},
+    {"credentials that can only write will do",
+     [](BackupRig& b) { b.every(5min); b.survey = fail(Code::Forbidden, "no listing"); },
+     "survey > snapshot > Scheduled at 9, again in 5m"},
+    {"a store that cannot be read is not written to",
+     [](BackupRig& b) { b.every(5min); b.survey = fail(Code::Unavailable, "down"); },
+     "survey > Retrying (Succeeded: Unavailable), again in 1s"},
+
+    // Continuous
+    {"it keeps up",
+     [](BackupRig& b) { b.follow(); },
+     "follow > Streaming at 9"},
+    {"it lags",
+     [](BackupRig& b) { b.follow(); b.lag = 6s; },
+     "follow > Streaming at 9 (Streaming: Behind)"},
+    {"it cannot store the changes",
+     [](BackupRig& b) { b.follow(); b.log_problem = "denied"; },
+     "follow > Streaming at 9 (Succeeded: Error) (Streaming: Behind)"},
+    {"its worker dies",
+     [](BackupRig& b) { b.follow(); b.snapshot = fail(Code::Internal, "killed"); },
+     "follow > Retrying at 9 (Succeeded: Error) (Streaming: Error), again in 100ms"},
+    {"an invalid edit stops it, and says so",
+     [](BackupRig& b) { b.follow(); b.story(); b.observed.findings.errors = {"wrong"}; },
+     "Invalid at 9 (Valid: InvalidSpec) (Streaming: InvalidSpec), again in 10s"},
+};
+// clang-format on
+
+TEST(BackupPlanner, Scenarios) {
+  for (const BackupScenario& scenario : backup_scenarios) {
+    BackupRig backup;
+    scenario.arrange(backup);
+    EXPECT_EQ(backup.story(), scenario.story) << scenario.name;
+  }
+}
+
+}  // namespace
+}  // namespace etcdop::plan::backup

@@ -1,0 +1,69 @@
+// The objects that the operator makes.
+
+#include <gmock/gmock.h>
+
+#include "base/json.h"
+#include "plan/resources/manifests.h"
+#include "plan/resources/resources.h"
+
+namespace etcdop::plan {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+Json pod_for(const char* policy, const Platform& platform = {"operator:1"}) {
+  api::Findings findings;
+  const Json json = Json::parse(policy);
+  const CreatePod pod{.name = "db-a",
+                      .from = {api::read_pod_policy({json, "pod", findings})},
+                      .metadata = {.token = "t", .peer_url = "http://db-a.db.ns.svc:2380"},
+                      .command = {"etcd:1", {5, 16}}};
+  EXPECT_THAT(findings.errors, IsEmpty());
+  return pod_manifest({"db", "uid"}, platform, pod);
+}
+
+TEST(Pod, KeepsLegacyNamesAndLabels) {
+  const Json pod = pod_for(R"({"labels": {"tier": "data"}, "antiAffinity": true})");
+  const auto labels = string_map_at(pod, {"metadata", "labels"});
+  EXPECT_THAT(labels, testing::IsSupersetOf(api::StringMap{
+                          {"app", "etcd"}, {"etcd_cluster", "db"}, {"etcd_node", "db-a"}, {"tier", "data"}}));
+  EXPECT_EQ(pod["metadata"]["annotations"]["etcd.version"], "3.5.16");
+  EXPECT_EQ(pod["spec"]["hostname"], "db-a");
+  EXPECT_EQ(pod["spec"]["subdomain"], "db");
+  EXPECT_EQ(pod["spec"]["affinity"]["podAntiAffinity"],
+            Json::parse(R"({"requiredDuringSchedulingIgnoredDuringExecution":
+      [{"labelSelector": {"matchLabels": {"etcd_cluster": "db"}}, "topologyKey": "kubernetes.io/hostname"}]})"));
+  EXPECT_THAT(pod["spec"]["containers"][0]["command"], Contains("--data-dir=/var/etcd/data"));
+}
+
+TEST(Pod, NeverSaysInItsSpecThatTheClusterIsNew) {
+  EXPECT_THAT(pod_for("{}")["spec"].dump(), testing::Not(testing::ContainsRegex("initial-cluster(-state)?=")));
+}
+
+TEST(Pod, LeavesItsUserToOpenShiftOrToTheSpec) {
+  EXPECT_EQ(pod_for("{}")["spec"]["securityContext"]["runAsUser"], 65532);
+  const Json assigned = pod_for("{}", {"operator:1", true})["spec"]["securityContext"];
+  EXPECT_FALSE(assigned.contains("runAsUser") || assigned.contains("fsGroup"));
+  EXPECT_EQ(pod_for(R"({"securityContext": {"runAsUser": 0}})")["spec"]["securityContext"]["runAsNonRoot"], false);
+}
+
+TEST(EtcdCommand, HasOnlyFlagsThatItsVersionKnows) {
+  const auto flags = [](api::Version version, std::set<std::string> environment = {}) {
+    return etcd_command_for({.pod = {.env_names = std::move(environment)}, .tls = {{"peer"}, true}},
+                            {.version = std::move(version)})
+        .flags;
+  };
+  const std::string skip = "--experimental-peer-skip-client-san-verification=true";
+  for (const api::Version& old : {api::Version{1, 12}, {2, 27}, {3, 15}})
+    EXPECT_THAT(flags(old), IsEmpty()) << old.text();
+  for (const api::Version& newer : {api::Version{2, 28}, {3, 16}, {5, 16}})
+    EXPECT_THAT(flags(newer), ElementsAre(skip));
+  EXPECT_THAT(flags({4, 0}), ElementsAre("--pre-vote=true", skip));
+  EXPECT_THAT(flags({4, 0}, {"ETCD_PRE_VOTE"}), ElementsAre(skip));
+  EXPECT_THAT(flags({6, 0}), ElementsAre("--peer-skip-client-san-verification=true"));
+}
+
+}  // namespace
+}  // namespace etcdop::plan
