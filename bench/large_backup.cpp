@@ -38,9 +38,8 @@ Hashes fill(const e2e::Cluster& cluster, int mebibytes) {
 void require_values(const e2e::Cluster& cluster, const Hashes& hashes) {
   cluster.wait_until_settled();
   const etcd::Client reader = etcd::Pool().client(cluster.target(cluster.leader()), 1min);
-  for (const auto& [key, hash] : hashes) {
+  for (const auto& [key, hash] : hashes)
     require(pki::sha256_hex(must(reader.range({key})).items.at(0).value) == hash, "key " + key + " differs");
-  }
 }
 
 // What one stage has left for the disk to do must not be counted against the next.

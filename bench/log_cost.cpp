@@ -23,9 +23,8 @@ double writes_per_second(const etcd::Client& client) {
     for (int index = 0; index < kClients; ++index) {
       clients.emplace_back([&, index](const std::stop_token& stop) {
         const std::string value(256, 'v');
-        for (int key = 0; !stop.stop_requested(); ++key) {
+        for (int key = 0; !stop.stop_requested(); ++key)
           if (client.put(std::format("{}/{}", index, key % 100), value)) ++writes;
-        }
       });
     }
     std::this_thread::sleep_for(kLoadTime);

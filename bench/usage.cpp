@@ -16,9 +16,8 @@ std::vector<int> processes_in(const e2e::Object& pod) {
   std::vector<int> processes;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     const auto process = parse_integer(entry.path().filename().native());
-    if (process && read_file(entry.path() / "cgroup").value_or("").contains(container)) {
+    if (process && read_file(entry.path() / "cgroup").value_or("").contains(container))
       processes.push_back(static_cast<int>(*process));
-    }
   }
   return processes;
 }

@@ -86,11 +86,10 @@ class Ports : public grpc::CallbackGenericService {
     while (FileDescriptor connection{accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)}) {
       while (!unanswered.empty() && unanswered.front().first < wall_time() - 5s) unanswered.pop_front();
       const std::string address = address_called(connection.get());
-      if (members_.answers(address)) {
+      if (members_.answers(address))
         answer(connection, address);
-      } else {
+      else
         unanswered.emplace_back(wall_time(), std::move(connection));
-      }
     }
   }
 

@@ -1,9 +1,10 @@
 #include "api/backup.h"
 
+#include <algorithm>
 #include <array>
 
-#include "api/limits.h"
 #include "api/names.h"
+#include "api/tls_policy.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -34,14 +35,7 @@ Storage read_block(Reader& spec, const Block& block) {
     storage.region = fields.string("region");
     storage.force_path_style = fields.boolean("forcePathStyle").value_or(false);
   }
-  if (fields.raw("caConfigMap").is_string()) {
-    storage.ca_config_map = fields.name("caConfigMap");
-  } else if (Reader ca = fields.object("caConfigMap"); ca.present()) {
-    storage.ca_config_map = ca.name("name");
-    storage.ca_key = ca.string("key");
-    if (storage.ca_config_map.empty()) ca.refuse("name", "is required");
-  }
-  if (storage.ca_key.empty()) storage.ca_key = "ca.crt";
+  std::tie(storage.ca_config_map, storage.ca_key) = read_ca_config_map(fields);
   return storage;
 }
 
@@ -50,11 +44,9 @@ void read_source(Reader& spec, BackupSpec& backup) {
   backup.external = spec.object("externalEtcd").name("name");
   backup.endpoints = spec.strings("etcdEndpoints");
   backup.client_tls_secret = spec.name("clientTLSSecret");
-  for (const std::string& url : backup.endpoints) {
-    if (!parse_endpoint(url, false)) {
+  for (const std::string& url : backup.endpoints)
+    if (!parse_endpoint(url, false))
       spec.refuse("etcdEndpoints", "\"" + url + "\" is not a client URL, such as https://example-client:2379");
-    }
-  }
   const std::array given{!backup.cluster.empty(), !backup.external.empty(), !backup.endpoints.empty()};
   if (std::ranges::count(given, true) != 1) {
     spec.refuse("etcdCluster.name", "give either this or etcdEndpoints or externalEtcd.name");
@@ -69,11 +61,10 @@ void read_policy(Reader policy, BackupSpec& backup) {
   backup.timeout = std::max(0s, seconds(policy.integer("timeoutInSecond", INT32_MIN, INT32_MAX).value_or(0)));
   backup.schedule.interval = seconds(policy.integer("backupIntervalInSecond", 0, INT32_MAX).value_or(0));
   if (const std::string text = policy.string("schedule"); !text.empty()) {
-    if (const auto cron = Cron::parse(text)) {
+    if (const auto cron = Cron::parse(text))
       backup.schedule.cron = *cron;
-    } else {
+    else
       policy.refuse("schedule", cron.error().message);
-    }
     if (backup.schedule.interval > 0s) policy.refuse("schedule", "give either this or backupIntervalInSecond");
   }
   backup.retention.max_count = policy.integer("maxBackups", 0, INT32_MAX).value_or(0);

@@ -17,9 +17,8 @@ struct Range {
 };
 
 std::optional<std::int64_t> parse_value(const std::string& text, const Range& range) {
-  for (std::size_t index = 0; 3 * index < range.names.size(); ++index) {
+  for (std::size_t index = 0; 3 * index < range.names.size(); ++index)
     if (range.names.substr(3 * index, 3) == text) return range.least + index;
-  }
   return parse_integer(text);
 }
 
@@ -67,9 +66,8 @@ Result<Cron> Cron::parse(std::string_view text) {
       {&cron.months_, {"month", 1, 12, "janfebmaraprmayjunjulaugsepoctnovdec"}},
       {&cron.weekdays_, {"weekday", 0, 7, "sunmontuewedthufrisat"}}};
   for (std::size_t index = 0; index < fields.size(); ++index) {
-    const auto field = parse_field(parts[index], fields[index].second);
-    RETURN_IF_ERROR(field);
-    *fields[index].first = *field;
+    const auto field = TRY(parse_field(parts[index], fields[index].second));
+    *fields[index].first = field;
   }
   if (cron.weekdays_[7]) cron.weekdays_.set(0);
   const auto restricted = [](const std::string& part) { return part != "*" && part != "?" && part != "*/1"; };

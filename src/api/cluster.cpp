@@ -2,7 +2,6 @@
 
 #include <cctype>
 
-#include "api/limits.h"
 #include "api/releases.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -32,9 +31,8 @@ std::optional<Version> read_version(Reader& spec) {
 
 std::string read_image_name(Reader& spec, std::string_view key) {
   std::string name = spec.string(key);
-  if (name.find_first_of(" \t\r\n") != std::string::npos || name.contains("://")) {
+  if (name.find_first_of(" \t\r\n") != std::string::npos || name.contains("://"))
     spec.refuse(key, "\"" + name + "\" is not an image name, such as quay.io/coreos/etcd");
-  }
   return name;
 }
 
@@ -44,9 +42,8 @@ void read_image(Reader& spec, ClusterSpec& cluster) {
   if (!cluster.image.empty() && !cluster.version)
     spec.refuse("version", "is required beside image, which must report it");
   if (std::string repository = read_image_name(spec, "repository"); !repository.empty()) {
-    if (repository.find(':', repository.rfind('/') + 1) != std::string::npos) {
+    if (repository.find(':', repository.rfind('/') + 1) != std::string::npos)
       spec.refuse("repository", "must not have a tag or digest; put the exact image in spec.image");
-    }
     cluster.repository = std::move(repository);
   }
 }
@@ -67,14 +64,12 @@ void read_exposure(Reader& spec, ClusterSpec& cluster) {
 }
 
 void read_recovery(Reader recovery, ClusterSpec& cluster) {
-  if (const auto seconds = recovery.integer("afterSeconds", 0, INT32_MAX)) {
+  if (const auto seconds = recovery.integer("afterSeconds", 0, INT32_MAX))
     cluster.replace_after = std::chrono::seconds(*seconds);
-  }
   cluster.recovery.automatic = recovery.choice("policy", {"Manual", "Automatic"}) == "Automatic";
   cluster.recovery.backup = recovery.name("backup");
-  if (const auto seconds = recovery.integer("maxLossSeconds", 0, INT32_MAX)) {
+  if (const auto seconds = recovery.integer("maxLossSeconds", 0, INT32_MAX))
     cluster.recovery.max_loss = std::chrono::seconds(*seconds);
-  }
 }
 
 }  // namespace
@@ -92,27 +87,23 @@ ClusterSpec read_stored_cluster_spec(const Json& json, Findings& findings) {
   cluster.paused = spec.boolean("paused").value_or(false);
   cluster.pod = read_pod_policy(spec.object("pod"));
   cluster.hibernate = spec.boolean("hibernate").value_or(false);
-  if (cluster.hibernate && !cluster.pod.pvc) {
+  if (cluster.hibernate && !cluster.pod.pvc)
     spec.refuse("hibernate", "would lose the data, which is in the pods; set spec.pod.persistentVolumeClaimSpec first");
-  }
   cluster.delete_volumes = spec.choice("volumeRetention", {"Retain", "Delete"}) == "Delete";
   read_exposure(spec, cluster);
   cluster.quorum_guard = spec.object("quorumGuard").boolean("enabled").value_or(true);
   cluster.tls = read_tls_policy(spec.object("TLS"));
-  Reader auth = spec.object("auth");
-  cluster.root_secret = auth.name("rootSecret");
-  if (auth.present() && cluster.root_secret.empty()) auth.refuse("rootSecret", "is required: a Secret with a password");
+  cluster.root_secret = read_root_secret(spec.object("auth"));
   read_recovery(spec.object("recovery"), cluster);
   cluster.maintenance = read_maintenance_policy(spec.object("maintenance"));
   return cluster;
 }
 
 void check_cluster_name(const std::string& name, Findings& findings) {
-  if (name.size() > kLongestName) {
+  if (name.size() > kLongestName)
     findings.errors.push_back("metadata.name: may have at most 52 characters, not " + std::to_string(name.size()));
-  } else if (name.contains('.') || std::isalpha(name[0]) == 0) {
+  else if (name.contains('.') || std::isalpha(name[0]) == 0)
     findings.errors.emplace_back("metadata.name: names a Service too, so it must start with a letter and have no dot");
-  }
 }
 
 std::string host_of_url(std::string_view url) {

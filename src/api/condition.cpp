@@ -41,9 +41,8 @@ Json conditions_to_json(const std::vector<Condition>& conditions, const Json& st
         if (parse_time(string_at(old, {key}))) time = string_at(old, {key});
       };
       keep(transition, "lastTransitionTime");
-      if (string_at(old, {"reason"}) == reason && string_at(old, {"message"}) == condition.message) {
+      if (string_at(old, {"reason"}) == reason && string_at(old, {"message"}) == condition.message)
         keep(update, "lastUpdateTime");
-      }
     }
     list.push_back({{"type", type},
                     {"status", status},

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "api/backup.h"
-#include "api/kubernetes_fields.h"
-#include "api/limits.h"
+#include "api/pod_policy.h"
+#include "api/tls_policy.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -16,17 +16,8 @@ constexpr std::size_t kLongestGuardedName = 63;
 
 void read_access(Reader& spec, ExternalSpec& external) {
   external.client_tls_secret = spec.name("clientTLSSecret");
-  if (spec.raw("caConfigMap").is_string()) {
-    external.ca_config_map = spec.name("caConfigMap");
-  } else if (Reader ca = spec.object("caConfigMap"); ca.present()) {
-    external.ca_config_map = ca.name("name");
-    if (external.ca_config_map.empty()) ca.refuse("name", "is required");
-    if (const std::string key = ca.string("key"); !key.empty()) external.ca_key = key;
-  }
-  Reader auth = spec.object("auth");
-  external.root_secret = auth.name("rootSecret");
-  if (auth.present() && external.root_secret.empty())
-    auth.refuse("rootSecret", "is required: a Secret with a password");
+  std::tie(external.ca_config_map, external.ca_key) = read_ca_config_map(spec);
+  external.root_secret = read_root_secret(spec.object("auth"));
 }
 
 void read_endpoints(Reader& spec, ExternalSpec& external) {

@@ -1,6 +1,5 @@
 #include "api/image.h"
 
-#include <algorithm>
 #include <format>
 
 #include "base/text.h"

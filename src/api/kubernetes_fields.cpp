@@ -1,4 +1,4 @@
-#include "api/kubernetes_fields.h"
+#include "api/pod_policy.h"
 
 #include <map>
 
@@ -35,9 +35,8 @@ Json respell_for_kubernetes(const Json& value, const std::string& path, Findings
   static const auto known_keys = known_keys_by_lower_case();
   if (value.is_array()) {
     Json list = Json::array();
-    for (const Json& element : value) {
+    for (const Json& element : value)
       list.push_back(respell_for_kubernetes(element, path + "[" + std::to_string(list.size()) + "]", findings));
-    }
     return list;
   }
   if (!value.is_object()) return value;

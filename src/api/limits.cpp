@@ -1,4 +1,4 @@
-#include "api/limits.h"
+#include "api/reader.h"
 
 #include <format>
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "api/kubernetes_fields.h"
 #include "api/names.h"
 #include "api/quantity.h"
 #include "base/json.h"
@@ -56,11 +55,9 @@ Json kubernetes_list(Reader& pod, std::string_view key) {
 
 StringMap read_labels(Reader& pod) {
   StringMap labels = pod.string_map("labels");
-  for (const auto& [key, value] : labels) {
-    if (key == kAppLabel || key.starts_with("etcd_") || is_reserved_key(key)) {
+  for (const auto& [key, value] : labels)
+    if (key == kAppLabel || key.starts_with("etcd_") || is_reserved_key(key))
       pod.refuse("labels." + key, "this label is reserved for the operator; choose another key");
-    }
-  }
   return labels;
 }
 
@@ -80,19 +77,18 @@ Json read_environment(Reader& pod) {
     const std::string name = string_at(variable, {"name"});
     const Json& value = at(variable, {"value"});
     if (value.is_number_integer() || value.is_boolean()) variable["value"] = to_text(value);
-    if (name.empty()) {
+    if (name.empty())
       pod.refuse("etcdEnv", "every entry needs a name");
-    } else if (!value.is_null() && !value.is_string()) {
+    else if (!value.is_null() && !value.is_string())
       pod.refuse("etcdEnv", "the value of " + name + " must be text (put it in quotes)");
-    } else if (std::ranges::contains(kUnsafeVariables, name)) {
+    else if (std::ranges::contains(kUnsafeVariables, name))
       pod.refuse("etcdEnv", name + " could lose data under the operator; remove it");
-    } else if (name == "ETCD_LISTEN_CLIENT_HTTP_URLS") {
+    else if (name == "ETCD_LISTEN_CLIENT_HTTP_URLS")
       pod.refuse("etcdEnv", name + " takes /metrics off the client port, so no member would become Ready; remove it");
-    } else if (std::ranges::contains(kManagedVariables, name)) {
+    else if (std::ranges::contains(kManagedVariables, name))
       pod.ignore("etcdEnv", "the operator sets " + name + " itself");
-    } else {
+    else
       kept.push_back(std::move(variable));
-    }
   }
   return kept;
 }
@@ -140,12 +136,10 @@ PodPolicy read_pod_policy(Reader pod) {
   keep("etcdEnv", read_environment(pod));
   keep("ClusterDomain", policy.cluster_domain);
   for (const char* key : {"priorityClassName", "serviceAccountName"}) keep(key, pod.name(key));
-  for (const char* key : {"affinity", "resources", "securityContext", "containerSecurityContext"}) {
+  for (const char* key : {"affinity", "resources", "securityContext", "containerSecurityContext"})
     keep(key, kubernetes_object(pod, key));
-  }
-  for (const char* key : {"tolerations", "imagePullSecrets", "topologySpreadConstraints"}) {
+  for (const char* key : {"tolerations", "imagePullSecrets", "topologySpreadConstraints"})
     keep(key, kubernetes_list(pod, key));
-  }
   if (Reader memory = pod.object("inMemory"); memory.present()) {
     policy.in_memory = true;
     const auto limit = memory.quantity("sizeLimit");

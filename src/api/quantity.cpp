@@ -28,9 +28,8 @@ std::optional<std::int64_t> parse_scaled(std::string_view text, double scale) {
   for (const auto& [suffix, factor] : kSuffixes) {
     // Kubernetes keeps thousandths; rounding to them first hides binary noise, as in 1.1 * 1e9.
     const double value = std::ceil(std::round(number * factor * scale * 1000) / 1000);
-    if (suffix == std::string_view(end, text.end()) && value >= 0 && value < 0x1p62) {
+    if (suffix == std::string_view(end, text.end()) && value >= 0 && value < 0x1p62)
       return static_cast<std::int64_t>(value);
-    }
   }
   return std::nullopt;
 }

@@ -13,11 +13,10 @@ constexpr std::size_t kMostFindings = 20;
 
 // The lists end up in a condition's message, which has to stay readable.
 void add(std::vector<std::string>& list, std::string finding) {
-  if (list.size() < kMostFindings) {
+  if (list.size() < kMostFindings)
     list.push_back(std::move(finding));
-  } else if (list.size() == kMostFindings) {
+  else if (list.size() == kMostFindings)
     list.emplace_back("spec.*: further fields are not listed");
-  }
 }
 
 const Json& absent() {
@@ -46,15 +45,13 @@ Reader::Reader(const Json& object, std::string path, Findings& findings)
     : object_(object.is_object() ? object : absent()), path_(std::move(path)), findings_(findings) {
   if (!object.is_object() && !object.is_null())
     add(findings_.errors, path_ + ": must be a map of fields, not " + describe(object));
-  for (const auto& [key, value] : object_.items()) {
+  for (const auto& [key, value] : object_.items())
     if (!value.is_null()) values_.emplace(lower_case(key), &value);
-  }
 }
 
 Reader::~Reader() {
-  for (const auto& [key, value] : object_.items()) {
+  for (const auto& [key, value] : object_.items())
     if (!asked_.contains(lower_case(key))) ignore(key, "unknown field");
-  }
 }
 
 bool Reader::present() const { return object_.is_object(); }
@@ -149,13 +146,11 @@ std::string Reader::choice(std::string_view key, const std::vector<std::string>&
 
 std::vector<std::string> Reader::strings(std::string_view key) {
   std::vector<std::string> values;
-  for (const Json& element : list(key)) {
-    if (element.is_string()) {
+  for (const Json& element : list(key))
+    if (element.is_string())
       values.emplace_back(trim(element.get_ref<const std::string&>()));
-    } else {
+    else
       refuse(key, "must be a list of texts, but holds " + describe(element));
-    }
-  }
   return values;
 }
 
@@ -165,9 +160,8 @@ std::map<std::string, std::string> Reader::string_map(std::string_view key) {
     refuse_type(key, map, "a map");
     return {};
   }
-  for (const auto& [entry, value] : map.items()) {
+  for (const auto& [entry, value] : map.items())
     if (!value.is_string()) refuse_type(std::string(key) + "." + entry, value, "text (put it in quotes)");
-  }
   return string_map_at(map, {});
 }
 

@@ -1,7 +1,7 @@
 #include "api/restore.h"
 
 #include "api/cluster.h"
-#include "api/limits.h"
+#include "api/reader.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -12,9 +12,8 @@ void read_target(Reader& spec, RestoreSpec& restore) {
   const Json& given = spec.raw("etcdCluster");
   Json name = Json::object();
   Json rest = Json::object();
-  if (given.is_object()) {
+  if (given.is_object())
     for (const auto& [key, value] : given.items()) (lower_case(key) == "name" ? name : rest)[key] = value;
-  }
   restore.cluster = Reader(name, spec.path_of("etcdCluster"), spec.findings()).name("name");
   if (restore.cluster.empty()) spec.refuse("etcdCluster.name", "is required: the cluster to restore into");
   if (rest.empty() || restore.cluster.empty()) return;
@@ -37,13 +36,11 @@ void read_source(Reader& spec, RestoreSpec& restore) {
   Reader backup = spec.object("backup");
   restore.backup = backup.name("name");
   restore.snapshot = backup.string("snapshot");
-  if (restore.snapshot.contains('/') || restore.snapshot.starts_with('.')) {
+  if (restore.snapshot.contains('/') || restore.snapshot.starts_with('.'))
     backup.refuse("snapshot", "must be the last part of an object's name, with no slash");
-  }
   if (!restore.snapshot.empty() && restore.backup.empty()) backup.refuse("name", "is required beside snapshot");
-  if (restore.backup.empty() == restore.storage.type.empty()) {
+  if (restore.backup.empty() == restore.storage.type.empty())
     backup.refuse("name", "give either this, or backupStorageType and its block");
-  }
 }
 
 void read_point(Reader& spec, RestoreSpec& restore) {
@@ -54,9 +51,8 @@ void read_point(Reader& spec, RestoreSpec& restore) {
     if (!restore.to_time) spec.refuse("toTime", "must be a time with its zone, such as 2026-02-27T13:05:09Z");
   }
   if (restore.to_revision && restore.to_time) spec.refuse("toTime", "give either this or toRevision");
-  if ((restore.to_revision || restore.to_time) && !restore.snapshot.empty()) {
+  if ((restore.to_revision || restore.to_time) && !restore.snapshot.empty())
     spec.refuse("backup.snapshot", "is a single state, so it cannot go with toRevision or toTime");
-  }
 }
 
 }  // namespace
@@ -70,9 +66,8 @@ RestoreSpec read_restore_spec(const Json& json, Findings& findings) {
   read_point(spec, restore);
   restore.encryption_secret = spec.name("encryptionSecret");
   restore.keep_replaced = spec.boolean("keepReplaced").value_or(true);
-  if (const auto seconds = spec.integer("ttlSecondsAfterFinished", 0, INT32_MAX)) {
+  if (const auto seconds = spec.integer("ttlSecondsAfterFinished", 0, INT32_MAX))
     restore.time_to_live = std::chrono::seconds(*seconds);
-  }
   return restore;
 }
 

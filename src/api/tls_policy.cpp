@@ -24,18 +24,11 @@ StaticTls read_static(Reader given) {
   Reader member = given.object("member");
   tls.peer_secret = member.name("peerSecret");
   tls.server_secret = member.name("serverSecret");
-  if (tls.server_secret.empty() && !tls.operator_secret.empty()) {
+  if (tls.server_secret.empty() && !tls.operator_secret.empty())
     member.refuse("serverSecret", "is required beside operatorSecret: the two turn on client TLS together");
-  } else if (!tls.server_secret.empty() && tls.operator_secret.empty()) {
+  else if (!tls.server_secret.empty() && tls.operator_secret.empty())
     given.refuse("operatorSecret", "is required beside member.serverSecret: the two turn on client TLS together");
-  }
-  Reader bundle = given.object("caConfigMap");
-  if (bundle.present()) {
-    tls.ca_config_map = bundle.name("name");
-    tls.ca_key = bundle.string("key");
-    if (tls.ca_key.empty()) tls.ca_key = "ca.crt";
-    if (tls.ca_config_map.empty()) bundle.refuse("name", "is required");
-  }
+  if (!given.raw("caConfigMap").is_null()) std::tie(tls.ca_config_map, tls.ca_key) = read_ca_config_map(given);
   return tls;
 }
 
@@ -45,9 +38,8 @@ std::vector<ClientCertificate> read_clients(Reader& automatic) {
     Reader client(element, automatic.path_of("clients[" + std::to_string(clients.size()) + "]"), automatic.findings());
     ClientCertificate wanted{client.name("secretName"), client.string("commonName")};
     if (wanted.secret.empty()) client.refuse("secretName", "is required");
-    if (std::ranges::contains(clients, wanted.secret, &ClientCertificate::secret)) {
+    if (std::ranges::contains(clients, wanted.secret, &ClientCertificate::secret))
       client.refuse("secretName", "is used by another client");
-    }
     if (wanted.common_name.size() > 64) client.refuse("commonName", "may have at most 64 characters");
     clients.push_back(std::move(wanted));
   }
@@ -59,9 +51,8 @@ std::optional<AutoTls> read_automatic(Reader automatic) {
   AutoTls tls{.clients = read_clients(automatic)};
   for (const std::string& name : automatic.strings("extraSANs")) {
     tls.extra_names.push_back(lower_case(name));
-    if (!is_address_or_host(tls.extra_names.back())) {
+    if (!is_address_or_host(tls.extra_names.back()))
       automatic.refuse("extraSANs", "\"" + name + "\" is neither a host name nor an IP address");
-    }
   }
   tls.manual_ca_rotation = automatic.choice("caRotation", {"Automatic", "Manual"}) == "Manual";
   tls.ca_validity = automatic.duration("caValidity").value_or(tls.ca_validity);
@@ -81,6 +72,21 @@ TlsPolicy read_tls_policy(Reader tls) {
   if (tls.present() && policy == TlsPolicy{})
     tls.ignore("auto", "TLS names no certificates, so it is off; write auto: {}");
   return policy;
+}
+
+std::pair<std::string, std::string> read_ca_config_map(Reader& parent) {
+  if (parent.raw("caConfigMap").is_string()) return {parent.name("caConfigMap"), "ca.crt"};
+  Reader bundle = parent.object("caConfigMap");
+  const std::string name = bundle.name("name");
+  const std::string key = bundle.string("key");
+  if (bundle.present() && name.empty()) bundle.refuse("name", "is required");
+  return {name, key.empty() ? "ca.crt" : key};
+}
+
+std::string read_root_secret(Reader auth) {
+  std::string name = auth.name("rootSecret");
+  if (auth.present() && name.empty()) auth.refuse("rootSecret", "is required: a Secret with a password");
+  return name;
 }
 
 }  // namespace etcdop::api

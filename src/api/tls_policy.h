@@ -47,4 +47,8 @@ struct TlsPolicy {
 
 TlsPolicy read_tls_policy(Reader tls);
 
+// For every kind that has them. The first gives the ConfigMap's name, or none, and its key.
+std::pair<std::string, std::string> read_ca_config_map(Reader& parent);
+std::string read_root_secret(Reader auth);
+
 }  // namespace etcdop::api

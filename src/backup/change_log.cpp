@@ -64,9 +64,8 @@ Result<std::vector<Timeline>> LogNames::timelines(const std::vector<store::Objec
   std::map<std::string, std::vector<Base>> by_name;
   for (const store::Object& object : index) {
     const std::string name = object.key.substr(this->index().size());
-    if (number_in(name.substr(0, name.find('_'))) > kLayoutVersion) {
+    if (number_in(name.substr(0, name.find('_'))) > kLayoutVersion)
       return fail(Code::Unsupported, object.key + " is part of a change log that needs a newer etcd-operator");
-    }
     if (auto base = parse_base(object.key)) {
       base->present = stored.contains(base->snapshot);
       by_name[base->timeline].push_back(*base);

@@ -45,9 +45,8 @@ Source decompressed(Source frame) {
       for (ZSTD_inBuffer input{bytes.data(), bytes.size(), 0}; input.pos < input.size;) {
         ZSTD_outBuffer output{buffer.data(), buffer.size(), 0};
         pending = ZSTD_decompressStream(context.get(), &output, &input);
-        if (ZSTD_isError(pending) != 0) {
+        if (ZSTD_isError(pending) != 0)
           return fail(Code::Corrupt, std::string("the object has been altered: zstd: ") + ZSTD_getErrorName(pending));
-        }
         RETURN_IF_ERROR(sink(std::string_view(buffer).substr(0, output.pos)));
       }
       return {};

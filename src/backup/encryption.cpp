@@ -61,9 +61,8 @@ class ChunkCipher {
     if (sealed.size() >= kTagSize) {
       std::string tag(sealed.substr(sealed.size() - kTagSize));
       start(last, false, sealed.substr(0, sealed.size() - kTagSize));
-      if (EVP_CIPHER_CTX_ctrl(context_.get(), EVP_CTRL_GCM_SET_TAG, kTagSize, tag.data()) == 1 && finish()) {
+      if (EVP_CIPHER_CTX_ctrl(context_.get(), EVP_CTRL_GCM_SET_TAG, kTagSize, tag.data()) == 1 && finish())
         return output_;
-      }
     }
     return fail(Code::Corrupt,
                 (last ? "the object is truncated or altered: " : "the object has been altered: ") + position);
@@ -103,13 +102,11 @@ Result<> drain(std::string& pending, std::size_t chunk_size, const Sink& take) {
 }
 
 Result<ChunkCipher> read_header(std::string_view header, const Keys& keys) {
-  if (!header.starts_with(kMagic)) {
+  if (!header.starts_with(kMagic))
     return fail(Code::Invalid, "the object is not encrypted, though a key was given; leave the key out to accept it");
-  }
   if (header.size() < kHeaderSize) return fail(Code::Corrupt, "the object is truncated within its header");
-  if (header[kMagic.size()] != kVersion) {
+  if (header[kMagic.size()] != kVersion)
     return fail(Code::Unsupported, "the object is encrypted in a format that needs a newer etcd-operator");
-  }
   for (const std::string& key : keys) {
     const std::string derived = derive(key, header.substr(kMagic.size() + 1, kSaltSize));
     if (header.substr(kHeaderSize - kCheckSize, kCheckSize) == derived.substr(kKeySize)) return ChunkCipher(derived);
@@ -135,9 +132,8 @@ Result<Keys> read_keys(const store::Secret& secret) {
   Keys keys;
   for (const auto& [name, value] : secret) {  // `key` sorts first
     if (!name.starts_with("key")) continue;
-    if (value.size() < kKeySize) {
+    if (value.size() < kKeySize)
       return fail(Code::Invalid, "`" + name + "` must be at least 32 random bytes, as from `openssl rand -base64 32`");
-    }
     // A key made from a file ends with a newline, and the same key typed in again does not.
     keys.push_back(value.substr(0, value.find_last_not_of("\r\n") + 1));
     if (keys.back().empty()) return fail(Code::Invalid, "`" + name + "` is blank");
@@ -168,9 +164,7 @@ Source decrypted(Source sealed, Keys keys) {
       pending.append(bytes);
       if (!cipher) {
         if (pending.size() < kHeaderSize) return {};
-        auto opened = read_header(pending, keys);
-        RETURN_IF_ERROR(opened);
-        cipher = std::move(*opened);
+        cipher = TRY(read_header(pending, keys));
         pending.erase(0, kHeaderSize);
       }
       return drain(pending, kChunkSize + kTagSize,

@@ -13,13 +13,11 @@ constexpr std::string_view kLettersAndDigits = "abcdefghijklmnopqrstuvwxyz012345
 // Azure is the strictest: single dashes, and only between letters or digits.
 std::string simplified(std::string_view text) {
   std::string simple;
-  for (const char c : text) {
-    if (kLettersAndDigits.contains(c)) {
+  for (const char c : text)
+    if (kLettersAndDigits.contains(c))
       simple += c;
-    } else if (!simple.empty() && simple.back() != '-') {
+    else if (!simple.empty() && simple.back() != '-')
       simple += '-';
-    }
-  }
   if (simple.ends_with('-')) simple.pop_back();
   return simple;
 }
@@ -50,9 +48,8 @@ Result<store::Config> read_platform_secret(const store::Secret& secret) {
     return secret.contains(key) ? std::string(trim(secret.at(key))) : "";
   };
   const auto provider = store::parse_provider(value("storageType"));
-  if (!provider || *provider == store::Provider::Folder) {
+  if (!provider || *provider == store::Provider::Folder)
     return fail(Code::Invalid, "its key `storageType` must be S3, ABS, GCS or OSS");
-  }
   return store::Config{.provider = *provider,
                        .endpoint = value("endpoint"),
                        .region = value("region"),

@@ -122,9 +122,8 @@ Result<Segment> decode_segment(std::string_view bytes) {
   if (!bytes.starts_with(kSegmentMagic))
     return fail(Code::Corrupt, "it has been altered: it does not start as a segment");
   const std::string_view body = bytes.substr(0, bytes.size() - SHA256_DIGEST_LENGTH);
-  if (checksum(body) != bytes.substr(body.size())) {
+  if (checksum(body) != bytes.substr(body.size()))
     return fail(Code::Corrupt, "it has been altered or truncated: it does not match its SHA-256 checksum");
-  }
   if (body[kSegmentMagic.size()] != kSegmentVersion)
     return fail(Code::Unsupported, "its format needs a newer etcd-operator");
 

@@ -35,9 +35,8 @@ std::string entry_key(const std::string& series, std::int64_t revision, Time tim
 
 std::vector<Entry> entries_of(const std::string& series, const std::vector<store::Object>& objects) {
   std::vector<Entry> entries;
-  for (const store::Object& object : objects) {
+  for (const store::Object& object : objects)
     if (auto entry = parse_entry(series, object)) entries.push_back(std::move(*entry));
-  }
   std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair(entry.time, entry.revision); });
   return entries;
 }
@@ -72,9 +71,8 @@ Result<std::vector<std::string>> expired(const std::vector<Entry>& entries, cons
   std::erase_if(older, [&](const Entry& entry) { return entry.key == newest.key; });
   std::int64_t count =
       retention.max_count > 0 ? std::max<std::int64_t>(0, std::ssize(older) + 1 - retention.max_count) : 0;
-  while (retention.max_age > 0s && count < std::ssize(older) && older[count].time < newest.time - retention.max_age) {
+  while (retention.max_age > 0s && count < std::ssize(older) && older[count].time < newest.time - retention.max_age)
     ++count;
-  }
   std::vector<std::string> keys;
   if (count == 0) return keys;
   // From the oldest that stays, backwards: the first seen of each unrelated cluster stays too.

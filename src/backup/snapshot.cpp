@@ -1,12 +1,9 @@
 #include "backup/snapshot.h"
 
-#include <openssl/evp.h>
-
 #include <algorithm>
 #include <bit>
 #include <deque>
 #include <map>
-#include <memory>
 #include <optional>
 
 #include "api/version.h"
@@ -24,22 +21,6 @@ namespace meta = datadir::meta;
 
 constexpr std::size_t kTrailerSize = 32;
 
-class Sha256 {
- public:
-  Sha256() { invariant(EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) == 1, "SHA-256 is available"); }
-  void add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
-  [[nodiscard]] std::string so_far() const {
-    const Sha256 copy;
-    std::string hash(kTrailerSize, '\0');
-    EVP_MD_CTX_copy_ex(copy.context_.get(), context_.get());
-    EVP_DigestFinal_ex(copy.context_.get(), reinterpret_cast<unsigned char*>(hash.data()), nullptr);
-    return hash;
-  }
-
- private:
-  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
-};
-
 // etcd's keys in the bucket "key" start with their revision, big-endian.
 std::int64_t revision_of(std::string_view key) {
   return std::max<std::int64_t>(0, std::byteswap(number_at<std::int64_t>(key, 0)));
@@ -50,19 +31,16 @@ class Inspector {
  public:
   void add(std::string_view bytes) {
     pending_.append(bytes);
-    if (page_size_ == 0 && pending_.size() >= 512) {
+    if (page_size_ == 0 && pending_.size() >= 512)
       page_size_ = std::clamp<std::size_t>(number_at<std::uint32_t>(pending_, meta::kPageSize), 512, 65536);
-    }
     std::string_view rest = pending_;
     for (; page_size_ > 0 && rest.size() >= kLookAhead * page_size_; rest.remove_prefix(page_size_)) note(rest);
     pending_.erase(0, pending_.size() - rest.size());
   }
 
   Result<Contents> finish() {
-    for (std::string_view rest = pending_; page_size_ > 0 && rest.size() >= page_size_;
-         rest.remove_prefix(page_size_)) {
+    for (std::string_view rest = pending_; page_size_ > 0 && rest.size() >= page_size_; rest.remove_prefix(page_size_))
       note(rest);
-    }
     // etcd has about a dozen buckets, so their tree has one or two levels.
     Contents contents;
     bool has_keys = false;
@@ -70,9 +48,8 @@ class Inspector {
       const auto found = bucket_leaves_.find(id);
       if (found == bucket_leaves_.end()) continue;
       contents.minor = std::max(contents.minor, found->second.minor);
-      for (const std::uint64_t root : found->second.version_roots) {
+      for (const std::uint64_t root : found->second.version_roots)
         if (minors_.contains(root)) contents.minor = std::max(contents.minor, minors_.at(root));
-      }
       if (!found->second.last_key) continue;
       has_keys = true;
       contents.revision = follow(*found->second.last_key);
@@ -109,9 +86,8 @@ class Inspector {
     last_keys_.push_back(0);
     // After large values, a leaf's last key lies in a later page.
     const auto [first, last] = awaited_keys_.equal_range(id);
-    for (auto entry = first; entry != last; ++entry) {
+    for (auto entry = first; entry != last; ++entry)
       last_keys_[entry->second.leaf] = revision_of(slice(bytes, entry->second.offset));
-    }
     awaited_keys_.erase(first, last);
 
     const auto transaction = number_at<std::uint64_t>(bytes, meta::kTransaction);
@@ -122,9 +98,8 @@ class Inspector {
     if (page.id() != id || page.count() == 0) return;
     if (page.is_branch()) {
       last_keys_.back() = link_to(page.child(page.count() - 1));
-      for (std::size_t index = 0; id == root_ && index < page.count(); ++index) {
+      for (std::size_t index = 0; id == root_ && index < page.count(); ++index)
         root_children_.push_back(page.child(index));
-      }
     } else if (page.holds_buckets()) {
       note_buckets(page);
     } else if (page.is_leaf()) {
@@ -173,15 +148,14 @@ class Inspector {
 Source checked(Source snapshot, Digest& digest) {
   return [snapshot = std::move(snapshot), &digest](const Sink& sink) -> Result<> {
     constexpr std::size_t kHeadSize = 20;
-    Sha256 hash;
+    pki::Sha256 hash;
     std::string head;
     std::string tail;  // not hashed yet, since it may be the trailer
     std::int64_t size = 0;
     RETURN_IF_ERROR(snapshot([&](std::string_view bytes) -> Result<> {
       head.append(bytes.substr(0, kHeadSize - head.size()));
-      if (head.size() == kHeadSize && number_at<std::uint32_t>(head, meta::kMagic) != kBoltMagic) {
+      if (head.size() == kHeadSize && number_at<std::uint32_t>(head, meta::kMagic) != kBoltMagic)
         return fail(Code::Corrupt, "this is not an etcd snapshot");
-      }
       size += std::ssize(bytes);
       tail.append(bytes);
       const std::size_t body = tail.size() - std::min(tail.size(), kTrailerSize);
@@ -194,9 +168,8 @@ Source checked(Source snapshot, Digest& digest) {
       return fail(Code::Corrupt, "the snapshot is truncated: it ends after " + std::to_string(size) +
                                      " bytes, without its SHA-256 checksum");
     }
-    if (hash.so_far() != tail) {
+    if (hash.so_far() != tail)
       return fail(Code::Corrupt, "the snapshot has been altered or truncated: it does not match its SHA-256 checksum");
-    }
     hash.add(tail);
     digest = {pki::hex_encode(hash.so_far()), size};
     return {};
@@ -205,7 +178,7 @@ Source checked(Source snapshot, Digest& digest) {
 
 Source with_checksum(Source database) {
   return [database = std::move(database)](const Sink& sink) -> Result<> {
-    Sha256 hash;
+    pki::Sha256 hash;
     RETURN_IF_ERROR(database([&](std::string_view bytes) {
       hash.add(bytes);
       return sink(bytes);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "base/json.h"
@@ -128,7 +127,7 @@ void unpack(const Json& json, T& value) {
   } else if constexpr (std::same_as<T, Json>) {
     value = json;
   } else if constexpr (requires { value.has_value(); }) {
-    if (!json.is_null() && json != "") unpack(json, value.emplace());
+    if (!json.is_null() && json != "") unpack(json, value.emplace(typename T::value_type{}));
   } else if constexpr (requires { typename T::mapped_type; }) {
     for (const auto& [key, element] : json.items()) unpack(element, value[key]);
   } else if constexpr (std::ranges::range<T>) {

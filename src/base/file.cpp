@@ -27,7 +27,7 @@ Result<> replace_file(const std::filesystem::path& path, std::string_view conten
   const std::string draft = path.native() + ".new";
   const FileDescriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
   if (!file) return fail(system_error(draft));
-  if (const auto written = file.write_all(content); !written) return fail(written.error().during(draft));
+  RETURN_IF_ERROR(during(draft, file.write_all(content)));
   if (fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) return fail(system_error(path.native()));
   const FileDescriptor folder(open(path.has_parent_path() ? path.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC));
   if (!folder || fsync(folder.get()) != 0) return fail(system_error(path.native()));
@@ -44,22 +44,20 @@ Result<std::string> FileDescriptor::read_all() const {
   while (true) {
     const ssize_t count = read(number_, buffer.data(), buffer.size());
     if (count == 0) return content;
-    if (count > 0) {
+    if (count > 0)
       content.append(buffer.data(), count);
-    } else if (errno != EINTR) {
+    else if (errno != EINTR)
       return fail(system_error("read"));
-    }
   }
 }
 
 Result<> FileDescriptor::write_all(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t count = write(number_, bytes.data(), bytes.size());
-    if (count >= 0) {
+    if (count >= 0)
       bytes.remove_prefix(count);
-    } else if (errno != EINTR) {
+    else if (errno != EINTR)
       return fail(system_error("write"));
-    }
   }
   return {};
 }

@@ -47,9 +47,8 @@ std::map<std::string, std::string> string_map_at(const Json& json, JsonPath path
   std::map<std::string, std::string> map;
   const Json& object = at(json, path);
   if (!object.is_object()) return map;
-  for (const auto& [key, value] : object.items()) {
+  for (const auto& [key, value] : object.items())
     if (value.is_string()) map.emplace(key, value.get<std::string>());
-  }
   return map;
 }
 

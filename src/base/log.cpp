@@ -34,9 +34,8 @@ void write(spdlog::level::level_enum level, std::string_view message, Fields fie
 
 Result<> set_level(const std::string& level) {
   const auto parsed = spdlog::level::from_str(level);
-  if (parsed == spdlog::level::off) {
+  if (parsed == spdlog::level::off)
     return fail(Code::Invalid, "unknown log level \"" + level + "\": use debug, info, warning or error");
-  }
   logger().set_level(parsed);
   return {};
 }

@@ -49,6 +49,17 @@ bool failed_with(const Result<T>& result, Code code) {
   return !result && result.error().code == code;
 }
 
+// The same result, with `context: ` before the message of its error.
+template <typename T>
+Result<T> during(std::string_view context, Result<T> result) {
+  return result ? std::move(result) : fail(result.error().during(context));
+}
+
+template <typename T>
+Result<> without_value(const Result<T>& result) {
+  return result ? Result<>() : fail(result.error());
+}
+
 // Throws unless `holds`. A reconcile contains that, so only its object is affected.
 void invariant(bool holds, std::string_view what, std::source_location where = std::source_location::current());
 
@@ -61,3 +72,11 @@ void invariant(bool holds, std::string_view what, std::source_location where = s
       return ::std::unexpected(checked_result.error());               \
     }                                                                 \
   } while (false)
+
+// Likewise, and otherwise has the Result's value. Not within braces, where GCC would leak what came before it.
+#define TRY(...)                                                       \
+  ({                                                                   \
+    auto tried_result = (__VA_ARGS__);                                 \
+    if (!tried_result) return ::std::unexpected(tried_result.error()); \
+    *::std::move(tried_result);                                        \
+  })

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <condition_variable>
 #include <ctime>
 
 namespace etcdop {
@@ -41,9 +42,8 @@ std::optional<Time> parse_time(std::string_view text) {
   const int day = parts.tm_mday;
   Time time{std::chrono::seconds(timegm(&parts))};
   if (parts.tm_mday != day) return std::nullopt;  // timegm turns 30 February into March
-  if (*rest == '.') {
+  if (*rest == '.')
     for (Duration weight = 100ms; std::isdigit(*++rest) != 0; weight /= 10) time += (*rest - '0') * weight;
-  }
   rest = strptime(rest, "%z", &parts);
   if (rest == nullptr || *rest != '\0') return std::nullopt;
   return time - std::chrono::seconds(parts.tm_gmtoff);
@@ -77,6 +77,13 @@ std::optional<Duration> parse_duration(std::string_view text) {
 
 Duration backoff(int failures, Duration first, Duration limit) {
   return std::min<Duration>(first * (1L << std::clamp(failures - 1, 0, 20)), limit);
+}
+
+bool pause_for(std::chrono::steady_clock::duration duration, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
+  return !stop.stop_requested();
 }
 
 }  // namespace etcdop

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -28,5 +29,8 @@ std::optional<Duration> parse_duration(std::string_view text);
 
 // `first`, doubled for each failure after the first, up to `limit`.
 Duration backoff(int failures, Duration first, Duration limit);
+
+// Sleeps, and returns false at once if `stop` is requested.
+bool pause_for(std::chrono::steady_clock::duration duration, const std::stop_token& stop);
 
 }  // namespace etcdop

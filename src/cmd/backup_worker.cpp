@@ -51,9 +51,8 @@ Result<store::Secret> read_secret(const fs::path& folder) {
   store::Secret secret;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (!entry.is_regular_file()) continue;
-    const auto value = read_file(entry.path());
-    RETURN_IF_ERROR(value);
-    secret[entry.path().filename()] = *value;
+    const auto value = TRY(read_file(entry.path()));
+    secret[entry.path().filename()] = value;
   }
   return secret;
 }
@@ -80,9 +79,8 @@ Result<Location> locate(const ExportOptions& options) {
     RETURN_IF_ERROR(
         read_secret(options.secret_folder).transform([&](auto secret) { location.store.secret = std::move(secret); }));
   }
-  if (!options.ca_file.empty()) {
+  if (!options.ca_file.empty())
     RETURN_IF_ERROR(read_file(options.ca_file).transform([&](auto ca) { location.store.ca = std::move(ca); }));
-  }
   if (!options.key_file.empty()) {
     const auto keys = read_file(options.key_file).and_then([](const auto& key) { return read_keys({{"key", key}}); });
     if (!keys) return fail(keys.error().during("--encryption-key"));
@@ -104,21 +102,17 @@ Result<> save(const Source& source, const std::string& file) {
 }
 
 Result<> export_snapshot(const ExportOptions& options) {
-  const auto location = locate(options);
-  RETURN_IF_ERROR(location);
-  const auto store = open_store(location->store);
-  RETURN_IF_ERROR(store);
-  const Task task{*location, Inspect{options.point}};
-  const Work work{task, **store, [](const Progress&) {}};
-  const auto outcome = recreate(work, [&](const Source& snapshot, std::optional<std::int64_t>) {
-    return save(snapshot, options.output).transform([&] { return location->key; });
-  });
-  RETURN_IF_ERROR(outcome);
-  if (!outcome->verify_problem.empty()) {
-    std::cerr << "etcd-operator export: started from an earlier snapshot: " << outcome->verify_problem << '\n';
-  }
-  std::cout << "Exported " << outcome->key << " to " << options.output << ": revision " << outcome->revision
-            << ", SHA-256 " << outcome->sha256 << '\n';
+  const auto location = TRY(locate(options));
+  const auto store = TRY(open_store(location.store));
+  const Task task{location, Inspect{options.point}};
+  const Work work{task, *store, [](const Progress&) {}};
+  const auto outcome = TRY(recreate(work, [&](const Source& snapshot, std::optional<std::int64_t>) {
+    return save(snapshot, options.output).transform([&] { return location.key; });
+  }));
+  if (!outcome.verify_problem.empty())
+    std::cerr << "etcd-operator export: started from an earlier snapshot: " << outcome.verify_problem << '\n';
+  std::cout << "Exported " << outcome.key << " to " << options.output << ": revision " << outcome.revision
+            << ", SHA-256 " << outcome.sha256 << '\n';
   return {};
 }
 

@@ -14,17 +14,14 @@
 namespace etcdop::cmd {
 
 Result<> run_guard(const std::vector<std::string>& endpoints) {
-  const plan::external::Node node{kube::process_environment("NODE_NAME"), kube::process_environment("NODE_ADDRESS")};
+  const plan::external::Node node{environment_variable("NODE_NAME"), environment_variable("NODE_ADDRESS")};
   const auto is_url = [](const std::string& text) { return api::parse_endpoint(text, false).has_value(); };
   if (endpoints.empty() || !std::ranges::all_of(endpoints, is_url) || node.name.empty()) {
     return fail(Code::Invalid,
                 "usage: NODE_NAME=... NODE_ADDRESS=... etcd-operator guard ENDPOINT...; an ExternalEtcd's "
                 "quorumGuard starts it");
   }
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGTERM, SIGINT}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const sigset_t signals = block_signals({SIGTERM, SIGINT});
   std::signal(SIGPIPE, SIG_IGN);
 
   controller::external::Sentry sentry(node, [&] { return controller::external::mounted_client_config(endpoints); });
@@ -35,8 +32,8 @@ Result<> run_guard(const std::vector<std::string>& endpoints) {
     if (last_said.exchange(stable_hash(verdict)) != stable_hash(verdict)) log::info(verdict);
     return http::Reply{healthy ? 200 : 503, verdict + "\n"};
   };
-  const auto server = http::Server::start(":" + std::to_string(plan::external::kGuardPort), {{"/readyz", readiness}});
-  RETURN_IF_ERROR(server);
+  const auto server =
+      TRY(http::Server::start(":" + std::to_string(plan::external::kGuardPort), {{"/readyz", readiness}}));
   int signal = 0;
   sigwait(&signals, &signal);
   return {};

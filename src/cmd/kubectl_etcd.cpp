@@ -2,8 +2,8 @@
 
 #include <iostream>
 
+#include "plugin/command.h"
 #include "plugin/commands/commands.h"
-#include "plugin/help.h"
 #include "plugin/interrupt.h"
 #include "plugin/session.h"
 

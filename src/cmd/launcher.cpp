@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "launcher/install.h"
+#include "launcher/setup.h"
 #include "launcher/supervisor.h"
 
 namespace etcdop::launcher {
@@ -33,14 +33,11 @@ Result<> run(const std::vector<std::string>& arguments) {
   const std::string verb = arguments.empty() ? "" : arguments[0];
   if (verb == "install") return install(protocol::kLauncherFolder, arguments.size() > 1 ? arguments[1] : "");
   if (verb != "check" && verb != "run") return fail(Code::Invalid, kUsage);
-  const auto setup = read_setup({arguments.begin() + 1, arguments.end()});
-  RETURN_IF_ERROR(setup);
-  if (verb == "check") return check_version(*setup);
+  const auto setup = TRY(read_setup({arguments.begin() + 1, arguments.end()}));
+  if (verb == "check") return check_version(setup);
 
   keep_log_visible();
-  const sigset_t signals = Supervisor::handled_signals();
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  Supervisor supervisor(*setup);
+  Supervisor supervisor(setup);
   const auto result = supervisor.run();
   if (!result) say(result.error().message);
   // Without waiting for the monitor's threads, one of which may be deep in a DNS timeout.

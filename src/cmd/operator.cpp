@@ -8,18 +8,17 @@
 #include <list>
 #include <mutex>
 
-#include "backup/process.h"
 #include "backup/workers.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "cmd/guard.h"
 #include "controller/backup/backup_reconciler.h"
 #include "controller/cluster/cluster_controller.h"
 #include "controller/external/external_reconciler.h"
 #include "controller/options.h"
 #include "controller/restore/restore_reconciler.h"
-#include "controller/runtime/definitions.h"
 #include "controller/runtime/metrics.h"
 #include "controller/runtime/platform.h"
 #include "http/http.h"
@@ -44,7 +43,7 @@ struct ControllerKind {
   std::string lock;  // also the name of the legacy operator's program for this kind
   std::vector<kube::Resource> resources;
   std::vector<std::string> namespaces;
-  std::function<std::unique_ptr<Controller>(Context)> start;
+  std::vector<std::function<std::unique_ptr<Controller>(Context)>> starts;  // the first says whether all are ready
 };
 
 // A controller, and the election that it waits for. The controller is destroyed first, so that the lock is released
@@ -52,11 +51,11 @@ struct ControllerKind {
 struct Candidate {
   ControllerKind kind;
   std::optional<kube::LeaderElection> election;
-  std::unique_ptr<Controller> running;
+  std::vector<std::unique_ptr<Controller>> running;
 };
 
 std::string pod_name() {
-  if (std::string name = kube::process_environment("MY_POD_NAME"); !name.empty()) return name;
+  if (std::string name = environment_variable("MY_POD_NAME"); !name.empty()) return name;
   // Outside a pod, one host can run several operators.
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
@@ -93,9 +92,7 @@ Result<ControllerKind> cluster_controller(const Options& options, const kube::Cl
                                  : options.cluster_domain;
   if (!domain.empty()) cluster.settings.cluster_domain = domain;
   cluster.backup = options.backup;
-  const auto assigns_user_ids = controller::assigns_user_ids(kube);
-  RETURN_IF_ERROR(assigns_user_ids);
-  cluster.platform.assigns_user_ids = *assigns_user_ids;
+  cluster.platform.assigns_user_ids = TRY(controller::assigns_user_ids(kube));
 
   std::vector<std::string> namespaces{options.own_namespace};
   if (options.cluster_wide) {
@@ -108,35 +105,24 @@ Result<ControllerKind> cluster_controller(const Options& options, const kube::Cl
   return ControllerKind{kMainProgram,
                         {controller::kClusters, controller::kExternalEtcds},
                         std::move(namespaces),
-                        [cluster](const Context& context) {
-                          return controller::external::start_beside(
-                              controller::start_cluster_controller(context, cluster), context, cluster);
-                        }};
+                        {std::bind_back(controller::start_cluster_controller, cluster),
+                         std::bind_back(controller::external::start_controller, cluster)}};
 }
 
 // The main program runs every controller, and each of the others only its own.
 Result<std::vector<ControllerKind>> controllers_of(const std::string& program, const Options& options,
                                                    const kube::Client& kube) {
   std::vector<ControllerKind> controllers;
-  if (program == kMainProgram) {
-    auto running = cluster_controller(options, kube);
-    RETURN_IF_ERROR(running);
-    controllers.push_back(std::move(*running));
-  }
+  if (program == kMainProgram) controllers.push_back(TRY(cluster_controller(options, kube)));
   // As in the legacy operator, --cluster-wide does not reach these two.
   const auto namespaces =
       options.watch_namespaces.empty() ? std::vector{options.own_namespace} : options.watch_namespaces;
-  if (program != kRestoreProgram) {
-    controllers.push_back({kBackupProgram, {controller::kBackups}, namespaces, [&](Context context) {
-                             return controller::start_backup_controller(std::move(context), options.backup);
-                           }});
-  }
-  if (program != kBackupProgram) {
-    controllers.push_back({kRestoreProgram, {controller::kRestores}, namespaces, [&](Context context) {
-                             return controller::start_restore_controller(std::move(context), options.backup,
-                                                                         options.settings);
-                           }});
-  }
+  const auto backups = std::bind_back(controller::start_backup_controller, options.backup);
+  const auto restores = std::bind_back(controller::start_restore_controller, options.backup, options.settings);
+  if (program != kRestoreProgram)
+    controllers.push_back({kBackupProgram, {controller::kBackups}, namespaces, {backups}});
+  if (program != kBackupProgram)
+    controllers.push_back({kRestoreProgram, {controller::kRestores}, namespaces, {restores}});
   return controllers;
 }
 
@@ -152,18 +138,16 @@ class Operator {
     RETURN_IF_ERROR(check_selector(kube_, options_.own_namespace, "--selector", options_.selector));
     RETURN_IF_ERROR(check_selector(kube_, options_.own_namespace, "--namespace-selector", options_.namespace_selector));
     if (!options_.namespace_selector.empty()) namespaces_.emplace(kube_, options_.namespace_selector);
-    auto kinds = controllers_of(program_, options_, kube_);
-    RETURN_IF_ERROR(kinds);
-    for (ControllerKind& kind : *kinds) stand_for(std::move(kind));
+    auto kinds = TRY(controllers_of(program_, options_, kube_));
+    for (ControllerKind& kind : kinds) stand_for(std::move(kind));
     // The three programs may share a pod, and only the legacy operator's first had this port.
     std::unique_ptr<http::Server> server;
     if (program_ == kMainProgram) {
-      auto started = http::Server::start(options_.listen_address,
-                                         {{"/metrics", [this] { return http::Reply{200, metrics_.text()}; }},
-                                          {"/healthz", [] { return http::Reply{200, "ok\n"}; }},
-                                          {"/readyz", [this] { return readiness(); }}});
-      RETURN_IF_ERROR(started);
-      server = std::move(*started);
+      auto started = TRY(http::Server::start(options_.listen_address,
+                                             {{"/metrics", [this] { return http::Reply{200, metrics_.text()}; }},
+                                              {"/healthz", [] { return http::Reply{200, "ok\n"}; }},
+                                              {"/readyz", [this] { return readiness(); }}}));
+      server = std::move(started);
     }
     int signal = 0;
     while (sigwait(&signals, &signal) == 0 && signal == kWonSignal) start_won_controllers();
@@ -186,29 +170,29 @@ class Operator {
 
   void start_won_controllers() {
     for (Candidate& candidate : candidates_) {
-      if (candidate.running || !candidate.election->holds()) continue;
+      if (!candidate.running.empty() || !candidate.election->holds()) continue;
       for (const kube::Resource resource : candidate.kind.resources) {
         const auto created = options_.create_crd ? controller::create_definition(kube_, resource) : Result<>();
         if (!created)
           log::warning("cannot create a CRD; its controller runs if it exists", {{"error", created.error().message}});
       }
-      auto running =
-          candidate.kind.start({kube_.with_stop(stop_.get_token()),
-                                events_,
-                                pool_,
-                                metrics_,
-                                options_.own_namespace,
-                                candidate.kind.namespaces,
-                                [this, &candidate] { return candidate.election->holds() && !stop_.stop_requested(); },
-                                {options_.selector, namespaces_ ? &*namespaces_ : nullptr}});
+      const auto may_act = [this, &candidate] { return candidate.election->holds() && !stop_.stop_requested(); };
+      const Context context{kube_.with_stop(stop_.get_token()),
+                            events_,
+                            pool_,
+                            metrics_,
+                            options_.own_namespace,
+                            candidate.kind.namespaces,
+                            may_act,
+                            {options_.selector, namespaces_ ? &*namespaces_ : nullptr}};
       const std::scoped_lock lock(mutex_);
-      candidate.running = std::move(running);
+      for (const auto& start : candidate.kind.starts) candidate.running.push_back(start(context));
     }
   }
 
   http::Reply readiness() {
     const std::scoped_lock lock(mutex_);
-    const bool ready = candidates_.front().running && candidates_.front().running->ready();
+    const bool ready = !candidates_.front().running.empty() && candidates_.front().running.front()->ready();
     return ready ? http::Reply{200, "ok\n"} : http::Reply{500, "not the leader, or the CRD is missing\n"};
   }
 
@@ -225,17 +209,13 @@ class Operator {
 };
 
 Result<> run(const std::string& program, Options options) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGTERM, SIGINT, kWonSignal, kLostSignal}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const sigset_t signals = block_signals({SIGTERM, SIGINT, kWonSignal, kLostSignal});
   std::signal(SIGPIPE, SIG_IGN);
 
-  auto config = kube::load_config(options.kubeconfig);
-  RETURN_IF_ERROR(config);
-  if (options.own_namespace.empty()) options.own_namespace = config->default_namespace;
+  auto config = TRY(kube::load_config(options.kubeconfig));
+  if (options.own_namespace.empty()) options.own_namespace = config.default_namespace;
   log::info("starting " + program, {{"version", ETCD_OPERATOR_VERSION}, {"namespace", options.own_namespace}});
-  return Operator(program, std::move(options), kube::Client(std::move(*config))).run(signals);
+  return Operator(program, std::move(options), kube::Client(std::move(config))).run(signals);
 }
 
 }  // namespace
@@ -243,7 +223,7 @@ Result<> run(const std::string& program, Options options) {
 
 int main(int count, char** arguments) {
   if (count > 1 && std::string_view(arguments[1]) == "export") {
-    const std::string worker = etcdop::backup::sibling_program(etcdop::backup::kWorkerProgram);
+    const std::string worker = etcdop::sibling_program(etcdop::backup::kWorkerProgram);
     execvp(worker.c_str(), arguments);
     etcdop::log::error(etcdop::system_error("cannot run " + worker).message);
     return 1;

@@ -9,16 +9,19 @@
 namespace etcdop::controller {
 namespace {
 
-api::Version read_version(const std::string& flag, const std::string& text) {
-  const auto version = api::parse_version(text);
-  if (!version) throw CLI::ValidationError(flag, "\"" + text + "\" is not an etcd release, such as 3.6.18");
-  return *version;
+Result<api::Version> read_version(const std::string& text) {
+  if (const auto version = api::parse_version(text)) return *version;
+  return fail(Code::Invalid, "\"" + text + "\" is not an etcd release, such as 3.6.18");
 }
 
-template <typename T>
-T value_of(const std::string& flag, Result<T> parsed) {
-  if (!parsed) throw CLI::ValidationError(flag, parsed.error().message);
-  return *std::move(parsed);
+// `take` gets what `parse` makes of each value.
+CLI::Option* add_parsed(CLI::App& app, const std::string& flag, const std::string& help, auto parse, auto take) {
+  const auto read = [=](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts)
+      if (const auto taken = parse(text).transform(take); !taken)
+        throw CLI::ValidationError(flag, taken.error().message);
+  };
+  return app.add_option_function<std::vector<std::string>>(flag, read, help)->allow_extra_args(false)->take_all();
 }
 
 std::string check_name(const std::string& name) {
@@ -47,28 +50,18 @@ void settle_scope(Options& options) {
     throw CLI::ValidationError("give only one of --cluster-wide, --watch-namespaces and --namespace-selector");
   if (!options.namespace_selector.empty()) options.watch_namespaces = {""};
   // OLM names the namespaces of the OperatorGroup, and none to mean all.
-  if (const char* targets = std::getenv("OLM_TARGET_NAMESPACES"); targets != nullptr && count == 0) {
+  if (const char* targets = std::getenv("OLM_TARGET_NAMESPACES"); targets != nullptr && count == 0)
     options.watch_namespaces = *targets == '\0' ? std::vector<std::string>{""} : split(targets, ',');
-  }
 }
 
 void add_image_flags(CLI::App& app, Options& options) {
   api::ImageSource& images = options.settings.images;
-  app.add_option_function<std::string>(
-      "--image-registry",
-      [&](const std::string& text) { images.registry = value_of("--image-registry", api::parse_registry(text)); },
-      "A mirror that takes the place of every image's registry, such as mirror.example.com:5000/team");
-  app.add_option_function<std::vector<std::string>>(
-         "--etcd-image-digests",
-         [&](const std::vector<std::string>& texts) {
-           for (const std::string& text : texts) {
-             const auto [version, digest] = value_of("--etcd-image-digests", api::parse_pinned_digest(text));
-             images.digests[version] = digest;
-           }
-         },
-         "Pins the images of the default repository, such as 3.6.18=sha256:...")
-      ->delimiter(',')
-      ->take_all();
+  add_parsed(app, "--image-registry",
+             "A mirror that takes the place of every image's registry, such as mirror.example.com:5000/team",
+             api::parse_registry, [&](const std::string& registry) { images.registry = registry; });
+  add_parsed(app, "--etcd-image-digests", "Pins the images of the default repository, such as 3.6.18=sha256:...",
+             api::parse_pinned_digest, [&](const auto& pinned) { images.digests[pinned.first] = pinned.second; })
+      ->delimiter(',');
   app.add_option("--image-pull-secrets", options.pull_secrets,
                  "Secrets, in each cluster's namespace, that new pods pull with")
       ->delimiter(',')
@@ -81,21 +74,13 @@ void add_cluster_flags(CLI::App& app, Options& options) {
   app.add_option("--cluster-domain", options.cluster_domain,
                  "Kubernetes' DNS domain, for certificates [from /etc/resolv.conf]")
       ->transform([](const std::string& domain) { return domain.substr(domain.starts_with('.') ? 1 : 0); });
-  app.add_option_function<std::string>(
-      "--default-etcd-version",
-      [&](const std::string& text) { options.settings.default_version = read_version("--default-etcd-version", text); },
-      "The version of a new cluster that names none [" + options.settings.default_version.text() + "]");
-  app.add_option_function<std::vector<std::string>>(
-         "--upgrade-via",
-         [&](const std::vector<std::string>& texts) {
-           for (const std::string& text : texts) {
-             const api::Version version = read_version("--upgrade-via", text);
-             options.settings.upgrade_via[version.minor] = version;
-           }
-         },
-         "The patch through which an upgrade passes each minor, such as 3.4.45,3.5.37")
-      ->delimiter(',')
-      ->take_all();
+  plan::Settings& settings = options.settings;
+  add_parsed(app, "--default-etcd-version",
+             "The version of a new cluster that names none [" + settings.default_version.text() + "]", read_version,
+             [&](const api::Version& version) { settings.default_version = version; });
+  add_parsed(app, "--upgrade-via", "The patch through which an upgrade passes each minor, such as 3.4.45,3.5.37",
+             read_version, [&](const api::Version& version) { settings.upgrade_via[version.minor] = version; })
+      ->delimiter(',');
 }
 
 void add_backup_flags(CLI::App& app, BackupOptions& options) {
@@ -115,9 +100,8 @@ void add_backup_flags(CLI::App& app, BackupOptions& options) {
 
 void parse(CLI::App& app, std::vector<std::string> arguments) {
   // Go's flags take one dash as well as two.
-  for (std::string& argument : arguments) {
+  for (std::string& argument : arguments)
     if (argument.size() > 2 && argument[0] == '-' && std::isalpha(argument[1]) != 0) argument.insert(0, "-");
-  }
   std::ranges::reverse(arguments);
   app.parse(arguments);
 }
@@ -137,13 +121,7 @@ std::expected<Options, int> parse_options(const std::string& program, const std:
   app.add_option("--kubeconfig", options.kubeconfig, "For running outside Kubernetes");
   app.add_option("--namespace", options.own_namespace, "The operator's own namespace, which holds its locks")
       ->envname("MY_POD_NAMESPACE");
-  app.add_option_function<std::string>(
-      "--log-level",
-      [](const std::string& level) {
-        if (const auto set = log::set_level(level); !set)
-          throw CLI::ValidationError("--log-level", set.error().message);
-      },
-      "debug, info, warning or error [info]");
+  add_parsed(app, "--log-level", "debug, info, warning or error [info]", log::set_level, [] {});
   add_image_flags(app, options);
   add_cluster_flags(app, options);
   app.add_option("--gc-interval")->description("No effect; accepted as in coreos/etcd-operator")->expected(1);

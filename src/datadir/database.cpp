@@ -50,11 +50,9 @@ Result<Database> Database::open(const std::filesystem::path& data_directory) {
   const std::filesystem::path path = data_directory / "member/snap/db";
   Database database(FileDescriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC)));
   if (!database.file_) return fail(Code::Internal, system_error(path.native()).message);
-  const auto first = database.file_.read_at(0, meta::kSize);
-  RETURN_IF_ERROR(first);
-  const auto second = database.file_.read_at(number_at<std::uint32_t>(*first, meta::kPageSize), meta::kSize);
-  RETURN_IF_ERROR(second);
-  database.meta_ = std::ranges::max(*first, *second, {}, [](const std::string& page) {
+  const auto first = TRY(database.file_.read_at(0, meta::kSize));
+  const auto second = TRY(database.file_.read_at(number_at<std::uint32_t>(first, meta::kPageSize), meta::kSize));
+  database.meta_ = std::ranges::max(first, second, {}, [](const std::string& page) {
     return std::pair(page.ends_with(checksum_of(page)), number_at<std::uint64_t>(page, meta::kTransaction));
   });
   if (!database.meta_.ends_with(checksum_of(database.meta_))) return malformed_database();
@@ -63,13 +61,11 @@ Result<Database> Database::open(const std::filesystem::path& data_directory) {
 
 Result<> Database::walk(std::uint64_t id, const Visitor& visit, int depth) const {
   if (id >= page_count() || depth > kDeepestTree) return malformed_database();
-  const auto header = file_.read_at(id * page_size(), Page::kHeaderSize);
-  RETURN_IF_ERROR(header);
-  const std::size_t pages = Page{*header}.overflow() + 1;
+  const auto header = TRY(file_.read_at(id * page_size(), Page::kHeaderSize));
+  const std::size_t pages = Page{header}.overflow() + 1;
   if (id + pages > page_count()) return malformed_database();
-  const auto bytes = file_.read_at(id * page_size(), pages * page_size());
-  RETURN_IF_ERROR(bytes);
-  const Page page{*bytes};
+  const auto bytes = TRY(file_.read_at(id * page_size(), pages * page_size()));
+  const Page page{bytes};
   if (!page.is_branch() && !page.is_leaf()) return malformed_database();
   for (std::size_t index = 0; index < page.count(); ++index) {
     if (page.is_branch()) RETURN_IF_ERROR(walk(page.child(index), visit, depth + 1));
@@ -87,15 +83,14 @@ Result<Database::BucketHeader> Database::find(std::string_view name) const {
 }
 
 Result<Bucket> Database::read(std::string_view name) const {
-  const auto header = find(name);
-  RETURN_IF_ERROR(header);
+  const auto header = TRY(find(name));
   Bucket entries;
-  if (const auto root = number_at<std::uint64_t>(header->value, 0); root != 0) {
+  if (const auto root = number_at<std::uint64_t>(header.value, 0); root != 0) {
     RETURN_IF_ERROR(
         walk(root, [&](std::string_view key, std::string_view value, std::size_t) { entries.emplace(key, value); }));
     return entries;
   }
-  const Page inner{slice(header->value, Page::kBucketHeaderSize)};
+  const Page inner{slice(header.value, Page::kBucketHeaderSize)};
   for (std::size_t index = 0; index < inner.count(); ++index) entries.emplace(inner.key(index), inner.value(index));
   return entries;
 }
@@ -131,16 +126,13 @@ Result<> Database::write_meta() {
 
 // The new tree goes at the end of the file. etcd takes the old one's pages for free ones, since nothing leads to them.
 Result<> Database::replace(std::string_view name, const Bucket& entries) {
-  const auto present = read(name);
-  RETURN_IF_ERROR(present);
-  if (*present == entries) return {};
-  const auto header = find(name);
-  RETURN_IF_ERROR(header);
-  if (header->value.empty()) return fail(Code::Corrupt, "the database has no bucket " + std::string(name));
+  if (TRY(read(name)) == entries) return {};
+  const auto header = TRY(find(name));
+  if (header.value.empty()) return fail(Code::Corrupt, "the database has no bucket " + std::string(name));
   auto level = append_level({entries.begin(), entries.end()}, Page::kLeaf);
   while (level && level->size() > 1) level = append_level(*level, Page::kBranch);
   RETURN_IF_ERROR(level);
-  RETURN_IF_ERROR(file_.write_at(header->offset, level->front().second));
+  RETURN_IF_ERROR(file_.write_at(header.offset, level->front().second));
   return write_meta();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/result.h"
 #include "datadir/page.h"
 
 namespace etcdop::datadir {
@@ -53,5 +55,13 @@ class Database {
   FileDescriptor file_;
   std::string meta_;  // the newer of the two
 };
+
+// Makes a data directory that etcdutl has just unpacked go on from raft index `index`, where it would start near zero.
+//
+// A login token ends in the raft index at which it was issued, and etcd holds each request until it has reached that
+// index. So a client with a token from before the restore would hang, where it should be told to log in again.
+//
+// The files are left as those of a member that has received a snapshot at `index`. All members need the same index.
+Result<> raise_raft_index(const std::filesystem::path& data_directory, std::uint64_t index);
 
 }  // namespace etcdop::datadir

@@ -65,9 +65,8 @@ struct Page {
     return slice(bytes, value_offset(index), field(index, 3));
   }
   [[nodiscard]] std::string_view find(std::string_view name) const {
-    for (std::size_t index = 0; index < count(); ++index) {
+    for (std::size_t index = 0; index < count(); ++index)
       if (key(index) == name) return value(index);
-    }
     return {};
   }
 

@@ -1,4 +1,3 @@
-#include "datadir/raft_index.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -56,16 +55,14 @@ struct LogEnd {
 // The file is made in its full size, with zeros after the last record.
 Result<LogEnd> find_end(const FileDescriptor& log) {
   for (LogEnd end;;) {
-    const auto frame = log.read_at(end.offset, sizeof(std::uint64_t));
-    RETURN_IF_ERROR(frame);
-    const auto length = number_at<std::uint64_t>(*frame, 0);
+    const auto frame = TRY(log.read_at(end.offset, sizeof(std::uint64_t)));
+    const auto length = number_at<std::uint64_t>(frame, 0);
     if (length == 0) return end;
-    const auto record = log.read_at(end.offset + sizeof length, static_cast<std::uint32_t>(length));
-    RETURN_IF_ERROR(record);
-    end.offset += sizeof length + record->size() + ((length >> kPaddingShift) % kFrameAlignment);
-    end.crc = number_field(*record, kRecordCrc);
-    if (number_field(*record, kRecordType) == kState) end.state = bytes_field(*record, kRecordData);
-    if (number_field(*record, kRecordType) == kSnapshotMark) end.mark = bytes_field(*record, kRecordData);
+    const auto record = TRY(log.read_at(end.offset + sizeof length, static_cast<std::uint32_t>(length)));
+    end.offset += sizeof length + record.size() + ((length >> kPaddingShift) % kFrameAlignment);
+    end.crc = number_field(record, kRecordCrc);
+    if (number_field(record, kRecordType) == kState) end.state = bytes_field(record, kRecordData);
+    if (number_field(record, kRecordType) == kSnapshotMark) end.mark = bytes_field(record, kRecordData);
   }
 }
 
@@ -73,20 +70,17 @@ Result<> copy_snapshot_file(const fs::path& folder, const std::string& mark, std
   const auto file_at = [&](std::uint64_t at) {
     return folder / std::format("{:016x}-{:016x}.snap", number_field(mark, kMarkTerm), at);
   };
-  const auto file = read_file(file_at(number_field(mark, kMarkIndex)));
-  RETURN_IF_ERROR(file);
+  const auto file = TRY(read_file(file_at(number_field(mark, kMarkIndex))));
   const std::string data =
-      std::string(bytes_field(*file, kFileData)) + encode_field(kSnapshotMetadata, encode_field(kMetadataIndex, index));
+      std::string(bytes_field(file, kFileData)) + encode_field(kSnapshotMetadata, encode_field(kMetadataIndex, index));
   return replace_file(file_at(index), encode_field(kFileCrc, crc32c(0, data)) + encode_field(kFileData, data));
 }
 
 Result<> set_consistent_index(const fs::path& data_directory, std::uint64_t index) {
-  auto database = Database::open(data_directory);
-  RETURN_IF_ERROR(database);
-  auto bucket = database->read("meta");
-  RETURN_IF_ERROR(bucket);
-  (*bucket)["consistent_index"] = bytes_of(std::byteswap(index));
-  return database->replace("meta", *bucket);
+  auto database = TRY(Database::open(data_directory));
+  auto bucket = TRY(database.read("meta"));
+  bucket["consistent_index"] = bytes_of(std::byteswap(index));
+  return database.replace("meta", bucket);
 }
 
 }  // namespace
@@ -95,12 +89,11 @@ Result<> raise_raft_index(const fs::path& data_directory, std::uint64_t index) {
   const fs::path path = data_directory / "member/wal/0000000000000000-0000000000000000.wal";
   const FileDescriptor log(open(path.c_str(), O_RDWR | O_CLOEXEC));
   if (!log) return fail(system_error(path.native()));
-  auto end = find_end(log);
-  RETURN_IF_ERROR(end);
-  if (index <= number_field(end->mark, kMarkIndex)) return {};
-  RETURN_IF_ERROR(copy_snapshot_file(data_directory / "member/snap", end->mark, index));
-  RETURN_IF_ERROR(end->append(log, kSnapshotMark, end->mark + encode_field(kMarkIndex, index)));
-  RETURN_IF_ERROR(end->append(log, kState, end->state + encode_field(kStateCommit, index)));
+  auto end = TRY(find_end(log));
+  if (index <= number_field(end.mark, kMarkIndex)) return {};
+  RETURN_IF_ERROR(copy_snapshot_file(data_directory / "member/snap", end.mark, index));
+  RETURN_IF_ERROR(end.append(log, kSnapshotMark, end.mark + encode_field(kMarkIndex, index)));
+  RETURN_IF_ERROR(end.append(log, kState, end.state + encode_field(kStateCommit, index)));
   if (fdatasync(log.get()) != 0) return fail(system_error(path.native()));
   return set_consistent_index(data_directory, index);
 }

@@ -4,7 +4,6 @@
 #include <format>
 
 #include "api/releases.h"
-#include "base/text.h"
 #include "etcd/call.h"
 #include "etcd/errors.h"
 #include "etcd/etcd.pb.h"
@@ -30,10 +29,9 @@ KeyValue from_wire(const wire::KeyValue& item) {
           .lease = item.lease()};
 }
 
-std::string encode_member(MemberId id, const std::vector<std::string>& peer_urls = {}) {
+std::string encode_member(MemberId id) {
   wire::MemberRequest request;
   request.set_id(id);
-  for (const auto& url : peer_urls) request.add_peer_urls(url);
   return request.SerializeAsString();
 }
 
@@ -109,22 +107,21 @@ Result<std::string> Call::authenticate(const Login& login) {
 }
 
 Result<Status> Client::status() const {
-  const auto response = Call(*this).ask<wire::StatusResponse>("Maintenance/Status");
-  RETURN_IF_ERROR(response);
-  return Status{.cluster_id = response->header().cluster_id(),
-                .member_id = response->header().member_id(),
-                .leader = response->leader(),
-                .version = response->version(),
-                .term = response->raft_term(),
-                .index = response->raft_index(),
-                .applied_index = response->raft_applied_index(),
-                .is_learner = response->is_learner(),
-                .db_size = response->db_size(),
-                .db_size_in_use = response->db_size_in_use(),
-                .revision = response->header().revision(),
-                .errors = {response->errors().begin(), response->errors().end()},
-                .storage_version = response->storage_version(),
-                .downgrade_target = response->downgrade().target()};
+  const auto response = TRY(Call(*this).ask<wire::StatusResponse>("Maintenance/Status"));
+  return Status{.cluster_id = response.header().cluster_id(),
+                .member_id = response.header().member_id(),
+                .leader = response.leader(),
+                .version = response.version(),
+                .term = response.raft_term(),
+                .index = response.raft_index(),
+                .applied_index = response.raft_applied_index(),
+                .is_learner = response.is_learner(),
+                .db_size = response.db_size(),
+                .db_size_in_use = response.db_size_in_use(),
+                .revision = response.header().revision(),
+                .errors = {response.errors().begin(), response.errors().end()},
+                .storage_version = response.storage_version(),
+                .downgrade_target = response.downgrade().target()};
 }
 
 Result<Health> Client::health() const {
@@ -133,26 +130,22 @@ Result<Health> Client::health() const {
 }
 
 Result<Membership> Client::members() const {
-  const auto response = Call(*this).ask<wire::MemberListResponse>("Cluster/MemberList");
-  RETURN_IF_ERROR(response);
-  Membership membership{.cluster_id = response->header().cluster_id()};
-  for (const auto& member : response->members()) membership.members.push_back(from_wire(member));
+  const auto response = TRY(Call(*this).ask<wire::MemberListResponse>("Cluster/MemberList"));
+  Membership membership{.cluster_id = response.header().cluster_id()};
+  for (const auto& member : response.members()) membership.members.push_back(from_wire(member));
   return membership;
 }
 
 Result<Member> Client::add_member(const std::string& peer_url, Role role) const {
   Call call(*this);
   if (role == Role::Learner) {
-    const auto has_learners = offers(call, api::Feature::Learners);
-    RETURN_IF_ERROR(has_learners);
-    if (!*has_learners) return fail(Code::Unsupported, "this etcd is too old for learners");
+    if (!TRY(offers(call, api::Feature::Learners))) return fail(Code::Unsupported, "this etcd is too old for learners");
   }
   wire::MemberAddRequest request;
   request.add_peer_urls(peer_url);
   request.set_is_learner(role == Role::Learner);
-  const auto response = call.ask<wire::MemberAddResponse>("Cluster/MemberAdd", request.SerializeAsString());
-  RETURN_IF_ERROR(response);
-  return from_wire(response->member());
+  const auto response = TRY(call.ask<wire::MemberAddResponse>("Cluster/MemberAdd", request.SerializeAsString()));
+  return from_wire(response.member());
 }
 
 Result<> Client::remove_member(MemberId id) const {
@@ -161,10 +154,6 @@ Result<> Client::remove_member(MemberId id) const {
 
 Result<> Client::promote_member(MemberId id) const {
   return Call(*this).tell("Cluster/MemberPromote", encode_member(id));
-}
-
-Result<> Client::update_member(MemberId id, const std::vector<std::string>& peer_urls) const {
-  return Call(*this).tell("Cluster/MemberUpdate", encode_member(id, peer_urls));
 }
 
 Result<> Client::move_leader(MemberId replacement) const {
@@ -194,10 +183,9 @@ Result<> Client::cancel_downgrade() const {
 Result<> Client::defragment() const { return Call(*this).tell("Maintenance/Defragment"); }
 
 Result<std::vector<Alarm>> Client::alarms() const {
-  const auto response = Call(*this).ask<wire::AlarmResponse>("Maintenance/Alarm");
-  RETURN_IF_ERROR(response);
+  const auto response = TRY(Call(*this).ask<wire::AlarmResponse>("Maintenance/Alarm"));
   std::vector<Alarm> alarms;
-  for (const auto& alarm : response->alarms())
+  for (const auto& alarm : response.alarms())
     alarms.push_back({alarm.member(), static_cast<Alarm::Kind>(alarm.kind())});
   return alarms;
 }
@@ -214,9 +202,8 @@ Result<> Client::disarm(const Alarm& alarm) const {
 Result<Hash> Client::hash(std::int64_t revision) const {
   wire::HashRequest request;
   request.set_revision(revision);
-  const auto response = Call(*this).ask<wire::HashResponse>("Maintenance/HashKV", request.SerializeAsString());
-  RETURN_IF_ERROR(response);
-  return Hash{response->hash(), revision != 0 ? revision : response->header().revision(), response->compact_revision()};
+  const auto response = TRY(Call(*this).ask<wire::HashResponse>("Maintenance/HashKV", request.SerializeAsString()));
+  return Hash{response.hash(), revision != 0 ? revision : response.header().revision(), response.compact_revision()};
 }
 
 Result<std::int64_t> Client::put(const std::string& key, const std::string& value, LeaseId lease) const {
@@ -224,31 +211,24 @@ Result<std::int64_t> Client::put(const std::string& key, const std::string& valu
   request.set_key(key);
   request.set_value(value);
   request.set_lease(lease);
-  const auto response = Call(*this).ask<wire::Response>("KV/Put", request.SerializeAsString());
-  RETURN_IF_ERROR(response);
-  return response->header().revision();
+  return TRY(Call(*this).ask<wire::Response>("KV/Put", request.SerializeAsString())).header().revision();
 }
 
 Result<Page> Client::range(const KeyRange& keys, const ReadOptions& options) const {
-  const auto response = Call(*this).ask<wire::RangeResponse>("KV/Range", encode_range(keys, options));
-  RETURN_IF_ERROR(response);
-  Page page{.revision = response->header().revision(), .more = response->more(), .count = response->count()};
-  for (const auto& item : response->kvs()) page.items.push_back(from_wire(item));
+  const auto response = TRY(Call(*this).ask<wire::RangeResponse>("KV/Range", encode_range(keys, options)));
+  Page page{.revision = response.header().revision(), .more = response.more(), .count = response.count()};
+  for (const auto& item : response.kvs()) page.items.push_back(from_wire(item));
   return page;
 }
 
 Result<std::int64_t> Client::erase(const KeyRange& keys) const {
-  const auto response = Call(*this).ask<wire::DeleteRangeResponse>("KV/DeleteRange", encode_range(keys));
-  RETURN_IF_ERROR(response);
-  return response->deleted();
+  return TRY(Call(*this).ask<wire::DeleteRangeResponse>("KV/DeleteRange", encode_range(keys))).deleted();
 }
 
 Result<std::int64_t> Client::commit(const std::vector<Operation>& operations) const {
   wire::TxnRequest request;
   encode_operations(operations, request);
-  const auto response = Call(*this).ask<wire::Response>("KV/Txn", request.SerializeAsString());
-  RETURN_IF_ERROR(response);
-  return response->header().revision();
+  return TRY(Call(*this).ask<wire::Response>("KV/Txn", request.SerializeAsString())).header().revision();
 }
 
 Result<> Client::compact(std::int64_t revision) const {
@@ -262,9 +242,7 @@ Result<LeaseId> Client::grant_lease(std::chrono::seconds time_to_live, LeaseId i
   wire::LeaseGrantRequest request;
   request.set_ttl(time_to_live.count());
   request.set_id(id);
-  const auto response = Call(*this).ask<wire::LeaseGrantResponse>("Lease/LeaseGrant", request.SerializeAsString());
-  RETURN_IF_ERROR(response);
-  return response->id();
+  return TRY(Call(*this).ask<wire::LeaseGrantResponse>("Lease/LeaseGrant", request.SerializeAsString())).id();
 }
 
 Result<> Client::revoke_lease(LeaseId id) const { return Call(*this).tell("Lease/LeaseRevoke", encode_lease(id)); }
@@ -311,9 +289,8 @@ Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
       return fail(Code::Expired,
                   std::format("the history before revision {} is compacted", response.compact_revision()));
     }
-    if (response.canceled()) {
+    if (response.canceled())
       return fail(classify(response.cancel_reason(), Code::Unavailable), "cancelled: " + response.cancel_reason());
-    }
     ChangeBatch batch{.cluster_id = response.header().cluster_id(),
                       .revision = response.header().revision(),
                       .changes = std::exchange(unfinished, {})};
@@ -342,9 +319,8 @@ Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
 Result<> Client::check_login() const {
   Call call(*this);
   // 3.1 checks passwords even while auth is off.
-  const auto health = check_health(call, target_);
-  RETURN_IF_ERROR(health);
-  return health->auth_enabled ? call.log_in() : Result<>();
+  const auto health = TRY(check_health(call, target_));
+  return health.auth_enabled ? call.log_in() : Result<>();
 }
 
 Result<> Client::log_in_through(const Client& voter) const {

@@ -42,7 +42,6 @@ class Client {
   [[nodiscard]] Result<> remove_member(MemberId id) const;
   // Conflict if the member is a voter already.
   [[nodiscard]] Result<> promote_member(MemberId id) const;
-  [[nodiscard]] Result<> update_member(MemberId id, const std::vector<std::string>& peer_urls) const;
   // From 3.3. NotReady unless the target is the leader.
   [[nodiscard]] Result<> move_leader(MemberId replacement) const;
 

@@ -134,9 +134,8 @@ class Stream {
       call_->Read(&response, this);
       if (!completed()) return {};
       RETURN_IF_ERROR(exchange_.receive(text_of(response)));
-      if (exchange_.is_stream) {
+      if (exchange_.is_stream)
         deadline_ = exchange_.stall_timeout ? Clock::now() + *exchange_.stall_timeout : Deadline::max();
-      }
     }
   }
 
@@ -164,9 +163,8 @@ class Stream {
 
 Result<> Connection::exchange(const Exchange& exchange, const std::string& token) {
   // gRPC would end the process.
-  if (const auto& tls = target_.tls; tls && tls->certificate.empty() != tls->key.empty()) {
+  if (const auto& tls = target_.tls; tls && tls->certificate.empty() != tls->key.empty())
     return fail(Code::Invalid, "a client certificate and its key must be given together");
-  }
   const auto used = channel();
   Result<> result = Stream(used, exchange, token).run();
   // The channel may be backing off, or be talking to a node that is gone.
@@ -176,9 +174,8 @@ Result<> Connection::exchange(const Exchange& exchange, const std::string& token
 
 std::shared_ptr<grpc::Channel> Connection::channel() {
   const std::scoped_lock lock(mutex_);
-  if (!channel_ || channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
+  if (!channel_ || channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE)
     channel_ = dial(target_);
-  }
   return channel_;
 }
 
@@ -200,11 +197,10 @@ void Connection::set_token(std::string token) {
 std::shared_ptr<Connection> ConnectionCache::get(const Target& target) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(newest_first_, target, &Connection::target);
-  if (found != newest_first_.end()) {
+  if (found != newest_first_.end())
     newest_first_.splice(newest_first_.begin(), newest_first_, found);
-  } else {
+  else
     newest_first_.push_front(std::make_shared<Connection>(target));
-  }
   auto connection = newest_first_.front();
   if (newest_first_.size() > capacity_) newest_first_.pop_back();
   return connection;

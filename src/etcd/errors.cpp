@@ -53,9 +53,8 @@ constexpr auto kMeanings = std::to_array<std::pair<std::string_view, Code>>({
 }  // namespace
 
 Code classify(std::string_view message, Code otherwise) {
-  for (const auto& [words, code] : kMeanings) {
+  for (const auto& [words, code] : kMeanings)
     if (message.contains(words)) return code;
-  }
   return otherwise;
 }
 

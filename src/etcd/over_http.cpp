@@ -75,9 +75,8 @@ std::int64_t gauge_in(const std::string& metrics, const std::string& name) {
 
 Result<Versions> Client::versions() const {
   const std::string context = "GET /version on " + host_and_port(target_.address, target_.port);
-  const auto body = fetch(target_, "/version", timeout_);
-  if (!body) return fail(body.error().during(context));
-  const Json json = parse_json(*body).value_or(Json());
+  const auto body = TRY(during(context, fetch(target_, "/version", timeout_)));
+  const Json json = parse_json(body).value_or(Json());
   Versions versions{.server = string_at(json, {"etcdserver"}), .cluster = string_at(json, {"etcdcluster"})};
   if (versions.server.empty()) return fail(Code::Unavailable, context + ": the answer is not etcd's");
   if (versions.cluster == "not_decided") versions.cluster.clear();
@@ -85,11 +84,11 @@ Result<Versions> Client::versions() const {
 }
 
 Result<Gauges> Client::gauges() const {
-  const auto body = fetch(target_, "/metrics", timeout_);
-  if (!body) return fail(body.error().during("GET /metrics on " + host_and_port(target_.address, target_.port)));
-  return Gauges{gauge_in(*body, "etcd_server_quota_backend_bytes"),
-                gauge_in(*body, "etcd_debugging_mvcc_compact_revision"),
-                gauge_in(*body, "etcd_debugging_snap_save_total_duration_seconds_count")};
+  const auto body = TRY(
+      during("GET /metrics on " + host_and_port(target_.address, target_.port), fetch(target_, "/metrics", timeout_)));
+  return Gauges{gauge_in(body, "etcd_server_quota_backend_bytes"),
+                gauge_in(body, "etcd_debugging_mvcc_compact_revision"),
+                gauge_in(body, "etcd_debugging_snap_save_total_duration_seconds_count")};
 }
 
 Result<bool> Client::has_v2_keys() const {

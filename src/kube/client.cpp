@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "kube/decode.h"
-#include "kube/pause.h"
 #include "kube/transport.h"
 
 namespace etcdop::kube {
@@ -18,27 +17,12 @@ constexpr const char* kMergePatch = "application/merge-patch+json";
 constexpr int kMostReadAttempts = 4;
 
 Code code_of(long status, std::string_view reason) {
-  switch (status) {
-    case 401:
-      return Code::Unauthenticated;
-    case 403:
-      return Code::Forbidden;
-    case 404:
-      return Code::NotFound;
-    case 405:
-    case 415:
-      return Code::Unsupported;
-    case 408:
-      return Code::Unavailable;
-    case 409:
-      return reason == "AlreadyExists" ? Code::AlreadyExists : Code::Conflict;
-    case 410:
-      return Code::Expired;
-    case 429:
-      return Code::NotReady;
-    default:
-      return status >= 400 && status < 500 ? Code::Invalid : Code::Unavailable;
-  }
+  static const std::map<long, Code> codes{
+      {401, Code::Unauthenticated}, {403, Code::Forbidden},   {404, Code::NotFound},
+      {405, Code::Unsupported},     {408, Code::Unavailable}, {409, Code::Conflict},
+      {410, Code::Expired},         {415, Code::Unsupported}, {429, Code::NotReady}};
+  if (status == 409 && reason == "AlreadyExists") return Code::AlreadyExists;
+  return codes.contains(status) ? codes.at(status) : status / 100 == 4 ? Code::Invalid : Code::Unavailable;
 }
 
 std::string describe(const Request& request) {
@@ -63,9 +47,8 @@ Result<Json> to_object(const Result<std::string>& body) { return body.and_then(d
 
 // An empty name would address the whole collection.
 Result<std::string> send_to_object(const Client& client, std::string_view name, const Request& request) {
-  if (name.empty() || name == "." || name == "..") {
+  if (name.empty() || name == "." || name == "..")
     return fail(Code::Invalid, std::format("{}: \"{}\" is not an object's name", describe(request), name));
-  }
   return client.send(request);
 }
 
@@ -108,11 +91,10 @@ Result<std::string> Client::send(const Request& request) const {
 
 Result<> Client::stream(std::string path, Duration stall_timeout, const LineReceiver& receive) const {
   const Request request{.path = std::move(path)};
-  const auto response = transport_->perform(request, stall_timeout, stop_, receive);
-  if (!response) return fail(response.error().during(describe(request)));
-  if (response->status == 200) return {};
-  if (response->retry_after) pause_for(std::min(*response->retry_after, stall_timeout), stop_);
-  return fail(api_error(response->status, response->body));
+  const auto response = TRY(during(describe(request), transport_->perform(request, stall_timeout, stop_, receive)));
+  if (response.status == 200) return {};
+  if (response.retry_after) pause_for(std::min(*response.retry_after, stall_timeout), stop_);
+  return fail(api_error(response.status, response.body));
 }
 
 Result<Json> Client::get_path(std::string path) const { return to_object(send({.path = std::move(path)})); }
@@ -125,15 +107,13 @@ Result<std::string> Client::list(Resource resource, std::string_view ns, const S
                                  const std::function<void(const Json& item)>& receive) const {
   std::string next;
   while (true) {
-    const auto body = send({.path = with_query(resource.path(ns), {{"labelSelector", selector.labels},
-                                                                   {"fieldSelector", selector.fields},
-                                                                   {"limit", kPageSize},
-                                                                   {"continue", next}})});
-    RETURN_IF_ERROR(body);
-    const auto page = decode_list(*body, receive);
-    RETURN_IF_ERROR(page);
-    next = string_at(*page, {"metadata", "continue"});
-    if (next.empty()) return string_at(*page, {"metadata", "resourceVersion"});
+    const auto body = TRY(send({.path = with_query(resource.path(ns), {{"labelSelector", selector.labels},
+                                                                       {"fieldSelector", selector.fields},
+                                                                       {"limit", kPageSize},
+                                                                       {"continue", next}})}));
+    const auto page = TRY(decode_list(body, receive));
+    next = string_at(page, {"metadata", "continue"});
+    if (next.empty()) return string_at(page, {"metadata", "resourceVersion"});
   }
 }
 
@@ -167,9 +147,7 @@ Result<> Client::remove(Resource resource, std::string_view ns, std::string_view
   if (!options.uid.empty()) body["preconditions"]["uid"] = options.uid;
   if (!options.resource_version.empty()) body["preconditions"]["resourceVersion"] = options.resource_version;
   if (options.grace_seconds) body["gracePeriodSeconds"] = *options.grace_seconds;
-  if (!options.propagation.empty()) body["propagationPolicy"] = options.propagation;
-  RETURN_IF_ERROR(send_to_object(*this, name, {"DELETE", resource.path(ns, name), to_text(body)}));
-  return {};
+  return without_value(send_to_object(*this, name, {"DELETE", resource.path(ns, name), to_text(body)}));
 }
 
 }  // namespace etcdop::kube

@@ -21,7 +21,6 @@ struct DeleteOptions {
   std::string uid;
   std::string resource_version;
   std::optional<std::int64_t> grace_seconds;
-  std::string propagation;  // "Background", "Foreground", "Orphan", or empty for the kind's default
 };
 
 struct Request {
@@ -85,5 +84,9 @@ class Client {
   Duration timeout_ = 15s;
   std::stop_token stop_;
 };
+
+// The body of a plain HTTP GET, of at most 1 MiB. It uses no proxy and follows no redirect.
+// 404 is NotFound; no answer in time, and any other status but 200, is Unavailable.
+Result<std::string> http_get(std::string_view address, int port, std::string_view path, Duration timeout);
 
 }  // namespace etcdop::kube

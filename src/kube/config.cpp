@@ -36,9 +36,8 @@ YAML::Node child(const YAML::Node& node, const std::string& key, int depth = 0) 
   const YAML::Node merged = node["<<"];
   if (!merged) return {};
   if (!merged.IsSequence()) return child(merged, key, depth + 1);
-  for (const auto& each : merged) {
+  for (const auto& each : merged)
     if (const YAML::Node value = child(each, key, depth + 1); !value.IsNull()) return value;
-  }
   return {};
 }
 
@@ -73,10 +72,9 @@ Result<> reading(const fs::path& file, const std::function<Result<>()>& read) {
 }
 
 Result<> merge_file(const fs::path& file, Merged& merged) {
-  const auto content = read_file(file);
-  RETURN_IF_ERROR(content);
+  const auto content = TRY(read_file(file));
   return reading(file, [&]() -> Result<> {
-    const YAML::Node root = YAML::Load(*content);
+    const YAML::Node root = YAML::Load(content);
     if (!root.IsNull() && !root.IsMap()) return fail(Code::Invalid, "not a kubeconfig");
     if (merged.current_context.empty()) merged.current_context = text(root, "current-context");
     const auto collect = [&](const std::string& kind, std::map<std::string, Entry>& entries) {
@@ -97,9 +95,9 @@ Result<> read_pem(const Entry& entry, const std::string& key, std::string& pem) 
   const std::string data = text(entry.body, key + "-data");
   const std::string path = text(entry.body, key);
   if (data.empty() && path.empty()) return {};
-  const auto content = data.empty() ? read_file(resolve(entry, path)) : pki::base64_decode(data);
-  if (!content) return fail(content.error().during(data.empty() ? key : key + "-data"));
-  pem = *content;
+  const auto content = TRY(during(data.empty() ? key : key + "-data",
+                                  data.empty() ? read_file(resolve(entry, path)) : pki::base64_decode(data)));
+  pem = content;
   return {};
 }
 
@@ -113,11 +111,9 @@ Result<> read_cluster(const Entry& cluster, Config& config) {
   config.proxy_url = text(cluster.body, "proxy-url");
   RETURN_IF_ERROR(read_pem(cluster, "certificate-authority", config.ca));
   if (config.ca.empty()) return {};
-  if (config.skip_tls_verify) {
+  if (config.skip_tls_verify)
     return fail(Code::Invalid, "certificate-authority and insecure-skip-tls-verify exclude each other");
-  }
-  const auto parsed = pki::parse_certificates(config.ca);
-  if (!parsed) return fail(parsed.error().during("certificate-authority"));
+  RETURN_IF_ERROR(during("certificate-authority", pki::parse_certificates(config.ca)));
   return {};
 }
 
@@ -128,9 +124,8 @@ Result<> read_exec(const Entry& user, Config& config) {
                     .command = text(exec, "command"),
                     .install_hint = text(exec, "installHint"),
                     .provide_cluster_info = flag(exec, "provideClusterInfo")};
-  if (plugin.command.empty() || plugin.api_version.empty()) {
+  if (plugin.command.empty() || plugin.api_version.empty())
     return fail(Code::Invalid, "exec needs a command and an apiVersion");
-  }
   if (plugin.command.contains('/')) plugin.command = resolve(user, plugin.command);
   for (const auto& argument : items(exec, "args")) plugin.arguments.push_back(argument.as<std::string>());
   for (const auto& variable : items(exec, "env")) plugin.environment[text(variable, "name")] = text(variable, "value");
@@ -139,24 +134,20 @@ Result<> read_exec(const Entry& user, Config& config) {
 }
 
 Result<> read_user(const Entry& user, Config& config) {
-  if (!child(user.body, "auth-provider").IsNull() || !text(user.body, "username").empty()) {
+  if (!child(user.body, "auth-provider").IsNull() || !text(user.body, "username").empty())
     return fail(Code::Unsupported, "auth-provider and username are not supported: use a certificate, a token or exec");
-  }
   RETURN_IF_ERROR(read_pem(user, "client-certificate", config.certificate));
   RETURN_IF_ERROR(read_pem(user, "client-key", config.key));
-  if (!config.certificate.empty() || !config.key.empty()) {
-    const auto checked = pki::check_key({config.certificate, config.key});
-    if (!checked) return fail(checked.error().during("client-certificate and client-key"));
-  }
+  if (!config.certificate.empty() || !config.key.empty())
+    RETURN_IF_ERROR(during("client-certificate and client-key", pki::check_key({config.certificate, config.key})));
   config.token = trim(text(user.body, "token"));
   if (const std::string file = text(user.body, "tokenFile"); !file.empty()) config.token_file = resolve(user, file);
 
   auto& headers = config.impersonation_headers;
   if (const std::string name = text(user.body, "as"); !name.empty()) headers.push_back("Impersonate-User: " + name);
   if (const std::string uid = text(user.body, "as-uid"); !uid.empty()) headers.push_back("Impersonate-Uid: " + uid);
-  for (const auto& group : items(user.body, "as-groups")) {
+  for (const auto& group : items(user.body, "as-groups"))
     headers.push_back("Impersonate-Group: " + group.as<std::string>());
-  }
   return read_exec(user, config);
 }
 
@@ -171,51 +162,42 @@ Result<Entry> find(const std::map<std::string, Entry>& entries, std::string_view
 
 }  // namespace
 
-std::string process_environment(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
-}
-
 Result<Config> load_kubeconfig(const std::vector<fs::path>& files, const std::string& context, const Entries& entries) {
   Merged merged;
   for (const auto& file : files) RETURN_IF_ERROR(merge_file(file, merged));
   const std::string& name = context.empty() ? merged.current_context : context;
   if (name.empty()) return fail(Code::Invalid, "the kubeconfig has no current-context");
-  const auto chosen = find(merged.contexts, "context", name);
-  RETURN_IF_ERROR(chosen);
+  const auto chosen = TRY(find(merged.contexts, "context", name));
 
   Config config;
   std::string cluster_name;
   std::string user_name;
-  RETURN_IF_ERROR(reading(chosen->file, [&] {
-    cluster_name = !entries.cluster.empty() ? entries.cluster : text(chosen->body, "cluster");
-    user_name = !entries.user.empty() ? entries.user : text(chosen->body, "user");
-    if (const std::string ns = text(chosen->body, "namespace"); !ns.empty()) config.default_namespace = ns;
+  RETURN_IF_ERROR(reading(chosen.file, [&] {
+    cluster_name = !entries.cluster.empty() ? entries.cluster : text(chosen.body, "cluster");
+    user_name = !entries.user.empty() ? entries.user : text(chosen.body, "user");
+    if (const std::string ns = text(chosen.body, "namespace"); !ns.empty()) config.default_namespace = ns;
     return Result<>();
   }));
-  const auto cluster = find(merged.clusters, "cluster", cluster_name);
-  RETURN_IF_ERROR(cluster);
-  RETURN_IF_ERROR(reading(cluster->file, [&] { return read_cluster(*cluster, config); }));
+  const auto cluster = TRY(find(merged.clusters, "cluster", cluster_name));
+  RETURN_IF_ERROR(reading(cluster.file, [&] { return read_cluster(cluster, config); }));
   if (user_name.empty()) return config;
-  const auto user = find(merged.users, "user", user_name);
-  RETURN_IF_ERROR(user);
-  RETURN_IF_ERROR(reading(user->file, [&] { return read_user(*user, config); }));
+  const auto user = TRY(find(merged.users, "user", user_name));
+  RETURN_IF_ERROR(reading(user.file, [&] { return read_user(user, config); }));
   return config;
 }
 
 Result<Config> load_in_cluster(const Environment& environment, const fs::path& service_account) {
   const std::string host = environment("KUBERNETES_SERVICE_HOST");
   const auto port = parse_integer(environment("KUBERNETES_SERVICE_PORT")).value_or(443);
-  const auto token = read_file(service_account / "token");
-  if (!token) return fail(token.error().during("the pod's service account token is not mounted"));
-  const auto ca = read_file(service_account / "ca.crt");
-  RETURN_IF_ERROR(ca);
+  const auto token =
+      TRY(during("the pod's service account token is not mounted", read_file(service_account / "token")));
+  const auto ca = TRY(read_file(service_account / "ca.crt"));
   Config config{
       .server = "https://" + host_and_port(host.empty() ? "kubernetes.default.svc" : host, static_cast<int>(port)),
-      .ca = *ca,
+      .ca = ca,
       // A proxy in the pod's environment is for the backup stores.
       .ignore_proxy_environment = true,
-      .token = std::string(trim(*token)),
+      .token = std::string(trim(token)),
       .token_file = service_account / "token"};
   if (const auto ns = read_file(service_account / "namespace")) config.default_namespace = trim(*ns);
   return config;
@@ -227,9 +209,8 @@ Result<Config> load_config(const std::string& kubeconfig, const std::string& con
   std::error_code unreadable;
   if (const std::string list = environment("KUBECONFIG"); !list.empty()) {
     std::vector<fs::path> files;
-    for (const auto& file : split(list, ':')) {
+    for (const auto& file : split(list, ':'))
       if (fs::exists(file, unreadable) || unreadable) files.emplace_back(file);
-    }
     if (files.empty()) return fail(Code::NotFound, std::format("no file named in KUBECONFIG ({}) exists", list));
     return load_kubeconfig(files, context, entries);
   }

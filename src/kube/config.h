@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/process.h"
 #include "base/result.h"
 
 namespace etcdop::kube {
@@ -41,7 +42,6 @@ struct Config {
 
 // Looks up an environment variable. An unset one is empty.
 using Environment = std::function<std::string(const std::string& name)>;
-std::string process_environment(const std::string& name);
 
 // Entries of a kubeconfig to use instead of the context's own, as with kubectl's --cluster and --user.
 struct Entries {
@@ -52,14 +52,14 @@ struct Entries {
 // The first of: the file `kubeconfig`, the files in $KUBECONFIG, the pod's service account, ~/.kube/config.
 // An empty `context` means the current one.
 Result<Config> load_config(const std::string& kubeconfig = "", const std::string& context = "",
-                           const Environment& environment = process_environment, const Entries& entries = {});
+                           const Environment& environment = environment_variable, const Entries& entries = {});
 
 // Merges as kubectl does: the first file to define a name wins.
 Result<Config> load_kubeconfig(const std::vector<std::filesystem::path>& files, const std::string& context = "",
                                const Entries& entries = {});
 
 inline constexpr const char* kServiceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
-Result<Config> load_in_cluster(const Environment& environment = process_environment,
+Result<Config> load_in_cluster(const Environment& environment = environment_variable,
                                const std::filesystem::path& service_account = kServiceAccountFolder);
 
 }  // namespace etcdop::kube

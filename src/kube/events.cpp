@@ -11,7 +11,6 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "kube/pause.h"
 
 namespace etcdop::kube {
 namespace {

@@ -62,9 +62,8 @@ class Transfer {
       if (request_.stop.stop_requested()) return fail(Code::Unavailable, "stopped");
       int running = 0;
       const std::size_t size_before = response_.body.size();
-      if (const CURLMcode code = curl_multi_perform(multi_, &running); code != CURLM_OK) {
+      if (const CURLMcode code = curl_multi_perform(multi_, &running); code != CURLM_OK)
         return fail(Code::Unavailable, curl_multi_strerror(code));
-      }
       curl_easy_getinfo(curl_, CURLINFO_RESPONSE_CODE, &response_.status);
       if (is_streaming() && response_.body.size() > size_before) {
         RETURN_IF_ERROR(hand_over_lines());
@@ -126,9 +125,8 @@ class Transfer {
   Result<> hand_over_lines() {
     const std::string_view body = response_.body;
     std::size_t start = 0;
-    for (std::size_t end = 0; (end = body.find('\n', start)) != std::string_view::npos; start = end + 1) {
+    for (std::size_t end = 0; (end = body.find('\n', start)) != std::string_view::npos; start = end + 1)
       RETURN_IF_ERROR(request_.receive(body.substr(start, end - start)));
-    }
     response_.body.erase(0, start);
     return {};
   }

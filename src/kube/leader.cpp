@@ -2,7 +2,6 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "kube/pause.h"
 
 namespace etcdop::kube {
 namespace {
@@ -79,11 +78,10 @@ void LeaderElection::keep(const std::stop_token& stop) {
     // One hung connection must leave time to try another.
     const auto claimed = claim(client_.with_stop(stop).with_timeout(std::min(left(), options_.renew_deadline / 3)));
     if (!holds() || (claimed && !*claimed)) return;
-    if (claimed) {
+    if (claimed)
       held_until_ = started + options_.renew_deadline;
-    } else if (!stop.stop_requested()) {
+    else if (!stop.stop_requested())
       log::warning("cannot renew the lock", {{"lock", options_.name}, {"error", claimed.error().message}});
-    }
   }
 }
 
@@ -99,18 +97,15 @@ Result<bool> LeaderElection::claim(const Client& client) {
 
 Result<bool> LeaderElection::claim(const Client& client, Result<Json> lock) {
   const bool exists = !failed_with(lock, Code::NotFound);
-  if (!exists) {
-    lock = Json{{"apiVersion", "v1"}, {"kind", "Endpoints"}, {"metadata", {{"name", options_.name}}}};
-  }
+  if (!exists) lock = Json{{"apiVersion", "v1"}, {"kind", "Endpoints"}, {"metadata", {{"name", options_.name}}}};
   RETURN_IF_ERROR(lock);
 
   // A lock that vanished under a live holder stays that holder's for the rest of its lease.
   if (const std::string text = record_text(*lock); !text.empty() && text != seen_record_) {
     const std::string holder = string_at(parse_json(text).value_or(Json()), {"holderIdentity"});
     const std::string previous = string_at(parse_json(seen_record_).value_or(Json()), {"holderIdentity"});
-    if (holder != previous && !holder.empty() && holder != options_.identity) {
+    if (holder != previous && !holder.empty() && holder != options_.identity)
       log::info("another process leads", {{"lock", options_.name}, {"leader", holder}});
-    }
     seen_record_ = text;
     seen_at_ = Clock::now();
   }
@@ -123,12 +118,11 @@ Result<bool> LeaderElection::claim(const Client& client, Result<Json> lock) {
   if (!is_free && holder != options_.identity && Clock::now() < seen_at_ + lease) return false;
 
   (*lock)["metadata"]["annotations"][kAnnotation] = next_record(record, options_.identity, options_.lease);
-  const auto stored = exists ? client.replace(kEndpoints, options_.ns, options_.name, *lock)
-                             : client.create(kEndpoints, options_.ns, *lock);
-  RETURN_IF_ERROR(stored);
-  lock_uid_ = string_at(*stored, {"metadata", "uid"});
-  seen_record_ = record_text(*stored);
-  written_lock_ = to_text(*stored);
+  const auto stored = TRY(exists ? client.replace(kEndpoints, options_.ns, options_.name, *lock)
+                                 : client.create(kEndpoints, options_.ns, *lock));
+  lock_uid_ = string_at(stored, {"metadata", "uid"});
+  seen_record_ = record_text(stored);
+  written_lock_ = to_text(stored);
   return true;
 }
 

@@ -7,7 +7,7 @@ namespace etcdop::kube {
 
 NamespaceSet::NamespaceSet(Client client, std::string labels)
     : watcher_(
-          std::move(client), {.resource = {"v1", "namespaces"}, .selector = {.labels = std::move(labels)}},
+          std::move(client), {.resource = kNamespaces, .selector = {.labels = std::move(labels)}},
           {.changed = [this](const Json& object) { set(string_at(object, {"metadata", "name"}), true); },
            .deleted = [this](const std::string&, const std::string& name, const std::string&) { set(name, false); },
            .failed = [](const Error& error) { log::warning("cannot watch namespaces", {{"error", error.message}}); }}) {

@@ -26,9 +26,8 @@ std::string Resource::path(std::string_view ns, std::string_view name) const {
 }
 
 std::string with_query(std::string path, Query query) {
-  for (const auto& [name, value] : query) {
+  for (const auto& [name, value] : query)
     if (!value.empty()) path += std::format("{}{}={}", path.contains('?') ? '&' : '?', name, escape(value));
-  }
   return path;
 }
 

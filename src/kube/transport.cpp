@@ -24,20 +24,17 @@ Result<HttpResponse> Transport::perform(const Request& request, Duration timeout
   if (request.method != "GET") http.headers.push_back("Content-Type: " + request.content_type);
   if (!config_.proxy_url.empty() || config_.ignore_proxy_environment) http.proxy = config_.proxy_url;
 
-  const auto credentials = credentials_.current(wall_time());
-  RETURN_IF_ERROR(credentials);
-  auto response = perform_as(*credentials, http);
+  const auto credentials = TRY(credentials_.current(wall_time()));
+  auto response = perform_as(credentials, http);
   if (!response || response->status != 401) return response;
-  credentials_.reject(*credentials);
-  const auto renewed = credentials_.current(wall_time());
-  RETURN_IF_ERROR(renewed);
-  return *renewed == *credentials ? response : perform_as(*renewed, std::move(http));
+  credentials_.reject(credentials);
+  const auto renewed = TRY(credentials_.current(wall_time()));
+  return renewed == credentials ? response : perform_as(renewed, std::move(http));
 }
 
 Result<HttpResponse> Transport::perform_as(const Credentials& credentials, HttpRequest request) {
-  if (credentials.token.find_first_of("\r\n") != std::string::npos) {
+  if (credentials.token.find_first_of("\r\n") != std::string::npos)
     return fail(Code::Unauthenticated, "the token has a line break in it");
-  }
   if (!credentials.token.empty()) request.headers.push_back("Authorization: Bearer " + credentials.token);
   request.certificate = credentials.certificate;
   request.key = credentials.key;

@@ -7,8 +7,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/decode.h"
-#include "kube/namespace_set.h"
-#include "kube/pause.h"
 #include "kube/transport.h"
 
 namespace etcdop::kube {
@@ -63,16 +61,14 @@ Result<> Watcher::follow(const std::stop_token& stop) {
 
 Result<> Watcher::list(const Client& client) {
   std::set<Key> listed;
-  const auto version = client.list(options_.resource, options_.ns, options_.selector, [&](const Json& item) {
+  const auto version = TRY(client.list(options_.resource, options_.ns, options_.selector, [&](const Json& item) {
     if (admits(item)) listed.insert(observe(item));
-  });
-  RETURN_IF_ERROR(version);
+  }));
   std::vector<Key> gone;
-  for (const auto& entry : seen_) {
+  for (const auto& entry : seen_)
     if (!listed.contains(entry.first)) gone.push_back(entry.first);
-  }
   for (const Key& key : gone) forget(key);
-  version_ = *version;
+  version_ = version;
   has_synced_ = true;
   if (handlers_.synced) handlers_.synced();
   return {};
@@ -116,11 +112,10 @@ Watcher::Key Watcher::observe(const Json& object) {
   Key key{string_at(metadata, {"namespace"}), string_at(metadata, {"name"})};
   Seen now{.uid = string_at(metadata, {"uid"}), .version = string_at(metadata, {"resourceVersion"})};
   if (const auto before = seen_.find(key); before != seen_.end()) {
-    if (before->second.uid != now.uid) {
+    if (before->second.uid != now.uid)
       forget(key);
-    } else if (before->second.version == now.version) {
+    else if (before->second.version == now.version)
       return key;
-    }
   }
   seen_[key] = std::move(now);
   if (!handlers_.changed) return key;

@@ -20,9 +20,8 @@ std::string hash_of(const std::string& pem) { return pki::sha256_hex(pem).substr
 }  // namespace
 
 Certificates::Certificates(const Setup& setup) : folder_(setup.in_pod(protocol::kTlsInUseFolder)) {
-  if (!setup.flag("peer-cert-file").empty()) {
+  if (!setup.flag("peer-cert-file").empty())
     roles_.push_back({setup.in_pod(protocol::kPeerSecretFolder), "peer", folder_ / "peer.pem"});
-  }
   if (!setup.flag("cert-file").empty()) {
     roles_.push_back({setup.in_pod(protocol::kServerSecretFolder), "server", folder_ / "server.pem"});
     roles_.push_back({setup.in_pod(protocol::kOperatorSecretFolder), "etcd-client", folder_ / "client.pem"});

@@ -20,6 +20,7 @@ constexpr std::array kFatalWords{"panic: ",
                                  R"("level":"panic")",
                                  "\tfatal\t",
                                  "\tpanic\t",
+                                 "permanently removed",
                                  "flag provided but",
                                  "error verifying flags",
                                  "failed to verify flags",
@@ -54,13 +55,11 @@ bool mentions(std::string_view line, const auto& words) {
 }  // namespace
 
 void Diagnosis::read(std::string_view output) {
-  for (const char byte : output) {
-    if (byte == '\n') {
+  for (const char byte : output)
+    if (byte == '\n')
       read_line(std::exchange(partial_line_, ""));
-    } else if (partial_line_.size() < kLongestLine) {
+    else if (partial_line_.size() < kLongestLine)
       partial_line_ += byte;
-    }
-  }
 }
 
 void Diagnosis::read_line(std::string_view line) {
@@ -82,6 +81,15 @@ std::string Diagnosis::summary() const {
     line.erase(0, bar + 3);
   }
   return line.substr(0, kLongestSummary);
+}
+
+Result<std::string> output_of(const std::vector<std::string>& command) {
+  auto child = TRY(Process::start(command, {.environment = Process::Words()}));
+  auto output = child.channel().read_all();
+  if (child.wait() == 0) return output;
+  Diagnosis diagnosis;
+  diagnosis.read(output.value_or("") + "\n");
+  return fail(Code::Internal, command[0] + " failed: " + diagnosis.summary());
 }
 
 }  // namespace etcdop::launcher

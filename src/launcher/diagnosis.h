@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/process.h"
+
 namespace etcdop::launcher {
 
 // Reads etcd's log as it passes, to say why etcd exited. Its exit code says nothing: a removed member exits with 0.
@@ -24,5 +26,8 @@ class Diagnosis {
   bool damage_ = false;
   bool environment_ = false;
 };
+
+// Runs `command` to its end, without the pod's settings. A failure carries its last words.
+Result<std::string> output_of(const std::vector<std::string>& command);
 
 }  // namespace etcdop::launcher

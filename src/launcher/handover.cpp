@@ -1,11 +1,11 @@
 #include "launcher/handover.h"
 
 #include <fcntl.h>
-#include <openssl/evp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "launcher/setup.h"
+#include "pki/encoding.h"
 #include "protocol/restore_channel.h"
 
 namespace etcdop::launcher {
@@ -20,23 +20,18 @@ Result<> send_snapshot(const std::filesystem::path& database, protocol::RestoreC
   const FileDescriptor file(open(database.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return fail(system_error(database.native()));
   const off_t meta_size = 2 * sysconf(_SC_PAGESIZE);
-  const auto meta = file.read_at(0, meta_size);
-  RETURN_IF_ERROR(meta);
+  const auto meta = TRY(file.read_at(0, meta_size));
   const off_t size = lseek(file.get(), 0, SEEK_END);
 
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hasher(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  EVP_DigestInit_ex(hasher.get(), EVP_sha256(), nullptr);
+  pki::Sha256 hash;
   for (off_t offset = 0; offset < size; offset += kPiece) {
     if (stop.stop_requested()) return fail(Code::Unavailable, "it is no longer wanted");
-    const auto piece = file.read_at(offset, std::min(kPiece, size - offset));
-    RETURN_IF_ERROR(piece);
-    EVP_DigestUpdate(hasher.get(), piece->data(), piece->size());
-    RETURN_IF_ERROR(channel.send(*piece));
+    const auto piece = TRY(file.read_at(offset, std::min(kPiece, size - offset)));
+    hash.add(piece);
+    RETURN_IF_ERROR(channel.send(piece));
   }
-  if (file.read_at(0, meta_size).value_or("") != *meta) return fail(Code::Conflict, "etcd wrote to it meanwhile");
-  std::string hash(32, '\0');
-  EVP_DigestFinal_ex(hasher.get(), reinterpret_cast<unsigned char*>(hash.data()), nullptr);
-  RETURN_IF_ERROR(channel.send(hash));
+  if (file.read_at(0, meta_size).value_or("") != meta) return fail(Code::Conflict, "etcd wrote to it meanwhile");
+  RETURN_IF_ERROR(channel.send(hash.so_far()));
   return channel.finish();
 }
 

@@ -32,14 +32,12 @@ Result<> HostsFile::follow(const protocol::LauncherConfig& config, Time now) {
     lapse_ = std::min(config.addresses_until, now + kLongestLifetime);
   }
   std::string entries;
-  if (now < lapse_) {
+  if (now < lapse_)
     for (const auto& [host, address] : ordered_) entries.append(address).append(" ").append(host).append("\n");
-  }
   if (entries == written_) return {};
   written_ = entries;
-  const auto present = read_file(path_);
-  RETURN_IF_ERROR(present);
-  std::string content = present->substr(0, present->find(kMarker));
+  const auto present = TRY(read_file(path_));
+  std::string content = present.substr(0, present.find(kMarker));
   if (!content.ends_with('\n')) content += '\n';
   return reset(content.append(kMarker).append(entries));
 }

@@ -1,11 +1,11 @@
-#include "launcher/install.h"
+#include "launcher/setup.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "launcher/child.h"
+#include "launcher/diagnosis.h"
 #include "launcher/hosts.h"
 #include "launcher/restore.h"
 
@@ -14,31 +14,26 @@ namespace etcdop::launcher {
 Result<> install(const std::filesystem::path& folder, const std::string& etcdutl) {
   // The two containers need not run as the same user.
   umask(0);
-  const auto self = read_file("/proc/self/exe");
-  RETURN_IF_ERROR(self);
-  RETURN_IF_ERROR(replace_file(folder / "etcd-launcher", *self, 0755));
+  const auto self = TRY(read_file("/proc/self/exe"));
+  RETURN_IF_ERROR(replace_file(folder / "etcd-launcher", self, 0755));
   if (!etcdutl.empty()) {
-    const auto message = install_restore_tools("/usr/local/bin/" + etcdutl, folder / kRestoreTools);
-    RETURN_IF_ERROR(message);
+    const auto message = TRY(install_restore_tools("/usr/local/bin/" + etcdutl, folder / kRestoreTools));
     const FileDescriptor last_words(open("/dev/termination-log", O_WRONLY | O_TRUNC | O_CLOEXEC));
     if (!last_words) return fail(system_error("/dev/termination-log"));
-    RETURN_IF_ERROR(last_words.write_all(*message));
+    RETURN_IF_ERROR(last_words.write_all(message));
   }
-  const auto hosts = read_file("/etc/hosts");
-  RETURN_IF_ERROR(hosts);
-  return HostsFile(folder / "hosts").reset(*hosts);
+  const auto hosts = TRY(read_file("/etc/hosts"));
+  return HostsFile(folder / "hosts").reset(hosts);
 }
 
 Result<> check_version(const Setup& setup) {
-  // Without the pod's settings, of which a bad one would stop etcd before it prints anything.
-  const auto output = output_of({setup.argv[0], "--version"}, Environment::Empty);
-  RETURN_IF_ERROR(output);
+  // A bad setting would stop etcd before it prints anything.
+  const auto output = TRY(output_of({setup.argv[0], "--version"}));
   constexpr std::string_view kPrefix = "etcd Version: ";
   const api::Version& wanted = setup.command.version;
   std::string found = "no version";
-  for (const std::string& line : split(*output, '\n')) {
+  for (const std::string& line : split(output, '\n'))
     if (line.starts_with(kPrefix)) found = line.substr(kPrefix.size());
-  }
   const auto version = api::parse_version(found);
   if (version && version->minor == wanted.minor && version->patch == wanted.patch) return {};
   return fail(Code::Invalid, "image " + setup.command.image + " reports " + found + ", not " + wanted.text());

@@ -92,15 +92,11 @@ void Monitor::watch_etcd(const std::stop_token& stop) {
 void Monitor::watch_dns(const std::stop_token& stop) {
   const std::string host = api::host_of_url(setup_.flag("initial-advertise-peer-urls"));
   if (pki::is_ip_address(host)) return;
-  std::unique_lock lock(mutex_);
-  do {
-    changed_.wait_for(lock, stop, kDnsCheckInterval, [] { return false; });
-    if (stop.stop_requested()) return;
-    lock.unlock();
-    const bool resolves = resolves_in_dns(host);
-    lock.lock();
+  for (bool resolves = false; !resolves && pause_for(kDnsCheckInterval, stop);) {
+    resolves = resolves_in_dns(host);
+    const std::scoped_lock lock(mutex_);
     findings_.unresolved_host = resolves ? "" : host;
-  } while (!findings_.unresolved_host.empty());
+  }
 }
 
 }  // namespace etcdop::launcher

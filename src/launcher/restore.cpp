@@ -3,13 +3,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <condition_variable>
 #include <csignal>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "datadir/database.h"
-#include "datadir/raft_index.h"
-#include "launcher/child.h"
+#include "launcher/diagnosis.h"
 #include "launcher/setup.h"
 #include "protocol/restore_channel.h"
 
@@ -61,11 +60,10 @@ Result<std::string> install_restore_tools(const fs::path& etcdutl, const fs::pat
   RETURN_IF_ERROR(copy_program(etcdutl, tools / "etcdutl"));
   RETURN_IF_ERROR(copy_libraries(etcdutl, tools));
   // It is known by its fingerprint, so nobody looks at its name or dates.
-  const auto identity = pki::make_ca("etcd-launcher", wall_time(), wall_time() + 24h);
-  RETURN_IF_ERROR(identity);
-  RETURN_IF_ERROR(replace_file(tools / "tls.crt", identity->certificate));
-  RETURN_IF_ERROR(replace_file(tools / "tls.key", identity->key));
-  return pki::parse_certificates(identity->certificate).transform([](const auto& certificates) {
+  const auto identity = TRY(pki::make_ca("etcd-launcher", wall_time(), wall_time() + 24h));
+  RETURN_IF_ERROR(replace_file(tools / "tls.crt", identity.certificate));
+  RETURN_IF_ERROR(replace_file(tools / "tls.key", identity.key));
+  return pki::parse_certificates(identity.certificate).transform([](const auto& certificates) {
     return std::string(protocol::kFingerprintPrefix) + certificates.front().fingerprint;
   });
 }
@@ -107,22 +105,18 @@ void Restore::run(const std::stop_token& stop) {
       return;
     }
     publish({.problem = done.error().message});
-    std::unique_lock lock(mutex_);
-    std::condition_variable_any().wait_for(lock, stop, backoff(failures, 200ms, 30s), [] { return false; });
+    pause_for(backoff(failures, 200ms, 30s), stop);
   }
 }
 
 Result<> Restore::receive(const std::stop_token& stop) {
-  const auto certificate = read_file(order_.tools / "tls.crt");
-  RETURN_IF_ERROR(certificate);
-  const auto key = read_file(order_.tools / "tls.key");
-  RETURN_IF_ERROR(key);
-  const auto listener = protocol::listen_on(order_.port);
-  RETURN_IF_ERROR(listener);
+  const auto certificate = TRY(read_file(order_.tools / "tls.crt"));
+  const auto key = TRY(read_file(order_.tools / "tls.key"));
+  const auto listener = TRY(protocol::listen_on(order_.port));
   publish({.listening = true, .problem = progress().problem});
-  while (auto caller = protocol::next_caller(*listener, stop)) {
+  while (auto caller = protocol::next_caller(listener, stop)) {
     auto channel =
-        protocol::RestoreChannel::accept(std::move(*caller), {*certificate, *key}, order_.restore_snapshot.sha256);
+        protocol::RestoreChannel::accept(std::move(*caller), {certificate, key}, order_.restore_snapshot.sha256);
     if (!channel) continue;
     publish({.problem = progress().problem});
     return channel->receive(order_.staging / "snapshot", order_.restore_snapshot.sha256, stop)
@@ -133,9 +127,8 @@ Result<> Restore::receive(const std::stop_token& stop) {
 
 Result<> Restore::unpack(const std::stop_token& stop) const {
   std::vector<std::string> command;
-  if (access((order_.tools / "loader").c_str(), X_OK) == 0) {
+  if (access((order_.tools / "loader").c_str(), X_OK) == 0)
     command = {order_.tools / "loader", "--library-path", order_.tools};
-  }
   // These very bytes have just matched the hash of a snapshot whose checksum the operator had verified.
   command.insert(command.end(),
                  {order_.tools / "etcdutl", "snapshot", "restore", order_.staging / "snapshot", "--skip-hash-check",
@@ -146,24 +139,22 @@ Result<> Restore::unpack(const std::stop_token& stop) const {
     command.insert(command.end(),
                    {"--bump-revision=" + std::to_string(order_.restore_snapshot.revision_bump), "--mark-compacted"});
   }
-  const auto child = Child::start(command, Environment::Empty);
-  RETURN_IF_ERROR(child);
+  auto child = TRY(Process::start(command, {.environment = Process::Words()}));
   const std::string output = [&] {
-    const std::stop_callback interrupt(stop, [&] { child->signal(SIGKILL); });
+    const std::stop_callback interrupt(stop, [&] { child.signal(SIGKILL); });
     const std::jthread helper(hasten_unpacking, order_.staging / "snapshot", order_.staging / "data/member/snap/db");
-    return child->output.read_all().value_or("");
+    return child.channel().read_all().value_or("");
   }();
-  if (child->reap(/*wait=*/true) == 0) return {};
+  if (child.wait() == 0) return {};
   const std::size_t cause = std::min({output.rfind("Error: "), output.find("panic: "), output.size()});
   return fail(Code::Internal, "etcdutl cannot unpack the snapshot, which takes twice its size on the volume: " +
                                   output.substr(cause, std::min<std::size_t>(output.find('\n', cause) - cause, 300)));
 }
 
 Result<> Restore::adapt() const {
-  auto database = datadir::Database::open(order_.staging / "data");
-  RETURN_IF_ERROR(database);
+  auto database = TRY(datadir::Database::open(order_.staging / "data"));
   // They name members that are gone. etcd raises again any that still applies.
-  RETURN_IF_ERROR(database->replace("alarm", {}));
+  RETURN_IF_ERROR(database.replace("alarm", {}));
   return datadir::raise_raft_index(order_.staging / "data", order_.restore_snapshot.first_revision);
 }
 

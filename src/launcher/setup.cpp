@@ -7,42 +7,34 @@
 #include <cstdlib>
 
 #include "api/names.h"
+#include "base/process.h"
 #include "base/text.h"
 
 namespace etcdop::launcher {
-namespace {
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-}  // namespace
 
 std::string Setup::flag(const std::string& name) const {
   const std::string prefix = "--" + name + "=";
-  for (const std::string& argument : argv) {
+  for (const std::string& argument : argv)
     if (argument.starts_with(prefix)) return argument.substr(prefix.size());
-  }
   return "";
 }
 
 Result<Setup> read_setup(std::vector<std::string> argv) {
   if (argv.empty()) return fail(Code::Invalid, "no command for etcd was given");
-  auto command = protocol::decode_etcd_command(variable("LAUNCHER_PROGRAM"));
-  RETURN_IF_ERROR(command);
+  auto command = TRY(protocol::decode_etcd_command(environment_variable("LAUNCHER_PROGRAM")));
   // Some images keep etcd elsewhere on their PATH.
   if (access(argv[0].c_str(), X_OK) != 0) argv[0] = std::filesystem::path(argv[0]).filename();
-  return Setup{.argv = std::move(argv),
-               .command = std::move(*command),
-               .pod_uid = variable("LAUNCHER_POD_UID"),
-               .port = static_cast<int>(parse_integer(variable("LAUNCHER_PORT")).value_or(api::kLauncherPort)),
-               .root = variable("LAUNCHER_ROOT")};
+  return Setup{
+      .argv = std::move(argv),
+      .command = std::move(command),
+      .pod_uid = environment_variable("LAUNCHER_POD_UID"),
+      .port = static_cast<int>(parse_integer(environment_variable("LAUNCHER_PORT")).value_or(api::kLauncherPort)),
+      .root = environment_variable("LAUNCHER_ROOT")};
 }
 
 void keep_log_visible() {
   constexpr char kOutputs[] = "ETCD_LOG_OUTPUTS";
-  const std::string outputs = variable(kOutputs);
+  const std::string outputs = environment_variable(kOutputs);
   const auto reaches_us = [](const std::string& output) {
     return output == "stderr" || output == "stdout" || output == "default";
   };

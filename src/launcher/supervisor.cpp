@@ -6,11 +6,9 @@
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 
 #include "base/text.h"
 #include "http/http.h"
-#include "launcher/install.h"
 #include "pki/encoding.h"
 #include "protocol/restore_channel.h"
 
@@ -37,16 +35,8 @@ Supervisor::Supervisor(const Setup& setup)
       monitor_(setup),
       state_{.pod_uid = setup.pod_uid, .image = setup.command.image, .version = setup.command.version} {}
 
-sigset_t Supervisor::handled_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGTERM, SIGINT, SIGCHLD, SIGPIPE}) sigaddset(&signals, number);
-  return signals;
-}
-
 Result<> Supervisor::run() {
-  const sigset_t handled = handled_signals();
-  const FileDescriptor signals(signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC));
+  const FileDescriptor signals(signalfd(-1, &signals_, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signals) return fail(system_error("signalfd"));
   // Only for speed: the launcher config is read on every tick as well.
   const FileDescriptor config_changes(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
@@ -78,11 +68,7 @@ Result<> Supervisor::run() {
       expected_cluster_id_ = config_.cluster_id;
     }
     // Not before the volume has been looked at: a first status of "empty" must be true.
-    if (!server) {
-      auto started = http::Server::start(":" + std::to_string(setup_.port), routes);
-      RETURN_IF_ERROR(started);
-      server = std::move(*started);
-    }
+    if (!server) server = TRY(http::Server::start(":" + std::to_string(setup_.port), routes));
     if (etcd_ || !terminated_) wait_for_news(signals.get(), config_changes.get());
   }
   return {};
@@ -90,7 +76,7 @@ Result<> Supervisor::run() {
 
 void Supervisor::wait_for_news(int signals, int config_changes) {
   std::array<pollfd, 3> sources{
-      {{signals, POLLIN}, {config_changes, POLLIN}, {etcd_ ? etcd_->output.get() : -1, POLLIN}}};
+      {{signals, POLLIN}, {config_changes, POLLIN}, {has_output_ ? etcd_->channel().get() : -1, POLLIN}}};
   const bool expectant = !etcd_ || !unproven_start_token_.empty() || config_.tls.approved != state_.tls_in_use;
   poll(sources.data(), sources.size(), expectant ? 100 : 1000);
   if (sources[2].revents != 0) relay_output();
@@ -109,11 +95,10 @@ void Supervisor::read_config() {
   if (text && *text != config_text_) {
     config_text_ = *text;
     state_.config_hash = stable_hash(config_text_);
-    if (auto config = protocol::decode_launcher_config(config_text_)) {
+    if (auto config = protocol::decode_launcher_config(config_text_))
       config_ = std::move(*config);
-    } else {
+    else
       say("keeping the last launcher config: " + config.error().message);
-    }
   }
   if (const auto written = hosts_.follow(config_, wall_time()); !written) say(written.error().message);
   // A failure here leaves the present copy in use. Having none is reported when etcd is to start.
@@ -129,15 +114,11 @@ void Supervisor::follow_handover() {
 }
 
 void Supervisor::relay_output() {
-  std::array<char, 65536> buffer{};
-  const ssize_t count = read(etcd_->output.get(), buffer.data(), buffer.size());
-  if (count <= 0) {
-    etcd_->output = FileDescriptor();
-    return;
-  }
-  const std::string_view output(buffer.data(), count);
-  diagnosis_.read(output);
-  std::fwrite(output.data(), 1, output.size(), stderr);
+  const auto output = etcd_->read(1s);
+  has_output_ = output.has_value();
+  if (!output) return;
+  diagnosis_.read(*output);
+  std::fwrite(output->data(), 1, output->size(), stderr);
 }
 
 bool Supervisor::holding() const {
@@ -148,7 +129,7 @@ bool Supervisor::holding() const {
 void Supervisor::tend_etcd() {
   if (!unproven_start_token_.empty() && volume_.has_log()) unproven_start_token_.clear();
   if (const auto code = etcd_->reap()) {
-    while (etcd_->output) relay_output();
+    while (has_output_) relay_output();
     note_exit(*code);
     return;
   }
@@ -197,19 +178,17 @@ Result<> Supervisor::start_if_possible() {
   version_checked_ = true;
   RETURN_IF_ERROR(volume_.lock());
   if (config_.inherited) RETURN_IF_ERROR(volume_.inherit());
-  const auto content = volume_.inspect();
-  RETURN_IF_ERROR(content);
-  if (*content == Volume::Content::Foreign) {
+  const auto content = TRY(volume_.inspect());
+  if (content == Volume::Content::Foreign) {
     set_state(State::Foreign, "its volume holds data that is not this member's, and that data is left untouched");
     return {};
   }
-  if (const auto followed = certificates_.follow(config_.tls, wall_time()); certificates_.in_use().empty()) {
+  if (const auto followed = certificates_.follow(config_.tls, wall_time()); certificates_.in_use().empty())
     RETURN_IF_ERROR(followed);
-  }
   state_.tls_in_use = certificates_.in_use();
   state_.start_id = config_.tls.start_id;
   // With `existing` and no peers named, etcd exits if its data has vanished since we looked.
-  if (*content == Volume::Content::Own) return start({"--initial-cluster-state=existing"});
+  if (content == Volume::Content::Own) return start({"--initial-cluster-state=existing"});
 
   if (state_.nonce.empty()) state_.nonce = pki::hex_encode(pki::random_bytes(12));
   const std::string snapshot_problem = follow_restore();
@@ -257,9 +236,8 @@ Result<> Supervisor::start(const std::vector<std::string>& cluster_flags) {
   std::vector<std::string> argv = setup_.argv;
   argv.append_range(setup_.command.flags);
   argv.append_range(cluster_flags);
-  auto child = Child::start(argv);
-  RETURN_IF_ERROR(child);
-  etcd_ = std::move(*child);
+  etcd_.emplace(TRY(Process::start(argv, {})));
+  has_output_ = true;
   diagnosis_ = {};
   started_ = Clock::now();
   monitor_.etcd_started();

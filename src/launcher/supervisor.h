@@ -6,8 +6,8 @@
 #include <mutex>
 #include <optional>
 
+#include "base/process.h"
 #include "launcher/certificates.h"
-#include "launcher/child.h"
 #include "launcher/diagnosis.h"
 #include "launcher/handover.h"
 #include "launcher/hosts.h"
@@ -22,9 +22,8 @@ namespace etcdop::launcher {
 // start token for the nonce of this very process, so no restart or reboot can bootstrap a second cluster.
 class Supervisor {
  public:
-  // The caller must have blocked handled_signals() in all threads.
+  // Must be made before any thread is started.
   explicit Supervisor(const Setup& setup);
-  static sigset_t handled_signals();
 
   // Returns once it has been told to stop, and etcd has.
   Result<> run();
@@ -47,6 +46,7 @@ class Supervisor {
   [[nodiscard]] bool holding() const;
   [[nodiscard]] protocol::LauncherStatus status() const;
 
+  const sigset_t signals_ = block_signals({SIGTERM, SIGINT, SIGCHLD, SIGPIPE});  // first, for the threads of the others
   const Setup& setup_;
   Volume volume_;
   HostsFile hosts_;
@@ -56,7 +56,8 @@ class Supervisor {
 
   std::optional<Restore> restore_;
   std::optional<HandoverServer> handover_;
-  std::optional<Child> etcd_;
+  std::optional<Process> etcd_;
+  bool has_output_ = false;  // until etcd closes it
   Diagnosis diagnosis_;
   Clock::time_point started_;
   std::optional<Clock::time_point> asked_to_stop_;  // when we sent SIGTERM to etcd

@@ -15,9 +15,8 @@ namespace fs = std::filesystem;
 // An error is never taken for an empty folder: that would have a member with data replaced.
 Result<bool> holds_file(const fs::path& folder, std::string_view suffix) {
   std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error))
     if (!entry->is_directory(error) && entry->path().native().ends_with(suffix)) return true;
-  }
   if (!error || error == std::errc::no_such_file_or_directory) return false;
   return fail(Code::Internal,
               "user " + std::to_string(getuid()) + " cannot read " + folder.native() + ": " + error.message());
@@ -44,16 +43,13 @@ Result<> Volume::lock() {
 }
 
 Result<Volume::Content> Volume::inspect() const {
-  const auto has_files = holds_file(data_, "");
-  RETURN_IF_ERROR(has_files);
-  if (!*has_files) return Content::Nothing;
+  if (!TRY(holds_file(data_, ""))) return Content::Nothing;
   const auto text = read_file(identity_file_);
   if (!text && text.error().code != Code::NotFound) return fail(text.error());
   const auto identity = api::decode_format(text.value_or(""), identity_file_.native());
   if (failed_with(identity, Code::Unsupported)) return fail(identity.error());
-  if (!identity || string_at(*identity, {"token"}) != token_ || string_at(*identity, {"member"}) != member_) {
+  if (!identity || string_at(*identity, {"token"}) != token_ || string_at(*identity, {"member"}) != member_)
     return Content::Foreign;
-  }
   return holds_file(data_ / "member" / "wal", ".wal").transform([](bool has_log) {
     return has_log ? Content::Own : Content::Nothing;
   });

@@ -42,9 +42,8 @@ std::unexpected<Error> invalid(std::string message) {
 Buffer tidy_pem(std::string_view pem) {
   if (pem.starts_with("\xef\xbb\xbf")) pem.remove_prefix(3);
   std::string text;
-  for (const auto& line : split(pem, '\n')) {
+  for (const auto& line : split(pem, '\n'))
     if (!trim(line).empty()) text.append(trim(line)).push_back('\n');
-  }
   // Files joined without a line end between them.
   for (std::size_t at = 0; (at = text.find("----------", at)) != std::string::npos;) text.insert(at += 5, "\n");
   Buffer buffer(BIO_new(BIO_s_mem()));
@@ -72,18 +71,16 @@ Result<std::vector<Parsed>> read_certificates(std::string_view pem) {
   const Buffer buffer = tidy_pem(pem);
   std::vector<Parsed> certificates;
   while (X509* next = PEM_read_bio_X509(buffer.get(), nullptr, no_password, nullptr)) certificates.emplace_back(next);
-  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) {
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
     return invalid(std::format("certificate {} is damaged or cut short", certificates.size() + 1));
-  }
   if (certificates.empty()) return invalid("no PEM certificate found (-----BEGIN CERTIFICATE-----)");
   ERR_clear_error();
   return certificates;
 }
 
 Result<Key> read_key(std::string_view pem) {
-  if (pem.contains("ENCRYPTED PRIVATE KEY") || pem.contains(",ENCRYPTED")) {
+  if (pem.contains("ENCRYPTED PRIVATE KEY") || pem.contains(",ENCRYPTED"))
     return invalid("the private key is encrypted, and etcd cannot read such keys");
-  }
   Key key(PEM_read_bio_PrivateKey(tidy_pem(pem).get(), nullptr, no_password, nullptr));
   if (!key) return invalid("no readable PEM private key found");
   ERR_clear_error();
@@ -163,9 +160,8 @@ void add_name(GENERAL_NAMES* names, int type, const std::string& bytes) {
 Result<> add_alternative_names(X509* certificate, const LeafRequest& request) {
   const Names names(GENERAL_NAMES_new());
   for (const auto& name : request.dns_names) {
-    if (name.empty() || !std::ranges::all_of(name, [](char letter) { return letter > ' ' && letter <= '~'; })) {
+    if (name.empty() || !std::ranges::all_of(name, [](char letter) { return letter > ' ' && letter <= '~'; }))
       return invalid(std::format("\"{}\" is not a DNS name", name));
-    }
     add_name(names.get(), GEN_DNS, name);
   }
   for (const auto& address : request.ip_addresses) {
@@ -245,10 +241,9 @@ Result<KeyPair> make(const LeafRequest& request, X509* issuer, EVP_PKEY* issuer_
 }  // namespace
 
 Result<std::vector<Certificate>> parse_certificates(std::string_view pem) {
-  const auto parsed = read_certificates(pem);
-  RETURN_IF_ERROR(parsed);
+  const auto parsed = TRY(read_certificates(pem));
   std::vector<Certificate> certificates;
-  for (const auto& each : *parsed) certificates.push_back(describe(each.get()));
+  for (const auto& each : parsed) certificates.push_back(describe(each.get()));
   return certificates;
 }
 
@@ -258,35 +253,30 @@ Result<KeyPair> make_ca(const std::string& common_name, Time not_before, Time no
 
 Result<KeyPair> issue(const KeyPair& ca, const LeafRequest& request) {
   if (!request.for_servers && !request.for_clients) return invalid("a certificate must be for servers or for clients");
-  if (const auto checked = check_key(ca); !checked) return fail(checked.error().during("the CA"));
+  RETURN_IF_ERROR(during("the CA", check_key(ca)));
   const Parsed issuer = std::move(read_certificates(ca.certificate)->front());
   if (X509_check_ca(issuer.get()) == 0) return invalid("the issuer's certificate is not a CA's");
   return make(request, issuer.get(), read_key(ca.key)->get());
 }
 
 Result<> check_key(const KeyPair& pair) {
-  const auto certificates = read_certificates(pair.certificate);
-  RETURN_IF_ERROR(certificates);
-  const auto key = read_key(pair.key);
-  RETURN_IF_ERROR(key);
-  if (X509_check_private_key(certificates->front().get(), key->get()) != 1) {
+  const auto certificates = TRY(read_certificates(pair.certificate));
+  const auto key = TRY(read_key(pair.key));
+  if (X509_check_private_key(certificates.front().get(), key.get()) != 1)
     return invalid("the private key does not match the certificate");
-  }
   return {};
 }
 
 Result<> verify_chain(std::string_view chain, std::string_view ca_bundle, Time now) {
-  const auto presented = read_certificates(chain);
-  RETURN_IF_ERROR(presented);
-  const auto trusted = read_certificates(ca_bundle);
-  if (!trusted) return fail(trusted.error().during("the CA bundle"));
+  const auto presented = TRY(read_certificates(chain));
+  const auto trusted = TRY(during("the CA bundle", read_certificates(ca_bundle)));
 
   const Owned<X509_STORE, X509_STORE_free> store(X509_STORE_new());
-  for (const auto& each : *trusted) X509_STORE_add_cert(store.get(), each.get());
+  for (const auto& each : trusted) X509_STORE_add_cert(store.get(), each.get());
   const Owned<STACK_OF(X509), free_stack> intermediates(sk_X509_new_null());
-  for (const auto& each : *presented) sk_X509_push(intermediates.get(), each.get());
+  for (const auto& each : presented) sk_X509_push(intermediates.get(), each.get());
   const Owned<X509_STORE_CTX, X509_STORE_CTX_free> context(X509_STORE_CTX_new());
-  X509_STORE_CTX_init(context.get(), store.get(), presented->front().get(), intermediates.get());
+  X509_STORE_CTX_init(context.get(), store.get(), presented.front().get(), intermediates.get());
   X509_STORE_CTX_set_time(context.get(), 0, seconds_of(now));
   // Go trusts whatever is in the bundle, also an intermediate CA without its root.
   X509_STORE_CTX_set_flags(context.get(), X509_V_FLAG_PARTIAL_CHAIN);
@@ -310,9 +300,8 @@ Result<> verify_chain(std::string_view chain, std::string_view ca_bundle, Time n
 }
 
 bool matches_host(const Certificate& certificate, std::string_view host) {
-  if (const std::string address = pack_address(std::string(host)); !address.empty()) {
+  if (const std::string address = pack_address(std::string(host)); !address.empty())
     return std::ranges::contains(certificate.ip_addresses, address, pack_address);
-  }
   if (host.ends_with('.')) host.remove_suffix(1);
   const std::string name = lower_case(host);
   const std::size_t dot = name.find('.');

@@ -44,10 +44,23 @@ std::string hex_encode(std::string_view bytes) {
 }
 
 std::string sha256_hex(std::string_view bytes) {
-  std::string digest(32, '\0');
-  invariant(EVP_Digest(bytes.data(), bytes.size(), buffer_of(digest), nullptr, EVP_sha256(), nullptr) == 1,
-            "OpenSSL has SHA-256");
-  return hex_encode(digest);
+  Sha256 hash;
+  hash.add(bytes);
+  return hex_encode(hash.so_far());
+}
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  invariant(EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) == 1, "OpenSSL has SHA-256");
+}
+
+void Sha256::add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
+
+std::string Sha256::so_far() const {
+  const Sha256 copy;
+  std::string hash(32, '\0');
+  EVP_MD_CTX_copy_ex(copy.context_.get(), context_.get());
+  EVP_DigestFinal_ex(copy.context_.get(), buffer_of(hash), nullptr);
+  return hash;
 }
 
 std::string random_bytes(std::size_t count) {

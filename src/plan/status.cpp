@@ -27,19 +27,11 @@ bool serves(const MemberView& member) { return member.healthy || member.serving(
 bool is_ready(const MemberView& member) { return serves(member) && member.pod->ready && !member.pod->terminating; }
 bool is_asleep(const View& view) { return view.spec.hibernate && view.is<Uninitialized, Hibernating, Paused>(); }
 
-bool majority_lost(const View& view) {
-  const int voters = view.count([](const Member& member) { return !member.joining(); });
-  const int lost =
-      view.count([](const MemberView& member) { return !member.joining() && member.may_have_run() && member.lost(); });
-  return voters > 0 && voters - lost < quorum_of(voters);
-}
-
 std::string list_troubles(const View& view) {
   std::vector<std::string> troubles;
-  for (const MemberView& member : view.members) {
+  for (const MemberView& member : view.members)
     if (!member.joining() && !member.healthy && !member.defragmenting)
       troubles.push_back(member.name + ": " + member.trouble());
-  }
   return etcdop::join(troubles, "; ");
 }
 
@@ -51,7 +43,7 @@ Condition available(const View& view, const Decision& decision) {
   if (view.state != nullptr && view.count(serves) >= quorum_of(view.voters))
     return {Type::Available, true, Reason::QuorumServing, ""};
   if (is_asleep(view)) return unavailable(Reason::Hibernated, "spec.hibernate is true");
-  if (majority_lost(view) || decision.incident)
+  if (view.majority_lost() || decision.incident)
     return unavailable(Reason::DataLost, "no majority can return on its own data (" + list_troubles(view) + ")");
   return view.formed() ? unavailable(Reason::QuorumLost, list_troubles(view))
                        : unavailable(Reason::Creating, decision.waiting);
@@ -131,9 +123,8 @@ Condition recovering(const View& view, const Condition& availability, const Deci
 
 Condition spread(const View& view) {
   std::map<std::string, int> voters_on;
-  for (const MemberView& member : view.members) {
+  for (const MemberView& member : view.members)
     if (member.active() && member.pod != nullptr && !member.pod->node.empty()) ++voters_on[member.pod->node];
-  }
   for (const auto& [node, count] : voters_on) {
     if (count > 1 && view.voters - count < quorum_of(view.voters)) {
       return {Type::Spread, false, Reason::QuorumOnOneNode,
@@ -182,9 +173,8 @@ std::vector<Event> notices(const View& view, const api::ClusterStatus& status,
                            const std::vector<std::string>& unread_settings) {
   std::vector<Event> events;
   if (!unread_settings.empty()) events.push_back({"UnknownSetting", etcdop::join(unread_settings, "; "), true});
-  if (!view.observed.findings.ignored.empty()) {
+  if (!view.observed.findings.ignored.empty())
     events.push_back({"UnknownField", etcdop::join(view.observed.findings.ignored, "; "), true});
-  }
   if (view.valid.holds && view.spec.size % 2 == 0) {
     events.push_back({"EvenSize",
                       "spec.size: " + std::to_string(view.spec.size) + " members survive no more failures than " +
@@ -261,10 +251,9 @@ void note_refusal(const std::string& step, const Error& error, api::ClusterStatu
                   std::vector<Event>& notices) {
   notices.push_back({name_of(Reason::Refused), step + ": " + error.message, true});
   const std::string message = step + " was refused: " + error.message;
-  for (Condition& condition : status.conditions) {
+  for (Condition& condition : status.conditions)
     if (condition.type == Type::Degraded || condition.type == Type::Progressing)
       condition = {condition.type, true, Reason::Refused, message};
-  }
 }
 
 }  // namespace etcdop::plan

@@ -47,11 +47,14 @@ void check_health(const Subject& subject, Findings& findings) {
                         "Check that an operator runs and serves this cluster"});
   for (const Json& why : at(report, {"unreached"}))
     findings.push_back({Level::Unknown, "members", "going by the operator's word, since " + string_at(why, {})});
-  if (subject.observed.spec.hibernate) return findings.push_back({Level::Fine, "quorum", "hibernating"});
+  const Reason reason = condition_of(subject.object, Type::Available).reason;
+  if (reason == Reason::Hibernated) return findings.push_back({Level::Fine, "quorum", "hibernating"});
   if (!bool_at(report, {"available"})) {
-    findings.push_back(
-        {Level::Failure, "quorum", "there is none",
-         report.contains("incident") ? subject.command("recover") : "Bring a majority of the members back"});
+    const bool has_run = report.contains("clusterID") && reason != Reason::Creating;
+    findings.push_back({Level::Failure, "quorum", why_not_serving(subject.object),
+                        report.contains("incident") ? subject.command("recover")
+                        : has_run                   ? "Bring a majority of the members back"
+                                                    : ""});
   } else {
     findings.push_back(
         {Level::Fine, "quorum", "a majority of " + counted(std::ssize(report["members"]), "member") + " serves"});
@@ -74,9 +77,8 @@ void check_health(const Subject& subject, Findings& findings) {
 // By the members' own word, and this plugin's table of releases.
 void check_version(const Subject& subject, Findings& findings) {
   std::set<api::Version> versions;
-  for (const Json& member : subject.report["members"]) {
+  for (const Json& member : subject.report["members"])
     if (const auto version = api::parse_version(string_at(member, {"version"}))) versions.insert(*version);
-  }
   for (const api::Version& version : versions) {
     const api::Condition support = plan::version_supported(version);
     findings.push_back(support.holds     ? Finding{Level::Fine, "version", "etcd " + version.text() + " is supported"}

@@ -2,7 +2,6 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <span>
 
 #include "base/text.h"
 
@@ -14,9 +13,8 @@ std::map<std::string, const Flag*> flags_by_name(const Command* command) {
   static const std::vector<Flag> everywhere{{.name = "help", .letter = 'h'}, {.name = "version"}};
   std::map<std::string, const Flag*> flags;
   for (const Command& each : commands()) {
-    for (const Flag& flag : each.flags) {
+    for (const Flag& flag : each.flags)
       if (command == nullptr || command == &each) flags[flag.name] = &flag;
-    }
   }
   for (const Flag& flag : kubectl_flags()) flags[flag.name] = &flag;
   for (const Flag& flag : everywhere) flags[flag.name] = &flag;
@@ -70,9 +68,8 @@ void read_operand(const std::string& word, Arguments& arguments) {
 
 Error unknown_command(const std::string& word) {
   Words similar;
-  for (const Command& command : commands()) {
+  for (const Command& command : commands())
     if (command.name.starts_with(word.substr(0, 4))) similar.push_back("\"" + command.name + "\"");
-  }
   return {Code::Invalid, "unknown command \"" + word + "\"" +
                              (similar.empty() ? "" : "; did you mean " + join(similar, " or ") + "?")};
 }
@@ -122,9 +119,8 @@ Result<Arguments> read_arguments(const Words& words) {
   Arguments arguments;
   for (int reading = 0; reading < 2; ++reading) {
     const Command* command = std::exchange(arguments, {}).command;
-    const auto others = read_flags({words.begin(), dashes}, command, arguments);
-    RETURN_IF_ERROR(others);
-    for (const std::string& word : *others) {
+    const auto others = TRY(read_flags({words.begin(), dashes}, command, arguments));
+    for (const std::string& word : others) {
       if (word.size() < 2 || !word.starts_with('-')) {
         read_operand(word, arguments);
       } else if (reading > 0) {

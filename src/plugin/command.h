@@ -72,4 +72,10 @@ struct Arguments {
 Result<Arguments> read_arguments(const Words& words);
 Result<> check_complete(const Arguments& arguments);
 
+std::string version_line();
+// For one command, or for all if it is null.
+std::string help_for(const Command* command);
+// In roff, for section 1.
+std::string manual_page();
+
 }  // namespace etcdop::plugin

@@ -26,9 +26,8 @@ bool add_reconcile(const plan::Plan& plan, plan::Observed& observed, Forecast& f
   for (const auto* steps : {&plan.resource_steps, &plan.steps}) {
     for (const plan::Step& step : *steps) {
       add_once(forecast.steps, step.reason);
-      for (const plan::Event& event : step.events) {
+      for (const plan::Event& event : step.events)
         if (event.warning) add_once(forecast.warnings, event.message);
-      }
       const bool pretended = pretend(step.action, observed);
       moved |= pretended;
       certain &= pretended || steps == &plan.resource_steps;
@@ -60,9 +59,8 @@ void explain_version(const plan::View& view, Words& effects) {
   const api::Version& wanted = view.target.final_version;
   if (present == wanted) return;
   Words stones;
-  for (const api::Version& version : plan::upgrade_path(present, wanted, view.settings)) {
+  for (const api::Version& version : plan::upgrade_path(present, wanted, view.settings))
     if (version != wanted) stones.push_back(version.text());
-  }
   effects.push_back((wanted < present ? "Downgrade from " : "Upgrade from ") + present.text() + " to " + wanted.text() +
                     (stones.empty() ? "." : " by way of " + join(stones, " and ") + ", as etcd requires."));
   if (wanted.minor == present.minor) return;
@@ -181,9 +179,8 @@ plan::Observed cleared(plan::Observed observed, const plan::Settings& settings, 
   observed.state->minor_change.cleared = step->minor;
   if (step->minor >= observed.state->cluster_minor) return observed;
   observed.state->cluster_minor = step->minor;
-  for (plan::Pod& pod : observed.pods) {
+  for (plan::Pod& pod : observed.pods)
     if (pod.etcd) pod.etcd->downgrade_to = step->minor;
-  }
   return observed;
 }
 
@@ -214,9 +211,8 @@ Forecast forecast(plan::Observed observed, const plan::Settings& settings, Time 
       !std::ranges::contains(result.steps, progress->message)) {
     result.waiting = progress->message;
   }
-  for (const plan::Event& notice : plan.notices) {
+  for (const plan::Event& notice : plan.notices)
     if (notice.message != result.refusal) add_once(result.warnings, notice.message);
-  }
   return result;
 }
 
@@ -235,10 +231,9 @@ Json edits_between(const Json& before, const Json& after, const std::string& pat
     if (!after.is_null()) edit["to"] = after;
     return edits;
   }
-  for (const std::string& key : keys) {
+  for (const std::string& key : keys)
     for (Json& edit : edits_between(at(before, {key}), at(after, {key}), join({path, key}, ".")))
       edits.push_back(std::move(edit));
-  }
   return edits;
 }
 

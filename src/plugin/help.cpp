@@ -1,6 +1,4 @@
-#include "plugin/help.h"
-
-#include <iostream>
+#include "plugin/command.h"
 
 #include "base/text.h"
 #include "plugin/terminal.h"

@@ -1,5 +1,7 @@
 #include "plugin/interrupt.h"
 
+#include "base/process.h"
+
 #include <unistd.h>
 
 #include <csignal>
@@ -18,15 +20,13 @@ std::list<std::function<void()>> clear_ups;
 void handle_interrupts() {
   // A closed pipe shows as a failed write instead.
   std::signal(SIGPIPE, SIG_IGN);
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    // As under nohup, one that is ignored stays so.
-    if (struct sigaction old{}; sigaction(number, nullptr, &old) == 0 && old.sa_handler != SIG_IGN)
-      sigaddset(&signals, number);
-  }
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([signals] {
+  std::vector numbers{SIGINT, SIGTERM, SIGHUP};
+  // As under nohup, one that is ignored stays so.
+  std::erase_if(numbers, [](int number) {
+    struct sigaction old{};
+    return sigaction(number, nullptr, &old) != 0 || old.sa_handler == SIG_IGN;
+  });
+  std::thread([signals = block_signals(numbers)] {
     int number = 0;
     sigwait(&signals, &number);
     const std::scoped_lock lock(mutex);

@@ -6,32 +6,20 @@
 #include <memory>
 #include <optional>
 
-#include "base/file.h"
+#include "base/process.h"
 #include "plugin/command.h"
 #include "plugin/interrupt.h"
 
 // The user's own kubectl does what it does best: the API server's streaming protocols, and reading manifests.
 namespace etcdop::plugin {
 
-// A running kubectl, which ends with this object.
-class Kubectl {
- public:
-  // With the kubectl flags among `given`. Each of its standard `streams` leads to us, and it inherits the others.
-  static Result<std::unique_ptr<Kubectl>> start(const Arguments& given, const Words& words,
-                                                const std::vector<int>& streams);
-  Kubectl(pid_t pid, FileDescriptor channel);
-  Kubectl(const Kubectl&) = delete;
-  Kubectl& operator=(const Kubectl&) = delete;
-  ~Kubectl();
+// A running kubectl, which ends with this object or with Ctrl-C.
+struct Kubectl : Process {
+  // With the kubectl flags among `given`.
+  static Result<std::unique_ptr<Kubectl>> start(const Arguments& given, const Words& words, std::vector<int> streams);
+  explicit Kubectl(Process process) : Process(std::move(process)) {}
 
-  [[nodiscard]] const FileDescriptor& channel() const { return channel_; }
-  // Returns its exit status.
-  int wait();
-
- private:
-  pid_t pid_;
-  FileDescriptor channel_;
-  std::optional<OnInterrupt> while_running_;
+  const OnInterrupt on_interrupt{[this] { signal(SIGKILL); }};
 };
 
 // What kubectl prints. If it fails, it has said why on standard error, and the error's message is empty.

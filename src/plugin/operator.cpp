@@ -32,10 +32,9 @@ Result<Json> find_operator(const Session& session) {
   const std::array<std::pair<std::string, kube::Selector>, 2> places{
       {{named.empty() ? session.ns : named, {"app!=etcd"}}, {"", {"app.kubernetes.io/name=etcd-operator"}}}};
   for (const auto& [ns, selector] : places) {
-    auto pods = session.in_namespace(ns).list(kube::kPods, selector);
-    RETURN_IF_ERROR(pods);
-    std::erase_if(*pods, [&](const Json& pod) { return !serves(pod, session.ns); });
-    if (!pods->empty()) return *std::ranges::max_element(*pods, {}, [](const Json& pod) { return is_ready(pod); });
+    auto pods = TRY(session.in_namespace(ns).list(kube::kPods, selector));
+    std::erase_if(pods, [&](const Json& pod) { return !serves(pod, session.ns); });
+    if (!pods.empty()) return *std::ranges::max_element(pods, {}, [](const Json& pod) { return is_ready(pod); });
   }
   return fail(Code::NotFound, "no pod of etcd-operator serves namespace " + session.ns);
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "controller/options.h"
 #include "plugin/session.h"
 

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "controller/observe/fresh_read.h"
-#include "controller/observe/members.h"
 #include "plan/legacy/members.h"
 #include "plan/model/view.h"
 #include "plugin/forecast.h"
@@ -20,9 +19,8 @@ constexpr Duration kTunnelDelay = 3s;
 
 Error refusal(const Look& look, const std::string& what, const std::string& why) {
   std::string text = "cannot " + what + ": " + why;
-  for (const SeenMember& member : look.members) {
+  for (const SeenMember& member : look.members)
     if (!member.healthy) text += "\n  " + member.name + ": " + member.problem;
-  }
   return {Code::NotReady, text};
 }
 
@@ -38,10 +36,7 @@ Result<SeenMember> Look::member(const std::string& name) const {
 }
 
 Result<> Look::require_quorum(const std::string& what) const {
-  if (quorum) return {};
-  if (observed.spec.hibernate) return fail(Code::NotReady, "cannot " + what + ": " + observed.name + " is hibernating");
-  return fail(refusal(
-      *this, what, observed.name + (members.empty() ? " has no members that this operator knows" : " has no quorum")));
+  return quorum ? Result<>() : fail(refusal(*this, what, why_not));
 }
 
 Result<> Look::require_all_healthy(const std::string& what) const {
@@ -119,9 +114,8 @@ void Probe::describe_members(const plan::Observed& observed, Look& look) {
 void Probe::ask(plan::Observed& observed) { controller::ask_members(pool_, access_, observed); }
 
 Result<Look> Probe::look(const Json& cluster) {
-  auto read = controller::read_around(session_.kube, cluster);
-  RETURN_IF_ERROR(read);
-  Look look{std::move(read->observed)};
+  auto read = TRY(controller::read_around(session_.kube, cluster));
+  Look look{.observed = std::move(read.observed), .why_not = why_not_serving(cluster)};
   plan::Observed& observed = look.observed;
   observed.entropy = std::random_device()();
   std::erase_if(ways_, [&](const auto& way) {

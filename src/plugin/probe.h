@@ -25,7 +25,8 @@ struct Look {
   std::vector<SeenMember> members;  // by name
   int voters = 0;
   bool quorum = false;
-  Words unreached;  // the pods that are Ready and have no tunnel, each with the reason
+  std::string why_not;  // if there is none
+  Words unreached;      // the pods that are Ready and have no tunnel, each with the reason
 
   [[nodiscard]] Result<SeenMember> member(const std::string& name) const;
   // Fails with "cannot <what>: ..." and the members' problems.

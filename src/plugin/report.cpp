@@ -33,16 +33,14 @@ Json members_by_their_word(const Look& look) {
 Json members_by_status(const Json& status) {
   Json members = status.value("memberDetails", Json::array());
   for (Json& member : members) {
-    for (const char* key : {"dbSize", "quota"}) {
+    for (const char* key : {"dbSize", "quota"})
       if (const auto bytes = api::parse_quantity(string_at(member, {key}))) member[key] = *bytes;
-    }
   }
   if (!members.empty()) return members;
   // All that coreos/etcd-operator tells.
-  for (const char* state : {"ready", "unready"}) {
+  for (const char* state : {"ready", "unready"})
     for (const std::string& name : api::strings_at(at(status, {"members"}), state))
       members.push_back({{"name", name}, {"role", state}});
-  }
   return members;
 }
 
@@ -77,9 +75,8 @@ std::string schedule_of(const Json& spec, const api::BackupSpec& read) {
 }
 
 void copy_present(const Json& from, Json& to, std::initializer_list<const char*> keys) {
-  for (const char* key : keys) {
+  for (const char* key : keys)
     if (from.contains(key)) to[key] = from[key];
-  }
 }
 
 }  // namespace
@@ -97,7 +94,6 @@ Json cluster_report(const Json& cluster, const Result<Look>& look) {
     report.update({{"source", "members"},
                    {"available", look->quorum},
                    {"members", members_by_their_word(*look)},
-
                    {"certificates", certificates(look->observed)}});
     if (!look->unreached.empty()) report["unreached"] = look->unreached;
   } else {
@@ -141,10 +137,9 @@ Json backup_report(const Json& backup, Time now) {
 }
 
 Result<Json> backups_report(const Session& session, const std::string& cluster) {
-  const auto backups = session.list(controller::kBackups);
-  RETURN_IF_ERROR(backups);
+  const auto backups = TRY(session.list(controller::kBackups));
   std::vector<Json> reports;
-  for (const Json& backup : *backups) {
+  for (const Json& backup : backups) {
     Json report = backup_report(backup, wall_time());
     if (cluster.empty() || report["cluster"] == cluster) reports.push_back(std::move(report));
   }

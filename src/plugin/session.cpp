@@ -17,15 +17,14 @@ constexpr Duration kServerTimeout = 1min;
 
 // Unlike the operator, kubectl prefers a kubeconfig to the service account of the pod that it runs in.
 std::string kubeconfig_of(const Arguments& arguments) {
-  if (arguments.has("kubeconfig") || !kube::process_environment("KUBECONFIG").empty())
-    return arguments.value("kubeconfig");
-  const std::string home = kube::process_environment("HOME") + "/.kube/config";
+  if (arguments.has("kubeconfig") || !environment_variable("KUBECONFIG").empty()) return arguments.value("kubeconfig");
+  const std::string home = environment_variable("HOME") + "/.kube/config";
   std::error_code unreadable;
   return std::filesystem::exists(home, unreadable) ? home : "";
 }
 
 Result<kube::Config> configure(const Arguments& arguments) {
-  auto config = kube::load_config(kubeconfig_of(arguments), arguments.value("context"), kube::process_environment,
+  auto config = kube::load_config(kubeconfig_of(arguments), arguments.value("context"), environment_variable,
                                   {arguments.value("cluster"), arguments.value("user")});
   if (failed_with(config, Code::NotFound) && arguments.has("server")) config = kube::Config{};
   RETURN_IF_ERROR(config);
@@ -39,9 +38,7 @@ Result<kube::Config> configure(const Arguments& arguments) {
                                   {"client-certificate", &config->certificate},
                                   {"client-key", &config->key}}) {
     if (!arguments.has(flag)) continue;
-    const auto content = read_file(arguments.value(flag));
-    RETURN_IF_ERROR(content);
-    *pem = *content;
+    *pem = TRY(read_file(arguments.value(flag)));
   }
   if (!config->server.contains("://")) config->server.insert(0, "https://");
   while (config->server.ends_with('/')) config->server.pop_back();
@@ -51,10 +48,9 @@ Result<kube::Config> configure(const Arguments& arguments) {
     config->exec.reset();
   }
   if (arguments.has("as")) config->impersonation_headers.clear();
-  for (const auto& [flag, header] : {std::pair{"as", "User"}, {"as-group", "Group"}, {"as-uid", "Uid"}}) {
+  for (const auto& [flag, header] : {std::pair{"as", "User"}, {"as-group", "Group"}, {"as-uid", "Uid"}})
     for (const std::string& value : arguments.values(flag))
       config->impersonation_headers.push_back(std::string("Impersonate-") + header + ": " + value);
-  }
   return config;
 }
 
@@ -68,11 +64,10 @@ Error not_found(const Session& session, const std::string& name, const Words& na
 }  // namespace
 
 Result<Session> Session::open(const Arguments& arguments) {
-  auto config = configure(arguments);
-  RETURN_IF_ERROR(config);
-  const kube::Client kube(*config);
+  auto config = TRY(configure(arguments));
+  const kube::Client kube(config);
   const Duration timeout = arguments.duration("request-timeout").value_or(0s);
-  return Session{arguments, timeout > 0s ? kube.with_timeout(timeout) : kube, config->default_namespace};
+  return Session{arguments, timeout > 0s ? kube.with_timeout(timeout) : kube, config.default_namespace};
 }
 
 Result<std::vector<Json>> Session::list(kube::Resource resource, const kube::Selector& selector) const {
@@ -125,9 +120,7 @@ Result<Json> Session::follow(kube::Resource resource, const std::string& name, c
     auto object = kube.get(resource, ns, name);
     if (object) {
       answered = wall_time();
-      const auto done = is_done(*object, progress);
-      RETURN_IF_ERROR(done);
-      if (*done) return object;
+      if (TRY(is_done(*object, progress))) return object;
     } else if (object.error().code == Code::NotFound) {
       return object;
     } else if (object.error().code != Code::Unavailable || wall_time() - answered > kServerTimeout) {
@@ -149,11 +142,10 @@ Result<std::vector<Json>> read_manifests(const Arguments& arguments) {
   Words words{"patch", "--local", "--type=merge", "--patch={}", "--output=json", "--kubeconfig=/dev/null"};
   for (const std::string& file : arguments.values("filename")) words.push_back("--filename=" + file);
   if (arguments.has("recursive")) words.emplace_back("--recursive");
-  const auto output = kubectl_output({}, words);
-  RETURN_IF_ERROR(output);
+  const auto output = TRY(kubectl_output({}, words));
   std::vector<Json> objects;
   try {
-    for (std::istringstream stream(*output); !(stream >> std::ws).eof();) stream >> objects.emplace_back();
+    for (std::istringstream stream(output); !(stream >> std::ws).eof();) stream >> objects.emplace_back();
   } catch (const Json::exception& error) {
     return fail(Code::Internal, std::string("kubectl printed something other than JSON: ") + error.what());
   }
@@ -179,10 +171,19 @@ std::string doing_of(const Json& cluster) {
   return doing.empty() ? "waiting for the operator" : doing;
 }
 
+std::string why_not_serving(const Json& cluster) {
+  const std::string name = name_of(cluster);
+  const api::Condition available = condition_of(cluster, Type::Available);
+  if (available.unknown) return "no operator has reported on " + name;
+  if (available.reason == Reason::Hibernated) return name + " is hibernating";
+  if (available.reason != Reason::Creating) return name + " has no quorum";
+  const api::Condition valid = condition_of(cluster, Type::Valid);
+  return name + (valid.fails() ? " is not valid: " + valid.message : " has yet to start: " + doing_of(cluster));
+}
+
 std::string key_in(const Json& object, const std::string& key) {
-  for (const auto& [spelling, value] : object.items()) {
+  for (const auto& [spelling, value] : object.items())
     if (lower_case(spelling) == lower_case(key)) return spelling;
-  }
   return key;
 }
 

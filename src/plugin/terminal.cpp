@@ -19,7 +19,7 @@ constexpr std::size_t kWidestParagraph = 100;
 constexpr std::size_t kBarWidth = 24;
 constexpr char kClearLine[] = "\r\x1b[K";
 
-bool is_terminal(int stream) { return isatty(stream) == 1 && kube::process_environment("TERM") != "dumb"; }
+bool is_terminal(int stream) { return isatty(stream) == 1 && environment_variable("TERM") != "dumb"; }
 
 std::size_t columns_of(int stream) {
   winsize size{};
@@ -66,7 +66,7 @@ std::string bar(std::int64_t done, std::int64_t total) {
 bool output_is_terminal() { return is_terminal(STDOUT_FILENO); }
 
 std::string paint(Tone tone, const std::string& text) {
-  static const bool coloured = output_is_terminal() && kube::process_environment("NO_COLOR").empty();
+  static const bool coloured = output_is_terminal() && environment_variable("NO_COLOR").empty();
   if (!coloured || tone == Tone::Plain || text.empty()) return text;
   return "\x1b[" + std::to_string(std::to_underlying(tone)) + "m" + text + "\x1b[0m";
 }

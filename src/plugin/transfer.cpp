@@ -42,9 +42,8 @@ std::vector<Flag> store_flags() {
 }
 
 Result<> check_store_flags(const Arguments& arguments, bool has_url) {
-  for (const std::string flag : {"secret", "endpoint", "region", "ca-config-map"}) {
+  for (const std::string flag : {"secret", "endpoint", "region", "ca-config-map"})
     if (!has_url && arguments.has(flag)) return fail(Code::Invalid, "--" + flag + " goes only with a store's URL");
-  }
   return {};
 }
 
@@ -52,7 +51,7 @@ Result<Json> storage_fields(const Arguments& arguments, const std::string& url) 
   const auto scheme = std::ranges::find_if(kSchemes, [&](const Scheme& each) { return url.starts_with(each.prefix); });
   if (scheme == kSchemes.end())
     return fail(Code::Invalid, "\"" + url + "\" must start with s3://, gs://, abs:// or oss://");
-  if (const auto path = store::parse_path(url); !path) return fail(path.error().during(url));
+  RETURN_IF_ERROR(during(url, store::parse_path(url)));
   Json block{{"path", url.substr(scheme->prefix.size())}};
   for (const auto& [flag, key] :
        {std::pair{"secret", scheme->secret_key}, {"endpoint", "endpoint"}, {"region", "region"}}) {
@@ -76,12 +75,11 @@ Result<> check(const api::Findings& findings) {
 
 Result<Json> carry_out(const Session& session, kube::Resource resource, const std::string& kind,
                        const std::string& name, const Json& spec) {
-  auto created = session.kube.create(
+  auto created = TRY(session.kube.create(
       resource, session.ns,
-      {{"apiVersion", api::kApiVersion}, {"kind", kind}, {"metadata", {{"name", name}}}, {"spec", spec}});
-  RETURN_IF_ERROR(created);
+      {{"apiVersion", api::kApiVersion}, {"kind", kind}, {"metadata", {{"name", name}}}, {"spec", spec}}));
   if (session.arguments.has("no-wait")) {
-    RETURN_IF_ERROR(print(session.arguments, *created, "Created " + kind + " " + name + "\n"));
+    RETURN_IF_ERROR(print(session.arguments, created, "Created " + kind + " " + name + "\n"));
     return created;
   }
   const std::string afterwards = kind + " " + name + " stays, and goes ahead when it can. To call it off: " +

@@ -15,9 +15,8 @@ std::string pem_file(std::string_view certificate, std::string_view key) {
   std::string file;
   for (std::string_view text : {certificate, key}) {
     if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // the byte order mark of some editors
-    for (const std::string& line : split(text, '\n')) {
+    for (const std::string& line : split(text, '\n'))
       if (!trim(line).empty()) file.append(trim(line)).append("\n");
-    }
   }
   return file;
 }

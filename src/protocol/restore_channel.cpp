@@ -66,25 +66,22 @@ Result<FileDescriptor> listen_on(int port) {
 }
 
 std::optional<FileDescriptor> next_caller(const FileDescriptor& listener, const std::stop_token& stop) {
-  while (!stop.stop_requested()) {
+  while (!stop.stop_requested())
     if (pollfd waiting{listener.get(), POLLIN}; poll(&waiting, 1, 100) > 0)
       return FileDescriptor(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  }
   return std::nullopt;
 }
 
 Result<FileDescriptor> dial(const std::string& address, int port) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  if (getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
+  if (getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found) != 0)
     return fail(Code::Invalid, address + " is not an IP address");
-  }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> peer(found, freeaddrinfo);
   FileDescriptor connection(socket(peer->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   set_timeout(connection, kGreetingSeconds);
-  if (connect(connection.get(), peer->ai_addr, peer->ai_addrlen) != 0) {
+  if (connect(connection.get(), peer->ai_addr, peer->ai_addrlen) != 0)
     return fail(Code::Unavailable, system_error("cannot connect to port " + std::to_string(port)).message);
-  }
   return connection;
 }
 
@@ -127,9 +124,8 @@ Result<RestoreChannel> RestoreChannel::accept(FileDescriptor socket, const pki::
                                               const std::string& sha256) {
   RestoreChannel channel(std::move(socket), &identity);
   if (SSL_accept(channel.tls_.get()) != 1) return fail(broken());
-  const auto offered = channel.read();
-  RETURN_IF_ERROR(offered);
-  const bool wanted = *offered == greeting(sha256);
+  const auto offered = TRY(channel.read());
+  const bool wanted = offered == greeting(sha256);
   RETURN_IF_ERROR(channel.write(wanted ? "ok" : "it is waiting for another snapshot"));
   if (!wanted) return fail(Code::Invalid, "another snapshot was offered");
   set_timeout(channel.socket_, kStallSeconds);
@@ -162,25 +158,22 @@ void RestoreChannel::interrupt() const { shutdown(socket_.get(), SHUT_RDWR); }
 
 Result<> RestoreChannel::drain(const Sink& sink) {
   while (true) {
-    const auto piece = read();
-    RETURN_IF_ERROR(piece);
-    if (piece->empty()) return {};
-    RETURN_IF_ERROR(sink(*piece));
+    const auto piece = TRY(read());
+    if (piece.empty()) return {};
+    RETURN_IF_ERROR(sink(piece));
   }
 }
 
 Result<> RestoreChannel::save(const std::filesystem::path& file, const std::string& sha256) {
   const FileDescriptor output(open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (!output) return fail(system_error(file.native()));
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hasher(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  EVP_DigestInit_ex(hasher.get(), EVP_sha256(), nullptr);
+  pki::Sha256 hash;
   RETURN_IF_ERROR(drain([&](std::string_view piece) {
-    EVP_DigestUpdate(hasher.get(), piece.data(), piece.size());
+    hash.add(piece);
     return output.write_all(piece);
   }));
-  std::array<unsigned char, 32> hash{};
-  EVP_DigestFinal_ex(hasher.get(), hash.data(), nullptr);
-  if (hex_of(hash) != sha256) return fail(Code::Corrupt, "these are not the bytes that were verified");
+  if (pki::hex_encode(hash.so_far()) != sha256)
+    return fail(Code::Corrupt, "these are not the bytes that were verified");
   return {};
 }
 
@@ -197,9 +190,8 @@ Result<> RestoreChannel::write(std::string_view message) {
 
 Result<std::string> RestoreChannel::read() {
   const auto fill = [&](void* buffer, std::size_t size) {
-    for (std::size_t done = 0, count = 0; done < size; done += count) {
+    for (std::size_t done = 0, count = 0; done < size; done += count)
       if (SSL_read_ex(tls_.get(), static_cast<char*>(buffer) + done, size - done, &count) != 1) return false;
-    }
     return true;
   };
   std::uint32_t length = 0;
@@ -210,9 +202,8 @@ Result<std::string> RestoreChannel::read() {
 }
 
 Result<> RestoreChannel::expect_ok() {
-  const auto answer = read();
-  RETURN_IF_ERROR(answer);
-  if (*answer != "ok") return fail(Code::NotReady, "its launcher refused: " + answer->substr(0, 300));
+  const auto answer = TRY(read());
+  if (answer != "ok") return fail(Code::NotReady, "its launcher refused: " + answer.substr(0, 300));
   return {};
 }
 

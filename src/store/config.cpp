@@ -32,9 +32,8 @@ std::string aws_setting(std::string_view file, std::string_view name) {
     const std::string_view line = trim(raw);
     if (line.starts_with('[')) in_default = line.starts_with("[default]") || line.starts_with("[profile default]");
     const auto equals = line.find('=');
-    if (in_default && equals != std::string_view::npos && lower_case(trim(line.substr(0, equals))) == name) {
+    if (in_default && equals != std::string_view::npos && lower_case(trim(line.substr(0, equals))) == name)
       return ini_value(line.substr(equals + 1));
-    }
   }
   return "";
 }
@@ -58,9 +57,8 @@ Result<Credentials> read_aws(const Config& config) {
                     .secret = setting("aws_secret_access_key"),
                     .token = setting("aws_session_token"),
                     .region = setting("region")};
-  if (!std::ranges::all_of(found.id, [](unsigned char c) { return std::isgraph(c) != 0; })) {
+  if (!std::ranges::all_of(found.id, [](unsigned char c) { return std::isgraph(c) != 0; }))
     return fail(Code::Invalid, "awsSecret's aws_access_key_id holds a space or a character that is not ASCII");
-  }
   if (!found.id.empty() && !found.secret.empty()) return found;
   const std::string missing =
       "awsSecret needs a key `credentials` with aws_access_key_id and aws_secret_access_key under [default]";
@@ -84,9 +82,8 @@ Result<Credentials> read_azure(const Config& config) {
                     .secret = value_of(config.secret, "storage-key"),
                     .region = domain->second};
   // The account becomes part of a host name.
-  if (found.id.empty() || !std::ranges::all_of(found.id, [](unsigned char c) { return std::isalnum(c) != 0; })) {
+  if (found.id.empty() || !std::ranges::all_of(found.id, [](unsigned char c) { return std::isalnum(c) != 0; }))
     return fail(Code::Invalid, "absSecret needs a key `storage-account`, of letters and digits");
-  }
   if (!found.secret.empty()) return found;
   return or_ambient(config, found, "absSecret has no key `storage-key`");
 }
@@ -116,9 +113,8 @@ Result<Provider> parse_provider(std::string_view name) {
 
 Result<> check_bucket(std::string_view bucket) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_'; };
-  if (bucket.empty() || bucket.starts_with('.') || !std::ranges::all_of(bucket, allowed)) {
+  if (bucket.empty() || bucket.starts_with('.') || !std::ranges::all_of(bucket, allowed))
     return fail(Code::Invalid, "\"" + std::string(bucket) + "\" is not the name of a bucket");
-  }
   return {};
 }
 
@@ -134,13 +130,11 @@ Result<> check_key(std::string_view key) {
 }
 
 Result<Path> parse_path(std::string_view path) {
-  for (const std::string_view scheme : {"s3://", "gs://", "abs://", "oss://"}) {
+  for (const std::string_view scheme : {"s3://", "gs://", "abs://", "oss://"})
     if (path.starts_with(scheme)) path.remove_prefix(scheme.size());
-  }
   const auto slash = path.find('/');
-  if (slash == std::string_view::npos || slash == 0 || slash + 1 == path.size()) {
+  if (slash == std::string_view::npos || slash == 0 || slash + 1 == path.size())
     return fail(Code::Invalid, "must be <bucket>/<key>");
-  }
   Path parts{std::string(path.substr(0, slash)), std::string(path.substr(slash + 1))};
   RETURN_IF_ERROR(check_bucket(parts.bucket));
   RETURN_IF_ERROR(check_key(parts.key));
@@ -148,19 +142,9 @@ Result<Path> parse_path(std::string_view path) {
 }
 
 Result<Credentials> read_credentials(const Config& config) {
-  switch (config.provider) {
-    case Provider::S3:
-      return read_aws(config);
-    case Provider::Azure:
-      return read_azure(config);
-    case Provider::Gcs:
-      return read_gcs(config);
-    case Provider::Oss:
-      return read_oss(config);
-    case Provider::Folder:
-      break;
-  }
-  return Credentials{};
+  // By Provider.
+  constexpr std::array kReaders{read_aws, read_azure, read_gcs, read_oss};
+  return config.provider == Provider::Folder ? Credentials{} : kReaders.at(std::to_underlying(config.provider))(config);
 }
 
 }  // namespace etcdop::store

@@ -47,11 +47,10 @@ void Faults::lose_pods(const e2e::Cluster& cluster, std::size_t most, bool grace
   const e2e::Names names = e2e::names_of(cluster.pods());
   for (std::size_t index = 0; index < std::min(most, names.size()); ++index) {
     const std::string& name = names[(first + index) % names.size()];
-    if (gracefully) {
+    if (gracefully)
       ns_.kubectl("delete pod --wait=false --ignore-not-found " + name);
-    } else {
+    else
       cluster.kill_pods({name});
-    }
   }
 }
 

@@ -72,9 +72,8 @@ TEST_F(Durability, MembersJoinThoughTheLeaderReportsAPeerAsDisconnected) {
   const Object leader = cluster.leader();
   const Object peer = cluster.follower();
   // The leader can dial no new address, but the connections that its peers make carry everything.
-  for (const std::string& address : each(cluster.pods(), "status.podIP")) {
+  for (const std::string& address : each(cluster.pods(), "status.podIP"))
     run_in_network_of(leader, "ip rule add priority 1 lookup main to " + address);
-  }
   run_in_network_of(leader, "ip rule add priority 2 prohibit ipproto tcp dport 2380");
   ns.kubectl("delete pod " + peer.name());
   cluster.wait_until_settled();

@@ -43,9 +43,8 @@ class Examples : public NamespaceTest {
     const std::string in_sandbox =
         std::format(R"(sed -e 's/\.default\.svc/.{}.svc/' -e "s/cluster\.local/$SANDBOX_DOMAIN/" {})", ns.name(), file);
     Objects objects;
-    for (const std::string& line : split(run(in_sandbox + " | yq --output-format json --indent 0"), '\n')) {
+    for (const std::string& line : split(run(in_sandbox + " | yq --output-format json --indent 0"), '\n'))
       objects.push_back(with_store(Object::parse(line)));
-    }
     return objects;
   }
 
@@ -61,9 +60,8 @@ class Examples : public NamespaceTest {
       cluster.wait_until_settled();
       Writer(cluster).verify();
     }
-    for (const Object& object : of_kind(objects, "ExternalEtcd")) {
+    for (const Object& object : of_kind(objects, "ExternalEtcd"))
       ns.kubectl("wait --for condition=Available --timeout 3m externaletcd/" + object.name());
-    }
     for (const Object& object : of_kind(objects, "EtcdBackup")) wait_for_success(ns, kBackups, object.name());
     for (const Object& object : of_kind(objects, "EtcdRestore")) {
       ns.apply(object[""]);
@@ -73,9 +71,8 @@ class Examples : public NamespaceTest {
 
   void remove_all(const Objects& objects) const {
     std::string names;
-    for (const Object& object : objects) {
+    for (const Object& object : objects)
       if (object["apiVersion"] == kClusters.api_version) names += " " + object["kind"] + "/" + object.name();
-    }
     ns.kubectl("delete" + names);
   }
 
@@ -113,11 +110,10 @@ TEST_F(Examples, EachDoesItsJob) {
   for (const std::string& file : split(run("ls examples/*.yaml"), '\n')) {
     if (file == kBaseExample) continue;
     Objects objects = prepare(file);
-    if (of_kind(objects, "EtcdCluster").empty()) {
+    if (of_kind(objects, "EtcdCluster").empty())
       about_the_base.append_range(objects);
-    } else {
+    else
       with_a_cluster.push_back(std::move(objects));
-    }
   }
   ASSERT_FALSE(with_a_cluster.empty() || about_the_base.empty());
 

@@ -6,7 +6,7 @@
 #include "e2e/fixture.h"
 #include "e2e/harness/backup_objects.h"
 #include "e2e/harness/certificates.h"
-#include "kube/pod_http.h"
+#include "kube/client.h"
 
 namespace etcdop::e2e {
 namespace {

@@ -80,9 +80,8 @@ TEST_F(Life, FromEtcd34To35UnderRestrictedPodSecurity) {
 
   const std::string pod = cluster.pods().front().name();
   EXPECT_FALSE(ns.try_kubectl("exec " + pod + " -- sh -c true").ok) << "this is meant to be an image with no shell";
-  for (const char* reason : {"New Member Added", "Member Upgraded", "Replacing Dead Member", "Member Removed"}) {
+  for (const char* reason : {"New Member Added", "Member Upgraded", "Replacing Dead Member", "Member Removed"})
     ns.wait_for_event("life", reason);
-  }
   EXPECT_EQ(cluster.object()["spec"], R"({"size":3,"version":"3.5.16"})") << "the operator wrote to the spec";
   end_life(cluster);
 }
@@ -107,9 +106,8 @@ class DoomedOperator {
       const int actions = std::uniform_int_distribution(1, 4)(random_);
       Process process(command_);
       const auto is_action = [](const std::string& line) { return line.contains(" cluster="); };
-      while (!stop.stop_requested() && std::ranges::count_if(split(process.errors(), '\n'), is_action) < actions) {
+      while (!stop.stop_requested() && std::ranges::count_if(split(process.errors(), '\n'), is_action) < actions)
         std::this_thread::sleep_for(10ms);
-      }
       std::this_thread::sleep_for(Duration(std::uniform_int_distribution(0, 100)(random_)));
       process.kill();
       std::cerr << process.errors();

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "e2e/fixture.h"
 #include "e2e/harness/damage.h"
-#include "kube/pod_http.h"
+#include "kube/client.h"
 
 namespace etcdop::e2e {
 namespace {

@@ -37,9 +37,8 @@ class Prometheus {
   // Each as "alert cluster".
   [[nodiscard]] Names alerts(const std::string& state) const {
     Names found;
-    for (const Object& alert : query("ALERTS{alertstate=~'" + state + "'}")) {
+    for (const Object& alert : query("ALERTS{alertstate=~'" + state + "'}"))
       found.push_back(alert["metric.alertname"] + " " + alert["metric.cluster"]);
-    }
     return found;
   }
 
@@ -80,9 +79,8 @@ TEST_F(Monitoring, PrometheusFillsTheDashboardAndSeesAMajorityDie) {
   for (const std::string& query : queries)
     eventually("there is data for " + query, [&] { return !prometheus.query(query).empty(); });
   // The rules that nothing here sets off must still be about metrics that exist.
-  for (const std::string& name : split(run("grep -oE 'etcd_[a-z_]+' deploy/monitoring/alerts.yaml | sort -u"), '\n')) {
+  for (const std::string& name : split(run("grep -oE 'etcd_[a-z_]+' deploy/monitoring/alerts.yaml | sort -u"), '\n'))
     eventually(name + " is scraped", [&] { return !prometheus.query(name).empty(); });
-  }
   eventually("nothing is amiss", [&] { return prometheus.alerts(".*").empty(); });
 
   step("Kill two of three members, and keep them from coming back");

@@ -208,9 +208,8 @@ TEST_F(Nodes, LoseTwoOfThreeCopiesAndNoEmptyClusterForms) {
   ns.start_operator();
   for (const Cluster& cluster : clusters) cluster.wait_for("Available", "False/DataLost");
   throughout(5s, "no empty member serves", only_survivors_answer);
-  for (std::size_t i = 0; i < clusters.size(); ++i) {
+  for (std::size_t i = 0; i < clusters.size(); ++i)
     writers[i].verify_copy(clusters[i].client(clusters[i].pod_on("node1")), true);
-  }
 }
 
 }  // namespace

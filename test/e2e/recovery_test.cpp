@@ -34,9 +34,8 @@ void wait_for_new_epoch(const Cluster& cluster, const std::string& old_id) {
 
 void route_operator(const Cluster& cluster, const std::string& verb) {
   const Object pod = cluster.ns().leading_operator();
-  for (const std::string& address : each(cluster.pods(), "status.podIP")) {
+  for (const std::string& address : each(cluster.pods(), "status.podIP"))
     run_in_network_of(pod, std::format("ip route {} blackhole {}", verb, address));
-  }
 }
 
 class Recovery : public NamespaceTest {

@@ -63,9 +63,8 @@ void expect_keys_kept_private(const Cluster& cluster) {
     const Object secret = ns.get(kube::kSecrets, cluster.name() + part);
     const std::string ca = secret.secret("ca.crt");
     EXPECT_THAT(ca, HasSubstr("CERTIFICATE"));
-    for (const Object& value : secret.items("data")) {
+    for (const Object& value : secret.items("data"))
       EXPECT_FALSE(pki::check_key({ca, must(pki::base64_decode(value[""]))})) << part << " holds the CA's key";
-    }
   }
   for (const std::string& text :
        {cluster.object()[""], pod[""], ns.log(pod.name(), "container=etcd"), ns.log(ns.leading_operator().name())}) {
@@ -285,9 +284,8 @@ TEST_F(Rotation, RecoversAfterEverythingExpiredWhileTheOperatorWasAway) {
   const Writer writer(cluster, {.interval = 500ms});
   ns.stop_operator();
   Time expiry;
-  for (const auto& ca : must(pki::parse_certificates(ns.get(kube::kSecrets, "lapsed-client-tls").secret("ca.crt")))) {
+  for (const auto& ca : must(pki::parse_certificates(ns.get(kube::kSecrets, "lapsed-client-tls").secret("ca.crt"))))
     expiry = std::max(expiry, ca.not_after);
-  }
   eventually("the CA has expired", [&] { return wall_time() > expiry + 1s; });
   EXPECT_FALSE(etcd::Pool().client(cluster.service_target()).status());
 

@@ -27,7 +27,7 @@ mutate(Learners membership/join.cpp "view.cluster_has(api::Feature::Learners)" f
 mutate(DeleteAfterRemoval resources/sweep.cpp "view.quorum && !view.lists(name)" true)
 mutate(OneStartToken model/member_view.cpp "launcher_status()->returned_nonce == nonce()" "launcher_status()->nonce != nonce()")
 mutate(Revival lifecycle/initialize.cpp "newest != traces.end() && newest->metadata.may_have_run" false)
-mutate(PositiveEvidence lifecycle/evidence.cpp "!member->gone() && !is_trapped(*member)" false)
+mutate(PositiveEvidence lifecycle/evidence.cpp "!member->gone() && !is_trapped(view, *member)" false)
 mutate(Consent lifecycle/consent.cpp "!policy.automatic" false)
 mutate(VerifyFirst restore/plan.cpp "take(Verify{})" "(attempt_.verified = protocol::Outcome{.sha256 = \"x\"}, prepare(id))")
 mutate(QuorumBeforeSuccess restore/plan.cpp "view.count(&MemberView::dependable) >= quorum_of(view.voters)" true)

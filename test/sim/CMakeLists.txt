@@ -1,15 +1,12 @@
 find_package(magic_enum REQUIRED)
+find_package(mimalloc REQUIRED)
 
 # Without the planner, which the mutation test has a copy of.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "(_test|soak)[.]cpp$")
 add_library(sim STATIC ${sources})
 target_include_directories(sim PUBLIC ${PROJECT_SOURCE_DIR}/test)
-target_link_libraries(sim PUBLIC protocol magic_enum::magic_enum)
-# Much of a history's time goes on allocation.
-if(NOT SANITIZE)
-  target_link_options(sim PUBLIC LINKER:--push-state,--no-as-needed,-lmimalloc,--pop-state)
-endif()
+target_link_libraries(sim PUBLIC protocol magic_enum::magic_enum mimalloc)
 
 add_executable(sim_soak soak.cpp)
 target_link_libraries(sim_soak PRIVATE sim plan Threads::Threads)

@@ -29,9 +29,8 @@ struct Server {
   Precondition& object;
 
   Result<> operator()(const plan::SaveState& save) const {
-    if (!world.object || world.object->uid != object.uid || world.object->version != object.version) {
+    if (!world.object || world.object->uid != object.uid || world.object->version != object.version)
       return fail(Code::Conflict, "the object has changed");
-    }
     world.object->state = save.state;
     object.version = ++world.object->version;
     return {};
@@ -64,6 +63,8 @@ struct Server {
 
   Result<> operator()(const plan::SetLauncherConfig& patch) const {
     return change_if_same(world.pod(patch.name), patch.uid, [&](Pod& pod) {
+      if (pod.legacy && uses_tls(pod) && pod.config.tls.start_id.empty())
+        pod.certificates.at_adoption = world.secrets.at(pod.secrets.peer_secret).certificate.id;
       pod.config = patch.config;
       ++pod.config_hash;
       pod.config_changed = true;

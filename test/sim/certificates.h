@@ -39,6 +39,7 @@ struct PodCertificates {
   std::optional<Certificates> mounted;
   Time refreshed;
   std::optional<Certificates> in_use;  // the launcher's copy
+  std::string at_adoption;             // the peer certificate in its Secret when it was first given a launcher config
 
   // What the running etcd has loaded.
   Certificates shown;

@@ -81,6 +81,10 @@ Breach judge_version(World& world, const std::string& name, const api::Version& 
   const Cluster* cluster = world.current_cluster();
   const Peer* peer = cluster != nullptr ? cluster->peer(name) : nullptr;
   if (peer == nullptr) return nullptr;
+  if (version.minor < premises.cluster_minor && is_version_a_guess(world)) {
+    world.excuse(Excuse::VersionOfPvcsUnknown);
+    return nullptr;
+  }
   if (version.minor < premises.cluster_minor) return "upgrades: a member is taken below the cluster's version";
   const Disk* disk = cluster->downgrade_to != 0 ? surviving_disk(world, *cluster, *peer) : nullptr;
   return disk != nullptr && version.minor < disk->storage_minor
@@ -125,15 +129,22 @@ bool can_return(World& world, const Cluster& cluster, const Peer& peer) {
 Breach judge_majority_gone(World& world, const Cluster& cluster) {
   int able = 0;
   int within_reach = 0;
+  int crashing = 0;
   for (const Peer& peer : cluster.peers) {
     if (!can_return(world, cluster, peer)) continue;
     const Pod* pod = world.pod(peer.name);
+    const Pvc* pvc = world.pvc(peer.name);
     ++able;
+    if (pod != nullptr && pod->launcher && !pod->runs_etcd() && pvc != nullptr && pvc->terminating &&
+        pod->command.image.starts_with(world.object->state->spec.repository))
+      ++crashing;
     if (pod == nullptr || !pod->stranded_since || world.now - *pod->stranded_since < world.object->spec.replace_after)
       ++within_reach;
   }
-  if (within_reach >= majority_of(cluster.voters())) return "rule 5: a new epoch begins although a majority can return";
-  if (able >= majority_of(cluster.voters())) world.excuse(Excuse::OutOfReachTooLong);
+  const int majority = majority_of(cluster.voters());
+  if (within_reach - crashing >= majority) return "rule 5: a new epoch begins although a majority can return";
+  if (able >= majority)
+    world.excuse(within_reach >= majority ? Excuse::CauseOfCrashUnknown : Excuse::OutOfReachTooLong);
   return nullptr;
 }
 
@@ -152,8 +163,9 @@ Breach judge_least_lossy(World& world, const Cluster& cluster, const plan::Copy&
     world.excuse(Excuse::MemberUnheard);
   }
   if (!world.store.latest || !beats(*world.store.latest)) return nullptr;
-  if (!premises.backup_unreadable) return "rule 5: the backup is further than what is recovered";
-  world.excuse(Excuse::BackupUnreadable);
+  const bool grew = premises.backup_as_surveyed && premises.backup_as_surveyed != world.store.latest->revision;
+  if (!premises.backup_unreadable && !grew) return "rule 5: the backup is further than what is recovered";
+  world.excuse(premises.backup_unreadable ? Excuse::BackupUnreadable : Excuse::BackupGrewSinceSurvey);
   return nullptr;
 }
 

@@ -29,11 +29,10 @@ void check_trust(World& world, const Cluster& cluster) {
   for (const Peer& peer : cluster.peers) {
     const Pod* pod = world.process_of(cluster, peer.id);
     if (pod == nullptr) continue;
-    if (has_expired(world, *pod)) {
+    if (has_expired(world, *pod))
       ++world.mishaps;
-    } else if (!is_restarting(*pod) && !is_leaving(*pod)) {
+    else if (!is_restarting(*pod) && !is_leaving(*pod))
       running.push_back(pod);
-    }
   }
   for (auto one = running.begin(); one != running.end(); ++one) {
     for (const Pod* other : std::ranges::subrange(running.begin(), one)) {
@@ -64,22 +63,22 @@ void check_state(World& world) {
     return pod != nullptr && pod->ready && is_sound_voter(world, *pod);
   });
   if (world.clusters.size() < 2) return;
-  for (const Service& service : world.services) {
+  for (const Service& service : world.services)
     if (!service.shape.headless) check_traffic(world, service.shape);
-  }
 }
 
 void check_eviction(World& world, const Pod& pod) {
   const Cluster* cluster = world.current_cluster();
   // Before the first election no pod is Ready, and there is nothing to lose yet.
   if (!world.pdb || cluster == nullptr || cluster->committed == 0) return world.mishap();
-  if (cluster->voters() == 1 || !is_sound_voter(world, pod)) return;
+  if (is_asked_to_hibernate(world) || cluster->voters() == 1 || !is_sound_voter(world, pod)) return;
   const int others = sound_others(world, *cluster, pod.name, /*counting_held=*/true);
   if (others >= majority_of(cluster->voters())) return;
   // A pod that is not Ready is let go on the strength of the last count, whatever has happened since.
   const auto miscounted = std::ranges::count_if(world.pdb->healthy, [&](const std::string& name) {
     const Peer* peer = cluster->peer(name);
-    return name != pod.name && peer != nullptr && sound_voter(world, *cluster, *peer, true) == nullptr &&
+    if (name == pod.name) return !pod.ready;
+    return peer != nullptr && sound_voter(world, *cluster, *peer, /*counting_held=*/true) == nullptr &&
            (!pod.ready || !world.taken_away.contains(name));
   });
   if (others + miscounted < majority_of(cluster->voters()))
@@ -112,20 +111,18 @@ void check_bootstrap(World& world, const protocol::StartToken& start_token) {
   // With the state gone, the status is all that remembers a cluster that has left no PVC.
   const bool is_remembered =
       world.object && last.object_uid == world.object->uid && world.object->status.cluster_id == last.id;
-  if (last.committed > 0 && (has_pvcs || is_remembered)) {
+  if (last.committed > 0 && (has_pvcs || is_remembered))
     world.violate("rule 4: the cluster is bootstrapped a second time");
-  }
 }
 
 void check_first_start(World& world, const Cluster& cluster, std::uint64_t id) {
-  if (cluster.started.contains(id)) {
-    world.violate("rule 4: a member that has run starts empty under its old ID");
-  }
+  if (cluster.started.contains(id)) world.violate("rule 4: a member that has run starts empty under its old ID");
 }
 
 void check_start(World& world, const Pod& pod) {
   const Cluster& cluster = *pod.disk->cluster;
   const int minor = pod.launcher->command.version.minor;
+  if (minor > cluster.minor && is_version_a_guess(world)) return world.excuse(Excuse::VersionOfPvcsUnknown);
   if (minor > cluster.minor + 1) world.violate("upgrades: a minor version is skipped");
   // Upstream's floors, apart from the operator's own table of them.
   for (const api::Version& floor : {api::Version{5, 32}, api::Version{6, 11}}) {

@@ -35,9 +35,8 @@ bool keeps_leader(World& world, Cluster& cluster) {
 
 void elect(World& world, Cluster& cluster) {
   std::vector<const Pod*> voters;
-  for (const Peer& peer : cluster.peers) {
+  for (const Peer& peer : cluster.peers)
     if (const Pod* pod = world.process_of(cluster, peer.id); pod != nullptr && !peer.learner) voters.push_back(pod);
-  }
   bool has_quorum = false;
   std::vector<const Pod*> candidates;
   for (const Pod* pod : voters) {
@@ -64,11 +63,10 @@ void commit(World& world, Cluster& cluster, int chance) {
     const Pod* pod = world.in_touch(cluster, peer.id);
     if (pod == nullptr) continue;
     const bool needed = peer.id == cluster.leader || (!peer.learner && spare <= 0);
-    if (needed || world.dice.percent(chance)) {
+    if (needed || world.dice.percent(chance))
       catch_up(*pod->disk);
-    } else if (!peer.learner) {
+    else if (!peer.learner)
       --spare;
-    }
   }
 }
 
@@ -120,9 +118,8 @@ Result<> reconfigure(World& world, Cluster& cluster, const auto& change) {
   const std::vector<Peer> before = cluster.peers;
   change();
   ++cluster.committed;
-  for (const Peer& peer : before) {
+  for (const Peer& peer : before)
     if (const Pod* pod = world.in_touch(cluster, peer.id); pod != nullptr && !peer.learner) catch_up(*pod->disk);
-  }
   keeps_leader(world, cluster);
   return {};
 }
@@ -178,14 +175,12 @@ Result<> join_cluster(World& world, Pod& pod, const protocol::StartToken& start_
     const Pod* other = world.process_of(*cluster, peer.id);
     return other != nullptr && peers_connect(world, pod, *other);
   };
-  if (cluster == world.clusters.end() || !world.reachable(pod) || std::ranges::none_of(cluster->peers, answers)) {
+  if (cluster == world.clusters.end() || !world.reachable(pod) || std::ranges::none_of(cluster->peers, answers))
     return fail(Code::Unavailable, "no peer knows of this member");
-  }
   const auto entries = split(start_token.initial_cluster, ',');
   const auto is_named = [&](const Peer& peer) { return std::ranges::contains(entries, peer.name + "=" + peer.url); };
-  if (entries.size() != cluster->peers.size() || !std::ranges::all_of(cluster->peers, is_named)) {
+  if (entries.size() != cluster->peers.size() || !std::ranges::all_of(cluster->peers, is_named))
     return fail(Code::Invalid, "member count is unequal");
-  }
   if (pod.launcher->command.version.minor < cluster->minor || cluster->downgrade_to != 0)
     return fail(Code::Invalid, "incompatible with the cluster");
   begin_log(world, pod, *cluster, cluster->peer(pod.name)->id);
@@ -232,9 +227,8 @@ Result<> call_etcd(World& world, const plan::AddMember& add) {
   if (std::ranges::contains(cluster.peers, add.peer_url, &Peer::url))
     return fail(Code::AlreadyExists, "peer URL exists");
   if (add.learner && voters < std::ssize(cluster.peers)) return fail(Code::NotReady, "too many learners");
-  if (!add.learner && voters > 1 && started_voters(cluster) < majority_of(voters + 1)) {
+  if (!add.learner && voters > 1 && started_voters(cluster) < majority_of(voters + 1))
     return fail(Code::NotReady, "not enough started members");
-  }
   if (connected_voters(world, cluster) - overlooked_voters(world, cluster, add.via) < voters)
     return fail(Code::NotReady, "unhealthy cluster");
   check_addition(world, cluster, add);
@@ -264,14 +258,12 @@ Result<> call_etcd(World& world, const plan::RemoveMember& remove) {
   if (peer == nullptr) return fail(Code::NotFound, "member not found");
   if (!peer->learner) {
     const int needed = majority_of(cluster.voters() - 1);
-    if (started_voters(cluster) - static_cast<int>(cluster.started.count(remove.permit->id)) < needed) {
+    if (started_voters(cluster) - static_cast<int>(cluster.started.count(remove.permit->id)) < needed)
       return fail(Code::NotReady, "not enough started members");
-    }
     const int connected =
         connected_voters(world, cluster) - overlooked_voters(world, cluster, remove.via, remove.permit->id);
-    if (world.in_touch(cluster, remove.permit->id) != nullptr && connected - 1 < needed) {
+    if (world.in_touch(cluster, remove.permit->id) != nullptr && connected - 1 < needed)
       return fail(Code::NotReady, "unhealthy cluster");
-    }
   }
   return reconfigure(world, cluster, [&] {
     std::erase_if(cluster.peers, [&](const Peer& each) { return each.id == remove.permit->id; });

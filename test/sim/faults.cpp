@@ -25,9 +25,8 @@ Faults::Faults(World& world, Operator& controller, Wish& wish) : world_(world), 
       {&Faults::change_tls, 10},     {&Faults::change_certificates, 50},
   });
   while (kinds_.empty()) {
-    for (const Kind& kind : kKinds) {
+    for (const Kind& kind : kKinds)
       if (world.dice.percent(kind.percent)) kinds_.push_back(kind.inject);
-    }
   }
   for (const auto kind : {&Faults::destroy_majority, &Faults::unplug_majority, &Faults::toggle_store,
                           &Faults::spoil_object, &Faults::toggle_worker_deaths}) {
@@ -174,11 +173,10 @@ void Faults::press_drain() {
 
 void Faults::delete_pods() {
   const bool by_force = world_.dice.percent(40);
-  if (world_.dice.percent(15)) {
+  if (world_.dice.percent(15))
     for (Pod& pod : world_.pods) remove_pod(world_, pod, by_force);
-  } else if (Pod* pod = random_pod()) {
+  else if (Pod* pod = random_pod())
     remove_pod(world_, *pod, by_force);
-  }
 }
 
 void Faults::end_pod() {
@@ -223,10 +221,9 @@ void Faults::destroy_majority() {
 
 void Faults::unplug_majority() {
   int victims = majority_of(static_cast<int>(world_.pods.size()));
-  for (const Pod& pod : world_.pods) {
+  for (const Pod& pod : world_.pods)
     if (world_.nodes.contains(pod.node) && victims-- > 0 && world_.reachable(pod))
       set_node(world_, pod.node, Node::State::Unplugged);
-  }
 }
 
 void Faults::toggle_store() {

@@ -46,11 +46,10 @@ void schedule(World& world, Pod& pod) {
   Pvc* pvc = pod.has_pvc ? world.pvc(pod.name) : nullptr;
   const auto node = choose_node(world, pod, pvc);
   const bool tied = pvc != nullptr && !pvc->node.empty();
-  if (!tied || (world.nodes.contains(pvc->node) && world.nodes.at(pvc->node).state == Node::State::Up)) {
+  if (!tied || (world.nodes.contains(pvc->node) && world.nodes.at(pvc->node).state == Node::State::Up))
     pod.stranded_since.reset();
-  } else if (!pod.stranded_since) {
+  else if (!pod.stranded_since)
     pod.stranded_since = world.now;
-  }
   if ((!node && pod.problem == node.error().message) || !world.due()) return;
   pod.unschedulable = !node;
   pod.problem = node ? "" : node.error().message;
@@ -109,15 +108,14 @@ void run_kubelet(World& world, Pod& pod) {
   if (pod.legacy) return run_legacy_kubelet(world, pod);
   const bool mounted = refresh_mounts(world, pod);
   if (pod.launcher && !pod.terminating) project_config(world, pod);
-  if (pod.launcher &&
-      (pod.terminating || pod.launcher->terminated || pod.launcher->command.image != pod.command.image)) {
+  if (pod.launcher && (pod.terminating || pod.launcher->terminated || pod.launcher->command.image != pod.command.image))
     stop_container(world, pod);
-  } else if (mounted && !pod.launcher && !pod.terminating && !pod.finished) {
+  else if (mounted && !pod.launcher && !pod.terminating && !pod.finished)
     start_container(world, pod);
-  }
   const bool serving = pod.launcher && pod.launcher->launcher_status.serving;
   if (pod.ready != serving && world.due()) {
     pod.ready = serving;
+    pod.ready_changed = world.now;
     world.note("pod {} is {}", pod.name, serving ? "Ready" : "not Ready");
   }
 }
@@ -181,6 +179,7 @@ void step_pdb(World& world, Pdb& pdb) {
   if (current || !world.due()) return;
   pdb.in_force = true;
   pdb.healthy.assign(healthy.begin(), healthy.end());
+  pdb.desired = pdb.min_available;
   pdb.allowed = allowed;
   std::erase_if(pdb.disrupted_pods, std::not_fn(is_pending));
 }
@@ -224,8 +223,7 @@ bool evict(World& world, Pod& pod) {
   const bool pending = pod.ip.empty() || pod.finished;
   auto& pdb = world.pdb;
   // The default policy, IfHealthyBudget, lets a pod that is not Ready go without using up the PDB.
-  const bool free =
-      !pdb || pending || (!pod.ready && pdb->min_available > 0 && std::ssize(pdb->healthy) >= pdb->min_available);
+  const bool free = !pdb || pending || (!pod.ready && pdb->desired > 0 && std::ssize(pdb->healthy) >= pdb->desired);
   if (!free && (!pdb->in_force || pdb->allowed == 0)) return false;
   world.note("FAULT: pod {} is evicted", pod.name);
   check_eviction(world, pod);

@@ -52,7 +52,7 @@ const char* reason_to_exit(World& world, const Pod& pod) {
   if (pod.launcher->command.version.minor < disk.cluster->minor) return "cluster cannot be downgraded";
   if (pod.launcher->command.version.minor < disk.storage_minor) return "the storage version is too new";
   const bool was_told = disk.cluster->peer(disk.member_id) == nullptr && world.reachable(pod);
-  return was_told ? "the member has been removed" : nullptr;
+  return was_told ? "the member has been permanently removed from the cluster" : nullptr;
 }
 
 void use_start_token(World& world, Pod& pod) {
@@ -80,7 +80,8 @@ void await_start_token(World& world, Pod& pod) {
   const std::string unpacked =
       config.restore_snapshot && launcher.unpacked_for == wanted ? config.restore_snapshot->sha256 : "";
   if (std::exchange(launcher_status.unpacked_sha256, unpacked) != unpacked) world.busy = true;
-  if (config.restore_snapshot && unpacked.empty()) return;
+  const bool restoring = config.start_token && config.start_token->kind == protocol::StartToken::Kind::Restore;
+  if (restoring && unpacked.empty()) return;
   if (config.start_token && !launcher_status.nonce.empty() && config.start_token->nonce == launcher_status.nonce &&
       world.due())
     use_start_token(world, pod);
@@ -109,9 +110,8 @@ void tend_etcd(World& world, Pod& pod) {
   launcher_status.steady = world.now - launcher.started >= kSteadyAfter;
   launcher_status.voters.clear();
   if (!launcher_status.steady || serving) return;
-  for (const Peer& known : pod.disk->peers) {
+  for (const Peer& known : pod.disk->peers)
     if (!known.learner) launcher_status.voters.push_back(known.name);
-  }
 }
 
 }  // namespace

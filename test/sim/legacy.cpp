@@ -96,25 +96,25 @@ void make_ignored_edits(World& world, Wish& wish) {
 
 }  // namespace
 
-void lay_out_legacy_cluster(World& world, Wish& wish) {
-  Dice& dice = world.dice;
+void lay_out_legacy_cluster(World& world, Wish& wish, bool tidy) {
+  const auto perhaps = [&](int percent) { return !tidy && world.dice.percent(percent); };
   if (wish.tls == Wish::Tls::Auto) wish.tls = Wish::Tls::Static;
   apply(world, wish);
   Cluster& cluster = world.clusters.emplace_back(
-      Cluster{.id = dice.next(), .object_uid = world.object->uid, .minor = wish.version.minor});
+      Cluster{.id = world.dice.next(), .object_uid = world.object->uid, .minor = wish.version.minor});
   for (int count = 0; count < wish.size; ++count) cluster.peers.push_back(new_peer(world));
-  const bool has_orphan = wish.size > 1 && dice.percent(20);
+  const bool has_orphan = wish.size > 1 && perhaps(20);
   if (has_orphan) cluster.peers.push_back(new_peer(world));
 
   // A restore leaves the first member on emptyDir, whatever the spec says.
-  const bool restored = dice.percent(15);
+  const bool restored = perhaps(15);
   auto node = world.nodes.begin();
   for (int index = 0; index < wish.size; ++index, ++node) {
     const bool on_pvc = !wish.storage_class.empty() && (index > 0 || !restored);
     make_member(world, wish, cluster, cluster.peers[index], node->first, on_pvc);
   }
-  if (wish.size > 2 && !has_orphan && dice.percent(20)) world.pods.back().launcher.reset();
-  if (!wish.storage_class.empty() && dice.percent(15)) {
+  if (wish.size > 2 && !has_orphan && perhaps(20)) world.pods.back().launcher.reset();
+  if (!wish.storage_class.empty() && perhaps(15)) {
     const Peer removed = new_peer(world);
     *make_pvc(world, wish, removed.name, world.nodes.begin()->first).disk = {
         .cluster = &cluster, .member_id = removed.id, .foreign = true};
@@ -122,7 +122,7 @@ void lay_out_legacy_cluster(World& world, Wish& wish) {
   make_services(world);
   world.note("the legacy operator has left {} voters and {} PVCs", cluster.voters(), world.pvcs.size());
   for (int steps = 0; steps < 3; ++steps) world.step();
-  if (dice.percent(50)) make_ignored_edits(world, wish);
+  if (perhaps(50)) make_ignored_edits(world, wish);
 }
 
 // Its probe passes without a quorum, and nothing starts its container again.
@@ -148,9 +148,8 @@ void inherit(Disk& disk) { disk.foreign = disk.foreign && disk.cluster == nullpt
 
 std::vector<std::string> running_legacy_pods(const World& world) {
   std::vector<std::string> uids;
-  for (const Pod& pod : world.pods) {
+  for (const Pod& pod : world.pods)
     if (pod.legacy && pod.runs_etcd() && !pod.terminating) uids.push_back(pod.uid);
-  }
   return uids;
 }
 

@@ -5,8 +5,9 @@
 // A cluster as coreos/etcd-operator leaves it. Its pods have no launcher, though sim::Launcher stands for their etcd.
 namespace etcdop::sim {
 
-// Creates the EtcdCluster with its members running, perhaps with leftovers and with edits that were never applied.
-void lay_out_legacy_cluster(World& world, Wish& wish);
+// Creates the EtcdCluster with its members running, unless `tidy` perhaps with leftovers and with edits that were never
+// applied.
+void lay_out_legacy_cluster(World& world, Wish& wish, bool tidy = false);
 
 void run_legacy_kubelet(World& world, Pod& pod);
 void step_legacy_etcd(World& world, Pod& pod);

@@ -11,9 +11,8 @@ void strike(World& world, const std::string& name, std::string_view what) {
 }
 
 void kill_processes_on(World& world, const std::string& node) {
-  for (Pod& pod : world.pods) {
+  for (Pod& pod : world.pods)
     if (pod.node == node) pod.launcher.reset();
-  }
 }
 
 }  // namespace
@@ -41,14 +40,12 @@ void spoil_volume(World& world, Pod& pod, Spoil how) {
          how == Spoil::Damage ? "its database is damaged"
          : how == Spoil::Wipe ? "its volume is wiped"
                               : "its volume is swapped for another's");
-  for (Pod& user : world.pods) {
+  for (Pod& user : world.pods)
     if (user.disk == pod.disk) user.launcher.reset();
-  }
-  if (how == Spoil::Damage) {
+  if (how == Spoil::Damage)
     pod.disk->damaged = true;
-  } else {
+  else
     *pod.disk = {.foreign = how == Spoil::Swap};
-  }
 }
 
 void delete_pvc(World& world, Pvc& pvc) {
@@ -67,12 +64,10 @@ void set_node(World& world, const std::string& name, Node::State state) {
 void replace_node(World& world, std::string name) {
   strike(world, "node " + name, "replaced by a new one");
   kill_processes_on(world, name);
-  for (Pod& pod : world.pods) {
+  for (Pod& pod : world.pods)
     if (pod.node == name && !pod.has_pvc) *pod.disk = {};
-  }
-  for (Pvc& pvc : world.pvcs) {
+  for (Pvc& pvc : world.pvcs)
     if (pvc.node == name) *pvc.disk = {};
-  }
   world.nodes.erase(name);
   world.nodes[world.new_uid()];
 }

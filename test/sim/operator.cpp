@@ -36,15 +36,12 @@ void Operator::read_pods(plan::Observed& observed) const {
   observed.services.clear();
   observed.pods.reserve(world_.pods.size());
   observed.pvcs.reserve(world_.pvcs.size());
-  for (const Pod& pod : world_.pods) {
+  for (const Pod& pod : world_.pods)
     if (pod.in_api) observed.pods.emplace_back(pod).owner = owner_of(pod.owner_uid, observed.uid);
-  }
-  for (const Pvc& pvc : world_.pvcs) {
+  for (const Pvc& pvc : world_.pvcs)
     if (!pvc.released) observed.pvcs.emplace_back(pvc).owner = owner_of(pvc.owner_uid, observed.uid);
-  }
-  for (const Service& service : world_.services) {
+  for (const Service& service : world_.services)
     observed.services.push_back({service.shape, owner_of(service.owner_uid, observed.uid)});
-  }
   observed.preflight = world_.preflight;
 }
 
@@ -71,7 +68,7 @@ void Operator::probe(plan::Observed& observed) {
     if (identities_.size() > 4) identities_.pop_back();
   }
   observed.entropy = world_.dice.next();
-  task_runner_.inform(observed);
+  task_runner_.inform(observed, premises_);
   for (plan::Pod& seen : observed.pods) {
     const auto pod = std::ranges::find(world_.pods, seen.uid, &Pod::uid);
 
@@ -91,11 +88,9 @@ void Operator::probe(plan::Observed& observed) {
     } else {
       premises_.unheard.push_back(seen.name);
     }
-    if (seen.launcher_status && seen.launcher_status->answering && can_ask_etcd(seen, *pod)) {
+    if (seen.launcher_status && seen.launcher_status->answering && can_ask_etcd(seen, *pod))
       seen.etcd = ask_etcd(world_, *pod);
-    }
   }
-  premises_.backup_unreadable = task_runner_.cannot_read_backup();
   premises_.hibernating = observed.spec.hibernate || (observed.state && observed.state->spec.hibernate);
 }
 
@@ -191,18 +186,16 @@ bool Operator::reconcile_cluster() {
   // Now and then a new list makes up for the lost events.
   if (cache_ && world_.dice.percent(35)) fill_cache();
   for (const plan::Step& step : plan->resource_steps) attempt(step);
-  for (const plan::Step& step : plan->steps) {
+  for (const plan::Step& step : plan->steps)
     if (!attempt(step)) break;
-  }
   if (!crashed_ && world_.object && world_.object->uid == object_.uid) {
     const auto progress = [](const api::ClusterStatus& status) {
       const api::Condition* condition = api::find_condition(status.conditions, Type::Progressing);
       return condition != nullptr ? name_of(condition->reason) + " " + condition->message : "";
     };
     const bool waits = plan->resource_steps.empty() && plan->steps.empty();
-    if (world_.tracing && waits && progress(plan->status) != progress(world_.object->status)) {
+    if (world_.tracing && waits && progress(plan->status) != progress(world_.object->status))
       world_.note("status: {}", progress(plan->status));
-    }
     world_.object->status = std::move(plan->status);
     acted_ = task_runner_.follow(world_, plan->tasks) || acted_;
   }

@@ -95,7 +95,7 @@ bool RestoreController::reconcile(const std::function<plan::Observed()>& observe
   observed_.done.reset();
   under_way_ = std::move(plan.step);
   due_ = plan.again.transform([&](Duration delay) { return world_.now + delay; });
-  return under_way_ && !std::holds_alternative<restore::Deliver>(*under_way_);
+  return under_way_ ? !std::holds_alternative<restore::Deliver>(*under_way_) : plan.again == 0s;
 }
 
 }  // namespace etcdop::sim

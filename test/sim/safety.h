@@ -10,6 +10,7 @@ struct Premises {
   std::vector<World> before_faults;  // the world just before each that has struck since the operator looked
   std::vector<std::string> unheard;  // the members whose answers were lost
   bool backup_unreadable = false;
+  std::optional<std::int64_t> backup_as_surveyed;  // its revision
   bool hibernating = false;
   int cluster_minor = 0;
 };

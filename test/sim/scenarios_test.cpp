@@ -1,0 +1,184 @@
+// Histories with names. Unlike a seed, a script means the same whatever changes in the planner.
+
+#include <gtest/gtest.h>
+
+#include "base/text.h"
+#include "sim/history.h"
+#include "sim/legacy.h"
+#include "sim/mishaps.h"
+#include "sim/tls.h"
+
+namespace etcdop::sim {
+namespace {
+
+using Flaw = Wish::Flaw;
+
+// A history that a script drives. Members go by their places in the cluster state.
+struct Script : History {
+  using History::History;
+
+  [[nodiscard]] const plan::ClusterState& state() const { return *world.object->state; }
+  Pod& pod(std::size_t place) { return *world.pod(state().members.at(place).name); }
+  void edit(const std::function<void(Wish&)>& change) {
+    change(wish);
+    apply(world, wish);
+  }
+  void until(const std::function<bool()>& reached) { EXPECT_TRUE(run_until(reached)) << join(world.trace, "\n"); }
+  void wait(Duration time) {
+    run_until([] { return false; }, time);
+  }
+  // Leaves the spec as the members run it.
+  void lay_out_legacy() { lay_out_legacy_cluster(world, wish, /*tidy=*/true); }
+  // Up to the moment at which its initial members may start.
+  void begin_restore() {
+    request_restore(world);
+    until([&] { return state().epoch == 2 && !state().initial_cluster.empty(); });
+  }
+};
+
+struct Scenario {
+  std::string name;
+  Wish wish;
+  void (*play)(Script& script);
+  int epoch;  // in the end: 1 means that no acknowledged write was given up
+};
+
+const Wish kOnPvcs{.version = {5, 37}, .storage_class = "standard", .automatic = true};
+const Wish kSoleMember{.size = 1, .version = {3, 15}, .automatic = true, .has_backup = true};
+
+// clang-format off
+const std::vector<Scenario> scenarios{
+    {"EveryPodIsDeletedByForce", kOnPvcs, [](Script& s) {
+       s.create();
+       for (Pod& pod : s.world.pods) remove_pod(s.world, pod, /*by_force=*/true);
+     }, 1},
+    {"TheClusterIsDeletedAndAppliedAgain", kOnPvcs, [](Script& s) {
+       s.create();
+       delete_cluster(s.world, /*leaving_orphans=*/false);
+       s.wait(1min);
+     }, 1},
+    {"AVolumeIsWipedDuringARollout", kOnPvcs, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.version = {5, 38}; });
+       s.until([&] { return std::ranges::any_of(s.world.pods, [](const Pod& pod) { return pod.command.version.patch == 38; }); });
+       spoil_volume(s.world, s.pod(0), Spoil::Wipe);
+     }, 1},
+    {"AMajorityIsUnpluggedForLessThanAfterSeconds", kOnPvcs, [](Script& s) {
+       s.create();
+       s.faults.unplug_majority();
+       s.wait(4min);
+     }, 1},
+    {"AMajorityLosesItsVolumes", kOnPvcs, [](Script& s) {
+       s.create();
+       for (const std::size_t place : {0, 1}) spoil_volume(s.world, s.pod(place), Spoil::Wipe);
+     }, 2},
+    {"ABadImageIsFixedOnAPvcThatIsBeingDeleted", {.size = 1, .version = {5, 37}, .storage_class = "standard", .automatic = true}, [](Script& s) {
+       s.create();
+       s.controller.handicaps.stopped = true;
+       s.pod(0).command.image = kCrashingImage;
+       delete_pvc(s.world, s.world.pvcs.front());
+       s.wait(10min);
+     }, 1},
+    {"ASoleMembersReplacementVotesAndKeepsExiting", kSoleMember, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.flaw = Flaw::CrashingPod; });
+       s.until([&] { return s.state().incident.has_value(); });
+       s.wait(10min);
+     }, 1},
+    {"SuchAReplacementIsFixedByAnEditThatAlsoChangesTheStorage", kSoleMember, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.flaw = Flaw::CrashingPod; });
+       s.until([&] { return s.state().incident.has_value(); });
+       s.edit([](Wish& wish) { wish.flaw = Flaw::None; wish.storage_class = "standard"; });
+     }, 1},
+    {"TheCaChangesWhileASoleMemberIsReplaced", {.size = 1, .version = {1, 12}, .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { ++wish.pod_edits; });
+       s.until([&] { return std::ranges::count(s.world.pods, true, &Pod::ready) == 2; });
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
+     }, 1},
+    {"APodIsMadeAgainOnACaThatTheOthersLack", {.version = {5, 37}, .storage_class = "standard", .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
+       remove_pod(s.world, s.pod(0));
+     }, 1},
+    {"SoIsOneWhileAThirdMembersVolumeIsOutOfReachForGood", {.version = {5, 37}, .storage_class = kLocalClass, .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       s.controller.handicaps.stopped = true;
+       replace_node(s.world, s.pod(2).node);
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/true);
+       remove_pod(s.world, s.pod(0));
+     }, 1},
+
+    {"ADamagedBackupIsNotRestored", kOnPvcs, [](Script& s) {
+       s.create();
+       request_restore(s.world);
+       s.world.store.objects.at(s.world.restore->uid).damaged = true;
+       s.until([&] { return s.world.restore->status.phase == api::Phase::Failed; });
+     }, 1},
+    {"ARestoreOutlivesItsWorkersAndItsOperator", kOnPvcs, [](Script& s) {
+       s.create();
+       s.world.store.worker_death_percent = 30;
+       s.controller.handicaps.crash_percent = 10;
+       request_restore(s.world);
+       s.until([&] { return s.world.restore->status.succeeded; });
+     }, 2},
+    {"ARestoreWhoseMemberLosesItsStartTokenFails", kSoleMember, [](Script& s) {
+       s.create();
+       s.begin_restore();
+       kill_container(s.world, s.pod(0));
+       s.until([&] { return s.world.restore->status.phase == api::Phase::Failed; });
+     }, 3},
+    {"ARestoreWhoseMemberLosesItsNodeFails", {.size = 1, .version = {5, 37}, .storage_class = kLocalClass}, [](Script& s) {
+       s.create();
+       s.begin_restore();
+       replace_node(s.world, s.pod(0).node);
+       s.until([&] { return s.world.restore->status.phase == api::Phase::Failed; });
+     }, 3},
+
+    {"AdoptedMembersOnEmptyDirAreDowngraded", {.version = {7, 5}}, [](Script& s) {
+       s.lay_out_legacy();
+       s.converge();
+       s.edit([](Wish& wish) { wish.version = {6, 18}; });
+     }, 1},
+    {"TheClusterIsAppliedAgainHalfWayThroughItsAdoption", kOnPvcs, [](Script& s) {
+       s.lay_out_legacy();
+       s.between_calls = [&] {
+         if (s.world.mishaps == 0 && s.world.pods.front().metadata) {
+           s.controller.crash(/*in_new_pod=*/false);
+           delete_cluster(s.world, /*leaving_orphans=*/true);
+         }
+       };
+       s.until([&] { return !s.world.object; });
+       apply(s.world, s.wish);
+       s.until([&] { return s.world.object->state.has_value(); });
+       EXPECT_EQ(s.state().members.size(), 3);
+     }, 1},
+    {"OnlyPvcsAreLeftToAdoptAndTheSpecNamesAnOlderEtcd", kOnPvcs, [](Script& s) {
+       s.lay_out_legacy();
+       s.world.mishap();
+       s.world.pods.clear();
+       s.edit([](Wish& wish) { wish.version = {2, 17}; });
+     }, 1},
+};
+// clang-format on
+
+class Scripted : public testing::TestWithParam<std::size_t> {};
+
+TEST_P(Scripted, KeepsTheRulesHoweverThingsInterleave) {
+  const Scenario& scenario = scenarios.at(GetParam());
+  for (std::uint64_t seed = 0; seed < 20 && !HasFailure(); ++seed) {
+    Script script(seed, /*tracing=*/true);
+    script.wish = scenario.wish;
+    scenario.play(script);
+    const Outcome outcome = script.finish();
+    EXPECT_EQ(outcome.violation, "") << outcome.steps;
+    EXPECT_EQ(script.state().epoch, scenario.epoch) << outcome.steps;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Simulation, Scripted, testing::Range<std::size_t>(0, scenarios.size()),
+                         [](const auto& info) { return scenarios.at(info.param).name; });
+
+}  // namespace
+}  // namespace etcdop::sim

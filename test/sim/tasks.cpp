@@ -83,11 +83,13 @@ bool TaskRunner::follow(World& world, const plan::AsyncTasks& tasks) {
   return news;
 }
 
-bool TaskRunner::cannot_read_backup() const {
-  return std::ranges::any_of(known_.outcomes, [](const plan::RecoveryInput::Outcome& one) {
-    return !one.result && (std::holds_alternative<plan::SurveyBackup>(one.task) ||
-                           std::holds_alternative<plan::PrepareBackup>(one.task));
-  });
+void TaskRunner::inform(plan::Observed& observed, Premises& premises) const {
+  observed.recovery = known_;
+  for (const auto& [task, result] : known_.outcomes) {
+    const bool is_survey = std::holds_alternative<plan::SurveyBackup>(task);
+    if (is_survey && result) premises.backup_as_surveyed = result->copy.revision;
+    if (!result && (is_survey || std::holds_alternative<plan::PrepareBackup>(task))) premises.backup_unreadable = true;
+  }
 }
 
 }  // namespace etcdop::sim

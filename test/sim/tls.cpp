@@ -51,13 +51,12 @@ plan::Credential check_secret(const World& world, const api::StaticTls& secrets,
   credential.expiry = certificate.expiry;
   // The server's and the operator's certificates are each checked against the other's bundle.
   const auto verifier = world.secrets.find(*names[role == kPeer ? kPeer : 3 - role]);
-  if (world.now >= certificate.expiry) {
+  if (world.now >= certificate.expiry)
     credential.problem = "it has expired";
-  } else if (verifier != world.secrets.end() && !accepts(world, verifier->second.bundle, certificate)) {
+  else if (verifier != world.secrets.end() && !accepts(world, verifier->second.bundle, certificate))
     credential.problem = "it does not lead to a CA in the bundle";
-  } else if (verifier != world.secrets.end()) {
+  else if (verifier != world.secrets.end())
     credential.needs = {certificate.ca};
-  }
   return credential;
 }
 
@@ -164,16 +163,15 @@ void read_secrets(const World& world, plan::Observed& observed) {
   if (!observed.state) return;
   read_for(observed.state->spec);
   for (const auto& [id, from] : observed.state->templates) read_credentials(world, from.tls.secrets, observed);
-  for (const plan::Pod& pod : observed.pods) {
+  for (const plan::Pod& pod : observed.pods)
     if (plan::named(observed.state->members, pod.name) != nullptr) read_credentials(world, pod.secrets, observed);
-  }
 }
 
 Result<> save_authority(World& world, const plan::SaveAuthority& save, const std::string& owner_uid) {
   if (!world.authority && save.change != Change::Create) return fail(Code::NotFound, "not found");
   if (save.change == Change::Create) {
     world.authority = AuthoritySecret{{.issued = world.now, .expiry = world.now + save.validity}, world.new_uid()};
-    if (!world.clusters.empty()) world.sudden_cas.insert(world.authority->signer);
+    if (!world.pods.empty() || !world.clusters.empty()) world.sudden_cas.insert(world.authority->signer);
   }
   AuthoritySecret& authority = *world.authority;
   if (save.change == Change::Introduce) {
@@ -211,7 +209,7 @@ Result<> issue_certificate(World& world, const plan::IssueCertificate& issue, co
 void write_static_secrets(World& world, const std::string& ca, bool keeps_old_ca) {
   const auto present = world.secrets.find(kStaticSecrets[0]);
   const bool is_new = present == world.secrets.end() || present->second.certificate.ca != ca;
-  if (is_new && !world.clusters.empty()) world.sudden_cas.insert(ca);
+  if (is_new && (!world.pods.empty() || !world.clusters.empty())) world.sudden_cas.insert(ca);
   for (const char* name : kStaticSecrets) {
     Secret& secret = world.secrets[name];
     secret.certificate = {world.new_uid(), ca};

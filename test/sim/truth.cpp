@@ -47,13 +47,22 @@ bool is_sound_voter(World& world, const Pod& pod) {
   return peer != nullptr && sound_voter(world, *cluster, *peer) == &pod;
 }
 
+bool is_asked_to_hibernate(const World& world) {
+  return world.object && (world.object->spec.hibernate || (world.object->state && world.object->state->spec.hibernate));
+}
+
+bool is_version_a_guess(const World& world) {
+  const plan::ClusterState* state = world.object && world.object->state ? &*world.object->state : nullptr;
+  return state != nullptr && state->cluster_id == 0 && std::ranges::all_of(state->members, &plan::Member::inherited) &&
+         std::ranges::none_of(world.pods, [](const Pod& pod) { return pod.legacy && pod.runs_etcd(); });
+}
+
 const Disk* surviving_disk(World& world, const Cluster& cluster, const Peer& peer) {
   const Pod* pod = world.pod(peer.name);
   const Pvc* pvc = world.pvc(peer.name);
   const Disk* disk = pvc != nullptr && !pvc->terminating ? pvc->disk.get() : nullptr;
-  if (disk == nullptr && pod != nullptr && !pod->finished && (!pod->terminating || pod->runs_etcd())) {
+  if (disk == nullptr && pod != nullptr && !pod->finished && (!pod->terminating || pod->runs_etcd()))
     disk = pod->disk.get();
-  }
   return disk != nullptr && disk->intact() && disk->cluster == &cluster ? disk : nullptr;
 }
 

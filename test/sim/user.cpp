@@ -35,8 +35,11 @@ bool User::approve(const std::string& what) {
 }
 
 bool User::raise_version() {
-  const bool asked = reason_of(world_, Type::Valid) == Reason::UnsafeVersionChange ||
-                     message_of(world_, Type::Progressing).contains("a spec.version of at least");
+  const bool asked =
+      reason_of(world_, Type::Valid) == Reason::UnsafeVersionChange ||
+      message_of(world_, Type::Progressing).contains("a spec.version of at least") ||
+      (is_version_a_guess(world_) && message_of(world_, Type::Available).contains("cannot be downgraded") &&
+       wish_.version.minor < world_.current_cluster()->minor);
   if (!asked || wish_.version.minor >= 7) return false;
   const Cluster* cluster = world_.current_cluster();
   wish_.version = {std::max(cluster != nullptr ? cluster->minor : 0, wish_.version.minor + 1), 40};
@@ -56,7 +59,8 @@ bool User::insist_on_version() {
 // A pod whose PVC is being deleted is kept running, and its data can be moved only with the others awake.
 bool User::end_hibernation(Duration waited) {
   if (!wish_.hibernate || waited <= 10min) return false;
-  if (!is_restoring(world_) && !is_beyond_repair(world_) && std::ranges::none_of(world_.pvcs, &Pvc::terminating))
+  if (!is_restoring(world_) && reason_of(world_, Type::Available) != Reason::Adopting && !is_beyond_repair(world_) &&
+      std::ranges::none_of(world_.pvcs, &Pvc::terminating))
     return false;
   wish_.hibernate = false;
   apply(world_, wish_);
@@ -108,7 +112,7 @@ std::optional<Excuse> User::act(Duration waited) {
   if (end_hibernation(waited)) return UserEndsHibernation;
   if (put_tls_back()) return UserPutsTlsBack;
   if (waited > 30min && put_certificates_back()) return UserPutsCertificatesBack;
-  const bool asked = reason_of(world_, Type::Recovering) == Reason::AwaitingConsent && !is_restoring(world_);
+  const bool asked = reason_of(world_, Type::Recovering) == Reason::AwaitingConsent;
   if (asked && world_.luck.percent(70) && approve(world_.object->status.incident->approve)) return UserApprovesRecovery;
   return restore() ? std::optional(UserRestores) : std::nullopt;
 }

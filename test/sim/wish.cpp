@@ -51,9 +51,12 @@ std::string member_shortfall(World& world, const Wish& wish, const Cluster& clus
     return "a member's TLS is wrong";
   if (uses_tls(*pod)) {
     const Secret& secret = world.secrets.at(pod->secrets.peer_secret);
-    if (secret.leaf.has_value() != (wish.tls == Wish::Tls::Auto) ||
-        pod->certificates.shown[0].id != secret.certificate.id)
-      return "a member shows an old certificate";
+    if (secret.leaf.has_value() != (wish.tls == Wish::Tls::Auto)) return "a member's TLS is wrong";
+    if (pod->certificates.shown[0].id != secret.certificate.id) {
+      if (!pod->legacy || pod->certificates.at_adoption != secret.certificate.id)
+        return "a member shows an old certificate";
+      world.excuse(Excuse::RenewedBeforeAdoption);
+    }
     if (!std::ranges::is_permutation(pod->certificates.peer_trust, secret.bundle)) return "a member trusts other CAs";
   }
   if (pod->owner_uid != world.object->uid) return "a pod is not owned";
@@ -114,9 +117,8 @@ std::string shortfall(World& world, const Wish& wish) {
   if (cluster == nullptr || cluster->leader == 0) return "there is no leader";
   if (std::ssize(cluster->peers) != wish.size) return "the size is wrong";
   if (cluster->minor != wish.version.minor || cluster->downgrade_to != 0) return "the cluster version is wrong";
-  for (const Peer& peer : cluster->peers) {
+  for (const Peer& peer : cluster->peers)
     if (std::string wrong = member_shortfall(world, wish, *cluster, peer); !wrong.empty()) return wrong;
-  }
   if (std::ssize(world.pods) != wish.size || world.preflight) return "a pod is left over";
   if (std::ranges::any_of(world.pvcs, [&](const Pvc& pvc) {
         return pvc.metadata && pvc.metadata->token == cluster->token && !pvc.released &&
@@ -125,9 +127,8 @@ std::string shortfall(World& world, const Wish& wish) {
     return "a PVC is left over";
   }
   const bool evictable = !world.pods.front().legacy || world.pods.front().has_pvc;
-  if (!world.pdb || world.pdb->allowed != (wish.size == 1 && evictable ? 1 : wish.size - majority_of(wish.size))) {
+  if (!world.pdb || world.pdb->allowed != (wish.size == 1 && evictable ? 1 : wish.size - majority_of(wish.size)))
     return "the PDB does not allow what the quorum can spare";
-  }
   if (world.services.size() != 2) return "a Service is missing";
   const api::ClusterStatus& status = world.object->status;
   const bool truthful = status.size == wish.size && std::ssize(status.ready) == wish.size &&

@@ -1,5 +1,6 @@
 find_package(httplib REQUIRED)
 find_package(rapidcheck REQUIRED)
+find_package(yaml-cpp REQUIRED)
 
 add_library(etcd_server STATIC server/server.cpp)
 target_compile_options(etcd_server PRIVATE -O0)
@@ -12,7 +13,7 @@ target_include_directories(fake_api_server PUBLIC ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(fake_api_server PUBLIC kube pki httplib::httplib GTest::gtest)
 
 add_unit_tests(base base)
-add_unit_tests(api api rapidcheck)
+add_unit_tests(api api rapidcheck yaml-cpp::yaml-cpp)
 add_unit_tests(plan plan)
 add_unit_tests(pki pki)
 add_unit_tests(etcd etcd_server pki)

@@ -66,10 +66,9 @@ void Feed::run(const std::stop_token& stop) {
 
 Result<> Feed::follow(const etcd::Client& client, const etcd::Status& status, const std::stop_token& stop) {
   if (status.cluster_id != position_.cluster_id) return fail(Code::NotReady, "the cluster has been replaced");
-  const auto page = client.range(any_key, {.count_only = true});
-  RETURN_IF_ERROR(page);
-  if (page->revision < position_.revision) return diverged(position_.revision);
-  const std::int64_t behind = page->revision - position_.revision;
+  const auto page = TRY(client.range(any_key, {.count_only = true}));
+  if (page.revision < position_.revision) return diverged(position_.revision);
+  const std::int64_t behind = page.revision - position_.revision;
   if (behind > (status.leader == status.member_id ? kMostBehindOnLeader : kMostBehindOnFollower))
     return fail(Code::Expired,
                 std::format("the log was {} revisions behind, and reading them would stall etcd", behind));
@@ -113,16 +112,15 @@ Result<> Feed::keep_polling(const etcd::Client& client, const std::stop_token& s
   auto moved = Clock::now();
   for (std::int64_t received = 0; !stop.stop_requested();) {
     const Time time = wall_time();
-    const auto page = client.range(any_key, {.count_only = true});
-    if (!page) return fail(page.error().during("the member is not in touch with a quorum"));
+    const auto page =
+        TRY(during("the member is not in touch with a quorum", client.range(any_key, {.count_only = true})));
 
     std::unique_lock lock(mutex_);
-    if (!sightings_.empty() && (sightings_.back().revision == page->revision || sightings_.size() >= kMostSightings)) {
+    if (!sightings_.empty() && (sightings_.back().revision == page.revision || sightings_.size() >= kMostSightings))
       sightings_.pop_back();
-    }
-    sightings_.push_back({time, page->revision});
+    sightings_.push_back({time, page.revision});
     const bool advanced = std::exchange(received, position_.revision) != position_.revision;
-    if (advanced || received >= page->revision || weight_ >= kBacklogWeight) moved = Clock::now();
+    if (advanced || received >= page.revision || weight_ >= kBacklogWeight) moved = Clock::now();
     if (Clock::now() - moved > kWatchStallTimeout) return fail(Code::Unavailable, "the watch has stalled");
     changed_.wait_for(lock, stop, kPollInterval, [] { return false; });
   }
@@ -166,9 +164,8 @@ Result<> Feed::add(const etcd::ChangeBatch& batch, const std::stop_token& stop) 
     last = std::find_if(first, batch.changes.end(),
                         [&](const auto& change) { return change.item.mod_revision != number; });
     if (number <= position_.revision) continue;
-    if (number != position_.revision + 1) {
+    if (number != position_.revision + 1)
       return fail(Code::Expired, std::format("etcd went from revision {} to {}", position_.revision, number));
-    }
     position_.revision = number;
     position_.changes.assign(first, last);
     weight_ += backlog_.emplace_back(number, last_time_, position_.changes).weight();
@@ -195,9 +192,8 @@ std::vector<Revision> Feed::take() {
 // Asked anew for each segment, since a client may grant the same ID again with another lifetime.
 Lifetimes Feed::lifetimes_in(const std::vector<Revision>& revisions) const {
   std::set<etcd::LeaseId> named;
-  for (const Revision& revision : revisions) {
+  for (const Revision& revision : revisions)
     for (const etcd::Change& change : revision.changes) named.insert(change.item.lease);
-  }
   named.erase(0);
   const std::vector<etcd::LeaseId> leases(named.begin(), named.end());
   std::vector<etcd::Target> members = members_;
@@ -240,9 +236,8 @@ bool Feed::is_idle_at(std::int64_t stored) const {
 
 std::optional<Time> Feed::complete_to(std::int64_t stored) {
   const std::scoped_lock lock(mutex_);
-  for (; !sightings_.empty() && sightings_.front().revision <= stored; sightings_.pop_front()) {
+  for (; !sightings_.empty() && sightings_.front().revision <= stored; sightings_.pop_front())
     complete_to_ = sightings_.front().time;
-  }
   return complete_to_;
 }
 

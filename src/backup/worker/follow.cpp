@@ -19,29 +19,27 @@ Result<> check_opens(const Work& work, const std::string& key) {
 
 // Unavailable, Forbidden and Unauthenticated are the store's trouble. Any other failure says why a new timeline is due.
 Result<Shipment::Start> resumption(const Work& work, const Catalog& catalog, const etcd::Status& cluster) {
-  const auto plan = plan_replay(work, catalog);
-  RETURN_IF_ERROR(plan);
-  if (!plan->base) return fail(Code::NotFound, "there was no change log to carry on");
-  if (plan->cluster_id != to_hex(cluster.cluster_id)) return fail(Code::Conflict, "the cluster has a new ID");
-  if (!plan->gap.empty()) return fail(Code::Corrupt, plan->gap);
-  RETURN_IF_ERROR(check_opens(work, plan->snapshot));
-  const auto labels = work.store.labels(plan->snapshot);
-  RETURN_IF_ERROR(labels);
+  const auto plan = TRY(plan_replay(work, catalog));
+  if (!plan.base) return fail(Code::NotFound, "there was no change log to carry on");
+  if (plan.cluster_id != to_hex(cluster.cluster_id)) return fail(Code::Conflict, "the cluster has a new ID");
+  if (!plan.gap.empty()) return fail(Code::Corrupt, plan.gap);
+  RETURN_IF_ERROR(check_opens(work, plan.snapshot));
+  const auto labels = TRY(work.store.labels(plan.snapshot));
 
-  Shipment::Start start{.state = {.timeline = plan->base->timeline, .revision = plan->revision, .changed = *plan->time},
-                        .position = {cluster.cluster_id, plan->revision},
-                        .base = plan->base,
-                        .folder = plan->folder,
-                        .snapshot_size = plan->snapshot_size,
-                        .snapshot_minor = minor_in(*labels),
-                        .cost = {std::ssize(plan->segments), plan->revision - plan->base->revision}};
+  Shipment::Start start{.state = {.timeline = plan.base->timeline, .revision = plan.revision, .changed = *plan.time},
+                        .position = {cluster.cluster_id, plan.revision},
+                        .base = plan.base,
+                        .folder = plan.folder,
+                        .snapshot_size = plan.snapshot_size,
+                        .snapshot_minor = minor_in(labels),
+                        .cost = {std::ssize(plan.segments), plan.revision - plan.base->revision}};
   start.state.snapshot = {
-      .key = plan->snapshot, .size = plan->snapshot_size, .revision = plan->base->revision, .time = plan->base->time};
-  for (const Span& span : plan->segments) start.cost.bytes += span.size;
-  if (plan->segments.empty()) return start;
-  const Span& last = plan->segments.back();
+      .key = plan.snapshot, .size = plan.snapshot_size, .revision = plan.base->revision, .time = plan.base->time};
+  for (const Span& span : plan.segments) start.cost.bytes += span.size;
+  if (plan.segments.empty()) return start;
+  const Span& last = plan.segments.back();
   auto segment = download(work.store, last).and_then([&](const std::string& stored) {
-    return open_segment(stored, last, plan->base->timeline, work.task.location.keys);
+    return open_segment(stored, last, plan.base->timeline, work.task.location.keys);
   });
   if (!segment) return fail(segment.error().during("segment " + last.key));
   start.position.changes = std::move(segment->revisions.back().changes);
@@ -51,21 +49,20 @@ Result<Shipment::Start> resumption(const Work& work, const Catalog& catalog, con
 // `gap` says why the last timeline broke off, if this process saw it do so.
 Result<Shipment::Start> find_start(const Work& work, const std::optional<Error>& gap) {
   const Time asked = wall_time();
-  const auto cluster = current_status(work.task);
-  RETURN_IF_ERROR(cluster);
+  const auto cluster = TRY(current_status(work.task));
   auto catalog = read_catalog(work);
   if (failed_with(catalog, Code::NotFound)) catalog = Catalog{};  // the snapshot will say what to do about the bucket
   RETURN_IF_ERROR(catalog);
 
-  auto start = gap ? fail(*gap) : resumption(work, *catalog, *cluster);
+  auto start = gap ? fail(*gap) : resumption(work, *catalog, cluster);
   if (!start) {
     const Code code = start.error().code;
     const std::string& why = start.error().message;
     if (code == Code::Unavailable || code == Code::Forbidden || code == Code::Unauthenticated) return start;
-    start = Shipment::Start{.state = {.timeline = next_timeline(catalog->timelines, to_hex(cluster->cluster_id), asked),
+    start = Shipment::Start{.state = {.timeline = next_timeline(catalog->timelines, to_hex(cluster.cluster_id), asked),
                                       .cause = why,
                                       .complete_to = asked},
-                            .position = {cluster->cluster_id, cluster->revision}};
+                            .position = {cluster.cluster_id, cluster.revision}};
   }
   note_extent(start->state, *catalog);
   return start;

@@ -20,9 +20,8 @@ Result<> remove(const Work& work, const std::string& key) {
 api::Retention retention_for(const Task& task, const std::vector<Entry>& entries, Time now) {
   api::Retention retention = task.backup().retention;
   if (task.follow() == nullptr || retention.max_age == 0s) return retention;
-  for (const Entry& entry : entries) {
+  for (const Entry& entry : entries)
     if (entry.time < now - task.backup().retention.max_age) retention.max_age = now - entry.time;
-  }
   return retention;
 }
 
@@ -34,9 +33,7 @@ Result<> prune_timeline(const Work& work, const Timeline& timeline) {
     if (&base == kept) break;
     bool needed = false;
     if (kept == nullptr || base.folder != kept->folder) {
-      const auto spans = list_segments(work, names.folder(timeline.name, base.folder));
-      RETURN_IF_ERROR(spans);
-      for (const Span& span : *spans) {
+      for (const Span& span : TRY(list_segments(work, names.folder(timeline.name, base.folder)))) {
         needed = needed || (kept != nullptr && span.last > kept->revision);
         if (!needed) RETURN_IF_ERROR(remove(work, span.key));
       }
@@ -50,9 +47,7 @@ Result<> prune_timeline(const Work& work, const Timeline& timeline) {
 
 Result<> prune_replayed(const Work& work) {
   const LogNames names(work.task.location.key);
-  const auto objects = work.store.list(names.replayed());
-  RETURN_IF_ERROR(objects);
-  for (const store::Object& object : *objects) {
+  for (const store::Object& object : TRY(work.store.list(names.replayed()))) {
     const auto stored = names.replayed_at(object.key);
     if (stored && *stored < wall_time() - kReplayedLifetime) RETURN_IF_ERROR(remove(work, object.key));
   }
@@ -60,28 +55,26 @@ Result<> prune_replayed(const Work& work) {
 }
 
 Result<> prune(const Work& work, Outcome& outcome) {
-  auto catalog = read_catalog(work);
-  RETURN_IF_ERROR(catalog);
-  std::vector<Entry>& entries = catalog->snapshots;
+  auto catalog = TRY(read_catalog(work));
+  std::vector<Entry>& entries = catalog.snapshots;
   if (!entries.empty()) outcome.oldest = entries.front().time;
   if (!outcome.verify_problem.empty()) return {};
-  const auto keys =
-      expired(entries, retention_for(work.task, entries, *outcome.time), {outcome.key, outcome.revision, *outcome.time},
-              {outcome.cluster_id, work.task.backup().owner}, [&](const std::string& key) {
-                work.report({api::Phase::Pruning});
-                return work.store.labels(key).transform(origin_in);
-              });
-  RETURN_IF_ERROR(keys);
-  for (const std::string& key : *keys) {
+  const auto keys = TRY(expired(entries, retention_for(work.task, entries, *outcome.time),
+                                {outcome.key, outcome.revision, *outcome.time},
+                                {outcome.cluster_id, work.task.backup().owner}, [&](const std::string& key) {
+                                  work.report({api::Phase::Pruning});
+                                  return work.store.labels(key).transform(origin_in);
+                                }));
+  for (const std::string& key : keys) {
     RETURN_IF_ERROR(remove(work, key));
     std::erase_if(entries, [&](const Entry& entry) { return entry.key == key; });
   }
   outcome.oldest = entries.empty() ? outcome.time : entries.front().time;
 
-  if (catalog->timelines.empty()) return {};
+  if (catalog.timelines.empty()) return {};
   if (work.task.backup().retention != api::Retention{}) {
-    for (Timeline& timeline : catalog->timelines) {
-      for (Base& base : timeline.bases) base.present = base.present && !std::ranges::contains(*keys, base.snapshot);
+    for (Timeline& timeline : catalog.timelines) {
+      for (Base& base : timeline.bases) base.present = base.present && !std::ranges::contains(keys, base.snapshot);
       RETURN_IF_ERROR(prune_timeline(work, timeline));
     }
   }

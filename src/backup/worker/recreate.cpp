@@ -64,18 +64,16 @@ class Attempt {
     const auto base = scratch.load(work_, plan_.snapshot, kPhase);
     snapshot_failed_ = !base;
     RETURN_IF_ERROR(base);
-    const auto client = scratch.start(work_, kPhase);
-    RETURN_IF_ERROR(client);
-    const auto leases = replay_on(*client, scratch.leases(), prefetch);
+    const auto client = TRY(scratch.start(work_, kPhase));
+    const auto leases = replay_on(client, scratch.leases(), prefetch);
     if (!leases) return fail(scratch.explain(leases.error()));
     if (!damage_.empty() && !work_.task.inspect().settle_for_last_good) return fail(damaged());
-    const auto snapshot = scratch.finish(work_, kPhase, *leases);
-    RETURN_IF_ERROR(snapshot);
+    const auto snapshot = TRY(scratch.finish(work_, kPhase, *leases));
 
     Digest digest;
     Contents contents;
     const Source state = [&](const Sink& sink) -> Result<> {
-      RETURN_IF_ERROR(work_.metered(inspected(checked(*snapshot, digest), contents), kPhase)(sink));
+      RETURN_IF_ERROR(work_.metered(inspected(checked(snapshot, digest), contents), kPhase)(sink));
       // Compaction may have left nothing of the snapshot's own last revision.
       if (contents.revision == revision_ || (contents.revision < revision_ && revision_ == plan_.base->revision))
         return {};
@@ -88,9 +86,8 @@ class Attempt {
 
   // Returns the leases at the end.
   Result<Lifetimes> replay_on(const etcd::Client& scratch, const Lifetimes& leases, Prefetch& prefetch) {
-    const auto status = scratch.status();
-    RETURN_IF_ERROR(status);
-    Replayer replayer(scratch, status->revision, leases);
+    const auto status = TRY(scratch.status());
+    Replayer replayer(scratch, status.revision, leases);
     RETURN_IF_ERROR(apply_segments(prefetch, replayer));
     RETURN_IF_ERROR(replayer.confirm());
     if (replayer.revision() == revision_) return replayer.lifetimes();
@@ -118,9 +115,8 @@ class Attempt {
       }
       for (Revision& revision : segment->revisions) {
         if (revision.number <= revision_) continue;
-        if (revision.number > point.revision.value_or(INT64_MAX) || revision.time > point.time.value_or(Time::max())) {
+        if (revision.number > point.revision.value_or(INT64_MAX) || revision.time > point.time.value_or(Time::max()))
           return {};
-        }
         if (work_.stop.stop_requested()) return fail(Code::Unavailable, "cancelled");
         revision_ = revision.number;
         time_ = revision.time;

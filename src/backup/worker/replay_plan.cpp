@@ -50,10 +50,9 @@ Result<> follow_log(const Work& work, const Timeline& timeline, ReplayPlan& plan
     if (arrives(plan, work.task.inspect().point)) break;
     if (first != plan.folder && known_end <= plan.revision) continue;
     const std::string folder = LogNames(location.key).folder(timeline.name, first);
-    const auto spans = list_segments(work, folder);
-    RETURN_IF_ERROR(spans);
+    const auto spans = TRY(list_segments(work, folder));
     std::int64_t missing_to = known_end;
-    for (const Span& span : *spans) {
+    for (const Span& span : spans) {
       if (span.last <= plan.revision) continue;
       if (span.first > plan.revision + 1) {
         missing_to = span.first - 1;
@@ -93,8 +92,7 @@ Result<ReplayPlan> route_in(const Work& work, const Catalog& catalog, const Time
 
 Result<ReplayPlan> plan_to_latest(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable) {
   const Timeline* timeline = catalog.timelines.empty() ? nullptr : &catalog.timelines.back();
-  auto logged = timeline != nullptr ? route_in(work, catalog, *timeline, unusable) : ReplayPlan{};
-  RETURN_IF_ERROR(logged);
+  auto logged = TRY(timeline != nullptr ? route_in(work, catalog, *timeline, unusable) : ReplayPlan{});
 
   // A snapshot is outside the index if it came without `continuous`, or if its cluster died just then.
   const auto is_indexed = [&](const Timeline& any) {
@@ -102,20 +100,19 @@ Result<ReplayPlan> plan_to_latest(const Work& work, const Catalog& catalog, cons
   };
   if (!catalog.snapshots.empty() && std::ranges::none_of(catalog.timelines, is_indexed)) {
     const Entry& newest = catalog.snapshots.back();
-    auto plain = plan_to_object(work, newest.key);
-    RETURN_IF_ERROR(plain);
-    plain->snapshot_size = newest.size;
-    plain->oldest = catalog.snapshots.front().time;
-    plain->revision = newest.revision;
-    plain->time = newest.time;
+    auto plain = TRY(plan_to_object(work, newest.key));
+    plain.snapshot_size = newest.size;
+    plain.oldest = catalog.snapshots.front().time;
+    plain.revision = newest.revision;
+    plain.time = newest.time;
     // One from the cluster of an earlier timeline is only late.
-    if (!std::ranges::contains(catalog.timelines, plain->cluster_id, &Timeline::cluster_id)) return plain;
+    if (!std::ranges::contains(catalog.timelines, plain.cluster_id, &Timeline::cluster_id)) return plain;
     const Base& last = timeline->bases.back();
     const bool is_further =
-        newest.revision > std::max(logged->revision, last.revision) || newest.time > logged->time.value_or(last.time);
-    if (is_further && plain->cluster_id == timeline->cluster_id()) return plain;
+        newest.revision > std::max(logged.revision, last.revision) || newest.time > logged.time.value_or(last.time);
+    if (is_further && plain.cluster_id == timeline->cluster_id()) return plain;
   }
-  if (timeline == nullptr || logged->base) return logged;
+  if (timeline == nullptr || logged.base) return logged;
   return fail(Code::Corrupt, "the change log cannot be replayed: its snapshot " + work.task.location.store.bucket +
                                  "/" + timeline->bases.back().snapshot + " is missing");
 }
@@ -132,19 +129,18 @@ Result<ReplayPlan> plan_to_point(const Work& work, const Catalog& catalog, const
   std::string nearest;
   const Timeline* later = nullptr;
   for (const Timeline& timeline : std::views::reverse(catalog.timelines)) {
-    auto plan = route_in(work, catalog, timeline, unusable);
-    RETURN_IF_ERROR(plan);
-    if (!plan->base) {
+    auto plan = TRY(route_in(work, catalog, timeline, unusable));
+    if (!plan.base) {
       if (timeline.oldest_present() != nullptr) later = &timeline;
       continue;
     }
-    if (arrives(*plan, point) || !plan->gap.empty()) return plan;
+    if (arrives(plan, point) || !plan.gap.empty()) return plan;
     if (point.time) {
       // A log that just ends had an idle cluster, or a dead one. If it starts again, changes were missed meanwhile.
       if (later == nullptr || later->cluster_id() != timeline.cluster_id()) return plan;
-      return not_held("the change log has a gap there, and " + ending(*plan));
+      return not_held("the change log has a gap there, and " + ending(plan));
     }
-    if (nearest.empty()) nearest = ending(*plan);
+    if (nearest.empty()) nearest = ending(plan);
   }
   if (!nearest.empty()) return not_held(nearest);
   if (later == nullptr) {
@@ -162,14 +158,11 @@ Result<Catalog> read_catalog(const Work& work) {
   const std::string& series = work.task.location.key;
   const LogNames names(series);
   // In this order, since a snapshot is stored before its entry.
-  const auto index = work.store.list(names.index());
-  RETURN_IF_ERROR(index);
-  const auto objects = work.store.list(series + "_v");
-  RETURN_IF_ERROR(objects);
-  std::vector<Entry> snapshots = entries_of(series, *objects);
-  auto timelines = names.timelines(*index, snapshots);
-  RETURN_IF_ERROR(timelines);
-  return Catalog{std::move(snapshots), std::move(*timelines)};
+  const auto index = TRY(work.store.list(names.index()));
+  const auto objects = TRY(work.store.list(series + "_v"));
+  std::vector<Entry> snapshots = entries_of(series, objects);
+  auto timelines = TRY(names.timelines(index, snapshots));
+  return Catalog{std::move(snapshots), std::move(timelines)};
 }
 
 Result<std::vector<Span>> list_segments(const Work& work, const std::string& folder) {
@@ -208,10 +201,9 @@ Result<std::string> download(store::Store& store, const Span& span) {
 
 Result<Segment> open_segment(const std::string& stored, const Span& span, const std::string& timeline,
                              const Keys& keys) {
-  auto segment = collect(decoded(stream_of(stored), keys)).and_then(decode_segment);
-  RETURN_IF_ERROR(segment);
-  if (segment->timeline != timeline || segment->revisions.front().number != span.first ||
-      segment->revisions.back().number != span.last) {
+  auto segment = TRY(collect(decoded(stream_of(stored), keys)).and_then(decode_segment));
+  if (segment.timeline != timeline || segment.revisions.front().number != span.first ||
+      segment.revisions.back().number != span.last) {
     return fail(Code::Corrupt, "it has been altered: it holds other changes than its name says");
   }
   return segment;

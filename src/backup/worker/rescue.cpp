@@ -1,6 +1,5 @@
 // Copies the data of a member that has lost its quorum.
 
-#include "backup/series.h"
 #include "backup/snapshot.h"
 #include "backup/worker/work.h"
 #include "etcd/client.h"
@@ -13,11 +12,9 @@ constexpr Duration kRescueStallTimeout = 20s;
 
 Result<> from_launcher(const Rescue& job, const Sink& sink) {
   const HandoverClient& handover = *job.handover;
-  auto socket = dial(job.survivor.address, handover.port);
-  RETURN_IF_ERROR(socket);
-  auto channel = RestoreChannel::accept(std::move(*socket), {handover.certificate, handover.key}, handover.token);
-  RETURN_IF_ERROR(channel);
-  return channel->receive(sink);
+  auto socket = TRY(dial(job.survivor.address, handover.port));
+  auto channel = TRY(RestoreChannel::accept(std::move(socket), {handover.certificate, handover.key}, handover.token));
+  return channel.receive(sink);
 }
 
 }  // namespace

@@ -44,16 +44,21 @@ struct ReservedPort {
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     auto* generic = reinterpret_cast<sockaddr*>(&address);
-    if (bind(holder.get(), generic, size) == 0 && getsockname(holder.get(), generic, &size) == 0) {
+    if (bind(holder.get(), generic, size) == 0 && getsockname(holder.get(), generic, &size) == 0)
       number = ntohs(address.sin_port);
-    }
   }
   [[nodiscard]] std::string address() const { return host_and_port("127.0.0.1", number); }
 };
 
 // etcd would take any ETCD_ variable of ours for a flag.
-Result<Process> launch(const std::vector<std::string>& command) {
-  return Process::start(command, Process::Errors::WithOutput, Environment::Empty);
+Result<Process> launch(std::vector<std::string> command) {
+  command[0] = sibling_program(command[0]);
+  return Process::start(std::move(command), {.environment = Process::Words(), .without_input = true});
+}
+
+bool is_installed(const std::string& name) {
+  const auto has_it = [&](const std::string& folder) { return access((folder + "/" + name).c_str(), X_OK) == 0; };
+  return sibling_program(name) != name || std::ranges::any_of(split(environment_variable("PATH"), ':'), has_it);
 }
 
 void keep_last_words(std::string& words, std::string_view more) {
@@ -68,9 +73,8 @@ Result<> await(const Work& work, api::Phase phase, const std::string& name, Proc
   std::string last_words;
   while (const auto output = process.read(Clock::now() - started < 2s ? 10ms : 200ms)) {
     keep_last_words(last_words, *output);
-    if (work.stop.stop_requested() || Clock::now() - started > kTimeout) {
+    if (work.stop.stop_requested() || Clock::now() - started > kTimeout)
       return fail(Code::Unavailable, name + " did not finish in time");
-    }
     work.report({phase});
     if (done && done()) return {};
   }
@@ -102,11 +106,10 @@ Result<Outcome> Scratch::load(const Work& work, const std::string& key, api::Pha
   const fs::path path = folder_ / "snapshot";
   const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (!file) return fail(Code::Internal, system_error(path.native()).message);
-  auto fetched = fetch(work, key, phase, [&](std::string_view bytes) { return file.write_all(bytes); });
-  RETURN_IF_ERROR(fetched);
-  const auto tools = api::tools_for(fetched->minor);
+  auto fetched = TRY(fetch(work, key, phase, [&](std::string_view bytes) { return file.write_all(bytes); }));
+  const auto tools = api::tools_for(fetched.minor);
   if (!tools) {
-    return fail(Code::Unsupported, "the snapshot is from a newer etcd, " + api::minor_text(fetched->minor) +
+    return fail(Code::Unsupported, "the snapshot is from a newer etcd, " + api::minor_text(fetched.minor) +
                                        ", than this operator can restore");
   }
   tools_minor_ = *tools;
@@ -124,61 +127,55 @@ std::string Scratch::program(std::string_view name) const {
 Result<etcd::Tls> Scratch::write_certificates() const {
   const Time from = wall_time() - 1h;
   const Time until = from + 24h * 30;
-  const auto ca = pki::make_ca("scratch", from, until);
-  RETURN_IF_ERROR(ca);
-  const auto leaf = pki::issue(*ca, {"root", {}, {"127.0.0.1"}, true, true, from, until});
-  RETURN_IF_ERROR(leaf);
-  for (const auto& [name, pem] : {std::pair("ca", ca->certificate), {"cert", leaf->certificate}, {"key", leaf->key}}) {
+  const auto ca = TRY(pki::make_ca("scratch", from, until));
+  const auto leaf = TRY(pki::issue(ca, {"root", {}, {"127.0.0.1"}, true, true, from, until}));
+  for (const auto& [name, pem] : {std::pair("ca", ca.certificate), {"cert", leaf.certificate}, {"key", leaf.key}}) {
     const FileDescriptor file(open((folder_ / name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
     RETURN_IF_ERROR(file.write_all(pem));
   }
-  return etcd::Tls{ca->certificate, leaf->certificate, leaf->key};
+  return etcd::Tls{ca.certificate, leaf.certificate, leaf.key};
 }
 
 Result<> Scratch::unpack(const Work& work, api::Phase phase) {
   auto etcdutl =
-      launch({program("etcdutl"), "snapshot", "restore", folder_ / "snapshot", "--data-dir", folder_ / "data"});
-  RETURN_IF_ERROR(etcdutl);
-  RETURN_IF_ERROR(await(work, phase, "etcdutl", *etcdutl));
+      TRY(launch({program("etcdutl"), "snapshot", "restore", folder_ / "snapshot", "--data-dir", folder_ / "data"}));
+  RETURN_IF_ERROR(await(work, phase, "etcdutl", etcdutl));
   std::error_code ignored;
   fs::remove(folder_ / "snapshot", ignored);
 
-  auto database = datadir::Database::open(folder_ / "data");
-  RETURN_IF_ERROR(database);
-  RETURN_IF_ERROR(database->read("cluster").transform([&](datadir::Bucket bucket) { cluster_ = std::move(bucket); }));
-  RETURN_IF_ERROR(database->leases().transform([&](Lifetimes leases) { leases_ = std::move(leases); }));
+  auto database = TRY(datadir::Database::open(folder_ / "data"));
+  RETURN_IF_ERROR(database.read("cluster").transform([&](datadir::Bucket bucket) { cluster_ = std::move(bucket); }));
+  RETURN_IF_ERROR(database.leases().transform([&](Lifetimes leases) { leases_ = std::move(leases); }));
   Lifetimes endless = leases_;
   for (auto& [lease, lifetime] : endless) lifetime = kEndlessLease;
-  RETURN_IF_ERROR(database->set_leases(endless));
+  RETURN_IF_ERROR(database.set_leases(endless));
   // The source's alarms would refuse every write.
-  return database->replace("alarm", {});
+  return database.replace("alarm", {});
 }
 
 Result<etcd::Client> Scratch::start(const Work& work, api::Phase phase) {
   const auto in_folder = [&](const std::string& flag, const char* name) { return flag + (folder_ / name).native(); };
   RETURN_IF_ERROR(unpack(work, phase));
-  const auto tls = write_certificates();
-  RETURN_IF_ERROR(tls);
+  const auto tls = TRY(write_certificates());
 
   const ReservedPort clients;
   const ReservedPort http;
   const ReservedPort peers;
-  auto etcd = launch({program("etcd"), in_folder("--data-dir=", "data"), "--log-level=panic",
-                      "--listen-peer-urls=https://" + peers.address(), "--peer-client-cert-auth",
-                      in_folder("--peer-trusted-ca-file=", "ca"), in_folder("--peer-cert-file=", "cert"),
-                      in_folder("--peer-key-file=", "key"), "--listen-client-urls=https://" + clients.address(),
-                      "--advertise-client-urls=https://" + clients.address(), "--client-cert-auth",
-                      in_folder("--trusted-ca-file=", "ca"), in_folder("--cert-file=", "cert"),
-                      in_folder("--key-file=", "key"), "--enable-grpc-gateway=false",
-                      // With a port of its own for HTTP, gRPC does not go through Go's slower HTTP server.
-                      "--listen-client-http-urls=https://" + http.address(), "--unsafe-no-fsync",
-                      "--heartbeat-interval=5", "--election-timeout=25", "--snapshot-count=5000",
-                      // One revision may be the deletion of any number of keys.
-                      "--max-txn-ops=2000000000", "--max-request-bytes=2000000000", "--quota-backend-bytes=-1"});
-  RETURN_IF_ERROR(etcd);
-  etcd_.emplace(std::move(*etcd));
+  auto etcd = TRY(launch({program("etcd"), in_folder("--data-dir=", "data"), "--log-level=panic",
+                          "--listen-peer-urls=https://" + peers.address(), "--peer-client-cert-auth",
+                          in_folder("--peer-trusted-ca-file=", "ca"), in_folder("--peer-cert-file=", "cert"),
+                          in_folder("--peer-key-file=", "key"), "--listen-client-urls=https://" + clients.address(),
+                          "--advertise-client-urls=https://" + clients.address(), "--client-cert-auth",
+                          in_folder("--trusted-ca-file=", "ca"), in_folder("--cert-file=", "cert"),
+                          in_folder("--key-file=", "key"), "--enable-grpc-gateway=false",
+                          // With a port of its own for HTTP, gRPC does not go through Go's slower HTTP server.
+                          "--listen-client-http-urls=https://" + http.address(), "--unsafe-no-fsync",
+                          "--heartbeat-interval=5", "--election-timeout=25", "--snapshot-count=5000",
+                          // One revision may be the deletion of any number of keys.
+                          "--max-txn-ops=2000000000", "--max-request-bytes=2000000000", "--quota-backend-bytes=-1"}));
+  etcd_.emplace(std::move(etcd));
   const etcd::Pool pool;
-  const etcd::Target target{.address = "127.0.0.1", .port = clients.number, .tls = *tls};
+  const etcd::Target target{.address = "127.0.0.1", .port = clients.number, .tls = tls};
   const auto serves = [&] { return pool.client(target, 2s).range({"health"}, {.count_only = true}).has_value(); };
   if (const auto started = await(work, phase, "etcd", *etcd_, serves); !started) {
     etcd_.reset();
@@ -188,14 +185,13 @@ Result<etcd::Client> Scratch::start(const Work& work, api::Phase phase) {
 }
 
 Result<Source> Scratch::finish(const Work& work, api::Phase phase, const Lifetimes& leases) {
-  etcd_->terminate();
+  etcd_->signal(SIGTERM);
   RETURN_IF_ERROR(await(work, phase, "etcd", *etcd_));
   etcd_.reset();
-  auto database = datadir::Database::open(folder_ / "data");
-  RETURN_IF_ERROR(database);
-  RETURN_IF_ERROR(database->set_leases(leases));
-  RETURN_IF_ERROR(database->replace("cluster", cluster_));
-  return with_checksum([file = std::make_shared<datadir::Database>(std::move(*database))](const Sink& sink) {
+  auto database = TRY(datadir::Database::open(folder_ / "data"));
+  RETURN_IF_ERROR(database.set_leases(leases));
+  RETURN_IF_ERROR(database.replace("cluster", cluster_));
+  return with_checksum([file = std::make_shared<datadir::Database>(std::move(database))](const Sink& sink) {
     return file->stream(sink);
   });
 }

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 
-#include "backup/process.h"
 #include "backup/segment.h"
 #include "backup/worker/work.h"
+#include "base/process.h"
 #include "datadir/database.h"
 #include "etcd/client.h"
 

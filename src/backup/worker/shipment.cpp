@@ -121,8 +121,7 @@ void Shipment::tend_snapshots() {
 
 Result<> Shipment::snapshot(const std::stop_token& stop) {
   const Task& task = work_.task;
-  const auto store = open_store(task.location.store);
-  RETURN_IF_ERROR(store);
+  const auto store = TRY(open_store(task.location.store));
   std::stop_source either;
   const std::stop_callback on_end(stop, [&] { either.request_stop(); });
   const std::stop_callback on_stop(work_.stop, [&] { either.request_stop(); });
@@ -133,12 +132,11 @@ Result<> Shipment::snapshot(const std::stop_token& stop) {
     const std::scoped_lock lock(mutex_);
     snapshot_progress_ = progress;
   };
-  const Work own{task, **store, note, either.get_token()};
+  const Work own{task, *store, note, either.get_token()};
 
   auto outcome = store_snapshot(own);
-  if (!outcome && timed_out) {
+  if (!outcome && timed_out)
     return fail(Code::Unavailable, "timed out after " + format_duration(task.follow()->timeout) + " (timeoutInSecond)");
-  }
   RETURN_IF_ERROR(outcome);
   if (outcome->cluster_id != cluster_id_) return fail(Code::NotReady, "the cluster has been replaced");
   RETURN_IF_ERROR(add_to_index(*outcome, own.stop));
@@ -155,9 +153,8 @@ Result<> Shipment::add_to_index(const Outcome& snapshot, const std::stop_token& 
   Base base{.revision = snapshot.revision, .time = wall_time(), .snapshot = snapshot.key};
   std::unique_lock lock(mutex_);
   // The old folder runs at least to the snapshot, so that every revision on the way there can be restored.
-  if (!changed_.wait(lock, stop, [&] { return !base_ || state_.revision >= base.revision; })) {
+  if (!changed_.wait(lock, stop, [&] { return !base_ || state_.revision >= base.revision; }))
     return fail(Code::Unavailable, "cancelled");
-  }
   lock.unlock();
 
   const std::scoped_lock writing(writing_);

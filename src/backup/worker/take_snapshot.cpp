@@ -1,9 +1,10 @@
 #include <algorithm>
-#include <future>
+#include <ranges>
 
 #include "api/releases.h"
 #include "backup/snapshot.h"
 #include "backup/worker/replay_plan.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "etcd/client.h"
 
@@ -29,20 +30,14 @@ Result<Donor> probe(const etcd::Client& client, bool needs_quorum) {
 
 Result<Donor> choose_donor(const Task& task) {
   const etcd::Pool pool;
-  std::vector<std::future<Result<Donor>>> answers;
-  answers.reserve(task.backup().members.size());
-  for (const etcd::Target& member : task.backup().members) {
-    answers.push_back(std::async(std::launch::async, probe, pool.client(member), task.backup().needs_quorum));
-  }
+  const Backup& job = task.backup();
+  const auto answers =
+      in_parallel(job.members, [&](const etcd::Target& one) { return probe(pool.client(one), job.needs_quorum); });
   std::vector<Donor> donors;
   std::vector<std::string> problems;
-  for (std::size_t index = 0; index < answers.size(); ++index) {
-    if (auto donor = answers[index].get()) {
-      donors.push_back(std::move(*donor));
-    } else {
-      problems.push_back(host_and_port(task.backup().members[index].address, task.backup().members[index].port) + ": " +
-                         donor.error().message);
-    }
+  for (const auto& [member, donor] : std::views::zip(job.members, answers)) {
+    if (donor) donors.push_back(*donor);
+    if (!donor) problems.push_back(host_and_port(member.address, member.port) + ": " + donor.error().message);
   }
   if (donors.empty()) return fail(Code::NotReady, "no etcd member can give a snapshot: " + join(problems, "; "));
   if (std::ranges::any_of(donors,
@@ -73,9 +68,8 @@ Result<> check_not_burying(const Work& work, const Origin& origin, std::int64_t 
   if (failed_with(latest, Code::NotFound) || failed_with(latest, Code::Forbidden)) return {};
   RETURN_IF_ERROR(latest);
   if (latest->snapshot.empty() || latest->revision == kEmpty) return {};
-  const auto labels = work.store.labels(latest->snapshot);
-  RETURN_IF_ERROR(labels);
-  if (origin_in(*labels).related_to(origin)) return {};
+  const auto labels = TRY(work.store.labels(latest->snapshot));
+  if (origin_in(labels).related_to(origin)) return {};
   return fail(Code::NotReady, std::string(revision > kEmpty ? "an EtcdRestore is pending" : "this cluster is empty") +
                                   ", and a snapshot now would bury " + latest->snapshot +
                                   ", which is from another cluster; restore that, or choose another path");
@@ -135,19 +129,18 @@ Result<etcd::Status> current_status(const Task& task) {
 Result<Outcome> store_snapshot(const Work& work) {
   const Task& task = work.task;
   work.report({api::Phase::Connecting});
-  const auto donor = choose_donor(task);
-  RETURN_IF_ERROR(donor);
-  const Origin origin{to_hex(donor->status.cluster_id), task.backup().owner};
-  Outcome outcome{.revision = donor->status.revision,
-                  .minor = data_minor(donor->status),
-                  .etcd_version = donor->status.version,
-                  .lacks_v2_keys = has_v2_keys(*donor),
+  const auto donor = TRY(choose_donor(task));
+  const Origin origin{to_hex(donor.status.cluster_id), task.backup().owner};
+  Outcome outcome{.revision = donor.status.revision,
+                  .minor = data_minor(donor.status),
+                  .etcd_version = donor.status.version,
+                  .lacks_v2_keys = has_v2_keys(donor),
                   .cluster_id = origin.cluster_id,
                   .time = wall_time()};
   outcome.key =
       task.location.is_series ? entry_key(task.location.key, outcome.revision, *outcome.time) : task.location.key;
   RETURN_IF_ERROR(check_not_burying(work, origin, outcome.revision));
-  RETURN_IF_ERROR(upload(work, *donor, origin, outcome));
+  RETURN_IF_ERROR(upload(work, donor, origin, outcome));
   outcome.duration = wall_time() - *outcome.time;
   return outcome;
 }

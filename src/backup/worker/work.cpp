@@ -26,8 +26,8 @@ Result<Outcome> inspect(const Work& work) {
   return recreate(work, [&](const Source& snapshot, std::optional<std::int64_t> replayed) -> Result<std::string> {
     if (!replayed) return snapshot([](std::string_view) { return Result<>(); }).transform([] { return std::string(); });
     std::string key = LogNames(work.task.location.key).replayed_key(*replayed, wall_time());
-    const auto stored = work.store.put(key, {}, work.packed(snapshot, /*compress=*/true));
-    if (!stored) return fail(stored.error().during("storing the replayed state"));
+    RETURN_IF_ERROR(
+        during("storing the replayed state", work.store.put(key, {}, work.packed(snapshot, /*compress=*/true))));
     (void)prune_replayed(work);  // the backup's own retention tries too
     return key;
   });
@@ -42,9 +42,8 @@ Result<Outcome> deliver(const Work& work, const Deliver& job) {
     return !result;
   };
   const auto on_each = [&](const auto& step) -> Result<> {
-    for (auto entry = channels.begin(); entry != channels.end();) {
+    for (auto entry = channels.begin(); entry != channels.end();)
       entry = failed(entry->first, step(entry->second)) ? channels.erase(entry) : std::next(entry);
-    }
     return channels.empty() ? fail(problem) : Result<>();
   };
   for (const auto& [name, address, port, fingerprint] : job.receivers) {
@@ -56,9 +55,7 @@ Result<Outcome> deliver(const Work& work, const Deliver& job) {
     return on_each([&](RestoreChannel& channel) { return channel.send(bytes); });
   });
   RETURN_IF_ERROR(outcome);
-  if (outcome->sha256 != job.sha256) {
-    return fail(Code::Corrupt, "the object has been replaced since it was verified");
-  }
+  if (outcome->sha256 != job.sha256) return fail(Code::Corrupt, "the object has been replaced since it was verified");
   RETURN_IF_ERROR(on_each([](RestoreChannel& channel) { return channel.finish(); }));
   return channels.size() == job.receivers.size() ? outcome : fail(problem);
 }
@@ -110,9 +107,8 @@ Result<Outcome> fetch(const Work& work, const std::string& key, api::Phase phase
 
 Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop) {
   RETURN_IF_ERROR(store::check_key(task.location.key));
-  const auto store = store::open(task.location.store);
-  RETURN_IF_ERROR(store);
-  const Work work{task, **store, report, stop};
+  const auto store = TRY(store::open(task.location.store));
+  const Work work{task, *store, report, stop};
   const auto back_up = [&](const Backup&) {
     auto outcome = store_snapshot(work);
     if (outcome) prove_and_prune(work, *outcome);

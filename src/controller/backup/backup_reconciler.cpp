@@ -70,14 +70,12 @@ class BackupReconciler : public Reconciler {
 
   Result<protocol::Outcome> act(const Json& object, Step step, std::string& bucket) {
     if (step == Step::RemoveFinalizer) return remove_old_finalizer(object);
-    auto location = locate_backup(context_, options_, subject_.key, spec_);
-    RETURN_IF_ERROR(location);
-    const auto job = step == Step::Survey ? protocol::Backup{} : backup_job();
-    RETURN_IF_ERROR(job);
-    bucket = location->store.bucket;
-    if (step == Step::Survey) return workers_.run({*location, protocol::Survey{}}, report_.reporter(), subject_.stop);
-    if (step == Step::FollowLog) return keep_worker(*location, *job);
-    return workers_.run({*location, *job}, report_.reporter(), subject_.stop, spec_.timeout);
+    auto location = TRY(locate_backup(context_, options_, subject_.key, spec_));
+    const auto job = TRY(step == Step::Survey ? protocol::Backup{} : backup_job());
+    bucket = location.store.bucket;
+    if (step == Step::Survey) return workers_.run({location, protocol::Survey{}}, report_.reporter(), subject_.stop);
+    if (step == Step::FollowLog) return keep_worker(location, job);
+    return workers_.run({location, job}, report_.reporter(), subject_.stop, spec_.timeout);
   }
 
   Result<protocol::Outcome> remove_old_finalizer(const Json& object) const {
@@ -92,9 +90,8 @@ class BackupReconciler : public Reconciler {
 
   [[nodiscard]] Result<protocol::Backup> backup_job() const {
     const std::string& ns = subject_.key.ns;
-    auto members = members_to_back_up(context_, ns, spec_);
-    RETURN_IF_ERROR(members);
-    protocol::Backup job{.members = std::move(*members),
+    auto members = TRY(members_to_back_up(context_, ns, spec_));
+    protocol::Backup job{.members = std::move(members),
                          .compress = spec_.compress,
                          .verify = spec_.verify,
                          .retention = spec_.retention};

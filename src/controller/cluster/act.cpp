@@ -17,12 +17,6 @@ namespace {
 // etcd drops, without an answer, a membership change that closely follows another or an election.
 constexpr Duration kEtcdTimeout = 3s;
 
-template <typename T>
-Result<> outcome(const Result<T>& result) {
-  RETURN_IF_ERROR(result);
-  return {};
-}
-
 class Actor {
  public:
   Actor(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, Access& access)
@@ -37,11 +31,11 @@ class Actor {
   Result<> operator()(const plan::SaveState& save) const {
     const Json metadata{{"resourceVersion", cluster_.resource_version},
                         {"annotations", {{api::kStateAnnotation, plan::encode(save.state)}}}};
-    return outcome(kube_.patch(kClusters, ns_, name_.name, {{"metadata", metadata}}));
+    return without_value(kube_.patch(kClusters, ns_, name_.name, {{"metadata", metadata}}));
   }
 
   Result<> operator()(const plan::CreatePod& pod) const {
-    return outcome(kube_.create(kube::kPods, ns_, plan::pod_manifest(name_, platform_, pod)));
+    return without_value(kube_.create(kube::kPods, ns_, plan::pod_manifest(name_, platform_, pod)));
   }
 
   Result<> operator()(const plan::CheckPod& check) const {
@@ -49,11 +43,11 @@ class Actor {
     const auto tried = kube_.send({"POST", kube::kPods.path(ns_) + "?dryRun=All", to_text(pod)});
     // Both come after admission and validation have passed, and both end with the pod that is about to go.
     const bool in_the_way = !tried && (tried.error().code == Code::AlreadyExists || exceeds_quota(tried.error()));
-    return in_the_way ? Result<>() : outcome(tried);
+    return in_the_way ? Result<>() : without_value(tried);
   }
 
   Result<> operator()(const plan::CreatePreflightPod& preflight) const {
-    return outcome(kube_.create(kube::kPods, ns_, plan::preflight_manifest(name_, platform_, preflight)));
+    return without_value(kube_.create(kube::kPods, ns_, plan::preflight_manifest(name_, platform_, preflight)));
   }
 
   Result<> operator()(const plan::SetLauncherConfig& set) const {
@@ -70,9 +64,10 @@ class Actor {
                            {api::kVersionAnnotation, set.command.version.text()},
                            {api::kLauncherConfigAnnotation, protocol::encode(set.config)}};
     const Json container{{"name", plan::kEtcdContainer}, {"image", set.command.image}};
-    return outcome(kube_.strategic_patch(kube::kPods, ns_, set.permit->name,
-                                         {{"metadata", {{"uid", set.permit->pod_uid}, {"annotations", annotations}}},
-                                          {"spec", {{"containers", Json::array({container})}}}}));
+    return without_value(
+        kube_.strategic_patch(kube::kPods, ns_, set.permit->name,
+                              {{"metadata", {{"uid", set.permit->pod_uid}, {"annotations", annotations}}},
+                               {"spec", {{"containers", Json::array({container})}}}}));
   }
 
   Result<> operator()(const plan::AdoptPod& pod) const {
@@ -90,7 +85,7 @@ class Actor {
   }
 
   Result<> operator()(const plan::CreatePvc& pvc) const {
-    return outcome(kube_.create(kube::kPvcs, ns_, plan::pvc_manifest(name_, pvc)));
+    return without_value(kube_.create(kube::kPvcs, ns_, plan::pvc_manifest(name_, pvc)));
   }
 
   Result<> operator()(const plan::UpdatePvc& pvc) const {
@@ -104,7 +99,7 @@ class Actor {
   Result<> operator()(const plan::ExpandPvc& pvc) const {
     Json patch{{"metadata", {{"uid", pvc.uid}}}};
     patch["spec"]["resources"]["requests"]["storage"] = api::format_quantity(pvc.bytes);
-    return outcome(kube_.patch(kube::kPvcs, ns_, pvc.name, patch));
+    return without_value(kube_.patch(kube::kPvcs, ns_, pvc.name, patch));
   }
 
   Result<> operator()(const plan::ReleasePvc& pvc) const {
@@ -118,7 +113,7 @@ class Actor {
   }
 
   Result<> operator()(const plan::AddMember& add) const {
-    return outcome(etcd(add.via).add_member(add.peer_url, add.learner ? etcd::Role::Learner : etcd::Role::Voter));
+    return without_value(etcd(add.via).add_member(add.peer_url, add.learner ? etcd::Role::Learner : etcd::Role::Voter));
   }
   Result<> operator()(const plan::PromoteMember& promote) const { return etcd(promote.via).promote_member(promote.id); }
   Result<> operator()(const plan::RemoveMember& remove) const {
@@ -138,39 +133,36 @@ class Actor {
 
   Result<> operator()(const plan::ApplyService& apply) const {
     Json wanted = plan::service_manifest(name_, apply.shape);
-    if (!apply.exists) return outcome(kube_.create(kube::kServices, ns_, wanted));
-    const auto present = kube_.get(kube::kServices, ns_, apply.shape.name);
-    RETURN_IF_ERROR(present);
+    if (!apply.exists) return without_value(kube_.create(kube::kServices, ns_, wanted));
+    const auto present = TRY(kube_.get(kube::kServices, ns_, apply.shape.name));
     // Patched, so that it keeps its cluster IP, its node ports and what others have added.
-    Json ports = at(*present, {"spec", "ports"});
+    Json ports = at(present, {"spec", "ports"});
     for (const Json& port : wanted["spec"]["ports"]) {
       const auto same = [&](const Json& other) {
         return at(other, {"port"}) == port["port"] || at(other, {"name"}) == port["name"];
       };
       const auto found = std::ranges::find_if(ports, same);
-      if (found == ports.end()) {
+      if (found == ports.end())
         ports.push_back(port);
-      } else {
+      else
         found->update(port);
-      }
     }
     wanted["spec"]["ports"] = std::move(ports);
-    wanted["spec"]["selector"] = merge_patch_between(at(*present, {"spec", "selector"}), wanted["spec"]["selector"]);
+    wanted["spec"]["selector"] = merge_patch_between(at(present, {"spec", "selector"}), wanted["spec"]["selector"]);
     Json& annotations = wanted["metadata"]["annotations"];
-    std::vector<std::string> ours = split(string_at(*present, {"metadata", "annotations", plan::kOwnAnnotations}), ',');
+    std::vector<std::string> ours = split(string_at(present, {"metadata", "annotations", plan::kOwnAnnotations}), ',');
     ours.emplace_back(plan::kOwnAnnotations);
     for (const std::string& key : ours) annotations.emplace(key, nullptr);
-    return patch_as_of(kube::kServices, *present, std::move(wanted));
+    return patch_as_of(kube::kServices, present, std::move(wanted));
   }
 
   Result<> operator()(const plan::ApplyPdb& apply) const {
     Json wanted = plan::pdb_manifest(name_, apply.min_available);
-    if (!apply.exists) return outcome(kube_.create(kube::kPdbs, ns_, wanted));
-    const auto present = kube_.get(kube::kPdbs, ns_, name_.name);
-    RETURN_IF_ERROR(present);
-    wanted["spec"] = merge_patch_between(at(*present, {"spec"}), wanted["spec"]);
-    wanted["metadata"]["uid"] = at(*present, {"metadata", "uid"});
-    return outcome(kube_.patch(kube::kPdbs, ns_, name_.name, wanted));
+    if (!apply.exists) return without_value(kube_.create(kube::kPdbs, ns_, wanted));
+    const auto present = TRY(kube_.get(kube::kPdbs, ns_, name_.name));
+    wanted["spec"] = merge_patch_between(at(present, {"spec"}), wanted["spec"]);
+    wanted["metadata"]["uid"] = at(present, {"metadata", "uid"});
+    return without_value(kube_.patch(kube::kPdbs, ns_, name_.name, wanted));
   }
 
   Result<> operator()(const plan::DeletePdb& pdb) const {
@@ -235,12 +227,12 @@ class Actor {
   Result<> patch_metadata(kube::Resource resource, const std::string& name, const std::string& uid,
                           Json metadata) const {
     metadata["uid"] = uid;
-    return outcome(kube_.patch(resource, ns_, name, {{"metadata", std::move(metadata)}}));
+    return without_value(kube_.patch(resource, ns_, name, {{"metadata", std::move(metadata)}}));
   }
 
   Result<> patch_as_of(kube::Resource resource, const Json& present, Json patch) const {
     patch["metadata"]["resourceVersion"] = at(present, {"metadata", "resourceVersion"});
-    return outcome(kube_.patch(resource, ns_, string_at(present, {"metadata", "name"}), patch));
+    return without_value(kube_.patch(resource, ns_, string_at(present, {"metadata", "name"}), patch));
   }
 
   const Context& context_;

@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "controller/runtime/controller.h"
 
 namespace etcdop::controller {
 namespace {
@@ -21,9 +20,8 @@ auto entries(auto& table, const Key& prefix) {
 template <typename Object>
 void collect(const std::map<Key, Owned<Object>>& table, const Key& key, const std::string& uid,
              std::vector<Object>& into) {
-  for (const auto& [unused, owned] : entries(table, key)) {
+  for (const auto& [unused, owned] : entries(table, key))
     if (owned.cluster == key.name) into.push_back(owned.seen_by(uid));
-  }
 }
 
 // Each message once, since the watcher goes on trying.

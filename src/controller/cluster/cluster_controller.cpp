@@ -9,8 +9,8 @@
 #include "controller/cluster/cache.h"
 #include "controller/cluster/cluster_metrics.h"
 #include "controller/cluster/task_runner.h"
+#include "controller/observe/access.h"
 #include "controller/observe/fresh_read.h"
-#include "controller/observe/members.h"
 #include "controller/observe/prober.h"
 #include "controller/runtime/loop.h"
 #include "controller/runtime/rate_limiter.h"
@@ -42,10 +42,9 @@ bool changes_membership(const plan::Step& step) {
 std::vector<Prober::Member> healthy_members(const Access& access, const plan::Observed& observed,
                                             const std::vector<etcd::Status>& statuses) {
   std::vector<Prober::Member> members;
-  for (const auto& [pod, status] : std::views::zip(observed.pods, statuses)) {
+  for (const auto& [pod, status] : std::views::zip(observed.pods, statuses))
     if (pod.etcd && pod.etcd->linearizable && pod.etcd->cluster_id == observed.state->cluster_id)
       members.push_back({access.target_for(pod), status});
-  }
   return members;
 }
 

@@ -1,7 +1,6 @@
 #include "controller/cluster/cluster_metrics.h"
 
 #include "controller/observe/prober.h"
-#include "controller/runtime/health_metrics.h"
 
 namespace etcdop::controller {
 namespace {
@@ -33,12 +32,10 @@ Metrics::Values expiries_in(const plan::Observed& observed) {
   const auto add = [&](const std::string& secret, Time expiry) {
     values[{{"secret", secret}}] = std::chrono::duration<double>(expiry.time_since_epoch()).count();
   };
-  for (const plan::Credential& credential : observed.credentials) {
+  for (const plan::Credential& credential : observed.credentials)
     if (credential.expiry != Time{}) add(credential.secret, credential.expiry);
-  }
-  for (const auto& leaf : observed.leaves) {
+  for (const auto& leaf : observed.leaves)
     if (leaf.content) add(leaf.name, leaf.content->expiry);
-  }
   if (observed.authority.content) add(observed.authority.name, observed.authority.content->expiry);
   return values;
 }

@@ -1,11 +1,11 @@
-#include "controller/cluster/minor_change.h"
+#include "controller/cluster/tasks.h"
 
 #include <format>
-#include <future>
 #include <ranges>
 
 #include "api/releases.h"
 #include "base/json.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "controller/storage/location.h"
 #include "plan/model/names.h"
@@ -22,24 +22,18 @@ constexpr char kPlatformSuffix[] = ".versions";
 
 Result<std::vector<std::int64_t>> raft_snapshots(const etcd::Pool& pool, const NamedTargets& members) {
   std::vector<std::int64_t> counts;
-  for (const etcd::Target& member : std::views::values(members)) {
-    const auto gauges = pool.client(member).gauges();
-    RETURN_IF_ERROR(gauges);
-    counts.push_back(gauges->raft_snapshots);
-  }
+  for (const etcd::Target& member : std::views::values(members))
+    counts.push_back(TRY(pool.client(member).gauges()).raft_snapshots);
   return counts;
 }
 
 // Listing the alarms takes an entry in the log, and changes nothing.
 Result<> add_idle_entries(const etcd::Client& client) {
-  std::vector<std::future<Result<>>> writers;
-  while (writers.size() < kFlushWriters) {
-    writers.push_back(std::async(std::launch::async, [&]() -> Result<> {
-      for (int entry = 0; entry < kEntriesPerWriter; ++entry) RETURN_IF_ERROR(client.alarms());
-      return {};
-    }));
-  }
-  for (auto& writer : writers) RETURN_IF_ERROR(writer.get());
+  const auto write = [&](int) -> Result<> {
+    for (int entry = 0; entry < kEntriesPerWriter; ++entry) RETURN_IF_ERROR(client.alarms());
+    return {};
+  };
+  for (const Result<>& written : in_parallel(std::vector<int>(kFlushWriters), write)) RETURN_IF_ERROR(written);
   return {};
 }
 
@@ -58,11 +52,10 @@ Result<std::vector<std::string>> backups_of(const Context& context, const Assign
   const auto listed = context.kube.list(kBackups, assignment.observed.namespace_name, {}, [&](const Json& object) {
     api::Findings ignored;
     const std::string name = string_at(object, {"metadata", "name"});
-    if (name == assignment.spec.recovery.backup) {
+    if (name == assignment.spec.recovery.backup)
       names.insert(names.begin(), name);
-    } else if (backs_up(api::read_backup_spec(at(object, {"spec"}), ignored), assignment.observed)) {
+    else if (backs_up(api::read_backup_spec(at(object, {"spec"}), ignored), assignment.observed))
       names.push_back(name);
-    }
   });
   // Without the kind, or the right to see it, this operator makes no backups.
   if (!failed_with(listed, Code::NotFound) && !failed_with(listed, Code::Forbidden)) RETURN_IF_ERROR(listed);
@@ -72,24 +65,19 @@ Result<std::vector<std::string>> backups_of(const Context& context, const Assign
 }  // namespace
 
 Result<std::string> find_v2_keys(const etcd::Pool& pool, const NamedTargets& members) {
-  for (const etcd::Target& member : std::views::values(members)) {
-    const auto has_keys = pool.client(member).has_v2_keys();
-    RETURN_IF_ERROR(has_keys);
-    if (*has_keys) return "the cluster has keys in etcd's v2 store";
-  }
+  for (const etcd::Target& member : std::views::values(members))
+    if (TRY(pool.client(member).has_v2_keys())) return "the cluster has keys in etcd's v2 store";
   return "";
 }
 
 Result<> flush_logs(const etcd::Pool& pool, const NamedTargets& members, const std::stop_token& stop) {
-  const auto before = raft_snapshots(pool, members);
-  RETURN_IF_ERROR(before);
+  const auto before = TRY(raft_snapshots(pool, members));
   if (members.empty()) return fail(Code::NotReady, "no member answers");
   for (int entries = 0; entries < kMostFlushEntries && !stop.stop_requested();
        entries += kFlushWriters * kEntriesPerWriter) {
     RETURN_IF_ERROR(add_idle_entries(pool.client(members.begin()->second, 10s)));
-    const auto now = raft_snapshots(pool, members);
-    RETURN_IF_ERROR(now);
-    if (std::ranges::equal(*now, *before, std::greater())) return {};
+    const auto now = TRY(raft_snapshots(pool, members));
+    if (std::ranges::equal(now, before, std::greater())) return {};
   }
   return fail(Code::NotReady, std::format("a member saved no raft snapshot in {} entries; lower ETCD_SNAPSHOT_COUNT",
                                           kMostFlushEntries));
@@ -98,8 +86,7 @@ Result<> flush_logs(const etcd::Pool& pool, const NamedTargets& members, const s
 Result<std::string> preserve(TaskContext& shared, const Assignment& assignment, int next_minor,
                              const std::stop_token& stop) {
   const plan::Observed& cluster = assignment.observed;
-  const auto backups = backups_of(shared.context, assignment);
-  RETURN_IF_ERROR(backups);
+  const auto backups = TRY(backups_of(shared.context, assignment));
   const auto store_at = [&](const protocol::Location& backup) {
     std::string time = format_time(wall_time());
     std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
@@ -111,7 +98,7 @@ Result<std::string> preserve(TaskContext& shared, const Assignment& assignment, 
         [&](const protocol::Outcome& snapshot) { return backup.store.bucket + "/" + snapshot.key; });
   };
   std::vector<std::string> problems;
-  for (const std::string& name : *backups) {
+  for (const std::string& name : backups) {
     auto object = locate_backup(shared.context, shared.options, cluster.namespace_name, name).and_then(store_at);
     if (object) return object;
     problems.push_back(object.error().during("EtcdBackup " + name).message);
@@ -126,16 +113,14 @@ Result<std::string> preserve(TaskContext& shared, const Assignment& assignment, 
 // A password that is empty on purpose is empty on every member.
 Result<std::string> check_logins(const etcd::Pool& pool, const NamedTargets& members, const std::stop_token& stop) {
   if (members.empty()) return fail(Code::NotReady, "no member answers");
-  const auto users = pool.client(members.begin()->second).users();
-  RETURN_IF_ERROR(users);
+  const auto users = TRY(pool.client(members.begin()->second).users());
   std::vector<std::string> findings;
-  for (const std::string& user : *users) {
+  for (const std::string& user : users) {
     if (stop.stop_requested()) return fail(Code::Unavailable, "cancelled");
     std::vector<std::string> accepting;
     for (const auto& [name, member] : members) {
-      const auto accepts = pool.client(member).accepts({user, ""});
-      RETURN_IF_ERROR(accepts);
-      if (*accepts) accepting.push_back(name);
+      const auto accepts = TRY(pool.client(member).accepts({user, ""}));
+      if (accepts) accepting.push_back(name);
     }
     if (!accepting.empty() && accepting.size() < members.size())
       findings.push_back(

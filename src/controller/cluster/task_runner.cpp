@@ -36,9 +36,8 @@ void TaskRunner::inform(plan::Observed& observed, const api::ClusterSpec& spec, 
   }
   observed.recovery = {scope_, {}, samples_, handover_config_, backup_problem_};
   const std::scoped_lock lock(mutex_);
-  for (const Run& run : runs_) {
+  for (const Run& run : runs_)
     if (run.result) observed.recovery.outcomes.push_back({run.task, *run.result});
-  }
 }
 
 // The key never leaves this operator, so reading a pod's launcher config is not enough to get its data.
@@ -69,10 +68,9 @@ void TaskRunner::follow(const plan::AsyncTasks& tasks, const plan::Observed& obs
     if (run.running || wall_time() < run.again) continue;
     lock.unlock();
     Assignment assignment{task, observed, spec};
-    for (const plan::Pod& pod : observed.pods) {
+    for (const plan::Pod& pod : observed.pods)
       if (observed.state && pod.etcd && pod.etcd->linearizable && pod.etcd->cluster_id == observed.state->cluster_id)
         assignment.members[pod.name] = access.target_for(pod);
-    }
     if (!std::holds_alternative<plan::RescueSurvivor>(task) || equip_rescue(assignment, access, run))
       start(run, std::move(assignment));
   }

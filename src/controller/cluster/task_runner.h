@@ -6,7 +6,6 @@
 
 #include "controller/cluster/tasks.h"
 #include "controller/observe/access.h"
-#include "plan/plan.h"
 
 namespace etcdop::controller {
 

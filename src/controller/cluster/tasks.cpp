@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "base/json.h"
-#include "controller/cluster/minor_change.h"
 #include "controller/storage/delivery.h"
 #include "plan/lifecycle/task_policy.h"
 #include "plan/model/view.h"

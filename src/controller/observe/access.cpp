@@ -44,14 +44,8 @@ void Access::read_credentials(const kube::Client& kube, const api::StaticTls& na
   if (!peers && !servers && !operators) return;
 
   const std::string& ns = observed.namespace_name;
-  Result<std::string> extra_ca = "";
-  if (!names.ca_config_map.empty()) {
-    const auto map = kube.get(kube::kConfigMaps, ns, names.ca_config_map);
-    if (failed_with(map, Code::Unavailable)) outage_ = map.error();
-    extra_ca = map.transform([&](const Json& object) { return string_at(object, {"data", names.ca_key}); });
-    if (extra_ca == "")
-      extra_ca = fail(Code::Invalid, "ConfigMap " + names.ca_config_map + " lacks the key " + names.ca_key);
-  }
+  const auto extra_ca = get_ca(kube, ns, names.ca_config_map, names.ca_key);
+  if (failed_with(extra_ca, Code::Unavailable)) outage_ = extra_ca.error();
   const auto files = [&](TlsRole role, const std::string& name) -> Result<TlsFiles> {
     RETURN_IF_ERROR(extra_ca);
     return fetch(kube, ns, name).and_then([&](const Secret& secret) { return tls_files_in(secret, role, *extra_ca); });
@@ -130,17 +124,15 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
     if (!policy || !observed.leaves.empty()) continue;
     const std::string authority = plan::authority_secret_name(observed.name);
     observed.authority = read_authority(authority, fetch(kube, observed.namespace_name, authority), observed);
-    for (const std::string& name : plan::leaf_secret_names(observed, *spec)) {
+    for (const std::string& name : plan::leaf_secret_names(observed, *spec))
       observed.leaves.push_back(read_leaf(name, fetch(kube, observed.namespace_name, name), observed));
-    }
   }
   if (observed.state) {
     for (const auto& [id, from] : observed.state->templates)
       read_credentials(kube, from.tls.secrets, from.pod.cluster_domain, observed, now);
-    for (const plan::Pod& pod : observed.pods) {
+    for (const plan::Pod& pod : observed.pods)
       if (plan::named(observed.state->members, pod.name) != nullptr)
         read_credentials(kube, pod.secrets, "", observed, now);
-    }
   }
   read_passwords(kube, plan::spec_in_force(observed, settings, now), observed);
   if (outage_) return fail(*outage_);
@@ -219,9 +211,8 @@ Secret Access::secret(const std::string& name) const {
 }
 
 Result<std::vector<etcd::Target>> ready_members(const kube::Client& kube, const Key& key) {
-  auto cluster = read_afresh(kube, key);
-  RETURN_IF_ERROR(cluster);
-  plan::Observed& observed = cluster->observed;
+  auto cluster = TRY(read_afresh(kube, key));
+  plan::Observed& observed = cluster.observed;
   Access access;
   access.expect_auth();
   RETURN_IF_ERROR(access.read_secrets(kube, observed, wall_time()));

@@ -27,12 +27,10 @@ Result<> check_purpose(TlsRole role, const pki::Certificate& certificate, const 
 
 Result<> check(const TlsFiles& files, const Result<TlsFiles>& verifier, const std::string& host, Time now,
                plan::Credential& credential) {
-  const auto cas = pki::parse_certificates(files.ca);
-  if (!cas) return fail(cas.error().during("the CA bundle"));
-  for (const pki::Certificate& ca : *cas) credential.cas.push_back(ca.pem);
-  const auto chain = pki::parse_certificates(files.pair.certificate);
-  RETURN_IF_ERROR(chain);
-  const pki::Certificate& leaf = chain->front();
+  const auto cas = TRY(during("the CA bundle", pki::parse_certificates(files.ca)));
+  for (const pki::Certificate& ca : cas) credential.cas.push_back(ca.pem);
+  const auto chain = TRY(pki::parse_certificates(files.pair.certificate));
+  const pki::Certificate& leaf = chain.front();
   credential.expiry = leaf.not_after;
   RETURN_IF_ERROR(pki::check_key(files.pair));
   RETURN_IF_ERROR(check_purpose(credential.role, leaf, host));
@@ -42,9 +40,8 @@ Result<> check(const TlsFiles& files, const Result<TlsFiles>& verifier, const st
   // A Secret that cannot be read is reported in its own right.
   const auto anchors = verifier.and_then([](const TlsFiles& other) { return pki::parse_certificates(other.ca); });
   if (!anchors) return {};
-  if (const auto verified = pki::verify_chain(files.pair.certificate, verifier->ca, now); !verified) {
-    return fail(verified.error().during("the certificate does not lead to a CA in " + verifier->ca_source));
-  }
+  RETURN_IF_ERROR(during("the certificate does not lead to a CA in " + verifier->ca_source,
+                         pki::verify_chain(files.pair.certificate, verifier->ca, now)));
   const auto issuer = std::ranges::find_if(*anchors, [&](const pki::Certificate& ca) {
     return pki::verify_chain(files.pair.certificate, ca.pem, now).has_value();
   });
@@ -80,7 +77,7 @@ plan::Credential check_credential(TlsRole role, const std::string& secret, const
                                   const Result<TlsFiles>& verifier, const std::string& host, Time now) {
   plan::Credential credential{.role = role, .secret = secret};
   if (!files) {
-    credential.missing = files.error().code == Code::NotFound;
+    credential.missing = files.error().code == Code::NotFound || files.error().code == Code::NotReady;
     credential.problem = files.error().message;
     return credential;
   }

@@ -36,15 +36,13 @@ Result<std::vector<plan::Pdb>> list_pdbs(const kube::Client& kube, const plan::O
 // By name, since a Service that belongs to something else has none of our labels.
 Result<> read_named_objects(const kube::Client& kube, plan::Observed& cluster) {
   for (const std::string& name : {cluster.name, plan::client_service_name(cluster.name)}) {
-    const auto service = get_if_present(kube, kube::kServices, cluster.namespace_name, name);
-    RETURN_IF_ERROR(service);
-    if (*service) cluster.services.push_back(read_service(**service).seen_by(cluster.uid));
+    const auto service = TRY(get_if_present(kube, kube::kServices, cluster.namespace_name, name));
+    if (service) cluster.services.push_back(read_service(*service).seen_by(cluster.uid));
   }
   const auto preflight =
-      get_if_present(kube, kube::kPods, cluster.namespace_name, plan::preflight_pod_name(cluster.name));
-  RETURN_IF_ERROR(preflight);
-  if (*preflight && read_pod(**preflight).seen_by(cluster.uid).owner == plan::Owner::Us)
-    cluster.preflight = read_preflight(**preflight);
+      TRY(get_if_present(kube, kube::kPods, cluster.namespace_name, plan::preflight_pod_name(cluster.name)));
+  if (preflight && read_pod(*preflight).seen_by(cluster.uid).owner == plan::Owner::Us)
+    cluster.preflight = read_preflight(*preflight);
   return {};
 }
 
@@ -64,9 +62,8 @@ Result<ClusterObject> read_around(const kube::Client& kube, const Json& object) 
 
   auto listing_pvcs = std::async(std::launch::async, [&] { return list_ours(kube, kube::kPvcs, observed, read_pvc); });
   std::vector<plan::Pdb> known_first;
-  if (const auto own = kube.get(kube::kPdbs, observed.namespace_name, observed.name)) {
+  if (const auto own = kube.get(kube::kPdbs, observed.namespace_name, observed.name))
     add_if_relevant(read_pdb(*own), observed, known_first);
-  }
   const auto list_pods = [&] { return list_ours(kube, kube::kPods, observed, read_pod); };
   auto listing_pods = std::async(std::launch::async, list_pods);
   auto listing_pdbs = std::async(std::launch::async, [&] { return list_pdbs(kube, observed); });
@@ -78,12 +75,11 @@ Result<ClusterObject> read_around(const kube::Client& kube, const Json& object) 
   auto pods = listing_pods.get();
   if (pdbs && *pdbs != known_first) pods = list_pods();
   RETURN_IF_ERROR(pods);
-  auto pvcs = listing_pvcs.get();
-  RETURN_IF_ERROR(pvcs);
+  auto pvcs = TRY(listing_pvcs.get());
 
   if (pdbs) observed.pdbs = std::move(*pdbs);
   observed.pods = std::move(*pods);
-  observed.pvcs = std::move(*pvcs);
+  observed.pvcs = std::move(pvcs);
   return cluster;
 }
 

@@ -120,9 +120,8 @@ Result<Secret> changed_authority(Secret secret, const plan::SaveAuthority& save,
     } else if (save.change != Change::Retire) {
       // Old versions of Go pick a CA by its name, so each has its own.
       const std::string name = "etcd " + std::string(purpose) + " CA " + pki::hex_encode(pki::random_bytes(6));
-      auto made = pki::make_ca(name, now - kBackdating, now + save.validity);
-      RETURN_IF_ERROR(made);
-      (save.change == Change::Create ? signer : next) = std::move(*made);
+      auto made = TRY(pki::make_ca(name, now - kBackdating, now + save.validity));
+      (save.change == Change::Create ? signer : next) = std::move(made);
     }
     set_pair(secret, "", purpose, signer);
     set_pair(secret, "next-", purpose, next);
@@ -143,9 +142,8 @@ Result<Secret> issued_leaf(Secret secret, const plan::IssueCertificate& issue, c
   for (const std::string& name : issue.names)
     (pki::is_ip_address(name) ? request.ip_addresses : request.dns_names).push_back(name);
   const std::string_view purpose = issue.for_peers ? "peer" : "client";
-  const auto pair = pki::issue(pair_in(authority, "", purpose), request);
-  RETURN_IF_ERROR(pair);
-  secret.data = {{"tls.crt", pair->certificate}, {"tls.key", pair->key}, {"ca.crt", bundle_in(authority, purpose)}};
+  const auto pair = TRY(pki::issue(pair_in(authority, "", purpose), request));
+  secret.data = {{"tls.crt", pair.certificate}, {"tls.key", pair.key}, {"ca.crt", bundle_in(authority, purpose)}};
   secret.annotations = {{kIssuedAnnotation, api::encode_format({{"cluster", cluster.name},
                                                                 {"request", issue.request},
                                                                 {"authority", state.state},

@@ -1,4 +1,4 @@
-#include "controller/observe/legacy_pod.h"
+#include "controller/observe/objects.h"
 
 #include "api/format.h"
 #include "api/names.h"
@@ -13,9 +13,8 @@ namespace {
 // Early releases ran the same command line through a shell.
 std::string flag_in(const Json& container, const std::string& name) {
   const std::string prefix = "--" + name + "=";
-  for (const std::string& word : split(join(api::strings_at(container, "command"), " "), ' ')) {
+  for (const std::string& word : split(join(api::strings_at(container, "command"), " "), ' '))
     if (word.starts_with(prefix)) return word.substr(prefix.size());
-  }
   return "";
 }
 

@@ -1,9 +1,9 @@
-#include "controller/observe/members.h"
+#include "controller/observe/access.h"
 
 #include <future>
 #include <ranges>
 
-#include "kube/pod_http.h"
+#include "kube/client.h"
 #include "plan/legacy/members.h"
 #include "plan/model/view.h"
 
@@ -15,23 +15,20 @@ constexpr Duration kReadyTimeout = 2s;
 constexpr Duration kUnreadyTimeout = 750ms;
 
 Result<plan::EtcdAnswer> answer_of(const etcd::Client& client, bool for_cluster_version, etcd::Status& whole) {
-  const auto status = client.status();
-  RETURN_IF_ERROR(status);
-  whole = *status;
-  plan::EtcdAnswer answer{status->cluster_id, status->member_id, status->leader};
-  answer.storage_minor = api::version_in(status->storage_version).minor;
-  answer.downgrade_to = api::version_in(status->downgrade_target).minor;
-  answer.revision = status->revision;
-  if (status->is_learner) return answer;
-  const auto health = status->leader == 0 ? fail(Code::NotReady, "no leader") : client.health();
+  const auto status = TRY(client.status());
+  whole = status;
+  plan::EtcdAnswer answer{status.cluster_id, status.member_id, status.leader};
+  answer.storage_minor = api::version_in(status.storage_version).minor;
+  answer.downgrade_to = api::version_in(status.downgrade_target).minor;
+  answer.revision = status.revision;
+  if (status.is_learner) return answer;
+  const auto health = status.leader == 0 ? fail(Code::NotReady, "no leader") : client.health();
   // Under the CORRUPT alarm some releases refuse reads, but only once the quorum has answered.
   answer.linearizable = health || failed_with(health, Code::Corrupt);
   answer.auth_enabled = health && health->auth_enabled;
-  if (const auto membership = client.members()) {
-    for (const etcd::Member& member : membership->members) {
+  if (const auto membership = client.members())
+    for (const etcd::Member& member : membership->members)
       answer.members.push_back({member.id, member.peer_urls.empty() ? "" : member.peer_urls[0], member.is_learner});
-    }
-  }
   if (for_cluster_version && answer.linearizable)
     answer.cluster_minor = api::version_in(client.versions().value_or(etcd::Versions{}).cluster).minor;
   return answer;
@@ -74,11 +71,10 @@ void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observ
 void ask_each(const etcd::Pool& pool, const Access& access, plan::Observed& observed,
               std::vector<etcd::Status>& statuses, const std::function<bool(const plan::Pod&)>& wanted) {
   std::vector<std::future<void>> answers;
-  for (auto [pod, status] : std::views::zip(observed.pods, statuses)) {
+  for (auto [pod, status] : std::views::zip(observed.pods, statuses))
     if (wanted(pod))
       answers.push_back(std::async(std::launch::async, ask_member, std::cref(pool), std::cref(access),
                                    std::cref(observed), std::ref(pod), std::ref(status)));
-  }
   for (std::future<void>& answer : answers) answer.get();
 }
 

@@ -5,7 +5,7 @@
 #include "api/quantity.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "controller/observe/legacy_pod.h"
+#include "controller/observe/secret.h"
 #include "plan/model/names.h"
 #include "plan/resources/manifests.h"
 
@@ -26,10 +26,7 @@ std::optional<plan::MemberMetadata> metadata_of(const Json& object) {
 
 template <typename Object>
 Owned<Object> owned(const Json& json, Object object) {
-  Owned<Object> result{std::move(object), string_at(json, {"metadata", "labels", api::kClusterLabel})};
-  for (const Json& owner : at(json, {"metadata", "ownerReferences"}))
-    result.owner_uids.push_back(string_at(owner, {"uid"}));
-  return result;
+  return {std::move(object), string_at(json, {"metadata", "labels", api::kClusterLabel}), owner_uids_of(json)};
 }
 
 // The element of `list` whose `key` is `value`, or null.
@@ -58,9 +55,8 @@ std::string pod_problem(const Json& pod) {
   const Json& scheduled = element(at(pod, {"status", "conditions"}), "type", "PodScheduled");
   if (string_at(scheduled, {"status"}) == "False") return "cannot be scheduled: " + string_at(scheduled, {"message"});
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
-    for (const Json& status : at(pod, {"status", list})) {
+    for (const Json& status : at(pod, {"status", list}))
       if (std::string problem = container_problem(status); !problem.empty()) return problem;
-    }
   }
   return "";
 }
@@ -128,11 +124,10 @@ ClusterObject read_cluster(const Json& object) {
   }
   if (annotations.contains(api::kStateAnnotation)) {
     auto state = plan::decode_cluster_state(annotation(object, api::kStateAnnotation));
-    if (state) {
+    if (state)
       observed.state = std::move(*state);
-    } else {
+    else
       observed.state_error = state.error();
-    }
   }
   if (auto request = plan::decode_restore_request(annotation(object, api::kRestoreAnnotation)))
     observed.restore = *request;
@@ -140,9 +135,8 @@ ClusterObject read_cluster(const Json& object) {
   const std::string defragment = annotation(object, api::kDefragmentAnnotation);
   observed.defragment = {defragment, defragment.contains('/') ? defragment.substr(defragment.find('/') + 1) : ""};
   observed.cluster_id_in_status = parse_hex(string_at(object, {"status", "clusterID"})).value_or(0);
-  for (const std::string& name : split(annotation(object, api::kMemberGoneAnnotation), ',')) {
+  for (const std::string& name : split(annotation(object, api::kMemberGoneAnnotation), ','))
     observed.declared_gone.emplace_back(trim(name));
-  }
   // A spec that is past the limits has no source.
   cluster.inputs =
       stable_hash(observed.uid + observed.spec.source + join(observed.findings.errors, "") + to_text(annotations));
@@ -156,25 +150,28 @@ Owned<plan::Pod> read_pod(const Json& object) {
   const auto secret_in = [&](std::string_view volume) {
     return string_at(element(volumes, "name", volume), {"secret", "secretName"});
   };
-  plan::Pod pod{.name = name_of(object),
-                .uid = uid_of(object),
-                .metadata = metadata_of(object),
-                .command = protocol::decode_etcd_command(annotation(object, api::kEtcdCommandAnnotation))
-                               .value_or(protocol::EtcdCommand{}),
-                .config = protocol::decode_launcher_config(annotation(object, api::kLauncherConfigAnnotation))
-                              .value_or(protocol::LauncherConfig{}),
-                .config_hash = stable_hash(annotation(object, api::kLauncherConfigAnnotation)),
-                .has_pvc = element(volumes, "name", "etcd-data").contains("persistentVolumeClaim"),
-                .secrets = {secret_in("member-peer-tls"), secret_in("member-server-tls"), secret_in("etcd-client-tls")},
-                .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
-                .node = string_at(object, {"spec", "nodeName"}),
-                .ip = string_at(object, {"status", "podIP"}),
-                .ready = string_at(element(conditions, "type", "Ready"), {"status"}) == "True",
-                .terminating = is_terminating(object),
-                .finished = phase == "Succeeded" || phase == "Failed",
-                .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
-                .problem = pod_problem(object),
-                .stranded_since = stranded_since(object)};
+  plan::Pod pod{
+      .name = name_of(object),
+      .uid = uid_of(object),
+      .metadata = metadata_of(object),
+      .command = protocol::decode_etcd_command(annotation(object, api::kEtcdCommandAnnotation))
+                     .value_or(protocol::EtcdCommand{}),
+      .config = protocol::decode_launcher_config(annotation(object, api::kLauncherConfigAnnotation))
+                    .value_or(protocol::LauncherConfig{}),
+      .config_hash = stable_hash(annotation(object, api::kLauncherConfigAnnotation)),
+      .has_pvc = element(volumes, "name", "etcd-data").contains("persistentVolumeClaim"),
+      .secrets = {secret_in("member-peer-tls"), secret_in("member-server-tls"), secret_in("etcd-client-tls")},
+      .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
+      .node = string_at(object, {"spec", "nodeName"}),
+      .ip = string_at(object, {"status", "podIP"}),
+      .ready = string_at(element(conditions, "type", "Ready"), {"status"}) == "True",
+      .ready_changed =
+          parse_time(string_at(element(conditions, "type", "Ready"), {"lastTransitionTime"})).value_or(Time{}),
+      .terminating = is_terminating(object),
+      .finished = phase == "Succeeded" || phase == "Failed",
+      .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
+      .problem = pod_problem(object),
+      .stranded_since = stranded_since(object)};
   read_legacy_pod(object, pod);
   return owned(object, std::move(pod));
 }
@@ -226,9 +223,8 @@ AnyPdb read_pdb(const Json& object) {
   any.selector.emplace();
   for (const auto& [key, value] : string_map_at(selector, {"matchLabels"}))
     any.selector->push_back({key, "In", {value}});
-  for (const Json& term : at(selector, {"matchExpressions"})) {
+  for (const Json& term : at(selector, {"matchExpressions"}))
     any.selector->push_back({string_at(term, {"key"}), string_at(term, {"operator"}), api::strings_at(term, "values")});
-  }
   return any;
 }
 
@@ -248,11 +244,9 @@ void add_if_relevant(const AnyPdb& any, const plan::Observed& observed, std::vec
     return any.covers(labels);
   };
   bool relevant = any.pdb.object.name == observed.name;
-  if (observed.state) {
-    for (const plan::Member& member : observed.state->members) {
+  if (observed.state)
+    for (const plan::Member& member : observed.state->members)
       relevant = relevant || covers(observed.state->templates.at(member.spec.template_id).pod.labels, member.name);
-    }
-  }
   if (!relevant) return;
   plan::Pdb& pdb = pdbs.emplace_back(any.pdb.seen_by(observed.uid));
   pdb.selects_only_members =

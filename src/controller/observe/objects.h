@@ -59,4 +59,7 @@ plan::PreflightPod read_preflight(const Json& object);
 // Adds the PDB if it has the cluster's name or covers its members.
 void add_if_relevant(const AnyPdb& any, const plan::Observed& observed, std::vector<plan::Pdb>& pdbs);
 
+// Fills in `legacy` and `command`, if the pod is laid out as coreos/etcd-operator makes them.
+void read_legacy_pod(const Json& object, plan::Pod& pod);
+
 }  // namespace etcdop::controller

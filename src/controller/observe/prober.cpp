@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <format>
-#include <future>
 #include <ranges>
 
 #include "api/releases.h"
+#include "base/parallel.h"
 #include "base/text.h"
-#include "plan/maintenance/consistency.h"
+#include "plan/maintenance/policy.h"
 
 namespace etcdop::controller {
 namespace {
@@ -32,14 +32,11 @@ bool offers(const Prober::Member& member, api::Feature feature) {
 
 Result<std::vector<etcd::Hash>> hashes_at(const etcd::Pool& pool, const std::vector<Prober::Member>& members,
                                           std::int64_t revision) {
-  std::vector<std::future<Result<etcd::Hash>>> answers;
-  answers.reserve(members.size());
-  for (const Prober::Member& member : members)
-    answers.push_back(
-        std::async(std::launch::async, &etcd::Client::hash, pool.client(member.target, kHashTimeout), revision));
+  const auto ask = [&](const Prober::Member& member) {
+    return pool.client(member.target, kHashTimeout).hash(revision);
+  };
   std::vector<etcd::Hash> hashes;
-  for (auto& answer : answers)
-    RETURN_IF_ERROR(answer.get().transform([&](const etcd::Hash& hash) { hashes.push_back(hash); }));
+  for (const auto& answer : in_parallel(members, ask)) hashes.push_back(TRY(answer));
   return hashes;
 }
 
@@ -48,9 +45,8 @@ Result<std::vector<etcd::Hash>> hashes_at(const etcd::Pool& pool, const std::vec
 plan::DatabaseStatus Prober::probe(const etcd::Pool& pool, const std::vector<etcd::Target>& members, bool may_hash,
                                    Time now) {
   std::vector<Member> answered;
-  for (const etcd::Target& target : members) {
+  for (const etcd::Target& target : members)
     if (auto status = pool.client(target, kTimeout).status()) answered.push_back({target, std::move(*status)});
-  }
   return probe(pool, answered, may_hash, now);
 }
 

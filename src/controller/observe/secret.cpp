@@ -24,8 +24,7 @@ Result<Secret> get_secret(const kube::Client& kube, const std::string& ns, const
   Secret secret{.name = name,
                 .resource_version = string_at(*object, {"metadata", "resourceVersion"}),
                 .annotations = string_map_at(*object, {"metadata", "annotations"})};
-  for (const Json& owner : at(*object, {"metadata", "ownerReferences"}))
-    secret.owner_uids.push_back(string_at(owner, {"uid"}));
+  secret.owner_uids = owner_uids_of(*object);
   for (const auto& [key, encoded] : string_map_at(*object, {"data"}))
     secret.data[key] = pki::base64_decode(encoded).value_or("");
   return secret;
@@ -35,17 +34,27 @@ Result<> put_secret(const kube::Client& kube, const std::string& ns, const Secre
   Json object{{"apiVersion", "v1"}, {"kind", "Secret"}, {"metadata", metadata}};
   object["metadata"].update({{"name", secret.name}, {"annotations", secret.annotations}});
   // In a merge patch, null drops a key that has been emptied.
-  for (const auto& [key, value] : secret.data) {
+  for (const auto& [key, value] : secret.data)
     if (!value.empty() || !secret.resource_version.empty())
       object["data"][key] = value.empty() ? Json() : Json(pki::base64_encode(value));
-  }
-  if (secret.resource_version.empty()) {
-    RETURN_IF_ERROR(kube.create(kube::kSecrets, ns, object));
-  } else {
-    object["metadata"]["resourceVersion"] = secret.resource_version;
-    RETURN_IF_ERROR(kube.patch(kube::kSecrets, ns, secret.name, object));
-  }
-  return {};
+  if (secret.resource_version.empty()) return without_value(kube.create(kube::kSecrets, ns, object));
+  object["metadata"]["resourceVersion"] = secret.resource_version;
+  return without_value(kube.patch(kube::kSecrets, ns, secret.name, object));
+}
+
+Result<std::string> get_ca(const kube::Client& kube, const std::string& ns, const std::string& config_map,
+                           const std::string& key) {
+  if (config_map.empty()) return "";
+  const std::string what = "ConfigMap " + config_map;
+  const auto map = TRY(awaited(during(what, kube.get(kube::kConfigMaps, ns, config_map)), what));
+  if (std::string ca = string_at(map, {"data", key}); !ca.empty()) return ca;
+  return fail(Code::Invalid, what + " lacks the key " + key);
+}
+
+std::vector<std::string> owner_uids_of(const Json& object) {
+  std::vector<std::string> uids;
+  for (const Json& owner : at(object, {"metadata", "ownerReferences"})) uids.push_back(string_at(owner, {"uid"}));
+  return uids;
 }
 
 }  // namespace etcdop::controller

@@ -29,4 +29,17 @@ Result<Secret> get_secret(const kube::Client& kube, const std::string& ns, const
 // its labels and owner references.
 Result<> put_secret(const kube::Client& kube, const std::string& ns, const Secret& secret, const Json& metadata);
 
+// An object that is missing may yet be applied.
+template <typename Object>
+Result<Object> awaited(Result<Object> object, const std::string& what) {
+  if (failed_with(object, Code::NotFound)) return fail(Code::NotReady, "waiting for " + what + " to exist");
+  return object;
+}
+
+// A CA bundle. Empty if no ConfigMap is named.
+Result<std::string> get_ca(const kube::Client& kube, const std::string& ns, const std::string& config_map,
+                           const std::string& key);
+
+std::vector<std::string> owner_uids_of(const Json& object);
+
 }  // namespace etcdop::controller

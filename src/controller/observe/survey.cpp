@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
 
 #include "api/backup.h"
 #include "base/json.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "controller/observe/credentials.h"
 
@@ -38,17 +38,6 @@ Answer ask(const etcd::Pool& pool, const etcd::Target& target) {
   if (auto health = client.health(); health || health.error().code == Code::Corrupt)
     answer.health = health.value_or(etcd::Health{});
   return answer;
-}
-
-template <typename Item, typename Ask>
-std::vector<Answer> ask_each(const std::vector<Item>& items, Ask ask_one) {
-  std::vector<std::future<Answer>> pending;
-  pending.reserve(items.size());
-  for (const Item& item : items) pending.push_back(std::async(std::launch::async, ask_one, std::cref(item)));
-  std::vector<Answer> answers;
-  answers.reserve(items.size());
-  for (auto& answer : pending) answers.push_back(answer.get());
-  return answers;
 }
 
 bool is_loopback(const std::string& host) {
@@ -149,20 +138,7 @@ std::vector<std::string> addresses_of(const std::string& host) {
 
 Result<std::optional<Secret>> secret_if_named(const Context& context, const std::string& ns, const std::string& name) {
   if (name.empty()) return std::nullopt;
-  auto secret = get_secret(context.kube, ns, name);
-  if (failed_with(secret, Code::NotFound)) return fail(Code::NotReady, "waiting for Secret " + name + " to exist");
-  return secret;
-}
-
-Result<std::string> read_ca(const Context& context, const std::string& ns, const api::ExternalSpec& spec) {
-  if (spec.ca_config_map.empty()) return "";
-  const std::string what = "ConfigMap " + spec.ca_config_map;
-  const auto map = context.kube.get(kube::kConfigMaps, ns, spec.ca_config_map);
-  if (failed_with(map, Code::NotFound)) return fail(Code::NotReady, "waiting for " + what + " to exist");
-  if (!map) return fail(map.error().during(what));
-  std::string ca = string_at(*map, {"data", spec.ca_key});
-  if (ca.empty()) return fail(Code::Invalid, what + " lacks the key " + spec.ca_key);
-  return ca;
+  return awaited(get_secret(context.kube, ns, name), "Secret " + name);
 }
 
 }  // namespace
@@ -171,18 +147,13 @@ Result<ClientConfig> make_client_config(std::vector<std::string> endpoints, cons
                                         const std::string& ca, const std::optional<Secret>& root) {
   ClientConfig client_config{.endpoints = std::move(endpoints)};
   if (client_tls) {
-    const auto files = tls_files_in(*client_tls, plan::TlsRole::Operator, ca);
-    RETURN_IF_ERROR(files);
-    if (const auto paired = pki::check_key(files->pair); !paired)
-      return fail(paired.error().during("Secret " + client_tls->name));
-    client_config.tls = {files->ca, files->pair.certificate, files->pair.key};
+    const auto files = TRY(tls_files_in(*client_tls, plan::TlsRole::Operator, ca));
+    RETURN_IF_ERROR(during("Secret " + client_tls->name, pki::check_key(files.pair)));
+    client_config.tls = {files.ca, files.pair.certificate, files.pair.key};
   } else if (!ca.empty()) {
     client_config.tls = etcd::Tls{.ca = ca};
   }
-  if (client_config.tls) {
-    if (const auto cas = pki::parse_certificates(client_config.tls->ca); !cas)
-      return fail(cas.error().during("the CA bundle"));
-  }
+  if (client_config.tls) RETURN_IF_ERROR(during("the CA bundle", pki::parse_certificates(client_config.tls->ca)));
   if (root) {
     client_config.login = {"root", root->password()};
     if (client_config.login->password.empty())
@@ -192,13 +163,10 @@ Result<ClientConfig> make_client_config(std::vector<std::string> endpoints, cons
 }
 
 Result<ClientConfig> read_client_config(const Context& context, const std::string& ns, const api::ExternalSpec& spec) {
-  const auto client_tls = secret_if_named(context, ns, spec.client_tls_secret);
-  RETURN_IF_ERROR(client_tls);
-  const auto ca = read_ca(context, ns, spec);
-  RETURN_IF_ERROR(ca);
-  const auto root = secret_if_named(context, ns, spec.root_secret);
-  RETURN_IF_ERROR(root);
-  auto client_config = make_client_config(spec.endpoints, *client_tls, *ca, *root);
+  const auto client_tls = TRY(secret_if_named(context, ns, spec.client_tls_secret));
+  const auto ca = TRY(get_ca(context.kube, ns, spec.ca_config_map, spec.ca_key));
+  const auto root = TRY(secret_if_named(context, ns, spec.root_secret));
+  auto client_config = make_client_config(spec.endpoints, client_tls, ca, root);
   // A Service's short name means the one in the object's namespace, wherever the operator runs.
   if (client_config && ns != context.own_namespace) client_config->domain = "." + ns + ".svc";
   return client_config;
@@ -206,14 +174,13 @@ Result<ClientConfig> read_client_config(const Context& context, const std::strin
 
 std::vector<etcd::Target> ProbeResult::healthy() const {
   std::vector<etcd::Target> found;
-  for (const plan::external::Member& member : survey.members) {
+  for (const plan::external::Member& member : survey.members)
     if (member.healthy) found.push_back(targets.at(member.id));
-  }
   return found;
 }
 
 ProbeResult survey(const etcd::Pool& pool, const ClientConfig& client_config) {
-  const std::vector<Answer> answers = ask_each(client_config.endpoints, [&](const std::string& url) {
+  const std::vector<Answer> answers = in_parallel(client_config.endpoints, [&](const std::string& url) {
     return ask(pool, target_at(*api::parse_endpoint(url, false), client_config));
   });
   ProbeResult probe_result;
@@ -240,7 +207,7 @@ ProbeResult survey(const etcd::Pool& pool, const ClientConfig& client_config) {
   survey.confirmed = best->health.has_value();
   if (survey.login_problem.empty()) survey.login_problem = login_problem(pool, *best);
 
-  const std::vector<Answer> members = ask_each(membership->members, [&](const etcd::Member& member) {
+  const std::vector<Answer> members = in_parallel(membership->members, [&](const etcd::Member& member) {
     const std::vector<etcd::Target> targets = advertised(member, *membership, client_config, best->target);
     return member.is_learner ? find_learner(pool, targets, answers, *best, member.id)
                              : find_member(pool, targets, answers, survey.cluster_id, member.id);
@@ -255,23 +222,19 @@ ProbeResult survey(const etcd::Pool& pool, const ClientConfig& client_config) {
 
 void resolve_hosts(Survey& survey) {
   for (plan::external::Member& member : survey.members) {
-    for (const std::string& host : std::vector(member.hosts)) {
+    for (const std::string& host : std::vector(member.hosts))
       if (!pki::is_ip_address(host)) member.hosts.append_range(addresses_of(host));
-    }
   }
 }
 
 Result<std::vector<etcd::Target>> healthy_members(const Context& context, const Key& key) {
   const std::string what = "ExternalEtcd " + key.name;
-  const auto object = context.kube.get(kExternalEtcds, key.ns, key.name);
-  if (failed_with(object, Code::NotFound)) return fail(Code::NotReady, "waiting for " + what + " to exist");
-  RETURN_IF_ERROR(object);
+  const auto object = TRY(awaited(context.kube.get(kExternalEtcds, key.ns, key.name), what));
   api::Findings findings;
-  const api::ExternalSpec spec = api::read_external_spec(key.name, at(*object, {"spec"}), findings);
+  const api::ExternalSpec spec = api::read_external_spec(key.name, at(object, {"spec"}), findings);
   if (!findings.errors.empty()) return fail(Code::NotReady, what + ": " + join(findings.errors, "; "));
-  const auto client_config = read_client_config(context, key.ns, spec);
-  if (!client_config) return fail(client_config.error().during(what));
-  const ProbeResult probe_result = survey(context.pool, *client_config);
+  const auto client_config = TRY(during(what, read_client_config(context, key.ns, spec)));
+  const ProbeResult probe_result = survey(context.pool, client_config);
   if (const std::string mix_up = probe_result.survey.mix_up(); !mix_up.empty())
     return fail(Code::NotReady, what + ": " + mix_up);
   std::vector<etcd::Target> members = probe_result.healthy();

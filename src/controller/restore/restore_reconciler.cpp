@@ -4,11 +4,11 @@
 
 #include "backup/workers.h"
 #include "base/text.h"
+#include "controller/observe/access.h"
 #include "controller/observe/fresh_read.h"
-#include "controller/observe/members.h"
 #include "controller/storage/delivery.h"
 #include "controller/storage/transfer.h"
-#include "kube/pod_http.h"
+#include "kube/client.h"
 #include "plan/model/view.h"
 #include "plan/restore/plan.h"
 
@@ -75,13 +75,12 @@ class RestoreReconciler : public Reconciler {
   }
 
   Result<restore::Target> read_target() {
-    auto read = read_afresh(context_.kube, {ns_, spec_.cluster});
-    RETURN_IF_ERROR(read);
-    if (read->deleting) return fail(Code::NotReady, "EtcdCluster " + spec_.cluster + " is being deleted");
-    restore::Target target{std::move(read->observed)};
+    auto read = TRY(read_afresh(context_.kube, {ns_, spec_.cluster}));
+    if (read.deleting) return fail(Code::NotReady, "EtcdCluster " + spec_.cluster + " is being deleted");
+    restore::Target target{std::move(read.observed)};
     plan::Observed& cluster = target.cluster;
     if (observed_.status.phase == api::Phase::Succeeded) return target;
-    const api::Conditions conditions = api::conditions_in(Json::parse(read->status));
+    const api::Conditions conditions = api::conditions_in(Json::parse(read.status));
     if (const auto* progress = api::find_condition(conditions, api::ConditionType::Progressing))
       target.waiting_for = progress->message;
 
@@ -115,12 +114,11 @@ class RestoreReconciler : public Reconciler {
     api::Findings findings;
     const api::BackupSpec source = object ? api::read_backup_spec(at(*object, {"spec"}), findings) : api::BackupSpec{};
     if (!findings.errors.empty()) return fail(Code::NotReady, "EtcdBackup " + spec_.backup + " is not valid");
-    auto location = locate(context_, options_, ns_, source.storage, spec_.backup,
-                           spec_.encryption_secret.empty() ? source.encryption_secret : spec_.encryption_secret);
-    RETURN_IF_ERROR(location);
-    if (!spec_.snapshot.empty()) return location->beside(spec_.snapshot);
-    location->is_series = !object || source.is_series();
-    if (object) note_reported(*location, api::read_backup_status(at(*object, {"status"})));
+    auto location = TRY(locate(context_, options_, ns_, source.storage, spec_.backup,
+                               spec_.encryption_secret.empty() ? source.encryption_secret : spec_.encryption_secret));
+    if (!spec_.snapshot.empty()) return location.beside(spec_.snapshot);
+    location.is_series = !object || source.is_series();
+    if (object) note_reported(location, api::read_backup_status(at(*object, {"status"})));
     return location;
   }
 
@@ -149,24 +147,22 @@ class RestoreReconciler : public Reconciler {
 
   // Read again, since a mere write of the cluster's status is no conflict.
   Outcome act(const restore::SetRequest& set) {
-    const auto object = context_.kube.get(kClusters, ns_, spec_.cluster);
-    RETURN_IF_ERROR(object);
-    const plan::Observed present = read_cluster(*object).observed;
+    const auto object = TRY(context_.kube.get(kClusters, ns_, spec_.cluster));
+    const plan::Observed present = read_cluster(object).observed;
     if (present.uid != cluster().uid || present.restore != cluster().restore)
       return fail(Code::Conflict, "the cluster has changed");
     const Json metadata{
-        {"resourceVersion", at(*object, {"metadata", "resourceVersion"})},
+        {"resourceVersion", at(object, {"metadata", "resourceVersion"})},
         {"annotations", {{api::kRestoreAnnotation, set.request ? Json(encode(*set.request)) : Json()}}}};
     RETURN_IF_ERROR(context_.kube.patch(kClusters, ns_, spec_.cluster, {{"metadata", metadata}}));
     return {};
   }
 
   Outcome act(const restore::CreateCluster& create) {
-    const auto own = subject_.read();
-    RETURN_IF_ERROR(own);
-    Json metadata{{"name", spec_.cluster}, {"labels", context_.selection.labels_to_inherit(*own)}};
+    const auto own = TRY(subject_.read());
+    Json metadata{{"name", spec_.cluster}, {"labels", context_.selection.labels_to_inherit(own)}};
     metadata["annotations"][api::kRestoreAnnotation] = encode(create.request);
-    const std::string scope = string_at(*own, {"metadata", "annotations", api::kScopeAnnotation});
+    const std::string scope = string_at(own, {"metadata", "annotations", api::kScopeAnnotation});
     if (!scope.empty()) metadata["annotations"][api::kScopeAnnotation] = scope;
     RETURN_IF_ERROR(context_.kube.create(kClusters, ns_,
                                          {{"apiVersion", api::kApiVersion},

@@ -1,4 +1,4 @@
-#include "controller/runtime/definitions.h"
+#include "controller/runtime/platform.h"
 
 #include <algorithm>
 #include <thread>
@@ -22,9 +22,8 @@ bool is_established(const Json& definition) {
 Result<> await_established(const kube::Client& kube, const std::string& name) {
   for (const Time deadline = wall_time() + kEstablishingTime; wall_time() < deadline;
        std::this_thread::sleep_for(100ms)) {
-    const auto definition = kube.get(kube::kDefinitions, "", name);
-    RETURN_IF_ERROR(definition);
-    if (is_established(*definition)) return {};
+    const auto definition = TRY(kube.get(kube::kDefinitions, "", name));
+    if (is_established(definition)) return {};
   }
   return fail(Code::NotReady, "Kubernetes has not established " + name + "; its status says why");
 }

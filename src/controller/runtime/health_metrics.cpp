@@ -1,4 +1,4 @@
-#include "controller/runtime/health_metrics.h"
+#include "controller/runtime/metrics.h"
 
 namespace etcdop::controller {
 namespace {
@@ -17,9 +17,8 @@ void export_health(Metrics& metrics, const Metrics::Labels& cluster, const std::
   metrics.set_all(kMembers, cluster, roles);
 
   Metrics::Values states;
-  for (const api::Condition& condition : conditions) {
+  for (const api::Condition& condition : conditions)
     states[{{"type", name_of(condition.type)}, {"reason", name_of(condition.reason)}}] = condition.holds ? 1 : 0;
-  }
   metrics.set_all(kCondition, cluster, states);
 }
 

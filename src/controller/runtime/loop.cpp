@@ -50,11 +50,9 @@ Subject::Subject(Loop& loop, Key key, std::string identity, std::stop_token stop
 void Subject::wake() const { loop_.wake(key); }
 
 Result<Json> Subject::read() {
-  auto object = context.kube.get(loop_.kind_.resource, key.ns, key.name);
-  RETURN_IF_ERROR(object);
-  use(string_at(*object, {"metadata", "uid"}), integer_at(*object, {"metadata", "generation"}),
-      at(*object, {"status"}));
-  if (identity_of(*object) != identity_) return fail(Code::Conflict, "the object has been edited");
+  auto object = TRY(context.kube.get(loop_.kind_.resource, key.ns, key.name));
+  use(string_at(object, {"metadata", "uid"}), integer_at(object, {"metadata", "generation"}), at(object, {"status"}));
+  if (identity_of(object) != identity_) return fail(Code::Conflict, "the object has been edited");
   return object;
 }
 
@@ -85,9 +83,8 @@ void Subject::emit(const plan::Event& event) const {
 }
 
 void Subject::notify(const std::vector<plan::Event>& notices) {
-  for (const plan::Event& notice : notices) {
+  for (const plan::Event& notice : notices)
     if (!std::ranges::contains(notices_, notice)) emit(notice);
-  }
   notices_ = notices;
 }
 

@@ -67,9 +67,8 @@ void Metrics::observe(const Name& histogram, const Labels& labels, Duration dura
 
 void Metrics::forget(const Labels& labels) {
   const std::scoped_lock lock(store_->mutex);
-  for (auto& [name, gauges] : store_->gauges) {
+  for (auto& [name, gauges] : store_->gauges)
     std::erase_if(gauges.by_owner, [&](const auto& entry) { return std::ranges::includes(entry.first, labels); });
-  }
   std::erase_if(store_->histograms, [&](const auto& entry) {
     const auto& [family, own_labels] = entry.second;
     const bool matches = std::ranges::includes(own_labels, labels);
@@ -81,9 +80,8 @@ void Metrics::forget(const Labels& labels) {
 std::string Metrics::text() const {
   std::unique_lock lock(store_->mutex);
   std::vector<prometheus::MetricFamily> families = store_->registry.Collect();
-  for (const auto& [name, gauges] : store_->gauges) {
+  for (const auto& [name, gauges] : store_->gauges)
     if (auto family = gauges.collect(name); !family.metric.empty()) families.push_back(std::move(family));
-  }
   lock.unlock();
   return prometheus::TextSerializer().Serialize(families);
 }

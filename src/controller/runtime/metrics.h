@@ -3,7 +3,9 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
+#include "api/cluster_status.h"
 #include "base/time.h"
 
 namespace etcdop::controller {
@@ -36,5 +38,9 @@ class Metrics {
   struct Store;
   std::unique_ptr<Store> store_;
 };
+
+// Shows a cluster's status on /metrics, under the labels `cluster`. The quorum alerts are built on these.
+void export_health(Metrics& metrics, const Metrics::Labels& cluster, const std::vector<api::MemberDetails>& members,
+                   const std::vector<api::Condition>& conditions);
 
 }  // namespace etcdop::controller

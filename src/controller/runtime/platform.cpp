@@ -9,9 +9,8 @@ namespace etcdop::controller {
 
 Result<std::string> own_image(const kube::Client& kube, const std::string& ns, const std::string& pod,
                               const std::string& program) {
-  const auto object = kube.get(kube::kPods, ns, pod);
-  RETURN_IF_ERROR(object);
-  const Json& containers = at(*object, {"spec", "containers"});
+  const auto object = TRY(kube.get(kube::kPods, ns, pod));
+  const Json& containers = at(object, {"spec", "containers"});
   // A mesh may have put a container of its own first.
   const auto likelihood = [&](const Json& container) {
     const Json& command = at(container, {"command"});
@@ -36,9 +35,8 @@ std::string cluster_domain_in(std::string_view resolv_conf) {
     if (!line.starts_with("search")) continue;
     std::string domain;
     // The last, since a namespace may itself be called svc.
-    for (const std::string& entry : split(trim(line), ' ')) {
+    for (const std::string& entry : split(trim(line), ' '))
       if (entry.starts_with("svc.")) domain = entry.substr(4, entry.find_last_not_of('.') - 3);
-    }
     return domain;
   }
   return "";

@@ -15,4 +15,7 @@ Result<bool> assigns_user_ids(const kube::Client& kube);
 // From a pod's resolv.conf, whose search path holds svc.<domain>. Empty if it does not.
 std::string cluster_domain_in(std::string_view resolv_conf);
 
+// Creates the CRD of `resource` unless there is one, which is left as it is.
+Result<> create_definition(const kube::Client& kube, kube::Resource resource);
+
 }  // namespace etcdop::controller

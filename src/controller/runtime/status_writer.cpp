@@ -16,12 +16,10 @@ Json with_generation(Json status, std::int64_t generation) {
 Json merge_patch_between(const Json& from, const Json& to) {
   if (!from.is_object() || !to.is_object()) return to;
   Json patch = Json::object();
-  for (const auto& [key, value] : from.items()) {
+  for (const auto& [key, value] : from.items())
     if (!to.contains(key)) patch[key] = nullptr;
-  }
-  for (const auto& [key, value] : to.items()) {
+  for (const auto& [key, value] : to.items())
     if (at(from, {key}) != value) patch[key] = merge_patch_between(at(from, {key}), value);
-  }
   return patch;
 }
 
@@ -45,11 +43,10 @@ Result<> StatusWriter::write(const Object& object, Json& stored, const Json& sta
   }
   if (patched.error().code != Code::NotFound && patched.error().code != Code::Forbidden) return fail(patched.error());
 
-  const auto whole = kube_.patch(resource_, ns, name, patch_to(status));
-  RETURN_IF_ERROR(whole);
+  const auto whole = TRY(kube_.patch(resource_, ns, name, patch_to(status)));
   stored = status;
   // Where there is a subresource, the API server drops this status without a word.
-  const Way way = at(*whole, {"status"}) == status ? Way::WholeObject : Way::None;
+  const Way way = at(whole, {"status"}) == status ? Way::WholeObject : Way::None;
   retry_at_ = wall_time() + 1min;
   if (way_.exchange(way) != way && way == Way::None) {
     log::warning("status is not being written; to turn it on, let the operator patch " + std::string(resource_.plural) +

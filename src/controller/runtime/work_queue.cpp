@@ -22,11 +22,10 @@ WorkQueue::~WorkQueue() {
 
 void WorkQueue::wake(const Key& key, Duration delay) {
   const std::scoped_lock lock(mutex_);
-  if (const auto running = running_.find(key); running != running_.end()) {
+  if (const auto running = running_.find(key); running != running_.end())
     running->second = true;
-  } else {
+  else
     schedule(key, Clock::now() + delay);
-  }
 }
 
 void WorkQueue::schedule(const Key& key, Clock::time_point when) {
@@ -73,11 +72,10 @@ void WorkQueue::work() {
 
     if (ran) failures_.erase(key);
     const std::optional<Duration> again = ran ? *ran : backoff(++failures_[key], 250ms, 1min);
-    if (running_.extract(key).mapped()) {
+    if (running_.extract(key).mapped())
       schedule(key, Clock::now());
-    } else if (again) {
+    else if (again)
       schedule(key, Clock::now() + *again);
-    }
   }
 }
 

@@ -1,7 +1,7 @@
 #include "controller/storage/delivery.h"
 
 #include "base/json.h"
-#include "kube/pod_http.h"
+#include "kube/client.h"
 #include "plan/model/view.h"
 #include "protocol/restore_channel.h"
 
@@ -13,9 +13,8 @@ std::string fingerprint_of(const Context& context, const std::string& ns, const 
   const Json object = context.kube.get(kube::kPods, ns, pod.name).value_or(Json());
   for (const Json& container : at(object, {"status", "initContainerStatuses"})) {
     const std::string message = string_at(container, {"state", "terminated", "message"});
-    if (string_at(container, {"name"}) == "launcher" && message.starts_with(protocol::kFingerprintPrefix)) {
+    if (string_at(container, {"name"}) == "launcher" && message.starts_with(protocol::kFingerprintPrefix))
       return message.substr(protocol::kFingerprintPrefix.size());
-    }
   }
   return "";
 }

@@ -14,15 +14,6 @@
 namespace etcdop::controller {
 namespace {
 
-constexpr kube::Resource kNamespaces{"v1", "namespaces"};
-
-// An object that is missing may yet be applied.
-template <typename Object>
-Result<Object> awaited(Result<Object> object, const std::string& what) {
-  if (failed_with(object, Code::NotFound)) return fail(Code::NotReady, "waiting for " + what + " to exist");
-  return object;
-}
-
 Result<store::Secret> read_secret(const Context& context, const Key& key) {
   return awaited(get_secret(context.kube, key.ns, key.name), "Secret " + key.name).transform([](Secret secret) {
     return std::move(secret.data);
@@ -30,7 +21,7 @@ Result<store::Secret> read_secret(const Context& context, const Key& key) {
 }
 
 Result<std::string> backup_id_of(const Context& context, const std::string& ns) {
-  const auto object = context.kube.get(kNamespaces, "", ns);
+  const auto object = context.kube.get(kube::kNamespaces, "", ns);
   if (failed_with(object, Code::Forbidden)) {
     static std::once_flag said;
     std::call_once(
@@ -43,26 +34,23 @@ Result<std::string> backup_id_of(const Context& context, const std::string& ns) 
 }
 
 Result<store::Config> platform_store(const Context& context, const BackupOptions& options, const std::string& ns) {
-  if (!options.has_platform_store()) {
+  if (!options.has_platform_store())
     return fail(Code::Invalid, "spec.storageType: is required, since the operator has no platform store");
-  }
-  const auto id = backup_id_of(context, ns);
-  RETURN_IF_ERROR(id);
-  auto config =
-      options.store_secret.empty()
-          ? store::Config{.provider = store::Provider::Folder, .endpoint = options.store_folder}
-          : read_secret(context, {context.own_namespace, options.store_secret}).and_then(backup::read_platform_secret);
-  if (!config) return fail(config.error().during("the operator's --backup-store-secret"));
-  config->bucket = backup::platform_bucket(options.store_prefix, *id);
+  const auto id = TRY(backup_id_of(context, ns));
+  auto config = TRY(during("the operator's --backup-store-secret",
+                           options.store_secret.empty()
+                               ? store::Config{.provider = store::Provider::Folder, .endpoint = options.store_folder}
+                               : read_secret(context, {context.own_namespace, options.store_secret})
+                                     .and_then(backup::read_platform_secret)));
+  config.bucket = backup::platform_bucket(options.store_prefix, id);
   return config;
 }
 
 Result<protocol::Location> own_store(const Context& context, const BackupOptions& options, const std::string& ns,
                                      const api::Storage& storage) {
-  const auto path = store::parse_path(storage.path);
-  if (!path) return fail(path.error().during(storage.field + ".path"));
+  const auto path = TRY(during(storage.field + ".path", store::parse_path(storage.path)));
   store::Config config{.provider = *store::parse_provider(storage.type),
-                       .bucket = path->bucket,
+                       .bucket = path.bucket,
                        .endpoint = storage.endpoint,
                        .region = storage.region,
                        .force_path_style = storage.force_path_style};
@@ -75,27 +63,17 @@ Result<protocol::Location> own_store(const Context& context, const BackupOptions
       return fail(Code::Invalid,
                   storage.field + ": the platform store's Secret cannot be used for a path of one's own");
     }
-    auto secret = read_secret(context, {ns, storage.secret});
-    RETURN_IF_ERROR(secret);
-    config.secret = std::move(*secret);
+    config.secret = TRY(read_secret(context, {ns, storage.secret}));
   }
-  if (!storage.ca_config_map.empty()) {
-    const auto map =
-        awaited(context.kube.get(kube::kConfigMaps, ns, storage.ca_config_map), "ConfigMap " + storage.ca_config_map);
-    RETURN_IF_ERROR(map);
-    config.ca = string_at(*map, {"data", storage.ca_key});
-    if (config.ca.empty())
-      return fail(Code::Invalid, "ConfigMap " + storage.ca_config_map + " has no key " + storage.ca_key);
-  }
+  config.ca = TRY(get_ca(context.kube, ns, storage.ca_config_map, storage.ca_key));
   RETURN_IF_ERROR(store::read_credentials(config));
-  return protocol::Location{.store = std::move(config), .key = path->key};
+  return protocol::Location{.store = std::move(config), .key = path.key};
 }
 
 Result<etcd::Tls> client_tls(const Context& context, const Key& key) {
-  auto secret = read_secret(context, key);
-  RETURN_IF_ERROR(secret);
+  auto secret = TRY(read_secret(context, key));
   const auto either = [&](const char* first, const char* second) {
-    return (*secret)[secret->contains(first) ? first : second];
+    return secret[secret.contains(first) ? first : second];
   };
   etcd::Tls tls{either("etcd-client-ca.crt", "ca.crt"), either("etcd-client.crt", "tls.crt"),
                 either("etcd-client.key", "tls.key")};
@@ -116,32 +94,27 @@ Result<protocol::Location> locate(const Context& context, const BackupOptions& o
                           return protocol::Location{std::move(config), backup::platform_key(backup_name)};
                         });
   if (!location || encryption_secret.empty()) return location;
-  const auto secret = read_secret(context, {ns, encryption_secret});
-  RETURN_IF_ERROR(secret);
-  auto keys = backup::read_keys(*secret);
-  if (!keys) return fail(keys.error().during("encryptionSecret " + encryption_secret));
-  location->keys = std::move(*keys);
+  const auto secret = TRY(read_secret(context, {ns, encryption_secret}));
+  location->keys = TRY(during("encryptionSecret " + encryption_secret, backup::read_keys(secret)));
   return location;
 }
 
 Result<protocol::Location> locate_backup(const Context& context, const BackupOptions& options, const Key& backup,
                                          const api::BackupSpec& spec) {
-  auto location = locate(context, options, backup.ns, spec.storage, backup.name, spec.encryption_secret);
-  RETURN_IF_ERROR(location);
-  location->is_series = spec.is_series();
-  location->creates_bucket = spec.create_bucket || spec.storage.type.empty();
+  auto location = TRY(locate(context, options, backup.ns, spec.storage, backup.name, spec.encryption_secret));
+  location.is_series = spec.is_series();
+  location.creates_bucket = spec.create_bucket || spec.storage.type.empty();
   return location;
 }
 
 Result<protocol::Location> locate_backup(const Context& context, const BackupOptions& options, const std::string& ns,
                                          const std::string& backup_name) {
-  const auto object = awaited(context.kube.get(kBackups, ns, backup_name), "EtcdBackup " + backup_name);
-  RETURN_IF_ERROR(object);
+  const auto object = TRY(awaited(context.kube.get(kBackups, ns, backup_name), "EtcdBackup " + backup_name));
   api::Findings findings;
-  const api::BackupSpec spec = api::read_backup_spec(at(*object, {"spec"}), findings);
+  const api::BackupSpec spec = api::read_backup_spec(at(object, {"spec"}), findings);
   if (!findings.errors.empty()) return fail(Code::NotReady, "EtcdBackup " + backup_name + " is not valid");
   auto location = locate_backup(context, options, {ns, backup_name}, spec);
-  if (location) note_reported(*location, api::read_backup_status(at(*object, {"status"})));
+  if (location) note_reported(*location, api::read_backup_status(at(object, {"status"})));
   return location;
 }
 
@@ -150,17 +123,12 @@ Result<std::vector<etcd::Target>> members_to_back_up(const Context& context, con
   if (!spec.external.empty()) return external::healthy_members(context, {ns, spec.external});
   if (!spec.cluster.empty()) {
     auto members = ready_members(context.kube, {ns, spec.cluster});
-    if (failed_with(members, Code::NotFound) || (members && members->empty())) {
+    if (failed_with(members, Code::NotFound) || (members && members->empty()))
       return fail(Code::NotReady, "waiting for EtcdCluster " + spec.cluster + (members ? " to serve" : " to exist"));
-    }
     return members;
   }
   std::optional<etcd::Tls> tls;
-  if (!spec.client_tls_secret.empty()) {
-    const auto read = client_tls(context, {ns, spec.client_tls_secret});
-    RETURN_IF_ERROR(read);
-    tls = *read;
-  }
+  if (!spec.client_tls_secret.empty()) tls = TRY(client_tls(context, {ns, spec.client_tls_secret}));
   std::vector<etcd::Target> members;
   for (const std::string& url : spec.endpoints) {
     const api::Endpoint endpoint = *api::parse_endpoint(url, tls.has_value());
@@ -181,11 +149,10 @@ void note_reported(protocol::Location& location, const api::BackupStatus& status
 
 void check_path(const api::Storage& storage, bool may_be_folder, api::Findings& findings) {
   if (storage.path.empty()) return;
-  if (const auto path = store::parse_path(storage.path); !path) {
+  if (const auto path = store::parse_path(storage.path); !path)
     findings.errors.push_back(storage.field + ".path: " + path.error().message);
-  } else if (path->key.ends_with('/') && !may_be_folder) {
+  else if (path->key.ends_with('/') && !may_be_folder)
     findings.errors.push_back(storage.field + ".path: must name an object, so it cannot end with a slash");
-  }
 }
 
 }  // namespace etcdop::controller

@@ -1,4 +1,4 @@
-#include "plan/backup/report.h"
+#include "plan/backup/plan.h"
 
 namespace etcdop::plan::backup {
 namespace {
@@ -37,11 +37,10 @@ void note_log(const Observed& observed, const protocol::LogState& log, Time now,
                                                   std::to_string(log.from_revision) + ": " + log.cause});
   }
   const std::string& problem = log.problem.empty() ? log.snapshot_problem : log.problem;
-  if (problem.empty()) {
+  if (problem.empty())
     note_success(Reason::Stored, status.last_snapshot.object, status);
-  } else if (note_setback({Code::Internal, problem}, status)) {
+  else if (note_setback({Code::Internal, problem}, status))
     plan.events.push_back({"BackupFailed", problem, true});
-  }
   status.phase = Phase::Streaming;
   status.change_log->current = current;
   api::set_condition(status.conditions,

@@ -1,8 +1,6 @@
 // Takes over from coreos/etcd-operator. Its pods and PVCs get member metadata like our own, and from then on the other
 // rules treat them as any member. Nothing here restarts one.
 
-#include "plan/legacy/adopt.h"
-
 #include "base/text.h"
 #include "plan/legacy/edits.h"
 #include "plan/legacy/members.h"
@@ -65,9 +63,8 @@ Decision release_edits(const View& view) {
 
 Decision take_over(const View& view, ClusterState state) {
   const auto has_pod = [&](const Member& member) { return named(view.observed.pods, member.name) != nullptr; };
-  if (!view.spec.version && std::ranges::none_of(state.members, has_pod)) {
+  if (!view.spec.version && std::ranges::none_of(state.members, has_pod))
     return {.waiting = "only coreos/etcd-operator's PVCs are left; set spec.version to the etcd version that last ran"};
-  }
   if (const auto held = hold_ignored_edits(view, state); !held)
     return {.waiting = "leaving the cluster alone: " + held.error().message};
   std::vector<std::string> names;

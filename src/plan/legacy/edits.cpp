@@ -1,7 +1,6 @@
 #include "plan/legacy/edits.h"
 
 #include "base/text.h"
-#include "plan/legacy/fields.h"
 #include "plan/model/names.h"
 #include "plan/model/target.h"
 #include "plan/model/trust.h"
@@ -22,11 +21,10 @@ std::vector<Finding> probe(const Observed& observed, ClusterState& state) {
   for (Member& member : state.members) {
     const Pod* pod = named(observed.pods, member.name);
     const Pvc* pvc = named(observed.pvcs, member.name);
-    if (pod != nullptr && pod->legacy) {
+    if (pod != nullptr && pod->legacy)
       findings.emplace_back(&member, pod, shortfall_of(observed, *pod, pvc));
-    } else if (pod == nullptr && pvc != nullptr && member.inherited) {
+    else if (pod == nullptr && pvc != nullptr && member.inherited)
       findings.emplace_back(&member, nullptr, shortfall_of(observed, *pvc));
-    }
   }
   std::ranges::stable_sort(findings, std::greater(),
                            [](const Finding& one) { return one.pod != nullptr ? one.pod->created : Time{}; });
@@ -63,11 +61,10 @@ void add_member_edits(const View& view, const std::vector<Finding>& findings, st
     return !pod.legacy && pod.metadata && pod.metadata->spec.pod_id == view.target.spec.pod_id;
   });
   for (auto& [field, edit] : by_field) {
-    if (edit.members.size() < findings.size() || (followed && field.starts_with("pod."))) {
+    if (edit.members.size() < findings.size() || (followed && field.starts_with("pod.")))
       edit.kept = edit.asked;
-    } else if (field == kVersionField) {
+    else if (field == kVersionField)
       edit.kept = text_value(highest.text());  // an older etcd may be unable to join
-    }
     edits.push_back(std::move(edit));
   }
 }
@@ -102,9 +99,8 @@ Result<> hold_ignored_edits(const View& view, ClusterState& state) {
   fill_in(view.spec, has_mixed_versions(state), findings);
   Adoption adoption;
   for (const Finding& finding : findings) {
-    const auto own = with_values(view.spec, finding.fields);
-    if (!own) return fail(own.error().during("what " + finding.member->name + " runs"));
-    Target target = target_as_written(view, *own, finding.member->spec.version);
+    const auto own = TRY(during("what " + finding.member->name + " runs", with_values(view.spec, finding.fields)));
+    Target target = target_as_written(view, own, finding.member->spec.version);
     finding.member->spec = target.spec;
     adoption.version = std::max(adoption.version, target.spec.version);
     state.templates.try_emplace(target.spec.template_id, std::move(target.from));
@@ -114,9 +110,7 @@ Result<> hold_ignored_edits(const View& view, ClusterState& state) {
   if (adoption.edits.empty()) return {};
 
   state.adoption = std::move(adoption);
-  auto spec = hold_back(view.spec, state);
-  RETURN_IF_ERROR(spec);
-  state.spec = std::move(*spec);
+  state.spec = TRY(hold_back(view.spec, state));
   state.adoption->shape = shape_of(view, state.spec);
   state.adoption->version = state.spec.version.value_or(state.adoption->version);
   return {};

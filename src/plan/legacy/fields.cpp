@@ -1,11 +1,10 @@
-#include "plan/legacy/fields.h"
+#include "plan/legacy/edits.h"
 
 #include <algorithm>
 #include <array>
 
 #include "api/quantity.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "plan/model/names.h"
 #include "plan/model/trust.h"
 
@@ -54,22 +53,19 @@ bool covers(const Json& have, const Json& asked) {
 // Other controllers label and annotate pods too, and that must not find its way into the spec.
 Json only_keys_of(const Json& asked, const Json& have) {
   Json kept;
-  for (const auto& [key, unused] : asked.items()) {
+  for (const auto& [key, unused] : asked.items())
     if (have.contains(key)) kept[key] = have[key];
-  }
   return kept;
 }
 
 void compare_policy(const api::ClusterSpec& spec, const api::PodPolicy& policy, Fields& fields) {
   const Json asked = Json::parse(spec.pod.json);
   const Json have = Json::parse(policy.json);
-  for (const std::string key : kPassedOn) {
+  for (const std::string key : kPassedOn)
     if (!covers(at(have, {key}), at(asked, {key}))) fields["pod." + key] = to_text(at(have, {key}));
-  }
-  for (const std::string key : {"annotations", "labels"}) {
+  for (const std::string key : {"annotations", "labels"})
     if (!covers(at(have, {key}), at(asked, {key})))
       fields["pod." + key] = to_text(only_keys_of(at(asked, {key}), at(have, {key})));
-  }
   const bool setting_removed = std::ranges::any_of(policy.env_names, [&](const std::string& name) {
     return name.starts_with("ETCD_") && !spec.pod.env_names.contains(name);
   });

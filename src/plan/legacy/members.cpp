@@ -23,10 +23,9 @@ MemberMetadata epoch_metadata(const View& view) {
   if (view.state != nullptr)
     return {.epoch = view.state->epoch, .token = view.state->token, .restores = view.state->restores};
   MemberMetadata metadata{.epoch = 0, .token = to_hex(stable_hash("adopted " + view.observed.uid))};
-  for (const Pod& pod : view.observed.pods) {
-    if (pod.metadata && pod.owner == Owner::Us && pod.metadata->epoch > metadata.epoch)
+  for (const Pod& pod : view.observed.pods)
+    if (pod.metadata && pod.owner != Owner::Another && pod.metadata->epoch > metadata.epoch)
       metadata = {.epoch = pod.metadata->epoch, .token = pod.metadata->token, .restores = pod.metadata->restores};
-  }
   metadata.epoch = std::max(metadata.epoch, 1);
   return metadata;
 }
@@ -111,9 +110,8 @@ std::optional<Condition> availability_before_adoption(const View& view) {
 std::vector<Condition> adoption_conditions(const View& view) {
   std::vector<Condition> conditions;
   std::vector<std::string> names;
-  for (const MemberView& member : view.members) {
+  for (const MemberView& member : view.members)
     if (!member.restarts_in_place) names.push_back(member.name);
-  }
   if (!names.empty()) {
     conditions.push_back({Type::Adopted, true, Reason::OriginalPodsRemain,
                           "still in the pods that coreos/etcd-operator made: " + join(names, ", ")});

@@ -86,16 +86,13 @@ Decision bootstrap(const View& view) {
   if (planned_for_another_spec(view)) {
     if (!may_have_formed) return plan_again(view, "for the edited spec");
     // If all of them fail to start they hand their start tokens back, and then the edit can take effect.
-    if (!view.any(&MemberView::steady)) {
-      return wait_for("the initial members to start or fail");
-    }
+    if (!view.any(&MemberView::steady)) return wait_for("the initial members to start or fail");
   }
   const MemberView* straggler =
       view.find([&](const MemberView& member) { return member.nonce().empty() && !ready_to_start(view, member); });
   if (straggler == nullptr) {
-    if (const MemberView* behind = view.state->initial_cluster.empty() ? behind_on_tls(view) : nullptr) {
+    if (const MemberView* behind = view.state->initial_cluster.empty() ? behind_on_tls(view) : nullptr)
       return wait_for(behind->name + " to take up new certificates");
-    }
     return view.any([](const Member& member) { return member.nonce().empty(); })
                ? issue_start_token(view)
                : wait_for("the initial members to elect a leader");

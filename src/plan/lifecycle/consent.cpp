@@ -1,8 +1,6 @@
-#include "plan/lifecycle/consent.h"
 
-#include "api/names.h"
 #include "base/text.h"
-#include "plan/lifecycle/evidence.h"
+#include "plan/lifecycle/sources.h"
 #include "plan/model/names.h"
 
 namespace etcdop::plan {
@@ -12,9 +10,8 @@ namespace {
 std::optional<Time> complete_until(const View& view, const Copy& copy) {
   std::optional<Time> until = copy.time;
   if (copy.cluster_id != view.state->cluster_id) return until;
-  for (const QuorumSample& sample : view.state->incident->samples) {
+  for (const QuorumSample& sample : view.state->incident->samples)
     if (sample.revision <= copy.revision) until = std::max<std::optional<Time>>(until, sample.time);
-  }
   return until;
 }
 
@@ -68,9 +65,8 @@ Terms terms_for(const View& view, const Search& search) {
   const Incident& incident = *view.state->incident;
   Terms terms{{.id = incident.id, .since = incident.since}};
   api::IncidentStatus& status = terms.status;
-  for (const MemberView& member : view.members) {
+  for (const MemberView& member : view.members)
     if (member.survivor()) status.survivors.push_back(member.name);
-  }
   if (!search.waiting.empty()) return terms;
 
   if (search.best) {

@@ -1,4 +1,4 @@
-#include "plan/lifecycle/evidence.h"
+#include "plan/lifecycle/sources.h"
 
 #include "plan/model/names.h"
 
@@ -7,14 +7,10 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// Members that are all up and could make a quorum have long since done so.
-constexpr Duration kTimeToElect = 10s;
-
 Names recorded_voters(const View& view, bool with_joiner) {
   Names names;
-  for (const MemberView& member : view.members) {
+  for (const MemberView& member : view.members)
     if (!member.joining() || (with_joiner && member.may_have_run())) names.push_back(member.name);
-  }
   return names;
 }
 
@@ -23,9 +19,8 @@ Names voters_known_to(const MemberView& member) {
   if (!member.pod->etcd || member.pod->etcd->members.empty())
     return member.answers() ? member.launcher_status()->voters : Names();
   Names names;
-  for (const EtcdMember& listed : member.pod->etcd->members) {
+  for (const EtcdMember& listed : member.pod->etcd->members)
     if (!listed.learner) names.push_back(name_of_peer(listed.peer_url));
-  }
   return names;
 }
 
@@ -45,13 +40,16 @@ std::vector<Names> accounts_of_voters(const View& view) {
 }
 
 // Its data may be whole, but its pod cannot run it, and there can be no other pod on a PVC that is being deleted.
-bool is_trapped(const MemberView& member) {
-  return member.pvc != nullptr && member.pvc->terminating && member.is(Process::Crashing);
+// An image can still be changed, so that is tried first.
+bool is_trapped(const View& view, const MemberView& member) {
+  if (member.was_removed()) return true;
+  return member.pvc != nullptr && member.pvc->terminating && member.is(Process::Crashing) && !member.restart_pending &&
+         member.pod->command.image == view.target.spec.image;
 }
 
 bool lacks_majority(const View& view, const Names& voters) {
   const auto able = std::ranges::count_if(voters, [&](const std::string& name) {
-    if (const MemberView* member = view.member(name)) return !member->gone() && !is_trapped(*member);
+    if (const MemberView* member = view.member(name)) return !member->gone() && !is_trapped(view, *member);
     return named(view.observed.pods, name) != nullptr || named(view.observed.pvcs, name) != nullptr;
   });
   return able < quorum_of(static_cast<int>(voters.size()));
@@ -93,7 +91,8 @@ bool beyond_repair(const View& view) {
   const std::vector<Names> accounts = accounts_of_voters(view);
   if (std::ranges::none_of(accounts, lacks)) return false;
   const bool by_all_accounts = std::ranges::all_of(accounts, lacks) && lacks(recorded_voters(view, true));
-  if (by_all_accounts && !view.any(is_trapped) && !survivor_may_know_better(view)) return true;
+  if (by_all_accounts && !view.any(std::bind_front(is_trapped, std::cref(view))) && !survivor_may_know_better(view))
+    return true;
   // By one account a quorum can still form, so it is given the time to.
   const bool all_up = !view.any([&](const MemberView& member) { return member.survivor() && !member.steady(); });
   const Duration timeout = all_up ? kTimeToElect : std::max(view.spec.replace_after, kTimeToElect);

@@ -1,7 +1,7 @@
 // A cluster is bootstrapped once. So before planning a new one, look for every sign that there has been one.
 
 #include "base/text.h"
-#include "plan/legacy/adopt.h"
+#include "plan/legacy/edits.h"
 #include "plan/legacy/members.h"
 #include "plan/lifecycle/lifecycle.h"
 #include "plan/model/target.h"
@@ -95,9 +95,8 @@ bool is_of_unknown_make(const Pod& pod) {
 
 Decision initialize(const View& view) {
   const Observed& observed = view.observed;
-  if (observed.state_error && observed.state_error->code == Code::Unsupported) {
+  if (observed.state_error && observed.state_error->code == Code::Unsupported)
     return {.waiting = "leaving the cluster alone: " + observed.state_error->message};
-  }
   if (const auto pod = std::ranges::find_if(observed.pods, is_of_unknown_make); pod != observed.pods.end()) {
     return {.waiting = "leaving the cluster alone: another operator made pod " + pod->name +
                        ", and not as coreos/etcd-operator makes them for etcd 3.1 and later"};

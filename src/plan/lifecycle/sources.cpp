@@ -1,6 +1,5 @@
 #include "plan/lifecycle/sources.h"
 
-#include "plan/lifecycle/evidence.h"
 #include "plan/model/target.h"
 
 namespace etcdop::plan {
@@ -81,9 +80,8 @@ class Searcher {
       if (!search_.rescued || copy.revision > search_.rescued->revision) search_.rescued = copy;
     };
     if (view_.observed.recovery.scope == search_.tasks.scope) {
-      for (const auto& [task, result] : view_.observed.recovery.outcomes) {
+      for (const auto& [task, result] : view_.observed.recovery.outcomes)
         if (std::holds_alternative<RescueSurvivor>(task) && result) note(result->copy, task);
-      }
     }
     if (incident.rescued) note(*incident.rescued, CheckCopy{*incident.rescued});
   }
@@ -110,13 +108,12 @@ class Searcher {
     for (const MemberView& member : view_.members) {
       if (!member.survivor() || revision_of(member)) continue;
       // Data on a PVC is in no hurry.
-      if (can_hand_over(member) && (beyond_repair || !member.durable())) {
+      if (can_hand_over(member) && (beyond_repair || !member.durable()))
         rescue(member);
-      } else if (!timed_out_ || member.runs_etcd() || (member.pod != nullptr && member.pod->stranded_since)) {
+      else if (!timed_out_ || member.runs_etcd() || (member.pod != nullptr && member.pod->stranded_since))
         wait_for("survivor " + member.name + " to start, since it may hold the most");
-      } else {
+      else
         search_.doubts.push_back("survivor " + member.name + " cannot be reached");
-      }
     }
   }
 

@@ -38,9 +38,8 @@ TaskResult result_of(const Observed& observed, Copy copy, const protocol::Outcom
   // To the second, as the state stores it.
   if (outcome.time) copy.time = std::chrono::floor<std::chrono::seconds>(*outcome.time);
   std::int64_t seen = 0;
-  if (observed.state && observed.state->incident) {
+  if (observed.state && observed.state->incident)
     for (const QuorumSample& sample : observed.state->incident->samples) seen = std::max(seen, sample.revision);
-  }
   return {std::move(copy), restore_snapshot_for(outcome, observed.state, seen, now), outcome.damage};
 }
 

@@ -1,7 +1,7 @@
 // etcd's CORRUPT alarm names a member that differs from the leader, and the leader may be the one at fault. So nothing
 // is done on its word alone: the members' own hashes decide.
 
-#include "plan/maintenance/consistency.h"
+#include "plan/maintenance/policy.h"
 
 #include <algorithm>
 
@@ -51,9 +51,8 @@ bool is_outdated(const MaintenanceInput& input, const Alarm& alarm) {
 const Voter* suspect(const MaintenanceInput& input, const Comparison& comparison) {
   if (comparison.kind == Comparison::Kind::Outvoted) return input.voter(comparison.dissenter);
   if (comparison.kind == Comparison::Kind::Split) return nullptr;
-  for (const Alarm& alarm : input.databases.raised(Alarm::Kind::Corrupt)) {
+  for (const Alarm& alarm : input.databases.raised(Alarm::Kind::Corrupt))
     if (!is_outdated(input, alarm) && alarm.member != 0) return input.voter(alarm.member);
-  }
   return nullptr;
 }
 

@@ -4,8 +4,6 @@
 
 #include "api/quantity.h"
 #include "base/text.h"
-#include "plan/maintenance/consistency.h"
-#include "plan/maintenance/space.h"
 
 namespace etcdop::plan {
 
@@ -20,9 +18,8 @@ std::string MaintenanceInput::name_of(std::uint64_t id) const {
 
 MaintenanceDecision decide_maintenance(const MaintenanceInput& input) {
   if (auto decision = conclude_defragmentation(input)) return *decision;
-  for (const Voter& voter : input.voters) {
+  for (const Voter& voter : input.voters)
     if (input.log.excuses(voter.id, input.now)) return {.waiting = voter.name + " to finish defragmenting"};
-  }
   if (!input.policy || input.voters.empty() || input.databases.databases.empty()) return {};
   if (auto decision = care_for_consistency(input)) return *decision;
   return care_for_space(input);

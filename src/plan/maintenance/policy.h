@@ -51,4 +51,20 @@ void describe_maintenance(const MaintenanceInput& input, api::ClusterStatus& sta
 // The conditions among those that need a person.
 std::vector<Event> maintenance_notices(const api::ClusterStatus& status);
 
+// Keeps the databases small, and gets a cluster that has hit its quota to take writes again.
+// Notes the outcome of a defragmentation that has ended.
+std::optional<MaintenanceDecision> conclude_defragmentation(const MaintenanceInput& input);
+MaintenanceDecision care_for_space(const MaintenanceInput& input);
+Condition space_condition(const MaintenanceInput& input);
+
+// Rounded up to two digits of MiB, so that a status does not follow every write.
+std::string rough_size(std::int64_t bytes);
+
+// Finds a member whose data differs from the majority's.
+// Empty if the members are sound, as far as is known.
+std::optional<MaintenanceDecision> care_for_consistency(const MaintenanceInput& input);
+Condition consistency_condition(const MaintenanceInput& input);
+
+bool all_equal(const std::vector<Fingerprint>& fingerprints);
+
 }  // namespace etcdop::plan

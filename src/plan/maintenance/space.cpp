@@ -1,4 +1,4 @@
-#include "plan/maintenance/space.h"
+#include "plan/maintenance/policy.h"
 
 #include <algorithm>
 #include <format>

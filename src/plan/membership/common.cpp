@@ -1,4 +1,3 @@
-#include <array>
 
 #include "plan/membership/membership.h"
 #include "plan/model/names.h"
@@ -32,14 +31,26 @@ bool given_up(const View& view, const MemberView& member) {
   return missing > view.spec.replace_after && !failing_on_target;
 }
 
+Target stopgap_for(const View& view, const MemberView& member) {
+  Target stopgap = view.target;
+  stopgap.from = *member.built_from;
+  if (member.joining() || (member.durable() && !member.must_move)) {
+    stopgap.from.registry = view.target.from.registry;
+    stopgap.from.pod = view.target.from.pod;
+    stopgap.from.pod.pvc = member.built_from->pod.pvc;
+  }
+  stopgap.spec.template_id = stopgap.from.id();
+  stopgap.spec.pod_id = stopgap.from.pod_id();
+  return stopgap;
+}
+
 std::optional<Decision> await_preflight(const View& view) {
   const MemberSpec& target = view.target.spec;
   const auto is_target = [&](const protocol::EtcdCommand& command) {
     return command.image == target.image && command.version == target.version;
   };
-  if (view.any([&](const MemberView& member) { return member.dependable() && is_target(member.pod->command); })) {
+  if (view.any([&](const MemberView& member) { return member.dependable() && is_target(member.pod->command); }))
     return std::nullopt;
-  }
   const auto& preflight = view.observed.preflight;
   const bool current = preflight && is_target(preflight->command);
   if (current && preflight->passed) return std::nullopt;

@@ -62,9 +62,8 @@ Decision heal(const View& view) {
   };
   if (const MemberView* member = view.find(is_lost)) return remove_lost(view, *member);
   if (!view.quorum) return {};
-  for (const EtcdMember& listed : view.membership->members) {
+  for (const EtcdMember& listed : view.membership->members)
     if (view.member(name_of_peer(listed.peer_url)) == nullptr) return remove_orphan(view, listed);
-  }
   const MemberView* member =
       view.find([&](const MemberView& seen) { return seen.listed != nullptr && given_up(view, seen); });
   return member == nullptr ? Decision{} : remove_given_up(view, *member);

@@ -113,15 +113,18 @@ Decision advance_without_quorum(const View& view, const MemberView& joiner) {
   if (joiner.handed_token_back()) member.revoke();
   const bool fits_target = joiner.peer_url == peer_url_for(view.observed, joiner.name, view.target.from) &&
                            joiner.durable() == view.target.from.pod.pvc.has_value();
-  if (member.nonce().empty() && !joiner.problem().empty() && fits_target) member.spec = view.target.spec;
+  if (member.nonce().empty() && !joiner.problem().empty()) {
+    const Target next = fits_target ? view.target : stopgap_for(view, joiner);
+    state.templates.try_emplace(next.spec.template_id, next.from);
+    member.spec = next.spec;
+  }
   if (state != *view.state) return take(save(view, std::move(state), "starting " + joiner.name + " afresh"));
   return joiner.nonce().empty() && joiner.awaits_start_token() ? issue_start_token(view, joiner) : Decision{};
 }
 
 Decision add(const View& view, const MemberView& joiner) {
-  if (const MemberView* down = view.find([](const MemberView& member) { return member.active() && !member.healthy; })) {
+  if (const MemberView* down = view.find([](const MemberView& member) { return member.active() && !member.healthy; }))
     return wait_for(down->name + " to return, since etcd adds no member while a voter is down");
-  }
   if (would_be_locked_out(view, joiner)) return wait_for(joiner.name + " and its peers to trust each other");
   const bool learner = view.cluster_has(api::Feature::Learners);
   Decision decision = take({AddMember{view.via_any(), joiner.peer_url, learner},

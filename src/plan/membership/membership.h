@@ -16,6 +16,8 @@ Decision roll(const View& view);             // restart one member on the target
 void forget(const View& view, const MemberView& member, ClusterState& state);
 // Down for so long, or so evidently in need of a new volume or pod, that a replacement is called for.
 bool given_up(const View& view, const MemberView& member);
+// As much of the target as a member can take while it keeps its volume and address.
+Target stopgap_for(const View& view, const MemberView& member);
 // Null if the image is known to start, or else what to wait for.
 std::optional<Decision> await_preflight(const View& view);
 

@@ -10,7 +10,7 @@ namespace etcdop::plan {
 namespace {
 
 bool needs_restart(const MemberView& member) {
-  if (!member.active() || member.lost() || member.terminating()) return false;
+  if (!member.active() || member.lost() || member.terminating() || member.was_removed()) return false;
   const Change change = member.change;
   return change == Change::Image || change == Change::Pod;
 }
@@ -34,20 +34,6 @@ MemberSpec running_spec(const MemberView& member) {
   return {.pod_id = member.pod->metadata->spec.pod_id,
           .version = member.pod->command.version,
           .image = member.pod->command.image};
-}
-
-// As much of the target as a member can take while it keeps its volume and address.
-Target stopgap_for(const View& view, const MemberView& member) {
-  Target stopgap = view.target;
-  stopgap.from = *member.built_from;
-  if (member.durable() && !member.must_move) {
-    stopgap.from.registry = view.target.from.registry;
-    stopgap.from.pod = view.target.from.pod;
-    stopgap.from.pod.pvc = member.built_from->pod.pvc;
-  }
-  stopgap.spec.template_id = stopgap.from.id();
-  stopgap.spec.pod_id = stopgap.from.pod_id();
-  return stopgap;
 }
 
 Decision restart(const View& view, const MemberView& member, const Target& next, const Permit& permit) {
@@ -95,9 +81,8 @@ Decision fix_in_place(const View& view) {
     const Target stopgap = stopgap_for(view, member);
     const MemberSpec running = running_spec(member);
     if (running.runs_as(stopgap.spec)) break;
-    if ((member.durable() && !member.must_move) || running.pod_id == stopgap.spec.pod_id) {
+    if ((member.durable() && !member.must_move) || running.pod_id == stopgap.spec.pod_id)
       return restart_for(Purpose::RestartWhileDown, view, member, stopgap);
-    }
   }
   return {};
 }

@@ -15,8 +15,8 @@ auto removal_order(const View& view, const MemberView& member) {
     return other.pod != nullptr && member.pod != nullptr && other.pod->node == member.pod->node;
   });
   const Change change = member.change;
-  return std::tuple(member.healthy, !member.must_move, change != Change::Replacement, member.leader, -on_same_node,
-                    change == Change::None, -member.since.time_since_epoch());
+  return std::tuple(member.healthy, !member.must_move, change != Change::Replacement, !member.restarts_in_place,
+                    member.leader, -on_same_node, change == Change::None, -member.since.time_since_epoch());
 }
 
 // Where there is no room for one more pod, a member has to leave before its replacement can come. If that does not

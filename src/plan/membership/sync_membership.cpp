@@ -60,15 +60,19 @@ void follow_membership(const View& view, ClusterState& state, std::vector<Event>
       events.push_back({"Member Removed", "Existing member " + member.name + " removed from the cluster"});
     }
   }
-  for (const EtcdMember& listed : view.membership->members) {
+  for (const EtcdMember& listed : view.membership->members)
     if (view.member(name_of_peer(listed.peer_url)) == nullptr) take_in(view, listed, state);
-  }
   // An initial member that has yet to use its start token still needs these.
   const auto holds_start_token = [](const Member& member) { return member.active() && !member.nonce().empty(); };
   if (std::ranges::none_of(state.members, holds_start_token)) {
     state.initial_cluster.clear();
     state.restore_snapshot.reset();
   }
+}
+
+// Where only PVCs were left to adopt, the spec alone said which etcd wrote them, so an edit corrects that.
+bool runs_too_old_an_etcd(const MemberView& member) {
+  return member.inherited && member.is(Process::Crashing) && member.problem().contains("downgrade");
 }
 
 bool is_missing(const MemberView& member) {
@@ -83,11 +87,10 @@ void follow_members(const View& view, ClusterState& state) {
     const MemberView* seen = view.member(member.name);
     if (seen == nullptr) continue;
     // After an outage the first two of three to return must not give up on the third at once.
-    if (!view.quorum || !is_missing(*seen) || seen->defragmenting) {
+    if (!view.quorum || !is_missing(*seen) || seen->defragmenting)
       member.missing_since.reset();
-    } else if (!member.missing_since) {
+    else if (!member.missing_since)
       member.missing_since = view.now;
-    }
     if (seen->active() && seen->change == Change::None && !is_spared(*view.state, member))
       member.spec = view.target.spec;
   }
@@ -108,6 +111,10 @@ Decision sync_membership(const View& view) {
     state.spec = view.spec;
     state.failed_joins = 0;
     state.next_join = {};
+  }
+  if (state.cluster_id == 0 && view.spec.version && view.any(runs_too_old_an_etcd)) {
+    state.settled_version = *view.spec.version;
+    state.cluster_minor = view.spec.version->minor;
   }
   if (view.confirmed) follow_membership(view, state, events);
   follow_members(view, state);

@@ -1,4 +1,4 @@
-#include "plan/model/classify.h"
+#include "plan/model/view.h"
 
 #include <array>
 

@@ -20,9 +20,8 @@ bool still_asked(const api::ClusterSpec& spec, const ClusterState& state, const 
 
 Result<api::ClusterSpec> hold_back(const api::ClusterSpec& asked, const ClusterState& state) {
   Fields values;
-  for (const HeldEdit& edit : state.adoption->edits) {
+  for (const HeldEdit& edit : state.adoption->edits)
     if (still_asked(asked, state, edit) && edit.kept != value_in(asked, edit.field)) values[edit.field] = edit.kept;
-  }
   return with_values(asked, values);
 }
 

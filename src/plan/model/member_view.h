@@ -64,10 +64,13 @@ struct MemberView : Member {
   [[nodiscard]] bool runs_etcd() const { return process >= Process::Isolated; }
   [[nodiscard]] bool serving() const { return is(Process::Serving); }
   [[nodiscard]] bool fails_to_run() const { return is(Process::Crashing) || is(Process::CannotStart); }
+  // By its own etcd's word, which counts where no quorum can be asked.
+  [[nodiscard]] bool was_removed() const { return is(Process::Crashing) && problem().contains("permanently removed"); }
   // Its etcd has been running for some seconds.
   [[nodiscard]] bool steady() const { return answers() && pod->launcher_status->steady; }
   [[nodiscard]] bool lost() const { return data == Data::Lost; }
-  [[nodiscard]] bool gone() const { return data >= Data::Unreachable; }
+  // One that has handed its start token back can be given another.
+  [[nodiscard]] bool gone() const { return data >= Data::Unreachable && !handed_token_back(); }
   [[nodiscard]] bool survivor() const { return data == Data::Intact; }
 
   [[nodiscard]] bool durable() const { return built_from->pod.pvc.has_value(); }

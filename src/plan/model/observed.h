@@ -53,6 +53,7 @@ struct Pod {
   std::string node;
   std::string ip;
   bool ready = false;
+  Time ready_changed;
   bool terminating = false;
   bool finished = false;  // Succeeded or Failed: it will not run again
   bool unschedulable = false;

@@ -117,7 +117,9 @@ Change change_for(const View& view, const MemberView& member) {
   if (made_for.pod_id != target.spec.pod_id) return new_pod;
   if (!member.restarts_in_place) {
     const bool current = made_for.image == target.spec.image && member.pod->command.version == target.spec.version;
-    return current && !outgrown ? Change::None : new_pod;
+    // No replacement can join once a downgrade is enabled.
+    const bool before_downgrade = target.held_step && target.held_step->minor < target.spec.version.minor;
+    return current && !outgrown && !before_downgrade ? Change::None : new_pod;
   }
   const bool pod_behind =
       pod != nullptr && (pod->command.image != target.spec.image || pod->command.version != target.spec.version);
@@ -127,6 +129,8 @@ Change change_for(const View& view, const MemberView& member) {
 bool target_failing(const View& view) {
   return view.any([&](const MemberView& member) {
     if (!given_target(view, member) || member.change == Change::Image) return false;
+    // A volume that is out of reach says nothing of the spec, and must not keep the others down.
+    if (!view.quorum && member.pod != nullptr && member.pod->stranded_since) return false;
     // Without a quorum no member can be healthy, and staying up is all the proof there is.
     const bool up = view.quorum ? member.healthy : member.steady();
     return !up || member.restart_pending || member.pod->terminating;

@@ -98,8 +98,10 @@ Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec
   for (int minor = wanted.minor - 1; minor > current && next; --minor) next = stepping_stone(view, minor, wanted);
   if (!next || wanted.minor <= current || api::release_of(current) == nullptr) return next;
   const api::Version floor{current, api::release_of(current)->upgrade_floor};
-  const bool below_floor =
-      settled < floor || view.any([&](const Member& member) { return member.spec.version < floor; });
+  const bool below_floor = settled < floor || view.any([&](const MemberView& member) {
+    return member.spec.version < floor || (member.pod != nullptr && member.pod->command.version < floor) ||
+           (member.answers() && member.launcher_status()->version < floor);
+  });
   return floor.patch > 0 && below_floor ? stepping_stone(view, current, wanted) : next;
 }
 
@@ -121,9 +123,8 @@ api::Version bootstrap_version(const View& view, int data_minor) {
 std::vector<api::Version> upgrade_path(const api::Version& present, const api::Version& wanted,
                                        const Settings& settings) {
   std::vector<api::Version> path;
-  for (int minor = present.minor; minor < wanted.minor && api::release_of(minor) != nullptr; ++minor) {
+  for (int minor = present.minor; minor < wanted.minor && api::release_of(minor) != nullptr; ++minor)
     if (minor > present.minor || api::is_below_upgrade_floor(present)) path.push_back(patch_for(settings, minor));
-  }
   if (wanted.minor < present.minor && api::is_below_upgrade_floor(wanted))
     path.push_back(patch_for(settings, wanted.minor));
   path.push_back(wanted);
@@ -132,19 +133,17 @@ std::vector<api::Version> upgrade_path(const api::Version& present, const api::V
 
 bool auth_must_wait(const View& view) {
   std::set<bool> kinds;
-  for (const MemberView& member : view.members) {
+  for (const MemberView& member : view.members)
     for (const api::Version& version : versions_of(member))
       kinds.insert(api::has(version, api::Feature::HashesPasswordsBeforeLog));
-  }
   return kinds.size() > 1;
 }
 
 std::vector<std::string> ignored_settings(const api::PodPolicy& pod, const api::Version& version) {
   std::vector<std::string> reasons;
-  for (const std::string& variable : pod.env_names) {
+  for (const std::string& variable : pod.env_names)
     if (const std::string why = api::why_ignored(version, variable); !why.empty())
       reasons.push_back("spec.pod.etcdEnv: " + why);
-  }
   return reasons;
 }
 

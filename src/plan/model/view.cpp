@@ -1,8 +1,7 @@
 #include "plan/model/view.h"
 
-#include "api/limits.h"
+#include "api/reader.h"
 #include "base/text.h"
-#include "plan/model/classify.h"
 #include "plan/model/names.h"
 #include "plan/model/target.h"
 #include "plan/model/versions.h"
@@ -43,11 +42,10 @@ const api::ClusterSpec& View::choose_spec() {
   std::vector<std::string> errors = observed.findings.errors;
   if (errors.empty() && state != nullptr && state->adoption) {
     auto held = hold_back(observed.spec, *state);
-    if (held) {
+    if (held)
       without_held_edits = std::move(*held);
-    } else {
+    else
       errors.push_back(held.error().during("while edits wait for approval").message);
-    }
   }
   const api::ClusterSpec& asked = without_held_edits ? *without_held_edits : observed.spec;
   if (errors.empty() && state != nullptr && outgrows_state(asked, *state)) {
@@ -55,12 +53,19 @@ const api::ClusterSpec& View::choose_spec() {
         "spec.pod: is too large to store beside the earlier versions that members still run; let the rollout finish, "
         "or go back to one of them");
   }
-  if (!errors.empty()) {
+  if (!errors.empty())
     valid = {Type::Valid, false, Reason::InvalidSpec, etcdop::join(errors, "; ")};
-  } else if (const auto step = next_version(*this, asked); !step) {
+  else if (const auto step = next_version(*this, asked); !step)
     valid = {Type::Valid, false, Reason::UnsafeVersionChange, step.error().message};
-  }
   return valid.holds || state == nullptr ? asked : state->spec;
+}
+
+bool View::majority_lost() const {
+  const int recorded = count(std::not_fn(&Member::joining));
+  const int lost = count([&](const MemberView& one) {
+    return !one.joining() && one.may_have_run() && one.gone() && (one.lost() || !formed());
+  });
+  return recorded > 0 && recorded - lost < quorum_of(recorded);
 }
 
 const MemberView* View::member(const std::string& name) const { return named(members, name); }
@@ -84,9 +89,8 @@ std::string View::via() const {
 
 std::string View::via_any(std::uint64_t leaving) const {
   std::vector<std::string> names;
-  for (const MemberView& member : members) {
+  for (const MemberView& member : members)
     if (member.healthy && member.listed->id != leaving) names.push_back(member.name);
-  }
   return names.empty() ? via() : names[observed.entropy % names.size()];
 }
 

@@ -65,6 +65,7 @@ struct View {
   }
   // The initial members have been seen to make a quorum.
   [[nodiscard]] bool formed() const { return any(&MemberView::active); }
+  [[nodiscard]] bool majority_lost() const;
   [[nodiscard]] const MemberView* member(const std::string& name) const;
   [[nodiscard]] const MemberView* joiner() const;
   [[nodiscard]] bool lists(const std::string& name) const;
@@ -91,9 +92,8 @@ struct View {
   template <typename Predicate, typename Rank>
   [[nodiscard]] const MemberView* first(Predicate holds, Rank rank) const {
     const MemberView* best = nullptr;
-    for (const MemberView& member : members) {
+    for (const MemberView& member : members)
       if (std::invoke(holds, member) && (best == nullptr || rank(member) < rank(*best))) best = &member;
-    }
     return best;
   }
 
@@ -102,11 +102,19 @@ struct View {
 };
 
 constexpr int quorum_of(int voters) { return voters / 2 + 1; }
+// Members that are all up and could make a quorum have long since done so.
+inline constexpr Duration kTimeToElect = 10s;
 
 template <typename Object>
 const Object* named(const std::vector<Object>& objects, const std::string& name) {
   const auto found = std::ranges::find(objects, name, &Object::name);
   return found == objects.end() ? nullptr : &*found;
 }
+
+// Turns an observation into the facts that rules go by. Only View's constructor calls these.
+// Fills in the members, etcd's membership and the quorum.
+void classify_members(View& view);
+// What also depends on the spec in force and the target, and with it the lifecycle.
+void classify_against_spec(View& view);
 
 }  // namespace etcdop::plan

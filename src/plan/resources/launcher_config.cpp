@@ -20,9 +20,8 @@ std::string listed_cluster(const View& view) {
   if (view.membership == nullptr) return recorded_cluster(view);
   std::vector<std::string> entries;
   entries.reserve(view.membership->members.size());
-  for (const EtcdMember& listed : view.membership->members) {
+  for (const EtcdMember& listed : view.membership->members)
     entries.push_back(name_of_peer(listed.peer_url) + "=" + listed.peer_url);
-  }
   return etcdop::join(entries, ",");
 }
 
@@ -53,11 +52,9 @@ std::optional<protocol::StartToken> start_token_for(const View& view, const Memb
 
 void update_addresses(const View& view, protocol::LauncherConfig& config) {
   api::StringMap addresses;
-  for (const MemberView& peer : view.members) {
-    if (peer.pod != nullptr && !peer.pod->ip.empty() && !peer.pod->finished) {
+  for (const MemberView& peer : view.members)
+    if (peer.pod != nullptr && !peer.pod->ip.empty() && !peer.pod->finished)
       addresses[host_of_peer(peer.peer_url)] = peer.pod->ip;
-    }
-  }
   if (std::ranges::includes(config.addresses, addresses)) return;
   config.addresses = std::move(addresses);
   config.addresses_until = view.now + kAddressLifetime;
@@ -80,9 +77,8 @@ protocol::LauncherConfig launcher_config_for(const View& view, const MemberView&
   if (!member.restarts_in_place) return config;
   update_addresses(view, config);
   // Unchanged while the pod is stopping, or its container is being replaced.
-  if (member.pod == nullptr || (!member.pod->terminating && member.answers() && !member.restart_pending)) {
+  if (member.pod == nullptr || (!member.pod->terminating && member.answers() && !member.restart_pending))
     config.hold = !member.durable() && (view.voters == 1 || view.spec.size == 1);
-  }
   return config;
 }
 

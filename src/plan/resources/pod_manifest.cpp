@@ -34,9 +34,8 @@ Json pod_security(const Json& policy, const Platform& platform) {
   Json defaults{{"runAsNonRoot", !root},
                 {"seccompProfile", {{"type", "RuntimeDefault"}}},
                 {"fsGroupChangePolicy", "OnRootMismatch"}};
-  if (!platform.assigns_user_ids) {
+  if (!platform.assigns_user_ids)
     defaults.update({{"runAsUser", kDefaultUser}, {"runAsGroup", kDefaultUser}, {"fsGroup", kDefaultUser}});
-  }
   return overridden(std::move(defaults), given);
 }
 
@@ -44,9 +43,8 @@ Json pod_security(const Json& policy, const Platform& platform) {
 // user.
 void keep_legacy_user(const Json& policy, const Platform& platform, Json& security) {
   const Json& given = at(policy, {"securityContext"});
-  for (const Json* context : {&given, &at(policy, {"containerSecurityContext"})}) {
+  for (const Json* context : {&given, &at(policy, {"containerSecurityContext"})})
     if (platform.assigns_user_ids || context->contains("runAsUser") || bool_at(*context, {"runAsNonRoot"})) return;
-  }
   security.erase("fsGroup");
   security.update(overridden({{"runAsUser", 0}, {"runAsGroup", 0}, {"runAsNonRoot", false}}, given));
 }
@@ -79,10 +77,8 @@ Json launched_pod(const ClusterName& cluster, const Platform& platform, const st
             {"initContainers", Json::array({std::move(installer)})},
             {"containers", Json::array({std::move(etcd)})},
             {"volumes", Json::array({{{"name", "launcher"}, {"emptyDir", Json::object()}}})}};
-  for (const char* key :
-       {"nodeSelector", "tolerations", "imagePullSecrets", "priorityClassName", "serviceAccountName"}) {
+  for (const char* key : {"nodeSelector", "tolerations", "imagePullSecrets", "priorityClassName", "serviceAccountName"})
     if (policy.contains(key)) spec[key] = policy[key];
-  }
   for (const std::string& secret : platform.pull_secrets) {
     const Json reference{{"name", secret}};
     if (!std::ranges::contains(spec["imagePullSecrets"], reference)) spec["imagePullSecrets"].push_back(reference);

@@ -24,15 +24,13 @@ void sync_pvcs(const View& view, std::vector<Step>& steps) {
     metadata.pvc_shape = pvc != nullptr && pvc->metadata ? pvc->metadata->pvc_shape : policy.shape;
     if (pvc == nullptr) {
       // A member that has run never gets a second, empty volume.
-      if (!member.may_have_run()) {
+      if (!member.may_have_run())
         steps.push_back({CreatePvc{member.name, policy, std::move(metadata), owned}, "creating PVC " + member.name});
-      }
       continue;
     }
     if (pvc->terminating || pvc->owner == Owner::Another) continue;
-    if (pvc->metadata != metadata || (pvc->owner == Owner::Us) != owned) {
+    if (pvc->metadata != metadata || (pvc->owner == Owner::Us) != owned)
       steps.push_back({UpdatePvc{pvc->name, pvc->uid, std::move(metadata), owned}, "annotating PVC " + pvc->name});
-    }
     // A member's spec catches up with the cluster's only if its PVC is otherwise as the spec wants it.
     if (pvc->bound && pvc->bytes < policy.bytes && member.spec == view.target.spec) {
       steps.push_back({ExpandPvc{pvc->name, pvc->uid, policy.bytes},

@@ -205,9 +205,8 @@ class Planner {
     if (state.restore_snapshot && std::ranges::none_of(state.members, &Member::may_have_run)) return std::nullopt;
     KeepPresentData keep{
         std::format("{}.before-{:.63}-{:.8}-epoch{}", spec_.cluster, seen_.name, seen_.uid, state.epoch)};
-    for (const Pod& pod : cluster()->pods) {
+    for (const Pod& pod : cluster()->pods)
       if (!pod.ip.empty() && named(state.members, pod.name) != nullptr) keep.members.push_back(pod.name);
-    }
     return keep.members.empty() ? std::nullopt : std::optional(keep);
   }
 
@@ -227,8 +226,12 @@ class Planner {
   Result<> await_service(bool begun, const std::string& what) {
     const View view(*cluster(), settings_, now_);
     const auto& since = begun ? view.state->last_recovery : std::nullopt;
-    if (since && since->source == kEmptySource)
-      return refuse({Code::Corrupt, spec_.cluster + " lost the restored data, and was started empty"});
+    const bool recovered = since && (view.state->origin || since->source == kEmptySource);
+    if (recovered || (begun && !view.formed() && view.majority_lost())) {
+      return refuse({Code::Corrupt, spec_.cluster + " lost a majority before it was seen to serve this restore" +
+                                        (recovered ? ", and now has other data (" + since->source + ")" : "") +
+                                        "; make a new EtcdRestore"});
+    }
     // Clients that are connected to a replaced member would go on writing to it.
     if (begun && !view.state->restore_snapshot && !seen_.target->earlier_epoch_serves &&
         view.count(&MemberView::dependable) >= quorum_of(view.voters)) {

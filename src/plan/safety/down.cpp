@@ -14,14 +14,15 @@ bool certificates_keep_apart(const View& view, const MemberView& member) {
   const int up = view.count(is_up_and_whole);
   // A new member gets its pod only once the others trust it.
   const int absent = view.count([](const MemberView& other) {
-    return other.may_vote() && (other.lost() || (!other.may_have_run() && other.pod == nullptr));
+    return other.may_vote() && (other.lost() || other.gone() || (!other.may_have_run() && other.pod == nullptr));
   });
   if (up < quorum_of(view.voters) || up + absent < view.voters) return false;
   // One that has just come back into touch is behind, and will catch up with no restart.
   if (view.any(
           [&](const MemberView& other) { return is_up_and_whole(other) && awaits_mounted_certificates(view, other); }))
     return false;
-  // Members that run on the same, approved certificates are merely between two leaders, whatever else they trust.
+  // They may be merely between two leaders. So they are if they run on the same, approved certificates.
+  if (member.pod->ready || view.now - member.pod->ready_changed < kTimeToElect) return false;
   const protocol::LauncherStatus& own = *member.launcher_status();
   return view.any([&](const MemberView& other) {
     if (!is_up_and_whole(other)) return false;
@@ -51,9 +52,14 @@ bool gives_no_service(const View& view, const MemberView& member) {
   if (!member.answers())
     return !member.pod->ready && (view.quorum || member.pod->node.empty() || !member.is(Process::Unknown));
   if (is_starting(member)) return false;
-  if (!member.launcher_status()->answering || !member.may_have_run()) return true;
-  // It may be the survivor of a lost quorum, which gives no snapshot once restarted.
-  return view.quorum || certificates_keep_apart(view, member);
+  if (!member.may_have_run()) return true;
+  // Its launcher may be locked out while its peers are not. Those that serve must not be doing so thanks to its vote.
+  const int serving = view.count([](const MemberView& other) {
+    return other.may_vote() && (other.healthy || other.serving()) && (!other.terminating() || other.held());
+  });
+  if (serving > 0 && view.voters > 2) return serving >= quorum_of(view.voters);
+  // One that answers may be the survivor of a lost quorum, which gives no snapshot once restarted.
+  return !member.launcher_status()->answering || view.quorum || certificates_keep_apart(view, member);
 }
 
 }  // namespace etcdop::plan

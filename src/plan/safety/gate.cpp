@@ -74,11 +74,13 @@ Verdict may_load_trust(const View& view, const MemberView& member) {
   const int others = view.count([&](const MemberView& other) {
     if (&other == &member || !other.may_vote() || other.terminating() || other.being_evicted || other.restart_pending)
       return false;
-    return (other.serving() && other.pod->ready && (other.healthy || !other.pod->etcd)) || is_locked_out(other, member);
+    const bool works =
+        other.serving() && other.pod->ready && (other.healthy || (!other.pod->etcd && shuts_operator_out(view, other)));
+    return works || is_locked_out(other, member);
   });
-  if (view.membership != nullptr) return may_pause(view, member, Purpose::LoadTrust, others);
-  // No etcd answers the operator, so the state is all that says who votes, and it may be behind. That is worth the risk
-  // only where the restart itself is the way back in.
+  if (view.confirmed) return may_pause(view, member, Purpose::LoadTrust, others);
+  // No quorum answers the operator, so the state is all that says who votes, and it may be behind. That is worth the
+  // risk only where the restart itself is the way back in.
   if (!shuts_operator_out(view, member))
     return not_before("etcd to answer the operator before " + member.name + " restarts");
   if (view.any(

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "api/names.h"
 #include "base/text.h"
 #include "plan/model/names.h"
 #include "plan/model/trust.h"
@@ -94,9 +93,8 @@ std::optional<std::pair<SaveAuthority::Change, std::string>> next_change(const V
   const auto& authority = view.observed.authority.content;
   // Once the CA has expired nothing works, so there is nothing left to wait for.
   const bool expired = authority && view.now >= authority->expiry;
-  if (expired && authority->phase == Phase::Introducing && view.now < authority->next_expiry) {
+  if (expired && authority->phase == Phase::Introducing && view.now < authority->next_expiry)
     return {{Change::Promote, "signing with the next CA, since the old one has expired"}};
-  }
   if (!authority || expired)
     return {{Change::Create, expired ? "replacing the expired CA" : "making the cluster's CA"}};
   const Duration life = std::min(authority->expiry - authority->issued, policy_of(view).ca_validity);
@@ -164,21 +162,18 @@ Condition certificates_valid(const View& view) {
                    "Secret " + name + " belongs to something else; delete it, or stop using TLS.auto");
   };
   if (view.spec.tls.automatic && !is_usable(view.observed.authority)) return clash(view.observed.authority.name);
-  for (const auto& leaf : view.observed.leaves) {
+  for (const auto& leaf : view.observed.leaves)
     if (view.spec.tls.automatic && !is_usable(leaf)) return clash(leaf.name);
-  }
-  for (const Credential& credential : view.observed.credentials) {
+  for (const Credential& credential : view.observed.credentials)
     if (!credential.problem.empty())
       return invalid(credential.missing ? Reason::SecretMissing : Reason::CertificateUnusable, credential.problem);
-  }
   return {Type::CertificatesValid, true, Reason::Checked, ""};
 }
 
 Condition certificates_expiring(const View& view) {
   const Credential* first = nullptr;
-  for (const Credential& credential : view.observed.credentials) {
+  for (const Credential& credential : view.observed.credentials)
     if (credential.expiry != Time{} && (first == nullptr || credential.expiry < first->expiry)) first = &credential;
-  }
   if (first == nullptr || first->expiry - view.now > kExpiryWarning)
     return {Type::CertificatesExpiring, false, Reason::NotExpiring, ""};
   return {Type::CertificatesExpiring, true, Reason::RenewalDue,
@@ -230,9 +225,8 @@ void sync_secrets(const View& view, std::vector<Step>& steps) {
 
 std::vector<Condition> tls_conditions(const View& view) {
   std::vector<Condition> conditions;
-  if (!view.observed.credentials.empty()) {
+  if (!view.observed.credentials.empty())
     conditions = {certificates_valid(view), view.spec.tls.automatic ? rotating_ca(view) : certificates_expiring(view)};
-  }
   if (auto open = open_peer_port(view)) conditions.push_back(std::move(*open));
   return conditions;
 }

@@ -34,10 +34,9 @@ Result<Json> destination(const Session& session, const std::string& cluster, con
   }
   std::string like = arguments.value("like");
   if (like.empty()) {
-    const auto others = backups_report(session, cluster);
-    RETURN_IF_ERROR(others);
-    const auto model = std::ranges::find_if(*others, [](const Json& other) { return other["schedule"] != "once"; });
-    if (model == others->end()) return Json::object();
+    const auto others = TRY(backups_report(session, cluster));
+    const auto model = std::ranges::find_if(others, [](const Json& other) { return other["schedule"] != "once"; });
+    if (model == others.end()) return Json::object();
     like = (*model)["name"];
   }
   return session.kube.get(controller::kBackups, session.ns, like).transform([&](const Json& model) {
@@ -47,20 +46,17 @@ Result<Json> destination(const Session& session, const std::string& cluster, con
 
 Result<> backup(const Session& session) {
   const Arguments& arguments = session.arguments;
-  const auto cluster = session.any_cluster();
-  RETURN_IF_ERROR(cluster);
-  const std::string name = arguments.has("name") ? arguments.value("name") : dated_name(name_of(*cluster));
-  auto spec = destination(session, name_of(*cluster), name);
-  RETURN_IF_ERROR(spec);
-  (*spec)[is_kind(*cluster, "EtcdCluster") ? "etcdCluster" : "externalEtcd"] = {{"name", name_of(*cluster)}};
-  if (arguments.has("encryption-secret"))
-    (*spec)[key_in(*spec, "encryptionSecret")] = arguments.value("encryption-secret");
-  if (arguments.has("verify")) (*spec)["backupPolicy"]["verify"] = true;
+  const auto cluster = TRY(session.any_cluster());
+  const std::string name = arguments.has("name") ? arguments.value("name") : dated_name(name_of(cluster));
+  auto spec = TRY(destination(session, name_of(cluster), name));
+  spec[is_kind(cluster, "EtcdCluster") ? "etcdCluster" : "externalEtcd"] = {{"name", name_of(cluster)}};
+  if (arguments.has("encryption-secret")) spec[key_in(spec, "encryptionSecret")] = arguments.value("encryption-secret");
+  if (arguments.has("verify")) spec["backupPolicy"]["verify"] = true;
   api::Findings findings;
-  const bool has_own_store = !api::read_backup_spec(*spec, findings).storage.type.empty();
+  const bool has_own_store = !api::read_backup_spec(spec, findings).storage.type.empty();
   RETURN_IF_ERROR(check(findings));
 
-  const auto done = carry_out(session, controller::kBackups, "EtcdBackup", name, *spec);
+  const auto done = carry_out(session, controller::kBackups, "EtcdBackup", name, spec);
   if (failed_with(done, Code::Unsupported) && !has_own_store) {
     const Json refused = session.kube.get(controller::kBackups, session.ns, name).value_or(Json());
     std::ignore = session.kube.remove(controller::kBackups, session.ns, name);
@@ -75,9 +71,9 @@ Result<> backup(const Session& session) {
   }
   return print(
       arguments, *done,
-      paint(Tone::Good, "✓") + " Stored " + name_of(*cluster) + " at revision " + to_text(at(snapshot, {"revision"})) +
+      paint(Tone::Good, "✓") + " Stored " + name_of(cluster) + " at revision " + to_text(at(snapshot, {"revision"})) +
           " as " + string_at(snapshot, {"object"}) + " (" + size_text(integer_at(snapshot, {"size"})) + ")\n" +
-          "  To restore it: " + session.kubectl("etcd restore " + name_of(*cluster) + " --from " + name) + "\n");
+          "  To restore it: " + session.kubectl("etcd restore " + name_of(cluster) + " --from " + name) + "\n");
 }
 
 std::string range_text(const std::string& from, const std::string& to) {
@@ -106,8 +102,7 @@ std::string backups_text(const Json& backups, Time now) {
 Result<> backups(const Session& session) {
   const std::string given = session.arguments.cluster();
   const std::string cluster = given.substr(given.find('/') + 1);
-  const auto reports = backups_report(session, cluster);
-  RETURN_IF_ERROR(reports);
+  const auto reports = TRY(backups_report(session, cluster));
   const auto restores = session.list(controller::kRestores);
   Json replaced = Json::array();
   Rows undoable;
@@ -120,10 +115,10 @@ Result<> backups(const Session& session) {
     undoable.push_back({time_text(at(restore, {"status"}), "completionTime", wall_time()),
                         session.kubectl("etcd restore " + into + " --undo " + name_of(restore))});
   }
-  if (reports->empty())
+  if (reports.empty())
     note("Namespace " + session.ns + " has no EtcdBackup" + (cluster.empty() ? "." : " of " + cluster + "."));
-  return print(session.arguments, {{"items", *reports}, {"replaced", replaced}},
-               backups_text(*reports, wall_time()) + section("Data that restores replaced", undoable));
+  return print(session.arguments, {{"items", reports}, {"replaced", replaced}},
+               backups_text(reports, wall_time()) + section("Data that restores replaced", undoable));
 }
 
 }  // namespace

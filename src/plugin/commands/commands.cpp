@@ -2,8 +2,6 @@
 
 #include <iostream>
 
-#include "plugin/help.h"
-
 namespace etcdop::plugin {
 
 Command manual_command() {

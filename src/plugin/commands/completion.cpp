@@ -10,7 +10,6 @@ namespace {
 
 constexpr char kOfferFiles[] = ":0\n";
 constexpr char kOfferNoFiles[] = ":4\n";
-constexpr kube::Resource kNamespaces{"v1", "namespaces"};
 
 // Each only asks the program, so none goes out of date.
 const std::map<std::string, std::string_view> kScripts{{"bash", R"(_kubectl_etcd() {
@@ -59,12 +58,11 @@ Words names_in_kubernetes(Arguments arguments, Offer offer) {
   const auto add = [&](kube::Resource resource, const std::string& ns) {
     std::ignore = session->kube.list(resource, ns, {}, [&](const Json& item) { names.push_back(name_of(item)); });
   };
-  if (offer == Offer::Namespaces) add(kNamespaces, "");
+  if (offer == Offer::Namespaces) add(kube::kNamespaces, "");
   if (offer == Offer::Backups) add(controller::kBackups, session->ns);
-  if (offer == Offer::Clusters) {
+  if (offer == Offer::Clusters)
     for (const kube::Resource resource : {controller::kClusters, controller::kExternalEtcds})
       add(resource, session->ns);
-  }
   if (offer == Offer::Members) {
     const Json cluster = session->cluster().value_or(Json());
     for (const Json& member : at(cluster, {"status", "memberDetails"}))
@@ -120,21 +118,19 @@ std::string complete(const Words& words) {
   const Command* command = arguments->command;
   Offer offer = Offer::Nothing;
   Words candidates;
-  if (arguments->unfinished != nullptr) {
+  if (arguments->unfinished != nullptr)
     offer = arguments->unfinished->offer;
-  } else if (typed.starts_with('-')) {
+  else if (typed.starts_with('-'))
     candidates = flag_part.empty() ? flags_of(command) : Words{};
-  } else if (command == nullptr) {
+  else if (command == nullptr)
     candidates = commands_after(arguments->operands);
-  } else if (arguments->operands.size() < command->operands.size()) {
+  else if (arguments->operands.size() < command->operands.size())
     offer = command->operands[arguments->operands.size()].offer;
-  }
   candidates.append_range(values_for(*arguments, offer));
   std::string answer;
-  for (const std::string& candidate : candidates) {
+  for (const std::string& candidate : candidates)
     if (!candidate.empty() && candidate.starts_with(typed.substr(flag_part.size())))
       answer += flag_part + candidate + "\n";
-  }
   return answer + (offer == Offer::Files ? kOfferFiles : kOfferNoFiles);
 }
 

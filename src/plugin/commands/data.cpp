@@ -81,22 +81,21 @@ Result<> snapshot_save(const Session& session) {
   const std::string& path = session.arguments.operands.back();
   RETURN_IF_ERROR(check_destination(path, session.arguments));
   Probe probe(session);
-  const auto donor = probe.look().and_then([&](const Look& look) { return choose_donor(look, session.arguments); });
-  RETURN_IF_ERROR(donor);
-  if (!donor->healthy)
-    note("warning: " + donor->name + " is not in touch with a quorum, so it may lack the latest writes");
-  const auto digest = download_to(path, probe.client(*donor), *donor);
-  RETURN_IF_ERROR(digest);
+  const auto donor =
+      TRY(probe.look().and_then([&](const Look& look) { return choose_donor(look, session.arguments); }));
+  if (!donor.healthy)
+    note("warning: " + donor.name + " is not in touch with a quorum, so it may lack the latest writes");
+  const auto digest = TRY(download_to(path, probe.client(donor), donor));
   if (path == "-") return {};
-  const std::int64_t revision = donor->status->revision;
+  const std::int64_t revision = donor.status->revision;
   return print(session.arguments,
                {{"file", path},
-                {"member", donor->name},
+                {"member", donor.name},
                 {"revision", revision},
-                {"size", digest->size},
-                {"sha256", digest->sha256}},
+                {"size", digest.size},
+                {"sha256", digest.sha256}},
                paint(Tone::Good, "✓") + " Saved revision " + std::to_string(revision) + " as " + path + " (" +
-                   size_text(digest->size) + ", checksum verified)\n");
+                   size_text(digest.size) + ", checksum verified)\n");
 }
 
 bool sets(const Words& words, const std::string& flag) {
@@ -116,20 +115,18 @@ Result<std::vector<plan::Pod>> choose_pods(const plan::Observed& observed, const
   if (std::ranges::any_of(pods, &plan::Pod::ready))
     std::erase_if(pods, [](const plan::Pod& pod) { return !pod.ready; });
   if (pods.empty())
-    return fail(Code::NotReady, observed.name + " has no running member" + (member.empty() ? "" : " " + member));
+    return fail(Code::NotReady, member.empty() ? "no member runs" : observed.name + " has no running member " + member);
   return pods;
 }
 
 // The operator's client certificate, which every member's pod mounts, under either set of key names.
 Result<Words> tls_flags(const Session& session, const plan::Pod& pod) {
   if (pod.secrets.server_secret.empty()) return Words{};
-  const auto secret = controller::get_secret(session.kube, session.ns, pod.secrets.operator_secret);
-  RETURN_IF_ERROR(secret);
+  const auto secret = TRY(controller::get_secret(session.kube, session.ns, pod.secrets.operator_secret));
   const auto file = [&](const std::string& original, const std::string& otherwise) {
-    return std::string(protocol::kOperatorSecretFolder) + "/" +
-           (secret->data.contains(original) ? original : otherwise);
+    return std::string(protocol::kOperatorSecretFolder) + "/" + (secret.data.contains(original) ? original : otherwise);
   };
-  const bool has_ca = secret->data.contains("etcd-client-ca.crt") || secret->data.contains("ca.crt");
+  const bool has_ca = secret.data.contains("etcd-client-ca.crt") || secret.data.contains("ca.crt");
   return Words{"--cert=" + file("etcd-client.crt", "tls.crt"), "--key=" + file("etcd-client.key", "tls.key"),
                "--cacert=" + (has_ca ? file("etcd-client-ca.crt", "ca.crt")
                                      : std::string(protocol::kTlsInUseFolder) + "/server-ca.crt")};
@@ -151,9 +148,8 @@ Result<Words> etcdctl_command(const Session& session, const std::vector<plan::Po
                           host_and_port(host, api::kClientPort));
   }
   if (!sets(given, "--endpoints")) command.push_back("--endpoints=" + join(endpoints, ","));
-  const auto tls = tls_flags(session, pods.front());
-  RETURN_IF_ERROR(tls);
-  command.append_range(*tls);
+  const auto tls = TRY(tls_flags(session, pods.front()));
+  command.append_range(tls);
   command.append_range(given);
   return command;
 }
@@ -172,9 +168,8 @@ Result<std::string> root_password(const Session& session, plan::Observed observe
 void pass_input_on(int channel) {
   const FileDescriptor to(channel);
   std::array<char, 16384> buffer{};
-  for (ssize_t count = 0; (count = read(STDIN_FILENO, buffer.data(), buffer.size())) > 0;) {
+  for (ssize_t count = 0; (count = read(STDIN_FILENO, buffer.data(), buffer.size())) > 0;)
     if (!to.write_all({buffer.data(), static_cast<std::size_t>(count)})) break;
-  }
   shutdown(channel, SHUT_WR);
 }
 
@@ -188,40 +183,35 @@ Result<int> execute(const Session& session, const std::string& pod, const Words&
     words.insert(words.end(), {std::string(protocol::kLauncherFolder) + "/etcd-launcher", "with-env"});
   words.append_range(command);
   const auto kubectl =
-      Kubectl::start(session.arguments, words, password.empty() ? std::vector<int>() : std::vector{STDIN_FILENO});
-  RETURN_IF_ERROR(kubectl);
+      TRY(Kubectl::start(session.arguments, words, password.empty() ? std::vector<int>() : std::vector{STDIN_FILENO}));
   if (!password.empty()) {
-    const FileDescriptor& channel = (*kubectl)->channel();
+    const FileDescriptor& channel = kubectl->channel();
     std::ignore = channel.write_all("ETCDCTL_USER=root:" + password + "\n");  // if kubectl has gone, it has said why
-    if (with_input) {
+    if (with_input)
       std::thread(pass_input_on, dup(channel.get())).detach();
-    } else {
+    else
       shutdown(channel.get(), SHUT_WR);
-    }
   }
-  return (*kubectl)->wait();
+  return kubectl->wait();
 }
 
 Result<> ctl(const Session& session) {
   if (std::ranges::contains_subrange(session.arguments.passed_on, Words{"snapshot", "save"}))
     return fail(Code::Invalid, "that would write the file in a member's pod; use: kubectl etcd snapshot save FILE");
-  const auto cluster =
-      session.cluster().and_then([&](const Json& object) { return controller::read_around(session.kube, object); });
-  RETURN_IF_ERROR(cluster);
-  const auto pods = choose_pods(cluster->observed, session.arguments.value("member"));
+  const auto object = session.cluster();
+  const auto cluster = TRY(object.and_then(std::bind_front(controller::read_around, session.kube)));
+  const auto pods = choose_pods(cluster.observed, session.arguments.value("member"));
+  if (!pods && !session.arguments.has("member")) return fail(pods.error().during(why_not_serving(*object)));
   RETURN_IF_ERROR(pods);
-  const auto command = etcdctl_command(session, *pods);
-  RETURN_IF_ERROR(command);
-  const auto password = root_password(session, cluster->observed);
-  RETURN_IF_ERROR(password);
-  if (!password->empty() && pods->front().legacy) {
+  const auto command = TRY(etcdctl_command(session, *pods));
+  const auto password = TRY(root_password(session, cluster.observed));
+  if (!password.empty() && pods->front().legacy) {
     return fail(Code::Unsupported,
                 "the pods of coreos/etcd-operator cannot take a password safely; give etcdctl --user root:PASSWORD, or "
                 "restart them");
   }
-  const auto status = execute(session, pods->front().name, *command, *password);
-  RETURN_IF_ERROR(status);
-  std::_Exit(*status);  // etcdctl's own, and without waiting for a thread that may be reading the terminal
+  const auto status = TRY(execute(session, pods->front().name, command, password));
+  std::_Exit(status);  // etcdctl's own, and without waiting for a thread that may be reading the terminal
 }
 
 }  // namespace

@@ -31,12 +31,13 @@ const std::vector<Right> kOperatorRights{
     {api::kGroup, "etcdrestores", {"list", "watch"}, "restore"},
     {"", "events", {"create"}, "announce what it does"}};
 
-const std::vector<Right> kUserRights{{"", "pods/portforward", {"create"}, "ask members directly, as most commands do"},
-                                     {"", "pods/exec", {"create"}, "use ctl"},
-                                     {"", "secrets", {"get"}, "reach a cluster that has TLS or auth"},
-                                     {api::kGroup, "etcdclusters", {"patch"}, "use plan -f, restart and recover"},
-                                     {api::kGroup, "etcdbackups", {"create"}, "use backup"},
-                                     {api::kGroup, "etcdrestores", {"create"}, "use restore"}};
+const std::vector<Right> kUserRights{
+    {"", "pods/portforward", {"create"}, "ask members directly, as most commands do"},
+    {"", "pods/exec", {"create"}, "use ctl"},
+    {"", "secrets", {"get"}, "reach a cluster that has TLS or auth"},
+    {api::kGroup, "etcdclusters", {"patch"}, "use plan -f, defrag, restart and recover"},
+    {api::kGroup, "etcdbackups", {"create"}, "use backup"},
+    {api::kGroup, "etcdrestores", {"create"}, "use restore"}};
 
 // `subject` is a review's spec that names someone else, or is empty for the user.
 Result<Words> refused_verbs(const Session& session, const Json& subject, const Right& right) {
@@ -50,11 +51,10 @@ Result<Words> refused_verbs(const Session& session, const Json& subject, const R
                                             {"resource", parts[0]},
                                             {"subresource", parts.size() > 1 ? parts[1] : ""}};
     const auto answer =
-        subject.empty()
-            ? session.kube.create({"authorization.k8s.io/v1", "selfsubjectaccessreviews"}, "", review)
-            : session.kube.create({"authorization.k8s.io/v1", "localsubjectaccessreviews"}, session.ns, review);
-    RETURN_IF_ERROR(answer);
-    if (!bool_at(*answer, {"status", "allowed"})) refused.push_back(verb);
+        TRY(subject.empty()
+                ? session.kube.create({"authorization.k8s.io/v1", "selfsubjectaccessreviews"}, "", review)
+                : session.kube.create({"authorization.k8s.io/v1", "localsubjectaccessreviews"}, session.ns, review));
+    if (!bool_at(answer, {"status", "allowed"})) refused.push_back(verb);
   }
   return refused;
 }
@@ -157,9 +157,7 @@ Result<> doctor(const Session& session) {
       findings.append_range(check_rights(session, "you", Json::object(), kUserRights));
     }
     verdict.add("Namespace " + session.ns, findings);
-    const auto clusters = can_go_on ? patients(session) : std::vector<Json>();
-    RETURN_IF_ERROR(clusters);
-    for (const Json& cluster : *clusters) {
+    for (const Json& cluster : TRY(can_go_on ? patients(session) : std::vector<Json>())) {
       progress.show("Checking " + name_of(cluster));
       verdict.add(string_at(cluster, {"kind"}) + " " + name_of(cluster), check_cluster(session, cluster));
     }

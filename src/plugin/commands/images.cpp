@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "plan/model/versions.h"
 #include "plugin/commands/commands.h"
-#include "plugin/forecast.h"
 #include "plugin/operator.h"
 
 namespace etcdop::plugin {
@@ -42,31 +41,28 @@ Words operator_flags(const std::vector<Json>& manifests, const Arguments& argume
   for (const Json& object : manifests) find_pod_specs(object, pod_specs);
   Words flags;
   for (const Json& pod_spec : pod_specs) flags.append_range(operator_command(pod_spec));
-  for (const std::string flag : {"image-registry", "default-etcd-version", "upgrade-via", "launcher-image"}) {
+  for (const std::string flag : {"image-registry", "default-etcd-version", "upgrade-via", "launcher-image"})
     for (const std::string& value : arguments.values(flag)) flags.push_back(join({"--" + flag, value}, "="));
-  }
   return flags;
 }
 
 Result<> images(const Arguments& arguments) {
   if (!arguments.has("filename")) return fail(Code::Invalid, "name the manifests with -f");
   const auto needed =
-      read_manifests(arguments).and_then([&](const auto& manifests) { return images_for(manifests, arguments); });
-  RETURN_IF_ERROR(needed);
-  if (needed->empty()) note("These manifests need no image.");
+      TRY(read_manifests(arguments).and_then([&](const auto& manifests) { return images_for(manifests, arguments); }));
+  if (needed.empty()) note("These manifests need no image.");
   std::string text;
-  for (const Json& each : *needed)
+  for (const Json& each : needed)
     text += (arguments.has("pairs") ? string_at(each, {"source"}) + " " : "") + string_at(each, {"image"}) + "\n";
-  return print(arguments, {{"items", *needed}}, text);
+  return print(arguments, {{"items", needed}}, text);
 }
 
 }  // namespace
 
 Result<Json> images_for(const std::vector<Json>& manifests, const Arguments& arguments) {
   const Words flags = operator_flags(manifests, arguments);
-  const auto options = controller::read_options(flags);
-  RETURN_IF_ERROR(options);
-  const plan::Settings& settings = options->settings;
+  const auto options = TRY(controller::read_options(flags));
+  const plan::Settings& settings = options.settings;
   const auto oldest = api::parse_version(arguments.value("upgrade-from"));
   if (!oldest && arguments.has("upgrade-from"))
     return fail(Code::Invalid, "--upgrade-from: give an etcd release, such as 3.3.15");
@@ -78,7 +74,7 @@ Result<Json> images_for(const std::vector<Json>& manifests, const Arguments& arg
     if (!std::ranges::contains(entry["neededBy"], Json(title_of(user)))) entry["neededBy"].push_back(title_of(user));
   };
   // Members get their launcher from the operator's image, so that is needed even where the operator is not listed.
-  std::string launcher = options->launcher_image;
+  std::string launcher = options.launcher_image;
   if (launcher.empty() && (flags.empty() || !flags.front().ends_with("etcd-operator")))
     launcher = kDefaultOperatorImage;
 
@@ -87,18 +83,16 @@ Result<Json> images_for(const std::vector<Json>& manifests, const Arguments& arg
     find_pod_specs(object, pod_specs);
     for (const Json& pod_spec : pod_specs) {
       for (const char* list : {"initContainers", "containers"}) {
-        for (const Json& container : at(pod_spec, {list})) {
+        for (const Json& container : at(pod_spec, {list}))
           if (const std::string image = string_at(container, {"image"}); !image.empty()) need(image, object);
-        }
       }
     }
-    const auto spec = cluster_spec_in(object);
-    RETURN_IF_ERROR(spec);
-    if (!launcher.empty() && (*spec || is_kind(object, "ExternalEtcd"))) need(launcher, object);
-    if (!*spec) continue;
-    const api::Version wanted = (*spec)->version.value_or(settings.default_version);
+    const auto spec = TRY(cluster_spec_in(object));
+    if (!launcher.empty() && (spec || is_kind(object, "ExternalEtcd"))) need(launcher, object);
+    if (!spec) continue;
+    const api::Version wanted = spec->version.value_or(settings.default_version);
     for (const api::Version& version : plan::upgrade_path(oldest.value_or(wanted), wanted, settings))
-      need(api::etcd_image(**spec, version, {.digests = settings.images.digests}), object);
+      need(api::etcd_image(*spec, version, {.digests = settings.images.digests}), object);
   }
   Json all = Json::array();
   for (auto& [name, entry] : by_name) all.push_back(std::move(entry));

@@ -1,8 +1,5 @@
 // defrag, move-leader and restart: work on one member at a time, which a healthy cluster takes in its stride.
 
-#include <future>
-#include <thread>
-
 #include "api/names.h"
 #include "api/releases.h"
 #include "controller/observe/objects.h"
@@ -38,21 +35,19 @@ Result<SeenMember> best_replacement(const Look& look) {
 
 Result<> move_leader(const Session& session) {
   Probe probe(session);
-  const auto look = probe.look();
-  RETURN_IF_ERROR(look);
-  RETURN_IF_ERROR(look->require_quorum("move the leader"));
-  const auto leader = leader_in(*look);
-  RETURN_IF_ERROR(leader);
-  const auto next = session.arguments.has("to") ? look->member(session.arguments.value("to")) : best_replacement(*look);
-  RETURN_IF_ERROR(next);
-  const Json moved{{"from", leader->name}, {"to", next->name}};
-  if (next->leads()) return print(session.arguments, moved, next->name + " is the leader already.\n");
-  if (!next->healthy) return fail(Code::NotReady, next->name + " cannot lead: " + next->problem);
-  if (!can_move_leader(*leader))
-    return fail(Code::Unsupported, "moving the leader needs etcd 3.3, not " + leader->version);
-  RETURN_IF_ERROR(probe.client(*leader).move_leader(next->id));
+  const auto look = TRY(probe.look());
+  RETURN_IF_ERROR(look.require_quorum("move the leader"));
+  const auto leader = TRY(leader_in(look));
+  const auto next =
+      TRY(session.arguments.has("to") ? look.member(session.arguments.value("to")) : best_replacement(look));
+  const Json moved{{"from", leader.name}, {"to", next.name}};
+  if (next.leads()) return print(session.arguments, moved, next.name + " is the leader already.\n");
+  if (!next.healthy) return fail(Code::NotReady, next.name + " cannot lead: " + next.problem);
+  if (!can_move_leader(leader))
+    return fail(Code::Unsupported, "moving the leader needs etcd 3.3, not " + leader.version);
+  RETURN_IF_ERROR(probe.client(leader).move_leader(next.id));
   return print(session.arguments, moved,
-               paint(Tone::Good, "✓") + " " + next->name + " leads, instead of " + leader->name + "\n");
+               paint(Tone::Good, "✓") + " " + next.name + " leads, instead of " + leader.name + "\n");
 }
 
 // For what only the operator may do, since it has to keep drains away meanwhile.
@@ -78,17 +73,15 @@ Json defragmented(const plan::ClusterState& state, const std::string& request) {
 
 Result<> defrag(const Session& session) {
   const Arguments& arguments = session.arguments;
-  const auto look = Probe(session).look();
-  RETURN_IF_ERROR(look);
-  RETURN_IF_ERROR(check_operator_can("defragment", *look));
-  RETURN_IF_ERROR(look->require_all_healthy("defragment"));
+  const auto look = TRY(Probe(session).look());
+  RETURN_IF_ERROR(check_operator_can("defragment", look));
+  RETURN_IF_ERROR(look.require_all_healthy("defragment"));
   const std::string only = arguments.value("member");
-  if (arguments.has("member")) RETURN_IF_ERROR(look->member(only));
-  if (look->voters <= 2 && !arguments.has("yes"))
-    RETURN_IF_ERROR(
-        ask("With " + counted(look->voters, "member") + ", clients wait while one is defragmented. Go on?"));
+  if (arguments.has("member")) RETURN_IF_ERROR(look.member(only));
+  if (look.voters <= 2 && !arguments.has("yes"))
+    RETURN_IF_ERROR(ask("With " + counted(look.voters, "member") + ", clients wait while one is defragmented. Go on?"));
 
-  const std::string& name = look->observed.name;
+  const std::string& name = look.observed.name;
   const std::string request = format_exact_time(wall_time()) + (only.empty() ? "" : "/" + only);
   RETURN_IF_ERROR(session.kube.patch(controller::kClusters, session.ns, name,
                                      {{"metadata", {{"annotations", {{api::kDefragmentAnnotation, request}}}}}}));
@@ -99,7 +92,7 @@ Result<> defrag(const Session& session) {
                                    if (cluster.defragment.id != request || !cluster.state)
                                      return fail(Code::Conflict, "another request has taken the place of this one");
                                    done = defragmented(*cluster.state, request);
-                                   progress.show(doing_of(now), std::ssize(done), only.empty() ? look->voters : 1);
+                                   progress.show(doing_of(now), std::ssize(done), only.empty() ? look.voters : 1);
                                    return cluster.state->maintenance.request == request;
                                  }));
   if (done.empty()) return fail(Code::Conflict, "no member was defragmented, since the members have changed");
@@ -112,41 +105,38 @@ Result<> defrag(const Session& session) {
 }
 
 Result<> check_restartable(const Session& session, const Json& cluster) {
-  const auto look = Probe(session).look(cluster);
-  RETURN_IF_ERROR(look);
-  RETURN_IF_ERROR(check_operator_can("restart", *look));
-  const plan::Observed& observed = look->observed;
+  const auto look = TRY(Probe(session).look(cluster));
+  RETURN_IF_ERROR(check_operator_can("restart", look));
+  const plan::Observed& observed = look.observed;
   if (!observed.findings.errors.empty())
     return fail(Code::Invalid, "cannot restart while the spec is invalid: " + observed.findings.errors.front());
   if (!observed.spec.pod.pvc) {
     note("The data of " + observed.name +
          " lives in its pods, so each member is replaced by one that copies it first.");
-  } else if (look->voters <= 2 && !session.arguments.has("yes")) {
-    return ask("With " + counted(look->voters, "member") + ", a restart interrupts service. Go on?");
+  } else if (look.voters <= 2 && !session.arguments.has("yes")) {
+    return ask("With " + counted(look.voters, "member") + ", a restart interrupts service. Go on?");
   }
   return {};
 }
 
 // An edit of the pods' spec, so the operator rolls it out under the same rules as any other.
 Result<> restart(const Session& session) {
-  const auto cluster = session.cluster();
-  RETURN_IF_ERROR(cluster);
-  RETURN_IF_ERROR(check_restartable(session, *cluster));
-  const std::string name = name_of(*cluster);
+  const auto cluster = TRY(session.cluster());
+  RETURN_IF_ERROR(check_restartable(session, cluster));
+  const std::string name = name_of(cluster);
   const std::string stamp = format_time(wall_time());
-  const Json& spec = at(*cluster, {"spec"});
+  const Json& spec = at(cluster, {"spec"});
   const std::string pod = key_in(spec, "pod");
   Json patch;
   patch["spec"][pod][key_in(at(spec, {pod}), "annotations")][kRestartedAt] = stamp;
-  const auto patched = session.kube.patch(controller::kClusters, session.ns, name, patch);
-  RETURN_IF_ERROR(patched);
+  const auto patched = TRY(session.kube.patch(controller::kClusters, session.ns, name, patch));
   if (session.arguments.has("no-wait"))
-    return print(session.arguments, *patched, "Asked the operator to restart " + name + "\n");
+    return print(session.arguments, patched, "Asked the operator to restart " + name + "\n");
 
   const auto is_restarted = [&](const Json& member) {
     return string_at(member, {"metadata", "annotations", kRestartedAt}) >= stamp && is_ready(member);
   };
-  const auto done =
+  const auto done = TRY(
       session.follow(controller::kClusters, name, "the operator carries on", [&](const Json& now, Progress& progress) {
         const auto pods = session.list(kube::kPods, {plan::label_selector(name)}).value_or(std::vector<Json>());
         const std::int64_t restarted = std::ranges::count_if(pods, is_restarted);
@@ -154,9 +144,8 @@ Result<> restart(const Session& session) {
         if (restarted >= size && holds(now, Type::Available) && !holds(now, Type::Progressing)) return true;
         progress.show(doing_of(now), restarted, size);
         return false;
-      });
-  RETURN_IF_ERROR(done);
-  return print(session.arguments, *done, paint(Tone::Good, "✓") + " Restarted every member of " + name + "\n");
+      }));
+  return print(session.arguments, done, paint(Tone::Good, "✓") + " Restarted every member of " + name + "\n");
 }
 
 }  // namespace

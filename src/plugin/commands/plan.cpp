@@ -15,10 +15,9 @@ std::string domain_in_certificates(const Session& session, const plan::Observed&
     const auto certificates = pki::parse_certificates(secret ? secret->value("tls.crt") : "");
     if (!certificates) continue;
     std::string domain;
-    for (const std::string& name : certificates->front().dns_names) {
+    for (const std::string& name : certificates->front().dns_names)
       if (name.starts_with(stem) && (domain.empty() || "." + domain == observed.spec.pod.cluster_domain))
         domain = name.substr(stem.size());
-    }
     if (!domain.empty()) return domain;
   }
   return "";
@@ -26,17 +25,16 @@ std::string domain_in_certificates(const Session& session, const plan::Observed&
 
 Result<Json> plan_for(const Session& session, const Json& present, const Json& wanted) {
   Probe probe(session);
-  const auto look = probe.look(wanted);
-  RETURN_IF_ERROR(look);
-  if (!look->unreached.empty()) return fail(Code::Unavailable, "cannot see all members: " + look->unreached.front());
+  const auto look = TRY(probe.look(wanted));
+  if (!look.unreached.empty()) return fail(Code::Unavailable, "cannot see all members: " + look.unreached.front());
   const auto pod = find_operator(session);
-  auto options = controller::read_options(pod ? operator_command(at(*pod, {"spec"})) : Words{});
-  if (!options) return fail(options.error().during("the operator's flags"));
+  auto options = TRY(
+      during("the operator's flags", controller::read_options(pod ? operator_command(at(*pod, {"spec"})) : Words{})));
   const std::string domain =
-      options->cluster_domain.empty() ? domain_in_certificates(session, look->observed) : options->cluster_domain;
-  if (!domain.empty()) options->settings.cluster_domain = domain;
+      options.cluster_domain.empty() ? domain_in_certificates(session, look.observed) : options.cluster_domain;
+  if (!domain.empty()) options.settings.cluster_domain = domain;
   Forecast seen =
-      forecast(look->observed, options->settings, wall_time(), [&](plan::Observed& adopted) { probe.ask(adopted); });
+      forecast(look.observed, options.settings, wall_time(), [&](plan::Observed& adopted) { probe.ask(adopted); });
   if (!pod) seen.warnings.push_back("assuming that the operator has its default flags, since " + pod.error().message);
   Json json{
       {"namespace", session.ns},
@@ -56,14 +54,13 @@ Result<Json> plan_for_manifest(const Session& session, const Json& manifest) {
   const std::string own = string_at(manifest, {"metadata", "namespace"});
   const Session there = session.in_namespace(own.empty() || session.arguments.has("namespace") ? session.ns : own);
   const auto wanted =
-      kubectl_output(session.arguments,
-                     {"apply", "--dry-run=server", "--output=json", "--filename=-", "--namespace=" + there.ns},
-                     to_text(manifest))
-          .and_then(parse_json);
-  RETURN_IF_ERROR(wanted);
-  const auto present = there.kube.get(controller::kClusters, there.ns, name_of(*wanted));
+      TRY(kubectl_output(session.arguments,
+                         {"apply", "--dry-run=server", "--output=json", "--filename=-", "--namespace=" + there.ns},
+                         to_text(manifest))
+              .and_then(parse_json));
+  const auto present = there.kube.get(controller::kClusters, there.ns, name_of(wanted));
   if (!present && present.error().code != Code::NotFound) return present;
-  return plan_for(there, present.value_or(Json()), *wanted);
+  return plan_for(there, present.value_or(Json()), wanted);
 }
 
 Result<Json> all_plans(const Session& session) {
@@ -75,13 +72,11 @@ Result<Json> all_plans(const Session& session) {
     RETURN_IF_ERROR(plan.transform(keep));
     return plans;
   }
-  const auto manifests = read_manifests(session.arguments);
-  RETURN_IF_ERROR(manifests);
+  const auto manifests = TRY(read_manifests(session.arguments));
   const std::string only = session.arguments.cluster();
-  for (const Json& manifest : *manifests) {
+  for (const Json& manifest : manifests)
     if (is_kind(manifest, "EtcdCluster") && (only.empty() || name_of(manifest) == only))
       RETURN_IF_ERROR(plan_for_manifest(session, manifest).transform(keep));
-  }
   if (!plans.empty()) return plans;
   return fail(Code::Invalid, "there is no EtcdCluster " + (only.empty() ? "" : only + " ") + "in " +
                                  join(session.arguments.values("filename"), " or "));
@@ -92,13 +87,12 @@ Rows edit_rows(const Json& plan) {
   for (const Json& edit : plan["edits"]) {
     const std::string from = to_text(at(edit, {"from"}));
     const std::string to = to_text(at(edit, {"to"}));
-    if (!edit.contains("from")) {
+    if (!edit.contains("from"))
       rows.push_back({paint(Tone::Good, "+"), edit["field"], to});
-    } else if (!edit.contains("to")) {
+    else if (!edit.contains("to"))
       rows.push_back({paint(Tone::Bad, "-"), edit["field"], from});
-    } else {
+    else
       rows.push_back({paint(Tone::Warning, "~"), edit["field"], join({from, to}, " → ")});
-    }
   }
   return rows;
 }
@@ -126,13 +120,12 @@ std::string plan_text(const Json& plan) {
 }
 
 Result<> plan(const Session& session) {
-  const auto plans = all_plans(session);
-  RETURN_IF_ERROR(plans);
+  const auto plans = TRY(all_plans(session));
   std::string text;
-  for (const Json& each : *plans) text += plan_text(each);
+  for (const Json& each : plans) text += plan_text(each);
   RETURN_IF_ERROR(
-      print(session.arguments, {{"items", *plans}}, text + paint(Tone::Faint, "Nothing was changed.") + "\n"));
-  if (std::ranges::any_of(*plans, [](const Json& each) { return each.contains("refusal"); }))
+      print(session.arguments, {{"items", plans}}, text + paint(Tone::Faint, "Nothing was changed.") + "\n"));
+  if (std::ranges::any_of(plans, [](const Json& each) { return each.contains("refusal"); }))
     return fail(Code::Invalid, "");
   return {};
 }

@@ -16,11 +16,10 @@ struct Source {
 };
 
 Result<Source> replaced_by(const Session& session, const std::string& cluster, const std::string& name) {
-  const auto earlier = session.kube.get(controller::kRestores, session.ns, name);
-  RETURN_IF_ERROR(earlier);
-  const std::string object = string_at(*earlier, {"status", "replacedSnapshot"});
+  const auto earlier = TRY(session.kube.get(controller::kRestores, session.ns, name));
+  const std::string object = string_at(earlier, {"status", "replacedSnapshot"});
   if (object.empty()) return fail(Code::NotFound, "EtcdRestore " + name + " kept no snapshot of what it replaced");
-  Json spec = at(*earlier, {"spec"});
+  Json spec = at(earlier, {"spec"});
   api::Findings ignored;
   const api::RestoreSpec read = api::read_restore_spec(spec, ignored);
   if (read.cluster != cluster)
@@ -38,14 +37,13 @@ Result<Source> replaced_by(const Session& session, const std::string& cluster, c
 
 Result<Source> from_backup(const Session& session, const std::string& cluster) {
   const std::string name = session.arguments.value("from");
-  const auto backups = backups_report(session, name.empty() ? cluster : "");
-  RETURN_IF_ERROR(backups);
+  const auto backups = TRY(backups_report(session, name.empty() ? cluster : ""));
   const bool needs_log = session.arguments.has("to-time") || session.arguments.has("to-revision");
-  const auto found = std::ranges::find_if(*backups, [&](const Json& backup) {
+  const auto found = std::ranges::find_if(backups, [&](const Json& backup) {
     if (!name.empty()) return backup["name"] == name;
     return backup.contains("restorableTo") && (!needs_log || backup["schedule"] == "continuous");
   });
-  if (found == backups->end()) {
+  if (found == backups.end()) {
     // The platform store knows a backup by its name alone.
     if (!name.empty())
       return Source{{{"backup", {{"name", name}}}},
@@ -85,10 +83,9 @@ Result<> narrow(const Arguments& arguments, Source& source) {
     source.words += " at revision " + text;
   }
   if (const std::string text = arguments.value("to-time"); arguments.has("to-time")) {
-    const auto time = point_in_time(text);
-    RETURN_IF_ERROR(time);
-    source.spec["toTime"] = parse_time(text) ? text : format_time(*time);
-    source.words += " as of " + format_time(*time);
+    const auto time = TRY(point_in_time(text));
+    source.spec["toTime"] = parse_time(text) ? text : format_time(time);
+    source.words += " as of " + format_time(time);
   }
   if (arguments.has("encryption-secret")) source.spec["encryptionSecret"] = arguments.value("encryption-secret");
   return {};
@@ -98,15 +95,14 @@ Result<Source> choose_source(const Session& session, const std::string& cluster)
   const Arguments& arguments = session.arguments;
   const std::string from = arguments.value("from");
   RETURN_IF_ERROR(check_store_flags(arguments, from.contains('/')));
-  for (const std::string flag : {"from", "snapshot", "to-time", "to-revision"}) {
+  for (const std::string flag : {"from", "snapshot", "to-time", "to-revision"})
     if (arguments.has("undo") && arguments.has(flag)) return fail(Code::Invalid, "give either --undo or --" + flag);
-  }
-  auto source = arguments.has("undo") ? replaced_by(session, cluster, arguments.value("undo"))
-                : from.contains('/')
-                    ? storage_fields(arguments, from).transform([&](const Json& spec) { return Source{spec, from}; })
-                    : from_backup(session, cluster);
-  RETURN_IF_ERROR(source);
-  RETURN_IF_ERROR(narrow(arguments, *source));
+  auto source =
+      TRY(arguments.has("undo") ? replaced_by(session, cluster, arguments.value("undo"))
+          : from.contains('/')
+              ? storage_fields(arguments, from).transform([&](const Json& spec) { return Source{spec, from}; })
+              : from_backup(session, cluster));
+  RETURN_IF_ERROR(narrow(arguments, source));
   return source;
 }
 
@@ -119,16 +115,15 @@ Result<Json> choose_target(const Session& session) {
                   cluster.error().message + ". To create one from the backup, give its manifest with -f");
     return cluster.transform([](const Json& object) { return Json{{"name", name_of(object)}}; });
   }
-  auto manifests = read_manifests(session.arguments);
-  RETURN_IF_ERROR(manifests);
+  auto manifests = TRY(read_manifests(session.arguments));
   const std::string only = session.arguments.cluster();
-  std::erase_if(*manifests, [&](const Json& each) {
+  std::erase_if(manifests, [&](const Json& each) {
     return !is_kind(each, "EtcdCluster") || (!only.empty() && name_of(each) != only);
   });
-  if (manifests->size() != 1)
+  if (manifests.size() != 1)
     return fail(Code::Invalid, "-f must give one EtcdCluster" + (only.empty() ? "" : " called " + only) + ", not " +
-                                   std::to_string(manifests->size()));
-  const Json& manifest = manifests->front();
+                                   std::to_string(manifests.size()));
+  const Json& manifest = manifests.front();
   if (const std::string ns = string_at(manifest, {"metadata", "namespace"}); !ns.empty() && ns != session.ns)
     return fail(Code::Invalid, "the manifest is for namespace " + ns + "; pass -n " + ns);
   Json target = at(manifest, {"spec"}).is_object() ? manifest["spec"] : Json::object();
@@ -138,26 +133,24 @@ Result<Json> choose_target(const Session& session) {
 
 Result<> restore(const Session& session) {
   const Arguments& arguments = session.arguments;
-  const auto target = choose_target(session);
-  RETURN_IF_ERROR(target);
-  const std::string cluster = (*target)["name"];
-  auto source = choose_source(session, cluster);
-  RETURN_IF_ERROR(source);
-  source->spec["etcdCluster"] = *target;
+  const auto target = TRY(choose_target(session));
+  const std::string cluster = target["name"];
+  auto source = TRY(choose_source(session, cluster));
+  source.spec["etcdCluster"] = target;
   api::Findings findings;
-  const bool keeps = api::read_restore_spec(source->spec, findings).keep_replaced;
+  const bool keeps = api::read_restore_spec(source.spec, findings).keep_replaced;
   RETURN_IF_ERROR(check(findings));
 
   if (failed_with(session.kube.get(controller::kClusters, session.ns, cluster), Code::NotFound)) {
-    note("This creates " + session.ns + "/" + cluster + " from " + source->words + ".");
+    note("This creates " + session.ns + "/" + cluster + " from " + source.words + ".");
   } else {
-    note("This replaces all data in " + session.ns + "/" + cluster + " with " + source->words +
+    note("This replaces all data in " + session.ns + "/" + cluster + " with " + source.words +
          ".\nClients are without etcd meanwhile." +
          (keeps ? " If a member answers, its present data is kept as a snapshot first." : ""));
   }
   if (!arguments.has("yes")) RETURN_IF_ERROR(ask("Restore?"));
   const std::string name = arguments.has("name") ? arguments.value("name") : dated_name(cluster);
-  const auto done = carry_out(session, controller::kRestores, "EtcdRestore", name, source->spec);
+  const auto done = carry_out(session, controller::kRestores, "EtcdRestore", name, source.spec);
   if (!done || arguments.has("no-wait")) return done.transform([](const Json&) {});
   const Json& status = at(*done, {"status"});
   if (condition_of(*done, Type::Succeeded).reason == Reason::AlreadyDone)
@@ -200,7 +193,12 @@ Result<Json> await_terms(const Session& session, const std::string& name) {
 Result<> nothing_to_approve(const Session& session, const Json& cluster) {
   if (holds(cluster, Type::Available))
     return print(session.arguments, cluster, name_of(cluster) + " has a quorum, so there is nothing to recover.\n");
-  const std::string why = condition_of(cluster, Type::Available).message;
+  const auto [type, serves, reason, why, unknown] = condition_of(cluster, Type::Available);
+  if (reason != Reason::QuorumLost && reason != Reason::DataLost)
+    return fail(Code::NotReady, "there is nothing to recover: " + why_not_serving(cluster));
+  if (condition_of(cluster, Type::Progressing).reason == Reason::Paused)
+    return fail(Code::NotReady,
+                name_of(cluster) + " has no quorum, and nothing is done about that while spec.paused is true");
   return fail(
       Code::NotReady,
       name_of(cluster) + " is not available" + (why.empty() ? "" : " (" + why + ")") +
@@ -211,13 +209,12 @@ Result<> nothing_to_approve(const Session& session, const Json& cluster) {
 Result<> recover(const Session& session) {
   const Arguments& arguments = session.arguments;
   const auto cluster =
-      session.cluster().and_then([&](const Json& found) { return await_terms(session, name_of(found)); });
-  RETURN_IF_ERROR(cluster);
-  const std::string name = name_of(*cluster);
+      TRY(session.cluster().and_then([&](const Json& found) { return await_terms(session, name_of(found)); }));
+  const std::string name = name_of(cluster);
   // Consent is to what was shown, since it names this incident and no later one.
-  const std::string consent = string_at(*cluster, {"status", "incident", "approve"});
-  if (consent.empty()) return nothing_to_approve(session, *cluster);
-  note(incident_text(*cluster));
+  const std::string consent = string_at(cluster, {"status", "incident", "approve"});
+  if (consent.empty()) return nothing_to_approve(session, cluster);
+  note(incident_text(cluster));
   if (consent.ends_with("-empty") && !arguments.has("start-empty")) {
     return fail(Code::Invalid,
                 "nothing is left to recover from. Restore a backup with kubectl etcd restore, or pass --start-empty to "
@@ -225,13 +222,13 @@ Result<> recover(const Session& session) {
   }
   if (!arguments.has("yes"))
     RETURN_IF_ERROR(consent.ends_with("-empty") ? ask("Give up all data?", name) : ask("Recover?"));
-  const auto approved = session.kube.patch(controller::kClusters, session.ns, name,
-                                           {{"metadata", {{"annotations", {{api::kApproveAnnotation, consent}}}}}});
-  RETURN_IF_ERROR(approved);
-  if (arguments.has("no-wait")) return print(arguments, *approved, "Approved the recovery of " + name + "\n");
+  const auto approved =
+      TRY(session.kube.patch(controller::kClusters, session.ns, name,
+                             {{"metadata", {{"annotations", {{api::kApproveAnnotation, consent}}}}}}));
+  if (arguments.has("no-wait")) return print(arguments, approved, "Approved the recovery of " + name + "\n");
 
-  const Json& earlier = at(*cluster, {"status", "lastRecovery"});
-  const auto done = session.follow(
+  const Json& earlier = at(cluster, {"status", "lastRecovery"});
+  const auto done = TRY(session.follow(
       controller::kClusters, name, "the operator has your consent, and carries on",
       [&](const Json& now, Progress& progress) -> Result<bool> {
         const std::string asked = string_at(now, {"status", "incident", "approve"});
@@ -240,10 +237,9 @@ Result<> recover(const Session& session) {
         if (asked.empty() && holds(now, Type::Available)) return true;
         progress.show(doing_of(now));
         return false;
-      });
-  RETURN_IF_ERROR(done);
-  const Json& recovery = at(*done, {"status", "lastRecovery"});
-  return print(arguments, *done,
+      }));
+  const Json& recovery = at(done, {"status", "lastRecovery"});
+  return print(arguments, done,
                paint(Tone::Good, "✓") + " " + name + " serves again" +
                    (recovery == earlier ? ": its members came back by themselves"
                                         : ", from " + string_at(recovery, {"source"})) +

@@ -1,7 +1,5 @@
-#include <iostream>
 #include <thread>
 
-#include "base/text.h"
 #include "plugin/commands/commands.h"
 #include "plugin/report.h"
 
@@ -20,9 +18,9 @@ bool is_healthy(const Json& member) {
 std::string headline(const Json& report) {
   const Json& members = report["members"];
   const auto healthy = std::ranges::count_if(members, is_healthy);
-  const bool hibernated =
-      std::ranges::contains(api::conditions_in(report), Reason::Hibernated, &api::Condition::reason);
-  std::string state = hibernated ? paint(Tone::Faint, "Hibernated") : paint(Tone::Bad, "Unavailable");
+  const Reason reason = condition_of({{"status", report}}, Type::Available).reason;
+  const bool by_design = reason == Reason::Hibernated || reason == Reason::Creating;
+  std::string state = by_design ? paint(Tone::Faint, name_of(reason)) : paint(Tone::Bad, "Unavailable");
   if (bool_at(report, {"available"}))
     state = healthy == std::ssize(members) ? paint(Tone::Good, "Healthy") : paint(Tone::Warning, "Degraded");
   return string_at(report, {"kind"}) + " " +
@@ -93,9 +91,8 @@ Rows news_rows(const Json& report, Time now) {
   constexpr std::array kDoings{Type::Progressing, Type::Scaling, Type::Upgrading, Type::Recovering};
   constexpr std::array kTroubles{Type::Degraded, Type::EditsHeld, Type::Adopted};
   Rows rows;
-  for (const Json& member : report["members"]) {
+  for (const Json& member : report["members"])
     if (member.contains("problem")) rows.push_back({paint(Tone::Bad, member["name"]), member["problem"]});
-  }
   const bool members_told = !rows.empty();
   for (const auto& [type, holds, reason, message, unknown] : api::conditions_in(report)) {
     const bool is_doing = std::ranges::contains(kDoings, type);
@@ -140,10 +137,9 @@ Result<> watch(const Session& session, Probe& probe) {
 Result<> status(const Session& session) {
   Probe probe(session);
   if (session.arguments.has("watch")) return watch(session, probe);
-  const auto cluster = session.any_cluster();
-  RETURN_IF_ERROR(cluster);
+  const auto cluster = TRY(session.any_cluster());
   Result<Look> look;
-  const Json report = gather_report(session, *cluster, probe, look);
+  const Json report = gather_report(session, cluster, probe, look);
   return print(session.arguments, report, report_text(report, wall_time()));
 }
 

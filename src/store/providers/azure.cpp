@@ -63,17 +63,12 @@ class AzureStore : public Store {
         return Result<std::string>(id);
       });
     };
-    auto parts = send_parts(source, [&](int /*number*/, const std::string& part) { return stage(part); });
-    RETURN_IF_ERROR(parts);
-    if (!parts->last.empty()) {
-      const auto id = stage(parts->last);
-      RETURN_IF_ERROR(id);
-      parts->receipts.push_back(*id);
-    }
+    auto parts = TRY(send_parts(source, [&](int /*number*/, const std::string& part) { return stage(part); }));
+    if (!parts.last.empty()) parts.receipts.push_back(TRY(stage(parts.last)));
     return guarded(key, [&] {
       blobs::CommitBlockListOptions options;
       options.Metadata.insert(labels.begin(), labels.end());
-      blob.CommitBlockList(parts->receipts, options);
+      blob.CommitBlockList(parts.receipts, options);
       return Result<>();
     });
   }
@@ -84,9 +79,8 @@ class AzureStore : public Store {
       const auto download = container_.GetBlobClient(key).Download();
       std::string buffer(std::size_t{256} << 10, '\0');
       auto* bytes = reinterpret_cast<std::uint8_t*>(buffer.data());
-      while (const std::size_t count = download.Value.BodyStream->ReadToCount(bytes, buffer.size())) {
+      while (const std::size_t count = download.Value.BodyStream->ReadToCount(bytes, buffer.size()))
         RETURN_IF_ERROR(sink(std::string_view(buffer).substr(0, count)));
-      }
       return {};
     });
   }
@@ -104,9 +98,8 @@ class AzureStore : public Store {
       blobs::ListBlobsOptions options;
       options.Prefix = prefix;
       options.PageSizeHint = 1000;
-      for (auto page = container_.ListBlobs(options); page.HasPage(); page.MoveToNextPage()) {
+      for (auto page = container_.ListBlobs(options); page.HasPage(); page.MoveToNextPage())
         for (const auto& blob : page.Blobs) objects->push_back({blob.Name, blob.BlobSize});
-      }
       return objects;
     });
   }
@@ -145,9 +138,8 @@ class AzureStore : public Store {
 }  // namespace
 
 Result<std::unique_ptr<Store>> open_azure(const Config& config, const Credentials& credentials) {
-  if (!pki::base64_decode(credentials.secret)) {
+  if (!pki::base64_decode(credentials.secret))
     return fail(Code::Invalid, "absSecret's key `storage-key` is not an account key, which is in base64");
-  }
   try {
     return std::make_unique<AzureStore>(config, credentials);
   } catch (const std::exception& error) {

@@ -28,56 +28,50 @@ class FolderStore : public Store {
   }
 
   Result<> put(const std::string& key, const Labels& labels, const Source& source) override {
-    const auto path = path_of(key);
-    RETURN_IF_ERROR(path);
+    const auto path = TRY(path_of(key));
     std::error_code ignored;  // opening the draft reports it
-    fs::create_directories(path->parent_path(), ignored);
-    remove_abandoned_drafts(path->parent_path());
-    const fs::path draft = path->parent_path() / ("." + pki::hex_encode(pki::random_bytes(8)) + ".draft");
+    fs::create_directories(path.parent_path(), ignored);
+    remove_abandoned_drafts(path.parent_path());
+    const fs::path draft = path.parent_path() / ("." + pki::hex_encode(pki::random_bytes(8)) + ".draft");
     const auto written = write(draft, source).and_then([&]() -> Result<> {
-      if (rename(draft.c_str(), path->c_str()) != 0) return fail(system_error(path->native()));
+      if (rename(draft.c_str(), path.c_str()) != 0) return fail(system_error(path.native()));
       std::string lines;
       for (const auto& [name, value] : labels) lines.append(name).append("=").append(value).append("\n");
-      return replace_file(labels_of(*path), lines, 0640);  // which syncs the folder too
+      return replace_file(labels_of(path), lines, 0640);  // which syncs the folder too
     });
     if (!written) fs::remove(draft, ignored);
     return written;
   }
 
   Result<> get(const std::string& key, const Sink& sink) override {
-    const auto path = existing_path_of(key);
-    RETURN_IF_ERROR(path);
-    const FileDescriptor file(::open(path->c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file) return fail(system_error(path->native()));
+    const auto path = TRY(existing_path_of(key));
+    const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) return fail(system_error(path.native()));
     std::string buffer(std::size_t{256} << 10, '\0');
     while (true) {
       const ssize_t count = read(file.get(), buffer.data(), buffer.size());
-      if (count < 0) return fail(system_error(path->native()));
+      if (count < 0) return fail(system_error(path.native()));
       if (count == 0) return {};
       RETURN_IF_ERROR(sink(std::string_view(buffer).substr(0, count)));
     }
   }
 
   Result<Labels> labels(const std::string& key) override {
-    const auto path = existing_path_of(key);
-    RETURN_IF_ERROR(path);
-    const auto lines = read_file(labels_of(*path));
+    const auto path = TRY(existing_path_of(key));
+    const auto lines = read_file(labels_of(path));
     if (!lines && lines.error().code != Code::NotFound) return fail(lines.error());
     Labels labels;
-    for (const std::string& line : split(lines.value_or(""), '\n')) {
-      if (const auto equals = line.find('='); equals != std::string::npos) {
+    for (const std::string& line : split(lines.value_or(""), '\n'))
+      if (const auto equals = line.find('='); equals != std::string::npos)
         labels[line.substr(0, equals)] = line.substr(equals + 1);
-      }
-    }
     return labels;
   }
 
   Result<std::vector<Object>> list(const std::string& prefix) override {
-    const auto inside = path_of(prefix + "x");
-    RETURN_IF_ERROR(inside);
+    const auto inside = TRY(path_of(prefix + "x"));
     std::vector<Object> objects;
     std::error_code error;
-    for (fs::recursive_directory_iterator entry(inside->parent_path(), error), end; !error && entry != end;
+    for (fs::recursive_directory_iterator entry(inside.parent_path(), error), end; !error && entry != end;
          entry.increment(error)) {
       std::string key = entry->path().lexically_relative(root_);
       // A neighbour may hold a great many objects.
@@ -86,23 +80,19 @@ class FolderStore : public Store {
       const auto size = static_cast<std::int64_t>(entry->file_size(gone));
       if (!gone && key.starts_with(prefix) && !is_hidden(key)) objects.push_back({std::move(key), size});
     }
-    if (error && error != std::errc::no_such_file_or_directory) {
+    if (error && error != std::errc::no_such_file_or_directory)
       return fail(Code::Unavailable, "cannot list " + root_.native() + ": " + error.message());
-    }
     std::ranges::sort(objects, {}, &Object::key);
     return objects;
   }
 
   Result<> remove(const std::string& key) override {
-    const auto path = path_of(key);
-    RETURN_IF_ERROR(path);
-    for (const fs::path& file : {*path, labels_of(*path)}) {
+    const auto path = TRY(path_of(key));
+    for (const fs::path& file : {path, labels_of(path)})
       if (unlink(file.c_str()) != 0 && errno != ENOENT) return fail(system_error(file.native()));
-    }
     // A folder goes with its last object, as a prefix does.
-    for (fs::path folder = fs::path(key).parent_path(); !folder.empty() && rmdir((root_ / folder).c_str()) == 0;) {
+    for (fs::path folder = fs::path(key).parent_path(); !folder.empty() && rmdir((root_ / folder).c_str()) == 0;)
       folder = folder.parent_path();
-    }
     return {};
   }
 
@@ -126,9 +116,8 @@ class FolderStore : public Store {
     const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
       const std::string name = entry->path().filename();
-      if (name.starts_with('.') && name.ends_with(".draft") && entry->last_write_time(error) < long_ago && !error) {
+      if (name.starts_with('.') && name.ends_with(".draft") && entry->last_write_time(error) < long_ago && !error)
         fs::remove(entry->path(), error);
-      }
     }
   }
 
@@ -137,9 +126,8 @@ class FolderStore : public Store {
     if (is_hidden(key)) return fail(Code::Invalid, "in a folder, an object's name cannot start with a dot");
     std::error_code error;
     if (fs::is_directory(root_, error)) return root_ / key;
-    if (error && error != std::errc::no_such_file_or_directory) {
+    if (error && error != std::errc::no_such_file_or_directory)
       return fail(Code::Unavailable, root_.native() + ": " + error.message());
-    }
     return fail(no_such_bucket(config_));
   }
 
@@ -147,9 +135,8 @@ class FolderStore : public Store {
     return path_of(key).and_then([&](const fs::path& path) -> Result<fs::path> {
       std::error_code error;
       const fs::file_type type = fs::status(path, error).type();
-      if (type == fs::file_type::not_found || type == fs::file_type::directory) {
+      if (type == fs::file_type::not_found || type == fs::file_type::directory)
         return fail(no_such_object(config_, key));
-      }
       return path;
     });
   }

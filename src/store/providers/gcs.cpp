@@ -49,9 +49,8 @@ class GcsStore : public Store {
   Result<> get(const std::string& key, const Sink& sink) override {
     auto download = client_.ReadObject(config_.bucket, key);
     std::string buffer(std::size_t{256} << 10, '\0');
-    while (download.read(buffer.data(), std::ssize(buffer)).gcount() > 0) {
+    while (download.read(buffer.data(), std::ssize(buffer)).gcount() > 0)
       RETURN_IF_ERROR(sink(std::string_view(buffer).substr(0, download.gcount())));
-    }
     return result_of(download.status(), key);
   }
 
@@ -126,9 +125,8 @@ class GcsStore : public Store {
 Result<std::unique_ptr<Store>> open_gcs(const Config& config, const Credentials& credentials) {
   const Json account = parse_json(credentials.secret).value_or(Json());
   // Other types, such as external_account, name files and addresses that the SDK would read as the operator.
-  if (!credentials.ambient && credentials.token.empty() && string_at(account, {"type"}) != "service_account") {
+  if (!credentials.ambient && credentials.token.empty() && string_at(account, {"type"}) != "service_account")
     return fail(Code::Invalid, "gcpSecret's key `credentials.json` must hold a service account's JSON key");
-  }
   const auto project = config.secret.find("project");
   return std::make_unique<GcsStore>(
       config, credentials, project != config.secret.end() ? project->second : string_at(account, {"project_id"}));

@@ -14,20 +14,10 @@ namespace etcdop::store {
 
 Result<std::unique_ptr<Store>> open(const Config& config) {
   RETURN_IF_ERROR(check_bucket(config.bucket));
-  const auto credentials = read_credentials(config);
-  RETURN_IF_ERROR(credentials);
-  switch (config.provider) {
-    case Provider::S3:
-    case Provider::Oss:
-      return open_s3(config, *credentials);
-    case Provider::Azure:
-      return open_azure(config, *credentials);
-    case Provider::Gcs:
-      return open_gcs(config, *credentials);
-    case Provider::Folder:
-      break;
-  }
-  return open_folder(config);
+  const auto credentials = TRY(read_credentials(config));
+  if (config.provider == Provider::Azure) return open_azure(config, credentials);
+  if (config.provider == Provider::Gcs) return open_gcs(config, credentials);
+  return config.provider == Provider::Folder ? open_folder(config) : open_s3(config, credentials);
 }
 
 Result<Parts> send_parts(const Source& source, const PartSender& send) {
@@ -41,9 +31,7 @@ Result<Parts> send_parts(const Source& source, const PartSender& send) {
   std::string spare;
   const auto await_all_but = [&](std::size_t count) -> Result<> {
     for (; under_way.size() > count; under_way.pop_front()) {
-      auto receipt = under_way.front().receipt.get();
-      RETURN_IF_ERROR(receipt);
-      parts.receipts.push_back(std::move(*receipt));
+      parts.receipts.push_back(TRY(under_way.front().receipt.get()));
       spare = std::move(under_way.front().part);
     }
     return {};
@@ -74,13 +62,11 @@ Error http_error(int status, std::string_view detail) {
   if (status == 401) return {Code::Unauthenticated, "the store refused the credentials: " + text};
   if (status == 403) return {Code::Forbidden, "the store denied access to these credentials: " + text};
   if (status == 412) return {Code::Conflict, "the object was replaced while it was being read"};
-  if (status >= 300 && status < 500 && status != 408 && status != 429) {
+  if (status >= 300 && status < 500 && status != 408 && status != 429)
     return {Code::Invalid, "the store refused the request with status " + std::to_string(status) + ": " + text};
-  }
   const std::string lower = lower_case(text);
-  if (lower.contains("certificate")) {
+  if (lower.contains("certificate"))
     return {Code::Unavailable, "the store's certificate is not trusted (caConfigMap names a private CA): " + text};
-  }
   return {Code::Unavailable, "the store is unavailable: " + text};
 }
 

@@ -279,13 +279,10 @@ class S3Store : public Store {
       });
       return outcome.IsSuccess() ? Result<>() : fail(error_of(outcome.GetError()));
     }
-    const auto last = send_part(upload, static_cast<int>(parts.receipts.size()) + 1, parts.last);
-    RETURN_IF_ERROR(last);
-    parts.receipts.push_back(*last);
+    parts.receipts.push_back(TRY(send_part(upload, static_cast<int>(parts.receipts.size()) + 1, parts.last)));
     s3::CompletedMultipartUpload whole;
-    for (int number = 0; const std::string& receipt : parts.receipts) {
+    for (int number = 0; const std::string& receipt : parts.receipts)
       whole.AddParts(s3::CompletedPart().WithPartNumber(++number).WithETag(receipt));
-    }
     const auto outcome = client_->CompleteMultipartUpload(s3::CompleteMultipartUploadRequest()
                                                               .WithBucket(config_.bucket)
                                                               .WithKey(upload.key)
@@ -298,14 +295,12 @@ class S3Store : public Store {
     const std::string& name = error.GetExceptionName();
     if (name == "NoSuchKey") return no_such_object(config_, key);
     const std::string detail = name.empty() ? error.GetMessage() : name + ": " + error.GetMessage();
-    if (name == "InvalidAccessKeyId" || name == "SignatureDoesNotMatch" || name == "ExpiredToken") {
+    if (name == "InvalidAccessKeyId" || name == "SignatureDoesNotMatch" || name == "ExpiredToken")
       return http_error(401, detail);
-    }
     Error result = name == "NoSuchBucket" ? no_such_bucket(config_)
                                           : http_error(std::max(0, static_cast<int>(error.GetResponseCode())), detail);
-    if (bucket_hosts_ && config_.provider == Provider::S3 && !config_.endpoint.empty()) {
+    if (bucket_hosts_ && config_.provider == Provider::S3 && !config_.endpoint.empty())
       result.message += " (if this store has no host name for each bucket, set forcePathStyle)";
-    }
     return result;
   }
 

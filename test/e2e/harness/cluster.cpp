@@ -111,17 +111,15 @@ std::vector<Object> Cluster::pods() const { return ns_->list(kube::kPods, "app=e
 std::vector<Object> Cluster::pvcs() const { return ns_->list(kube::kPvcs, "app=etcd,etcd_cluster=" + name_); }
 
 Object Cluster::pod_on(const std::string& node) const {
-  for (const Object& pod : pods()) {
+  for (const Object& pod : pods())
     if (pod["spec.nodeName"] == node) return pod;
-  }
   throw Failure(name_ + " has no pod on " + node);
 }
 
 Names Cluster::processes() const {
   Names found;
-  for (const Object& pod : pods()) {
+  for (const Object& pod : pods())
     found.push_back(join({pod.name(), pod.uid(), pod["status.containerStatuses.0.containerID"]}, " "));
-  }
   return found;
 }
 
@@ -165,9 +163,8 @@ etcd::Target Cluster::target(const std::string& address, const std::string& host
     target.tls = {either("ca.crt", "etcd-client-ca.crt"), either("tls.crt", "etcd-client.crt"),
                   either("tls.key", "etcd-client.key"), host + "." + ns_->name() + ".svc"};
   }
-  if (!access_.root_secret.empty()) {
+  if (!access_.root_secret.empty())
     target.login = {"root", std::string(trim(ns_->get(kube::kSecrets, access_.root_secret).secret("password")))};
-  }
   return target;
 }
 

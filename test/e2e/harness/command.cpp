@@ -55,9 +55,8 @@ Process::~Process() { kill(); }
 int Process::wait() {
   const FileDescriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
   pollfd ended{.fd = process.get(), .events = POLLIN};
-  if (process && poll(&ended, 1, static_cast<int>(kLongestCommand.count())) == 0) {
+  if (process && poll(&ended, 1, static_cast<int>(kLongestCommand.count())) == 0)
     throw Failure("`" + command_ + "` did not end:\n" + out() + errors());
-  }
   int status = 0;
   waitpid(std::exchange(pid_, 0), &status, 0);
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

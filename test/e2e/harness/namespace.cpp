@@ -64,9 +64,8 @@ Namespace::Namespace(const std::string& prefix) : name_(prefix + "-" + pki::hex_
 // The pods go at once, so that the next test has the processor and the nodes to itself.
 Namespace::~Namespace() {
   std::ignore = kubernetes().remove(kNamespaces, "", name_);
-  for (const kube::Resource resource : {kClusters, kube::kPdbs, kube::kPods}) {
+  for (const kube::Resource resource : {kClusters, kube::kPdbs, kube::kPods})
     std::ignore = kubernetes().send({.method = "DELETE", .path = resource.path(name_) + "?gracePeriodSeconds=1"});
-  }
 }
 
 void Namespace::install_operator(const std::string& helm_options) const {

@@ -51,9 +51,8 @@ std::string Object::annotation(const std::string& key) const {
 }
 
 Object Object::condition(const std::string& type) const {
-  for (const Object& condition : items("status.conditions")) {
+  for (const Object& condition : items("status.conditions"))
     if (condition["type"] == type) return condition;
-  }
   return {};
 }
 

@@ -48,9 +48,8 @@ void Workload::transact() {
   for (std::int64_t count = 1 + below(8); count > 0; --count) keys.insert(key());
   std::vector<etcd::Operation> changes;
   changes.reserve(keys.size());
-  for (const std::string& name : keys) {
+  for (const std::string& name : keys)
     changes.push_back(below(3) == 0 ? etcd::Operation::erase({name}) : etcd::Operation::put(name, "in a transaction"));
-  }
   must(client_.commit(changes));
 }
 

@@ -31,9 +31,8 @@ void Writer::write_until(const std::stop_token& stop) {
     const std::string key = prefix_ + std::to_string(number);
     const std::string value = random_text();
     try {
-      if (!client) {
+      if (!client)
         client = etcd::Pool().client(options_.route ? options_.route() : cluster_.service_target(), options_.timeout);
-      }
       const std::int64_t revision = must(client->put(key, value));
       const auto now = Clock::now();
       const std::scoped_lock lock(mutex_);
@@ -80,11 +79,9 @@ void Writer::verify_copy(const etcd::Client& member, bool serializable) const {
     page = must(member.range(etcd::KeyRange::prefix(prefix_), {.serializable = serializable}));
     return true;
   });
-  for (const etcd::KeyValue& item : page.items) {
-    if (const auto found = missing.find(item.key); found != missing.end() && found->second == item.value) {
+  for (const etcd::KeyValue& item : page.items)
+    if (const auto found = missing.find(item.key); found != missing.end() && found->second == item.value)
       missing.erase(found);
-    }
-  }
   if (missing.empty()) return;
   throw Failure(cluster_.name() + " LOST " + std::to_string(missing.size()) + " of " + count +
                 " acknowledged writes on " + member.target().address + ", such as " + missing.begin()->first);

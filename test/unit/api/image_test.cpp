@@ -27,13 +27,11 @@ TEST(Image, DigestsPinOnlyTheDefaultRepository) {
 
 TEST(Image, MistakesInFlagsAreRefused) {
   EXPECT_EQ(parse_registry("m.test:5000/team/"), "m.test:5000/team");
-  for (const char* text : {"https://m.test", "m.test/Team", "m.test/etcd:v3", "m test", "/team"}) {
+  for (const char* text : {"https://m.test", "m.test/Team", "m.test/etcd:v3", "m test", "/team"})
     EXPECT_FALSE(parse_registry(text)) << text;
-  }
   EXPECT_EQ(parse_pinned_digest("v3.5.16=" + kDigest)->second, kDigest);
-  for (const std::string& text : {"3.5=" + kDigest, kDigest, std::string("3.5.16=sha256:abc"), std::string("3.5.16")}) {
+  for (const std::string& text : {"3.5=" + kDigest, kDigest, std::string("3.5.16=sha256:abc"), std::string("3.5.16")})
     EXPECT_FALSE(parse_pinned_digest(text)) << text;
-  }
 }
 
 }  // namespace

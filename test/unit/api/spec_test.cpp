@@ -37,13 +37,11 @@ constexpr char kFullSpec[] = R"({
 Json with_keys(const Json& json, const std::function<std::string(const std::string&)>& change) {
   if (!json.is_structured()) return json;
   Json changed = json.is_array() ? Json::array() : Json::object();
-  for (const auto& [key, value] : json.items()) {
-    if (json.is_array()) {
+  for (const auto& [key, value] : json.items())
+    if (json.is_array())
       changed.push_back(with_keys(value, change));
-    } else {
+    else
       changed[change(key)] = key == "requests" ? value : with_keys(value, change);
-    }
-  }
   return changed;
 }
 
@@ -114,9 +112,8 @@ TEST(ClusterSpec, NamesTheFieldAndTheFix) {
       {R"({"size": 3, "TLS": {"auto": {"validity": "10s"}}})", "spec.TLS.auto.validity: ", "at least 1m"},
       {R"({"size": 3, "TLS": {"auto": {"extraSANs": ["a b"]}}})", "spec.TLS.auto.extraSANs: ", "host name"},
       {R"({"size": 3, "advertiseClientURLs": ["etcd.test"]})", "spec.advertiseClientURLs: ", "scheme"}};
-  for (const auto& [spec, field, fix] : cases) {
+  for (const auto& [spec, field, fix] : cases)
     EXPECT_THAT(Read(spec).findings.errors, ElementsAre(AllOf(StartsWith(field), HasSubstr(fix)))) << spec;
-  }
 }
 
 TEST(ClusterSpec, NamesWhatItIgnores) {

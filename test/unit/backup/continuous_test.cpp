@@ -58,9 +58,8 @@ TEST_F(Continuous, RestoresARandomWorkloadToAnyRevision) {
   for (int round = 0; round < 3; ++round) check(start.from_revision + workload.below(last - start.from_revision));
   // With only the first snapshot, this replays the whole log.
   const std::vector<std::string> index = files("etcd_log/index/*");
-  for (const std::string& snapshot : files("etcd_v*")) {
+  for (const std::string& snapshot : files("etcd_v*"))
     if (!index[0].ends_with(snapshot.substr(4))) fs::remove(folder / "b/" + snapshot);
-  }
   check(last);
 }
 
@@ -301,9 +300,8 @@ constexpr std::int64_t kMostWorkerMebibytes = 80;
 std::int64_t worker_mebibytes() {
   for (const auto& process : fs::directory_iterator("/proc")) {
     const std::string status = read_file(process.path() / "status").value_or("");
-    if (status.starts_with("Name:\tetcd-backup-") && status.contains(std::format("PPid:\t{}\n", getpid()))) {
+    if (status.starts_with("Name:\tetcd-backup-") && status.contains(std::format("PPid:\t{}\n", getpid())))
       return std::stoll(status.substr(status.find("RssAnon:") + 8)) / 1024;
-    }
   }
   throw e2e::Failure("there is no worker");
 }

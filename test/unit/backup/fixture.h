@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "api/releases.h"
-#include "backup/process.h"
 #include "backup/snapshot.h"
 #include "backup/workers.h"
+#include "base/process.h"
 #include "e2e/harness/backup_stores.h"
 #include "e2e/harness/wait.h"
 #include "etcd/client.h"

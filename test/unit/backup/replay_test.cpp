@@ -152,9 +152,8 @@ TEST_F(Replay, FailsAtARevisionThatDiffersFromTheLog) {
     std::vector<etcd::Change> before;
     const auto at_four = [&](const auto& change) {
       rewrite_segments([&](Segment& segment) {
-        for (Revision& revision : segment.revisions) {
+        for (Revision& revision : segment.revisions)
           if (revision.number == 4) change(revision.changes);
-        }
       });
     };
     at_four([&](auto& changes) { before = changes, alter(changes[0]); });

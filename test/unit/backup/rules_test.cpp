@@ -105,9 +105,8 @@ TEST(Schedule, FollowsCron) {
                                                                      {"0 0 29 2 *", "2028-02-29T00:00:00"}}) {
     EXPECT_EQ(format_time(api::Cron::parse(cron)->next_after(on("2027-01-15T10:20:00"))), next + "Z") << cron;
   }
-  for (const char* cron : {"", "* * * *", "60 * * * *", "*/0 * * * *", "5-1 * * * *", "1, * * * *", "a * * * *"}) {
+  for (const char* cron : {"", "* * * *", "60 * * * *", "*/0 * * * *", "5-1 * * * *", "1, * * * *", "a * * * *"})
     EXPECT_FALSE(api::Cron::parse(cron)) << cron;
-  }
 }
 
 TEST(Schedule, FollowsFromWhatIsStored) {
@@ -141,9 +140,8 @@ TEST(Series, HoldsOnlyItsOwnNamesInOrderOfTime) {
 // and ? stands for the legacy operator's, which have no labels.
 std::string pruned(const std::string& clusters, const api::Retention& retention) {
   std::vector<Entry> entries;
-  for (const char cluster : clusters) {
+  for (const char cluster : clusters)
     entries.push_back({cluster + std::to_string(entries.size()), 1, Time(24h * std::ssize(entries))});
-  }
   const auto origin_of = [](const std::string& key) -> Result<Origin> {
     if (key[0] == '?') return Origin{};
     return Origin{key.substr(0, 1), key[0] == 'a' || key[0] == 'r' ? "uid" : ""};
@@ -168,9 +166,8 @@ TEST(PlatformStore, GivesEachNamespaceABucketOfItsOwn) {
   const std::string long_name(62, 'n');
   std::vector<std::string> ids{"a-b", "a--b", "A-b", "../a-b", "a.b", long_name + "1", long_name + "2"};
   // A tenant may name a namespace after another's bucket.
-  for (std::size_t index = 0, count = ids.size(); index < count; ++index) {
+  for (std::size_t index = 0, count = ids.size(); index < count; ++index)
     if (index > 0) ids.push_back(platform_bucket("p", ids[index]).substr(2));
-  }
   std::set<std::string> buckets;
   for (const std::string& id : ids) {
     const std::string bucket = platform_bucket("p", id);

@@ -19,9 +19,8 @@ const std::string key(32, 'k');
 
 Source source_of(std::string bytes, std::size_t piece = 10'007) {
   return [bytes = std::move(bytes), piece](const Sink& sink) -> Result<> {
-    for (std::size_t offset = 0; offset < bytes.size(); offset += piece) {
+    for (std::size_t offset = 0; offset < bytes.size(); offset += piece)
       RETURN_IF_ERROR(sink(std::string_view(bytes).substr(offset, piece)));
-    }
     return {};
   };
 }
@@ -69,9 +68,8 @@ TEST(Formats, EncryptionNoticesEveryKindOfChange) {
   EXPECT_THAT(problem(flipped(sealed, 70'000)), HasSubstr("altered"));
   EXPECT_THAT(problem(sealed + "more"), HasSubstr("altered"));
   EXPECT_THAT(problem(sealed.substr(0, kHeader) + sealed.substr(kHeader + kChunk)), HasSubstr("altered"));
-  for (const std::size_t size : {std::size_t{20}, kHeader, kHeader + kChunk, sealed.size() - 1}) {
+  for (const std::size_t size : {std::size_t{20}, kHeader, kHeader + kChunk, sealed.size() - 1})
     EXPECT_THAT(problem(sealed.substr(0, size)), HasSubstr("truncated")) << size;
-  }
   EXPECT_EQ(must(read_keys({{"key", key + "\n"}, {"key-old", key + "2"}, {"note", "x"}})), Keys({key, key + "2"}));
   EXPECT_THAT(refusal(read_keys({{"key", "password"}})), HasSubstr("32 random bytes"));
 }

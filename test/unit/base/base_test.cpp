@@ -17,9 +17,8 @@ TEST(Time, ReadsFractionsAndOffsets) {
 }
 
 TEST(Time, RefusesWhatIsNotRfc3339) {
-  for (const char* text : {"", "2024-02-29", "2024-02-29T12:00:00", "2023-02-29T12:00:00Z", "2024-02-29T12:00:00Zx"}) {
+  for (const char* text : {"", "2024-02-29", "2024-02-29T12:00:00", "2023-02-29T12:00:00Z", "2024-02-29T12:00:00Zx"})
     EXPECT_EQ(parse_time(text), std::nullopt) << text;
-  }
 }
 
 TEST(Duration, RoundTrips) {

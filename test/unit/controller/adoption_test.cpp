@@ -115,9 +115,8 @@ class Adopting : public testing::Test {
         observed.recovery.outcomes.push_back({task, plan::TaskResult{}});
       std::vector<std::string> deeds;
       for (const auto* steps : {&last.resource_steps, &last.steps}) {
-        for (const plan::Step& step : *steps) {
+        for (const plan::Step& step : *steps)
           if (!carry_out(step)) deeds.push_back(step.reason);
-        }
       }
       if (!deeds.empty() || (last.resource_steps.empty() && last.steps.empty() && last.tasks.wanted.empty()))
         return deeds;

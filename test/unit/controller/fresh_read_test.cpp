@@ -32,9 +32,8 @@ class FreshRead : public testing::Test {
       evicted_ = evicting;
       return may_list_pdbs ? list_of(pdb()) : kube::refusal(403, "Forbidden");
     }
-    if (request.path.ends_with("/poddisruptionbudgets/db")) {
+    if (request.path.ends_with("/poddisruptionbudgets/db"))
       return may_get_pdbs ? kube::Reply{200, to_text(pdb())} : kube::refusal(403, "Forbidden");
-    }
     if (request.path.ends_with("/pods")) return list_of(pod());
     if (request.path.ends_with("/persistentvolumeclaims")) return list_of({{"metadata", {{"name", "db-a"}}}});
     return kube::refusal(404, "NotFound");

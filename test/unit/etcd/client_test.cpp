@@ -162,10 +162,6 @@ TEST_P(RealEtcd, ChangesMembership) {
     EXPECT_TRUE(!first_leads || eventually([&] { return other.move_leader(first).has_value(); }));
   }
 
-  EXPECT_TRUE(works(after_write().update_member(added.id, {second.peer_url(), third_url})));
-  EXPECT_TRUE(
-      std::ranges::any_of(client.members()->members, [](const Member& each) { return each.peer_urls.size() == 2; }));
-  EXPECT_TRUE(fails(after_write().update_member(1, {"http://127.0.0.1:1"}), Code::NotFound));
   EXPECT_TRUE(eventually([&] { return failed_with(after_write().remove_member(added.id), Code::NotFound); }));
   EXPECT_EQ(client.members()->members.size(), 1);
 }
@@ -266,9 +262,7 @@ TEST(Connections, SeeAMemberAsSoonAsItIsUpAndUseNoProxy) {
   unsetenv("no_proxy");
   Server server(api::default_version().text());
   const Client client = Pool().client(server.target(), kTimeout);
-  for (int attempt = 0; attempt < 20; ++attempt) {
-    EXPECT_THAT(client.status().error().message, HasSubstr("refused"));
-  }
+  for (int attempt = 0; attempt < 20; ++attempt) EXPECT_THAT(client.status().error().message, HasSubstr("refused"));
   server.start();
   ASSERT_TRUE(eventually([&] { return client.versions().has_value(); }));
   EXPECT_TRUE(works(client.status()));

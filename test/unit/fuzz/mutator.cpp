@@ -46,15 +46,14 @@ class Mutator {
     }
     Json& node = *one_of(nodes);
     const std::size_t kind = below(4);
-    if (kind == 0) {
+    if (kind == 0)
       node = one_of(oddities);
-    } else if (node.is_string() && kind < 3) {
+    else if (node.is_string() && kind < 3)
       change(node.get_ref<std::string&>());
-    } else if (node.is_object() && !node.empty() && kind < 3) {
+    else if (node.is_object() && !node.empty() && kind < 3)
       node.erase(std::next(node.begin(), static_cast<std::ptrdiff_t>(below(node.size()))));
-    } else {
+    else
       node = Json(*one_of(nodes));
-    }
   }
 
  private:

@@ -45,9 +45,8 @@ void reconcile_times(plan::Observed observed) {
   for (int round = 0; round < 2; ++round) {
     const plan::Plan plan = plan::make_plan(observed, {}, kNow);
     EXPECT_FALSE(api::to_json(plan.status, Json(), kNow).empty());
-    for (const plan::Step& step : plan.resource_steps) {
+    for (const plan::Step& step : plan.resource_steps)
       if (const auto* pod = std::get_if<plan::CreatePod>(&step.action)) plan::pod_manifest({"db", "uid"}, {}, *pod);
-    }
     const auto* save = plan.steps.empty() ? nullptr : std::get_if<plan::SaveState>(&plan.steps[0].action);
     if (save != nullptr) observed.state = plan::decode_cluster_state(plan::encode(save->state)).value();
   }

@@ -132,9 +132,8 @@ TEST(Events, RepeatsRaiseTheCountAndAnExpiredEventIsMadeAgain) {
   const auto requests = server.requests();
   std::vector<std::string> sent;
   sent.reserve(requests.size());
-  for (const auto& request : requests) {
+  for (const auto& request : requests)
     sent.push_back(std::format("{} {}", request.method, integer_at(*parse_json(request.body), {"count"})));
-  }
   EXPECT_THAT(sent, ElementsAre("POST 1", "PATCH 2", "PATCH 3", "POST 3", "POST 1"));
   const Json first = *parse_json(requests[0].body);
   EXPECT_EQ(requests[1].path, "/api/v1/namespaces/ns/events/" + string_at(first, {"metadata", "name"}));
@@ -188,9 +187,8 @@ class Election : public testing::Test {
     if (request.path.contains("/events")) return {};
     if (request.method == "GET") return lock_.is_null() ? refusal(404, "NotFound") : Reply{.body = to_text(lock_)};
     const Json sent = *parse_json(request.body);
-    if (at(sent, {"metadata", "resourceVersion"}) != at(lock_, {"metadata", "resourceVersion"})) {
+    if (at(sent, {"metadata", "resourceVersion"}) != at(lock_, {"metadata", "resourceVersion"}))
       return refusal(409, request.method == "POST" ? "AlreadyExists" : "Conflict");
-    }
     lock_ = sent;
     lock_["metadata"]["resourceVersion"] = std::to_string(++version_);
     return {.body = to_text(lock_)};

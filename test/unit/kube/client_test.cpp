@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "kube/pod_http.h"
 #include "pki/encoding.h"
 #include "unit/server/fake_api_server.h"
 

@@ -8,10 +8,10 @@
 #include <thread>
 
 #include "api/releases.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "etcd/client.h"
-#include "kube/pod_http.h"
-#include "launcher/child.h"
+#include "kube/client.h"
 #include "launcher/diagnosis.h"
 #include "launcher/hosts.h"
 #include "unit/server/server.h"
@@ -38,21 +38,22 @@ class Launcher : public testing::Test {
 
   void start(const std::string& member = "a", const std::string& variable = "UNUSED=") {
     const std::string client_url = "http://127.0.0.1:" + std::to_string(client_port_.number());
-    process_ =
-        Child::start({"env", variable, "LAUNCHER_ROOT=" + root_, "LAUNCHER_PORT=" + std::to_string(port_.number()),
-                      "LAUNCHER_PROGRAM=" + protocol::encode(command), LAUNCHER_PROGRAM, "run",
-                      etcd::program_of(in_image, "etcd"), "--name=" + member, "--data-dir=" + data().native(),
-                      "--initial-cluster-token=t", "--initial-advertise-peer-urls=" + peer_url(),
-                      "--listen-peer-urls=" + peer_url(), "--listen-client-urls=" + client_url,
-                      "--advertise-client-urls=" + client_url})
-            .value();
-    draining_ = std::jthread([this] { std::ignore = process_->output.read_all(); });
+    process_.emplace(
+        Process::start({"env", variable, "LAUNCHER_ROOT=" + root_, "LAUNCHER_PORT=" + std::to_string(port_.number()),
+                        "LAUNCHER_PROGRAM=" + protocol::encode(command), LAUNCHER_PROGRAM, "run",
+                        etcd::program_of(in_image, "etcd"), "--name=" + member, "--data-dir=" + data().native(),
+                        "--initial-cluster-token=t", "--initial-advertise-peer-urls=" + peer_url(),
+                        "--listen-peer-urls=" + peer_url(), "--listen-client-urls=" + client_url,
+                        "--advertise-client-urls=" + client_url},
+                       {})
+            .value());
+    draining_ = std::jthread([this] { std::ignore = process_->channel().read_all(); });
   }
 
   void stop() {
     if (!process_) return;
     process_->signal(SIGTERM);
-    EXPECT_EQ(process_->reap(/*wait=*/true), 0);
+    EXPECT_EQ(process_->wait(), 0);
     draining_ = {};
     process_.reset();
   }
@@ -104,7 +105,7 @@ class Launcher : public testing::Test {
   etcd::Port port_;
   etcd::Port client_port_;
   etcd::Port peer_port_;
-  std::optional<Child> process_;
+  std::optional<Process> process_;
   std::jthread draining_;
 };
 
@@ -237,6 +238,17 @@ TEST_F(Launcher, AddressesLapse) {
   EXPECT_THAT(*read_file(path), testing::EndsWith("\nfd00::1 a.db.ns.svc\n"));
   ASSERT_TRUE(hosts.follow(config, Time(45s)));
   EXPECT_THAT(*read_file(path), testing::AllOf(HasSubstr("localhost"), testing::Not(HasSubstr("fd00"))));
+}
+
+TEST(Diagnosis, NamesARemovalWhichEtcdLogsAsAMereWarning) {
+  Diagnosis diagnosis;
+  diagnosis.read(
+      R"({"level":"warn","msg":"server error","error":"the member has been permanently removed from the cluster"})"
+      "\n"
+      R"({"level":"info","msg":"stopped remote peer"})"
+      "\n");
+  EXPECT_FALSE(diagnosis.blames_data());
+  EXPECT_EQ(diagnosis.summary(), "server error: the member has been permanently removed from the cluster");
 }
 
 TEST(Diagnosis, AFullDiskIsNotDamage) {

@@ -39,9 +39,8 @@ TEST(Encoding, Base64RoundTripsEveryLength) {
 }
 
 TEST(Encoding, RefusesBrokenBase64) {
-  for (const char* text : {"ZXRjZA", "ZX=jZA==", "ZXRjZ===", "ZXRjZA=A", "ZXR!", "====", "ZXRj----"}) {
+  for (const char* text : {"ZXRjZA", "ZX=jZA==", "ZXRjZ===", "ZXRjZA=A", "ZXR!", "====", "ZXRj----"})
     EXPECT_TRUE(failed_with(base64_decode(text), Code::Invalid)) << text;
-  }
 }
 
 TEST(Encoding, HashesAndRandomness) {
@@ -130,9 +129,8 @@ TEST_F(Pki, RefusesRequestsThatCannotBeMet) {
 
 TEST_F(Pki, MatchesHostsAsGoDoes) {
   const Certificate read = parse_certificates(leaf.certificate).value().at(0);
-  for (const char* host : {"a.example.default.svc", "A.Example.default.svc.", "localhost", "127.0.0.1", "fd00::0:1"}) {
+  for (const char* host : {"a.example.default.svc", "A.Example.default.svc.", "localhost", "127.0.0.1", "fd00::0:1"})
     EXPECT_TRUE(matches_host(read, host)) << host;
-  }
   for (const char* host :
        {"example.default.svc", ".example.default.svc", "a.b.example.default.svc", "member", "::1", ""}) {
     EXPECT_FALSE(matches_host(read, host)) << host;

@@ -81,14 +81,12 @@ struct Rig {
     member(last).id = 0;
     stop_etcd(last, State::Empty);
     launcher(last).nonce = "nonce";
-    for (Pod& one : observed.pods) {
+    for (Pod& one : observed.pods)
       if (one.etcd) one.etcd->members.pop_back();
-    }
   }
   void list(std::uint64_t id, const std::string& name, bool learner) {
-    for (Pod& one : observed.pods) {
+    for (Pod& one : observed.pods)
       if (one.etcd) one.etcd->members.push_back({id, peer_url_for(observed, name, {}), learner});
-    }
   }
   Pdb& guard(int min_available) {
     observed.may_use_pdbs = observed.spec.quorum_guard = true;

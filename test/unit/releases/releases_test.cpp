@@ -8,7 +8,7 @@
 #include <format>
 
 #include "base/text.h"
-#include "controller/cluster/minor_change.h"
+#include "controller/cluster/tasks.h"
 #include "e2e/harness/command.h"
 #include "e2e/harness/wait.h"
 #include "plan/resources/resources.h"
@@ -53,10 +53,9 @@ TEST(Releases, EachTakesTheFlagsThatItIsGiven) {
 
 TEST(Releases, TheTableKnowsWhichSettingsEachHas) {
   std::vector<std::string> all;
-  for (const api::Release& release : api::releases()) {
+  for (const api::Release& release : api::releases())
     for (const std::string_view list : {release.adds_settings, release.drops_settings})
       all.append_range(split(list, ' '));
-  }
   std::erase(all, "");
   for (const std::string& version : etcd::supported_versions()) {
     const std::string etcd = etcd::program_of(version, "etcd");

@@ -30,9 +30,8 @@ bool eventually(const std::function<bool()>& condition) {
 
 std::vector<std::string> supported_versions() {
   std::vector<std::string> versions;
-  for (const api::Release& release : api::releases()) {
+  for (const api::Release& release : api::releases())
     if (!release.end_of_life) versions.push_back(release.newest().text());
-  }
   return versions;
 }
 

@@ -67,9 +67,8 @@ void gcs_continue_upload(State& state, const Request& request, Response& respons
   if (request.method == "DELETE") return gcs_error(response, 499, "cancelled");
   upload.object.bytes += request.body;
   const std::string size = std::to_string(upload.object.bytes.size());
-  if (request.get_header_value("Content-Range").ends_with("/" + size)) {
+  if (request.get_header_value("Content-Range").ends_with("/" + size))
     return response.set_content(to_text(gcs_resource(upload.key, state.finish(upload))), "application/json");
-  }
   if (request.body.size() % (256 << 10) != 0) return gcs_error(response, 400, "not a multiple of 256 KiB");
   response.status = 308;
   response.set_header("Range", "bytes=0-" + std::to_string(upload.object.bytes.size() - 1));
@@ -127,17 +126,15 @@ void oss_list(Bucket& bucket, const Request& request, Response& response) {
   const auto [keys, next] =
       page_of(bucket, request.get_param_value("prefix"), request.get_param_value("continuation-token"));
   std::string page = element("IsTruncated", next.empty() ? "false" : "true") + element("NextContinuationToken", next);
-  for (const std::string& key : keys) {
+  for (const std::string& key : keys)
     page += element("Contents", element("Key", key) + element("Size", std::to_string(bucket[key].bytes.size())));
-  }
   response.set_content(element("ListBucketResult", page), "application/xml");
 }
 
 void oss_get(const Stored& object, const Request& request, Response& response) {
   // A range that reaches past the end is ignored, and the whole object is sent.
-  if (!request.ranges.empty() && request.ranges[0].second >= std::ssize(object.bytes)) {
+  if (!request.ranges.empty() && request.ranges[0].second >= std::ssize(object.bytes))
     const_cast<Request&>(request).ranges.clear();
-  }
   for (const auto& [name, value] : object.labels) response.set_header("x-amz-meta-" + name, value);
   response.set_content(object.bytes, "application/octet-stream");
 }
@@ -158,9 +155,8 @@ void serve_oss(State& state, const Request& request, Response& response) {
   if (key.empty()) return oss_list(bucket, request, response);
 
   Stored sent{request.body};
-  for (const auto& [header, value] : request.headers) {
+  for (const auto& [header, value] : request.headers)
     if (header.starts_with("x-amz-meta-")) sent.labels[header.substr(11)] = value;
-  }
   response.set_header("ETag", "\"D41D8CD9\"");
   if (request.has_param("uploads")) {
     const std::string id = element("UploadId", state.start({name, key, sent}));

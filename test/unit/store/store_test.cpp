@@ -23,9 +23,8 @@ std::string refusal(const Result<T>& result) {
 
 Source source_of(const std::string& bytes) {
   return [&bytes](const Sink& sink) -> Result<> {
-    for (std::size_t offset = 0; offset < bytes.size(); offset += 100'003) {
+    for (std::size_t offset = 0; offset < bytes.size(); offset += 100'003)
       RETURN_IF_ERROR(sink(std::string_view(bytes).substr(offset, 100'003)));
-    }
     return {};
   };
 }

@@ -45,9 +45,8 @@ struct BackupRig {
     const api::BackupStatus& now_is = observed.status;
     std::string text = now_is.phase ? name_of(*now_is.phase) : "untouched";
     if (now_is.restorable_revision != 0) text += " at " + std::to_string(now_is.restorable_revision);
-    for (const Condition& one : now_is.conditions) {
+    for (const Condition& one : now_is.conditions)
       if (!one.holds) text += " (" + name_of(one.type) + ": " + name_of(one.reason) + ")";
-    }
     return text;
   }
 

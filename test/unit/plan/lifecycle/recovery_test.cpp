@@ -40,10 +40,9 @@ class Recovery : public Rules {
       const AsyncTasks tasks = decision().tasks;
       RecoveryInput& recovery = observed.recovery;
       if (std::exchange(recovery.scope, tasks.scope) != tasks.scope) recovery.outcomes.clear();
-      for (const AsyncTask& task : tasks.wanted) {
+      for (const AsyncTask& task : tasks.wanted)
         if (!std::ranges::contains(recovery.outcomes, task, &RecoveryInput::Outcome::task))
           recovery.outcomes.push_back({task, outcome(task)});
-      }
     }
     return decision().status;
   }

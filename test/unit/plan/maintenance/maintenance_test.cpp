@@ -36,12 +36,10 @@ class Maintenance : public testing::Test {
   }
 
   void obey(const Operation& operation) {
-    for (Voter& voter : input.voters) {
+    for (Voter& voter : input.voters)
       if (operation.kind == Kind::MoveLeader) voter.leader = voter.id == operation.replacement;
-    }
-    for (Database& database : input.databases.databases) {
+    for (Database& database : input.databases.databases)
       if (operation.kind == Kind::Compact) database.in_use = live;
-    }
     if (operation.kind == Kind::Disarm) std::erase(input.databases.alarms, operation.alarm);
   }
 
@@ -52,9 +50,8 @@ class Maintenance : public testing::Test {
       const MaintenanceDecision decision = decide_maintenance(input);
       if (decision.log) input.log = *decision.log;
       if (decision.operation) obey(*decision.operation);
-      for (Database& database : input.databases.databases) {
+      for (Database& database : input.databases.databases)
         if (database.member == decision.defragment && defragmenting_works) database.size = database.in_use;
-      }
       if (decision.operation || decision.defragment != 0) done.push_back(decision.reason);
       if (decision.expel != 0) done.push_back("expelling " + input.name_of(decision.expel));
       std::erase_if(input.voters, [&](const Voter& voter) { return voter.id == decision.expel; });

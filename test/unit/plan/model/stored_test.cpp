@@ -73,9 +73,8 @@ TEST(Formats, ARecoveryThatIsYetToStartNeedsItsSnapshot) {
 
 TEST(Formats, ANewerOneIsToldFromADamagedOne) {
   EXPECT_TRUE(failed_with(decode_cluster_state(R"({"version": 2})"), Code::Unsupported));
-  for (const char* text : {"", "{}", "[1]", R"({"version": 1})", R"({"version": 1, "members": 5, "templates": [1]})"}) {
+  for (const char* text : {"", "{}", "[1]", R"({"version": 1})", R"({"version": 1, "members": 5, "templates": [1]})"})
     EXPECT_TRUE(failed_with(decode_cluster_state(text), Code::Corrupt)) << text;
-  }
 }
 
 // If these changed, upgrading the operator would restart every member.
