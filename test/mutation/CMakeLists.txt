@@ -27,7 +27,7 @@ mutate(Learners membership/join.cpp "view.cluster_has(api::Feature::Learners)" f
 mutate(DeleteAfterRemoval resources/sweep.cpp "view.quorum && !view.lists(name)" true)
 mutate(OneStartToken model/member_view.cpp "launcher_status()->returned_nonce == nonce()" "launcher_status()->nonce != nonce()")
 mutate(Revival lifecycle/initialize.cpp "newest != traces.end() && newest->metadata.may_have_run" false)
-mutate(PositiveEvidence lifecycle/evidence.cpp "!member->gone() && !is_trapped(view, *member)" false)
+mutate(PositiveEvidence lifecycle/evidence.cpp "std::ranges::none_of(accounts, lacks)" false)
 mutate(Consent lifecycle/consent.cpp "!policy.automatic" false)
 mutate(VerifyFirst restore/plan.cpp "take(Verify{})" "(attempt_.verified = protocol::Outcome{.sha256 = \"x\"}, prepare(id))")
 mutate(QuorumBeforeSuccess restore/plan.cpp "view.count(&MemberView::dependable) >= quorum_of(view.voters)" true)
@@ -35,7 +35,7 @@ mutate(VersionFloor model/versions.cpp "check_downgrade(view, wanted)" "Result<>
 mutate(VersionFloor model/versions.cpp "version.minor < lowest_safe_minor(view)" false)
 mutate(OneMinorAtATime model/versions.cpp "minor > current && next" false)
 mutate(StopAtFirstFailure model/target.cpp "!up || member.restart_pending || member.pod->terminating" false)
-mutate(TrustBeforeUse model/trust.cpp "lacks(config.peer_trust, peer_cas)" false)
+mutate(TrustBeforeUse model/trust.cpp "lacks(config.peer_trust, peer_cas) || lacks(config.client_trust, client_cas)" false)
 
 # In the gate every `if` is a mutant, also one that is added later.
 foreach(file safety/gate.cpp safety/down.cpp)

@@ -43,6 +43,27 @@ TEST(SafetyGate, AScenarioFailsWithoutAnyOneOfItsChecks) {
   EXPECT_GE(checks, 30);
 }
 
+// A rollout has failed on one member, when another goes down. Random faults all but never arrange that.
+std::string second_member_fails_in_a_bad_rollout() {
+  sim::History history(0, /*tracing=*/false);
+  history.wish = {.size = 5, .version = {5, 37}, .storage_class = "standard"};
+  history.create();
+  history.wish.flaw = sim::Wish::Flaw::CrashingPod;
+  sim::apply(history.world, history.wish);
+  history.run_until([] { return false; }, 1min);
+  history.world.mishap();
+  std::ranges::find_if(history.world.pods, &sim::Pod::runs_etcd)->command.image = sim::kCrashingImage;
+  history.run_until([] { return false; }, 1min);
+  return history.finish().violation;
+}
+
+TEST(Rollout, IsSeenToSpreadIfItDoesNotStopAtItsFirstFailure) {
+  mutant = "StopAtFirstFailure";
+  EXPECT_TRUE(second_member_fails_in_a_bad_rollout().starts_with("rollouts"));
+  mutant = {};
+  EXPECT_EQ(second_member_fails_in_a_bad_rollout(), "");
+}
+
 struct Safeguard {
   const char* name;
   const char* rule;
@@ -79,7 +100,6 @@ INSTANTIATE_TEST_SUITE_P(Simulation, WithoutSafeguard,
                                                                   {"QuorumBeforeSuccess", "status: a restore"},
                                                                   {"VersionFloor", "upgrades: a member is taken below"},
                                                                   {"OneMinorAtATime", "upgrades: a minor"},
-                                                                  {"StopAtFirstFailure", "rollouts"},
                                                                   {"TrustBeforeUse", "TLS: one member"}}),
                          [](const auto& info) { return info.param.name; });
 

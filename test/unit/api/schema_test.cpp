@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <yaml-cpp/yaml.h>
 #include <filesystem>
+#include <regex>
 
 #include "api/backup.h"
 #include "api/backup_status.h"
@@ -28,11 +29,11 @@ YAML::Node schema_of(const std::string& plural, const std::string& part) {
 // A parser can know only keys that its source spells out.
 const std::set<std::string>& words_in_parsers() {
   static const std::set<std::string> words = [] {
+    const std::regex word("[A-Za-z][A-Za-z0-9]*");
     std::set<std::string> found;
     for (const auto& file : std::filesystem::directory_iterator("src/api")) {
       for (const std::string& piece : split(read_file(file.path()).value(), '"'))
-        if (!piece.empty() && std::ranges::all_of(piece, [](unsigned char one) { return std::isalnum(one) != 0; }))
-          found.insert(lower_case(piece));
+        if (std::regex_match(piece, word)) found.insert(lower_case(piece));
     }
     return found;
   }();
@@ -52,6 +53,8 @@ class SpecComparison {
       compare_values(property.second, place / key);
       if (property.second["properties"]) compare(property.second, place / key);
     }
+    // An EtcdRestore's may hold a cluster's whole spec, which the other CRD declares.
+    if (place.to_string() == "/etcdCluster" && schema["x-kubernetes-preserve-unknown-fields"]) return;
     for (const std::string& word : words_in_parsers())
       EXPECT_TRUE(declared.contains(word) || !is_known(place / word)) << "the CRD lacks spec" << (place / word);
   }
@@ -60,6 +63,11 @@ class SpecComparison {
   [[nodiscard]] Findings parse(const Json::json_pointer& place, const Json& value) const {
     Json spec;
     spec[place] = value;
+    // These parts are read only beside another field.
+    for (const std::string type : {"S3", "ABS", "GCS", "OSS"})
+      if (place.to_string().starts_with("/" + lower_case(type) + "/"))
+        spec["storageType"] = spec["backupStorageType"] = type;
+    if (place.parent_pointer().to_string() == "/etcdCluster") spec["etcdCluster"].emplace("name", "db");
     Findings findings;
     parser_(spec, findings);
     return findings;
