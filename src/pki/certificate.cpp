@@ -243,6 +243,7 @@ Result<KeyPair> make(const LeafRequest& request, X509* issuer, EVP_PKEY* issuer_
 Result<std::vector<Certificate>> parse_certificates(std::string_view pem) {
   const auto parsed = TRY(read_certificates(pem));
   std::vector<Certificate> certificates;
+  certificates.reserve(parsed.size());
   for (const auto& each : parsed) certificates.push_back(describe(each.get()));
   return certificates;
 }

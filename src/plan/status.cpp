@@ -25,7 +25,9 @@ constexpr auto kAlarmingReasons = std::to_array(
 
 bool serves(const MemberView& member) { return member.healthy || member.serving(); }
 bool is_ready(const MemberView& member) { return serves(member) && member.pod->ready && !member.pod->terminating; }
-bool is_asleep(const View& view) { return view.spec.hibernate && view.is<Uninitialized, Hibernating, Paused>(); }
+bool is_asleep(const View& view) {
+  return view.spec.hibernate && (view.is<Hibernating, Paused>() || (view.is<Uninitialized>() && view.valid.holds));
+}
 
 std::string list_troubles(const View& view) {
   std::vector<std::string> troubles;

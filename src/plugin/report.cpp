@@ -31,7 +31,7 @@ Json members_by_their_word(const Look& look) {
 }
 
 Json members_by_status(const Json& status) {
-  Json members = status.value("memberDetails", Json::array());
+  Json members = status.contains("memberDetails") ? status["memberDetails"] : Json::array();
   for (Json& member : members) {
     for (const char* key : {"dbSize", "quota"})
       if (const auto bytes = api::parse_quantity(string_at(member, {key}))) member[key] = *bytes;

@@ -61,7 +61,7 @@ void set_node(World& world, const std::string& name, Node::State state) {
   if (state == Node::State::Off) kill_processes_on(world, name);
 }
 
-void replace_node(World& world, std::string name) {
+void replace_node(World& world, const std::string& name) {
   strike(world, "node " + name, "replaced by a new one");
   kill_processes_on(world, name);
   for (Pod& pod : world.pods)

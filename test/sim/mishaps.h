@@ -15,7 +15,7 @@ void delete_pvc(World& world, Pvc& pvc);
 
 void set_node(World& world, const std::string& name, Node::State state);
 // It is deleted with its disks, and a new one comes.
-void replace_node(World& world, std::string name);
+void replace_node(World& world, const std::string& name);
 
 void delete_cluster(World& world, bool leaving_orphans);
 // As `kubectl replace` does.

@@ -213,6 +213,8 @@ Secret Access::secret(const std::string& name) const {
 Result<std::vector<etcd::Target>> ready_members(const kube::Client& kube, const Key& key) {
   auto cluster = TRY(read_afresh(kube, key));
   plan::Observed& observed = cluster.observed;
+  if (!observed.state && !observed.pods.empty())
+    return fail(Code::NotReady, "waiting for EtcdCluster " + key.name + " to be taken over");
   Access access;
   access.expect_auth();
   RETURN_IF_ERROR(access.read_secrets(kube, observed, wall_time()));

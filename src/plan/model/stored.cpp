@@ -47,7 +47,7 @@ void fields(auto& io, MemberSpec& spec) {
 template <typename Io>
 void fields(Io& io, Member& member) {
   std::string stage = member.active() ? "active" : member.joining() ? "joining" : "founding";
-  std::string nonce = member.nonce();
+  std::string nonce = member.nonce();  // NOLINT(performance-unnecessary-copy-initialization): unpacking writes it
   io("name", member.name)("peerURL", member.peer_url)("stage", stage)("nonce", nonce)("id", member.id);
   io("revision", member.spec)("since", member.since)("missingSince", member.missing_since)("inherited",
                                                                                            member.inherited);

@@ -28,7 +28,8 @@ Result<SeenMember> choose_donor(const Look& look, const Arguments& arguments) {
     return std::tuple(member.healthy, member.healthy && !member.leads(),
                       member.role != api::Role::Learner && member.status, member.status ? member.status->revision : 0);
   };
-  if (look.members.empty()) return fail(look.require_quorum("take a snapshot").error());
+  if (look.members.empty() || (look.observed.spec.hibernate && look.observed.pods.empty()))
+    return fail(look.require_quorum("take a snapshot").error());
   auto donor =
       arguments.has("member") ? look.member(arguments.value("member")) : std::ranges::max(look.members, {}, fitness);
   if (!donor || donor->status) return donor;

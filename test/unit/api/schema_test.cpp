@@ -119,7 +119,7 @@ void add_paths(const Json& json, const std::string& path, Paths& paths) {
   if (json.is_array()) return add_paths(json.at(0), path, paths);
   paths.insert(path);
   if (!json.is_object()) return;
-  for (const auto& [key, value] : json.items()) add_paths(value, path + "." + key, paths);
+  for (const auto& [key, value] : json.items()) add_paths(value, join({path, key}, "."), paths);
 }
 
 void add_paths(const YAML::Node& schema, const std::string& path, Paths& paths) {
