@@ -34,7 +34,7 @@ struct Packer {
   template <typename T>
   Packer& operator()(const char* key, const T& value) {
     Json packed = pack(value);
-    bool blank = packed.empty() || packed == "" || packed == false || packed == 0;
+    bool blank = packed.empty() || packed == "" || packed == false || packed == 0;  // NOLINT(*-empty): "" has size 1
     if constexpr (requires { value.has_value(); }) blank = !value;
     if (!blank) json[key] = std::move(packed);
     return *this;
@@ -127,7 +127,7 @@ void unpack(const Json& json, T& value) {
   } else if constexpr (std::same_as<T, Json>) {
     value = json;
   } else if constexpr (requires { value.has_value(); }) {
-    if (!json.is_null() && json != "") unpack(json, value.emplace(typename T::value_type{}));
+    if (!json.is_null() && json != "") unpack(json, value.emplace(typename T::value_type{}));  // NOLINT(*-empty)
   } else if constexpr (requires { typename T::mapped_type; }) {
     for (const auto& [key, element] : json.items()) unpack(element, value[key]);
   } else if constexpr (std::ranges::range<T>) {

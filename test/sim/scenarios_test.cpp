@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "sim/history.h"
+#include "sim/kubernetes.h"
 #include "sim/legacy.h"
 #include "sim/mishaps.h"
 #include "sim/tls.h"
@@ -78,6 +79,13 @@ const std::vector<Scenario> scenarios{
        s.pod(0).command.image = kCrashingImage;
        delete_pvc(s.world, s.world.pvcs.front());
        s.wait(10min);
+     }, 1},
+    {"ASoleMemberOnEmptyDirIsEvictedAsItRestarts", {.size = 1, .version = {5, 37}}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.version = {5, 38}; });
+       s.until([&] { return s.pod(0).command.version.patch == 38; });
+       s.pod(0).ready = false;
+       EXPECT_FALSE(evict(s.world, s.pod(0)));
      }, 1},
     {"ASoleMembersReplacementVotesAndKeepsExiting", kSoleMember, [](Script& s) {
        s.create();

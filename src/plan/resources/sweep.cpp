@@ -53,8 +53,12 @@ bool has_foreign_data(const View& view, const Pod* pod) {
 }  // namespace
 
 void sweep(const View& view, std::vector<Step>& steps) {
+  // A former member's PVC may hold the last copy, if those of the quorum are being deleted.
+  const bool quorum_may_go = view.quorum && view.count([](const MemberView& member) {
+    return member.healthy && !member.must_move;
+  }) < quorum_of(view.voters);
   for (const Pvc& pvc : view.observed.pvcs) {
-    if (pvc.terminating || !is_former_member(view, pvc.name, pvc.metadata)) continue;
+    if (pvc.terminating || quorum_may_go || !is_former_member(view, pvc.name, pvc.metadata)) continue;
     if (has_foreign_data(view, named(view.observed.pods, pvc.name))) {
       const std::string what = "leaving PVC " + pvc.name + " to you: it holds data that is not this cluster's";
       steps.push_back({ReleasePvc{pvc.name, pvc.uid}, what, {{"ClaimReleased", what, true}}});

@@ -44,7 +44,9 @@ Verdict may_pause(const View& view, const MemberView& member, Purpose purpose, i
       view.count([&](const MemberView& other) { return &other != &member && (other.healthy || other.serving()); });
   Permit::Terms terms = terms_for(member);
   if (announce || serving < quorum_of(view.voters)) terms.outage = outage_of(member.name, purpose);
-  return under_pdb(view, std::move(terms), resting_min_available(view) + 1);
+  // A pod that is not Ready can be evicted while the PDB still counts it. That would take the data of a sole member.
+  const bool irreplaceable = view.voters == 1 && !member.durable();
+  return under_pdb(view, std::move(terms), resting_min_available(view) + (irreplaceable ? 2 : 1));
 }
 
 Verdict may_restart(const View& view, const MemberView& member, Purpose purpose) {

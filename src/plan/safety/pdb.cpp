@@ -40,9 +40,11 @@ int resting_min_available(const View& view) {
     const bool ready = pod.ready || (pod.launcher_status && pod.launcher_status->serving);  // or about to be
     return ready && !pod.terminating && (member == nullptr || !member->healthy || member->restart_pending);
   });
-  // A sole member may be evicted, since it comes back on its PVC or its launcher holds on.
-  const bool evictable =
-      size == 1 && !view.any([](const MemberView& member) { return !member.restarts_in_place && !member.durable(); });
+  // A sole member may be evicted if it comes back on its PVC, or has a launcher that will stay up and hold on.
+  const bool evictable = size == 1 && !view.any([](const MemberView& member) {
+    return !member.durable() && member.active() &&
+           (!member.restarts_in_place || member.restart_pending || !member.serving());
+  });
   return evictable ? 0 : quorum_of(size) + static_cast<int>(stale_ready_pods);
 }
 

@@ -17,7 +17,7 @@ std::string sample(const std::string& name) { return read_file("test/unit/plan/s
 // A blank field means the same as none.
 bool is_blank(const Json& value) {
   if (value.is_object()) return std::ranges::all_of(value, is_blank);
-  return value.empty() || value == "" || value == "{}" || value == 0 || value == false;
+  return value.empty() || value == Json("") || value == "{}" || value == 0 || value == false;
 }
 
 // Nothing in the sample is lost on the way through the struct. A later release may add fields.
