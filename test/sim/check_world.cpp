@@ -71,7 +71,7 @@ void check_eviction(World& world, const Pod& pod) {
   const Cluster* cluster = world.current_cluster();
   // Before the first election no pod is Ready, and there is nothing to lose yet.
   if (!world.pdb || cluster == nullptr || cluster->committed == 0) return world.mishap();
-  if (is_asked_to_hibernate(world) || cluster->voters() == 1 || !is_sound_voter(world, pod)) return;
+  if (cluster->voters() == 1 || !is_sound_voter(world, pod)) return;
   const int others = sound_others(world, *cluster, pod.name, /*counting_held=*/true);
   if (others >= majority_of(cluster->voters())) return;
   // A pod that is not Ready is let go on the strength of the last count, whatever has happened since.

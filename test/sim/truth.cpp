@@ -47,10 +47,6 @@ bool is_sound_voter(World& world, const Pod& pod) {
   return peer != nullptr && sound_voter(world, *cluster, *peer) == &pod;
 }
 
-bool is_asked_to_hibernate(const World& world) {
-  return world.object && (world.object->spec.hibernate || (world.object->state && world.object->state->spec.hibernate));
-}
-
 bool is_version_a_guess(const World& world) {
   const plan::ClusterState* state = world.object && world.object->state ? &*world.object->state : nullptr;
   return state != nullptr && state->cluster_id == 0 && std::ranges::all_of(state->members, &plan::Member::inherited) &&

@@ -14,7 +14,6 @@ const Pod* sound_voter(World& world, const Cluster& cluster, const Peer& peer, b
 int sound_others(World& world, const Cluster& cluster, const std::string& name, bool counting_held = false);
 bool is_sound_voter(World& world, const Pod& pod);
 
-bool is_asked_to_hibernate(const World& world);
 // The operator has adopted PVCs that no etcd has opened for it yet, and nothing else says which etcd wrote them.
 bool is_version_a_guess(const World& world);
 
