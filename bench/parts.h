@@ -17,6 +17,7 @@ void measure_life(const e2e::Namespace& ns, const Options& options, Report& repo
 void measure_log_cost(const e2e::Namespace& ns, const Options& options, Report& report);
 void measure_large_backup(const e2e::Namespace& ns, const Options& options, Report& report);
 void measure_ten_clusters(const e2e::Namespace& ns, const Options& options, Report& report);
+void measure_limits(const e2e::Namespace& ns, const Options& options, Report& report);
 
 // This one starts an API server of its own for each size.
 void measure_fleets(const Options& options, Report& report);

@@ -17,7 +17,7 @@ namespace etcdop::datadir {
 using Bucket = std::map<std::string, std::string>;
 
 // The database in a data directory that etcdutl has unpacked, while no etcd has it open. It is for the few things that
-// etcd's API cannot set. A change that is cut off leaves a broken file, so this is never used on a member's own data.
+// etcd's API cannot set. A change that is cut off leaves a broken file, so a member's own data is only ever read.
 class Database {
  public:
   static Result<Database> open(const std::filesystem::path& data_directory);

@@ -187,6 +187,17 @@ Result<> Supervisor::start_if_possible() {
     RETURN_IF_ERROR(followed);
   state_.tls_in_use = certificates_.in_use();
   state_.start_id = config_.tls.start_id;
+  // Until the operator has seen the cluster run, the version of an inherited volume may be no more than the spec's
+  // word.
+  if (content == Volume::Content::Own && config_.inherited && config_.cluster_id == 0) {
+    const int own = setup_.command.version.minor;
+    const int written_by = volume_.minor();
+    if (written_by != 0 && (own < written_by || own > written_by + 1)) {
+      state_.data_minor = written_by;
+      return fail(Code::Unsupported, "its data is of etcd " + api::minor_text(written_by) + ", which " +
+                                         setup_.command.version.text() + " must not open");
+    }
+  }
   // With `existing` and no peers named, etcd exits if its data has vanished since we looked.
   if (content == Volume::Content::Own) return start({"--initial-cluster-state=existing"});
 

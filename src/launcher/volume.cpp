@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "api/format.h"
+#include "api/version.h"
 #include "base/json.h"
+#include "datadir/database.h"
 
 namespace etcdop::launcher {
 namespace {
@@ -67,6 +69,11 @@ bool Volume::has_blank_log() const {
   const FileDescriptor file(open(newest.c_str(), O_RDONLY | O_CLOEXEC));
   const auto length = file.read_at(0, sizeof(std::uint64_t));
   return failed_with(length, Code::Corrupt) || length == std::string(sizeof(std::uint64_t), '\0');
+}
+
+int Volume::minor() const {
+  auto cluster = datadir::Database::open(data_).and_then([](const auto& database) { return database.read("cluster"); });
+  return cluster ? api::version_in((*cluster)["clusterVersion"]).minor : 0;
 }
 
 Result<> Volume::claim() const {

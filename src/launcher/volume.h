@@ -25,6 +25,8 @@ class Volume {
   [[nodiscard]] bool has_log() const;
   // etcd never leaves a log file without a first record. What it says of one differs with each release.
   [[nodiscard]] bool has_blank_log() const;
+  // Of etcd's cluster version, as its database records it. 0 if that cannot be read.
+  [[nodiscard]] int minor() const;
   // Marks the volume as this member's, and clears away what a start that got nowhere left behind.
   [[nodiscard]] Result<> claim() const;
   // Marks the volume as this member's if it has no mark, and leaves the data as it is.

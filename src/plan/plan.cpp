@@ -19,11 +19,11 @@ using Rules = std::vector<Decision (*)(const View&)>;
 // In order of urgency. The first that has steps to take decides the reconcile.
 Rules rules_for(Uninitialized) { return {initialize}; }
 Rules rules_for(Bootstrapping) {
-  return {start_restore, open_incident, follow_recovery, bootstrap, sync_membership, load_trust, heal};
+  return {start_restore, open_incident, follow_recovery, bootstrap, sync_membership, heal, load_trust};
 }
 Rules rules_for(BootstrapFailed) { return {start_restore, follow_incident, sync_membership, load_trust}; }
 Rules rules_for(Running) {
-  return {start_restore, open_incident, follow_recovery, sync_membership, load_trust, heal, change_minor, join,
+  return {start_restore, open_incident, follow_recovery, sync_membership, heal, load_trust, change_minor, join,
           shrink,        roll,          maintain};
 }
 Rules rules_for(QuorumLost) {

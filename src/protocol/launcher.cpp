@@ -45,7 +45,7 @@ void fields(auto& io, LauncherStatus& status) {
   io("podUID", status.pod_uid)("problem", status.problem)("image", status.image)("etcdVersion", status.version);
   io("nonce", status.nonce)("returnedNonce", status.returned_nonce)("seedSHA256", status.unpacked_sha256);
   io("steady", status.steady)("answering", status.answering)("serving", status.serving)("voters", status.voters);
-  io("defragmenting", status.defragmenting)("unresolvedHost", status.unresolved_host);
+  io("defragmenting", status.defragmenting)("unresolvedHost", status.unresolved_host)("dataMinor", status.data_minor);
   io("tlsInUse", status.tls_in_use)("startID", status.start_id)("ordersHash", status.config_hash);
 }
 

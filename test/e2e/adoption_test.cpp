@@ -127,6 +127,23 @@ TEST_F(Adoption, ATlsClusterOnPvcs) {
   writer.verify();
 }
 
+TEST_F(Adoption, OnlyPvcsAreLeftAndTheSpecNamesAnEtcdThatMustNotOpenThem) {
+  const Cluster cluster(ns, "asleep");
+  cluster.apply("{size: 3, version: 3.2.17, pod: {" + kPvc + "}}");
+  build_as_legacy(cluster, {.version = "3.2.17", .pvcs = true});
+  Writer writer(cluster);
+  writer.stop();
+  const auto members = cluster.member_ids();
+  ns.kubectl("delete pods " + join(names_of(cluster.pods()), " ") + " --grace-period 1");
+  cluster.patch("{version: 3.4.23}");
+
+  ns.install_operator();
+  ns.wait_for_event("asleep", "Member Upgraded", "from 3.2.17 to 3.3.15");
+  cluster.wait_until_settled();
+  EXPECT_EQ(cluster.member_ids(), members);
+  writer.verify();
+}
+
 TEST_F(Adoption, IgnoredEditsAnOutageAndLegacyBackups) {
   const Cluster edited(ns, "edited");
   const Cluster sole(ns, "sole", {.tls_secret = "etcd-client"});

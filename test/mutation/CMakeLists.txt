@@ -21,7 +21,7 @@ function(mutate name file old new)
 endfunction()
 
 mutate(FreshView plan.cpp "!observed.fresh" false)
-mutate(QuorumCheck safety/gate.cpp "others < view.voters - 1" false)
+mutate(QuorumCheck safety/gate.cpp "others >= view.voters - 1" true)
 mutate(PdbHandshake safety/gate.cpp "guard.ours && !in_force" false)
 mutate(Learners membership/join.cpp "view.cluster_has(api::Feature::Learners)" false)
 mutate(DeleteAfterRemoval resources/sweep.cpp "view.quorum && !view.lists(name)" true)

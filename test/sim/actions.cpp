@@ -63,8 +63,6 @@ struct Server {
 
   Result<> operator()(const plan::SetLauncherConfig& patch) const {
     return change_if_same(world.pod(patch.name), patch.uid, [&](Pod& pod) {
-      if (pod.legacy && uses_tls(pod) && pod.config.tls.start_id.empty())
-        pod.certificates.at_adoption = world.secrets.at(pod.secrets.peer_secret).certificate.id;
       pod.config = patch.config;
       ++pod.config_hash;
       pod.config_changed = true;

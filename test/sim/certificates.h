@@ -14,6 +14,7 @@ struct Certificate {
   std::string id;
   std::string ca;
   Time expiry = Time::max();
+  Time issued;
   bool unapproved = false;  // a launcher took it for want of any other
 };
 
@@ -39,7 +40,6 @@ struct PodCertificates {
   std::optional<Certificates> mounted;
   Time refreshed;
   std::optional<Certificates> in_use;  // the launcher's copy
-  std::string at_adoption;             // the peer certificate in its Secret when it was first given a launcher config
 
   // What the running etcd has loaded.
   Certificates shown;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "plan/model/view.h"
-#include "sim/kubernetes.h"
 #include "sim/safety.h"
 #include "sim/tls.h"
 #include "sim/truth.h"
@@ -11,37 +10,48 @@
 namespace etcdop::sim {
 namespace {
 
-// A member that came back on a CA which the rest have never heard of can be let in only by restarting them.
-bool lets_member_in(World& world, const Cluster& cluster, const Pod& pod, int others) {
-  const Pod* leader = world.process_of(cluster, cluster.leader);
-  const auto locked_out = std::ranges::count_if(cluster.peers, [&](const Peer& peer) {
-    const Pod* other = peer.learner ? nullptr : world.process_of(cluster, peer.id);
-    return other != nullptr && is_split_by_sudden_ca(world, leader != nullptr ? *leader : pod, *other);
-  });
-  return locked_out > 0 && (leader == nullptr || others + locked_out == cluster.voters() - 1);
+// Its data is whole, and some pod could yet run it. A PVC that is being deleted gets no other pod than the one it has.
+bool can_return(World& world, const Cluster& cluster, const Peer& peer) {
+  if (peer.learner || surviving_disk(world, cluster, peer) == nullptr) return false;
+  const Pod* pod = world.pod(peer.name);
+  const Pvc* pvc = world.pvc(peer.name);
+  if (pod == nullptr || (pvc != nullptr && !pvc->terminating)) return true;
+  return !is_leaving(*pod) && !pod->from.pod.env_names.contains(kCrashingVariable);
 }
 
-// Likewise an operator that they have never heard of, which until then cannot even learn who votes.
-bool lets_operator_in(const World& world, const Pod& pod) {
+// A CA came with no warning, and the member keeps out a peer or the operator that has a certificate from it.
+bool shuts_someone_out(World& world, const Cluster& cluster, const Pod& pod) {
   const auto identity = world.secrets.find(pod.secrets.operator_secret);
-  return identity != world.secrets.end() && world.sudden_cas.contains(identity->second.certificate.ca) &&
-         std::ranges::none_of(world.pods, [&](const Pod& other) {
-           return other.runs_etcd() && admits_client(world, other, identity->second.certificate);
-         });
+  if (identity != world.secrets.end() && world.sudden_cas.contains(identity->second.certificate.ca) &&
+      !admits_client(world, pod, identity->second.certificate))
+    return true;
+  return std::ranges::any_of(cluster.peers, [&](const Peer& peer) {
+    const Pod* other = peer.learner ? nullptr : world.process_of(cluster, peer.id);
+    return other != nullptr && is_split_by_sudden_ca(world, pod, *other);
+  });
 }
 
-Breach judge_restart(World& world, const Pod& pod, const plan::Step& step) {
+// Waiting would bring a voter back, and with it a member to spare.
+bool is_worth_waiting(World& world, const Cluster& cluster) {
+  return std::ranges::any_of(cluster.peers, [&](const Peer& peer) {
+    const Pod* pod = world.pod(peer.name);
+    const Pod* process = world.process_of(cluster, peer.id);
+    const bool is_up = process != nullptr && !is_restarting(*process) && !is_leaving(*process);
+    return !is_up && can_return(world, cluster, peer) && (pod == nullptr || !is_out_of_reach(world, *pod));
+  });
+}
+
+Breach judge_restart(World& world, const Pod& pod, const plan::Step& step, const Premises& premises) {
   if (!is_sound_voter(world, pod)) return nullptr;
   const Cluster& cluster = *pod.disk->cluster;
   const int others = sound_others(world, cluster, pod.name);
   if (others >= majority_of(cluster.voters())) return nullptr;
-  if (cluster.leader == 0 && !pod.launcher->published &&
-      (pod.launcher->launcher_status.steady || cluster.committed == 0)) {
-    world.excuse(Excuse::ServedNothing);
+  if (has_served_nothing(pod) || std::ranges::contains(premises.idle, pod.name)) {
+    world.excuse(has_served_nothing(pod) ? Excuse::ServedNothing : Excuse::UpAfterObservation);
     return nullptr;
   }
   const bool none_to_spare = cluster.voters() <= 2 && others == cluster.voters() - 1;
-  if (!none_to_spare && !lets_member_in(world, cluster, pod, others) && !lets_operator_in(world, pod))
+  if (!none_to_spare && (!shuts_someone_out(world, cluster, pod) || is_worth_waiting(world, cluster)))
     return "rule 1: a voter is restarted although the rest make no quorum";
   if (!std::ranges::contains(step.events, "Outage", &plan::Event::reason)) return "rule 1: an outage is not announced";
   world.excuse(none_to_spare ? Excuse::NoMemberToSpare : Excuse::LockedOutByNewCa);
@@ -61,31 +71,23 @@ Breach judge_destruction(World& world, const Disk& disk) {
                                                 : nullptr;
 }
 
-Breach judge_source_kept(World& world, const Pod& pod) {
+Breach judge_source_kept(World& world, const Pod& pod, const Premises& premises) {
   if (!world.object || !world.object->state || pod.has_pvc || world.current_cluster() != nullptr) return nullptr;
   const plan::ClusterState& state = *world.object->state;
   if (!state.origin || state.origin->copy.survivor != pod.name ||
       state.origin->copy.place != plan::Copy::Place::Scratch)
     return nullptr;
-  const auto is_crowded_out = [&](const plan::Member& member) {
-    const Pod* initial = world.pod(member.name);
-    return initial != nullptr && initial->node.empty() && !fits_a_node(world, *initial);
-  };
-  if (!std::ranges::all_of(state.members, is_crowded_out))
-    return "rule 3: a survivor is deleted while the operator's disk has its only other copy";
+  if (!premises.no_room) return "rule 3: a survivor is deleted while the operator's disk has its only other copy";
   world.excuse(Excuse::SurvivorInTheWay);
   return nullptr;
 }
 
-Breach judge_version(World& world, const std::string& name, const api::Version& version, const Premises& premises) {
+Breach judge_version(World& world, const Pod& pod, const api::Version& version, const Premises& premises) {
   const Cluster* cluster = world.current_cluster();
-  const Peer* peer = cluster != nullptr ? cluster->peer(name) : nullptr;
+  const Peer* peer = cluster != nullptr ? cluster->peer(pod.name) : nullptr;
   if (peer == nullptr) return nullptr;
-  if (version.minor < premises.cluster_minor && is_version_a_guess(world)) {
-    world.excuse(Excuse::VersionOfPvcsUnknown);
-    return nullptr;
-  }
-  if (version.minor < premises.cluster_minor) return "upgrades: a member is taken below the cluster's version";
+  if (version.minor < std::min(premises.cluster_minor, pod.command.version.minor))
+    return "upgrades: a member is taken below the cluster's version";
   const Disk* disk = cluster->downgrade_to != 0 ? surviving_disk(world, *cluster, *peer) : nullptr;
   return disk != nullptr && version.minor < disk->storage_minor
              ? "upgrades: a member is downgraded before it has rewritten its database"
@@ -117,16 +119,7 @@ Breach judge_rollout(World& world, const plan::ClusterState& before, const plan:
   return nullptr;
 }
 
-// Its data is whole, and some pod could yet run it. A PVC that is being deleted gets no other pod than the one it has.
-bool can_return(World& world, const Cluster& cluster, const Peer& peer) {
-  if (peer.learner || surviving_disk(world, cluster, peer) == nullptr) return false;
-  const Pod* pod = world.pod(peer.name);
-  const Pvc* pvc = world.pvc(peer.name);
-  if (pod == nullptr || (pvc != nullptr && !pvc->terminating)) return true;
-  return !is_leaving(*pod) && !pod->from.pod.env_names.contains(kCrashingVariable);
-}
-
-Breach judge_majority_gone(World& world, const Cluster& cluster) {
+Breach judge_majority_gone(World& world, const Cluster& cluster, const Premises& premises) {
   int able = 0;
   int within_reach = 0;
   int crashing = 0;
@@ -138,8 +131,7 @@ Breach judge_majority_gone(World& world, const Cluster& cluster) {
     if (pod != nullptr && pod->launcher && !pod->runs_etcd() && pvc != nullptr && pvc->terminating &&
         pod->command.image.starts_with(world.object->state->spec.repository))
       ++crashing;
-    if (pod == nullptr || !pod->stranded_since || world.now - *pod->stranded_since < world.object->spec.replace_after)
-      ++within_reach;
+    if (!std::ranges::contains(premises.out_of_reach, peer.name)) ++within_reach;
   }
   const int majority = majority_of(cluster.voters());
   if (within_reach - crashing >= majority) return "rule 5: a new epoch begins although a majority can return";
@@ -178,7 +170,7 @@ Breach judge_recovery(World& world, const plan::ClusterState& next, const Premis
     return "rule 5: writes may be dropped without consent";
   const Cluster* cluster = world.current_cluster();
   if (cluster == nullptr) return nullptr;
-  if (const Breach breach = judge_majority_gone(world, *cluster)) return breach;
+  if (const Breach breach = judge_majority_gone(world, *cluster, premises)) return breach;
   return approved ? nullptr : judge_least_lossy(world, *cluster, next.origin->copy, premises);
 }
 
@@ -204,7 +196,7 @@ struct StepJudge {
   Breach operator()(const plan::DeletePod& deletion) const {
     const Pod* pod = pod_of(deletion);
     if (pod == nullptr || pod->terminating) return nullptr;
-    if (const Breach breach = judge_source_kept(world, *pod)) return breach;
+    if (const Breach breach = judge_source_kept(world, *pod, premises)) return breach;
     const Pvc* pvc = world.pvc(pod->name);
     const bool destroys = pod->disk && !pod->finished && (pvc == nullptr || pvc->terminating);
     if (const Breach breach = destroys ? judge_destruction(world, *pod->disk) : nullptr) return breach;
@@ -214,7 +206,7 @@ struct StepJudge {
         return "rule 5: a deleted pod has not been told to stop serving";
       world.excuse(Excuse::MemberUnheard);
     }
-    return premises.hibernating ? nullptr : judge_restart(world, *pod, step);
+    return premises.hibernating ? nullptr : judge_restart(world, *pod, step, premises);
   }
 
   Breach operator()(const plan::DeletePvc& deletion) const {
@@ -229,14 +221,15 @@ struct StepJudge {
     const Pod* pod = pod_of(patch);
     if (pod == nullptr) return nullptr;
     if (pod->legacy) return "adoption: the legacy operator's pod is patched, though it has no launcher";
-    const Breach breach = judge_restart(world, *pod, step);
-    return breach != nullptr ? breach : judge_version(world, pod->name, patch.command.version, premises);
+    const Breach breach = judge_restart(world, *pod, step, premises);
+    return breach != nullptr ? breach : judge_version(world, *pod, patch.command.version, premises);
   }
 
   Breach operator()(const plan::RestartEtcd& patch) const {
     const Pod* pod = pod_of(patch);
-    return pod != nullptr && pod->config.tls.start_id != patch.config.tls.start_id ? judge_restart(world, *pod, step)
-                                                                                   : nullptr;
+    return pod != nullptr && pod->config.tls.start_id != patch.config.tls.start_id
+               ? judge_restart(world, *pod, step, premises)
+               : nullptr;
   }
 
   Breach operator()(const plan::SetLauncherConfig& patch) const {

@@ -78,7 +78,8 @@ void check_eviction(World& world, const Pod& pod) {
   const auto miscounted = std::ranges::count_if(world.pdb->healthy, [&](const std::string& name) {
     const Peer* peer = cluster->peer(name);
     if (name == pod.name) return !pod.ready;
-    return peer != nullptr && sound_voter(world, *cluster, *peer, /*counting_held=*/true) == nullptr &&
+    if (peer == nullptr) return !world.taken_away.contains(name);
+    return sound_voter(world, *cluster, *peer, /*counting_held=*/true) == nullptr &&
            (!pod.ready || !world.taken_away.contains(name));
   });
   if (others + miscounted < majority_of(cluster->voters()))
@@ -122,7 +123,6 @@ void check_first_start(World& world, const Cluster& cluster, std::uint64_t id) {
 void check_start(World& world, const Pod& pod) {
   const Cluster& cluster = *pod.disk->cluster;
   const int minor = pod.launcher->command.version.minor;
-  if (minor > cluster.minor && is_version_a_guess(world)) return world.excuse(Excuse::VersionOfPvcsUnknown);
   if (minor > cluster.minor + 1) world.violate("upgrades: a minor version is skipped");
   // Upstream's floors, apart from the operator's own table of them.
   for (const api::Version& floor : {api::Version{5, 32}, api::Version{6, 11}}) {

@@ -9,32 +9,29 @@ namespace etcdop::sim {
 enum class Excuse {
   // A step or a state would break a rule, but no operator could know better.
   FaultAfterObservation,  // the step was right until a fault struck, after the operator had last looked
+  UpAfterObservation,     // that member was of no use when the operator looked, and came up before the step
   MemberUnheard,          // that member's answer was lost in this reconcile
   BackupUnreadable,       // the last look at the store failed, for longer than `recovery.afterSeconds`
   OutOfReachTooLong,      // a member that could return has been unreachable for `recovery.afterSeconds`
   BackupGrewSinceSurvey,  // a member that had been given up stored more after the last look at the store
-  VersionOfPvcsUnknown,   // only PVCs were left to adopt, and the spec names another etcd than wrote them
   CauseOfCrashUnknown,    // etcd keeps exiting, on the image that is asked for, in the last pod that its PVC can have
   StaleReadiness,         // the PDB counted a pod as Ready that a fault had already struck
 
   // No operator could do better.
-  NoMemberToSpare,        // a cluster of one or two restarts a member, and announces the outage
-  LockedOutByNewCa,       // a CA came with no warning, so it takes a restart to let a member or the operator in
-  SplitByNewCa,           // a member had to start on such a CA before the others could trust it
-  ServedNothing,          // the restarted etcd had no quorum, and had not opened its client port
-  SurvivorInTheWay,       // no initial member can be scheduled while the survivor's pod exists
-  RenewedBeforeAdoption,  // an old etcd reads a certificate only when it starts, and adoption restarts no member
+  NoMemberToSpare,   // a cluster of one or two restarts a member, and announces the outage
+  LockedOutByNewCa,  // a CA came with no warning, so it takes a restart to let a member or the operator in
+  SplitByNewCa,      // a member had to start on such a CA before the others could trust it
+  ServedNothing,     // the restarted etcd had no quorum, and had not opened its client port
+  SurvivorInTheWay,  // no initial member can be scheduled while the survivor's pod exists
 
   // The cluster reaches its spec only once the user does what its status asks.
   UserApprovesRecovery,
   UserApprovesAdoption,
-  UserRestores,              // a majority's data is gone, or the snapshot that was being restored
-  UserRaisesVersion,         // the spec asks for an etcd that cannot open the data
-  UserInsistsOnVersion,      // a change of minor waits for members that are down
-  UserEndsHibernation,       // data can be adopted, moved, recovered or restored only with the members awake
-  UserPutsTlsBack,           // the EtcdCluster was applied again without the TLS that its members use
-  UserPutsCertificatesBack,  // no member trusts a certificate that the operator has, and none can be spared for a
-                             // restart
+  UserRestores,          // a majority's data is gone, or the snapshot that was being restored
+  UserRaisesVersion,     // the spec asks for an etcd that cannot open the data
+  UserInsistsOnVersion,  // a change of minor waits for members that are down
+  UserEndsHibernation,   // data can be adopted, moved, recovered or restored only with the members awake
+  UserPutsTlsBack,       // the EtcdCluster was applied again without the TLS that its members use
 };
 
 using Excuses = std::bitset<magic_enum::enum_count<Excuse>()>;

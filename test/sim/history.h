@@ -53,7 +53,7 @@ class History {
   void finish_rotation();
   void stay_quiet();
 
-  User user_{world, controller, wish};
+  User user_{world, wish};
   bool suffering_ = false;
   int reconciles_ = 0;
 };

@@ -115,7 +115,6 @@ void run_kubelet(World& world, Pod& pod) {
   const bool serving = pod.launcher && pod.launcher->launcher_status.serving;
   if (pod.ready != serving && world.due()) {
     pod.ready = serving;
-    pod.ready_changed = world.now;
     world.note("pod {} is {}", pod.name, serving ? "Ready" : "not Ready");
   }
 }

@@ -134,6 +134,11 @@ void look_at_volume(World& world, Pod& pod) {
     }
     set_state(world, pod, State::Empty,
               launcher.launcher_status.returned_nonce.empty() ? "" : launcher.launcher_status.problem);
+  } else if (const int minor = pod.disk->cluster->minor, own = launcher.command.version.minor;
+             launcher.config.inherited && launcher.config.cluster_id == 0 && !pod.disk->damaged &&
+             (own < minor || own > minor + 1)) {
+    launcher.launcher_status.data_minor = minor;
+    set_state(world, pod, State::Unusable, "its data is of another minor");
   } else if (const char* reason = reason_to_exit(world, pod)) {
     set_state(world, pod, pod.disk->damaged && !always_crashes(pod) ? State::Damaged : State::Crashing, reason);
   } else {

@@ -5,6 +5,7 @@
 #include "plan/legacy/members.h"
 #include "sim/etcd.h"
 #include "sim/tls.h"
+#include "sim/truth.h"
 
 namespace etcdop::sim {
 
@@ -131,7 +132,12 @@ plan::Observed Operator::observe(const std::function<void()>& meanwhile) {
   if (world_.object && world_.object->uid == object_.uid && world_.object->version == object_.version)
     premises_.before_faults.clear();
   premises_.unheard.clear();
+  premises_.no_room = has_no_room(world_);
+  for (const Pod& pod : world_.pods)
+    if (is_out_of_reach(world_, pod)) premises_.out_of_reach.push_back(pod.name);
   meanwhile();
+  for (const Pod& pod : world_.pods)
+    if (pod.in_api && is_idle(world_, pod)) premises_.idle.push_back(pod.name);
   probe(observed);
   return observed;
 }

@@ -34,7 +34,6 @@ class Operator {
   void fill_cache();
   // It forgets all that it knew, and in a new pod it has a new disk.
   void crash(bool in_new_pod);
-  [[nodiscard]] bool is_admitted(const plan::Pod& seen, const Pod& pod) const;
 
   plan::Settings settings;
   Handicaps handicaps;
@@ -45,6 +44,7 @@ class Operator {
   void read_pdb(plan::Observed& observed) const;
   void read_pods(plan::Observed& observed) const;
 
+  [[nodiscard]] bool is_admitted(const plan::Pod& seen, const Pod& pod) const;
   bool can_ask_etcd(const plan::Pod& seen, const Pod& pod);
   void probe(plan::Observed& observed);
   std::optional<plan::Plan> plan_from_cache();

@@ -7,8 +7,11 @@ namespace etcdop::sim {
 
 // What is known of the reconcile that decided on a step.
 struct Premises {
-  std::vector<World> before_faults;  // the world just before each that has struck since the operator looked
-  std::vector<std::string> unheard;  // the members whose answers were lost
+  std::vector<World> before_faults;       // the world just before each that has struck since the operator looked
+  std::vector<std::string> unheard;       // the members whose answers were lost
+  std::vector<std::string> idle;          // those that truly served nothing, when they were asked
+  std::vector<std::string> out_of_reach;  // those that Kubernetes had shown as stranded for `recovery.afterSeconds`
+  bool no_room = false;                   // no member's pod fitted a node
   bool backup_unreadable = false;
   std::optional<std::int64_t> backup_as_surveyed;  // its revision
   bool hibernating = false;

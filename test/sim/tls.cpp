@@ -49,6 +49,7 @@ plan::Credential check_secret(const World& world, const api::StaticTls& secrets,
   credential.hash = certificate.id;
   credential.cas = secret->second.bundle;
   credential.expiry = certificate.expiry;
+  credential.issued = certificate.issued;
   // The server's and the operator's certificates are each checked against the other's bundle.
   const auto verifier = world.secrets.find(*names[role == kPeer ? kPeer : 3 - role]);
   if (world.now >= certificate.expiry)
@@ -212,7 +213,7 @@ void write_static_secrets(World& world, const std::string& ca, bool keeps_old_ca
   if (is_new && (!world.pods.empty() || !world.clusters.empty())) world.sudden_cas.insert(ca);
   for (const char* name : kStaticSecrets) {
     Secret& secret = world.secrets[name];
-    secret.certificate = {world.new_uid(), ca};
+    secret.certificate = {.id = world.new_uid(), .ca = ca, .issued = world.now};
     if (!keeps_old_ca) secret.bundle.clear();
     if (!std::ranges::contains(secret.bundle, ca)) secret.bundle.push_back(ca);
   }

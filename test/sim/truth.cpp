@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/model/view.h"
+#include "sim/kubernetes.h"
 #include "sim/tls.h"
 
 namespace etcdop::sim {
@@ -31,8 +32,9 @@ bool is_restarting(const Pod& pod) {
 
 const Pod* sound_voter(World& world, const Cluster& cluster, const Peer& peer, bool counting_held) {
   const Pod* pod = peer.learner ? nullptr : world.in_touch(cluster, peer.id);
-  if (pod == nullptr || is_restarting(*pod) || pod->disk->damaged || has_expired(world, *pod)) return nullptr;
-  return !is_leaving(*pod) || (counting_held && pod->config.hold) ? pod : nullptr;
+  if (pod == nullptr || is_restarting(*pod) || pod->disk->damaged) return nullptr;
+  if ((pod->from.tls.peer_https || pod->from.tls.client_https()) && has_expired(world, *pod)) return nullptr;
+  return !is_leaving(*pod) || (counting_held && pod->config.hold && pod->in_api) ? pod : nullptr;
 }
 
 int sound_others(World& world, const Cluster& cluster, const std::string& name, bool counting_held) {
@@ -47,10 +49,28 @@ bool is_sound_voter(World& world, const Pod& pod) {
   return peer != nullptr && sound_voter(world, *cluster, *peer) == &pod;
 }
 
-bool is_version_a_guess(const World& world) {
-  const plan::ClusterState* state = world.object && world.object->state ? &*world.object->state : nullptr;
-  return state != nullptr && state->cluster_id == 0 && std::ranges::all_of(state->members, &plan::Member::inherited) &&
-         std::ranges::none_of(world.pods, [](const Pod& pod) { return pod.legacy && pod.runs_etcd(); });
+bool has_served_nothing(const Pod& pod) {
+  const Cluster& cluster = *pod.disk->cluster;
+  return cluster.leader == 0 && !pod.launcher->published &&
+         (pod.launcher->launcher_status.steady || cluster.committed == 0);
+}
+
+bool is_idle(const World& world, const Pod& pod) {
+  if (!pod.runs_etcd() || has_served_nothing(pod)) return true;
+  return (!pod.launcher->published && pod.launcher->launcher_status.steady) ||
+         (pod.from.tls.peer_https && has_expired(world, pod));
+}
+
+bool has_no_room(World& world) {
+  return world.object && world.object->state &&
+         std::ranges::all_of(world.object->state->members, [&](const plan::Member& member) {
+           const Pod* pod = world.pod(member.name);
+           return pod != nullptr && pod->node.empty() && !fits_a_node(world, *pod);
+         });
+}
+
+bool is_out_of_reach(const World& world, const Pod& pod) {
+  return world.object && pod.stranded_since && world.now - *pod.stranded_since >= world.object->spec.replace_after;
 }
 
 const Disk* surviving_disk(World& world, const Cluster& cluster, const Peer& peer) {

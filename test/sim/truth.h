@@ -13,9 +13,14 @@ bool is_restarting(const Pod& pod);
 const Pod* sound_voter(World& world, const Cluster& cluster, const Peer& peer, bool counting_held = false);
 int sound_others(World& world, const Cluster& cluster, const std::string& name, bool counting_held = false);
 bool is_sound_voter(World& world, const Pod& pod);
-
-// The operator has adopted PVCs that no etcd has opened for it yet, and nothing else says which etcd wrote them.
-bool is_version_a_guess(const World& world);
+// Its etcd has had the time to find a quorum, and has never opened its client port for want of one.
+bool has_served_nothing(const Pod& pod);
+// Likewise of no use: its etcd does not run, has not opened that port yet, or has expired certificates.
+bool is_idle(const World& world, const Pod& pod);
+// Every member has a pod, and none of those fits a node.
+bool has_no_room(World& world);
+// Kubernetes has reported that for as long as `recovery.afterSeconds`.
+bool is_out_of_reach(const World& world, const Pod& pod);
 
 // The member's disk, if it is whole and there is a way to run it.
 const Disk* surviving_disk(World& world, const Cluster& cluster, const Peer& peer);

@@ -35,11 +35,8 @@ bool User::approve(const std::string& what) {
 }
 
 bool User::raise_version() {
-  const bool asked =
-      reason_of(world_, Type::Valid) == Reason::UnsafeVersionChange ||
-      message_of(world_, Type::Progressing).contains("a spec.version of at least") ||
-      (is_version_a_guess(world_) && message_of(world_, Type::Available).contains("cannot be downgraded") &&
-       wish_.version.minor < world_.current_cluster()->minor);
+  const bool asked = reason_of(world_, Type::Valid) == Reason::UnsafeVersionChange ||
+                     message_of(world_, Type::Progressing).contains("a spec.version of at least");
   if (!asked || wish_.version.minor >= 7) return false;
   const Cluster* cluster = world_.current_cluster();
   wish_.version = {std::max(cluster != nullptr ? cluster->minor : 0, wish_.version.minor + 1), 40};
@@ -74,22 +71,6 @@ bool User::put_tls_back() {
   return true;
 }
 
-// A voter is dead, the CA was swapped with no overlap, and the operator has restarted and so lost its old certificate.
-bool User::put_certificates_back() {
-  const Cluster* cluster = world_.current_cluster();
-  const Pod* leader = cluster != nullptr ? world_.process_of(*cluster, cluster->leader) : nullptr;
-  if (wish_.tls != Wish::Tls::Static || leader == nullptr || operator_.is_admitted(*leader, *leader)) return false;
-  // Shut out, it cannot learn that a member of its state is no voter.
-  const auto runs = [&](const plan::Member& member) {
-    const Peer* peer = cluster->peer(member.name);
-    return member.joining() || (peer != nullptr && world_.process_of(*cluster, peer->id) != nullptr);
-  };
-  if (all_members_run(world_, *cluster) && std::ranges::all_of(world_.object->state->members, runs)) return false;
-  world_.note("USER: puts the old certificates back");
-  write_static_secrets(world_, leader->certificates.shown.back().ca, /*keeps_old_ca=*/false);
-  return true;
-}
-
 bool User::restore() {
   if (is_restoring(world_)) {
     const api::Condition* succeeded = api::find_condition(world_.restore->status.conditions, Type::Succeeded);
@@ -111,7 +92,6 @@ std::optional<Excuse> User::act(Duration waited) {
   if (waited > 20min && insist_on_version()) return UserInsistsOnVersion;
   if (end_hibernation(waited)) return UserEndsHibernation;
   if (put_tls_back()) return UserPutsTlsBack;
-  if (waited > 30min && put_certificates_back()) return UserPutsCertificatesBack;
   const bool asked = reason_of(world_, Type::Recovering) == Reason::AwaitingConsent;
   if (asked && world_.luck.percent(70) && approve(world_.object->status.incident->approve)) return UserApprovesRecovery;
   return restore() ? std::optional(UserRestores) : std::nullopt;

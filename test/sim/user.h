@@ -1,6 +1,5 @@
 #pragma once
 
-#include "sim/operator.h"
 #include "sim/wish.h"
 
 namespace etcdop::sim {
@@ -8,7 +7,7 @@ namespace etcdop::sim {
 // Once the faults have stopped, does what the status asks of a person, if the true state calls for it.
 class User {
  public:
-  User(World& world, const Operator& controller, Wish& wish) : world_(world), operator_(controller), wish_(wish) {}
+  User(World& world, Wish& wish) : world_(world), wish_(wish) {}
 
   // Tells whether there was anything to do.
   bool follow_status(Duration waited);
@@ -20,11 +19,9 @@ class User {
   bool insist_on_version();
   bool end_hibernation(Duration waited);
   bool put_tls_back();
-  bool put_certificates_back();
   bool restore();
 
   World& world_;
-  const Operator& operator_;
   Wish& wish_;
 };
 

@@ -52,11 +52,7 @@ std::string member_shortfall(World& world, const Wish& wish, const Cluster& clus
   if (uses_tls(*pod)) {
     const Secret& secret = world.secrets.at(pod->secrets.peer_secret);
     if (secret.leaf.has_value() != (wish.tls == Wish::Tls::Auto)) return "a member's TLS is wrong";
-    if (pod->certificates.shown[0].id != secret.certificate.id) {
-      if (!pod->legacy || pod->certificates.at_adoption != secret.certificate.id)
-        return "a member shows an old certificate";
-      world.excuse(Excuse::RenewedBeforeAdoption);
-    }
+    if (pod->certificates.shown[0].id != secret.certificate.id) return "a member shows an old certificate";
     if (!std::ranges::is_permutation(pod->certificates.peer_trust, secret.bundle)) return "a member trusts other CAs";
   }
   if (pod->owner_uid != world.object->uid) return "a pod is not owned";

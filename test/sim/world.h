@@ -114,7 +114,6 @@ struct Pdb : plan::Pdb {
   std::string owner_uid;
   std::vector<std::string> healthy;  // the pods that it has counted
   int desired = 0;
-  int allowed = 0;
 };
 
 struct Service {

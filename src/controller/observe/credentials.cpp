@@ -31,6 +31,7 @@ Result<> check(const TlsFiles& files, const Result<TlsFiles>& verifier, const st
   for (const pki::Certificate& ca : cas) credential.cas.push_back(ca.pem);
   const auto chain = TRY(pki::parse_certificates(files.pair.certificate));
   const pki::Certificate& leaf = chain.front();
+  credential.issued = leaf.not_before;
   credential.expiry = leaf.not_after;
   RETURN_IF_ERROR(pki::check_key(files.pair));
   RETURN_IF_ERROR(check_purpose(credential.role, leaf, host));

@@ -150,28 +150,25 @@ Owned<plan::Pod> read_pod(const Json& object) {
   const auto secret_in = [&](std::string_view volume) {
     return string_at(element(volumes, "name", volume), {"secret", "secretName"});
   };
-  plan::Pod pod{
-      .name = name_of(object),
-      .uid = uid_of(object),
-      .metadata = metadata_of(object),
-      .command = protocol::decode_etcd_command(annotation(object, api::kEtcdCommandAnnotation))
-                     .value_or(protocol::EtcdCommand{}),
-      .config = protocol::decode_launcher_config(annotation(object, api::kLauncherConfigAnnotation))
-                    .value_or(protocol::LauncherConfig{}),
-      .config_hash = stable_hash(annotation(object, api::kLauncherConfigAnnotation)),
-      .has_pvc = element(volumes, "name", "etcd-data").contains("persistentVolumeClaim"),
-      .secrets = {secret_in("member-peer-tls"), secret_in("member-server-tls"), secret_in("etcd-client-tls")},
-      .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
-      .node = string_at(object, {"spec", "nodeName"}),
-      .ip = string_at(object, {"status", "podIP"}),
-      .ready = string_at(element(conditions, "type", "Ready"), {"status"}) == "True",
-      .ready_changed =
-          parse_time(string_at(element(conditions, "type", "Ready"), {"lastTransitionTime"})).value_or(Time{}),
-      .terminating = is_terminating(object),
-      .finished = phase == "Succeeded" || phase == "Failed",
-      .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
-      .problem = pod_problem(object),
-      .stranded_since = stranded_since(object)};
+  plan::Pod pod{.name = name_of(object),
+                .uid = uid_of(object),
+                .metadata = metadata_of(object),
+                .command = protocol::decode_etcd_command(annotation(object, api::kEtcdCommandAnnotation))
+                               .value_or(protocol::EtcdCommand{}),
+                .config = protocol::decode_launcher_config(annotation(object, api::kLauncherConfigAnnotation))
+                              .value_or(protocol::LauncherConfig{}),
+                .config_hash = stable_hash(annotation(object, api::kLauncherConfigAnnotation)),
+                .has_pvc = element(volumes, "name", "etcd-data").contains("persistentVolumeClaim"),
+                .secrets = {secret_in("member-peer-tls"), secret_in("member-server-tls"), secret_in("etcd-client-tls")},
+                .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
+                .node = string_at(object, {"spec", "nodeName"}),
+                .ip = string_at(object, {"status", "podIP"}),
+                .ready = string_at(element(conditions, "type", "Ready"), {"status"}) == "True",
+                .terminating = is_terminating(object),
+                .finished = phase == "Succeeded" || phase == "Failed",
+                .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
+                .problem = pod_problem(object),
+                .stranded_since = stranded_since(object)};
   read_legacy_pod(object, pod);
   return owned(object, std::move(pod));
 }
@@ -216,7 +213,8 @@ AnyPdb read_pdb(const Json& object) {
                                string_map_at(selector, {"matchLabels"}) == plan::cluster_labels(name),
                 .min_available = static_cast<int>(integer_at(spec, {"minAvailable"})),
                 .in_force = integer_at(object, {"status", "observedGeneration"}) ==
-                            integer_at(object, {"metadata", "generation"})};
+                            integer_at(object, {"metadata", "generation"}),
+                .allowed = static_cast<int>(integer_at(object, {"status", "disruptionsAllowed"}))};
   for (const auto& [pod, time] : string_map_at(object, {"status", "disruptedPods"})) pdb.disrupted_pods.push_back(pod);
   AnyPdb any{owned(object, std::move(pdb))};
   if (selector.is_null()) return any;

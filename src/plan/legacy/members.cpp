@@ -63,7 +63,7 @@ std::string doubt_about_pvcs(const View& view) {
   const Observed& observed = view.observed;
   std::vector<std::string> names;
   for (const Pvc& pvc : observed.pvcs) {
-    if (pvc.metadata && pvc.metadata->may_have_run) return "";
+    if (pvc.metadata && pvc.metadata->may_have_run && pvc.owner != Owner::Another && !pvc.terminating) return "";
     if (!pvc.metadata && pvc.owner == Owner::Nobody && !pvc.terminating && !is_unmarked(observed, pvc))
       names.push_back(pvc.name);
   }
@@ -91,8 +91,7 @@ MemberMetadata first_metadata(const View& view, const std::string& name) {
   if (model != nullptr) {
     metadata.spec.version = model->command.version;
     metadata.spec.image = model->command.image;
-    metadata.peer_url = model->legacy->peer_url;
-    metadata.peer_url.replace(metadata.peer_url.find("//") + 2, model->name.size(), name);
+    metadata.peer_url = peer_url_like(model->legacy->peer_url, name);
   }
   return metadata;
 }

@@ -75,7 +75,7 @@ bool delivery_is_due(const View& view) {
 }
 
 Decision bootstrap(const View& view) {
-  if (view.confirmed) return {};
+  if (view.confirmed || view.majority_lost()) return {};
   if (const MemberView* member = view.find(&MemberView::handed_token_back)) {
     ClusterState state = *view.state;
     state.member(member->name).revoke();
@@ -98,11 +98,6 @@ Decision bootstrap(const View& view) {
                : wait_for("the initial members to elect a leader");
   }
   if (can_go_without_stragglers(view)) return go_without_stragglers(view);
-  const auto may_be_stranded = [&](const MemberView& member) {
-    return member.is(Process::Unschedulable) && member.pvc != nullptr && member.pvc->bound &&
-           view.now - member.since > std::max(view.spec.replace_after, kInitialMembersTimeout);
-  };
-  if (!may_have_formed && view.any(may_be_stranded)) return plan_again(view, "on new volumes");
   if (const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets); !obstacle.empty())
     return wait_for(obstacle);
   const std::string problem = straggler->problem();

@@ -1,4 +1,3 @@
-
 #include "base/text.h"
 #include "plan/lifecycle/sources.h"
 #include "plan/model/names.h"

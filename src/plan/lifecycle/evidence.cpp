@@ -32,15 +32,16 @@ std::vector<Names> accounts_of_voters(const View& view) {
     Names names = voters_known_to(member);
     // A list from before a member joined is no reason to give up on that member.
     const bool outdated = view.any([&](const MemberView& other) {
-      return other.active() && !other.answers() && !other.gone() && !std::ranges::contains(names, other.name);
+      return other.active() && other.id != 0 && !other.answers() && !other.gone() &&
+             !std::ranges::contains(names, other.name);
     });
     if (!names.empty() && !outdated) accounts.push_back(std::move(names));
   }
   return accounts;
 }
 
-// Its data may be whole, but its pod cannot run it, and there can be no other pod on a PVC that is being deleted.
-// An image can still be changed, so that is tried first.
+// Its data may be whole, but etcd has removed it, or its pod cannot run it and there can be no other pod on a PVC that
+// is being deleted. An image can still be changed, so that is tried first.
 bool is_trapped(const View& view, const MemberView& member) {
   if (member.was_removed()) return true;
   return member.pvc != nullptr && member.pvc->terminating && member.is(Process::Crashing) && !member.restart_pending &&
@@ -60,6 +61,13 @@ bool survivor_may_know_better(const View& view) {
   const auto unconfirmed = [](const MemberView& member) { return member.active() && member.id == 0; };
   return view.any(unconfirmed) &&
          view.any([&](const MemberView& member) { return member.survivor() && voters_known_to(member).empty(); });
+}
+
+// It has just come up, or is a new voter that is about to.
+bool is_on_its_way(const MemberView& member) {
+  if (member.survivor()) return member.steady() && !member.has_tried_to_elect;
+  return member.may_vote_before_start && !member.gone() &&
+         (member.has_start_token() || (member.awaits_start_token() && member.problem().empty()));
 }
 
 bool may_be_serving(const MemberView& member) {
@@ -94,9 +102,9 @@ bool beyond_repair(const View& view) {
   if (by_all_accounts && !view.any(std::bind_front(is_trapped, std::cref(view))) && !survivor_may_know_better(view))
     return true;
   // By one account a quorum can still form, so it is given the time to.
-  const bool all_up = !view.any([&](const MemberView& member) { return member.survivor() && !member.steady(); });
-  const Duration timeout = all_up ? kTimeToElect : std::max(view.spec.replace_after, kTimeToElect);
-  return view.now - view.state->incident->since >= timeout;
+  if (view.any(is_on_its_way)) return false;
+  const bool all_up = !view.any([](const MemberView& member) { return member.survivor() && !member.steady(); });
+  return view.now - view.state->incident->since >= std::max(all_up ? 0s : view.spec.replace_after, kTimeToElect);
 }
 
 }  // namespace etcdop::plan

@@ -69,22 +69,10 @@ ClusterState revive(const View& view, const std::vector<Trace>& traces, const Me
          .since = view.now,
          .inherited = trace.metadata.inherited});
   }
+  // With no voter it would pass for a new cluster.
+  if (std::ranges::none_of(state.members, &Member::active)) state.members.front().membership = Member::Active{};
   if (state.cluster_minor == 0) state.cluster_minor = state.settled_version.minor;
   return state;
-}
-
-// The member's peers dial it with TLS, and nothing says with which Secrets. Those of an earlier object's pod go with
-// it.
-bool cannot_reach_peers(const View& view, const Trace& trace) {
-  if (!trace.metadata.peer_url.starts_with("https:") || !wanted_secrets(view.observed, view.spec).peer_secret.empty())
-    return false;
-  const Pod* pod = named(view.observed.pods, trace.name);
-  // The legacy operator's members all mount the same Secrets, whatever its spec says by now.
-  if (trace.metadata.inherited && std::ranges::any_of(view.observed.pods, [](const Pod& other) {
-        return other.legacy && other.owner != Owner::Another && !other.terminating;
-      }))
-    return false;
-  return pod == nullptr || pod->owner == Owner::Another || pod->terminating;
 }
 
 bool is_of_unknown_make(const Pod& pod) {
@@ -110,11 +98,12 @@ Decision initialize(const View& view) {
     return std::tuple(trace.unmarked, trace.metadata.may_have_run, trace.metadata.epoch);
   });
   if (newest != traces.end() && newest->metadata.may_have_run) {
-    if (std::ranges::any_of(traces, [&](const Trace& trace) {
-          return trace.metadata.token == newest->metadata.token && cannot_reach_peers(view, trace);
-        })) {
+    const auto has_peer_tls = [&](const Trace& trace) {
+      return trace.metadata.token == newest->metadata.token && trace.metadata.peer_url.starts_with("https:");
+    };
+    if (std::ranges::any_of(traces, has_peer_tls) && wanted_secrets(observed, view.spec).peer_secret.empty() &&
+        pod_with_peer_tls(observed) == nullptr)
       return {.waiting = "this cluster cannot be revived: its members use peer TLS; put back the spec.TLS that it had"};
-    }
     ClusterState state = revive(view, traces, newest->metadata);
     const auto is_legacy = [&](const Pod& pod) { return pod.legacy && named(state.members, pod.name) != nullptr; };
     if (newest->unmarked || std::ranges::any_of(observed.pods, is_legacy)) return take_over(view, std::move(state));

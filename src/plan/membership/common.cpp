@@ -1,4 +1,3 @@
-
 #include "plan/membership/membership.h"
 #include "plan/model/names.h"
 #include "plan/model/target.h"
@@ -20,6 +19,11 @@ void forget(const View& view, const MemberView& member, ClusterState& state) {
   if (state.failed_joins >= kJoinsBeforeLeavingFirstAgain) state.left_first_for.clear();
 }
 
+void assign(const Target& target, Member& member, ClusterState& state) {
+  state.templates.try_emplace(target.spec.template_id, target.from);
+  member.spec = target.spec;
+}
+
 bool given_up(const View& view, const MemberView& member) {
   if (!member.active() || member.healthy || !member.missing_since) return false;
   const Duration missing = view.now - *member.missing_since;
@@ -34,7 +38,7 @@ bool given_up(const View& view, const MemberView& member) {
 Target stopgap_for(const View& view, const MemberView& member) {
   Target stopgap = view.target;
   stopgap.from = *member.built_from;
-  if (member.joining() || (member.durable() && !member.must_move)) {
+  if (member.joining() || !member.tied_to_pod()) {
     stopgap.from.registry = view.target.from.registry;
     stopgap.from.pod = view.target.from.pod;
     stopgap.from.pod.pvc = member.built_from->pod.pvc;

@@ -57,8 +57,8 @@ Decision remove_orphan(const View& view, const EtcdMember& orphan) {
 Decision heal(const View& view) {
   // One read that reached the quorum is enough for this, and the other members may not let the operator in.
   if (!view.any(&MemberView::healthy)) return {};
-  const auto is_lost = [](const MemberView& member) {
-    return member.listed != nullptr && member.active() && member.lost();
+  const auto is_lost = [&](const MemberView& member) {
+    return member.listed != nullptr && member.lost() && (member.active() || !view.quorum);
   };
   if (const MemberView* member = view.find(is_lost)) return remove_lost(view, *member);
   if (!view.quorum) return {};

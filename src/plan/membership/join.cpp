@@ -40,7 +40,11 @@ const MemberView* fallback(const View& view) {
     return given_up(view, member) && member.spec.runs_as(view.target.spec);
   };
   if (!short_of_members && view.any(failed_on_target)) return nullptr;
-  return view.find([&](const MemberView& member) { return member.healthy && member.spec != view.target.spec; });
+  // After a lost state, a member's spec may be one that no pod has run.
+  return view.first([&](const MemberView& member) { return member.healthy && member.spec != view.target.spec; },
+                    [](const MemberView& member) {
+                      return !member.pod->metadata || member.pod->metadata->spec.pod_id != member.spec.pod_id;
+                    });
 }
 
 Decision plan_joiner(const View& view, Need need) {
@@ -113,11 +117,8 @@ Decision advance_without_quorum(const View& view, const MemberView& joiner) {
   if (joiner.handed_token_back()) member.revoke();
   const bool fits_target = joiner.peer_url == peer_url_for(view.observed, joiner.name, view.target.from) &&
                            joiner.durable() == view.target.from.pod.pvc.has_value();
-  if (member.nonce().empty() && !joiner.problem().empty()) {
-    const Target next = fits_target ? view.target : stopgap_for(view, joiner);
-    state.templates.try_emplace(next.spec.template_id, next.from);
-    member.spec = next.spec;
-  }
+  if (member.nonce().empty() && !joiner.problem().empty())
+    assign(fits_target ? view.target : stopgap_for(view, joiner), member, state);
   if (state != *view.state) return take(save(view, std::move(state), "starting " + joiner.name + " afresh"));
   return joiner.nonce().empty() && joiner.awaits_start_token() ? issue_start_token(view, joiner) : Decision{};
 }

@@ -14,6 +14,8 @@ Decision roll(const View& view);             // restart one member on the target
 
 // Drops the member from `state`. After a joiner, the next has to wait, longer each time.
 void forget(const View& view, const MemberView& member, ClusterState& state);
+// Gives a member of `state` the target's spec, and keeps the template for it.
+void assign(const Target& target, Member& member, ClusterState& state);
 // Down for so long, or so evidently in need of a new volume or pod, that a replacement is called for.
 bool given_up(const View& view, const MemberView& member);
 // As much of the target as a member can take while it keeps its volume and address.

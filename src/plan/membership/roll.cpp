@@ -19,13 +19,14 @@ bool evidently_down(const View& view, const MemberView& member) {
   return may_disrupt(view, member, Purpose::RestartWhileDown).has_value();
 }
 
-// Without a quorum, one member that fails on the target holds up no other that cannot run on what it has, and none at
-// all once the target has been seen to start.
-bool quorum_may_hang_on(const View& view, const MemberView& member) {
-  if (view.quorum) return false;
-  return member.fails_to_run() || member.is(Process::Unknown) || view.any([&](const MemberView& other) {
-    return other.steady() && !other.restart_pending && other.change == Change::None;
-  });
+// A rollout stops at its first failure. But without a quorum that holds up no member that cannot run on what it has,
+// and none at all once the target has been seen to start.
+bool must_await_target(const View& view, const MemberView& member) {
+  if (!target_failing(view) || target_proven(view)) return false;
+  return view.quorum ||
+         (!member.fails_to_run() && !member.is(Process::Unknown) && !view.any([&](const MemberView& other) {
+           return other.steady() && !other.restart_pending && other.change == Change::None;
+         }));
 }
 
 MemberSpec running_spec(const MemberView& member) {
@@ -39,8 +40,7 @@ MemberSpec running_spec(const MemberView& member) {
 Decision restart(const View& view, const MemberView& member, const Target& next, const Permit& permit) {
   const MemberSpec& target = next.spec;
   ClusterState state = *view.state;
-  state.templates.try_emplace(target.template_id, next.from);
-  state.member(member.name).spec = target;
+  assign(next, state.member(member.name), state);
   state.member(member.name).missing_since.reset();
   std::vector<Event> events;
   const api::Version& running = member.pod != nullptr ? member.pod->command.version : member.spec.version;
@@ -50,7 +50,7 @@ Decision restart(const View& view, const MemberView& member, const Target& next,
   }
 
   Decision decision;
-  const bool in_place = running_spec(member).pod_id == target.pod_id;
+  const bool in_place = member.tied_to_pod() || running_spec(member).pod_id == target.pod_id;
   if (!in_place) decision.steps.push_back(check_pod(view, member, next));
   decision.steps.push_back(save(view, std::move(state), "recording the new spec of " + member.name));
   if (member.pod == nullptr) return decision;
@@ -73,23 +73,46 @@ Decision restart_for(Purpose purpose, const View& view, const MemberView& member
 
 // No replacement can join without a quorum, so a member that is down has to be fixed where it is.
 Decision fix_in_place(const View& view) {
-  for (const MemberView& member : view.members) {
-    if (!member.active() || member.lost() || !evidently_down(view, member) || member.terminating() ||
-        member.change != Change::Replacement) {
-      continue;
-    }
-    const Target stopgap = stopgap_for(view, member);
-    const MemberSpec running = running_spec(member);
-    if (running.runs_as(stopgap.spec)) break;
-    if ((member.durable() && !member.must_move) || running.pod_id == stopgap.spec.pod_id)
-      return restart_for(Purpose::RestartWhileDown, view, member, stopgap);
-  }
-  return {};
+  const auto awaits_replacement = [&](const MemberView& member) {
+    return member.active() && !member.lost() && member.change == Change::Replacement;
+  };
+  const auto has_stopgap = [&](const MemberView& member) {
+    MemberSpec stopgap = stopgap_for(view, member).spec;
+    if (member.tied_to_pod()) stopgap.pod_id = running_spec(member).pod_id;
+    return running_spec(member).runs_as(stopgap);
+  };
+  const bool has_failed = view.any([&](const MemberView& member) {
+    return awaits_replacement(member) && has_stopgap(member) && !member.steady() &&
+           (member.pod == nullptr || !member.pod->stranded_since);
+  });
+  const MemberView* next = view.find([&](const MemberView& member) {
+    return awaits_replacement(member) && evidently_down(view, member) && !member.terminating() &&
+           !has_stopgap(member) && (member.restarts_in_place || !member.tied_to_pod()) &&
+           (!has_failed || member.fails_to_run()) && !must_await_target(view, member);
+  });
+  return next == nullptr ? Decision{} : restart_for(Purpose::RestartWhileDown, view, *next, stopgap_for(view, *next));
+}
+
+// A voter may be tied by its volume to a node on which the scheduler has put a joiner that is lost, or a member with
+// another kind of volume. If that one's pod is made again, the pod that has waited longer gets the node.
+Decision make_way(const View& view) {
+  const MemberView* tied = view.find([](const MemberView& member) { return member.may_vote() && member.crowded_out; });
+  if (view.quorum || tied == nullptr || tied->pvc == nullptr) return {};
+  const MemberView* other = view.find([&](const MemberView& member) {
+    if (!member.answers() || member.pvc == nullptr || member.must_move || member.terminating()) return false;
+    const bool may_yield = member.lost() ? member.joining() : member.pvc->storage_class != tied->pvc->storage_class;
+    return may_yield && view.now - member.pod->created > view.spec.replace_after;
+  });
+  if (other == nullptr) return {};
+  return with_permit(may_disrupt(view, *other, Purpose::RestartWhileIdle), [&](const Permit& permit) {
+    return take({DeletePod{permit}, "deleting pod " + other->name + ": " + tied->name + " may need its node"});
+  });
 }
 
 }  // namespace
 
 Decision roll(const View& view) {
+  if (Decision moving = make_way(view); !moving.steps.empty()) return moving;
   const MemberView* next = view.first(needs_restart, [&](const MemberView& member) {
     return std::tuple(!evidently_down(view, member), member.healthy, member.leader);
   });
@@ -107,8 +130,7 @@ Decision roll(const View& view) {
   if (!obstacle.empty() && !cannot_wait && next->change == Change::Pod) return wait_for(obstacle);
 
   if (evidently_down(view, *next)) {
-    if (target_failing(view) && !target_proven(view) && !quorum_may_hang_on(view, *next))
-      return wait_for("the first member with the new spec to come up");
+    if (must_await_target(view, *next)) return wait_for("the first member with the new spec to come up");
     return restart_for(Purpose::RestartWhileDown, view, *next, view.target);
   }
   if (!next->healthy || !view.quorum) return wait_for(next->name + " to be healthy before the rollout goes on");

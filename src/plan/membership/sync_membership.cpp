@@ -3,6 +3,7 @@
 #include "plan/membership/membership.h"
 #include "plan/model/names.h"
 #include "plan/model/target.h"
+#include "plan/model/versions.h"
 
 namespace etcdop::plan {
 namespace {
@@ -70,9 +71,26 @@ void follow_membership(const View& view, ClusterState& state, std::vector<Event>
   }
 }
 
-// Where only PVCs were left to adopt, the spec alone said which etcd wrote them, so an edit corrects that.
-bool runs_too_old_an_etcd(const MemberView& member) {
-  return member.inherited && member.is(Process::Crashing) && member.problem().contains("downgrade");
+// Where only PVCs were left to adopt, the spec alone said which etcd wrote them. A launcher that finds otherwise says
+// so.
+void correct_version(const View& view, ClusterState& state) {
+  const auto minor_of = [](const MemberView& member) {
+    return member.answers() ? member.launcher_status()->data_minor : 0;
+  };
+  const int minor = minor_of(std::ranges::max(view.members, {}, minor_of));
+  // Data that is too old may be of a member that was removed long ago.
+  if (minor == state.cluster_minor || (minor < state.cluster_minor && view.count(minor_of) < quorum_of(view.voters)))
+    return;
+  state.cluster_minor = minor;
+  state.settled_version = version_for_data(view, minor);
+}
+
+// A member that knows of its own removal needs no quorum to confirm it. It stays while it may have the last copy.
+void forget_removed(const View& view, ClusterState& state) {
+  if (!view.any([](const MemberView& member) { return member.active() && member.survivor() && !member.was_removed(); }))
+    return;
+  for (const MemberView& member : view.members)
+    if (member.was_removed()) forget(view, member, state);
 }
 
 bool is_missing(const MemberView& member) {
@@ -91,7 +109,9 @@ void follow_members(const View& view, ClusterState& state) {
       member.missing_since.reset();
     else if (!member.missing_since)
       member.missing_since = view.now;
-    if (seen->active() && seen->change == Change::None && !is_spared(*view.state, member))
+    const bool isolated = !view.quorum && seen->is(Process::Isolated) && seen->steady();
+    member.isolated_since = isolated ? std::optional(member.isolated_since.value_or(view.now)) : std::nullopt;
+    if (seen->active() && seen->change == Change::None && !seen->terminating() && !is_spared(*view.state, member))
       member.spec = view.target.spec;
   }
   const api::Version& version = view.members.front().spec.version;
@@ -104,7 +124,6 @@ void follow_members(const View& view, ClusterState& state) {
 }  // namespace
 
 Decision sync_membership(const View& view) {
-  if (!view.formed() && !view.confirmed) return {};
   ClusterState state = *view.state;
   std::vector<Event> events;
   if (view.formed() && state.spec.source != view.spec.source) {
@@ -112,11 +131,11 @@ Decision sync_membership(const View& view) {
     state.failed_joins = 0;
     state.next_join = {};
   }
-  if (state.cluster_id == 0 && view.spec.version && view.any(runs_too_old_an_etcd)) {
-    state.settled_version = *view.spec.version;
-    state.cluster_minor = view.spec.version->minor;
-  }
-  if (view.confirmed) follow_membership(view, state, events);
+  if (state.cluster_id == 0) correct_version(view, state);
+  if (view.confirmed)
+    follow_membership(view, state, events);
+  else
+    forget_removed(view, state);
   follow_members(view, state);
   if (state == *view.state) return {};
   return take(save(view, std::move(state), "recording the state of the cluster", std::move(events)));

@@ -40,7 +40,7 @@ bool answers_for(const MemberView& member, const ClusterState& state) {
 
 std::string evidence_of_loss(const View& view, const MemberView& member) {
   if (member.healthy) return "";
-  const auto reports = [&](State state) { return member.answers() && member.launcher_status()->state == state; };
+  const auto reports = [&](State state) { return member.pod != nullptr && member.pod->reports(state); };
   if (reports(State::Foreign)) return "its volume holds another member's data";
   if (member.pod != nullptr && member.pod->etcd && !answers_for(member, *view.state))
     return "it answers as another member";
@@ -52,6 +52,7 @@ std::string evidence_of_loss(const View& view, const MemberView& member) {
   const bool has_pod = member.pod != nullptr && !member.pod->finished;
   if (!member.durable()) {
     const bool going = has_pod && member.pod->terminating && !member.pod->config.hold;
+    if (has_pod && member.pod->node.empty()) return "its pod has never run";
     return !has_pod || going ? "its pod, which held its data, is gone" : "";
   }
   if (member.pvc == nullptr || (member.pvc->terminating && !has_pod)) return "its PVC was deleted";
@@ -83,6 +84,8 @@ void judge_by_membership(const View& view, MemberView& member) {
                      member.pod->etcd->linearizable && member.pod->etcd->cluster_id == membership->cluster_id;
     member.leader = member.healthy && member.listed->id == membership->leader;
   }
+  member.named_as_voter =
+      !view.confirmed && view.any([&](const MemberView& other) { return other.knows_voter(member.name); });
   member.loss = evidence_of_loss(view, member);
   if (member.may_have_run() && !member.is(Process::Empty)) member.data = Data::Intact;
   if (!member.loss.empty()) member.data = Data::Lost;
@@ -91,9 +94,7 @@ void judge_by_membership(const View& view, MemberView& member) {
       !member.healthy && alive && !member.lost() && view.state->maintenance.excuses(member.id, view.now);
 }
 
-bool lacks_room(const View& view, const MemberView& member) {
-  if (member.may_have_run() || view.now - member.since < kSchedulerTimeout) return false;
-  if (member.pod == nullptr) return view.observed.over_quota;
+bool is_crowded_out(const MemberView& member) {
   return member.is(Process::Unschedulable) && std::ranges::any_of(kCrowdingWords, [&](std::string_view words) {
            return member.pod->problem.contains(words);
          });
@@ -103,9 +104,11 @@ bool may_vote_before_start(const View& view, const MemberView& member) {
   if (view.quorum || !member.joining()) return false;
   if (view.membership != nullptr) return member.voter();
   // An etcd that is restarted without a quorum answers no client. If this guess is wrong, etcd refuses the join.
-  return !view.cluster_has(api::Feature::Learners) && view.any([](const MemberView& other) {
-    return other.active() && other.steady() && !other.launcher_status()->answering;
-  });
+  const auto is_mute = [](const MemberView& other) {
+    return other.active() && other.steady() && !other.launcher_status()->answering &&
+           other.launcher_status()->voters.empty();
+  };
+  return !view.cluster_has(api::Feature::Learners) && (member.named_as_voter || view.any(is_mute));
 }
 
 bool can_hibernate(const View& view) {
@@ -114,7 +117,7 @@ bool can_hibernate(const View& view) {
     return pod.metadata && pod.metadata->token == view.state->token && !pod.terminating &&
            view.member(pod.name) == nullptr;
   };
-  if (view.quorum && std::ranges::any_of(view.observed.pods, is_left_over)) return false;
+  if (std::ranges::any_of(view.observed.pods, is_left_over)) return false;
   // Data that lives only in a pod is moved first, and a join is finished or undone while that is still possible.
   return !view.any([&](const MemberView& member) {
     if (!member.lost() && member.active() && !member.durable()) return true;
@@ -162,7 +165,11 @@ void classify_against_spec(View& view) {
     if (member.survivor() && stranded && view.now - *stranded >= view.spec.replace_after)
       member.data = Data::Unreachable;
     member.change = change_for(view, member);
-    member.lacks_room = lacks_room(view, member);
+    member.has_tried_to_elect =
+        member.steady() && member.isolated_since && view.now - *member.isolated_since >= kTimeToElect;
+    member.crowded_out = is_crowded_out(member);
+    member.lacks_room = !member.may_have_run() && view.now - member.since >= kSchedulerTimeout &&
+                        (member.pod == nullptr ? view.observed.over_quota : member.crowded_out);
     member.may_vote_before_start = may_vote_before_start(view, member);
   }
   view.lifecycle = lifecycle_of(view);

@@ -48,14 +48,17 @@ struct MemberView : Member {
   Change change = Change::None;
   bool healthy = false;  // a voter, through which a read just reached the quorum
   bool leader = false;
+  bool named_as_voter = false;  // by a launcher, which can tell without a quorum
   // Without this its etcd ends with its process, so it can take no other image, CA or launcher config.
   bool restarts_in_place = true;
 
   bool being_evicted = false;
-  bool restart_pending = false;  // it has been told to restart, and may do so at any moment
-  bool must_move = false;        // its pod or PVC is on its way out, whatever the spec says
-  bool defragmenting = false;    // so it does not answer, and is not to be taken for dead
-  bool lacks_room = false;       // it is new, and another pod's leaving might let Kubernetes run its pod
+  bool restart_pending = false;     // it has been told to restart, and may do so at any moment
+  bool must_move = false;           // its pod or PVC is on its way out, whatever the spec says
+  bool defragmenting = false;       // so it does not answer, and is not to be taken for dead
+  bool has_tried_to_elect = false;  // it has been isolated for longer than an election takes
+  bool crowded_out = false;         // another pod's leaving might let the scheduler place its pod
+  bool lacks_room = false;          // it is new, and has been crowded out for a while or is over a quota
   // Before 3.4 a member votes from the moment it is added, so there may be no quorum until it runs.
   bool may_vote_before_start = false;
 
@@ -64,8 +67,7 @@ struct MemberView : Member {
   [[nodiscard]] bool runs_etcd() const { return process >= Process::Isolated; }
   [[nodiscard]] bool serving() const { return is(Process::Serving); }
   [[nodiscard]] bool fails_to_run() const { return is(Process::Crashing) || is(Process::CannotStart); }
-  // By its own etcd's word, which counts where no quorum can be asked.
-  [[nodiscard]] bool was_removed() const { return is(Process::Crashing) && problem().contains("permanently removed"); }
+  [[nodiscard]] bool was_removed() const { return pod != nullptr && pod->was_removed(); }
   // Its etcd has been running for some seconds.
   [[nodiscard]] bool steady() const { return answers() && pod->launcher_status->steady; }
   [[nodiscard]] bool lost() const { return data == Data::Lost; }
@@ -74,12 +76,23 @@ struct MemberView : Member {
   [[nodiscard]] bool survivor() const { return data == Data::Intact; }
 
   [[nodiscard]] bool durable() const { return built_from->pod.pvc.has_value(); }
+  [[nodiscard]] const api::StaticTls& secrets() const {
+    return pod != nullptr ? pod->secrets : built_from->tls.secrets;
+  }
+  // Its data lasts only as long as the pod that it has.
+  [[nodiscard]] bool tied_to_pod() const { return !durable() || must_move; }
   [[nodiscard]] bool voter() const { return listed != nullptr && !listed->learner; }
-  // Also true by the cluster state, for when etcd's membership cannot be read.
-  [[nodiscard]] bool may_vote() const { return voter() || !joining(); }
+  // Without a quorum the membership may be missing or behind, so the state counts too, unless it was only revived.
+  [[nodiscard]] bool may_vote() const {
+    return voter() || named_as_voter || (!joining() && (id != 0 || listed == nullptr));
+  }
   [[nodiscard]] bool terminating() const { return pod != nullptr && pod->terminating; }
   // Its pod has been deleted, but serves on until its data has been moved.
-  [[nodiscard]] bool held() const { return healthy && pod->terminating && pod->config.hold; }
+  [[nodiscard]] bool held() const { return healthy && pod->terminating && pod->config.hold && !restart_pending; }
+  // Its launcher has it among the voters. That is known only while it does not serve.
+  [[nodiscard]] bool knows_voter(const std::string& other) const {
+    return answers() && std::ranges::contains(launcher_status()->voters, other);
+  }
   // Healthy, and nothing is known that would change that.
   [[nodiscard]] bool dependable() const;
   [[nodiscard]] const protocol::LauncherStatus* launcher_status() const {

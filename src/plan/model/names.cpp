@@ -48,4 +48,8 @@ std::string name_of_peer(const std::string& peer_url) {
   return host.substr(0, host.find_first_of(".:"));
 }
 
+std::string peer_url_like(std::string peer_url, const std::string& member) {
+  return peer_url.replace(peer_url.find("//") + 2, name_of_peer(peer_url).size(), member);
+}
+
 }  // namespace etcdop::plan

@@ -24,5 +24,7 @@ std::string peer_url_for(const Observed& cluster, const std::string& member, con
 // The host in a peer URL, and its first label.
 std::string host_of_peer(const std::string& peer_url);
 std::string name_of_peer(const std::string& peer_url);
+// That of another member of the same cluster.
+std::string peer_url_like(std::string peer_url, const std::string& member);
 
 }  // namespace etcdop::plan

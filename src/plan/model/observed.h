@@ -53,7 +53,6 @@ struct Pod {
   std::string node;
   std::string ip;
   bool ready = false;
-  Time ready_changed;
   bool terminating = false;
   bool finished = false;  // Succeeded or Failed: it will not run again
   bool unschedulable = false;
@@ -64,6 +63,15 @@ struct Pod {
   std::optional<EtcdAnswer> etcd;                           // if its etcd answered
   std::optional<Code> refusal;                              // why it did not, if it was asked
   std::optional<LegacyPod> legacy;  // then it has no launcher, and `launcher_status` is made up from `etcd`
+
+  [[nodiscard]] bool reports(protocol::LauncherStatus::State state) const {
+    return launcher_status && launcher_status->state == state;
+  }
+  // By its own etcd's word, which counts where no quorum can be asked.
+  [[nodiscard]] bool was_removed() const {
+    return reports(protocol::LauncherStatus::State::Crashing) &&
+           launcher_status->problem.contains("permanently removed");
+  }
 };
 
 struct Pvc {
@@ -115,6 +123,7 @@ struct Pdb {
   bool in_our_form = true;  // our selector and labels, and an integer minAvailable
   int min_available = 0;
   bool in_force = false;  // Kubernetes has observed its present spec
+  int allowed = 0;        // evictions, by its last count of Ready pods
   std::vector<std::string> disrupted_pods;
 
   bool operator==(const Pdb&) const = default;

@@ -22,6 +22,7 @@ struct Credential {
   std::vector<std::string> cas;    // its bundle, as PEM
   std::vector<std::string> needs;  // the CAs that a port must trust to accept it
   Time expiry;                     // of the first to expire, of the certificate and those CAs
+  Time issued;
 };
 
 // The cluster's own CAs, one for peers and one for clients, which are made and rotated together.

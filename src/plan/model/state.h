@@ -83,9 +83,10 @@ struct Member {
   std::uint64_t id = 0;
   // A pod that has to be made again is made from this. Only a rollout changes it.
   MemberSpec spec;
-  Time since;                         // when it was planned
-  std::optional<Time> missing_since;  // counts only while the others have a quorum
-  bool inherited = false;             // coreos/etcd-operator made it
+  Time since;                          // when it was planned
+  std::optional<Time> missing_since;   // counts only while the others have a quorum
+  std::optional<Time> isolated_since;  // its etcd runs, with no leader and no quorum
+  bool inherited = false;              // coreos/etcd-operator made it
 
   bool operator==(const Member&) const = default;
   [[nodiscard]] bool active() const { return std::holds_alternative<Active>(membership); }

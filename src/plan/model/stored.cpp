@@ -49,8 +49,8 @@ void fields(Io& io, Member& member) {
   std::string stage = member.active() ? "active" : member.joining() ? "joining" : "founding";
   std::string nonce = member.nonce();  // NOLINT(performance-unnecessary-copy-initialization): unpacking writes it
   io("name", member.name)("peerURL", member.peer_url)("stage", stage)("nonce", nonce)("id", member.id);
-  io("revision", member.spec)("since", member.since)("missingSince", member.missing_since)("inherited",
-                                                                                           member.inherited);
+  io("revision", member.spec)("since", member.since)("inherited", member.inherited);
+  io("missingSince", member.missing_since)("isolatedSince", member.isolated_since);
   if constexpr (Io::kUnpacks) {
     member.membership = Member::Planned{stage == "joining" ? Member::Entry::Join : Member::Entry::Bootstrap};
     if (!nonce.empty()) member.authorize(nonce);

@@ -47,7 +47,9 @@ bool pvc_fits(const Pvc& pvc, const api::PvcPolicy& policy) {
 
 bool given_target(const View& view, const MemberView& member) {
   if (!member.active() || member.lost() || !member.spec.runs_as(view.target.spec)) return false;
-  return member.pod == nullptr || member.pod->terminating || member.change != Change::Pod;
+  if (member.pod == nullptr || member.pod->terminating) return true;
+  return member.change != Change::Pod &&
+         (!member.pod->metadata || member.pod->metadata->spec.pod_id == view.target.spec.pod_id);
 }
 
 }  // namespace
@@ -57,8 +59,10 @@ Target target_as_written(const View& view, const api::ClusterSpec& spec, const a
 }
 
 Target bootstrap_target(const View& view, int data_minor) {
+  const api::Version last = final_version(view, view.spec);
+  // Data from before a downgrade starts on its own minor, and is downgraded again.
   return make_target(view, view.spec, wiring_of(wanted_secrets(view.observed, view.spec)),
-                     bootstrap_version(view, data_minor), final_version(view, view.spec));
+                     version_for_data(view, std::max(data_minor, last.minor)), last);
 }
 
 Target choose_target(const View& view) {
@@ -81,13 +85,22 @@ Target choose_target(const View& view) {
   return target;
 }
 
+const Pod* pod_with_peer_tls(const Observed& observed) {
+  const auto found = std::ranges::find_if(observed.pods, [](const Pod& pod) {
+    const std::string url = pod.metadata ? pod.metadata->peer_url : pod.legacy ? pod.legacy->peer_url : "";
+    return url.starts_with("https:") && pod.owner != Owner::Another && !pod.terminating;
+  });
+  return found == observed.pods.end() ? nullptr : &*found;
+}
+
 MemberSpec stand_in_spec(const View& view, const std::string& peer_url, const MemberSpec& known, bool durable,
                          ClusterState& state) {
   Template from = view.target.from;
-  // Its peers go on dialling the address that it has, whatever the spec says by now.
+  // The members go on dialling the addresses and trusting the Secrets that they have, whatever the spec says by now.
   const bool https = peer_url.starts_with("https:");
-  const Pod* pod = named(view.observed.pods, name_of_peer(peer_url));
-  if (https && pod != nullptr && from.tls.secrets.peer_secret.empty()) from.tls.secrets = pod->secrets;
+  const Pod* own = named(view.observed.pods, name_of_peer(peer_url));
+  const Pod* model = own != nullptr && !own->secrets.peer_secret.empty() ? own : pod_with_peer_tls(view.observed);
+  if (model != nullptr && model->secrets.peer_secret != from.tls.secrets.peer_secret) from.tls.secrets = model->secrets;
   from.tls.peer_https = https && !from.tls.secrets.peer_secret.empty();
   if (!durable) {
     from.pod.pvc.reset();

@@ -11,6 +11,8 @@ Target target_as_written(const View& view, const api::ClusterSpec& spec, const a
 Target bootstrap_target(const View& view, int data_minor = 0);
 Target choose_target(const View& view);
 
+// One that shows which Secrets the members need. Those of an earlier object's pod go with it.
+const Pod* pod_with_peer_tls(const Observed& observed);
 // For a member whose template went with a lost state: its own image, on the target's template, which is added to
 // `state`.
 MemberSpec stand_in_spec(const View& view, const std::string& peer_url, const MemberSpec& known, bool durable,

@@ -8,10 +8,6 @@ namespace {
 
 using Cas = std::vector<std::string>;
 
-const api::StaticTls& secrets_of(const MemberView& member) {
-  return member.pod != nullptr ? member.pod->secrets : member.built_from->tls.secrets;
-}
-
 bool uses_tls(const api::StaticTls& secrets) { return !secrets.peer_secret.empty() || !secrets.server_secret.empty(); }
 
 // In the launcher's order. Null for one that was not read.
@@ -43,11 +39,11 @@ std::string hash_of(const View& view, const api::StaticTls& secrets) {
 bool has_present_files(const View& view, const MemberView& member) {
   const bool known = member.answers() && !member.launcher_status()->tls_in_use.empty();
   return (known ? member.launcher_status()->tls_in_use : member.pod->config.tls.approved) ==
-         hash_of(view, secrets_of(member));
+         hash_of(view, member.secrets());
 }
 
 bool is_current(const View& view, const MemberView& member) {
-  if (member.pod == nullptr || !uses_tls(secrets_of(member))) return true;
+  if (member.pod == nullptr || !uses_tls(member.secrets())) return true;
   if (!has_present_files(view, member)) return false;
   // An older etcd shows the certificates that it started with, whatever is in its files.
   const protocol::LauncherStatus* launcher_status = member.launcher_status();
@@ -55,7 +51,7 @@ bool is_current(const View& view, const MemberView& member) {
   if (api::has(known ? launcher_status->version : member.pod->command.version, api::Feature::ReloadsCertificates))
     return true;
   return (known ? launcher_status->start_id : member.pod->config.tls.start_id)
-      .ends_with(hash_of(view, secrets_of(member)));
+      .ends_with(hash_of(view, member.secrets()));
 }
 
 void add_all(Cas& into, const Cas& cas) {
@@ -69,7 +65,10 @@ void set_trust(const View& view, const MemberView& member, protocol::TlsConfig& 
   const bool is_new = member.pod == nullptr;
   Cas peer;
   Cas client;
-  bool old_cas_in_use = view.any([&](const MemberView& other) { return !is_current(view, other); });
+  // One that is out of touch may never have taken up what it was told to.
+  bool old_cas_in_use = view.any([&](const MemberView& other) {
+    return !is_current(view, other) || (other.is(Process::Unknown) && other.may_have_run() && !other.lost());
+  });
   for (const Credential& credential : view.observed.credentials) {
     old_cas_in_use |= !credential.problem.empty();
     if (credential.role == TlsRole::Operator || (!credential.problem.empty() && !is_new)) continue;
@@ -80,8 +79,8 @@ void set_trust(const View& view, const MemberView& member, protocol::TlsConfig& 
     add_all(peer, other.pod->config.tls.peer_trust);
     add_all(client, other.pod->config.tls.client_trust);
   }
-  config.peer_trust = secrets_of(member).peer_secret.empty() ? Cas{} : std::move(peer);
-  config.client_trust = secrets_of(member).server_secret.empty() ? Cas{} : std::move(client);
+  config.peer_trust = member.secrets().peer_secret.empty() ? Cas{} : std::move(peer);
+  config.client_trust = member.secrets().server_secret.empty() ? Cas{} : std::move(client);
 }
 
 std::string start_id(const protocol::TlsConfig& config) {
@@ -100,19 +99,24 @@ void add_cas(const View& view, const api::StaticTls& secrets, const Pod& pod, pr
   }
 }
 
-// The legacy operator's etcd read its Secrets itself. It is taken to have read what they hold when it is adopted.
+// The legacy operator's etcd read its Secrets itself. It is taken to have read what they hold when it is adopted,
+// unless that was issued after its pod was made.
 protocol::TlsConfig presumed_config(const View& view, const Pod& pod) {
   protocol::TlsConfig config{.approved = hash_of(view, pod.secrets)};
   if (config.approved.empty()) return {};
   add_cas(view, pod.secrets, pod, config);
-  config.start_id = start_id(config);
+  const auto is_newer = [&](const Credential* one) {
+    return one->role != TlsRole::Operator && one->issued > pod.created;
+  };
+  config.start_id = start_id(config) + (std::ranges::any_of(credentials_of(view, pod.secrets), is_newer) ? "/" : "");
   return config;
 }
 
 }  // namespace
 
-std::string started_with(const protocol::LauncherStatus& launcher_status) {
-  return launcher_status.start_id.substr(launcher_status.start_id.find('/') + 1);
+std::string shown_by(const protocol::LauncherStatus& status) {
+  if (api::has(status.version, api::Feature::ReloadsCertificates)) return status.tls_in_use;
+  return status.start_id.substr(status.start_id.find('/') + 1);
 }
 
 bool all_trust(const View& view, const Cas& peer_cas, const Cas& client_cas) {
@@ -143,7 +147,7 @@ std::string tls_obstacle(const View& view, const api::StaticTls& secrets) {
 }
 
 protocol::TlsConfig tls_config_for(const View& view, const MemberView& member) {
-  const api::StaticTls& secrets = secrets_of(member);
+  const api::StaticTls& secrets = member.secrets();
   if (!uses_tls(secrets)) return {};
   if (member.pod == nullptr) {
     protocol::TlsConfig config{.approved = hash_of(view, secrets)};
@@ -175,9 +179,9 @@ std::optional<protocol::TlsConfig> tls_config_after_restart(const View& view, co
                           member.answers() && member.launcher_status()->tls_in_use == config.approved &&
                           !present.start_id.ends_with(config.approved);
   if (!new_trust && !new_leaves) return std::nullopt;
-  // Names the certificates that etcd will really start with.
+  // Names the certificates that etcd will really start with, if those are known.
   protocol::TlsConfig at_start = config;
-  if (member.answers()) at_start.approved = member.launcher_status()->tls_in_use;
+  at_start.approved = member.answers() ? member.launcher_status()->tls_in_use : "";
   config.start_id = start_id(at_start);
   return config;
 }
@@ -195,7 +199,7 @@ bool has_outgrown_tls(const View& view, const MemberView& member) {
 }
 
 bool would_be_locked_out(const View& view, const MemberView& newcomer) {
-  const api::StaticTls& secrets = secrets_of(newcomer);
+  const api::StaticTls& secrets = newcomer.secrets();
   return !hash_of(view, secrets).empty() && (!is_current(view, newcomer) || tls_config_after_restart(view, newcomer) ||
                                              !tls_obstacle(view, secrets).empty());
 }

@@ -13,8 +13,8 @@ namespace etcdop::plan {
 
 // Why these Secrets cannot be given to a new pod yet. Empty if they can.
 std::string tls_obstacle(const View& view, const api::StaticTls& secrets);
-// The certificates that its etcd read when it started, named as in `tls_in_use`.
-std::string started_with(const protocol::LauncherStatus& launcher_status);
+// The certificates that its etcd shows, named as in `tls_in_use`. An older etcd keeps those that it started with.
+std::string shown_by(const protocol::LauncherStatus& status);
 // Every member that has such a port runs with these CAs.
 bool all_trust(const View& view, const std::vector<std::string>& peer_cas, const std::vector<std::string>& client_cas);
 

@@ -112,12 +112,11 @@ bool may_start_on(const View& view, const api::Version& version) {
          view.any([&](const Member& member) { return member.spec.version.minor == version.minor; });
 }
 
-// Data from before a downgrade starts on its own minor, and is downgraded again.
-api::Version bootstrap_version(const View& view, int data_minor) {
+api::Version version_for_data(const View& view, int minor) {
   api::Version wanted = final_version(view, view.spec);
-  if (data_minor <= wanted.minor || api::release_of(data_minor) == nullptr) return wanted;
-  const bool has_run = view.state != nullptr && view.state->settled_version.minor == data_minor;
-  return has_run ? view.state->settled_version : patch_for(view.settings, data_minor);
+  if (minor == wanted.minor || api::release_of(minor) == nullptr) return wanted;
+  const bool has_run = view.state != nullptr && view.state->settled_version.minor == minor;
+  return has_run ? view.state->settled_version : patch_for(view.settings, minor);
 }
 
 std::vector<api::Version> upgrade_path(const api::Version& present, const api::Version& wanted,

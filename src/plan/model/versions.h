@@ -16,8 +16,8 @@ api::Version final_version(const View& view, const api::ClusterSpec& spec);
 Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec);
 // Whether members may be started on `version` now. A change of minor has to be prepared first.
 bool may_start_on(const View& view, const api::Version& version);
-// For initial members, which need no steps in between. They start on a snapshot of `data_minor`, if that is not 0.
-api::Version bootstrap_version(const View& view, int data_minor);
+// The version in which to open data of this minor: the spec's, or the last that ran, if either fits.
+api::Version version_for_data(const View& view, int minor);
 
 // Every version on the way, `wanted` included.
 std::vector<api::Version> upgrade_path(const api::Version& present, const api::Version& wanted,

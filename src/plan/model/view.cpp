@@ -71,8 +71,9 @@ bool View::majority_lost() const {
 const MemberView* View::member(const std::string& name) const { return named(members, name); }
 
 const MemberView* View::joiner() const {
-  return first([](const MemberView& member) { return member.joining(); },
-               [](const MemberView& member) { return member.listed == nullptr; });
+  // After a lost state there may be several. The one that etcd knows of comes first.
+  return first(&Member::joining,
+               [](const MemberView& member) { return member.listed == nullptr && !member.named_as_voter; });
 }
 
 bool View::lists(const std::string& name) const {

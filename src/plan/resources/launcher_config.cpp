@@ -16,13 +16,19 @@ std::string recorded_cluster(const View& view) {
   return etcdop::join(entries, ",");
 }
 
-std::string listed_cluster(const View& view) {
-  if (view.membership == nullptr) return recorded_cluster(view);
+// etcd lets a member join only if it names all the others, also those that the state has lost.
+std::string listed_cluster(const View& view, const MemberView& joiner) {
   std::vector<std::string> entries;
-  entries.reserve(view.membership->members.size());
-  for (const EtcdMember& listed : view.membership->members)
-    entries.push_back(name_of_peer(listed.peer_url) + "=" + listed.peer_url);
-  return etcdop::join(entries, ",");
+  if (view.membership != nullptr) {
+    for (const EtcdMember& listed : view.membership->members)
+      entries.push_back(name_of_peer(listed.peer_url) + "=" + listed.peer_url);
+  } else if (const MemberView* witness = view.find([&](const auto& one) { return one.knows_voter(joiner.name); })) {
+    for (const std::string& name : witness->launcher_status()->voters) {
+      const MemberView* known = view.member(name);
+      entries.push_back(name + "=" + (known != nullptr ? known->peer_url : peer_url_like(witness->peer_url, name)));
+    }
+  }
+  return entries.empty() ? recorded_cluster(view) : etcdop::join(entries, ",");
 }
 
 std::string initial_cluster_for(const View& view) {
@@ -45,7 +51,7 @@ std::optional<protocol::StartToken> start_token_for(const View& view, const Memb
       (joining && member.listed == nullptr && !member.may_vote_before_start)) {
     return member.pod->config.start_token;
   }
-  if (joining) return protocol::StartToken{Kind::Join, member.nonce(), listed_cluster(view)};
+  if (joining) return protocol::StartToken{Kind::Join, member.nonce(), listed_cluster(view, member)};
   return protocol::StartToken{view.state->restore_snapshot ? Kind::Restore : Kind::Bootstrap, member.nonce(),
                               view.state->initial_cluster};
 }

@@ -9,7 +9,7 @@ namespace {
 
 // A joiner's pod may have taken the one node that a voter could return to, and it cannot join without that voter.
 bool crowds_out_voter(const View& view, const MemberView& member) {
-  if (view.quorum || !member.joining() || member.may_have_run()) return false;
+  if (view.quorum || !member.joining() || member.may_have_run() || member.may_vote_before_start) return false;
   return view.any([](const MemberView& other) { return other.active() && other.is(Process::Unschedulable); });
 }
 
@@ -26,8 +26,13 @@ bool can_have_new_pod(const View& view, const MemberView& member) {
 bool has_certificates(const View& view, const MemberView& member) {
   const TlsWiring& tls = member.built_from->tls;
   if (!member.may_have_run()) return tls_obstacle(view, tls.secrets).empty();
+  // A pod that is made before its own Secrets would start without their CAs.
+  const auto is_missing = [&](const Credential& one) {
+    return one.missing && (one.secret == tls.secrets.peer_secret || one.secret == tls.secrets.server_secret);
+  };
   const protocol::TlsConfig config = tls_config_for(view, member);
-  return config.peer_trust.empty() == tls.secrets.peer_secret.empty() &&
+  return std::ranges::none_of(view.observed.credentials, is_missing) &&
+         config.peer_trust.empty() == tls.secrets.peer_secret.empty() &&
          config.client_trust.empty() != tls.client_https();
 }
 

@@ -29,6 +29,10 @@ void sync_pvcs(const View& view, std::vector<Step>& steps) {
       continue;
     }
     if (pvc->terminating || pvc->owner == Owner::Another) continue;
+    // The volume of a member that has never run holds nothing, and may tie it to a node that is gone.
+    if (!member.may_have_run() && pvc->metadata == metadata && pvc->bound && member.is(Process::Unschedulable) &&
+        view.now - member.pod->created > std::max<Duration>(view.spec.replace_after, 60s))
+      steps.push_back({DeletePvc{pvc->name, pvc->uid}, "deleting unused PVC " + pvc->name + ": its pod finds no node"});
     if (pvc->metadata != metadata || (pvc->owner == Owner::Us) != owned)
       steps.push_back({UpdatePvc{pvc->name, pvc->uid, std::move(metadata), owned}, "annotating PVC " + pvc->name});
     // A member's spec catches up with the cluster's only if its PVC is otherwise as the spec wants it.

@@ -4,6 +4,8 @@
 namespace etcdop::plan {
 namespace {
 
+using State = protocol::LauncherStatus::State;
+
 // Whether the data of a member of this epoch that the state lacks can go.
 bool is_dispensable(const View& view, const std::string& name) {
   const bool nothing_has_run = !view.any(&Member::may_have_run);
@@ -20,15 +22,12 @@ bool is_unused_initial_member(const View& view, const Pod& pod) {
          pod.config.cluster_id == 0;
 }
 
-// Hibernation ends the quorum, and must still stop the pods of former members where that destroys nothing.
-bool sleeps_with_the_rest(const View& view, const Pod& pod) {
-  if (!view.is<Hibernating>() || !pod.metadata || pod.metadata->token != view.state->token ||
-      view.member(pod.name) != nullptr)
-    return false;
+// A former member's pod may hold the one node that a voter could return to, so it goes even without a quorum where
+// that destroys nothing.
+bool is_useless(const View& view, const Pod& pod) {
   const Pvc* pvc = named(view.observed.pvcs, pod.name);
-  if (pvc == nullptr && pod.has_pvc) return true;  // its PVC has been released
-  return (pvc != nullptr && !pvc->terminating) ||
-         (pod.launcher_status && pod.launcher_status->state == protocol::LauncherStatus::State::Empty);
+  return pod.metadata && pod.metadata->token == view.state->token &&
+         (pod.reports(State::Empty) || (pod.was_removed() && pvc != nullptr && !pvc->terminating));
 }
 
 // A pod of the epoch before whose data has no other lasting copy yet.
@@ -46,23 +45,22 @@ bool has_foreign_data(const View& view, const Pod* pod) {
   if (pod == nullptr) return false;
   const bool other_cluster =
       pod->etcd && view.state->cluster_id != 0 && pod->etcd->cluster_id != view.state->cluster_id;
-  return other_cluster ||
-         (pod->launcher_status && pod->launcher_status->state == protocol::LauncherStatus::State::Foreign);
+  return other_cluster || pod->reports(State::Foreign);
 }
 
 }  // namespace
 
 void sweep(const View& view, std::vector<Step>& steps) {
-  // A former member's PVC may hold the last copy, if those of the quorum are being deleted.
+  // A former member may hold the last copy, if those of the quorum are being deleted.
   const bool quorum_may_go = view.quorum && view.count([](const MemberView& member) {
     return member.healthy && !member.must_move;
   }) < quorum_of(view.voters);
   for (const Pvc& pvc : view.observed.pvcs) {
-    if (pvc.terminating || quorum_may_go || !is_former_member(view, pvc.name, pvc.metadata)) continue;
+    if (pvc.terminating || !is_former_member(view, pvc.name, pvc.metadata)) continue;
     if (has_foreign_data(view, named(view.observed.pods, pvc.name))) {
       const std::string what = "leaving PVC " + pvc.name + " to you: it holds data that is not this cluster's";
       steps.push_back({ReleasePvc{pvc.name, pvc.uid}, what, {{"ClaimReleased", what, true}}});
-    } else {
+    } else if (!quorum_may_go) {
       steps.push_back({DeletePvc{pvc.name, pvc.uid}, "deleting PVC " + pvc.name + " of a former member"});
     }
   }
@@ -71,7 +69,8 @@ void sweep(const View& view, std::vector<Step>& steps) {
     const bool other_epoch =
         pod.metadata && (pod.metadata->epoch < view.state->epoch || is_unused_initial_member(view, pod));
     if (view.member(pod.name) != nullptr || backs_recovery(view, pod)) continue;
-    if (!other_epoch && !is_former_member(view, pod.name, pod.metadata) && !sleeps_with_the_rest(view, pod)) continue;
+    const bool can_go = is_former_member(view, pod.name, pod.metadata) && (pod.has_pvc || pod.terminating || !quorum_may_go);
+    if (!other_epoch && !can_go && !is_useless(view, pod)) continue;
     // Its launcher status is the only evidence for releasing its PVC, so the PVC is dealt with first.
     const Pvc* pvc = named(view.observed.pvcs, pod.name);
     if (!other_epoch && has_foreign_data(view, &pod) && pvc != nullptr && !pvc->terminating) continue;

@@ -1,42 +1,62 @@
 #include "plan/safety/down.h"
 
+#include <ranges>
+
 #include "plan/model/trust.h"
 
 namespace etcdop::plan {
 namespace {
 
-bool is_up_and_whole(const MemberView& member) {
-  return member.may_vote() && !member.lost() && member.runs_etcd() && member.steady() && !member.restart_pending;
+bool is_starting(const MemberView& member) {
+  return member.has_start_token() || (member.runs_etcd() && !member.steady() && !member.serving());
 }
 
-// A majority is up and whole, no other member is to be waited for, and still there is no quorum.
-bool certificates_keep_apart(const View& view, const MemberView& member) {
-  const int up = view.count(is_up_and_whole);
-  // A new member gets its pod only once the others trust it.
-  const int absent = view.count([](const MemberView& other) {
-    return other.may_vote() && (other.lost() || other.gone() || (!other.may_have_run() && other.pod == nullptr));
-  });
-  if (up < quorum_of(view.voters) || up + absent < view.voters) return false;
-  // One that has just come back into touch is behind, and will catch up with no restart.
-  if (view.any(
-          [&](const MemberView& other) { return is_up_and_whole(other) && awaits_mounted_certificates(view, other); }))
-    return false;
-  // They may be merely between two leaders. So they are if they run on the same, approved certificates.
-  if (member.pod->ready || view.now - member.pod->ready_changed < kTimeToElect) return false;
-  const protocol::LauncherStatus& own = *member.launcher_status();
-  return view.any([&](const MemberView& other) {
-    if (!is_up_and_whole(other)) return false;
-    const protocol::LauncherStatus& status = *other.launcher_status();
-    return status.tls_in_use != own.tls_in_use || started_with(status) != started_with(own) ||
-           status.tls_in_use != other.pod->config.tls.approved;
-  });
+bool is_up(const MemberView& member) {
+  return !member.lost() && member.runs_etcd() && !is_starting(member) && !member.restart_pending &&
+         !member.being_evicted && (!member.terminating() || member.pod->config.hold);
+}
+
+bool is_awaited(const MemberView& member) {
+  // A new member gets its pod, and its start token, only once the others trust it.
+  if (member.is(Process::Empty))
+    return member.has_start_token() && member.pod->config.start_token &&
+           member.pod->config.start_token->nonce == member.nonce();
+  if (!member.may_have_run()) return member.may_vote() && member.pod != nullptr;
+  return !is_up(member) && !member.lost() && !member.gone();
+}
+
+bool accepts(const std::vector<std::string>& trust, const Credential& credential) {
+  return std::ranges::all_of(credential.needs, [&](const std::string& ca) { return std::ranges::contains(trust, ca); });
+}
+
+// Its launcher has only the operator's certificate that the pod mounts. The operator has those of every Secret.
+bool shuts_operator_out(const View& view, const MemberView& member) {
+  auto usable =
+      view.observed.credentials | std::views::filter([&](const Credential& credential) {
+        return credential.role == TlsRole::Operator && credential.problem.empty() &&
+               (member.launcher_status()->answering || credential.secret == member.pod->secrets.operator_secret);
+      });
+  return !member.pod->etcd && !usable.empty() &&
+         std::ranges::none_of(usable, std::bind_front(accepts, member.pod->config.tls.client_trust));
+}
+
+// The other's pod was made, or has to be, after its Secret has moved to a CA that `member` lacks.
+bool shuts_peer_out(const View& view, const MemberView& member, const MemberView& other) {
+  const bool is_out =
+      other.may_vote_before_start ||
+      (is_up(other) && !other.serving() && other.launcher_status()->tls_in_use != member.launcher_status()->tls_in_use);
+  return is_out && std::ranges::any_of(view.observed.credentials, [&](const Credential& credential) {
+           return credential.role == TlsRole::Peer && credential.secret == other.secrets().peer_secret &&
+                  !accepts(member.pod->config.tls.peer_trust, credential);
+         });
+}
+
+bool has_other_certificates(const MemberView& other, const MemberView& member) {
+  return is_up(other) && (shown_by(*other.launcher_status()) != shown_by(*member.launcher_status()) ||
+                          other.launcher_status()->tls_in_use != other.pod->config.tls.approved);
 }
 
 }  // namespace
-
-bool is_starting(const MemberView& member) {
-  return member.has_start_token() || (member.runs_etcd() && !member.steady());
-}
 
 bool is_down(const View& view, const MemberView& member) {
   if (member.healthy || member.has_start_token() || (member.pod != nullptr && (member.pod->ready || member.pod->etcd)))
@@ -47,19 +67,37 @@ bool is_down(const View& view, const MemberView& member) {
 }
 
 bool gives_no_service(const View& view, const MemberView& member) {
-  if (member.healthy || member.serving()) return false;
+  if (member.healthy || member.serving() || is_starting(member)) return false;
   // Silence proves nothing, unless its container cannot be running or the others do without it.
   if (!member.answers())
     return !member.pod->ready && (view.quorum || member.pod->node.empty() || !member.is(Process::Unknown));
-  if (is_starting(member)) return false;
-  if (!member.may_have_run()) return true;
-  // Its launcher may be locked out while its peers are not. Those that serve must not be doing so thanks to its vote.
-  const int serving = view.count([](const MemberView& other) {
-    return other.may_vote() && (other.healthy || other.serving()) && (!other.terminating() || other.held());
+  if (!member.runs_etcd() || view.quorum) return true;
+  // One that answers may be the survivor of a lost quorum, which gives no snapshot once restarted. And on certificates
+  // that were never approved its launcher may be locked out, while its peers are not.
+  const protocol::LauncherStatus& status = *member.launcher_status();
+  return !status.answering && status.tls_in_use == member.pod->config.tls.approved && !view.any(&MemberView::serving);
+}
+
+bool is_kept_unwell_by_certificates(const View& view, const MemberView& member) {
+  if (!is_up(member) || view.any(is_awaited)) return false;
+  const int able = view.count([](const MemberView& other) {
+    return is_up(other) ? other.may_vote() || other.may_vote_before_start
+                        : other.may_vote_before_start && !other.gone();
   });
-  if (serving > 0 && view.voters > 2) return serving >= quorum_of(view.voters);
-  // One that answers may be the survivor of a lost quorum, which gives no snapshot once restarted.
-  return !member.launcher_status()->answering || view.quorum || certificates_keep_apart(view, member);
+  // The members that are gone can be removed first.
+  if (able < view.voters && view.quorum) return false;
+  // One that has just come back into touch is behind, and will catch up with no restart.
+  if (view.any([&](const MemberView& other) { return is_up(other) && awaits_mounted_certificates(view, other); }))
+    return false;
+  const bool shuts_out = shuts_operator_out(view, member) ||
+                         view.any([&](const MemberView& other) { return shuts_peer_out(view, member, other); });
+  if (view.any(&MemberView::serving)) return shuts_out;
+  // Too few are left for a quorum, or they may be merely between two leaders.
+  const int voters = std::max(view.voters, static_cast<int>(member.launcher_status()->voters.size()));
+  if (able < quorum_of(voters) ||
+      view.any([](const MemberView& other) { return is_up(other) && !other.has_tried_to_elect; }))
+    return false;
+  return shuts_out || view.any([&](const MemberView& other) { return has_other_certificates(other, member); });
 }
 
 }  // namespace etcdop::plan

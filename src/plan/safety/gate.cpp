@@ -12,6 +12,10 @@ struct Gate {
 
 namespace {
 
+// By how much the PDB is raised: one for the member that is taken away, and one since Kubernetes lets a pod that has
+// just stopped being Ready go for free while the PDB still counts it.
+constexpr int kMargin = 2;
+
 std::unexpected<Wait> not_before(std::string what) { return std::unexpected(Wait{std::move(what)}); }
 
 std::string outage_of(const std::string& name, Purpose purpose) {
@@ -28,68 +32,39 @@ Permit::Terms terms_for(const MemberView& member) {
 // that Kubernetes had in force by the time of that observation forbids it.
 Verdict under_pdb(const View& view, Permit::Terms terms, int min_available) {
   const Guard guard = guard_of(view);
+  // Its count of Ready pods may be from before a member left.
+  const int ready = static_cast<int>(
+      std::ranges::count_if(view.observed.pods, [](const Pod& pod) { return pod.ready && !pod.terminating; }));
   const bool in_force = guard.pdb != nullptr && guard.pdb->in_our_form && guard.pdb->in_force &&
-                        guard.pdb->min_available >= min_available;
+                        guard.pdb->min_available >= min_available &&
+                        guard.pdb->allowed <= std::max(ready - min_available, 0);
   if (guard.ours && !in_force) return std::unexpected(Wait{"Kubernetes to observe the tightened PDB", min_available});
   terms.min_available = min_available;
   return Gate::issue(std::move(terms));
 }
 
-// others >= voters - 1, and not just a quorum: a restart can wait, and should never use up the last spare.
-Verdict may_pause(const View& view, const MemberView& member, Purpose purpose, int others, bool announce = false) {
-  if (others < view.voters - 1)
-    return not_before("all other members to be healthy before " + member.name +
-                      (purpose == Purpose::Defragment ? " is defragmented" : " restarts"));
-  const int serving =
-      view.count([&](const MemberView& other) { return &other != &member && (other.healthy || other.serving()); });
+Verdict may_pause(const View& view, const MemberView& member, std::string outage) {
   Permit::Terms terms = terms_for(member);
-  if (announce || serving < quorum_of(view.voters)) terms.outage = outage_of(member.name, purpose);
-  // A pod that is not Ready can be evicted while the PDB still counts it. That would take the data of a sole member.
-  const bool irreplaceable = view.voters == 1 && !member.durable();
-  return under_pdb(view, std::move(terms), resting_min_available(view) + (irreplaceable ? 2 : 1));
+  terms.outage = std::move(outage);
+  return under_pdb(view, std::move(terms), resting_min_available(view) + kMargin);
+}
+
+// others >= voters - 1, and not just a quorum: a restart can wait, and should never use up the last spare.
+bool can_be_spared(const View& view, const MemberView& member) {
+  const int others = view.count([&](const MemberView& other) { return &other != &member && other.dependable(); });
+  return view.confirmed && others >= view.voters - 1;
 }
 
 Verdict may_restart(const View& view, const MemberView& member, Purpose purpose) {
-  const int others = view.count([&](const MemberView& other) { return &other != &member && other.dependable(); });
-  return may_pause(view, member, purpose, others);
-}
-
-// Its pod was made after the Secrets moved to a CA that `member` lacks, and only the restart of `member` can let it in.
-bool is_locked_out(const MemberView& other, const MemberView& member) {
-  return other.steady() && !other.lost() && !other.serving() &&
-         !std::ranges::includes(member.pod->config.tls.peer_trust, other.pod->config.tls.peer_trust) &&
-         other.launcher_status()->tls_in_use != member.launcher_status()->tls_in_use;
-}
-
-bool shuts_operator_out(const View& view, const MemberView& member) {
-  const auto trusted = [&](const std::string& ca) {
-    return std::ranges::contains(member.pod->config.tls.client_trust, ca);
-  };
-  return std::ranges::any_of(view.observed.credentials, [&](const Credential& credential) {
-    return credential.role == TlsRole::Operator && credential.problem.empty() &&
-           !std::ranges::all_of(credential.needs, trusted);
-  });
-}
-
-Verdict may_load_trust(const View& view, const MemberView& member) {
-  if (!member.serving()) return not_before(member.name + " to answer before it loads new CAs");
-  const int others = view.count([&](const MemberView& other) {
-    if (&other == &member || !other.may_vote() || other.terminating() || other.being_evicted || other.restart_pending)
-      return false;
-    const bool works =
-        other.serving() && other.pod->ready && (other.healthy || (!other.pod->etcd && shuts_operator_out(view, other)));
-    return works || is_locked_out(other, member);
-  });
-  if (view.confirmed) return may_pause(view, member, Purpose::LoadTrust, others);
-  // No quorum answers the operator, so the state is all that says who votes, and it may be behind. That is worth the
-  // risk only where the restart itself is the way back in.
-  if (!shuts_operator_out(view, member))
-    return not_before("etcd to answer the operator before " + member.name + " restarts");
-  if (view.any(
-          [](const MemberView& other) { return other.restart_pending || (is_starting(other) && !other.serving()); }))
-    return not_before("the last restart to end");
-  const bool voters_unknown = view.any([](const Member& other) { return other.id == 0 || other.joining(); });
-  return may_pause(view, member, Purpose::LoadTrust, others, voters_unknown);
+  const bool defragments = purpose == Purpose::Defragment;
+  if (can_be_spared(view, member))
+    return may_pause(view, member, view.voters <= 2 ? outage_of(member.name, purpose) : "");
+  if (purpose == Purpose::LoadTrust && is_kept_unwell_by_certificates(view, member))
+    return may_pause(view, member,
+                     "Restarting " + member.name +
+                         " may interrupt service, but it has to load new CAs before all members can be healthy");
+  return not_before("all other members to be healthy before " + member.name +
+                    (defragments ? " is defragmented" : " restarts"));
 }
 
 // rest >= quorum(voters - 1). Members that hold on while their pods are deleted count only for one another.
@@ -99,7 +74,7 @@ Verdict may_remove(const View& view, Permit::Terms terms, bool learner, bool hel
     return other.name != terms.name && (other.dependable() || (held && other.held()));
   });
   if (rest < quorum_of(view.voters - 1)) return not_before("the other members to make a quorum without " + terms.name);
-  return under_pdb(view, std::move(terms), resting_min_available(view) + 1);
+  return under_pdb(view, std::move(terms), resting_min_available(view) + kMargin);
 }
 
 bool loses_no_data_if_stopped(const MemberView& member) {
@@ -114,19 +89,16 @@ Verdict may_disrupt(const View& view, const MemberView& member, Purpose purpose)
   Permit::Terms terms = terms_for(member);
   switch (purpose) {
     case Purpose::Restart:
+    case Purpose::LoadTrust:
     case Purpose::Defragment:
       return may_restart(view, member, purpose);
-    case Purpose::LoadTrust:
-      return may_load_trust(view, member);
     case Purpose::Remove:
       return may_remove(view, std::move(terms), member.listed->learner, member.held());
     case Purpose::RestartWhileDown:
       if (!is_down(view, member)) return not_before(member.name + " to be healthy before the rollout goes on");
       break;
-    case Purpose::LoadTrustWhileDown:
-      if (!gives_no_service(view, member)) return not_before(member.name + " to answer before it loads new CAs");
-      // Clients that hold the right certificates may still be served, though its launcher and we are not.
-      if (!view.quorum && member.runs_etcd()) terms.outage = outage_of(member.name, purpose);
+    case Purpose::RestartWhileIdle:
+      if (!gives_no_service(view, member)) return not_before(member.name + " to answer before it restarts");
       break;
     case Purpose::RemoveLost:
       if (!member.lost()) return not_before("evidence that the data of " + member.name + " is lost");
@@ -136,7 +108,7 @@ Verdict may_disrupt(const View& view, const MemberView& member, Purpose purpose)
       break;
     case Purpose::Hibernate:
       if (!view.is<Hibernating>() || !loses_no_data_if_stopped(member)) return not_before(member.name + " to stop");
-      break;
+      return under_pdb(view, std::move(terms), resting_min_available(view) + view.voters);
   }
   return Gate::issue(std::move(terms));
 }

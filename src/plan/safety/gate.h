@@ -11,15 +11,15 @@ namespace etcdop::plan {
 enum class Purpose {
   // These take a working member away, so the others must do without it and no eviction may race with them.
   Restart,
-  LoadTrust,  // a restart that cannot go by etcd's word, since the operator's certificate may be the untrusted one
+  LoadTrust,  // a restart that also goes ahead, as an outage, where the others cannot be healthy before it
   Defragment,
   Remove,
+  Hibernate,  // the user has asked for the outage, so only the evictions matter
   // These may be what brings a quorum back, or cannot cost one, so they pass without.
-  RestartWhileDown,    // it is known to be of no use as it runs
-  LoadTrustWhileDown,  // likewise, or certificates keep a majority apart
-  RemoveLost,          // it can never vote again, so the quorum is safer without it
-  ReplacePod,          // no etcd runs in this pod, or ever will
-  Hibernate,           // the user has asked for the outage
+  RestartWhileDown,  // it is known to be of no use as it runs
+  RestartWhileIdle,  // it serves no client, and no quorum counts on it
+  RemoveLost,        // it can never vote again, so the quorum is safer without it
+  ReplacePod,        // no etcd runs in this pod, or ever will
 };
 
 struct Wait {

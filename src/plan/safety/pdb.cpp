@@ -57,9 +57,9 @@ void sync_pdb(const View& view, int at_least, std::vector<Step>& steps) {
     return;
   }
   int wanted = std::max(at_least, resting_min_available(view));
-  // A joiner's vote raises the quorum, and the PDB must not sink between the promotion and the next look at etcd.
-  if (const MemberView* joiner = view.joiner(); joiner != nullptr && pdb != nullptr && !view.confirmed)
-    wanted = std::max(wanted, pdb->min_available);
+  // There may be more voters than the state knows of, so the PDB sinks only on the word of a quorum.
+  if (view.formed() && !view.confirmed)
+    wanted = std::max(wanted, pdb != nullptr ? pdb->min_available : static_cast<int>(view.members.size()));
   if (pdb != nullptr && pdb->owner == Owner::Us && pdb->in_our_form && pdb->min_available == wanted) return;
   steps.push_back(
       {ApplyPdb{wanted, pdb != nullptr}, "setting the PDB to " + std::to_string(wanted) + " available members"});
