@@ -1,6 +1,5 @@
 find_package(Protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
-find_package(CURL REQUIRED)
 
 # The target etcd_wire holds the generated code, which clang-tidy needs too.
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -16,4 +15,4 @@ target_link_libraries(etcd_wire PUBLIC protobuf::libprotobuf)
 add_component(etcd api base)
 # Abseil's headers must be read as its library was built.
 target_compile_definitions(etcd PRIVATE NDEBUG)
-target_link_libraries(etcd PRIVATE etcd_wire pki gRPC::grpc++ absl::log_globals CURL::libcurl)
+target_link_libraries(etcd PRIVATE etcd_wire pki gRPC::grpc++ absl::log_globals web)

@@ -1,4 +1,3 @@
-find_package(CURL REQUIRED)
 find_package(yaml-cpp REQUIRED)
 add_component(kube base)
-target_link_libraries(kube PRIVATE pki CURL::libcurl yaml-cpp::yaml-cpp)
+target_link_libraries(kube PRIVATE pki web yaml-cpp::yaml-cpp)

@@ -30,7 +30,7 @@ std::string describe(const Request& request) {
 }
 
 // How long to wait before sending `request` again, if that is of use and safe.
-std::optional<Duration> retry_delay(const Request& request, const Result<HttpResponse>& response, int failures) {
+std::optional<Duration> retry_delay(const Request& request, const Result<web::Response>& response, int failures) {
   const Duration delay = backoff(failures, 50ms, 2s);
   if (response && response->status == 429) {
     // A refused eviction is an answer, not a sign of load.
@@ -89,7 +89,7 @@ Result<std::string> Client::send(const Request& request) const {
   }
 }
 
-Result<> Client::stream(std::string path, Duration stall_timeout, const LineReceiver& receive) const {
+Result<> Client::stream(std::string path, Duration stall_timeout, const web::LineReceiver& receive) const {
   const Request request{.path = std::move(path)};
   const auto response = TRY(during(describe(request), transport_->perform(request, stall_timeout, stop_, receive)));
   if (response.status == 200) return {};

@@ -7,18 +7,18 @@ constexpr std::size_t kMostIdleSessions = 16;
 
 }  // namespace
 
-Result<HttpResponse> Transport::perform(const Request& request, Duration timeout, const std::stop_token& stop,
-                                        const LineReceiver& receive) {
-  HttpRequest http{.method = request.method,
-                   .url = config_.server + request.path,
-                   .headers = config_.impersonation_headers,
-                   .body = request.body,
-                   .ca = config_.ca,
-                   .tls_server_name = config_.tls_server_name,
-                   .skip_tls_verify = config_.skip_tls_verify,
-                   .timeout = timeout,
-                   .receive = receive,
-                   .stop = stop};
+Result<web::Response> Transport::perform(const Request& request, Duration timeout, const std::stop_token& stop,
+                                         const web::LineReceiver& receive) {
+  web::Request http{.method = request.method,
+                    .url = config_.server + request.path,
+                    .headers = config_.impersonation_headers,
+                    .body = request.body,
+                    .ca = config_.ca,
+                    .tls_server_name = config_.tls_server_name,
+                    .skip_tls_verify = config_.skip_tls_verify,
+                    .timeout = timeout,
+                    .receive = receive,
+                    .stop = stop};
   // The server names the fields' manager after the agent. An empty Expect saves a round trip for large bodies.
   http.headers.insert(http.headers.end(), {"User-Agent: etcd-operator", "Accept: application/json, */*", "Expect:"});
   if (request.method != "GET") http.headers.push_back("Content-Type: " + request.content_type);
@@ -32,19 +32,19 @@ Result<HttpResponse> Transport::perform(const Request& request, Duration timeout
   return renewed == credentials ? response : perform_as(renewed, std::move(http));
 }
 
-Result<HttpResponse> Transport::perform_as(const Credentials& credentials, HttpRequest request) {
+Result<web::Response> Transport::perform_as(const Credentials& credentials, web::Request request) {
   if (credentials.token.find_first_of("\r\n") != std::string::npos)
     return fail(Code::Unauthenticated, "the token has a line break in it");
   if (!credentials.token.empty()) request.headers.push_back("Authorization: Bearer " + credentials.token);
   request.certificate = credentials.certificate;
   request.key = credentials.key;
 
-  std::unique_ptr<HttpSession> session;
+  std::unique_ptr<web::Session> session;
   if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
     session = std::move(idle_.back());
     idle_.pop_back();
   }
-  if (!session) session = std::make_unique<HttpSession>();
+  if (!session) session = std::make_unique<web::Session>();
   auto response = session->perform(request);
 
   const std::scoped_lock lock(mutex_);

@@ -6,7 +6,7 @@
 
 #include "kube/client.h"
 #include "kube/credentials.h"
-#include "kube/http.h"
+#include "web/session.h"
 
 namespace etcdop::kube {
 
@@ -17,17 +17,17 @@ class Transport {
 
   [[nodiscard]] const Config& config() const { return config_; }
 
-  // A 401 is tried once more if there are newer credentials. See HttpRequest for `receive`.
-  Result<HttpResponse> perform(const Request& request, Duration timeout, const std::stop_token& stop,
-                               const LineReceiver& receive = {});
+  // A 401 is tried once more if there are newer credentials. See web::Request for `receive`.
+  Result<web::Response> perform(const Request& request, Duration timeout, const std::stop_token& stop,
+                                const web::LineReceiver& receive = {});
 
  private:
-  Result<HttpResponse> perform_as(const Credentials& credentials, HttpRequest request);
+  Result<web::Response> perform_as(const Credentials& credentials, web::Request request);
 
   const Config config_;
   CredentialSource credentials_;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<HttpSession>> idle_;
+  std::vector<std::unique_ptr<web::Session>> idle_;
 };
 
 // The error in a Status object, or in whatever else came with an HTTP `status`.

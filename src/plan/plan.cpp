@@ -1,7 +1,7 @@
 #include "plan/plan.h"
 
 #include "plan/auth/auth.h"
-#include "plan/legacy/edits.h"
+#include "plan/legacy/adopt.h"
 #include "plan/legacy/members.h"
 #include "plan/lifecycle/lifecycle.h"
 #include "plan/maintenance/maintain.h"

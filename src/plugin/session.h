@@ -52,9 +52,9 @@ bool is_kind(const Json& object, std::string_view kind);
 api::Condition condition_of(const Json& object, Type type);
 inline bool holds(const Json& object, Type type) { return condition_of(object, type).holds; }
 bool is_ready(const Json& pod);
-// What the operator is doing to the cluster, or waiting for.
 // For a cluster that does not serve, such as "example is hibernating".
 std::string why_not_serving(const Json& cluster);
+// What the operator is doing to the cluster, or waiting for.
 std::string doing_of(const Json& cluster);
 // How `key` is spelt in `object`, since the operator takes any letter case.
 std::string key_in(const Json& object, const std::string& key);

@@ -15,6 +15,8 @@ bool output_is_terminal();
 // Colour only reaches a terminal, and only without NO_COLOR.
 enum class Tone { Plain = 0, Strong = 1, Faint = 2, Bad = 31, Good = 32, Warning = 33 };
 std::string paint(Tone tone, const std::string& text);
+// What a line about a success starts with.
+inline std::string tick() { return paint(Tone::Good, "✓") + " "; }
 
 using Rows = std::vector<std::vector<std::string>>;
 // In aligned columns. The last one wraps on a terminal.

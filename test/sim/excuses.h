@@ -22,7 +22,7 @@ enum class Excuse {
   LockedOutByNewCa,  // a CA came with no warning, so it takes a restart to let a member or the operator in
   SplitByNewCa,      // a member had to start on such a CA before the others could trust it
   ServedNothing,     // the restarted etcd had no quorum, and had not opened its client port
-  SurvivorInTheWay,  // no initial member can be scheduled while the survivor's pod exists
+  SurvivorInTheWay,  // the scheduler finds no node for any initial member while the survivor's pod exists
 
   // The cluster reaches its spec only once the user does what its status asks.
   UserApprovesRecovery,

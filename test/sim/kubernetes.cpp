@@ -210,8 +210,6 @@ void step_kubernetes(World& world) {
   if (world.pdb) step_pdb(world, *world.pdb);
 }
 
-bool fits_a_node(World& world, const Pod& pod) { return choose_node(world, pod, world.pvc(pod.name)).has_value(); }
-
 void delete_pod(World& world, Pod& pod) {
   if (std::exchange(pod.terminating, true)) return;
   pod.grace_ends = world.now + (pod.has_pvc ? 30s : 120s);

@@ -7,7 +7,6 @@ namespace etcdop::sim {
 // The scheduler, the kubelets, and the controllers for nodes, PVCs, PDBs and garbage.
 void step_kubernetes(World& world);
 
-bool fits_a_node(World& world, const Pod& pod);
 void delete_pod(World& world, Pod& pod);
 // The Eviction API. Tells whether the PDB allowed it; the deletion follows a moment later.
 bool evict(World& world, Pod& pod);

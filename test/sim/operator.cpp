@@ -132,7 +132,10 @@ plan::Observed Operator::observe(const std::function<void()>& meanwhile) {
   if (world_.object && world_.object->uid == object_.uid && world_.object->version == object_.version)
     premises_.before_faults.clear();
   premises_.unheard.clear();
-  premises_.no_room = has_no_room(world_);
+  premises_.no_room = observed.state && std::ranges::all_of(observed.state->members, [&](const plan::Member& member) {
+                        const Pod* pod = world_.pod(member.name);
+                        return pod != nullptr && pod->unschedulable;
+                      });
   for (const Pod& pod : world_.pods)
     if (is_out_of_reach(world_, pod)) premises_.out_of_reach.push_back(pod.name);
   meanwhile();

@@ -11,7 +11,7 @@ struct Premises {
   std::vector<std::string> unheard;       // the members whose answers were lost
   std::vector<std::string> idle;          // those that truly served nothing, when they were asked
   std::vector<std::string> out_of_reach;  // those that Kubernetes had shown as stranded for `recovery.afterSeconds`
-  bool no_room = false;                   // no member's pod fitted a node
+  bool no_room = false;                   // the scheduler's last word on each member's pod was that it fits no node
   bool backup_unreadable = false;
   std::optional<std::int64_t> backup_as_surveyed;  // its revision
   bool hibernating = false;

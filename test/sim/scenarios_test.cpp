@@ -30,6 +30,11 @@ struct Script : History {
   }
   // Leaves the spec as the members run it.
   void lay_out_legacy() { lay_out_legacy_cluster(world, wish, /*tidy=*/true); }
+  // Before 3.4 a member votes from the moment it is added.
+  void add_voter_that_has_not_run() {
+    edit([](Wish& wish) { ++wish.size; });
+    until([&] { return world.current_cluster()->voters() == wish.size; });
+  }
   // Up to the moment at which its initial members may start.
   void begin_restore() {
     request_restore(world);
@@ -117,6 +122,51 @@ const std::vector<Scenario> scenarios{
        write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/true);
        remove_pod(s.world, s.pod(0));
      }, 1},
+    {"TheCaChangesWhileAVoterIsGoneAndTheOperatorHasForgottenItsOldCertificate", {.version = {5, 37}, .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
+       s.controller.crash(/*in_new_pod=*/true);
+       remove_pod(s.world, s.pod(0));
+     }, 1},
+    {"TheCaChangesBetweenTheMakingOfEveryPodAndItsStart", {.version = {5, 37}, .storage_class = "standard", .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       for (Pod& pod : s.world.pods) remove_pod(s.world, pod);
+       s.until([&] { return std::ranges::count(s.world.pods, "", &Pod::node) == 3; });
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
+     }, 1},
+    {"ASoleMembersReplacementVotesAndLosesItsPodAsTheCaChanges", {.size = 1, .version = {3, 15}, .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       s.add_voter_that_has_not_run();
+       remove_pod(s.world, s.pod(1));
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
+     }, 1},
+    {"SuchAReplacementLosesTheNodeOfItsVolume", {.size = 1, .version = {3, 15}, .storage_class = kLocalClass}, [](Script& s) {
+       s.create();
+       s.add_voter_that_has_not_run();
+       replace_node(s.world, s.pod(1).node);
+     }, 1},
+    {"ANewVoterIsNotGivenUpOnAsItStarts", {.size = 2, .version = {3, 15}, .automatic = true}, [](Script& s) {
+       s.create();
+       s.add_voter_that_has_not_run();
+       remove_pod(s.world, s.pod(0));
+       s.until([&] { return s.state().incident.has_value(); });
+       s.world.now += 2min;
+     }, 1},
+    {"TheStateIsLostAndOnlyAPodThatNeverRanIsLeft", {.version = {5, 37}}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.flaw = Flaw::Unschedulable; });
+       s.until([&] { return s.world.pods.back().unschedulable; });
+       for (const std::size_t place : {0, 1, 2}) remove_pod(s.world, s.pod(place), /*by_force=*/true);
+       drop_annotations(s.world);
+     }, 2},
+    {"AVotersNodeIsTakenByAMemberWhoseVolumeCouldGoAnywhere", {.size = 1, .version = {5, 37}, .storage_class = kLocalClass, .anti_affinity = true}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.storage_class = "standard"; });
+       s.until([&] { return s.world.current_cluster()->voters() == 2; });
+       s.world.mishap();
+       s.pod(1).node = s.pod(0).node;
+       remove_pod(s.world, s.pod(0));
+     }, 1},
 
     {"ADamagedBackupIsNotRestored", kOnPvcs, [](Script& s) {
        s.create();
@@ -167,6 +217,24 @@ const std::vector<Scenario> scenarios{
        s.world.mishap();
        s.world.pods.clear();
        s.edit([](Wish& wish) { wish.version = {2, 17}; });
+     }, 1},
+    {"OrOneThatWouldSkipAMinor", {.version = {2, 17}, .storage_class = "standard"}, [](Script& s) {
+       s.lay_out_legacy();
+       s.world.mishap();
+       s.world.pods.clear();
+       s.edit([](Wish& wish) { wish.version = {5, 37}; });
+     }, 1},
+    {"AnOldEtcdsCertificateWasRenewedBeforeItsAdoption", {.version = {2, 17}, .tls = Wish::Tls::Static}, [](Script& s) {
+       s.lay_out_legacy();
+       write_static_secrets(s.world, s.world.pods.front().certificates.shown[0].ca, /*keeps_old_ca=*/true);
+     }, 1},
+    {"AVotersPvcHasNeitherPodNorOwnerAndTheOthersHaveNoQuorum", kOnPvcs, [](Script& s) {
+       s.lay_out_legacy();
+       s.world.clusters.front().peers.push_back({1, "c-orphan", "http://c-orphan.c.n.svc:2380"});
+       s.world.step();
+       delete_cluster(s.world, /*leaving_orphans=*/true);
+       s.world.pods.pop_front();
+       apply(s.world, s.wish);
      }, 1},
 };
 // clang-format on

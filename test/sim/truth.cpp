@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "plan/model/view.h"
-#include "sim/kubernetes.h"
 #include "sim/tls.h"
 
 namespace etcdop::sim {
@@ -59,14 +58,6 @@ bool is_idle(const World& world, const Pod& pod) {
   if (!pod.runs_etcd() || has_served_nothing(pod)) return true;
   return (!pod.launcher->published && pod.launcher->launcher_status.steady) ||
          (pod.from.tls.peer_https && has_expired(world, pod));
-}
-
-bool has_no_room(World& world) {
-  return world.object && world.object->state &&
-         std::ranges::all_of(world.object->state->members, [&](const plan::Member& member) {
-           const Pod* pod = world.pod(member.name);
-           return pod != nullptr && pod->node.empty() && !fits_a_node(world, *pod);
-         });
 }
 
 bool is_out_of_reach(const World& world, const Pod& pod) {

@@ -17,8 +17,6 @@ bool is_sound_voter(World& world, const Pod& pod);
 bool has_served_nothing(const Pod& pod);
 // Likewise of no use: its etcd does not run, has not opened that port yet, or has expired certificates.
 bool is_idle(const World& world, const Pod& pod);
-// Every member has a pod, and none of those fits a node.
-bool has_no_room(World& world);
 // Kubernetes has reported that for as long as `recovery.afterSeconds`.
 bool is_out_of_reach(const World& world, const Pod& pod);
 

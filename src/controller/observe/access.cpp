@@ -131,8 +131,7 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
     for (const auto& [id, from] : observed.state->templates)
       read_credentials(kube, from.tls.secrets, from.pod.cluster_domain, observed, now);
     for (const plan::Pod& pod : observed.pods)
-      if (plan::named(observed.state->members, pod.name) != nullptr)
-        read_credentials(kube, pod.secrets, "", observed, now);
+      if (observed.has_member(pod.name)) read_credentials(kube, pod.secrets, "", observed, now);
   }
   read_passwords(kube, plan::spec_in_force(observed, settings, now), observed);
   if (outage_) return fail(*outage_);
@@ -191,8 +190,7 @@ etcd::Target Access::target_for(const plan::Pod& pod) const {
   const std::string trusted = join(pod.config.tls.client_trust, "");
   etcd::Tls& tls = target.tls.emplace();
   tls.ca = trusted;
-  if (pod.metadata) tls.server_name = plan::host_of_peer(pod.metadata->peer_url);
-  if (pod.legacy) tls.server_name = plan::host_of_peer(pod.legacy->peer_url);
+  tls.server_name = plan::host_of_peer(pod.peer_url());
   const bool trust_unknown = pod.legacy && trusted.empty();
   for (const TlsFiles& identity : identities_) {
     if (!tls.ca.contains(identity.ca)) tls.ca += identity.ca;
@@ -219,10 +217,9 @@ Result<std::vector<etcd::Target>> ready_members(const kube::Client& kube, const 
   access.expect_auth();
   RETURN_IF_ERROR(access.read_secrets(kube, observed, wall_time()));
   std::vector<etcd::Target> targets;
-  for (const plan::Pod& pod : observed.pods) {
-    const bool is_member = observed.state && plan::named(observed.state->members, pod.name) != nullptr;
-    if (is_member && !pod.ip.empty() && pod.ready && !pod.terminating) targets.push_back(access.target_for(pod));
-  }
+  for (const plan::Pod& pod : observed.pods)
+    if (observed.has_member(pod.name) && !pod.ip.empty() && pod.ready && !pod.terminating)
+      targets.push_back(access.target_for(pod));
   return targets;
 }
 

@@ -84,9 +84,7 @@ std::vector<etcd::Status> ask_members(const etcd::Pool& pool, Access& access, pl
   std::vector<etcd::Status> statuses(observed.pods.size());
   ask_each(pool, access, observed, statuses, [&](const plan::Pod& pod) {
     // Asking a former member would keep it holding on to its data.
-    const bool leaving =
-        pod.terminating && (!observed.state || plan::named(observed.state->members, pod.name) == nullptr);
-    return !pod.ip.empty() && !pod.finished && !leaving;
+    return !pod.ip.empty() && !pod.finished && (!pod.terminating || observed.has_member(pod.name));
   });
 
   // With auth on, current releases say nothing without a login. So the password may have to be found first.

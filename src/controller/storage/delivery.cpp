@@ -24,7 +24,7 @@ std::string fingerprint_of(const Context& context, const std::string& ns, const 
 std::optional<protocol::Deliver> delivery_for(const Context& context, const plan::Observed& cluster) {
   protocol::Deliver job{cluster.state->restore_snapshot->sha256};
   for (const plan::Pod& pod : cluster.pods) {
-    if (pod.ip.empty() || plan::named(cluster.state->members, pod.name) == nullptr) continue;
+    if (pod.ip.empty() || !cluster.has_member(pod.name)) continue;
     if (!kube::http_get(pod.ip, api::kLauncherPort, protocol::kSnapshotWantedPath, 2s)) continue;
     const std::string fingerprint = fingerprint_of(context, cluster.namespace_name, pod);
     if (!fingerprint.empty()) job.receivers.push_back({pod.name, pod.ip, protocol::kRestorePort, fingerprint});

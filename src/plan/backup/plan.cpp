@@ -1,4 +1,5 @@
 #include "plan/backup/plan.h"
+#include "plan/backup/report.h"
 
 namespace etcdop::plan::backup {
 namespace {

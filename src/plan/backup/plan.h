@@ -43,11 +43,4 @@ Plan hear(const Observed& observed, const protocol::LogState& log, const std::st
 // How far back the writes go that may not be in the store.
 Duration lag_of(const Observed& observed, const Plan& plan, Time now);
 
-// What a worker's results do to an EtcdBackup's status.
-// For a snapshot that has been stored, or with no `sha256` only found.
-void note_snapshot(const api::BackupSpec& spec, const protocol::Outcome& snapshot, const std::string& bucket,
-                   Plan& plan);
-// Nothing is being shipped.
-void note_interruption(const Observed& observed, Reason reason, const std::string& message, Time now, Plan& plan);
-
 }  // namespace etcdop::plan::backup

@@ -1,4 +1,4 @@
-#include "plan/backup/plan.h"
+#include "plan/backup/report.h"
 
 namespace etcdop::plan::backup {
 namespace {

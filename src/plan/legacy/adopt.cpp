@@ -1,9 +1,11 @@
 // Takes over from coreos/etcd-operator. Its pods and PVCs get member metadata like our own, and from then on the other
 // rules treat them as any member. Nothing here restarts one.
 
+#include "plan/legacy/adopt.h"
 #include "base/text.h"
 #include "plan/legacy/edits.h"
 #include "plan/legacy/members.h"
+#include "plan/model/names.h"
 #include "plan/resources/resources.h"
 
 namespace etcdop::plan {
@@ -48,6 +50,25 @@ const MemberView* member_of_other_cluster(const View& view) {
   });
 }
 
+// A PVC with neither pod nor owner is left alone at first. But if the members count it as a voter's, it is one.
+Decision claim_pvc(const View& view) {
+  const MemberView* model = view.find([](const MemberView& member) { return member.inherited && member.durable(); });
+  for (const Pvc& pvc : view.observed.pvcs) {
+    const bool votes =
+        view.lists(pvc.name) || view.any([&](const MemberView& one) { return one.knows_voter(pvc.name); });
+    if (pvc.metadata || pvc.owner != Owner::Nobody || pvc.terminating || model == nullptr || !votes) continue;
+    ClusterState state = *view.state;
+    state.members.push_back({.name = pvc.name,
+                             .peer_url = peer_url_like(model->peer_url, pvc.name),
+                             .membership = Member::Active{},
+                             .spec = model->spec,
+                             .since = view.now,
+                             .inherited = true});
+    return take(save(view, std::move(state), "adopting " + pvc.name + ", of which only the PVC is left"));
+  }
+  return {};
+}
+
 Decision release_edits(const View& view) {
   if (!view.state->adoption) return {};
   ClusterState state = *view.state;
@@ -85,7 +106,8 @@ Decision adopt(const View& view) {
                        (listed != nullptr ? listed->name : "the others") +
                        "; delete the pods and PVCs of the cluster that you do not want"};
   }
-  return release_edits(view);
+  Decision claiming = view.quorum ? Decision{} : claim_pvc(view);
+  return claiming.steps.empty() ? release_edits(view) : claiming;
 }
 
 }  // namespace etcdop::plan

@@ -1,9 +1,10 @@
 #include "plan/legacy/edits.h"
 
 #include "base/text.h"
+#include "plan/legacy/fields.h"
 #include "plan/model/names.h"
 #include "plan/model/target.h"
-#include "plan/model/trust.h"
+#include "plan/model/tls_secrets.h"
 
 namespace etcdop::plan {
 namespace {

@@ -1,4 +1,4 @@
-#include "plan/legacy/edits.h"
+#include "plan/legacy/fields.h"
 
 #include <algorithm>
 #include <array>

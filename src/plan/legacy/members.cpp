@@ -56,7 +56,7 @@ bool is_unmarked(const Observed& observed, const Pvc& pvc) {
   if (pvc.owner == Owner::Us || (pod != nullptr && is_usable_legacy_pod(*pod) && pod->has_pvc)) return true;
   // With no owner and no pod it may be left from any earlier cluster of this name, so it takes the user's word.
   const bool has_state = observed.state && observed.state->owner_uid == observed.uid;
-  return has_state ? named(observed.state->members, pvc.name) != nullptr : observed.approval == kUsePvcs;
+  return has_state ? observed.has_member(pvc.name) : observed.approval == kUsePvcs;
 }
 
 std::string doubt_about_pvcs(const View& view) {

@@ -1,5 +1,5 @@
+#include "plan/lifecycle/consent.h"
 #include "base/text.h"
-#include "plan/lifecycle/sources.h"
 #include "plan/model/names.h"
 
 namespace etcdop::plan {

@@ -1,4 +1,4 @@
-#include "plan/lifecycle/sources.h"
+#include "plan/lifecycle/evidence.h"
 
 #include "plan/model/names.h"
 

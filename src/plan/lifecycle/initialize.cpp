@@ -1,7 +1,7 @@
 // A cluster is bootstrapped once. So before planning a new one, look for every sign that there has been one.
 
 #include "base/text.h"
-#include "plan/legacy/edits.h"
+#include "plan/legacy/adopt.h"
 #include "plan/legacy/members.h"
 #include "plan/lifecycle/lifecycle.h"
 #include "plan/model/target.h"

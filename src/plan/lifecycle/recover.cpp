@@ -2,8 +2,9 @@
 // verified and the user's consent is in hand, nothing is deleted or restarted.
 
 #include "base/text.h"
+#include "plan/lifecycle/consent.h"
+#include "plan/lifecycle/evidence.h"
 #include "plan/lifecycle/lifecycle.h"
-#include "plan/lifecycle/sources.h"
 
 namespace etcdop::plan {
 namespace {

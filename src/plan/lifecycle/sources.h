@@ -25,21 +25,4 @@ bool has_vanished(const Result<TaskResult>* outcome);
 // Such as "survivor example-4zq8n7bxkd".
 std::string source_name(const View& view, const Copy& copy);
 
-// Whether a quorum is gone, and whether it can come back. A member that merely does not answer proves neither.
-// By etcd's word, or by the launchers' where the operator cannot reach etcd.
-bool quorum_is_back(const View& view);
-// Worth opening an incident for, which an election among members that are all up is not.
-bool quorum_is_lost(const View& view);
-// No majority can return on its own data, and no member is still taking writes.
-bool beyond_repair(const View& view);
-
-// What a recovery could lose, and whether the user has agreed to that.
-struct Terms {
-  api::IncidentStatus status;
-  std::string question;  // what a person is asked to decide; empty once the recovery may go ahead
-};
-
-// For a cluster that is beyond repair. While the search is still waiting there is nothing to agree to.
-Terms terms_for(const View& view, const Search& search);
-
 }  // namespace etcdop::plan

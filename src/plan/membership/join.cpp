@@ -116,6 +116,7 @@ Decision advance_without_quorum(const View& view, const MemberView& joiner) {
   Member& member = state.member(joiner.name);
   if (joiner.handed_token_back()) member.revoke();
   const bool fits_target = joiner.peer_url == peer_url_for(view.observed, joiner.name, view.target.from) &&
+                           joiner.built_from->tls == view.target.from.tls &&
                            joiner.durable() == view.target.from.pod.pvc.has_value();
   if (member.nonce().empty() && !joiner.problem().empty())
     assign(fits_target ? view.target : stopgap_for(view, joiner), member, state);

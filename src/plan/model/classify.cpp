@@ -168,7 +168,8 @@ void classify_against_spec(View& view) {
     member.has_tried_to_elect =
         member.steady() && member.isolated_since && view.now - *member.isolated_since >= kTimeToElect;
     member.crowded_out = is_crowded_out(member);
-    member.lacks_room = !member.may_have_run() && view.now - member.since >= kSchedulerTimeout &&
+    member.lacks_room = !member.may_have_run() &&
+                        view.now - (member.pod != nullptr ? member.pod->created : member.since) >= kSchedulerTimeout &&
                         (member.pod == nullptr ? view.observed.over_quota : member.crowded_out);
     member.may_vote_before_start = may_vote_before_start(view, member);
   }

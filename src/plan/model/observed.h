@@ -64,6 +64,7 @@ struct Pod {
   std::optional<Code> refusal;                              // why it did not, if it was asked
   std::optional<LegacyPod> legacy;  // then it has no launcher, and `launcher_status` is made up from `etcd`
 
+  [[nodiscard]] std::string peer_url() const { return legacy ? legacy->peer_url : metadata ? metadata->peer_url : ""; }
   [[nodiscard]] bool reports(protocol::LauncherStatus::State state) const {
     return launcher_status && launcher_status->state == state;
   }
@@ -163,6 +164,10 @@ struct Observed {
   Auth auth;
   DatabaseStatus databases;
   RecoveryInput recovery;
+
+  [[nodiscard]] bool has_member(const std::string& member) const {
+    return state && std::ranges::contains(state->members, member, &Member::name);
+  }
 };
 
 }  // namespace etcdop::plan

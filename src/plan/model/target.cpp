@@ -87,8 +87,7 @@ Target choose_target(const View& view) {
 
 const Pod* pod_with_peer_tls(const Observed& observed) {
   const auto found = std::ranges::find_if(observed.pods, [](const Pod& pod) {
-    const std::string url = pod.metadata ? pod.metadata->peer_url : pod.legacy ? pod.legacy->peer_url : "";
-    return url.starts_with("https:") && pod.owner != Owner::Another && !pod.terminating;
+    return pod.peer_url().starts_with("https:") && pod.owner != Owner::Another && !pod.terminating;
   });
   return found == observed.pods.end() ? nullptr : &*found;
 }

@@ -69,7 +69,8 @@ void sweep(const View& view, std::vector<Step>& steps) {
     const bool other_epoch =
         pod.metadata && (pod.metadata->epoch < view.state->epoch || is_unused_initial_member(view, pod));
     if (view.member(pod.name) != nullptr || backs_recovery(view, pod)) continue;
-    const bool can_go = is_former_member(view, pod.name, pod.metadata) && (pod.has_pvc || pod.terminating || !quorum_may_go);
+    const bool can_go =
+        is_former_member(view, pod.name, pod.metadata) && (pod.has_pvc || pod.terminating || !quorum_may_go);
     if (!other_epoch && !can_go && !is_useless(view, pod)) continue;
     // Its launcher status is the only evidence for releasing its PVC, so the PVC is dealt with first.
     const Pvc* pvc = named(view.observed.pvcs, pod.name);

@@ -69,11 +69,11 @@ Result<> backup(const Session& session) {
     return fail(Code::Corrupt,
                 "the snapshot is stored, but failed its verification: " + condition_of(*done, Type::Verified).message);
   }
-  return print(
-      arguments, *done,
-      paint(Tone::Good, "✓") + " Stored " + name_of(cluster) + " at revision " + to_text(at(snapshot, {"revision"})) +
-          " as " + string_at(snapshot, {"object"}) + " (" + size_text(integer_at(snapshot, {"size"})) + ")\n" +
-          "  To restore it: " + session.kubectl("etcd restore " + name_of(cluster) + " --from " + name) + "\n");
+  return print(arguments, *done,
+               tick() + "Stored " + name_of(cluster) + " at revision " + to_text(at(snapshot, {"revision"})) + " as " +
+                   string_at(snapshot, {"object"}) + " (" + size_text(integer_at(snapshot, {"size"})) + ")\n" +
+                   "  To restore it: " + session.kubectl("etcd restore " + name_of(cluster) + " --from " + name) +
+                   "\n");
 }
 
 std::string range_text(const std::string& from, const std::string& to) {

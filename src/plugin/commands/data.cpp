@@ -95,8 +95,8 @@ Result<> snapshot_save(const Session& session) {
                 {"revision", revision},
                 {"size", digest.size},
                 {"sha256", digest.sha256}},
-               paint(Tone::Good, "✓") + " Saved revision " + std::to_string(revision) + " as " + path + " (" +
-                   size_text(digest.size) + ", checksum verified)\n");
+               tick() + "Saved revision " + std::to_string(revision) + " as " + path + " (" + size_text(digest.size) +
+                   ", checksum verified)\n");
 }
 
 bool sets(const Words& words, const std::string& flag) {
@@ -109,8 +109,7 @@ Result<std::vector<plan::Pod>> choose_pods(const plan::Observed& observed, const
   std::vector<plan::Pod> pods = observed.pods;
   std::erase_if(pods, [&](const plan::Pod& pod) {
     if (!member.empty()) return pod.name != member;
-    const bool former =
-        observed.state && !std::ranges::contains(observed.state->members, pod.name, &plan::Member::name);
+    const bool former = observed.state && !observed.has_member(pod.name);
     return former || pod.terminating || pod.finished || pod.ip.empty() || !pod.problem.empty();
   });
   if (std::ranges::any_of(pods, &plan::Pod::ready))
@@ -141,9 +140,7 @@ Result<Words> etcdctl_command(const Session& session, const std::vector<plan::Po
     command.insert(command.begin(), {"env", "ETCDCTL_API=3"});
   Words endpoints;
   for (const plan::Pod& pod : pods) {
-    const std::string host = pod.metadata ? plan::host_of_peer(pod.metadata->peer_url)
-                             : pod.legacy ? plan::host_of_peer(pod.legacy->peer_url)
-                                          : pod.ip;
+    const std::string host = pod.peer_url().empty() ? pod.ip : plan::host_of_peer(pod.peer_url());
     if (pod.secrets.server_secret.empty() == pods.front().secrets.server_secret.empty())
       endpoints.push_back((pod.secrets.server_secret.empty() ? "http://" : "https://") +
                           host_and_port(host, api::kClientPort));

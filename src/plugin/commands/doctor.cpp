@@ -137,7 +137,7 @@ struct Verdict {
   }
 };
 
-Result<std::vector<Json>> patients(const Session& session) {
+Result<std::vector<Json>> clusters_to_check(const Session& session) {
   if (!session.arguments.cluster().empty())
     return session.any_cluster().transform([](const Json& one) { return std::vector<Json>(1, one); });
   auto clusters = session.list(controller::kClusters);
@@ -157,7 +157,7 @@ Result<> doctor(const Session& session) {
       findings.append_range(check_rights(session, "you", Json::object(), kUserRights));
     }
     verdict.add("Namespace " + session.ns, findings);
-    for (const Json& cluster : TRY(can_go_on ? patients(session) : std::vector<Json>())) {
+    for (const Json& cluster : TRY(can_go_on ? clusters_to_check(session) : std::vector<Json>())) {
       progress.show("Checking " + name_of(cluster));
       verdict.add(string_at(cluster, {"kind"}) + " " + name_of(cluster), check_cluster(session, cluster));
     }

@@ -46,8 +46,7 @@ Result<> move_leader(const Session& session) {
   if (!can_move_leader(leader))
     return fail(Code::Unsupported, "moving the leader needs etcd 3.3, not " + leader.version);
   RETURN_IF_ERROR(probe.client(leader).move_leader(next.id));
-  return print(session.arguments, moved,
-               paint(Tone::Good, "✓") + " " + next.name + " leads, instead of " + leader.name + "\n");
+  return print(session.arguments, moved, tick() + next.name + " leads, instead of " + leader.name + "\n");
 }
 
 // For what only the operator may do, since it has to keep drains away meanwhile.
@@ -98,7 +97,7 @@ Result<> defrag(const Session& session) {
   if (done.empty()) return fail(Code::Conflict, "no member was defragmented, since the members have changed");
   std::string text;
   for (const Json& member : done) {
-    text += paint(Tone::Good, "✓") + " " + string_at(member, {"name"}) + "  " + size_text(member["before"]) + " → " +
+    text += tick() + string_at(member, {"name"}) + "  " + size_text(member["before"]) + " → " +
             size_text(member["after"]) + "\n";
   }
   return print(arguments, {{"members", done}}, text);
@@ -145,7 +144,7 @@ Result<> restart(const Session& session) {
         progress.show(doing_of(now), restarted, size);
         return false;
       }));
-  return print(session.arguments, done, paint(Tone::Good, "✓") + " Restarted every member of " + name + "\n");
+  return print(session.arguments, done, tick() + "Restarted every member of " + name + "\n");
 }
 
 }  // namespace

@@ -156,9 +156,8 @@ Result<> restore(const Session& session) {
   if (condition_of(*done, Type::Succeeded).reason == Reason::AlreadyDone)
     return fail(Code::AlreadyExists, condition_of(*done, Type::Succeeded).message);
   return print(arguments, *done,
-               paint(Tone::Good, "✓") + " " + cluster + " serves revision " +
-                   to_text(at(status, {"snapshot", "revision"})) + " of " + string_at(status, {"snapshot", "object"}) +
-                   "\n" +
+               tick() + cluster + " serves revision " + to_text(at(status, {"snapshot", "revision"})) + " of " +
+                   string_at(status, {"snapshot", "object"}) + "\n" +
                    (status.contains("replacedSnapshot")
                         ? "  To undo this: " + session.kubectl("etcd restore " + cluster + " --undo " + name) + "\n"
                         : ""));
@@ -240,7 +239,7 @@ Result<> recover(const Session& session) {
       }));
   const Json& recovery = at(done, {"status", "lastRecovery"});
   return print(arguments, done,
-               paint(Tone::Good, "✓") + " " + name + " serves again" +
+               tick() + name + " serves again" +
                    (recovery == earlier ? ": its members came back by themselves"
                                         : ", from " + string_at(recovery, {"source"})) +
                    "\n");
@@ -266,8 +265,7 @@ Command restore_command() {
           .summary = "Replace a cluster's data with a backup",
           .description =
               "It says what it would restore, asks, creates an EtcdRestore, and waits until a quorum serves the data. "
-              "The cluster is "
-              "not touched until the whole backup has been checked.",
+              "The cluster is not touched until the whole backup has been checked.",
           .operands = {kClusterOperand},
           .flags = flags,
           .examples = {"restore example --from hourly", "restore example --to-time 15m",
@@ -280,8 +278,7 @@ Command recover_command() {
           .summary = "Consent to recovering a cluster that has lost its quorum for good",
           .description =
               "It shows what the cluster would recover from and what may be lost, asks, and waits until it serves "
-              "again. The "
-              "consent holds for this incident only.",
+              "again. The consent holds for this incident only.",
           .operands = {kClusterOperand},
           .flags = {kYesFlag,
                     {"start-empty", "", "If nothing is left to recover from, start with no data"},

@@ -1,4 +1,4 @@
-#include "kube/http.h"
+#include "web/session.h"
 
 #include <curl/curl.h>
 
@@ -10,7 +10,7 @@
 #include "base/system_cas.h"
 #include "base/text.h"
 
-namespace etcdop::kube {
+namespace etcdop::web {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -27,7 +27,7 @@ StringList make_list(const std::vector<std::string>& strings) {
 // One request under way.
 class Transfer {
  public:
-  Transfer(CURLM* multi, const HttpRequest& request) : multi_(multi), request_(request) {
+  Transfer(CURLM* multi, const Request& request) : multi_(multi), request_(request) {
     set(CURLOPT_URL, request.url.c_str());
     set(CURLOPT_PROTOCOLS_STR, "http,https");
     // With a connection for each call, a broken one takes no others with it.
@@ -55,7 +55,7 @@ class Transfer {
     curl_easy_cleanup(curl_);
   }
 
-  Result<HttpResponse> run() {
+  Result<Response> run() {
     const std::stop_callback wake(request_.stop, [this] { curl_multi_wakeup(multi_); });
     auto deadline = Clock::now() + request_.timeout;
     while (true) {
@@ -131,12 +131,12 @@ class Transfer {
     return {};
   }
 
-  Result<HttpResponse> finish() {
+  Result<Response> finish() {
     int queued = 0;
     const CURLMsg* message = curl_multi_info_read(multi_, &queued);
     invariant(message != nullptr, "a finished transfer has a result");
     const CURLcode code = message->data.result;
-    if (code == CURLE_WRITE_ERROR) return fail(Code::Unavailable, "the answer is too long");
+    if (code == CURLE_WRITE_ERROR) return fail(Code::Unsupported, "the answer is too long");
     if (code != CURLE_OK) {
       const bool misconfigured = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CERTPROBLEM ||
                                  code == CURLE_SSL_CACERT_BADFILE || code == CURLE_URL_MALFORMAT ||
@@ -154,12 +154,12 @@ class Transfer {
   }
 
   CURLM* multi_;
-  const HttpRequest& request_;
+  const Request& request_;
   CURL* curl_ = curl_easy_init();
   StringList headers_ = make_list(request_.headers);
   StringList route_ = make_list({});
   std::array<char, CURL_ERROR_SIZE> reason_{};
-  HttpResponse response_;
+  Response response_;
 };
 
 CURLM* make_multi() {
@@ -170,10 +170,10 @@ CURLM* make_multi() {
 
 }  // namespace
 
-HttpSession::HttpSession() : multi_(make_multi()) {}
+Session::Session() : multi_(make_multi()) {}
 
-HttpSession::~HttpSession() { curl_multi_cleanup(multi_); }
+Session::~Session() { curl_multi_cleanup(multi_); }
 
-Result<HttpResponse> HttpSession::perform(const HttpRequest& request) { return Transfer(multi_, request).run(); }
+Result<Response> Session::perform(const Request& request) { return Transfer(multi_, request).run(); }
 
-}  // namespace etcdop::kube
+}  // namespace etcdop::web

@@ -10,11 +10,12 @@
 #include "base/result.h"
 #include "base/time.h"
 
-namespace etcdop::kube {
+// Requests over HTTP and HTTPS, by libcurl. The launcher is linked statically, and has the lesser http/http.h.
+namespace etcdop::web {
 
 using LineReceiver = std::function<Result<>(std::string_view line)>;
 
-struct HttpRequest {
+struct Request {
   std::string method = "GET";
   std::string url;
   std::vector<std::string> headers;
@@ -34,25 +35,26 @@ struct HttpRequest {
   std::stop_token stop;
 };
 
-struct HttpResponse {
+struct Response {
   long status = 0;
   std::string body;
   std::optional<Duration> retry_after;
 };
 
 // One libcurl connection, kept open between requests. For one thread at a time.
-class HttpSession {
+class Session {
  public:
-  HttpSession();
-  HttpSession(const HttpSession&) = delete;
-  HttpSession& operator=(const HttpSession&) = delete;
-  ~HttpSession();
+  Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
 
-  // Any status is a success here. A certificate that is unusable or not trusted is Invalid.
-  Result<HttpResponse> perform(const HttpRequest& request);
+  // Any status is a success here. A certificate that is unusable or not trusted is Invalid, and an answer
+  // past `longest_body` is Unsupported.
+  Result<Response> perform(const Request& request);
 
  private:
   void* multi_;  // CURLM, which owns the connection and can be woken from another thread
 };
 
-}  // namespace etcdop::kube
+}  // namespace etcdop::web

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "plan/backup/plan.h"
+
+// What a worker's results do to an EtcdBackup's status.
+namespace etcdop::plan::backup {
+
+// For a snapshot that has been stored, or with no `sha256` only found.
+void note_snapshot(const api::BackupSpec& spec, const protocol::Outcome& snapshot, const std::string& bucket,
+                   Plan& plan);
+// Nothing is being shipped.
+void note_interruption(const Observed& observed, Reason reason, const std::string& message, Time now, Plan& plan);
+
+}  // namespace etcdop::plan::backup
