@@ -163,7 +163,7 @@ const std::vector<Scenario> scenarios{
        s.create();
        s.edit([](Wish& wish) { wish.storage_class = "standard"; });
        s.until([&] { return s.world.current_cluster()->voters() == 2; });
-       s.world.mishap();
+       kill_container(s.world, s.pod(1));
        s.pod(1).node = s.pod(0).node;
        remove_pod(s.world, s.pod(0));
      }, 1},

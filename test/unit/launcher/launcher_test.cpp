@@ -143,6 +143,28 @@ TEST_F(Launcher, KeepsTrafficFromAnotherClusterAndItsHandsOffAnotherMembersData)
   EXPECT_TRUE(fs::exists(data() / "member/snap/db"));
 }
 
+TEST_F(Launcher, StartsNoEtcdThatWouldSkipOrUndoAMinorOfAnInheritedVolume) {
+  const auto use = [&](const api::Version& version) {
+    command.version = version;
+    in_image = version.text();
+  };
+  use({3, 15});
+  bootstrap_and_write();
+  ASSERT_TRUE(eventually([&] { return client().versions().value_or(etcd::Versions{}).cluster == "3.3.0"; }));
+  order({.inherited = true});
+  for (const api::Version& version : {api::Version{2, 17}, api::Version{5, 37}}) {
+    stop();
+    use(version);
+    start();
+    EXPECT_EQ(await(State::Unusable).data_minor, 3);
+  }
+  stop();
+  use({4, 23});
+  start();
+  await(&protocol::LauncherStatus::serving);
+  EXPECT_EQ(client().range({"key"})->items.at(0).value, "value");
+}
+
 TEST_F(Launcher, TellsDamagedDataFromABadSetting) {
   bootstrap_and_write();
   stop();
