@@ -78,6 +78,18 @@ const std::vector<Scenario> scenarios{
        s.create();
        for (const std::size_t place : {0, 1}) spoil_volume(s.world, s.pod(place), Spoil::Wipe);
      }, 2},
+    {"ASurvivorTakesWritesAfterItsSnapshotWhileTheOperatorCannotAskEtcd", {.version = {5, 37}, .automatic = true}, [](Script& s) {
+       s.create();
+       s.controller.handicaps.cut_off_from_etcd = true;
+       remove_pod(s.world, s.pod(0));
+       s.wait(10s);
+       remove_pod(s.world, s.pod(1), /*by_force=*/true);
+       s.controller.reconcile();
+       s.controller.reconcile();
+       s.world.pace = 30;
+       s.until([&] { return s.state().epoch == 2; });
+       s.world.pace = 100;
+     }, 2},
     {"ABadImageIsFixedOnAPvcThatIsBeingDeleted", {.size = 1, .version = {5, 37}, .storage_class = "standard", .automatic = true}, [](Script& s) {
        s.create();
        s.controller.handicaps.stopped = true;

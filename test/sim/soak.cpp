@@ -21,9 +21,11 @@ class Tally {
     reconciles_ += outcome.reconciles;
     for (std::size_t excuse = 0; excuse < excused_.size(); ++excuse)
       excused_[excuse] += outcome.excuses[excuse] ? 1 : 0;
-    if (!outcome.violation.empty()) failed_[outcome.violation].insert(seed);
-    if (++done_ % 50'000 == 0)
-      std::cerr << done_ << " histories so far, with " << failed_.size() << " kinds of failure\n";
+    if (!outcome.violation.empty()) {
+      failed_[outcome.violation].insert(seed);
+      std::cerr << "seed " << seed << " fails: " << outcome.violation << '\n';
+    }
+    if (++done_ % 50'000 == 0) std::cerr << done_ << " histories so far\n";
   }
 
   // Tells whether all is well.

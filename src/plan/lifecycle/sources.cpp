@@ -19,12 +19,14 @@ std::optional<std::int64_t> revision_of(const MemberView& member) {
 // An etcd that has restarted without a quorum answers no client, but its launcher can hand over the file.
 bool can_hand_over(const MemberView& member) { return member.steady() || member.is(Process::Crashing); }
 
-// Changes with each further loss. The quorum may have been back in between, unseen, and taken writes.
-std::string losses(const View& view) {
-  std::string text;
+// For a survivor that does not say its revision: changes whenever it may have taken writes since it was copied.
+std::string circumstances(const View& view, const MemberView& survivor) {
+  std::string text = survivor.serving() ? "serving" : "";
   for (const MemberView& member : view.members) {
     if (!member.gone()) continue;
-    text += member.name + (!member.lost() ? format_time(member.pod->stranded_since.value_or(Time{})) : "");
+    // One that is being deleted may vote until its pod has gone.
+    text += member.name + (member.terminating() ? "+" : "");
+    if (!member.lost()) text += format_time(member.pod->stranded_since.value_or(Time{}));
   }
   return text;
 }
@@ -45,6 +47,12 @@ class Searcher {
     // A survivor is nearly always ahead of the backup, and a store that stays down must not keep the cluster down.
     const bool from_survivor = search_.best && is_own(search_.best->copy);
     if (!backup_problem_.empty() && !from_survivor) search_.doubts.push_back(backup_problem_);
+    // A state that was revived may not know its cluster's ID.
+    const auto is_further = [&](const Lead& lead) {
+      return !is_own(lead.copy) && lead.copy.revision > search_.best->copy.revision;
+    };
+    if (from_survivor && view_.state->cluster_id == 0 && std::ranges::any_of(leads_, is_further))
+      search_.doubts.push_back(backup_name() + " reaches further, and may be of this cluster");
     return std::move(search_);
   }
 
@@ -88,7 +96,8 @@ class Searcher {
 
   void rescue(const MemberView& member) {
     const auto revision = revision_of(member);
-    const std::string idempotency_key = member.pod->uid + "@" + (revision ? std::to_string(*revision) : losses(view_));
+    const std::string idempotency_key =
+        member.pod->uid + "@" + (revision ? std::to_string(*revision) : circumstances(view_, member));
     const Copy::Place place = view_.spec.recovery.backup.empty() ? Copy::Place::Platform : Copy::Place::Backup;
     const Result<TaskResult>* outcome = run(RescueSurvivor{member.name, idempotency_key, place});
     if (outcome == nullptr) return wait_for("a snapshot of survivor " + member.name);

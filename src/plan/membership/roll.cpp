@@ -71,10 +71,12 @@ Decision restart_for(Purpose purpose, const View& view, const MemberView& member
                      [&](const Permit& permit) { return restart(view, member, next, permit); });
 }
 
-// No replacement can join without a quorum, so a member that is down has to be fixed where it is.
-Decision fix_in_place(const View& view) {
-  const auto awaits_replacement = [&](const MemberView& member) {
-    return member.active() && !member.lost() && member.change == Change::Replacement;
+// Without a quorum no replacement can join, and the others cannot restart to trust the CA of other Secrets. So a member
+// that is down has to be fixed as it is.
+Decision fix_in_place(const View& view, bool secrets_wait) {
+  const auto is_held_up = [&](const MemberView& member) {
+    return member.active() && !member.lost() &&
+           (member.change == Change::Replacement || (member.change == Change::Pod && secrets_wait));
   };
   const auto has_stopgap = [&](const MemberView& member) {
     MemberSpec stopgap = stopgap_for(view, member).spec;
@@ -82,13 +84,13 @@ Decision fix_in_place(const View& view) {
     return running_spec(member).runs_as(stopgap);
   };
   const bool has_failed = view.any([&](const MemberView& member) {
-    return awaits_replacement(member) && has_stopgap(member) && !member.steady() &&
+    return is_held_up(member) && has_stopgap(member) && !member.steady() &&
            (member.pod == nullptr || !member.pod->stranded_since);
   });
   const MemberView* next = view.find([&](const MemberView& member) {
-    return awaits_replacement(member) && evidently_down(view, member) && !member.terminating() &&
-           !has_stopgap(member) && (member.restarts_in_place || !member.tied_to_pod()) &&
-           (!has_failed || member.fails_to_run()) && !must_await_target(view, member);
+    return is_held_up(member) && evidently_down(view, member) && !member.terminating() && !has_stopgap(member) &&
+           (member.restarts_in_place || !member.tied_to_pod()) && (!has_failed || member.fails_to_run()) &&
+           !must_await_target(view, member);
   });
   return next == nullptr ? Decision{} : restart_for(Purpose::RestartWhileDown, view, *next, stopgap_for(view, *next));
 }
@@ -116,18 +118,16 @@ Decision roll(const View& view) {
   const MemberView* next = view.first(needs_restart, [&](const MemberView& member) {
     return std::tuple(!evidently_down(view, member), member.healthy, member.leader);
   });
-  if (!view.quorum && (next == nullptr || !evidently_down(view, *next))) {
-    if (Decision fixing = fix_in_place(view); !fixing.steps.empty()) return fixing;
+  // A new pod takes whatever its Secrets hold.
+  const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
+  if (!view.quorum && (next == nullptr || !evidently_down(view, *next) || !obstacle.empty())) {
+    if (Decision fixing = fix_in_place(view, !obstacle.empty()); !fixing.steps.empty()) return fixing;
   }
   if (next == nullptr) return {};
   if (image_source_changes(view)) {
     if (auto waiting = await_preflight(view)) return *waiting;
   }
-  // A new pod takes whatever its Secrets hold.
-  const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
-  // Without a quorum the others learn a new CA only once this member is up, so then it goes first.
-  const bool cannot_wait = !view.quorum && evidently_down(view, *next) && behind_on_tls(view) != nullptr;
-  if (!obstacle.empty() && !cannot_wait && next->change == Change::Pod) return wait_for(obstacle);
+  if (!obstacle.empty() && next->change == Change::Pod) return wait_for(obstacle);
 
   if (evidently_down(view, *next)) {
     if (must_await_target(view, *next)) return wait_for("the first member with the new spec to come up");

@@ -157,6 +157,7 @@ protocol::TlsConfig tls_config_for(const View& view, const MemberView& member) {
   }
   protocol::TlsConfig config = member.pod->config.tls;
   if (!member.restarts_in_place && config.start_id.empty()) return presumed_config(view, *member.pod);
+  if (member.lost()) return config;  // it may yet start, and has not been made to trust them
   if (const std::string hash = hash_of(view, secrets); hash != config.approved && tls_obstacle(view, secrets).empty())
     config.approved = hash;
   return config;

@@ -42,10 +42,10 @@ bool shuts_operator_out(const View& view, const MemberView& member) {
 
 // The other's pod was made, or has to be, after its Secret has moved to a CA that `member` lacks.
 bool shuts_peer_out(const View& view, const MemberView& member, const MemberView& other) {
-  const bool is_out =
-      other.may_vote_before_start ||
-      (is_up(other) && !other.serving() && other.launcher_status()->tls_in_use != member.launcher_status()->tls_in_use);
-  return is_out && std::ranges::any_of(view.observed.credentials, [&](const Credential& credential) {
+  const bool are_apart = is_up(other) && !(other.serving() && member.serving()) &&
+                         other.launcher_status()->tls_in_use != member.launcher_status()->tls_in_use;
+  return (are_apart || other.may_vote_before_start) &&
+         std::ranges::any_of(view.observed.credentials, [&](const Credential& credential) {
            return credential.role == TlsRole::Peer && credential.secret == other.secrets().peer_secret &&
                   !accepts(member.pod->config.tls.peer_trust, credential);
          });

@@ -99,6 +99,8 @@ Verdict may_disrupt(const View& view, const MemberView& member, Purpose purpose)
       break;
     case Purpose::RestartWhileIdle:
       if (!gives_no_service(view, member)) return not_before(member.name + " to answer before it restarts");
+      // It may become Ready before it restarts, and the PDB would count on it.
+      if (view.quorum) return under_pdb(view, std::move(terms), resting_min_available(view) + 1);
       break;
     case Purpose::RemoveLost:
       if (!member.lost()) return not_before("evidence that the data of " + member.name + " is lost");

@@ -9,20 +9,19 @@ namespace etcdop::plan {
 
 Decision load_trust(const View& view) {
   if (view.observed.credentials.empty()) return {};
-  const auto verdict_on = [&](const MemberView& member) {
-    const Verdict idle = may_disrupt(view, member, Purpose::RestartWhileIdle);
-    return idle ? idle : may_disrupt(view, member, Purpose::LoadTrust);
+  const auto allows = [&](Purpose purpose, const MemberView& member) {
+    const Verdict verdict = may_disrupt(view, member, purpose);
+    return verdict || verdict.error().min_available > 0;  // once the PDB is in force
   };
-  // Sort key: first those that are idle, then those that wait for the PDB at most.
-  const auto rank = [&](const MemberView& member) {
-    const Verdict verdict = verdict_on(member);
-    const int min_available = verdict ? (*verdict)->min_available : verdict.error().min_available;
-    return std::pair(min_available > 0 ? 1 : verdict ? 0 : 2, member.leader);
-  };
-  const MemberView* next = view.first(
-      [&](const MemberView& member) { return !member.lost() && tls_config_after_restart(view, member); }, rank);
+  const MemberView* next =
+      view.first([&](const MemberView& member) { return !member.lost() && tls_config_after_restart(view, member); },
+                 [&](const MemberView& member) {
+                   return std::tuple(!allows(Purpose::RestartWhileIdle, member), !allows(Purpose::LoadTrust, member),
+                                     member.leader);
+                 });
   if (next == nullptr) return {};
-  return with_permit(verdict_on(*next), [&](const Permit& permit) {
+  const Purpose purpose = allows(Purpose::RestartWhileIdle, *next) ? Purpose::RestartWhileIdle : Purpose::LoadTrust;
+  return with_permit(may_disrupt(view, *next, purpose), [&](const Permit& permit) {
     protocol::LauncherConfig config = launcher_config_for(view, *next);
     config.tls = *tls_config_after_restart(view, *next);
     return take({RestartEtcd{permit, std::move(config)},
