@@ -41,6 +41,13 @@ bool is_worth_waiting(World& world, const Cluster& cluster) {
   });
 }
 
+bool waits_for_a_node(World& world, const Cluster& cluster) {
+  return cluster.leader == 0 && std::ranges::any_of(cluster.peers, [&](const Peer& peer) {
+           const Pod* pod = world.pod(peer.name);
+           return pod != nullptr && pod->unschedulable && can_return(world, cluster, peer);
+         });
+}
+
 Breach judge_restart(World& world, const Pod& pod, const plan::Step& step, const Premises& premises) {
   if (!is_sound_voter(world, pod)) return nullptr;
   const Cluster& cluster = *pod.disk->cluster;
@@ -48,6 +55,10 @@ Breach judge_restart(World& world, const Pod& pod, const plan::Step& step, const
   if (others >= majority_of(cluster.voters())) return nullptr;
   if (has_served_nothing(pod) || std::ranges::contains(premises.idle, pod.name)) {
     world.excuse(has_served_nothing(pod) ? Excuse::ServedNothing : Excuse::UpAfterObservation);
+    return nullptr;
+  }
+  if (std::holds_alternative<plan::DeletePod>(step.action) && waits_for_a_node(world, cluster)) {
+    world.excuse(Excuse::VoterHasNoNode);
     return nullptr;
   }
   const bool none_to_spare = cluster.voters() <= 2 && others == cluster.voters() - 1;

@@ -209,6 +209,8 @@ std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod) {
   return answer;
 }
 
+namespace {
+
 // A dial of a peer's old address that fails late leaves that peer marked as unconnected, until one of the two restarts.
 int overlooked_voters(World& world, const Cluster& cluster, const std::string& asked, std::uint64_t but = 0) {
   const Pod& pod = *world.pod(asked);
@@ -219,8 +221,8 @@ int overlooked_voters(World& world, const Cluster& cluster, const std::string& a
   }));
 }
 
-Result<> call_etcd(World& world, const plan::AddMember& add) {
-  const auto via = cluster_via(world, add.via);
+Result<> add_member(World& world, const plan::AddMember& add, const std::string& asked) {
+  const auto via = cluster_via(world, asked);
   RETURN_IF_ERROR(via);
   Cluster& cluster = **via;
   const int voters = cluster.voters();
@@ -229,12 +231,38 @@ Result<> call_etcd(World& world, const plan::AddMember& add) {
   if (add.learner && voters < std::ssize(cluster.peers)) return fail(Code::NotReady, "too many learners");
   if (!add.learner && voters > 1 && started_voters(cluster) < majority_of(voters + 1))
     return fail(Code::NotReady, "not enough started members");
-  if (connected_voters(world, cluster) - overlooked_voters(world, cluster, add.via) < voters)
+  if (connected_voters(world, cluster) - overlooked_voters(world, cluster, asked) < voters)
     return fail(Code::NotReady, "unhealthy cluster");
   check_addition(world, cluster, add);
   return reconfigure(world, cluster, [&] {
     cluster.peers.push_back({world.dice.next(), plan::name_of_peer(add.peer_url), add.peer_url, add.learner});
   });
+}
+
+Result<> remove_member(World& world, const plan::RemoveMember& remove, const std::string& asked) {
+  const auto via = cluster_via(world, asked);
+  RETURN_IF_ERROR(via);
+  Cluster& cluster = **via;
+  const Peer* peer = cluster.peer(remove.permit->id);
+  if (peer == nullptr) return fail(Code::NotFound, "member not found");
+  if (!peer->learner) {
+    const int needed = majority_of(cluster.voters() - 1);
+    if (started_voters(cluster) - static_cast<int>(cluster.started.count(remove.permit->id)) < needed)
+      return fail(Code::NotReady, "not enough started members");
+    const int connected =
+        connected_voters(world, cluster) - overlooked_voters(world, cluster, asked, remove.permit->id);
+    if (world.in_touch(cluster, remove.permit->id) != nullptr && connected - 1 < needed)
+      return fail(Code::NotReady, "unhealthy cluster");
+  }
+  return reconfigure(world, cluster, [&] {
+    std::erase_if(cluster.peers, [&](const Peer& each) { return each.id == remove.permit->id; });
+  });
+}
+
+}  // namespace
+
+Result<> call_etcd(World& world, const plan::AddMember& add) {
+  return add.via.ask([&](const std::string& pod) { return add_member(world, add, pod); });
 }
 
 Result<> call_etcd(World& world, const plan::PromoteMember& promote) {
@@ -251,23 +279,7 @@ Result<> call_etcd(World& world, const plan::PromoteMember& promote) {
 }
 
 Result<> call_etcd(World& world, const plan::RemoveMember& remove) {
-  const auto via = cluster_via(world, remove.via);
-  RETURN_IF_ERROR(via);
-  Cluster& cluster = **via;
-  const Peer* peer = cluster.peer(remove.permit->id);
-  if (peer == nullptr) return fail(Code::NotFound, "member not found");
-  if (!peer->learner) {
-    const int needed = majority_of(cluster.voters() - 1);
-    if (started_voters(cluster) - static_cast<int>(cluster.started.count(remove.permit->id)) < needed)
-      return fail(Code::NotReady, "not enough started members");
-    const int connected =
-        connected_voters(world, cluster) - overlooked_voters(world, cluster, remove.via, remove.permit->id);
-    if (world.in_touch(cluster, remove.permit->id) != nullptr && connected - 1 < needed)
-      return fail(Code::NotReady, "unhealthy cluster");
-  }
-  return reconfigure(world, cluster, [&] {
-    std::erase_if(cluster.peers, [&](const Peer& each) { return each.id == remove.permit->id; });
-  });
+  return remove.via.ask([&](const std::string& pod) { return remove_member(world, remove, pod); });
 }
 
 Result<> call_etcd(World& world, const plan::MoveLeader& move) {

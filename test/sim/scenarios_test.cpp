@@ -69,6 +69,12 @@ const std::vector<Scenario> scenarios{
        s.until([&] { return std::ranges::any_of(s.world.pods, [](const Pod& pod) { return pod.command.version.patch == 38; }); });
        spoil_volume(s.world, s.pod(0), Spoil::Wipe);
      }, 1},
+    {"ASecondDowngradeIsAskedForAsTheFirstEnds", {.version = {7, 5}}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.version = {6, 4}; });
+       s.until([&] { return std::ranges::count(s.world.pods, api::Version{6, 4}, [](const Pod& pod) { return pod.command.version; }) == 2; });
+       s.edit([](Wish& wish) { wish.version = {5, 37}; });
+     }, 1},
     {"AMajorityIsUnpluggedForLessThanAfterSeconds", kOnPvcs, [](Script& s) {
        s.create();
        s.faults.unplug_majority();
@@ -198,6 +204,17 @@ const std::vector<Scenario> scenarios{
        s.begin_restore();
        kill_container(s.world, s.pod(0));
        s.until([&] { return s.world.restore->status.phase == api::Phase::Failed; });
+     }, 3},
+    {"AFailedRestoreStaysFailedThroughAnEditAndANewPod", {.size = 2, .version = {5, 37}, .storage_class = "standard"}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.flaw = Flaw::CrashingPod; });
+       s.begin_restore();
+       kill_container(s.world, s.pod(1));
+       s.until([&] { return s.world.restore->status.phase == api::Phase::Failed; });
+       s.edit([](Wish& wish) { wish.flaw = Flaw::None; });
+       remove_pod(s.world, s.pod(1), /*by_force=*/true);
+       s.controller.reconcile();
+       s.controller.reconcile();
      }, 3},
     {"ARestoreWhoseMemberLosesItsNodeFails", {.size = 1, .version = {5, 37}, .storage_class = kLocalClass}, [](Script& s) {
        s.create();

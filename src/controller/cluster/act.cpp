@@ -113,11 +113,12 @@ class Actor {
   }
 
   Result<> operator()(const plan::AddMember& add) const {
-    return without_value(etcd(add.via).add_member(add.peer_url, add.learner ? etcd::Role::Learner : etcd::Role::Voter));
+    const etcd::Role role = add.learner ? etcd::Role::Learner : etcd::Role::Voter;
+    return add.via.ask([&](const std::string& pod) { return without_value(etcd(pod).add_member(add.peer_url, role)); });
   }
   Result<> operator()(const plan::PromoteMember& promote) const { return etcd(promote.via).promote_member(promote.id); }
   Result<> operator()(const plan::RemoveMember& remove) const {
-    return etcd(remove.via).remove_member(remove.permit->id);
+    return remove.via.ask([&](const std::string& pod) { return etcd(pod).remove_member(remove.permit->id); });
   }
   Result<> operator()(const plan::MoveLeader& move) const { return etcd(move.via).move_leader(move.to); }
 

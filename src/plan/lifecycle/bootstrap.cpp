@@ -81,10 +81,11 @@ Decision bootstrap(const View& view) {
     state.member(member->name).revoke();
     return take(save(view, std::move(state), member->name + " did not start: " + member->problem()));
   }
-  // Fewer than a majority cannot have taken a write.
-  const bool may_have_formed = view.count(&Member::may_have_run) >= quorum_of(static_cast<int>(view.members.size()));
+  // While a majority has yet to run, no write can have been taken, and no EtcdRestore can have given up on this epoch.
+  const bool is_untouched =
+      view.count(std::not_fn(&Member::may_have_run)) >= quorum_of(static_cast<int>(view.members.size()));
   if (planned_for_another_spec(view)) {
-    if (!may_have_formed) return plan_again(view, "for the edited spec");
+    if (is_untouched) return plan_again(view, "for the edited spec");
     // If all of them fail to start they hand their start tokens back, and then the edit can take effect.
     if (!view.any(&MemberView::steady)) return wait_for("the initial members to start or fail");
   }

@@ -106,7 +106,7 @@ Decision make_way(const View& view) {
     return may_yield && view.now - member.pod->created > view.spec.replace_after;
   });
   if (other == nullptr) return {};
-  return with_permit(may_disrupt(view, *other, Purpose::RestartWhileIdle), [&](const Permit& permit) {
+  return with_permit(may_disrupt(view, *other, Purpose::MakeWay), [&](const Permit& permit) {
     return take({DeletePod{permit}, "deleting pod " + other->name + ": " + tied->name + " may need its node"});
   });
 }

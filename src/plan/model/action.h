@@ -109,9 +109,24 @@ struct DeletePvc {
   std::string uid;
 };
 
+// etcd refuses to add or remove a member while the one that is asked reports a peer as disconnected. After a peer's
+// address changes, it can wrongly do so for good. So these pods are asked in turn.
+struct AnyOf {
+  std::vector<std::string> pods;
+
+  Result<> ask(const auto& call) const {
+    Result<> result;
+    for (const std::string& pod : pods) {
+      result = call(pod);
+      if (result || result.error().code != Code::NotReady) break;
+    }
+    return result;
+  }
+};
+
 // `via` is the pod whose etcd is asked.
 struct AddMember {
-  std::string via;
+  AnyOf via;
   std::string peer_url;
   bool learner = false;
 };
@@ -121,7 +136,7 @@ struct PromoteMember {
 };
 struct RemoveMember {
   Permit permit;
-  std::string via;
+  AnyOf via;
 };
 struct MoveLeader {
   std::string via;

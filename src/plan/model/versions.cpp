@@ -68,7 +68,8 @@ int lowest_safe_minor(const View& view) {
 }
 
 api::Version present_version(const View& view) {
-  if (view.state->settled_version.minor >= lowest_safe_minor(view)) return view.state->settled_version;
+  // An upgrade or a downgrade may have left that version behind before the cluster could settle again.
+  if (view.state->settled_version.minor == lowest_safe_minor(view)) return view.state->settled_version;
   return std::ranges::max(view.members, {}, [](const Member& member) { return member.spec.version; }).spec.version;
 }
 

@@ -88,11 +88,11 @@ std::string View::via() const {
   return asked->name;
 }
 
-std::string View::via_any(std::uint64_t leaving) const {
+AnyOf View::via_any(std::uint64_t leaving) const {
   std::vector<std::string> names;
   for (const MemberView& member : members)
     if (member.healthy && member.listed->id != leaving) names.push_back(member.name);
-  return names.empty() ? via() : names[observed.entropy % names.size()];
+  return {names.empty() ? std::vector{via()} : names};
 }
 
 }  // namespace etcdop::plan

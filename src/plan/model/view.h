@@ -71,9 +71,8 @@ struct View {
   [[nodiscard]] bool lists(const std::string& name) const;
   // The pod to send a change to: the leader's, if it is healthy.
   [[nodiscard]] std::string via() const;
-  // The same for adding or removing a member: any healthy one but `leaving`, by chance. etcd refuses these while the
-  // member that is asked reports a peer as disconnected. After a peer's address changes, it can wrongly do so for good.
-  [[nodiscard]] std::string via_any(std::uint64_t leaving = 0) const;
+  // The same for adding or removing a member: all healthy ones but `leaving`.
+  [[nodiscard]] AnyOf via_any(std::uint64_t leaving = 0) const;
 
   template <typename Predicate>
   [[nodiscard]] int count(Predicate holds) const {

@@ -102,6 +102,10 @@ Verdict may_disrupt(const View& view, const MemberView& member, Purpose purpose)
       // It may become Ready before it restarts, and the PDB would count on it.
       if (view.quorum) return under_pdb(view, std::move(terms), resting_min_available(view) + 1);
       break;
+    case Purpose::MakeWay:
+      if (!gives_no_service(view, member) && (!member.has_tried_to_elect || view.any(&MemberView::serving)))
+        return not_before(member.name + " to find a leader");
+      break;
     case Purpose::RemoveLost:
       if (!member.lost()) return not_before("evidence that the data of " + member.name + " is lost");
       break;

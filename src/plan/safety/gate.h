@@ -18,6 +18,7 @@ enum class Purpose {
   // These may be what brings a quorum back, or cannot cost one, so they pass without.
   RestartWhileDown,  // it is known to be of no use as it runs
   RestartWhileIdle,  // it serves no client, and no quorum counts on it
+  MakeWay,           // it has long had no leader, and a voter may need its node
   RemoveLost,        // it can never vote again, so the quorum is safer without it
   ReplacePod,        // no etcd runs in this pod, or ever will
 };

@@ -38,7 +38,9 @@ int resting_min_available(const View& view) {
   const auto stale_ready_pods = std::ranges::count_if(view.observed.pods, [&](const Pod& pod) {
     const MemberView* member = view.member(pod.name);
     const bool ready = pod.ready || (pod.launcher_status && pod.launcher_status->serving);  // or about to be
-    return ready && !pod.terminating && (member == nullptr || !member->healthy || member->restart_pending);
+    if (pod.terminating) return false;
+    // One that has been told to restart may become Ready before it does.
+    return member == nullptr ? ready : member->restart_pending || (ready && !member->healthy);
   });
   // A sole member may be evicted if it comes back on its PVC, or has a launcher that will stay up and hold on.
   const bool evictable = size == 1 && !view.any([](const MemberView& member) {

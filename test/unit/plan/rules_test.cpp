@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "plan/model/names.h"
+#include "plan/safety/pdb.h"
 #include "unit/plan/fixture.h"
 
 namespace etcdop::plan {
@@ -78,6 +79,32 @@ TEST_F(Rules, ALeaderThatMustGoHandsOverFirst) {
   observed.spec.size = 2;
   observed.declared_gone = {observed.pods[0].name};
   EXPECT_EQ(std::get<MoveLeader>(decision().steps.at(0).action).via, observed.pods[0].name);
+}
+
+TEST_F(Rules, ARemovalThatOneMemberRefusesIsPutToTheNext) {
+  run({5, 16}, 5);
+  observed.spec.size = 4;
+  const Plan removing = decision();
+  const auto& removal = std::get<RemoveMember>(removing.steps.at(0).action);
+  const auto asked_if_all_answer = [&](Code code) {
+    Names asked;
+    EXPECT_FALSE(removal.via.ask([&](const std::string& pod) -> Result<> {
+      asked.push_back(pod);
+      return fail(code, "no");
+    }));
+    return asked;
+  };
+  EXPECT_THAT(asked_if_all_answer(Code::NotReady),
+              testing::AllOf(testing::SizeIs(4), testing::Not(testing::Contains(removal.permit->name))));
+  EXPECT_EQ(asked_if_all_answer(Code::Unavailable).size(), 1) << "it may have been carried out";
+}
+
+TEST_F(Rules, ThePdbCountsOnNoMemberThatHasBeenToldToRestart) {
+  run({5, 16});
+  isolate(2);
+  EXPECT_EQ(resting_min_available(view()), 2);
+  pod(2).config.tls.start_id = "next";
+  EXPECT_EQ(resting_min_available(view()), 3);
 }
 
 TEST_F(Rules, AConfigThatHasNotArrivedIsSentAgain) {

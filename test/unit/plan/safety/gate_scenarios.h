@@ -283,6 +283,14 @@ inline const std::vector<GateScenario> gate_scenarios{
      [](GateRig& c) { c.isolate(0); c.launcher(0).answering = false; c.lose_pod(2); return c.ask(Purpose::RestartWhileIdle); },
      "waiting for db-a to answer"},
 
+    // Making way for a voter that has no node
+    {"it has long had no leader",
+     [](GateRig& c) { c.keep_apart(); return c.ask(Purpose::MakeWay); },
+     "go ahead."},
+    {"an election may be under way",
+     [](GateRig& c) { c.lose_quorum(); return c.ask(Purpose::MakeWay); },
+     "waiting for db-a to find a leader"},
+
     // Deleting a pod
     {"it has ended",
      [](GateRig& c) { c.silence(0); c.pod(0).finished = true; return c.ask(Purpose::ReplacePod); },
