@@ -118,12 +118,15 @@ Breach judge_rollout(World& world, const plan::ClusterState& before, const plan:
         cannot_work(before, was->spec)) {
       continue;
     }
+    const auto has_spec = [&](const Pod* pod) {
+      return pod != nullptr && !pod->legacy && !pod->terminating && pod->command.image == member.spec.image &&
+             pod->metadata->spec.pod_id == member.spec.pod_id;
+    };
+    if (has_spec(world.pod(member.name))) continue;  // the state only catches up with the pod
     const bool has_failed = std::ranges::any_of(before.members, [&](const plan::Member& other) {
       const Pod* pod = world.pod(other.name);
-      return other.active() && other.spec.runs_as(member.spec) && pod != nullptr &&
-             pod->command.image == member.spec.image && !pod->legacy &&
-             pod->metadata->spec.pod_id == member.spec.pod_id && pod->has_pvc && !pod->terminating &&
-             !pod->runs_etcd() && pod->disk && pod->disk->intact();
+      return other.active() && other.spec.runs_as(member.spec) && has_spec(pod) && pod->has_pvc && !pod->runs_etcd() &&
+             pod->disk && pod->disk->intact();
     });
     if (has_failed) return "rollouts: a spec that has failed on one member is given to another";
   }

@@ -103,6 +103,21 @@ const std::vector<Scenario> scenarios{
        delete_pvc(s.world, s.world.pvcs.front());
        s.wait(10min);
      }, 1},
+    {"ASoleMemberIsEvictedWhileItsPvcIsBeingDeleted", {.size = 1, .version = {5, 37}, .storage_class = "standard"}, [](Script& s) {
+       s.create();
+       delete_pvc(s.world, s.world.pvcs.front());
+       s.until([&] { return s.world.pods.size() == 2; });
+       s.wait(1s);
+       EXPECT_FALSE(evict(s.world, s.pod(0)));
+     }, 1},
+    {"ASurvivorIsEvictedWhileAClusterOfOneIsMadeFromIt", {.size = 2, .version = {5, 37}, .automatic = true}, [](Script& s) {
+       s.create();
+       const std::string survivor = s.pod(1).name;
+       remove_pod(s.world, s.pod(0), /*by_force=*/true);
+       s.edit([](Wish& wish) { wish.size = 1; });
+       s.until([&] { return s.state().epoch == 2 && s.world.pods.back().name != survivor && s.world.pdb->in_force; });
+       EXPECT_FALSE(evict(s.world, *s.world.pod(survivor)));
+     }, 2},
     {"ASoleMemberOnEmptyDirIsEvictedAsItRestarts", {.size = 1, .version = {5, 37}}, [](Script& s) {
        s.create();
        s.edit([](Wish& wish) { wish.version = {5, 38}; });

@@ -43,10 +43,13 @@ int resting_min_available(const View& view) {
     return member == nullptr ? ready : member->restart_pending || (ready && !member->healthy);
   });
   // A sole member may be evicted if it comes back on its PVC, or has a launcher that will stay up and hold on.
-  const bool evictable = size == 1 && !view.any([](const MemberView& member) {
-    return !member.durable() && member.active() &&
-           (!member.restarts_in_place || member.restart_pending || !member.serving());
-  });
+  const auto would_lose_data = [](const MemberView& member) {
+    if (!member.active()) return false;
+    if (member.durable()) return member.must_move && !member.lost();
+    return !member.restarts_in_place || member.restart_pending || !member.serving();
+  };
+  const bool may_need_survivor = view.state->origin && !view.formed();
+  const bool evictable = size == 1 && !may_need_survivor && !view.any(would_lose_data);
   return evictable ? 0 : quorum_of(size) + static_cast<int>(stale_ready_pods);
 }
 
