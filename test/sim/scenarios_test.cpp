@@ -118,6 +118,13 @@ const std::vector<Scenario> scenarios{
        s.until([&] { return s.state().epoch == 2 && s.world.pods.back().name != survivor && s.world.pdb->in_force; });
        EXPECT_FALSE(evict(s.world, *s.world.pod(survivor)));
      }, 2},
+    {"APodThatNeverRanHoldsTheOnlyFreeNodeWhileTheQuorumsPvcsAreDeleted", {.version = {5, 37}, .storage_class = "standard", .anti_affinity = true}, [](Script& s) {
+       s.world.nodes = {{"n1", {}}, {"n2", {}}, {"n3", {}}, {"n4", {}}};
+       s.create();
+       s.edit([](Wish& wish) { wish.storage_class = ""; wish.flaw = Flaw::MissingImage; });
+       s.until([&] { return s.world.pods.size() == 4 && !s.world.pods.back().node.empty(); });
+       for (const std::size_t place : {0, 1, 2}) delete_pvc(s.world, *s.world.pvc(s.pod(place).name));
+     }, 1},
     {"ASoleMemberOnEmptyDirIsEvictedAsItRestarts", {.size = 1, .version = {5, 37}}, [](Script& s) {
        s.create();
        s.edit([](Wish& wish) { wish.version = {5, 38}; });
@@ -192,6 +199,14 @@ const std::vector<Scenario> scenarios{
        for (const std::size_t place : {0, 1, 2}) remove_pod(s.world, s.pod(place), /*by_force=*/true);
        drop_annotations(s.world);
      }, 2},
+    {"OrBesideASoleMemberThatLetsNobodyIn", {.size = 1, .version = {1, 12}, .automatic = true, .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { ++wish.pod_edits; });
+       s.until([&] { return s.world.pods.size() == 2; });
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
+       s.controller.crash(/*in_new_pod=*/true);
+       drop_annotations(s.world);
+     }, 1},
     {"AVotersNodeIsTakenByAMemberWhoseVolumeCouldGoAnywhere", {.size = 1, .version = {5, 37}, .storage_class = kLocalClass, .anti_affinity = true}, [](Script& s) {
        s.create();
        s.edit([](Wish& wish) { wish.storage_class = "standard"; });

@@ -85,12 +85,18 @@ void correct_version(const View& view, ClusterState& state) {
   state.settled_version = version_for_data(view, minor);
 }
 
+// It was revived from a pod that holds nothing, so it may never have joined. If it has, etcd's list will say so.
+bool is_blank(const MemberView& member) {
+  return member.active() && member.id == 0 && !member.durable() && member.is(Process::Empty) &&
+         !member.pod->config.start_token && !member.voter() && !member.named_as_voter;
+}
+
 // A member that knows of its own removal needs no quorum to confirm it. It stays while it may have the last copy.
 void forget_removed(const View& view, ClusterState& state) {
   if (!view.any([](const MemberView& member) { return member.active() && member.survivor() && !member.was_removed(); }))
     return;
   for (const MemberView& member : view.members)
-    if (member.was_removed()) forget(view, member, state);
+    if (member.was_removed() || is_blank(member)) forget(view, member, state);
 }
 
 bool is_missing(const MemberView& member) {

@@ -51,7 +51,8 @@ bool has_foreign_data(const View& view, const Pod* pod) {
 }  // namespace
 
 void sweep(const View& view, std::vector<Step>& steps) {
-  // A former member may hold the last copy, if those of the quorum are being deleted.
+  // A former member may hold the last copy, if those of the quorum are being deleted. Its pod goes all the same once
+  // their replacement needs the room.
   const bool quorum_may_go = view.quorum && view.count([](const MemberView& member) {
     return member.healthy && !member.must_move;
   }) < quorum_of(view.voters);
@@ -69,8 +70,8 @@ void sweep(const View& view, std::vector<Step>& steps) {
     const bool other_epoch =
         pod.metadata && (pod.metadata->epoch < view.state->epoch || is_unused_initial_member(view, pod));
     if (view.member(pod.name) != nullptr || backs_recovery(view, pod)) continue;
-    const bool can_go =
-        is_former_member(view, pod.name, pod.metadata) && (pod.has_pvc || pod.terminating || !quorum_may_go);
+    const bool is_kept = quorum_may_go && !pod.has_pvc && !pod.terminating && !view.any(&MemberView::lacks_room);
+    const bool can_go = is_former_member(view, pod.name, pod.metadata) && !is_kept;
     if (!other_epoch && !can_go && !is_useless(view, pod)) continue;
     // Its launcher status is the only evidence for releasing its PVC, so the PVC is dealt with first.
     const Pvc* pvc = named(view.observed.pvcs, pod.name);

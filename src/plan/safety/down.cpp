@@ -7,8 +7,14 @@
 namespace etcdop::plan {
 namespace {
 
+// A start token that is only in the state may have to wait for a quorum.
+bool is_told_to_start(const MemberView& member) {
+  return member.has_start_token() && member.pod->config.start_token &&
+         member.pod->config.start_token->nonce == member.nonce();
+}
+
 bool is_starting(const MemberView& member) {
-  return member.has_start_token() || (member.runs_etcd() && !member.steady() && !member.serving());
+  return is_told_to_start(member) || (member.runs_etcd() && !member.steady() && !member.serving());
 }
 
 bool is_up(const MemberView& member) {
@@ -18,9 +24,7 @@ bool is_up(const MemberView& member) {
 
 bool is_awaited(const MemberView& member) {
   // A new member gets its pod, and its start token, only once the others trust it.
-  if (member.is(Process::Empty))
-    return member.has_start_token() && member.pod->config.start_token &&
-           member.pod->config.start_token->nonce == member.nonce();
+  if (member.is(Process::Empty)) return is_told_to_start(member);
   if (!member.may_have_run()) return member.may_vote() && member.pod != nullptr;
   return !is_up(member) && !member.lost() && !member.gone();
 }

@@ -267,6 +267,10 @@ inline const std::vector<GateScenario> gate_scenarios{
     {"it has only just started",
      [](GateRig& c) { c.isolate(0); c.launcher(0).steady = false; return c.ask(Purpose::RestartWhileIdle); },
      "waiting for db-a to answer"},
+    {"it is new, and its start token cannot be sent",
+     [](GateRig& c) { c.make_last_a_joiner(); c.member(2).authorize("nonce"); const View seen = c.view();
+                      return GateRig::words(may_disrupt(seen, seen.members[2], Purpose::RestartWhileIdle)); },
+     "go ahead."},
     {"it is silent, and there is no quorum",
      [](GateRig& c) { c.lose_quorum(); c.silence(0); return c.ask(Purpose::RestartWhileIdle); },
      "waiting for db-a to answer"},
