@@ -199,7 +199,15 @@ const std::vector<Scenario> scenarios{
        for (const std::size_t place : {0, 1, 2}) remove_pod(s.world, s.pod(place), /*by_force=*/true);
        drop_annotations(s.world);
      }, 2},
-    {"OrBesideASoleMemberThatLetsNobodyIn", {.size = 1, .version = {1, 12}, .automatic = true, .tls = Wish::Tls::Static}, [](Script& s) {
+    {"TheStateIsLostInARolloutThatFindsNoNodeAndTheFixAlsoChangesTheSecrets", {.version = {5, 37}, .storage_class = "standard", .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.flaw = Flaw::Unschedulable; });
+       s.until([&] { return s.world.pods.back().unschedulable; });
+       drop_annotations(s.world);
+       s.wait(10s);
+       s.edit([](Wish& wish) { wish.flaw = Flaw::None; wish.tls = Wish::Tls::Auto; });
+     }, 1},
+    {"TheStateIsLostWhileASoleMemberLetsNobodyInAndItsReplacementWaits", {.size = 1, .version = {1, 12}, .automatic = true, .tls = Wish::Tls::Static}, [](Script& s) {
        s.create();
        s.edit([](Wish& wish) { ++wish.pod_edits; });
        s.until([&] { return s.world.pods.size() == 2; });

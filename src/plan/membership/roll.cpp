@@ -71,12 +71,13 @@ Decision restart_for(Purpose purpose, const View& view, const MemberView& member
                      [&](const Permit& permit) { return restart(view, member, next, permit); });
 }
 
-// Without a quorum no replacement can join, and the others cannot restart to trust the CA of other Secrets. So a member
-// that is down has to be fixed as it is.
+// Without a quorum no replacement can join. And while a member is down, the others cannot restart to trust the CA of
+// other Secrets. So it has to be fixed as it is.
 Decision fix_in_place(const View& view, bool secrets_wait) {
   const auto is_held_up = [&](const MemberView& member) {
-    return member.active() && !member.lost() &&
-           (member.change == Change::Replacement || (member.change == Change::Pod && secrets_wait));
+    if (!member.active() || member.lost()) return false;
+    if (member.change == Change::Replacement) return !view.quorum;
+    return member.change == Change::Pod && secrets_wait && (!view.quorum || given_up(view, member));
   };
   const auto has_stopgap = [&](const MemberView& member) {
     MemberSpec stopgap = stopgap_for(view, member).spec;
@@ -120,7 +121,7 @@ Decision roll(const View& view) {
   });
   // A new pod takes whatever its Secrets hold.
   const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
-  if (!view.quorum && (next == nullptr || !evidently_down(view, *next) || !obstacle.empty())) {
+  if (next == nullptr || !evidently_down(view, *next) || !obstacle.empty()) {
     if (Decision fixing = fix_in_place(view, !obstacle.empty()); !fixing.steps.empty()) return fixing;
   }
   if (next == nullptr) return {};
