@@ -75,6 +75,15 @@ const std::vector<Scenario> scenarios{
        s.until([&] { return std::ranges::count(s.world.pods, api::Version{6, 4}, [](const Pod& pod) { return pod.command.version; }) == 2; });
        s.edit([](Wish& wish) { wish.version = {5, 37}; });
      }, 1},
+    {"ADowngradeIsCalledOffForAnUpgrade", {.size = 1, .version = {6, 18}, .storage_class = "standard"}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.version = {5, 37}; });
+       s.until([&] { return s.state().cluster_minor == 5; });
+       s.edit([](Wish& wish) { wish.version = {7, 5}; ++wish.pod_edits; });
+       s.world.pace = 30;
+       s.until([&] { return s.state().cluster_minor == 7; });
+       s.world.pace = 100;
+     }, 1},
     {"AMajorityIsUnpluggedForLessThanAfterSeconds", kOnPvcs, [](Script& s) {
        s.create();
        s.faults.unplug_majority();

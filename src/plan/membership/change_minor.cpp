@@ -114,6 +114,12 @@ class Preparation {
       reasons.insert(reasons.begin(), "not all members are healthy, so it cannot be prepared");
       return ask(Reason::AwaitingMembers, etcdop::join(reasons, "; "), kAnyway);
     }
+    // After a downgrade that was called off, the state is ahead of etcd for some seconds.
+    const auto is_behind = [&](const MemberView& member) {
+      const int shown = member.healthy ? member.pod->etcd->cluster_minor : 0;
+      return shown != 0 && shown < view_.state->cluster_minor;
+    };
+    if (to_ > from_ && view_.any(is_behind)) return wait_for("etcd to raise its cluster version");
     if (auto waiting = await_consent()) return *waiting;
     if (const api::Release* next = api::release_of(to_.minor);
         to_ > from_ && next != nullptr && next->rejects_old_log) {
