@@ -22,7 +22,10 @@ Result<std::string> fetch(const Target& target, const std::string& path, Duratio
                              .timeout = timeout,
                              .longest_body = 4 << 20};
   const std::string what = "GET " + path + " on " + address;
-  auto [status, body, retry_after] = TRY(during(what, web::Session().perform(request)));
+  auto response = web::Session().perform(request);
+  // As over gRPC, a certificate that is refused only makes the member unavailable.
+  if (!response) return fail(Code::Unavailable, what + ": " + response.error().message);
+  auto& [status, body, retry_after] = *response;
   if (status == 200) return std::move(body);
   return fail(status == 404   ? Code::NotFound
               : status == 401 ? Code::Unauthenticated

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/legacy/members.h"
+#include "plan/model/versions.h"
 #include "sim/etcd.h"
 #include "sim/tls.h"
 #include "sim/truth.h"
@@ -77,8 +78,13 @@ void Operator::probe(plan::Observed& observed) {
         seen.terminating &&
         (!observed.state || !std::ranges::contains(observed.state->members, seen.name, &plan::Member::name));
     if (seen.ip.empty() || is_former || pod == world_.pods.end() || !pod->launcher || !world_.reachable(*pod)) continue;
+    const auto ask = [&] {
+      if (!observed.state || !can_ask_etcd(seen, *pod)) return;
+      seen.etcd = ask_etcd(world_, *pod);
+      if (seen.etcd && !plan::needs_cluster_version(*observed.state, seen)) seen.etcd->cluster_minor = 0;
+    };
     if (seen.legacy) {
-      if (observed.state && can_ask_etcd(seen, *pod)) seen.etcd = ask_etcd(world_, *pod);
+      ask();
       seen.launcher_status = plan::stand_in_status(seen);
       if (!seen.etcd && handicaps.hinder_probes()) premises_.unheard.push_back(seen.name);
       continue;
@@ -89,8 +95,7 @@ void Operator::probe(plan::Observed& observed) {
     } else {
       premises_.unheard.push_back(seen.name);
     }
-    if (seen.launcher_status && seen.launcher_status->answering && can_ask_etcd(seen, *pod))
-      seen.etcd = ask_etcd(world_, *pod);
+    if (seen.launcher_status && seen.launcher_status->answering) ask();
   }
   premises_.hibernating = observed.spec.hibernate || (observed.state && observed.state->spec.hibernate);
 }

@@ -5,7 +5,7 @@
 
 #include "kube/client.h"
 #include "plan/legacy/members.h"
-#include "plan/model/view.h"
+#include "plan/model/versions.h"
 
 namespace etcdop::controller {
 namespace {
@@ -35,7 +35,7 @@ Result<plan::EtcdAnswer> answer_of(const etcd::Client& client, bool for_cluster_
 }
 
 void ask_etcd(const etcd::Client& client, const plan::ClusterState& state, plan::Pod& pod, etcd::Status& status) {
-  auto answer = answer_of(client, pod.command.version.minor != state.cluster_minor, status);
+  auto answer = answer_of(client, plan::needs_cluster_version(state, pod), status);
   pod.refusal = answer ? std::nullopt : std::optional(answer.error().code);
   pod.etcd = answer ? std::optional(std::move(*answer)) : std::nullopt;
 }

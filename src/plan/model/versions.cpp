@@ -113,6 +113,11 @@ bool may_start_on(const View& view, const api::Version& version) {
          view.any([&](const Member& member) { return member.spec.version.minor == version.minor; });
 }
 
+bool needs_cluster_version(const ClusterState& state, const Pod& pod) {
+  return pod.command.version.minor != state.cluster_minor ||
+         (state.spec.version && state.spec.version->minor > state.cluster_minor);
+}
+
 api::Version version_for_data(const View& view, int minor) {
   api::Version wanted = final_version(view, view.spec);
   if (minor == wanted.minor || api::release_of(minor) == nullptr) return wanted;

@@ -16,6 +16,8 @@ api::Version final_version(const View& view, const api::ClusterSpec& spec);
 Result<api::Version> next_version(const View& view, const api::ClusterSpec& spec);
 // Whether members may be started on `version` now. A change of minor has to be prepared first.
 bool may_start_on(const View& view, const api::Version& version);
+// Whether the rules need to know which cluster version this pod's etcd shows. Asking takes a call of its own.
+bool needs_cluster_version(const ClusterState& state, const Pod& pod);
 // The version in which to open data of this minor: the spec's, or the last that ran, if either fits.
 api::Version version_for_data(const View& view, int minor);
 
