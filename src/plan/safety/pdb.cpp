@@ -39,8 +39,10 @@ int resting_min_available(const View& view) {
     const MemberView* member = view.member(pod.name);
     const bool ready = pod.ready || (pod.launcher_status && pod.launcher_status->serving);  // or about to be
     if (pod.terminating) return false;
-    // One that has been told to restart may become Ready before it does.
-    return member == nullptr ? ready : member->restart_pending || (ready && !member->healthy);
+    if (member == nullptr) return ready;
+    // One that has been told to restart may become Ready before it does. On a node that is cut off, nobody can tell.
+    const bool may_restart = member->restart_pending || (pod.stranded_since && !pod.node.empty() && !member->answers());
+    return may_restart || (ready && !member->healthy);
   });
   // A sole member may be evicted if it comes back on its PVC, or has a launcher that will stay up and hold on.
   const auto would_lose_data = [](const MemberView& member) {

@@ -105,6 +105,10 @@ TEST_F(Rules, ThePdbCountsOnNoMemberThatHasBeenToldToRestart) {
   EXPECT_EQ(resting_min_available(view()), 2);
   pod(2).config.tls.start_id = "next";
   EXPECT_EQ(resting_min_available(view()), 3);
+  silence(2);
+  pod(2).node = "node";
+  pod(2).stranded_since = now;
+  EXPECT_EQ(resting_min_available(view()), 3) << "it may come back with the restart still ahead";
 }
 
 TEST_F(Rules, AConfigThatHasNotArrivedIsSentAgain) {
