@@ -19,6 +19,16 @@ bool can_return(World& world, const Cluster& cluster, const Peer& peer) {
   return !is_leaving(*pod) && !pod->from.pod.env_names.contains(kCrashingVariable);
 }
 
+bool would_start_on_lacking_ca(const World& world, const std::string& name, const Pod& peer) {
+  const plan::Member* member =
+      world.object && world.object->state ? plan::named(world.object->state->members, name) : nullptr;
+  if (member == nullptr) return false;
+  const auto secret =
+      world.secrets.find(world.object->state->templates.at(member->spec.template_id).tls.secrets.peer_secret);
+  return secret != world.secrets.end() && world.sudden_cas.contains(secret->second.certificate.ca) &&
+         !std::ranges::contains(peer.certificates.peer_trust, secret->second.certificate.ca);
+}
+
 // A CA came with no warning, and the member keeps out a peer or the operator that has a certificate from it.
 bool shuts_someone_out(World& world, const Cluster& cluster, const Pod& pod) {
   const auto identity = world.secrets.find(pod.secrets.operator_secret);
@@ -27,7 +37,8 @@ bool shuts_someone_out(World& world, const Cluster& cluster, const Pod& pod) {
     return true;
   return std::ranges::any_of(cluster.peers, [&](const Peer& peer) {
     const Pod* other = peer.learner ? nullptr : world.process_of(cluster, peer.id);
-    return other != nullptr && is_split_by_sudden_ca(world, pod, *other);
+    if (other != nullptr) return is_split_by_sudden_ca(world, pod, *other);
+    return !peer.learner && !cluster.started.contains(peer.id) && would_start_on_lacking_ca(world, peer.name, pod);
   });
 }
 

@@ -96,9 +96,11 @@ bool is_kept_unwell_by_certificates(const View& view, const MemberView& member) 
   const bool shuts_out = shuts_operator_out(view, member) ||
                          view.any([&](const MemberView& other) { return shuts_peer_out(view, member, other); });
   if (view.any(&MemberView::serving)) return shuts_out;
+  // A revived state only guesses who votes. By its own list this member may have a quorum, but it cannot be asked.
+  const int listed = static_cast<int>(member.launcher_status()->voters.size());
+  if (member.id == 0 && view.formed() && able >= quorum_of(listed) && shuts_operator_out(view, member)) return true;
   // Too few are left for a quorum, or they may be merely between two leaders.
-  const int voters = std::max(view.voters, static_cast<int>(member.launcher_status()->voters.size()));
-  if (able < quorum_of(voters) ||
+  if (able < quorum_of(std::max(view.voters, listed)) ||
       view.any([](const MemberView& other) { return is_up(other) && !other.has_tried_to_elect; }))
     return false;
   return shuts_out || view.any([&](const MemberView& other) { return has_other_certificates(other, member); });
