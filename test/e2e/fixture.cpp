@@ -53,8 +53,7 @@ Cluster NamespaceTest::create(const std::string& name, const std::string& spec, 
   Cluster cluster(ns, name, access);
   cluster.apply(spec);
   cluster.wait_until_settled();
-  // kube-proxy learns of a Ready pod a moment after the operator does.
-  eventually("the Service of " + name + " answers", [&] { return cluster.client().health().has_value(); });
+  must(cluster.client().health());
   return cluster;
 }
 

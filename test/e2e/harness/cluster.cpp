@@ -174,7 +174,12 @@ etcd::Target Cluster::service_target() const {
 
 etcd::Target Cluster::target(const Object& pod) const { return target(pod["status.podIP"], pod.name() + "." + name_); }
 
-etcd::Client Cluster::client() const { return connect(service_target()); }
+etcd::Client Cluster::client() const {
+  // kube-proxy learns of a Ready pod a moment after the operator does.
+  eventually("the Service of " + name_ + " leads to a member",
+             [&] { return !failed_with(connect(service_target()).status(), Code::Unavailable); });
+  return connect(service_target());
+}
 
 etcd::Client Cluster::client(const Object& pod) const { return connect(target(pod)); }
 
