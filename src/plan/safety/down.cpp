@@ -44,10 +44,15 @@ bool shuts_operator_out(const View& view, const MemberView& member) {
          std::ranges::none_of(usable, std::bind_front(accepts, member.pod->config.tls.client_trust));
 }
 
+bool runs_unapproved(const MemberView& member) {
+  return member.launcher_status()->tls_in_use != member.pod->config.tls.approved;
+}
+
 // The other's pod was made, or has to be, after its Secret has moved to a CA that `member` lacks.
 bool shuts_peer_out(const View& view, const MemberView& member, const MemberView& other) {
   const bool are_apart = is_up(other) && !(other.serving() && member.serving()) &&
-                         other.launcher_status()->tls_in_use != member.launcher_status()->tls_in_use;
+                         (other.launcher_status()->tls_in_use != member.launcher_status()->tls_in_use ||
+                          (!other.serving() && member.serving() && runs_unapproved(other)));
   return (are_apart || other.may_vote_before_start) &&
          std::ranges::any_of(view.observed.credentials, [&](const Credential& credential) {
            return credential.role == TlsRole::Peer && credential.secret == other.secrets().peer_secret &&
@@ -56,8 +61,8 @@ bool shuts_peer_out(const View& view, const MemberView& member, const MemberView
 }
 
 bool has_other_certificates(const MemberView& other, const MemberView& member) {
-  return is_up(other) && (shown_by(*other.launcher_status()) != shown_by(*member.launcher_status()) ||
-                          other.launcher_status()->tls_in_use != other.pod->config.tls.approved);
+  return is_up(other) &&
+         (shown_by(*other.launcher_status()) != shown_by(*member.launcher_status()) || runs_unapproved(other));
 }
 
 }  // namespace
@@ -78,8 +83,7 @@ bool gives_no_service(const View& view, const MemberView& member) {
   if (!member.runs_etcd() || view.quorum) return true;
   // One that answers may be the survivor of a lost quorum, which gives no snapshot once restarted. And on certificates
   // that were never approved its launcher may be locked out, while its peers are not.
-  const protocol::LauncherStatus& status = *member.launcher_status();
-  return !status.answering && status.tls_in_use == member.pod->config.tls.approved && !view.any(&MemberView::serving);
+  return !member.launcher_status()->answering && !runs_unapproved(member) && !view.any(&MemberView::serving);
 }
 
 bool is_kept_unwell_by_certificates(const View& view, const MemberView& member) {
