@@ -189,7 +189,16 @@ const std::vector<Scenario> scenarios{
        remove_pod(s.world, s.pod(1));
        write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
      }, 1},
-    {"SuchAReplacementLosesTheNodeOfItsVolume", {.size = 1, .version = {3, 15}, .storage_class = kLocalClass}, [](Script& s) {
+    {"ASoleMemberOfAnOldEtcdGrowsWhileItStillShowsACertificateOfACaThatHasGone", {.size = 1, .version = {1, 12}, .storage_class = "standard", .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       remove_pod(s.world, s.pod(0), /*by_force=*/true);
+       s.until([&] { return !s.world.pods.empty() && s.world.pods.back().node.empty(); });
+       write_static_secrets(s.world, "second", /*keeps_old_ca=*/true);
+       s.until([&] { return s.world.pods.back().runs_etcd(); });
+       write_static_secrets(s.world, "third", /*keeps_old_ca=*/false);
+       s.edit([](Wish& wish) { wish.size = 2; });
+     }, 1},
+    {"ASoleMembersReplacementVotesAndLosesTheNodeOfItsVolume", {.size = 1, .version = {3, 15}, .storage_class = kLocalClass}, [](Script& s) {
        s.create();
        s.add_voter_that_has_not_run();
        replace_node(s.world, s.pod(1).node);

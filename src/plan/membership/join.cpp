@@ -129,6 +129,10 @@ Decision add(const View& view, const MemberView& joiner) {
     return wait_for(down->name + " to return, since etcd adds no member while a voter is down");
   if (would_be_locked_out(view, joiner)) return wait_for(joiner.name + " and its peers to trust each other");
   const bool learner = view.cluster_has(api::Feature::Learners);
+  // A voter that cannot join takes the quorum of a small cluster, and the restart that would let it in needs a quorum.
+  const MemberView* behind =
+      view.find([&](const MemberView& member) { return member.healthy && tls_config_after_restart(view, member); });
+  if (!learner && behind != nullptr) return wait_for(behind->name + " to load new CAs or certificates");
   Decision decision = take({AddMember{view.via_any(), joiner.peer_url, learner},
                             "adding " + joiner.name + (learner ? " as a learner" : " as a voter")});
   return learner ? decision : when_voter_can_be_added(view, std::move(decision));
