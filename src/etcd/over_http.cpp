@@ -24,8 +24,8 @@ Result<std::string> fetch(const Target& target, const std::string& path, Duratio
   const std::string what = "GET " + path + " on " + address;
   auto response = web::Session().perform(request);
   // As over gRPC, a certificate that is refused only makes the member unavailable.
-  if (!response) return fail(Code::Unavailable, what + ": " + response.error().message);
-  auto& [status, body, retry_after] = *response;
+  if (failed_with(response, Code::Invalid)) response.error().code = Code::Unavailable;
+  auto [status, body, retry_after] = TRY(during(what, std::move(response)));
   if (status == 200) return std::move(body);
   return fail(status == 404   ? Code::NotFound
               : status == 401 ? Code::Unauthenticated
