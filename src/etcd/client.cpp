@@ -156,6 +156,13 @@ Result<> Client::promote_member(MemberId id) const {
   return Call(*this).tell("Cluster/MemberPromote", encode_member(id));
 }
 
+Result<> Client::update_member(MemberId id, const std::string& peer_url) const {
+  wire::MemberRequest request;
+  request.set_id(id);
+  request.add_peer_urls(peer_url);
+  return Call(*this).tell("Cluster/MemberUpdate", request.SerializeAsString());
+}
+
 Result<> Client::move_leader(MemberId replacement) const {
   return Call(*this).tell("Maintenance/MoveLeader", encode_member(replacement));
 }

@@ -42,6 +42,7 @@ class Client {
   [[nodiscard]] Result<> remove_member(MemberId id) const;
   // Conflict if the member is a voter already.
   [[nodiscard]] Result<> promote_member(MemberId id) const;
+  [[nodiscard]] Result<> update_member(MemberId id, const std::string& peer_url) const;
   // From 3.3. NotReady unless the target is the leader.
   [[nodiscard]] Result<> move_leader(MemberId replacement) const;
 

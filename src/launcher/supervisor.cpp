@@ -166,6 +166,7 @@ void Supervisor::note_exit(int code) {
   } else if (!asked && failures_ > 1 && volume_.has_blank_log()) {
     set_state(State::Damaged, "its write-ahead log is empty");
   } else if (!asked && failures_ > 1) {
+    state_.data_minor = volume_.minor();
     set_state(diagnosis_.blames_data() ? State::Damaged : State::Crashing, problem);
   } else if (!asked) {
     say(problem);

@@ -93,6 +93,10 @@ Condition progressing(const View& view, const std::string& waiting, const Plan& 
   if (doing.empty() && unsettled != nullptr) doing = "waiting for " + unsettled->name + " to be healthy and up to date";
   if (const MemberView* behind = doing.empty() ? behind_on_tls(view) : nullptr)
     doing = "waiting for " + behind->name + " to take up new certificates";
+  for (const Pod& pod : view.observed.pods) {
+    const bool is_former = pod.metadata && pod.owner == Owner::Us && view.member(pod.name) == nullptr;
+    if (doing.empty() && is_former && !pod.terminating) doing = "waiting to delete pod " + pod.name;
+  }
   if (doing.empty() && view.target.held_step) doing = "waiting for the cluster to be at rest before the downgrade";
   if (doing.empty() && !holds_versions(view) &&
       (view.state->settled_version != view.target.final_version ||

@@ -127,7 +127,7 @@ struct LauncherStatus {
   bool answering = false;  // its client port does
   bool serving = false;    // as a voter with a leader
   bool defragmenting = false;
-  int data_minor = 0;  // of the etcd that wrote an inherited volume, if this one cannot start on it
+  int data_minor = 0;  // the cluster version in its database, while etcd does not start on that
   std::string unresolved_host;
   std::vector<std::string> voters;  // as its etcd knows them, while it does not serve
   std::string unpacked_sha256;      // of the snapshot that is unpacked and ready for a Restore start token

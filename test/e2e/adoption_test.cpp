@@ -95,6 +95,20 @@ TEST_F(Adoption, AFailedClusterOnEmptyDirWithAnOrphanVoterAndNoVersion) {
   writer.verify();
 }
 
+TEST_F(Adoption, OnlyAPvcIsLeftAndTheSpecHasLostItsTls) {
+  const Cluster secure(ns, "lone", {.tls_secret = "etcd-client"});
+  secure.apply("{size: 1, version: 3.2.17, pod: {" + kPvc + "}, " + kLegacyTls + "}");
+  build_as_legacy(secure, {.size = 1, .version = "3.2.17", .pvcs = true, .tls = true});
+  ASSERT_TRUE(secure.client(secure.pods().front()).put("key", "kept"));
+  ns.kubectl("delete pods " + join(names_of(secure.pods()), " ") + " --grace-period 1");
+  const Cluster cluster(ns, "lone");
+  cluster.patch("{size: 3, TLS: null}");
+
+  ns.install_operator();
+  cluster.wait_until_settled();
+  for (const Object& pod : cluster.pods()) EXPECT_EQ(cluster.client(pod).range({"key"})->items.at(0).value, "kept");
+}
+
 TEST_F(Adoption, ATlsClusterOnPvcs) {
   const Cluster cluster(ns, "secure", {.tls_secret = "etcd-client"});
   cluster.apply("{size: 3, version: 3.2.17, pod: {" + kPvc + "}, " + kLegacyTls + "}");

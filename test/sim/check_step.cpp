@@ -52,10 +52,12 @@ bool is_worth_waiting(World& world, const Cluster& cluster) {
   });
 }
 
-bool waits_for_a_node(World& world, const Cluster& cluster) {
-  return cluster.leader == 0 && std::ranges::any_of(cluster.peers, [&](const Peer& peer) {
+// Other pods keep a voter off every node that it could use. No operator is told which of them is in its way.
+bool may_be_in_the_way(World& world, const Cluster& cluster, const Pod& other) {
+  return cluster.leader == 0 && other.has_pvc && std::ranges::any_of(cluster.peers, [&](const Peer& peer) {
            const Pod* pod = world.pod(peer.name);
-           return pod != nullptr && pod->unschedulable && can_return(world, cluster, peer);
+           return pod != nullptr && pod->unschedulable && pod->problem.contains("anti-affinity") &&
+                  can_return(world, cluster, peer);
          });
 }
 
@@ -68,7 +70,7 @@ Breach judge_restart(World& world, const Pod& pod, const plan::Step& step, const
     world.excuse(has_served_nothing(pod) ? Excuse::ServedNothing : Excuse::UpAfterObservation);
     return nullptr;
   }
-  if (std::holds_alternative<plan::DeletePod>(step.action) && waits_for_a_node(world, cluster)) {
+  if (std::holds_alternative<plan::DeletePod>(step.action) && may_be_in_the_way(world, cluster, pod)) {
     world.excuse(Excuse::VoterHasNoNode);
     return nullptr;
   }

@@ -278,6 +278,15 @@ Result<> call_etcd(World& world, const plan::PromoteMember& promote) {
   return reconfigure(world, cluster, [&] { peer->learner = false; });
 }
 
+Result<> call_etcd(World& world, const plan::UpdateMember& update) {
+  const auto via = cluster_via(world, update.via);
+  RETURN_IF_ERROR(via);
+  Cluster& cluster = **via;
+  const auto peer = std::ranges::find(cluster.peers, update.id, &Peer::id);
+  if (peer == cluster.peers.end()) return fail(Code::NotFound, "member not found");
+  return reconfigure(world, cluster, [&] { peer->url = update.peer_url; });
+}
+
 Result<> call_etcd(World& world, const plan::RemoveMember& remove) {
   return remove.via.ask([&](const std::string& pod) { return remove_member(world, remove, pod); });
 }

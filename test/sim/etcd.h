@@ -17,6 +17,7 @@ std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod);
 
 Result<> call_etcd(World& world, const plan::AddMember& add);
 Result<> call_etcd(World& world, const plan::PromoteMember& promote);
+Result<> call_etcd(World& world, const plan::UpdateMember& update);
 Result<> call_etcd(World& world, const plan::RemoveMember& remove);
 Result<> call_etcd(World& world, const plan::MoveLeader& move);
 Result<> call_etcd(World& world, const plan::EnableDowngrade& enable);

@@ -23,7 +23,7 @@ enum class Excuse {
   SplitByNewCa,      // a member had to start on such a CA before the others could trust it
   ServedNothing,     // the restarted etcd had no quorum, and had not opened its client port
   SurvivorInTheWay,  // the scheduler finds no node for any initial member while the survivor's pod exists
-  VoterHasNoNode,    // there is no leader while the scheduler finds no node for a voter, so another pod makes way
+  VoterHasNoNode,    // there is no leader while other pods keep a voter off its node, so one of them makes way
 
   // The cluster reaches its spec only once the user does what its status asks.
   UserApprovesRecovery,

@@ -140,6 +140,7 @@ void look_at_volume(World& world, Pod& pod) {
     launcher.launcher_status.data_minor = minor;
     set_state(world, pod, State::Unusable, "its data is of another minor");
   } else if (const char* reason = reason_to_exit(world, pod)) {
+    launcher.launcher_status.data_minor = pod.disk->damaged ? 0 : minor;
     set_state(world, pod, pod.disk->damaged && !always_crashes(pod) ? State::Damaged : State::Crashing, reason);
   } else {
     start_etcd(world, pod);

@@ -73,10 +73,7 @@ void Operator::probe(plan::Observed& observed) {
   task_runner_.inform(observed, premises_);
   for (plan::Pod& seen : observed.pods) {
     const auto pod = std::ranges::find(world_.pods, seen.uid, &Pod::uid);
-
-    const bool is_former =
-        seen.terminating &&
-        (!observed.state || !std::ranges::contains(observed.state->members, seen.name, &plan::Member::name));
+    const bool is_former = seen.terminating && !observed.has_member(seen.name);
     if (seen.ip.empty() || is_former || pod == world_.pods.end() || !pod->launcher || !world_.reachable(*pod)) continue;
     const auto ask = [&] {
       if (!observed.state || !can_ask_etcd(seen, *pod)) return;
@@ -141,9 +138,9 @@ plan::Observed Operator::observe(const std::function<void()>& meanwhile) {
                         const Pod* pod = world_.pod(member.name);
                         return pod != nullptr && pod->unschedulable;
                       });
-  for (const Pod& pod : world_.pods)
-    if (is_out_of_reach(world_, pod)) premises_.out_of_reach.push_back(pod.name);
   meanwhile();
+  for (const plan::Pod& pod : observed.pods)
+    if (is_out_of_reach(world_, pod)) premises_.out_of_reach.push_back(pod.name);
   for (const Pod& pod : world_.pods)
     if (pod.in_api && is_idle(world_, pod)) premises_.idle.push_back(pod.name);
   probe(observed);

@@ -84,6 +84,17 @@ const std::vector<Scenario> scenarios{
        s.until([&] { return s.state().cluster_minor == 7; });
        s.world.pace = 100;
      }, 1},
+    {"AnUpgradeIsCalledOffAfterEtcdHasRaisedItsVersionUnseenAndKeepsExiting", {.size = 1, .version = {4, 45}, .storage_class = "standard"}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.version = {5, 37}; });
+       s.until([&] { return s.world.current_cluster()->minor == 5; });
+       delete_cluster(s.world, /*leaving_orphans=*/false);
+       s.until([&] { return !s.world.object; });
+       s.edit([](Wish& wish) { wish.flaw = Flaw::CrashingPod; });
+       s.wait(1min);
+       s.edit([](Wish& wish) { wish.version = {4, 45}; });
+       s.wait(1min);
+     }, 1},
     {"AMajorityIsUnpluggedForLessThanAfterSeconds", kOnPvcs, [](Script& s) {
        s.create();
        s.faults.unplug_majority();
@@ -308,6 +319,12 @@ const std::vector<Scenario> scenarios{
        s.world.mishap();
        s.world.pods.clear();
        s.edit([](Wish& wish) { wish.version = {5, 37}; });
+     }, 1},
+    {"OrHasLostItsTls", {.size = 1, .version = {1, 12}, .storage_class = "standard", .tls = Wish::Tls::Static}, [](Script& s) {
+       s.lay_out_legacy();
+       s.world.mishap();
+       s.world.pods.clear();
+       s.edit([](Wish& wish) { wish.tls = Wish::Tls::Off; });
      }, 1},
     {"AnOldEtcdsCertificateWasRenewedBeforeItsAdoption", {.version = {2, 17}, .tls = Wish::Tls::Static}, [](Script& s) {
        s.lay_out_legacy();

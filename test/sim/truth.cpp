@@ -60,7 +60,7 @@ bool is_idle(const World& world, const Pod& pod) {
          (pod.from.tls.peer_https && has_expired(world, pod));
 }
 
-bool is_out_of_reach(const World& world, const Pod& pod) {
+bool is_out_of_reach(const World& world, const plan::Pod& pod) {
   return world.object && pod.stranded_since && world.now - *pod.stranded_since >= world.object->spec.replace_after;
 }
 

@@ -18,7 +18,7 @@ bool has_served_nothing(const Pod& pod);
 // Likewise of no use: its etcd does not run, has not opened that port yet, or has expired certificates.
 bool is_idle(const World& world, const Pod& pod);
 // Kubernetes has reported that for as long as `recovery.afterSeconds`.
-bool is_out_of_reach(const World& world, const Pod& pod);
+bool is_out_of_reach(const World& world, const plan::Pod& pod);
 
 // The member's disk, if it is whole and there is a way to run it.
 const Disk* surviving_disk(World& world, const Cluster& cluster, const Peer& peer);

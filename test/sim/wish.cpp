@@ -47,6 +47,7 @@ std::string member_shortfall(World& world, const Wish& wish, const Cluster& clus
   if (peer.learner || pod == nullptr || !pod->ready || pod->terminating) return "a member is not a Ready voter";
   if (pod->launcher->command.image != "etcd:v" + wish.version.text()) return "a member runs another image";
   if (pod->from.pod.json != world.object->spec.pod.json) return "a pod is of another spec";
+  if (pod->peer_url() != peer.url) return "a member does not listen where etcd lists it";
   if (pod->from.tls.peer_https == (wish.tls == Wish::Tls::Off) || uses_tls(*pod) != pod->from.tls.peer_https)
     return "a member's TLS is wrong";
   if (uses_tls(*pod)) {

@@ -117,6 +117,7 @@ class Actor {
     return add.via.ask([&](const std::string& pod) { return without_value(etcd(pod).add_member(add.peer_url, role)); });
   }
   Result<> operator()(const plan::PromoteMember& promote) const { return etcd(promote.via).promote_member(promote.id); }
+  Result<> operator()(const plan::UpdateMember& to) const { return etcd(to.via).update_member(to.id, to.peer_url); }
   Result<> operator()(const plan::RemoveMember& remove) const {
     return remove.via.ask([&](const std::string& pod) { return etcd(pod).remove_member(remove.permit->id); });
   }

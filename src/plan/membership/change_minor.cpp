@@ -116,8 +116,7 @@ class Preparation {
     }
     // After a downgrade that was called off, the state is ahead of etcd for some seconds.
     const auto is_behind = [&](const MemberView& member) {
-      const int shown = member.healthy ? member.pod->etcd->cluster_minor : 0;
-      return shown != 0 && shown < view_.state->cluster_minor;
+      return member.healthy && member.pod->etcd->cluster_minor < view_.state->cluster_minor;
     };
     if (to_ > from_ && view_.any(is_behind)) return wait_for("etcd to raise its cluster version");
     if (auto waiting = await_consent()) return *waiting;

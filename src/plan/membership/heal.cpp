@@ -1,5 +1,5 @@
-// Only removes. The gap that this leaves is filled by `join`, and a pod on a surviving PVC is made again by
-// `sync_pods`.
+// Takes out of etcd's membership what is no longer true. The gap that this leaves is filled by `join`, and a pod on a
+// surviving PVC is made again by `sync_pods`.
 
 #include "base/text.h"
 #include "plan/membership/membership.h"
@@ -52,6 +52,11 @@ Decision remove_orphan(const View& view, const EtcdMember& orphan) {
   });
 }
 
+// Where only a PVC was left to adopt, the spec alone said where its member listens. A new member would dial in vain.
+bool is_listed_elsewhere(const MemberView& member) {
+  return member.healthy && member.listed->peer_url != member.peer_url && member.pod->peer_url() == member.peer_url;
+}
+
 }  // namespace
 
 Decision heal(const View& view) {
@@ -64,6 +69,10 @@ Decision heal(const View& view) {
   if (!view.quorum) return {};
   for (const EtcdMember& listed : view.membership->members)
     if (view.member(name_of_peer(listed.peer_url)) == nullptr) return remove_orphan(view, listed);
+  if (const MemberView* moved = view.find(is_listed_elsewhere)) {
+    return take({UpdateMember{view.via(), moved->listed->id, moved->peer_url},
+                 "telling etcd that " + moved->name + " listens at " + moved->peer_url});
+  }
   const MemberView* member =
       view.find([&](const MemberView& seen) { return seen.listed != nullptr && given_up(view, seen); });
   return member == nullptr ? Decision{} : remove_given_up(view, *member);

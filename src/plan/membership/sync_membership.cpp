@@ -71,18 +71,20 @@ void follow_membership(const View& view, ClusterState& state, std::vector<Event>
   }
 }
 
-// Where only PVCs were left to adopt, the spec alone said which etcd wrote them. A launcher that finds otherwise says
-// so.
+// A launcher whose etcd does not start says which cluster version its data has. The state may be behind, if etcd
+// raised that version unseen. And where only PVCs were left to adopt, the spec alone said which etcd wrote them.
 void correct_version(const View& view, ClusterState& state) {
   const auto minor_of = [](const MemberView& member) {
-    return member.answers() ? member.launcher_status()->data_minor : 0;
+    return member.is(Process::Crashing) || member.is(Process::Blocked) ? member.launcher_status()->data_minor : 0;
   };
   const int minor = minor_of(std::ranges::max(view.members, {}, minor_of));
   // Data that is too old may be of a member that was removed long ago.
-  if (minor == state.cluster_minor || (minor < state.cluster_minor && view.count(minor_of) < quorum_of(view.voters)))
+  const int refusing = view.count([&](const MemberView& one) { return one.is(Process::Blocked) && minor_of(one); });
+  const bool is_guess = state.cluster_id == 0;
+  if (minor == state.cluster_minor || (minor < state.cluster_minor && (!is_guess || refusing < quorum_of(view.voters))))
     return;
   state.cluster_minor = minor;
-  state.settled_version = version_for_data(view, minor);
+  if (is_guess) state.settled_version = version_for_data(view, minor);
 }
 
 // It was revived from a pod that holds nothing, so it may never have joined. If it has, etcd's list will say so.
@@ -137,7 +139,7 @@ Decision sync_membership(const View& view) {
     state.failed_joins = 0;
     state.next_join = {};
   }
-  if (state.cluster_id == 0) correct_version(view, state);
+  correct_version(view, state);
   if (view.confirmed)
     follow_membership(view, state, events);
   else

@@ -134,6 +134,11 @@ struct PromoteMember {
   std::string via;
   std::uint64_t id = 0;
 };
+struct UpdateMember {
+  std::string via;
+  std::uint64_t id = 0;
+  std::string peer_url;
+};
 struct RemoveMember {
   Permit permit;
   AnyOf via;
@@ -199,7 +204,7 @@ struct CopyRootPassword {};
 
 using Action = std::variant<SaveState, CreatePod, CheckPod, CreatePreflightPod, SetLauncherConfig, RestartEtcd,
                             SetEtcdCommand, AdoptPod, MarkPod, DeletePod, CreatePvc, UpdatePvc, ExpandPvc, ReleasePvc,
-                            DeletePvc, AddMember, PromoteMember, RemoveMember, MoveLeader, EnableDowngrade,
+                            DeletePvc, AddMember, PromoteMember, UpdateMember, RemoveMember, MoveLeader, EnableDowngrade,
                             CancelDowngrade, Defragment, Maintain, ApplyService, ApplyPdb, DeletePdb, SaveAuthority,
                             IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
 

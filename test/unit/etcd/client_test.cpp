@@ -122,7 +122,11 @@ TEST_P(RealEtcd, ChangesMembership) {
     EXPECT_TRUE(eventually([&] { return pool.client(server.target(), 1s).put("key", "").has_value(); }));
     return client;
   };
-  EXPECT_TRUE(fails(after_write().add_member(server.peer_url(), Role::Voter), Code::AlreadyExists));
+  const MemberId own = client.members()->members.at(0).id;
+  for (const std::string& url : {second.peer_url(), server.peer_url()}) {
+    EXPECT_TRUE(works(after_write().update_member(own, url)));
+    EXPECT_TRUE(fails(after_write().add_member(url, Role::Voter), Code::AlreadyExists));
+  }
   if (minor() < 4) {
     EXPECT_TRUE(fails(client.add_member(second.peer_url(), Role::Learner), Code::Unsupported));
     EXPECT_TRUE(fails(client.promote_member(1), Code::Unsupported));

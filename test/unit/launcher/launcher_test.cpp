@@ -170,6 +170,7 @@ TEST_F(Launcher, TellsDamagedDataFromABadSetting) {
   stop();
   start("a", "ETCD_HEARTBEAT_INTERVAL=5000");
   EXPECT_THAT(await(State::Crashing).problem, HasSubstr("heartbeat"));
+  EXPECT_GT(await(State::Crashing).data_minor, 0);
 
   stop();
   ASSERT_TRUE(replace_file(data() / "member/snap/db", std::string(32768, 'x')));

@@ -109,6 +109,10 @@ TEST(MinorChange, FindsKeysInTheV2Store) {
   EXPECT_THAT(finding(), HasSubstr("v2 store"));
   curl(server, "/v2/keys/old -X DELETE");
   EXPECT_EQ(finding(), "");
+  // More than the client takes in one answer.
+  for (int key = 0; key < 50; ++key)
+    curl(server, std::format("/v2/keys/{} -X PUT -d value={}", key, std::string(100'000, 'v')));
+  EXPECT_THAT(finding(), HasSubstr("v2 store"));
 }
 
 TEST(MinorChange, FindsAPasswordThatAnOlderMemberHasStoredAsEmpty) {
