@@ -135,7 +135,9 @@ Breach judge_rollout(World& world, const plan::ClusterState& before, const plan:
       return pod != nullptr && !pod->legacy && !pod->terminating && pod->command.image == member.spec.image &&
              pod->metadata->spec.pod_id == member.spec.pod_id;
     };
-    if (has_spec(world.pod(member.name))) continue;  // the state only catches up with the pod
+    // A state that was revived only guesses what the pod has.
+    const Pod* own = world.pod(member.name);
+    if (has_spec(own) || (own != nullptr && own->from.pod.env_names.contains(kCrashingVariable))) continue;
     const bool has_failed = std::ranges::any_of(before.members, [&](const plan::Member& other) {
       const Pod* pod = world.pod(other.name);
       return other.active() && other.spec.runs_as(member.spec) && has_spec(pod) && pod->has_pvc && !pod->runs_etcd() &&
