@@ -252,6 +252,17 @@ const std::vector<Scenario> scenarios{
        s.pod(1).node = s.pod(0).node;
        remove_pod(s.world, s.pod(0));
      }, 1},
+    {"OrByOneThatNeverStartedAndThatARevivedStateTakesForAVoter", {.size = 1, .version = {5, 37}, .storage_class = kLocalClass, .anti_affinity = true, .has_backup = true}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.storage_class = "standard"; });
+       s.until([&] { return s.state().members.back().joining() && s.state().members.back().may_have_run(); });
+       s.controller.reconcile();
+       const std::string node = s.pod(0).node;
+       for (const std::size_t place : {0, 1}) kill_container(s.world, s.pod(place));
+       s.pod(1).node = node;
+       remove_pod(s.world, s.pod(0));
+       drop_annotations(s.world);
+     }, 1},
 
     {"ADamagedBackupIsNotRestored", kOnPvcs, [](Script& s) {
        s.create();

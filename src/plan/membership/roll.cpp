@@ -96,15 +96,17 @@ Decision fix_in_place(const View& view, bool secrets_wait) {
   return next == nullptr ? Decision{} : restart_for(Purpose::RestartWhileDown, view, *next, stopgap_for(view, *next));
 }
 
-// A voter may be tied by its volume to a node on which the scheduler has put a joiner that is lost, or a member with
-// another kind of volume. If that one's pod is made again, the pod that has waited longer gets the node.
+// A voter may be tied by its volume to a node on which the scheduler has put a member that is lost, or one with another
+// kind of volume. If that one's pod is made again, the pod that has waited longer gets the node.
 Decision make_way(const View& view) {
   const MemberView* tied = view.find([](const MemberView& member) { return member.may_vote() && member.crowded_out; });
   if (view.quorum || tied == nullptr || tied->pvc == nullptr) return {};
   const MemberView* other = view.find([&](const MemberView& member) {
     if (!member.answers() || member.pvc == nullptr || member.must_move || member.terminating()) return false;
-    const bool may_yield = member.lost() ? member.joining() : member.pvc->storage_class != tied->pvc->storage_class;
-    return may_yield && view.now - member.pod->created > view.spec.replace_after;
+    const bool may_yield = member.lost() ? member.joining() || member.is(Process::Empty)
+                                         : member.pvc->storage_class != tied->pvc->storage_class;
+    // Sooner than a recovery gives up on the voter.
+    return may_yield && view.now - member.pod->created > view.spec.replace_after / 2;
   });
   if (other == nullptr) return {};
   return with_permit(may_disrupt(view, *other, Purpose::MakeWay), [&](const Permit& permit) {
