@@ -194,6 +194,16 @@ const std::vector<Scenario> scenarios{
        s.until([&] { return std::ranges::count(s.world.pods, "", &Pod::node) == 3; });
        write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
      }, 1},
+    {"InitialMembersDoNotStartWhileOnlySomeOfTheSecretsAreOfANewCa", {.version = {5, 37}, .tls = Wish::Tls::Static}, [](Script& s) {
+       apply(s.world, s.wish);
+       s.until([&] { return s.world.pods.size() == 3; });
+       const Secret server = s.world.secrets.at(kStaticSecrets[1]);
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
+       s.world.secrets.at(kStaticSecrets[1]) = server;
+       s.wait(1min);
+       EXPECT_TRUE(s.world.clusters.empty());
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
+     }, 1},
     {"ASoleMembersReplacementVotesAndLosesItsPodAsTheCaChanges", {.size = 1, .version = {3, 15}, .tls = Wish::Tls::Static}, [](Script& s) {
        s.create();
        s.add_voter_that_has_not_run();

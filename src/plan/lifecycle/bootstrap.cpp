@@ -91,16 +91,19 @@ Decision bootstrap(const View& view) {
   }
   const MemberView* straggler =
       view.find([&](const MemberView& member) { return member.nonce().empty() && !ready_to_start(view, member); });
+  const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
   if (straggler == nullptr) {
-    if (const MemberView* behind = view.state->initial_cluster.empty() ? behind_on_tls(view) : nullptr)
-      return wait_for(behind->name + " to take up new certificates");
+    if (view.state->initial_cluster.empty()) {
+      if (const MemberView* behind = behind_on_tls(view))
+        return wait_for(behind->name + " to take up new certificates");
+      if (!obstacle.empty()) return wait_for(obstacle);
+    }
     return view.any([](const Member& member) { return member.nonce().empty(); })
                ? issue_start_token(view)
                : wait_for("the initial members to elect a leader");
   }
   if (can_go_without_stragglers(view)) return go_without_stragglers(view);
-  if (const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets); !obstacle.empty())
-    return wait_for(obstacle);
+  if (!obstacle.empty()) return wait_for(obstacle);
   const std::string problem = straggler->problem();
   return wait_for(straggler->name + (straggler->awaits_start_token() ? " to receive the snapshot" : " to start") +
                   (problem.empty() ? "" : ": " + problem));

@@ -204,9 +204,9 @@ struct CopyRootPassword {};
 
 using Action = std::variant<SaveState, CreatePod, CheckPod, CreatePreflightPod, SetLauncherConfig, RestartEtcd,
                             SetEtcdCommand, AdoptPod, MarkPod, DeletePod, CreatePvc, UpdatePvc, ExpandPvc, ReleasePvc,
-                            DeletePvc, AddMember, PromoteMember, UpdateMember, RemoveMember, MoveLeader, EnableDowngrade,
-                            CancelDowngrade, Defragment, Maintain, ApplyService, ApplyPdb, DeletePdb, SaveAuthority,
-                            IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
+                            DeletePvc, AddMember, PromoteMember, UpdateMember, RemoveMember, MoveLeader,
+                            EnableDowngrade, CancelDowngrade, Defragment, Maintain, ApplyService, ApplyPdb, DeletePdb,
+                            SaveAuthority, IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
 
 struct Event {
   std::string reason;
