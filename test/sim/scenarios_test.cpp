@@ -246,6 +246,14 @@ const std::vector<Scenario> scenarios{
        s.wait(10s);
        s.edit([](Wish& wish) { wish.flaw = Flaw::None; wish.tls = Wish::Tls::Auto; });
      }, 1},
+    {"OrWhileAMemberKeepsExitingAndTheFixComesWithANewCa", {.version = {5, 37}, .storage_class = "standard", .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.flaw = Flaw::CrashingPod; });
+       s.until([&] { return s.world.pods.back().from.pod.env_names.contains(kCrashingVariable) && s.world.pods.back().launcher; });
+       delete_cluster(s.world, /*leaving_orphans=*/true);
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/true);
+       s.edit([](Wish& wish) { wish.flaw = Flaw::None; ++wish.pod_edits; });
+     }, 1},
     {"TheStateIsLostWhileASoleMemberLetsNobodyInAndItsReplacementWaits", {.size = 1, .version = {1, 12}, .automatic = true, .tls = Wish::Tls::Static}, [](Script& s) {
        s.create();
        s.edit([](Wish& wish) { ++wish.pod_edits; });

@@ -30,8 +30,9 @@ bool given_up(const View& view, const MemberView& member) {
   if (member.change == Change::Replacement && missing >= kOutdatedTimeout) return true;
   // A replacement would fail just as this member does, and going back to the old spec will heal it.
   // A pod that has no node may be tied to a stranded volume, which only a replacement can tell.
-  const bool failing_on_target = member.spec.runs_as(view.target.spec) && !target_proven(view) &&
-                                 member.pod != nullptr && !member.pod->unschedulable && !member.problem().empty();
+  const bool failing_on_target = member.spec.runs_as(view.target.spec) && member.change != Change::Pod &&
+                                 !target_proven(view) && member.pod != nullptr && !member.pod->unschedulable &&
+                                 !member.problem().empty();
   return missing > view.spec.replace_after && !failing_on_target;
 }
 
