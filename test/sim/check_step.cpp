@@ -124,7 +124,8 @@ bool cannot_work(const plan::ClusterState& state, const plan::MemberSpec& spec) 
          pod.env_names.contains(kCrashingVariable) || pod.json.contains(kNoSuchNode);
 }
 
-Breach judge_rollout(World& world, const plan::ClusterState& before, const plan::ClusterState& after) {
+Breach judge_rollout(World& world, const plan::ClusterState& before, const plan::ClusterState& after,
+                     const Premises& premises) {
   for (const plan::Member& member : after.members) {
     const plan::Member* was = plan::named(before.members, member.name);
     if (was == nullptr || !was->active() || was->spec.runs_as(member.spec) || !cannot_work(after, member.spec) ||
@@ -138,12 +139,15 @@ Breach judge_rollout(World& world, const plan::ClusterState& before, const plan:
     // A state that was revived only guesses what the pod has.
     const Pod* own = world.pod(member.name);
     if (has_spec(own) || (own != nullptr && own->from.pod.env_names.contains(kCrashingVariable))) continue;
-    const bool has_failed = std::ranges::any_of(before.members, [&](const plan::Member& other) {
+    for (const plan::Member& other : before.members) {
       const Pod* pod = world.pod(other.name);
-      return other.active() && other.spec.runs_as(member.spec) && has_spec(pod) && pod->has_pvc && !pod->runs_etcd() &&
-             pod->disk && pod->disk->intact();
-    });
-    if (has_failed) return "rollouts: a spec that has failed on one member is given to another";
+      const bool has_failed = other.active() && other.spec.runs_as(member.spec) && has_spec(pod) && pod->has_pvc &&
+                              !pod->runs_etcd() && pod->disk && pod->disk->intact();
+      if (!has_failed) continue;
+      if (!std::ranges::contains(premises.out_of_reach, other.name))
+        return "rollouts: a spec that has failed on one member is given to another";
+      world.excuse(Excuse::OutOfReachTooLong);
+    }
   }
   return nullptr;
 }
@@ -273,7 +277,7 @@ struct StepJudge {
     if (snapshot && !world.store.verified.contains(snapshot->sha256))
       return "rule 6: an epoch begins from a snapshot that has not been fetched and verified";
     if (!world.object || !world.object->state) return nullptr;
-    const Breach breach = judge_rollout(world, *world.object->state, save.state);
+    const Breach breach = judge_rollout(world, *world.object->state, save.state, premises);
     return breach != nullptr ? breach : judge_recovery(world, save.state, premises);
   }
 

@@ -100,6 +100,16 @@ const std::vector<Scenario> scenarios{
        s.faults.unplug_majority();
        s.wait(4min);
      }, 1},
+    {"TheFirstMemberWithABadImageIsUnpluggedAndAnotherLosesItsPod", kOnPvcs, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.flaw = Flaw::MissingImage; });
+       const auto has_it = [](const Pod& pod) { return pod.command.image.contains(kMissingImage); };
+       s.until([&] { return std::ranges::any_of(s.world.pods, has_it); });
+       set_node(s.world, std::ranges::find_if(s.world.pods, has_it)->node, Node::State::Unplugged);
+       s.wait(2min);
+       remove_pod(s.world, *std::ranges::find_if_not(s.world.pods, has_it), /*by_force=*/true);
+       s.wait(1min);
+     }, 1},
     {"AMajorityLosesItsVolumes", kOnPvcs, [](Script& s) {
        s.create();
        for (const std::size_t place : {0, 1}) spoil_volume(s.world, s.pod(place), Spoil::Wipe);

@@ -141,8 +141,8 @@ Change change_for(const View& view, const MemberView& member) {
 bool target_failing(const View& view) {
   return view.any([&](const MemberView& member) {
     if (!given_target(view, member) || member.change == Change::Image) return false;
-    // A volume that is out of reach says nothing of the spec, and must not keep the others down.
-    if (!view.quorum && member.pod != nullptr && member.pod->stranded_since) return false;
+    // A volume that stays out of reach says nothing of the spec, and must not keep the others down for ever.
+    if (!view.quorum && member.gone()) return false;
     // Without a quorum no member can be healthy, and staying up is all the proof there is.
     const bool up = view.quorum ? member.healthy : member.steady();
     return !up || member.restart_pending || member.pod->terminating;
