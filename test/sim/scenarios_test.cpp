@@ -298,6 +298,14 @@ const std::vector<Scenario> scenarios{
        s.world.store.objects.at(s.world.restore->uid).damaged = true;
        s.until([&] { return s.world.restore->status.phase == api::Phase::Failed; });
      }, 1},
+    {"ARestoreReplacesASoleMemberThatIsJustStarting", {.size = 1, .version = {5, 37}}, [](Script& s) {
+       apply(s.world, s.wish);
+       s.until([&] { return s.world.object->state && !s.state().initial_cluster.empty(); });
+       request_restore(s.world);
+       s.world.pace = 30;
+       s.until([&] { return s.world.restore->status.succeeded; });
+       s.world.pace = 100;
+     }, 2},
     {"ARestoreOutlivesItsWorkersAndItsOperator", kOnPvcs, [](Script& s) {
        s.create();
        s.world.store.worker_death_percent = 30;

@@ -77,8 +77,8 @@ void sweep(const View& view, std::vector<Step>& steps) {
     const Pvc* pvc = named(view.observed.pvcs, pod.name);
     if (!other_epoch && has_foreign_data(view, &pod) && pvc != nullptr && !pvc->terminating) continue;
     // The kubelet does not update the launcher config of a pod that is being deleted, so `hold` must be cleared first.
-    const bool may_hold = pod.config.hold || (pod.launcher_status && pod.launcher_status->answering &&
-                                              pod.launcher_status->config_hash != pod.config_hash);
+    const bool may_hold =
+        pod.config.hold || (pod.launcher_status && pod.launcher_status->config_hash != pod.config_hash);
     if (pod.config.hold || (may_hold && !pod.terminating && view.now - pod.config.sent >= 2s)) {
       protocol::LauncherConfig config = pod.config;
       config.hold = false;
