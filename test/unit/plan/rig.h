@@ -41,7 +41,7 @@ struct Rig {
            .ready = true,
            .launcher_status =
                protocol::LauncherStatus{.state = State::Running, .image = image, .version = version, .serving = true},
-           .etcd = EtcdAnswer{7, member.id, 1, true, listed}});
+           .etcd = EtcdAnswer{7, member.id, 1, true, listed, version.minor}});
       observed.pods.back().launcher_status->steady = observed.pods.back().launcher_status->answering = true;
       if (volumes == Volumes::Pvcs) observed.pvcs.push_back({.name = member.name, .metadata = metadata, .bound = true});
     }

@@ -57,6 +57,7 @@ class Versions : public Rules {
   void show(int downgrade_to, const std::array<int, 3>& storage) {
     for (std::size_t index = 0; index < storage.size(); ++index) {
       observed.pods[index].etcd->downgrade_to = downgrade_to;
+      observed.pods[index].etcd->cluster_minor = downgrade_to != 0 ? downgrade_to : storage[index];
       observed.pods[index].etcd->storage_minor = storage[index];
     }
   }
