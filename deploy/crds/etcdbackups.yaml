@@ -21,6 +21,7 @@ spec:
       additionalPrinterColumns:
         - {name: Phase, type: string, jsonPath: .status.phase}
         - {name: Succeeded, type: boolean, jsonPath: .status.succeeded}
+        - {name: Restorable, type: string, jsonPath: '.status.conditions[?(@.type=="Restorable")].status'}
         - {name: Last, type: date, jsonPath: .status.lastSuccessDate}
         - {name: Revision, type: integer, jsonPath: .status.etcdRevision}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
@@ -185,6 +186,13 @@ spec:
                         Also store every change, normally within a second, so that any revision or time can be restored.
                         Snapshots are then taken as the change log grows, and on any schedule.
                       type: boolean
+                    maxLagSeconds:
+                      description: >-
+                        For a continuous backup, how long changes are gathered before they are stored. A higher value
+                        writes fewer objects. Defaults to 1.
+                      type: integer
+                      minimum: 1
+                      maximum: 3600
                     timeoutInSecond:
                       description: A limit on one run. Without it, only a stalled transfer times out.
                       type: integer
@@ -196,7 +204,9 @@ spec:
                       description: How long to keep snapshots, such as 30d or 12h. The newest is always kept.
                       type: string
                     verify:
-                      description: Prove each snapshot by reading it back and starting a scratch etcd on it.
+                      description: >-
+                        Restore each snapshot into a scratch etcd. A continuous backup also replays its change log, at
+                        least daily, and compares the result with the snapshot.
                       type: boolean
             status:
               description: How the latest run went, and what is stored.
@@ -244,6 +254,9 @@ spec:
                     durationMilliseconds:
                       description: How long it took to store.
                       type: integer
+                    clusterID:
+                      description: The ID of the etcd cluster that it is of.
+                      type: string
                 restorableFrom:
                   description: >-
                     The time of the oldest snapshot that is kept. For a continuous backup, the start of the latest
@@ -277,6 +290,45 @@ spec:
                     earlierTimelinesFrom:
                       description: The first time that can be restored from timelines before this one, if any are kept.
                       type: string
+                    earlierTimelines:
+                      description: The first and the last 19 of those timelines, oldest first.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          clusterID:
+                            description: The ID of the etcd cluster that it is of.
+                            type: string
+                          from:
+                            description: The first time that it can restore.
+                            type: string
+                          fromRevision:
+                            description: The revision at that time.
+                            type: integer
+                          to:
+                            description: The time of its last change.
+                            type: string
+                          toRevision:
+                            description: The revision of that change.
+                            type: integer
+                lastVerified:
+                  description: The last time that verify restored the backup into a scratch etcd.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    time:
+                      description: When, as in RFC 3339.
+                      type: string
+                    revision:
+                      description: The revision that the scratch etcd served.
+                      type: integer
+                    keys:
+                      description: How many keys it had.
+                      type: integer
+                    seconds:
+                      description: How long it took to fetch, replay and start, rounded up.
+                      type: integer
                 nextRun:
                   description: When the next snapshot, or the next try, is due.
                   type: string
@@ -296,9 +348,9 @@ spec:
                   type: integer
                 conditions:
                   description: >-
-                    Valid is about the spec and Succeeded about the latest run. Verified and Pruned appear with verify
-                    and retention, and Streaming with continuous. Complete is False if etcd has v2 keys, which no
-                    snapshot holds.
+                    Valid is about the spec and Succeeded about the latest run. Restorable is True while the store is
+                    seen to hold the latest state. Verified and Pruned appear with verify and retention, and Streaming
+                    with continuous. Complete is False if etcd has v2 keys, which no snapshot holds.
                   type: array
                   items:
                     type: object

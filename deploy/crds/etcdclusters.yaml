@@ -491,6 +491,9 @@ spec:
                       description: The snapshot's revision.
                       type: integer
                       format: int64
+                    loss:
+                      description: What the recovery may have lost.
+                      type: string
                 conditions:
                   description: >-
                     Valid says whether the spec can be followed, Available whether a quorum serves, and Degraded whether

@@ -56,6 +56,11 @@ spec:
                     snapshot:
                       description: The last part of one snapshot's name. Omitted, it means the latest.
                       type: string
+                clusterID:
+                  description: >-
+                    Whose data to restore, where several clusters have stored theirs at the same path. It is a cluster
+                    ID in hexadecimal, from the message of a restore that could not choose.
+                  type: string
                 toRevision:
                   description: >-
                     For a continuous backup, the last revision to include. With neither this nor toTime, the latest.
@@ -211,6 +216,16 @@ spec:
                 replacedSnapshot:
                   description: >-
                     The bucket and key of a snapshot of the data that was replaced. Restoring it undoes this restore.
+                  type: string
+                replacedBackup:
+                  description: >-
+                    The EtcdBackup whose store and key that snapshot has. Without one, it has those of the restored
+                    backup.
+                  type: string
+                startTime:
+                  description: >-
+                    When the operator first worked on this spec. A restore that cannot begin within a day of that
+                    lapses.
                   type: string
                 completionTime:
                   description: When it succeeded or failed, as in RFC 3339.

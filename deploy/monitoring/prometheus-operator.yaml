@@ -90,6 +90,13 @@ spec:
           annotations:
             summary: "A snapshot of backup {{ $labels.namespace }}/{{ $labels.backup }} is over 30 minutes late"
             runbook: docs/alerts.md#etcdbackupstale
+        - alert: EtcdBackupDamaged
+          # A new snapshot repairs the latest state at once, but earlier points may be gone, so it fires for an hour.
+          expr: max by (namespace, backup) (max_over_time(etcd_operator_backup_damaged[1h])) == 1
+          labels: {severity: critical}
+          annotations:
+            summary: "What backup {{ $labels.namespace }}/{{ $labels.backup }} had stored was found missing or damaged"
+            runbook: docs/alerts.md#etcdbackupdamaged
         - alert: EtcdChangeLogLagging
           expr: max by (namespace, backup) (etcd_operator_backup_change_log_lag_seconds) > 60
           for: 5m

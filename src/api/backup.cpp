@@ -71,6 +71,7 @@ void read_policy(Reader policy, BackupSpec& backup) {
   backup.retention.max_age = policy.duration("maxAge").value_or(0s);
   backup.verify = policy.boolean("verify").value_or(false);
   backup.continuous = policy.boolean("continuous").value_or(false);
+  backup.max_lag = seconds(policy.integer("maxLagSeconds", 1, 3600).value_or(1));
 }
 
 }  // namespace

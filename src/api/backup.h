@@ -63,6 +63,7 @@ struct BackupSpec {
   Duration timeout{};  // zero means that only a stalled transfer times out
   bool verify = false;
   bool continuous = false;
+  Duration max_lag = 1s;
 
   [[nodiscard]] bool is_series() const { return continuous || schedule.periodic(); }
 

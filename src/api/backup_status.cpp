@@ -28,12 +28,13 @@ Json with_conditions(Json json, const Conditions& conditions, const Json& stored
 
 void fields(auto& io, BackupStatus::Snapshot& snapshot) {
   io("object", snapshot.object)("size", snapshot.size)("revision", snapshot.revision)("sha256", snapshot.sha256);
-  io("durationMilliseconds", snapshot.duration);
+  io("durationMilliseconds", snapshot.duration)("clusterID", snapshot.cluster_id);
 }
 
 void fields(auto& io, BackupStatus::ChangeLog& log) {
   always(io, "current", log.current)("timeline", log.timeline);
   always(io, "lagSeconds", log.lag_seconds)("earlierTimelinesFrom", log.earlier_timelines_from);
+  io("earlierTimelines", log.earlier_timelines);
 }
 
 void fields(auto& io, BackupStatus& status) {
@@ -42,6 +43,7 @@ void fields(auto& io, BackupStatus& status) {
   io("lastSuccessDate", status.last_success)("lastSnapshot", status.last_snapshot)("changeLog", status.change_log);
   io("restorableFrom", status.restorable_from)("restorableFromRevision", status.restorable_from_revision);
   io("restorableTo", status.restorable_to)("restorableRevision", status.restorable_revision);
+  io("lastVerified", status.last_verified);
 }
 
 void fields(auto& io, RestoreStatus& status) {
@@ -50,7 +52,8 @@ void fields(auto& io, RestoreStatus& status) {
     snapshot("object", status.object)("sha256", status.sha256)("revision", status.revision)("time", status.time);
   });
   io("replacedSnapshot", status.replaced_object)("completionTime", status.completion_time);
-  io("failedSpecHash", status.failed_spec_hash);
+  io("failedSpecHash", status.failed_spec_hash)("startTime", status.start_time)("replacedBackup",
+                                                                                status.replaced_backup);
 }
 
 BackupStatus read_backup_status(const Json& status) { return read_status<BackupStatus>(status); }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "api/condition.h"
 
@@ -19,6 +20,36 @@ struct TransferStatus {
   bool operator==(const TransferStatus&) const = default;
 };
 
+// The ends of a timeline of a change log.
+struct Extent {
+  std::uint64_t cluster_id = 0;
+  Time from;
+  std::int64_t from_revision = 0;
+  Time to;
+  std::int64_t to_revision = 0;
+
+  bool operator==(const Extent&) const = default;
+};
+
+// A backup has been restored on trial.
+struct Verification {
+  Time time;
+  std::int64_t revision = 0;
+  std::int64_t keys = 0;
+  std::int64_t seconds = 0;  // until an etcd served it
+
+  bool operator==(const Verification&) const = default;
+};
+
+// For base/codec.h.
+void fields(auto& io, Extent& extent) {
+  io("clusterID", extent.cluster_id)("from", extent.from)("fromRevision", extent.from_revision);
+  io("to", extent.to)("toRevision", extent.to_revision);
+}
+void fields(auto& io, Verification& last) {
+  io("time", last.time)("revision", last.revision)("keys", last.keys)("seconds", last.seconds);
+}
+
 struct BackupStatus : TransferStatus {
   struct Snapshot {
     std::string object;
@@ -26,6 +57,7 @@ struct BackupStatus : TransferStatus {
     std::int64_t revision = 0;
     std::string sha256;
     std::optional<Duration> duration;
+    std::uint64_t cluster_id = 0;
 
     bool operator==(const Snapshot&) const = default;
   };
@@ -34,6 +66,7 @@ struct BackupStatus : TransferStatus {
     bool current = false;
     std::int64_t lag_seconds = 0;
     std::optional<Time> earlier_timelines_from;
+    std::vector<Extent> earlier_timelines;
 
     bool operator==(const ChangeLog&) const = default;
   };
@@ -48,6 +81,7 @@ struct BackupStatus : TransferStatus {
   std::int64_t restorable_revision = 0;
   std::optional<ChangeLog> change_log;
   std::optional<Time> next_run;
+  std::optional<Verification> last_verified;
 
   bool operator==(const BackupStatus&) const = default;
 };
@@ -58,11 +92,15 @@ struct RestoreStatus : TransferStatus {
   std::int64_t revision = 0;
   std::optional<Time> time;
   std::string replaced_object;
+  std::string replaced_backup;  // the EtcdBackup whose store and key that has, if not the source's
+  std::optional<Time> start_time;
   std::optional<Time> completion_time;
   std::string failed_spec_hash;
 
   // Nothing more will happen, unless the spec is edited or a repeat is approved.
-  [[nodiscard]] bool is_over() const { return succeeded || phase == Phase::Failed || (!phase && !reason.empty()); }
+  [[nodiscard]] bool is_over() const {
+    return succeeded || phase == Phase::Failed || phase == Phase::AlreadyDone || (!phase && !reason.empty());
+  }
 };
 
 BackupStatus read_backup_status(const Json& status);

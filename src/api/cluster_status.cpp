@@ -38,6 +38,7 @@ Json to_json(const ClusterStatus& status, const Json& stored, Time now) {
   if (const auto& recovery = status.last_recovery) {
     json["lastRecovery"] = {{"time", format_time(recovery->time)}, {"source", recovery->source}};
     if (recovery->revision != 0) json["lastRecovery"]["revision"] = recovery->revision;
+    if (!recovery->loss.empty()) json["lastRecovery"]["loss"] = recovery->loss;
   }
   if (const auto& incident = status.incident) {
     json["incident"] = {

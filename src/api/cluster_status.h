@@ -32,12 +32,15 @@ struct Recovery {
   Time time;
   std::string source;
   std::int64_t revision = 0;  // of the source, before it was raised
+  std::string loss;           // what a recovery may have lost, for a person
 
   bool operator==(const Recovery&) const = default;
 };
 
 // For base/codec.h.
-void fields(auto& io, Recovery& last) { io("time", last.time)("source", last.source)("revision", last.revision); }
+void fields(auto& io, Recovery& last) {
+  io("time", last.time)("source", last.source)("revision", last.revision)("loss", last.loss);
+}
 
 // A quorum that cannot return by itself. The fields from `source` on are empty until the search for one has ended.
 struct IncidentStatus {

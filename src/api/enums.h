@@ -11,7 +11,7 @@ namespace etcdop::api {
 enum class ConditionType {
   Valid, Available, Degraded, Progressing, Scaling, Upgrading, Recovering, VersionSupported, QuorumGuarded, Spread,
   CertificatesValid, CertificatesExpiring, RotatingCA, PeerPortProtected, AuthReady, Consistent, HasSpace, Adopted,
-  EditsHeld, Succeeded, Streaming, Complete, Verified, Pruned,
+  EditsHeld, Succeeded, Streaming, Complete, Verified, Pruned, Restorable,
 };
 
 enum class Reason {
@@ -43,7 +43,7 @@ enum class Reason {
   OriginalPodsRemain,
   // Backups and restores
   Stored, Restored, AlreadyDone, Current, Behind, Complete, V2KeysLeftOut, Verified, VerificationFailed, Pruned,
-  PruningFailed, Waiting, Misconfigured, NotFound, AccessDenied, Unsupported, Corrupt,
+  PruningFailed, Waiting, Misconfigured, NotFound, AccessDenied, Unsupported, Corrupt, Ambiguous, Lapsed,
 };
 
 enum class ClusterPhase {

@@ -39,6 +39,11 @@ void read_source(Reader& spec, RestoreSpec& restore) {
   if (restore.snapshot.contains('/') || restore.snapshot.starts_with('.'))
     backup.refuse("snapshot", "must be the last part of an object's name, with no slash");
   if (!restore.snapshot.empty() && restore.backup.empty()) backup.refuse("name", "is required beside snapshot");
+  if (!spec.raw("clusterID").is_null()) {
+    restore.cluster_id = parse_hex(spec.string("clusterID"));
+    if (!restore.cluster_id)
+      spec.refuse("clusterID", "must be a cluster ID in hexadecimal, such as \"cdf818194e3a8c32\"");
+  }
   if (restore.backup.empty() == restore.storage.type.empty())
     backup.refuse("name", "give either this, or backupStorageType and its block");
 }
@@ -77,6 +82,7 @@ std::string restore_id(const std::string& name, const RestoreSpec& spec) {
   std::vector<std::string> parts{name, spec.storage.type, bare_path, spec.backup, spec.snapshot};
   if (spec.to_revision) parts.push_back("revision " + std::to_string(*spec.to_revision));
   if (spec.to_time) parts.push_back("time " + std::to_string(spec.to_time->time_since_epoch().count()));
+  if (spec.cluster_id) parts.push_back("cluster " + to_hex(*spec.cluster_id));
   return to_hex(stable_hash(join(parts, "\n")));
 }
 

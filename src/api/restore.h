@@ -14,7 +14,8 @@ struct RestoreSpec {
   // One of the two.
   Storage storage;
   std::string backup;
-  std::string snapshot;  // with `backup`: the last part of an object's name; empty means the latest
+  std::string snapshot;                     // with `backup`: the last part of an object's name; empty means the latest
+  std::optional<std::uint64_t> cluster_id;  // whose data, where several clusters have stored theirs at the path
 
   // A point in a continuous backup. At most one of the two.
   std::optional<std::int64_t> to_revision;

@@ -10,8 +10,6 @@
 namespace etcdop::backup {
 namespace {
 
-constexpr std::int64_t kLayoutVersion = 1;
-
 // So that names sort as their numbers do.
 std::string padded(std::int64_t number) { return std::format("{:019}", number); }
 std::string stamp(Time time) { return std::to_string(time.time_since_epoch().count()); }
@@ -24,6 +22,8 @@ Time time_in(std::string_view text) { return Time(Duration(number_in(text))); }
 
 }  // namespace
 
+std::uint64_t Timeline::cluster_id() const { return parse_hex(name.substr(name.rfind('-') + 1)).value_or(0); }
+
 const Base* Timeline::oldest_present() const {
   const auto found = std::ranges::find_if(bases, &Base::present);
   return found == bases.end() ? nullptr : &*found;
@@ -34,15 +34,20 @@ std::string LogNames::folder(const std::string& timeline, std::int64_t first) co
 }
 
 std::string LogNames::key_of(const Base& base) const {
-  return std::format("{}{}_{}_{}_{}_{}{}", index(), kLayoutVersion, base.timeline, padded(base.folder), base.revision,
+  return std::format("{}{}_{}_{}_{}_{}{}", index(), base.version, base.timeline, padded(base.folder), base.revision,
                      stamp(base.time), base.snapshot.substr(series_.size()));
 }
 
 std::optional<Base> LogNames::parse_base(const std::string& key) const {
   const std::vector<std::string> parts = split(key.substr(index().size()), '_');
   if (parts.size() != 7) return std::nullopt;
-  const Base base{parts[1], number_in(parts[2]), number_in(parts[3]), time_in(parts[4]),
-                  series_ + "_" + parts[5] + "_" + parts[6]};
+  const Base base{parts[1],
+                  number_in(parts[2]),
+                  number_in(parts[3]),
+                  time_in(parts[4]),
+                  series_ + "_" + parts[5] + "_" + parts[6],
+                  true,
+                  static_cast<int>(number_in(parts[0]))};
   return key_of(base) == key && !base.timeline.contains('/') ? std::optional(base) : std::nullopt;
 }
 
@@ -79,13 +84,14 @@ Result<std::vector<Timeline>> LogNames::timelines(const std::vector<store::Objec
   return timelines;
 }
 
-std::string next_timeline(const std::vector<Timeline>& existing, const std::string& cluster_id, Time now) {
+std::string next_timeline(const std::vector<Timeline>& existing, std::uint64_t cluster_id, Time now) {
   const std::string last = existing.empty() ? "" : existing.back().name;
-  return std::format("{:09}-{}-{}", number_in(last.substr(0, last.find('-'))) + 1, stamp(now), cluster_id);
+  return std::format("{:09}-{}-{}", number_in(last.substr(0, last.find('-'))) + 1, stamp(now), to_hex(cluster_id));
 }
 
-std::string segment_key(const std::string& folder, std::int64_t first, std::int64_t last, Time time) {
-  return std::format("{}{}-{}-{}", folder, padded(first), last, stamp(time));
+std::string segment_key(const std::string& folder, const Span& span) {
+  return std::format("{}{}-{}-{}{}", folder, padded(span.first), span.last, stamp(span.time),
+                     span.complete_to ? "-" + stamp(*span.complete_to) : "");
 }
 
 std::string segment_pattern(const std::string& folder, std::int64_t first, std::int64_t last) {
@@ -96,9 +102,10 @@ std::vector<Span> spans_of(const std::string& folder, const std::vector<store::O
   std::vector<Span> spans;
   for (const auto& [key, size] : objects) {
     const std::vector<std::string> parts = split(key.substr(folder.size()), '-');
-    if (parts.size() != 3) continue;
-    const Span span{key, number_in(parts[0]), number_in(parts[1]), time_in(parts[2]), size};
-    if (span.first <= span.last && segment_key(folder, span.first, span.last, span.time) == key) spans.push_back(span);
+    if (parts.size() != 3 && parts.size() != 4) continue;
+    Span span{key, number_in(parts[0]), number_in(parts[1]), time_in(parts[2]), size};
+    if (parts.size() == 4) span.complete_to = time_in(parts[3]);
+    if (span.first <= span.last && segment_key(folder, span) == key) spans.push_back(span);
   }
   std::ranges::sort(spans, {}, [](const Span& span) { return std::pair(span.first, -span.last); });
   return spans;

@@ -10,6 +10,8 @@
 // restored. docs/change-log.md describes the layout.
 namespace etcdop::backup {
 
+inline constexpr int kLayoutVersion = 2;
+
 // An entry of the index: a snapshot that replay can start from, and the folder that the log went on in after it.
 struct Base {
   std::string timeline;
@@ -18,6 +20,7 @@ struct Base {
   Time time;                  // by which the cluster had reached that
   std::string snapshot;
   bool present = true;  // whether the snapshot is still there
+  int version = kLayoutVersion;
 
   bool operator==(const Base&) const = default;
 };
@@ -27,7 +30,7 @@ struct Timeline {
   std::string name;
   std::vector<Base> bases;  // oldest first, and at least one
 
-  [[nodiscard]] std::string cluster_id() const { return name.substr(name.rfind('-') + 1); }
+  [[nodiscard]] std::uint64_t cluster_id() const;
   // Null if no snapshot is left.
   [[nodiscard]] const Base* oldest_present() const;
 };
@@ -39,6 +42,7 @@ struct Span {
   std::int64_t last = 0;
   Time time;  // of the last revision
   std::int64_t size = 0;
+  std::optional<Time> complete_to;  // no write that was acknowledged before this comes after `last`; from version 2
 
   bool operator==(const Span&) const = default;
 };
@@ -67,9 +71,9 @@ class LogNames {
 };
 
 // A name that comes after all of `existing`.
-std::string next_timeline(const std::vector<Timeline>& existing, const std::string& cluster_id, Time now);
+std::string next_timeline(const std::vector<Timeline>& existing, std::uint64_t cluster_id, Time now);
 
-std::string segment_key(const std::string& folder, std::int64_t first, std::int64_t last, Time time);
+std::string segment_key(const std::string& folder, const Span& span);
 // A pattern for the segment that should hold these revisions.
 std::string segment_pattern(const std::string& folder, std::int64_t first, std::int64_t last);
 // In order of their first revisions. They may overlap, since an upload that was given up can still arrive.

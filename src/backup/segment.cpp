@@ -6,7 +6,7 @@ namespace etcdop::backup {
 namespace {
 
 constexpr std::string_view kSegmentMagic = "etcdclog";
-constexpr char kSegmentVersion = 1;
+constexpr char kSegmentVersion = 2;
 
 std::string checksum(std::string_view bytes) {
   std::string hash(SHA256_DIGEST_LENGTH, '\0');
@@ -66,8 +66,9 @@ class Cursor {
   bool sound_ = true;
 };
 
-Revision read_revision(Cursor& cursor) {
+Revision read_revision(Cursor& cursor, char version) {
   Revision revision{.number = cursor.number(), .time = Time(Duration(cursor.number()))};
+  if (version >= 2) revision.after = Time(Duration(cursor.number()));
   for (std::int64_t left = cursor.count(); left > 0 && cursor.sound(); --left) {
     auto& [is_delete, item] = revision.changes.emplace_back();
     item.key = cursor.text();
@@ -102,6 +103,7 @@ std::string encode(const Segment& segment) {
   for (const Revision& revision : segment.revisions) {
     add_number(bytes, revision.number);
     add_number(bytes, revision.time.time_since_epoch().count());
+    add_number(bytes, revision.after.value_or(revision.time).time_since_epoch().count());
     add_number(bytes, std::ssize(revision.changes));
     for (const auto& [is_delete, item] : revision.changes) {
       add_text(bytes, item.key);
@@ -124,7 +126,8 @@ Result<Segment> decode_segment(std::string_view bytes) {
   const std::string_view body = bytes.substr(0, bytes.size() - SHA256_DIGEST_LENGTH);
   if (checksum(body) != bytes.substr(body.size()))
     return fail(Code::Corrupt, "it has been altered or truncated: it does not match its SHA-256 checksum");
-  if (body[kSegmentMagic.size()] != kSegmentVersion)
+  const char version = body[kSegmentMagic.size()];
+  if (version < 1 || version > kSegmentVersion)
     return fail(Code::Unsupported, "its format needs a newer etcd-operator");
 
   Cursor cursor(body.substr(kHeadSize));
@@ -134,7 +137,7 @@ Result<Segment> decode_segment(std::string_view bytes) {
     segment.lifetimes[lease] = std::chrono::seconds(cursor.number());
   }
   do {
-    Revision revision = read_revision(cursor);
+    Revision revision = read_revision(cursor, version);
     cursor.require(segment.revisions.empty() ||
                    (revision.number > 0 && revision.number - 1 == segment.revisions.back().number));
     segment.revisions.push_back(std::move(revision));

@@ -14,8 +14,9 @@ namespace etcdop::backup {
 
 struct Revision {
   std::int64_t number = 0;
-  Time time;  // when it was received, since etcd keeps no times
+  Time time;  // by when it was known to exist, since etcd keeps no times
   std::vector<etcd::Change> changes;
+  std::optional<Time> after;  // when it was last known not to; from version 2
 
   // About how much memory it takes.
   [[nodiscard]] std::int64_t weight() const;

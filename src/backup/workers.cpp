@@ -1,6 +1,7 @@
 #include "backup/workers.h"
 
 #include <csignal>
+#include <set>
 
 #include "base/process.h"
 
@@ -53,24 +54,51 @@ Result<Outcome> supervise(const Task& task, const Reporter& report, const std::s
                                   (code == 128 + SIGKILL ? "; the operator's memory limit may be too low" : ""));
 }
 
+const Workers::Turn* Workers::next() const {
+  std::multiset<std::string_view> busy;
+  int brisk = 0;
+  for (const Turn& turn : turns_) {
+    if (!turn.started) continue;
+    busy.insert(turn.store);
+    if (Clock::now() - *turn.started < slow_after_) ++brisk;
+  }
+  const bool has_spare = brisk < most_at_once_ && std::ssize(busy) < 4L * most_at_once_;
+  // A store that has no task running goes first, so that a long queue for one holds up no other.
+  const Turn* first = nullptr;
+  for (const Turn& turn : turns_) {
+    if (turn.started) continue;
+    if (has_spare && !busy.contains(turn.store)) return &turn;
+    if (first == nullptr) first = &turn;
+  }
+  return std::ssize(busy) < most_at_once_ ? first : nullptr;
+}
+
 Result<Outcome> Workers::run(const Task& task, const Reporter& report, const std::stop_token& stop, Duration timeout) {
+  return run(task.location, [&] { return task; }, report, stop, timeout);
+}
+
+Result<Outcome> Workers::run(const Location& location, const std::function<Result<Task>()>& make_task,
+                             const Reporter& report, const std::stop_token& stop, Duration timeout) {
   std::unique_lock lock(mutex_);
-  waiting_.push_back(&task);
-  const auto its_turn = [&] { return running_ < most_at_once_ && waiting_.front() == &task; };
-  if (!its_turn()) {
+  const auto turn = turns_.insert(turns_.end(), {location.store.endpoint + "/" + location.store.bucket});
+  const auto is_next = [&] { return next() == &*turn; };
+  if (!is_next()) {
     lock.unlock();
     report({api::Phase::Queued});
     lock.lock();
   }
-  const bool admitted = changed_.wait(lock, stop, its_turn) && !stop.stop_requested();
-  std::erase(waiting_, &task);
-  changed_.notify_all();
-  if (!admitted) return fail(cancelled());
-  ++running_;
-  lock.unlock();
-  auto outcome = supervise(task, report, stop, timeout);
-  lock.lock();
-  --running_;
+  // Nothing tells us when a task has become slow.
+  while (!changed_.wait_for(lock, stop, slow_after_ / 4, is_next) && !stop.stop_requested()) {
+  }
+  Result<Outcome> outcome = fail(cancelled());
+  if (!stop.stop_requested()) {
+    turn->started = Clock::now();
+    changed_.notify_all();
+    lock.unlock();
+    outcome = make_task().and_then([&](const Task& task) { return supervise(task, report, stop, timeout); });
+    lock.lock();
+  }
+  turns_.erase(turn);
   changed_.notify_all();
   return outcome;
 }

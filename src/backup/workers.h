@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <list>
 #include <mutex>
 #include <stop_token>
 
@@ -18,19 +19,32 @@ inline constexpr char kWorkerProgram[] = "etcd-backup-worker";
 Result<Outcome> supervise(const Task& task, const Reporter& report, const std::stop_token& stop, Duration timeout = {});
 
 // Limits how many tasks run at once. Safe to share between threads.
+//
+// A task that takes longer than `slow_after` holds up only those for its own store. Another store may then have one
+// task beyond the limit, up to four times the limit in all.
 class Workers {
  public:
-  explicit Workers(int most_at_once) : most_at_once_(most_at_once) {}
+  explicit Workers(int most_at_once, Duration slow_after = 20s)
+      : most_at_once_(most_at_once), slow_after_(slow_after) {}
 
   // Waits its turn, and then supervises the task.
   Result<Outcome> run(const Task& task, const Reporter& report, const std::stop_token& stop, Duration timeout = {});
+  // The same for a job that may go out of date while it waits, as the addresses of pods do.
+  Result<Outcome> run(const Location& location, const std::function<Result<Task>()>& make_task, const Reporter& report,
+                      const std::stop_token& stop, Duration timeout = {});
 
  private:
-  int most_at_once_;
+  struct Turn {
+    std::string store;
+    std::optional<std::chrono::steady_clock::time_point> started;
+  };
+  [[nodiscard]] const Turn* next() const;
+
+  const int most_at_once_;
+  const Duration slow_after_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  int running_ = 0;
-  std::vector<const Task*> waiting_;  // first come, first served
+  std::list<Turn> turns_;  // in the order in which they came
 };
 
 }  // namespace etcdop::backup

@@ -11,6 +11,7 @@
 
 #include "backup/worker/work.h"
 #include "base/file.h"
+#include "base/text.h"
 
 namespace etcdop::backup {
 namespace {
@@ -43,6 +44,7 @@ struct ExportOptions {
   std::string ca_file;
   std::string key_file;
   Point point;
+  Requester requester;
   store::Config store;
 };
 
@@ -59,7 +61,7 @@ Result<store::Secret> read_secret(const fs::path& folder) {
 
 Result<Location> locate(const ExportOptions& options) {
   using store::Provider;
-  Location location{.store = options.store};
+  Location location{.store = options.store, .requester = options.requester};
   location.store.allow_ambient = true;
   if (const std::size_t end = options.source.find("://"); end != std::string::npos) {
     const std::string scheme = options.source.substr(0, end);
@@ -136,6 +138,11 @@ int run_export(int count, char** arguments) {
   app.add_option_function<std::string>("--to-time", set_time,
                                        "For a continuous backup: the state at this time, as in RFC 3339")
       ->excludes(to_revision);
+  const auto set_cluster = [&](const std::string& text) {
+    if (!parse_hex(text)) throw CLI::ValidationError("--cluster-id", "must be hexadecimal, such as cdf818194e3a8c32");
+    options.requester = Requester::of_epoch(*parse_hex(text));
+  };
+  app.add_option_function<std::string>("--cluster-id", set_cluster, "Whose data, where the path has several clusters'");
   app.add_option("--secret", options.secret_folder,
                  "A folder with a file for each key of the store's Secret [your own cloud identity]")
       ->check(CLI::ExistingDirectory);

@@ -55,7 +55,8 @@ Result<Gauges> Client::gauges() const {
   const auto body = TRY(fetch(target_, "/metrics", timeout_));
   return Gauges{gauge_in(body, "etcd_server_quota_backend_bytes"),
                 gauge_in(body, "etcd_debugging_mvcc_compact_revision"),
-                gauge_in(body, "etcd_debugging_snap_save_total_duration_seconds_count")};
+                gauge_in(body, "etcd_debugging_snap_save_total_duration_seconds_count"),
+                gauge_in(body, "etcd_debugging_auth_revision")};
 }
 
 Result<bool> Client::has_v2_keys() const {

@@ -99,6 +99,7 @@ struct Gauges {
   std::int64_t quota = 0;
   std::int64_t compact_revision = 0;
   std::int64_t raft_snapshots = 0;  // saved since it started
+  std::int64_t auth_revision = 0;   // rises with each change of a user or role; old releases do not tell
 };
 
 struct KeyValue {

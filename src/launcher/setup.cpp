@@ -29,7 +29,8 @@ Result<Setup> read_setup(std::vector<std::string> argv) {
       .command = std::move(command),
       .pod_uid = environment_variable("LAUNCHER_POD_UID"),
       .port = static_cast<int>(parse_integer(environment_variable("LAUNCHER_PORT")).value_or(api::kLauncherPort)),
-      .root = environment_variable("LAUNCHER_ROOT")};
+      .root = environment_variable("LAUNCHER_ROOT"),
+      .namespace_name = environment_variable("LAUNCHER_NAMESPACE")};
 }
 
 void keep_log_visible() {

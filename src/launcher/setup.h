@@ -15,7 +15,11 @@ struct Setup {
   std::string pod_uid;
   int port = 0;
   std::filesystem::path root;  // put before the pod's fixed paths; empty except in tests
+  std::string namespace_name;
 
+  [[nodiscard]] bool has_copied_volume() const {
+    return protocol::is_of_other_namespace(flag("initial-advertise-peer-urls"), namespace_name);
+  }
   // The value of `--name=value`, or empty.
   [[nodiscard]] std::string flag(const std::string& name) const;
   [[nodiscard]] std::filesystem::path in_pod(const std::string& path) const { return root.native() + path; }

@@ -106,7 +106,8 @@ void Supervisor::read_config() {
 }
 
 void Supervisor::follow_handover() {
-  const bool has_own_data = etcd_ || state_.state == State::Running || state_.state == State::Crashing;
+  const bool has_own_data = etcd_ || state_.state == State::Running || state_.state == State::Crashing ||
+                            (state_.state == State::Unusable && setup_.has_copied_volume());
   const bool wanted = has_own_data && !config_.handover.token.empty();
   if (handover_ && (!wanted || handover_->order() != config_.handover)) handover_.reset();
   if (!handover_ && wanted)
@@ -184,6 +185,8 @@ Result<> Supervisor::start_if_possible() {
     set_state(State::Foreign, "its volume holds data that is not this member's, and that data is left untouched");
     return {};
   }
+  if (content == Volume::Content::Own && setup_.has_copied_volume())
+    return fail(Code::Unsupported, "its volume is a copy from another namespace, and only seeds a new cluster");
   if (const auto followed = certificates_.follow(config_.tls, wall_time()); certificates_.in_use().empty())
     RETURN_IF_ERROR(followed);
   state_.tls_in_use = certificates_.in_use();

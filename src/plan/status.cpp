@@ -79,12 +79,12 @@ bool holds_versions(const View& view) {
   });
 }
 
-Condition progressing(const View& view, const std::string& waiting, const Plan& plan) {
+Condition progressing(const View& view, const Decision& decision, const Plan& plan) {
   if (view.is<Paused>()) return {Type::Progressing, false, Reason::Paused, "spec.paused is true"};
-  std::string doing = !plan.steps.empty() ? plan.steps.back().reason : waiting;
+  std::string doing = !plan.steps.empty() ? plan.steps.back().reason : decision.waiting;
   if (doing.empty() && !plan.resource_steps.empty()) doing = plan.resource_steps.front().reason;
   if (doing.empty() && is_asleep(view)) return {Type::Progressing, false, Reason::Hibernated, ""};
-  if (view.state == nullptr && plan.steps.empty() && plan.tasks.wanted.empty())
+  if (view.state == nullptr && plan.steps.empty() && (plan.tasks.wanted.empty() || decision.needs_consent))
     return {Type::Progressing, false, Reason::Blocked, doing};
   const MemberView* unsettled = view.find([&](const MemberView& member) {
     return !member.dependable() || member.change != Change::None ||
@@ -210,7 +210,6 @@ std::vector<Event> notices(const View& view, const api::ClusterStatus& status,
 }  // namespace
 
 void describe(const View& view, const Decision& decision, Plan& plan) {
-  const std::string& waiting = decision.waiting;
   api::ClusterStatus& status = plan.status;
   status.paused = view.spec.paused;
   status.incident = decision.incident;
@@ -222,7 +221,7 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
   ignored.append_range(unread_settings);
   if (valid.holds && !ignored.empty()) valid.message = "ignored: " + etcdop::join(ignored, "; ");
   const Condition availability = available(view, decision);
-  const Condition progress = progressing(view, waiting, plan);
+  const Condition progress = progressing(view, decision, plan);
   status.conditions = {valid, availability, degraded(view), progress};
   if (view.state != nullptr) {
     describe_members(view, status);

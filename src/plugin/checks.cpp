@@ -249,6 +249,11 @@ Finding check_backups(const Subject& subject) {
             "Apply an EtcdBackup with backupPolicy.schedule. For one now: " + subject.command("backup")};
   const std::string age = time_text(*periodic, "restorableTo", wall_time());
   if (age.empty()) return {Level::Unknown, "backups", string_at(*periodic, {"name"}) + " has stored nothing yet"};
+  if (!bool_at(*periodic, {"checked"})) {
+    return {Level::Unknown, "backups",
+            string_at(*periodic, {"name"}) + " has stored the data of " + age +
+                ", but that has not been seen there lately"};
+  }
   return {Level::Fine, "backups", string_at(*periodic, {"name"}) + " can restore the data of " + age};
 }
 

@@ -125,7 +125,7 @@ Json backup_report(const Json& backup, Time now) {
               {"store", read.storage.type.empty() ? "platform" : read.storage.type}};
   copy_present(status, report,
                {"phase", "restorableFrom", "restorableTo", "restorableFromRevision", "restorableRevision",
-                "lastSnapshot", "changeLog", "nextRun"});
+                "lastSnapshot", "changeLog", "nextRun", "lastVerified"});
   // coreos/etcd-operator wrote only these two.
   if (!report.contains("restorableTo") && parse_time(string_at(status, {"lastSuccessDate"})))
     report["restorableTo"] = status["lastSuccessDate"];
@@ -133,6 +133,13 @@ Json backup_report(const Json& backup, Time now) {
     report["restorableRevision"] = status["etcdRevision"];
   if (bool_at(status, {"changeLog", "current"})) report["restorableTo"] = format_time(now);
   if (const std::string reason = string_at(status, {"Reason"}); !reason.empty()) report["problem"] = reason;
+  const api::Condition restorable = condition_of(backup, Type::Restorable);
+  report["checked"] = restorable.holds;
+  if (!restorable.holds && !restorable.unknown && !restorable.message.empty()) {
+    report["problem"] = restorable.message;
+    for (const char* key : {"restorableFrom", "restorableTo", "restorableFromRevision", "restorableRevision"})
+      report.erase(key);
+  }
   return report;
 }
 

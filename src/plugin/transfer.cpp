@@ -90,7 +90,8 @@ Result<Json> carry_out(const Session& session, kube::Resource resource, const st
     const Json& status = at(object, {"status"});
     const auto phase = api::enum_named<Phase>(string_at(status, {"phase"}));
     const std::string trouble = trouble_of(status, phase);
-    if (phase == Phase::Failed || phase == Phase::Invalid) return fail(Code::Invalid, trouble);
+    if (phase == Phase::Failed || phase == Phase::Invalid || phase == Phase::AlreadyDone)
+      return fail(Code::Invalid, trouble);
     if (trouble.empty()) untroubled = wall_time();
     const Reason cause = condition_of(object, Type::Succeeded).reason;
     if (cause == Reason::Misconfigured || cause == Reason::AccessDenied || wall_time() - untroubled > kTroubleTimeout)

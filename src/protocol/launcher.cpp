@@ -70,4 +70,10 @@ Result<LauncherStatus> decode_launcher_status(std::string_view text) {
   return api::decode_format(text, "the launcher status").transform(unpacked<LauncherStatus>);
 }
 
+// The host is "<member>.<cluster>.<namespace>.svc", and perhaps a domain.
+bool is_of_other_namespace(std::string_view peer_url, std::string_view namespace_name) {
+  const std::vector<std::string> parts = split(peer_url.substr(0, peer_url.rfind(':')), '.');
+  return !namespace_name.empty() && parts.size() > 3 && parts[3] == "svc" && parts[2] != namespace_name;
+}
+
 }  // namespace etcdop::protocol

@@ -107,6 +107,9 @@ struct LauncherConfig {
   bool operator==(const LauncherConfig&) const = default;
 };
 
+// Then the member's volume is a copy. Its etcd would join the cluster that it was copied from, as one of its members.
+bool is_of_other_namespace(std::string_view peer_url, std::string_view namespace_name);
+
 struct LauncherStatus {
   enum class State {
     Empty,     // no data: waiting for a start token

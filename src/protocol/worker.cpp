@@ -47,9 +47,14 @@ void fields(auto& io, etcd::Target& to) {
 
 namespace protocol {
 
+void fields(auto& io, Lineage& lineage) {
+  io("clusterID", lineage.cluster_id)("name", lineage.name)("owner", lineage.owner)("ancestors", lineage.ancestors);
+}
+
 void fields(auto& io, Location& location) {
   io("store", location.store)("key", location.key)("series", location.is_series)("create", location.creates_bucket);
   io("timeline", location.reported_timeline)("revision", location.reported_revision);
+  io("requester", location.requester.cluster)("purpose", location.requester.purpose);
   io("keys", location.keys, for_each_key(to_base64), for_each_key(from_base64));
 }
 
@@ -61,15 +66,17 @@ void fields(auto& io, HandoverClient& client) {
   io("port", client.port)("token", client.token)("certificate", client.certificate)("key", client.key);
 }
 
-void fields(auto& /*io*/, Survey& /*job*/) {}
+void fields(auto& io, Survey& job) { io("opens", job.opens); }
 
 void fields(auto& io, Backup& job) {
-  io("members", job.members)("owner", job.owner)("quorum", job.needs_quorum)("restorePending", job.restore_pending);
+  io("members", job.members)("lineage", job.lineage)("quorum", job.needs_quorum)("restorePending", job.restore_pending);
   io("compress", job.compress)("verify", job.verify)("count", job.retention.max_count)("age", job.retention.max_age);
+  io("name", job.name)("others", job.others);
 }
 
 void fields(auto& io, Follow& job) {
   io("snapshots", job.snapshots)("interval", job.schedule.interval)("timeout", job.timeout);
+  io("maxLag", job.max_lag)("checkInterval", job.check_interval);
   io(
       "cron", job.schedule.cron, [](const auto& cron) { return cron ? cron->text() : ""; },
       [](const std::string& text) {
@@ -90,13 +97,15 @@ void fields(auto& io, Outcome& outcome) {
   io("minor", outcome.minor)("etcdVersion", outcome.etcd_version)("lacksV2Keys", outcome.lacks_v2_keys);
   io("clusterID", outcome.cluster_id)("time", outcome.time)("oldest", outcome.oldest)("duration", outcome.duration);
   io("damage", outcome.damage)("verifyProblem", outcome.verify_problem)("pruneProblem", outcome.prune_problem);
+  io("sourceRevision", outcome.source_revision)("completeTo", outcome.complete_to);
+  io("logEndsEarly", outcome.log_ends_early)("verified", outcome.verified);
 }
 
 void fields(auto& io, LogState& log) {
   io("timeline", log.timeline)("cause", log.cause)("revision", log.revision)("changed", log.changed);
   io("completeTo", log.complete_to)("idle", log.idle)("fromRevision", log.from_revision)("from", log.from);
-  io("earlierFrom", log.earlier_from)("problem", log.problem)("snapshotProblem", log.snapshot_problem);
-  io("snapshot", log.snapshot);
+  io("earlier", log.earlier)("problem", log.problem)("snapshotProblem", log.snapshot_problem);
+  io("snapshot", log.snapshot)("checked", log.checked)("damage", log.damage);
 }
 
 void fields(auto& io, Progress& progress) {

@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "api/backup.h"
-#include "api/enums.h"
+#include "api/backup_status.h"
 #include "etcd/types.h"
+#include "protocol/lineage.h"
 #include "store/config.h"
 
 // What the operator asks of etcd-backup-worker, and what it hears back: one line of JSON each.
@@ -25,6 +26,7 @@ struct Location {
   // How far its change log is known to go, from an EtcdBackup's status.
   std::string reported_timeline;
   std::int64_t reported_revision = 0;
+  Requester requester;
 
   // One object in the same folder.
   [[nodiscard]] Location beside(const std::string& name) const {
@@ -60,17 +62,21 @@ struct HandoverClient {
 };
 
 // Finds the latest state that can be restored, by names and labels alone.
-struct Survey {};
+struct Survey {
+  bool opens = false;  // and sees whether the keys fit its snapshot
+};
 
 // Stores a snapshot, proves it and prunes.
 struct Backup {
   std::vector<etcd::Target> members;
-  std::string owner;
+  Lineage lineage;  // with no cluster ID for an etcd that is not ours
   bool needs_quorum = true;
   bool restore_pending = false;
   bool compress = false;
   bool verify = false;
   api::Retention retention;
+  std::string name;                 // of the EtcdBackup
+  std::vector<std::string> others;  // the namespace's other EtcdBackups, which prune their own snapshots
 };
 
 // Ships every change until it is stopped or fails, and takes snapshots as it goes.
@@ -78,12 +84,14 @@ struct Follow {
   Backup snapshots;
   api::Schedule schedule;
   Duration timeout{};  // of one snapshot
+  Duration max_lag = 1s;
+  Duration check_interval = 2min;  // between two looks at what the store holds
 };
 
 // Finds or makes one object with a whole snapshot of `point`, and reads it through.
 struct Inspect {
   Point point;
-  bool settle_for_last_good = false;  // where the change log is damaged, stop there instead of failing
+  bool settle_for_last_good = false;  // where the backup is damaged, take the last point before that
 };
 
 // Streams a snapshot to initial members.
@@ -122,9 +130,14 @@ struct Outcome {
   std::string etcd_version;  // of the member that a Backup read
   // Whether that member serves v2 keys, which no snapshot holds. No value if it did not say.
   std::optional<bool> lacks_v2_keys;
-  std::string cluster_id;      // of the source, as in Origin; empty for another tool's snapshot
-  std::optional<Time> time;    // unknown for a single object
-  std::optional<Time> oldest;  // in the series
+  std::uint64_t cluster_id = 0;  // of the source; 0 for another tool's snapshot
+  // The source's own. A snapshot shows less where the last revisions were deletes that have been compacted.
+  std::int64_t source_revision = 0;
+  std::optional<Time> time;         // unknown for a single object
+  std::optional<Time> complete_to;  // it holds every write that was acknowledged before this
+  bool log_ends_early = false;      // before the time that was asked for
+  std::optional<Time> oldest;       // in the series
+  std::optional<api::Verification> verified;
   Duration duration{};
   std::string damage;  // why an Inspect or a Survey settled for an earlier point
   // Neither undoes a Backup. For an Inspect, the first names a bad snapshot that the change log made up for.
@@ -142,7 +155,9 @@ struct LogState {
   bool idle = false;                // a member is being watched, and all that it has sent is stored
   std::int64_t from_revision = 0;
   Time from;
-  std::optional<Time> earlier_from;  // the first point of earlier timelines
+  std::vector<api::Extent> earlier;  // the other timelines of this cluster
+  std::optional<Time> checked;       // when the store was last seen to hold an unbroken chain
+  std::string damage;                // if it was seen not to
   std::string problem;               // with storing changes
   std::string snapshot_problem;
   std::optional<Outcome> snapshot;  // once for each; with no `sha256` if it was only found

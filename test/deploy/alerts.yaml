@@ -63,6 +63,8 @@ tests:
       - {series: 'etcd_operator_backup_due_timestamp_seconds{namespace="ns", backup="bad"}', values: 60x40}
       - {series: 'etcd_operator_backup_due_timestamp_seconds{namespace="ns", backup="slow"}', values: 60x20 3660x20}
       - {series: 'etcd_operator_backup_due_timestamp_seconds{namespace="ns", backup="finished"}', values: 0x40}
+      - {series: 'etcd_operator_backup_damaged{namespace="ns", backup="bad"}', values: 0x9 1 0x30}
+      - {series: 'etcd_operator_backup_damaged{namespace="ns", backup="good"}', values: 0x40}
       - {series: 'etcd_operator_backup_change_log_lag_seconds{namespace="ns", backup="bad"}', values: 120x40}
       - {series: 'etcd_operator_backup_change_log_lag_seconds{namespace="ns", backup="good"}', values: 1x40}
       - {series: 'etcd_operator_certificate_expiry_timestamp_seconds{namespace="ns", cluster="c", secret="bad"}', values: 500000x40}
@@ -92,6 +94,13 @@ tests:
             exp_annotations:
               summary: A snapshot of backup ns/bad is over 30 minutes late
               runbook: docs/alerts.md#etcdbackupstale
+      - alertname: EtcdBackupDamaged
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ns, backup: bad}
+            exp_annotations:
+              summary: What backup ns/bad had stored was found missing or damaged
+              runbook: docs/alerts.md#etcdbackupdamaged
       - alertname: EtcdChangeLogLagging
         eval_time: 35m
         exp_alerts:

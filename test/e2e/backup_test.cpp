@@ -127,12 +127,12 @@ TEST_F(Backup, RestoresIntoAnotherNamespaceFromOnlyTheBucket) {
   const Names processes = shop.processes();
   ns.kubectl("delete etcdrestore rescue");
   apply_restore(ns, "rescue", restore);
-  EXPECT_EQ(wait_for_success(ns, kRestores, "rescue")["status.phase"], "AlreadyDone");
+  EXPECT_EQ(wait_for_refusal(ns, kRestores, "rescue", "nothing was done")["status.phase"], "AlreadyDone");
   EXPECT_EQ(value_of(shop, "since"), "kept");
   EXPECT_EQ(shop.processes(), processes);
-  eventually("the old cluster's last snapshot is kept beside the newest two", [&] {
+  eventually("the other namespace's snapshots are kept beside the newest two", [&] {
     const auto objects = must(bucket->list("shop/etcd_v"));
-    return objects.size() == 3 && std::ranges::count_if(objects, [&](const store::Object& object) {
+    return objects.size() >= 4 && std::ranges::count_if(objects, [&](const store::Object& object) {
                                     return object.key.contains("_v" + std::to_string(revision) + "_");
                                   }) == 2;
   });
@@ -202,7 +202,7 @@ TEST_F(Backup, RefusesBadBackupsAndRestoresGoodOnesInPlace) {
   cluster.wait_until_settled();
   EXPECT_EQ(value_of(cluster, "state"), "latest");
 
-  step("Lose the only copy, and repeat the first restore on purpose");
+  step("Lose the only copy, and apply the first restore again");
   const std::int64_t last_seen = put(cluster, "state", "lost");
   ns.stop_operator();
   ns.kubectl("delete pod --selector etcd_cluster=live --grace-period 1");
@@ -216,9 +216,7 @@ TEST_F(Backup, RefusesBadBackupsAndRestoresGoodOnesInPlace) {
   eventually("the EtcdBackup is gone", [&] { return !ns.get(kBackups, "plain"); });
   ns.kubectl("delete etcdrestore back");
   apply_restore(ns, "back", into + storage(azurite, "vault/plain"));
-  const std::string decision = wait_for_success(ns, kRestores, "back").condition("Succeeded")["message"];
-  run(decision.substr(decision.find("kubectl")));
-  eventually("the restore is repeated", [&] { return ns.get(kRestores, "back")["status.phase"] == "Succeeded"; });
+  EXPECT_EQ(wait_for_success(ns, kRestores, "back")["status.phase"], "Succeeded");
   EXPECT_EQ(value_of(cluster, "state"), "backed up");
   EXPECT_GT(put(cluster, "state", "new"), last_seen);
   EXPECT_EQ(cluster.object().uid(), uid);

@@ -136,7 +136,10 @@ TEST_F(Nodes, TwoAreCutOffAndReturn) {
 
   const Time cut = wall_time();
   sandbox("unplug node2 && sandbox unplug node3");
+  hasty.wait_for("Recovering", "False/AwaitingConsent", "may still serve clients");
+  run(hasty.object()["status.incident.command"]);
   ns.wait_for_event("hasty", "Recovered", "survivor");
+  EXPECT_THAT(hasty.object()["status.lastRecovery.loss"], testing::HasSubstr("members on unreachable nodes"));
   writer.wait_for_writes();
   patient.wait_for("Available", "False/QuorumLost");
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "e2e/fixture.h"
+#include "e2e/guest_api_server.h"
 #include "e2e/harness/backup_objects.h"
 #include "e2e/harness/workload.h"
 
@@ -105,6 +106,47 @@ TEST_F(PointInTime, ARandomWorkloadIsRestoredAndDamageIsNamed) {
   EXPECT_GT(source.revision(), mistake);
   wait_until_backed_up(ns, "log", source.revision());
   EXPECT_NE(timeline(), first_timeline);
+}
+
+using ApiServer = OperatorTest;
+
+TEST_F(ApiServer, CarriesOnAfterARestoreToAPointInTime) {
+  const StoreServer minio = start_store();
+  grant_access(ns, minio);
+  put_secret(ns, "root", {{"password", "sesame"}});
+  apply_backup(ns, "log",
+               "etcdCluster: {name: store}, createBucket: true, backupPolicy: {continuous: true}, " +
+                   storage(minio, "vault/store"));
+  const Cluster cluster = create("store", R"({size: 1, auth: {rootSecret: root},
+      TLS: {auto: {clients: [{secretName: apiserver-tls, commonName: apiserver}]}}})",
+                                 {.tls_secret = "store-client-tls", .root_secret = "root"});
+  wait_for_success(ns, kBackups, "log");
+
+  step("The API server's user is made after the first snapshot");
+  const etcd::Client root = cluster.client(cluster.leader());
+  must(root.add_user({"apiserver", "unused"}));
+  must(root.grant_role("apiserver", "root"));
+  const Time granted = wall_time();
+  GuestApiServer guest(cluster, ns.get(kube::kSecrets, "apiserver-tls"));
+  eventually("a snapshot has that user",
+             [&] { return parse_time(ns.get(kBackups, "log")["status.lastSuccessDate"]) > granted - 1s; });
+  guest.expect_working();
+  const std::int64_t good = cluster.revision();
+
+  const std::string notes = "/api/v1/namespaces/kube-system/configmaps";
+  guest.request(notes + "/note-0", "--request DELETE");
+  wait_until_backed_up(ns, "log", cluster.revision());
+  // As an informer does, it starts afresh whenever its watch is ended.
+  const Process watcher("for _ in $(seq 200); do " + guest.curl(notes + "?watch=1&resourceVersion=0", "--no-buffer") +
+                        "; sleep 1; done");
+  eventually("it watches", [&] { return watcher.out().contains("ADDED"); });
+  ASSERT_FALSE(watcher.out().contains("note-0"));
+
+  apply_restore(ns, "undo", "etcdCluster: {name: store}, backup: {name: log}, toRevision: " + std::to_string(good));
+  wait_for_success(ns, kRestores, "undo");
+  eventually("the watcher sees what was deleted", [&] { return watcher.out().contains("note-0"); });
+  guest.expect_working();
+  eventually("and what is new", [&] { return watcher.out().contains("note-1"); });
 }
 
 }  // namespace

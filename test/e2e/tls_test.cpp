@@ -2,11 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include <random>
 #include <set>
 
 #include "base/text.h"
 #include "e2e/fixture.h"
+#include "e2e/guest_api_server.h"
 #include "e2e/harness/certificates.h"
 #include "pki/certificate.h"
 #include "pki/encoding.h"
@@ -121,61 +121,6 @@ TEST_F(AutoTls, ServesItsClientsAndRefusesAllOthers) {
   writer.verify();
   EXPECT_EQ(ns.get(kube::kSecrets, "secure-client-tls").secret("ca.crt"), own.secret("ca.crt"));
 }
-
-// A kube-apiserver of its own, on the loopback of the sandbox's network, that stores its objects in `cluster`.
-class GuestApiServer {
- public:
-  GuestApiServer(const Cluster& cluster, const Object& secret)
-      : port_(std::to_string(20000 + (std::random_device()() % 10000))), process_(command(cluster, secret)) {
-    eventually("the guest API server is ready", [&] {
-      const bool ready = request("/readyz") == "ok";
-      require(ready, process_.errors());
-      return ready;
-    });
-  }
-
-  // Stores one more object, and requires all the earlier ones to be there.
-  void expect_working() {
-    const std::string path = "/api/v1/namespaces/kube-system/configmaps";
-    const std::string name = "note-" + std::to_string(stored_.size());
-    eventually("the guest API server stores " + name, [&] {
-      request(path, "--header 'Content-Type: application/json' --data " +
-                        shell_word(R"({"metadata": {"name": ")" + name + "\"}}"));
-      return Object::parse(request(path + "/" + name)).name() == name;
-    });
-    stored_.push_back(name);
-    Names listed;
-    eventually("it lists them",
-               [&] { return !(listed = names_of(Object::parse(request(path)).items("items"))).empty(); });
-    EXPECT_THAT(listed, testing::IsSupersetOf(stored_));
-  }
-
- private:
-  [[nodiscard]] std::string command(const Cluster& cluster, const Object& secret) const {
-    for (const char* key : {"ca.crt", "tls.crt", "tls.key"}) folder_.write(key, secret.secret(key));
-    folder_.write("tokens", "guest,admin,admin,system:masters\n");
-    return "cd " + shell_word(folder_ / "") + "; openssl ecparam -name prime256v1 -genkey -noout -out accounts.key; " +
-           "exec kube-apiserver --etcd-servers https://" + cluster.name() + "-client." + cluster.ns().name() +
-           ".svc:2379" +
-           " --etcd-cafile ca.crt --etcd-certfile tls.crt --etcd-keyfile tls.key --cert-dir . --token-auth-file "
-           "tokens" +
-           " --bind-address 127.0.0.1 --secure-port " + port_ + " --advertise-address " +
-           sandbox_setting("SANDBOX_ADDRESS") +
-           " --service-account-issuer guest --service-account-key-file accounts.key" +
-           " --service-account-signing-key-file accounts.key --endpoint-reconciler-type none";
-  }
-
-  std::string request(const std::string& path, const std::string& options = "") const {
-    return attempt("curl --silent --insecure --max-time 20 --oauth2-bearer guest " + options +
-                   " https://127.0.0.1:" + port_ + path)
-        .out;
-  }
-
-  const Folder folder_;
-  const std::string port_;
-  const Process process_;
-  Names stored_;
-};
 
 TEST_F(AutoTls, WithAuthCarriesAnApiServerThroughHealResizeAndUpgrade) {
   put_secret(ns, "root", {{"password", "first"}});

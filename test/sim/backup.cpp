@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "plan/model/lineage.h"
+
 namespace etcdop::sim {
 
 using plan::backup::Step;
@@ -20,17 +22,20 @@ void BackupController::crash() {
 
 Result<protocol::Outcome> BackupController::work(Step step) {
   RETURN_IF_ERROR(start_worker(world_));
-  std::optional<Snapshot>& latest = world_.store.latest;
-  if (step != Step::Survey) {
+  if (step == Step::TakeSnapshot || step == Step::FollowLog) {
     const Cluster* cluster = world_.object->state ? world_.current_cluster() : nullptr;
     if (cluster == nullptr || cluster->leader == 0 || cluster->id != world_.object->state->cluster_id)
       return fail(Code::NotReady, "no member has a quorum");
-    latest = cluster->snapshot_at(cluster->committed);
-    stored_at_ = world_.now;
-    stored_revisions_.push_back(latest->revision);
+    const plan::Observed object{.name = kClusterName, .namespace_name = "n", .uid = world_.object->uid};
+    stored_ = {cluster->snapshot_at(cluster->committed), plan::lineage_of(object, *world_.object->state), world_.now};
+    world_.store.backed_up[cluster->id] = *stored_;
+    stored_revisions_.push_back(stored_->snapshot.revision);
   }
-  if (!latest) return protocol::Outcome{};
-  return protocol::Outcome{.key = "backup", .revision = latest->revision, .time = stored_at_};
+  if (!stored_) return protocol::Outcome{};
+  return protocol::Outcome{.key = "backup",
+                           .revision = stored_->snapshot.revision,
+                           .cluster_id = stored_->lineage.cluster_id,
+                           .time = stored_->time};
 }
 
 void BackupController::publish(plan::backup::Plan plan) {
@@ -39,7 +44,7 @@ void BackupController::publish(plan::backup::Plan plan) {
   const api::BackupStatus& status = observed_.status;
   if (status.succeeded && !std::ranges::contains(stored_revisions_ | std::views::reverse, status.restorable_revision))
     world_.violate("status: a revision is called restorable that was never stored");
-  if (status.restorable_to > stored_at_)
+  if (status.restorable_to > stored_.value_or(BackedUp{}).time)
     world_.violate("status: a time is called restorable that the store does not reach");
 }
 
@@ -49,7 +54,7 @@ void BackupController::reconcile() {
     Result<protocol::Outcome> outcome = work(*under_way_);
     if (outcome && under_way_ == Step::FollowLog) {
       const protocol::LogState log{
-          .timeline = "t", .revision = outcome->revision, .changed = stored_at_, .complete_to = stored_at_};
+          .timeline = "t", .revision = outcome->revision, .changed = stored_->time, .complete_to = stored_->time};
       return publish(plan::backup::hear(observed_, log, "bucket", world_.now));
     }
     observed_.done = {*under_way_, std::move(outcome), "bucket"};

@@ -22,7 +22,7 @@ class BackupController {
   plan::backup::Observed observed_;
   std::optional<plan::backup::Step> under_way_;
   Time due_;
-  Time stored_at_;
+  std::optional<BackedUp> stored_;
   std::vector<std::int64_t> stored_revisions_;
 };
 

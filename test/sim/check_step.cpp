@@ -187,8 +187,9 @@ Breach judge_least_lossy(World& world, const Cluster& cluster, const plan::Copy&
       return "rule 5: a survivor is further than what is recovered";
     world.excuse(Excuse::MemberUnheard);
   }
-  if (!world.store.latest || !beats(*world.store.latest)) return nullptr;
-  const bool grew = premises.backup_as_surveyed && premises.backup_as_surveyed != world.store.latest->revision;
+  const auto backup = world.store.backed_up.find(cluster.id);
+  if (backup == world.store.backed_up.end() || !beats(backup->second.snapshot)) return nullptr;
+  const bool grew = premises.backup_as_surveyed && premises.backup_as_surveyed != backup->second.snapshot.revision;
   if (!premises.backup_unreadable && !grew) return "rule 5: the backup is further than what is recovered";
   world.excuse(premises.backup_unreadable ? Excuse::BackupUnreadable : Excuse::BackupGrewSinceSurvey);
   return nullptr;
@@ -205,6 +206,17 @@ Breach judge_recovery(World& world, const plan::ClusterState& next, const Premis
   if (cluster == nullptr) return nullptr;
   if (const Breach breach = judge_majority_gone(world, *cluster, premises)) return breach;
   return approved ? nullptr : judge_least_lossy(world, *cluster, next.origin->copy, premises);
+}
+
+Breach judge_lineage(World& world, const plan::ClusterState& next) {
+  const auto source =
+      next.origin ? world.store.backed_up.find(next.origin->copy.cluster_id) : world.store.backed_up.end();
+  if (source == world.store.backed_up.end() || !source->second.is_strangers || !world.object) return nullptr;
+  const auto& present = world.object->state;
+  if (!present || !present->incident || !world.object->approval.starts_with(present->incident->id))
+    return "rule 5: an epoch begins from another cluster's data, which nobody has chosen";
+  source->second.is_strangers = false;
+  return nullptr;
 }
 
 struct StepJudge {
@@ -276,6 +288,7 @@ struct StepJudge {
     const auto& snapshot = save.state.restore_snapshot;
     if (snapshot && !world.store.verified.contains(snapshot->sha256))
       return "rule 6: an epoch begins from a snapshot that has not been fetched and verified";
+    if (const Breach breach = judge_lineage(world, save.state)) return breach;
     if (!world.object || !world.object->state) return nullptr;
     const Breach breach = judge_rollout(world, *world.object->state, save.state, premises);
     return breach != nullptr ? breach : judge_recovery(world, save.state, premises);

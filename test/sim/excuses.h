@@ -28,6 +28,7 @@ enum class Excuse {
   // The cluster reaches its spec only once the user does what its status asks.
   UserApprovesRecovery,
   UserApprovesAdoption,
+  UserChoosesData,       // the backup holds another line than the PVCs, or two lines
   UserRestores,          // a majority's data is gone, or the snapshot that was being restored
   UserRaisesVersion,     // the spec asks for an etcd that cannot open the data
   UserInsistsOnVersion,  // a change of minor waits for members that are down

@@ -29,7 +29,7 @@ Faults::Faults(World& world, Operator& controller, Wish& wish) : world_(world), 
       if (world.dice.percent(kind.percent)) kinds_.push_back(kind.inject);
   }
   for (const auto kind : {&Faults::destroy_majority, &Faults::unplug_majority, &Faults::toggle_store,
-                          &Faults::spoil_object, &Faults::toggle_worker_deaths}) {
+                          &Faults::spoil_object, &Faults::toggle_worker_deaths, &Faults::share_store}) {
     if (world.luck.percent(6)) kinds_.push_back(kind);
   }
 }
@@ -237,6 +237,8 @@ void Faults::spoil_object() {
   world_.note("FAULT: object {} is damaged", key);
   snapshot.damaged = true;
 }
+
+void Faults::share_store() { add_stranger(world_, /*as_drill=*/world_.luck.percent(70)); }
 
 // What happens to the operator.
 

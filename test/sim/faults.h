@@ -54,6 +54,7 @@ class Faults {
   void delete_pvc();
   void toggle_store();
   void spoil_object();
+  void share_store();
 
   void toggle_crashes();
   void toggle_worker_deaths();

@@ -85,6 +85,28 @@ void delete_cluster(World& world, bool leaving_orphans) {
   if (world.pdb) world.pdb->owner_uid.clear();
 }
 
+void add_stranger(World& world, bool as_drill) {
+  const Cluster* cluster = world.current_cluster();
+  const auto ours = world.store.backed_up.find(cluster != nullptr ? cluster->id : 0);
+  if (ours == world.store.backed_up.end() || ours->second.snapshot.revision <= protocol::kEmptyRevision) return;
+  world.note("FAULT: {} stores its data at the same path", as_drill ? "a drill" : "a cluster of the same name");
+  // Its clock may be wrong.
+  BackedUp theirs{ours->second.snapshot,
+                  {world.luck.next(), ours->second.lineage.name, world.new_uid()},
+                  world.now + (1h * world.luck.between(-24, 24)),
+                  true};
+  if (as_drill) theirs.lineage = {theirs.lineage.cluster_id, "drill/c", "", {{cluster->id, theirs.snapshot.revision}}};
+  theirs.snapshot.cluster_id = theirs.lineage.cluster_id;
+  theirs.snapshot.revision += 1'000'000;
+  world.store.backed_up[theirs.lineage.cluster_id] = theirs;
+}
+
+void apply_old_copy(World& world, const plan::ClusterState& state) {
+  strike(world, "the EtcdCluster", "replaced by an old copy");
+  world.object->state = state;
+  ++world.object->version;
+}
+
 void drop_annotations(World& world) {
   strike(world, "the EtcdCluster", "replaced, which drops its annotations");
   world.object->state.reset();

@@ -292,6 +292,35 @@ const std::vector<Scenario> scenarios{
        drop_annotations(s.world);
      }, 1},
 
+    {"ADrillHasStoredItsDataAtTheSamePath", kSoleMember, [](Script& s) {
+       s.create();
+       s.wait(3min);
+       add_stranger(s.world, /*as_drill=*/true);
+       const std::uint64_t own = s.state().cluster_id;
+       remove_pod(s.world, s.pod(0), /*by_force=*/true);
+       s.until([&] { return s.state().epoch == 2; });
+       EXPECT_EQ(s.state().origin->copy.cluster_id, own);
+     }, 2},
+    {"AndTheClusterIsThenAppliedAgainFromItsManifest", kSoleMember, [](Script& s) {
+       s.create();
+       s.wait(3min);
+       add_stranger(s.world, /*as_drill=*/true);
+       remove_pod(s.world, s.pod(0), /*by_force=*/true);
+       delete_cluster(s.world, /*leaving_orphans=*/false);
+       apply(s.world, s.wish);
+       s.wait(10min);
+       EXPECT_FALSE(s.world.object->state);
+     }, 1},
+    {"ACopyOfTheClusterFromBeforeARestoreIsApplied", kOnPvcs, [](Script& s) {
+       s.create();
+       const plan::ClusterState old = s.state();
+       request_restore(s.world);
+       s.converge();
+       const std::uint64_t restored = s.state().cluster_id;
+       apply_old_copy(s.world, old);
+       s.converge();
+       EXPECT_EQ(s.state().cluster_id, restored);
+     }, 2},
     {"ADamagedBackupIsNotRestored", kOnPvcs, [](Script& s) {
        s.create();
        request_restore(s.world);

@@ -13,12 +13,20 @@ Result<> start_worker(World& world, bool needs_store) {
   return {};
 }
 
+Result<const BackedUp*> find_latest(const Store& store, const protocol::Requester& requester) {
+  std::vector<protocol::StoredEpoch> epochs;
+  epochs.reserve(store.backed_up.size());
+  for (const auto& [id, one] : store.backed_up) epochs.push_back({one.lineage, one.snapshot.revision, one.time});
+  const protocol::StoredEpoch* chosen = TRY(protocol::choose_epoch(epochs, requester));
+  return chosen != nullptr ? &store.backed_up.at(chosen->lineage.cluster_id) : nullptr;
+}
+
 protocol::Outcome describe(const std::string& key, const Snapshot& snapshot) {
   return {.key = key,
           .sha256 = snapshot.sha256(),
           .revision = snapshot.revision,
           .minor = snapshot.minor,
-          .cluster_id = to_hex(snapshot.cluster_id)};
+          .cluster_id = snapshot.cluster_id};
 }
 
 Result<protocol::Outcome> inspect(World& world, const std::string& key, bool in_scratch) {

@@ -22,17 +22,28 @@ struct Snapshot {
   [[nodiscard]] std::string sha256() const;
 };
 
+// The latest state that the EtcdBackup's path holds of one cluster ID.
+struct BackedUp {
+  Snapshot snapshot;
+  protocol::Lineage lineage;
+  Time time;
+  bool is_strangers = false;  // another EtcdCluster has stored it, and the user has not chosen it
+};
+
 struct Store {
   std::map<std::string, Snapshot> objects;
   std::map<std::string, Snapshot> scratch;  // the operator's own disk
-  std::optional<Snapshot> latest;           // of the EtcdBackup
-  std::set<std::string> verified;           // the SHA-256 of each snapshot that a worker has read through
+  std::map<std::uint64_t, BackedUp> backed_up;
+  std::set<std::string> verified;  // the SHA-256 of each snapshot that a worker has read through
   bool down = false;
   int worker_death_percent = 0;
 };
 
 // A worker starts. It may die, and the store may not answer.
 Result<> start_worker(World& world, bool needs_store = true);
+
+// Null if the path has nothing for `requester`.
+Result<const BackedUp*> find_latest(const Store& store, const protocol::Requester& requester);
 
 protocol::Outcome describe(const std::string& key, const Snapshot& snapshot);
 // Reads an object through.

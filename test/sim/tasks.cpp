@@ -31,25 +31,25 @@ Found rescue(World& world, const plan::RescueSurvivor& task) {
   const Pod* pod = world.pod(task.survivor);
   if (pod == nullptr || !pod->launcher || !world.reachable(*pod) || !pod->disk->intact())
     return fail(Code::Unavailable, "no answer");
-  const bool has_store = task.place == Copy::Place::Backup && !world.store.down;
+  const bool has_store = !task.backup.empty() && !world.store.down;
   return keep(world, {has_store ? Copy::Place::Backup : Copy::Place::Scratch, task.survivor, task.survivor},
               pod->disk->cluster->snapshot_at(pod->disk->index));
 }
 
-Found read_backup(World& world, bool read_through) {
+Found read_backup(World& world, const protocol::Requester& requester, bool read_through) {
   RETURN_IF_ERROR(start_worker(world));
-  const std::optional<Snapshot>& latest = world.store.latest;
-  if (!latest) return plan::TaskResult{};
-  const Copy copy{.key = latest->sha256()};
-  return read_through ? keep(world, copy, *latest) : found(world, copy, describe(copy.key, *latest));
+  const BackedUp* latest = TRY(find_latest(world.store, requester));
+  if (latest == nullptr) return plan::TaskResult{};
+  const Copy copy{.key = latest->snapshot.sha256()};
+  return read_through ? keep(world, copy, latest->snapshot) : found(world, copy, describe(copy.key, latest->snapshot));
 }
 
 Found run_task(World& world, const AsyncTask& task) {
   const auto nothing = [](const auto&...) { return plan::TaskResult{}; };
   return std::visit(
       Overloaded{[&](const plan::RescueSurvivor& one) { return rescue(world, one); },
-                 [&](const plan::SurveyBackup&) { return read_backup(world, false); },
-                 [&](const plan::PrepareBackup&) { return read_backup(world, true); },
+                 [&](const plan::SurveyBackup& one) { return read_backup(world, one.requester, false); },
+                 [&](const plan::PrepareBackup& one) { return read_backup(world, one.requester, true); },
                  [&](const plan::CheckCopy& one) { return check(world, one.copy); },
                  [&](const plan::DeliverCopy& one) {
                    return deliver(world, one.copy.key, one.copy.place == Copy::Place::Scratch).transform(nothing);

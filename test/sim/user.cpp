@@ -71,6 +71,16 @@ bool User::put_tls_back() {
   return true;
 }
 
+bool User::choose_data() {
+  const std::string& question = message_of(world_, Type::Progressing);
+  if (world_.object->state || is_restoring(world_)) return false;
+  if (question.contains("To use the PVCs")) return approve(question.substr(question.rfind('=') + 1));
+  if (!question.contains("needs a choice")) return false;
+  if (std::exchange(wish_.hibernate, false)) apply(world_, wish_);
+  request_restore(world_);
+  return true;
+}
+
 bool User::restore() {
   if (is_restoring(world_)) {
     const api::Condition* succeeded = api::find_condition(world_.restore->status.conditions, Type::Succeeded);
@@ -88,6 +98,7 @@ bool User::restore() {
 std::optional<Excuse> User::act(Duration waited) {
   using enum Excuse;
   if (approve_adoption(world_)) return UserApprovesAdoption;
+  if (waited > 1min && choose_data()) return UserChoosesData;
   if (raise_version()) return UserRaisesVersion;
   if (waited > 20min && insist_on_version()) return UserInsistsOnVersion;
   if (end_hibernation(waited)) return UserEndsHibernation;

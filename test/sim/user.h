@@ -19,6 +19,7 @@ class User {
   bool insist_on_version();
   bool end_hibernation(Duration waited);
   bool put_tls_back();
+  bool choose_data();
   bool restore();
 
   World& world_;

@@ -105,6 +105,10 @@ Pod* World::in_touch(const Cluster& cluster, std::uint64_t id) {
 Cluster* World::current_cluster() {
   if (!object || !object->state) return clusters.empty() ? nullptr : &clusters.back();
   const plan::ClusterState& state = *object->state;
+  const auto is_later = [&](const Pod& pod) {
+    return pod.runs_etcd() && pod.owner_uid == object->uid && pod.metadata && pod.metadata->epoch > state.epoch;
+  };
+  if (const Pod* later = find_in(pods, is_later)) return later->disk->cluster;
   return find_in(clusters, [&](const Cluster& each) {
     const auto is_peer = [&](const plan::Member& member) { return each.peer(member.name) != nullptr; };
     return each.id == state.cluster_id || std::ranges::any_of(state.members, is_peer);

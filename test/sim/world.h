@@ -197,7 +197,7 @@ struct World {
   Pod* process_of(const Cluster& cluster, std::uint64_t id);
   // The same, if it also has a connection to the leader or there is none.
   Pod* in_touch(const Cluster& cluster, std::uint64_t id);
-  // The one that the state speaks of, or without a cluster state the newest.
+  // The one that the state speaks of, unless a later epoch runs. Without a cluster state, the newest.
   Cluster* current_cluster();
 
   template <typename... Arguments>

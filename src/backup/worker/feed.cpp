@@ -11,13 +11,14 @@
 namespace etcdop::backup {
 namespace {
 
-constexpr Duration kGatherTime = 400ms;
+constexpr Duration kTimeToStore = 250ms;
 constexpr std::int64_t kSegmentWeight = 4 << 20;
 constexpr std::int64_t kBacklogWeight = 16 << 20;
 constexpr Duration kPollInterval = 500ms;
 constexpr Duration kPollTimeout = 3s;
 constexpr Duration kWatchStallTimeout = 1min;
-constexpr std::size_t kMostSightings = 1000;
+constexpr Duration kAuthInterval = 2s;
+constexpr std::size_t kMostPolls = 10'000;
 constexpr std::size_t kLeaseQuestionsAtOnce = 8;
 // To serve a watch that is behind, etcd reads all the history since, again for each thousand revisions, and applies no
 // write meanwhile. On the leader that holds up every client. Past these, a new snapshot costs the cluster less.
@@ -32,10 +33,12 @@ std::unexpected<Error> diverged(std::int64_t revision) {
 
 }  // namespace
 
-Feed::Feed(const etcd::Pool& pool, std::vector<etcd::Target> members, Position start)
+Feed::Feed(const etcd::Pool& pool, std::vector<etcd::Target> members, Position start, Duration max_lag)
     : pool_(pool),
       members_(std::move(members)),
+      gather_time_(max_lag - kTimeToStore),
       position_(std::move(start)),
+      polls_{{position_.complete_to, position_.revision}},
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Feed::run(const std::stop_token& stop) {
@@ -66,8 +69,10 @@ void Feed::run(const std::stop_token& stop) {
 
 Result<> Feed::follow(const etcd::Client& client, const etcd::Status& status, const std::stop_token& stop) {
   if (status.cluster_id != position_.cluster_id) return fail(Code::NotReady, "the cluster has been replaced");
+  const Time asked = wall_time();
   const auto page = TRY(client.range(any_key, {.count_only = true}));
   if (page.revision < position_.revision) return diverged(position_.revision);
+  note_poll(asked, page.revision);
   const std::int64_t behind = page.revision - position_.revision;
   if (behind > (status.leader == status.member_id ? kMostBehindOnLeader : kMostBehindOnFollower))
     return fail(Code::Expired,
@@ -110,21 +115,51 @@ Result<> Feed::follow(const etcd::Client& client, const etcd::Status& status, co
 // A watch that is silent proves nothing: its member may be cut off. A linearizable read does.
 Result<> Feed::keep_polling(const etcd::Client& client, const std::stop_token& stop) {
   auto moved = Clock::now();
+  Time auth_due;
+  std::uint64_t raft_index = 0;
   for (std::int64_t received = 0; !stop.stop_requested();) {
     const Time time = wall_time();
     const auto page =
         TRY(during("the member is not in touch with a quorum", client.range(any_key, {.count_only = true})));
+    note_poll(time, page.revision);
+    if (time >= auth_due) {
+      look_at_auth(client, raft_index);
+      auth_due = time + kAuthInterval;
+    }
 
     std::unique_lock lock(mutex_);
-    if (!sightings_.empty() && (sightings_.back().revision == page.revision || sightings_.size() >= kMostSightings))
-      sightings_.pop_back();
-    sightings_.push_back({time, page.revision});
     const bool advanced = std::exchange(received, position_.revision) != position_.revision;
     if (advanced || received >= page.revision || weight_ >= kBacklogWeight) moved = Clock::now();
     if (Clock::now() - moved > kWatchStallTimeout) return fail(Code::Unavailable, "the watch has stalled");
     changed_.wait_for(lock, stop, kPollInterval, [] { return false; });
   }
   return {};
+}
+
+void Feed::note_poll(Time asked, std::int64_t revision) {
+  const std::scoped_lock lock(mutex_);
+  if (revision == polls_.back().revision) {
+    polls_.back().time = asked;
+  } else if (revision > polls_.back().revision) {
+    if (polls_.size() >= kMostPolls) polls_.pop_back();
+    polls_.push_back({asked, revision, wall_time()});
+  }
+}
+
+Time Feed::last_seen_at_most(std::int64_t revision) const {
+  const auto later = std::ranges::upper_bound(polls_, revision, {}, &Poll::revision);
+  return later == polls_.begin() ? Time{} : std::prev(later)->time;
+}
+
+// No watch shows a change of users or roles, but it takes an entry in the raft log. A failure is tried again.
+void Feed::look_at_auth(const etcd::Client& client, std::uint64_t& raft_index) {
+  const auto status = client.status();
+  if (!status || status->index == raft_index) return;
+  const auto auth = auth_state(client);
+  if (!auth) return;
+  raft_index = status->index;
+  const std::scoped_lock lock(mutex_);
+  auth_ = *auth;
 }
 
 Result<> Feed::check(const etcd::ChangeBatch& batch) const {
@@ -157,8 +192,8 @@ Result<> Feed::check_for_lost_deletes(const etcd::Client& client, const etcd::Ch
 Result<> Feed::add(const etcd::ChangeBatch& batch, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const bool was_empty = backlog_.empty();
-  if (was_empty) due_ = Clock::now() + kGatherTime;
-  last_time_ = std::max(last_time_, wall_time());
+  if (was_empty) due_ = Clock::now() + gather_time_;
+  const Time received = wall_time();
   for (auto first = batch.changes.begin(), last = first; first != batch.changes.end(); first = last) {
     const std::int64_t number = first->item.mod_revision;
     last = std::find_if(first, batch.changes.end(),
@@ -168,7 +203,10 @@ Result<> Feed::add(const etcd::ChangeBatch& batch, const std::stop_token& stop) 
       return fail(Code::Expired, std::format("etcd went from revision {} to {}", position_.revision, number));
     position_.revision = number;
     position_.changes.assign(first, last);
-    weight_ += backlog_.emplace_back(number, last_time_, position_.changes).weight();
+    // While the watch is behind, a poll has seen the revision sooner.
+    const auto poll = std::ranges::lower_bound(polls_, number, {}, &Poll::revision);
+    last_time_ = std::max(last_time_, poll != polls_.end() ? poll->first_answered : received);
+    weight_ += backlog_.emplace_back(number, last_time_, position_.changes, last_seen_at_most(number - 1)).weight();
   }
   if (was_empty || weight_ >= kSegmentWeight) changed_.notify_all();
   changed_.wait(lock, stop, [&] { return weight_ < kBacklogWeight; });
@@ -231,14 +269,22 @@ std::optional<Error> Feed::end() const {
 
 bool Feed::is_idle_at(std::int64_t stored) const {
   const std::scoped_lock lock(mutex_);
-  return watched_ && position_.revision <= stored;
+  return watched_ && std::max(position_.revision, polls_.back().revision) <= stored;
 }
 
-std::optional<Time> Feed::complete_to(std::int64_t stored) {
+std::string Feed::auth() const {
   const std::scoped_lock lock(mutex_);
-  for (; !sightings_.empty() && sightings_.front().revision <= stored; sightings_.pop_front())
-    complete_to_ = sightings_.front().time;
-  return complete_to_;
+  return auth_;
+}
+
+Time Feed::complete_to(std::int64_t stored) const {
+  const std::scoped_lock lock(mutex_);
+  return last_seen_at_most(stored);
+}
+
+void Feed::forget_before(std::int64_t stored) {
+  const std::scoped_lock lock(mutex_);
+  while (polls_.size() > 1 && polls_[1].revision <= std::min(stored, position_.revision)) polls_.pop_front();
 }
 
 }  // namespace etcdop::backup

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backup/worker/replay_plan.h"
+#include "backup/worker/catalog.h"
 
 namespace etcdop::backup {
 namespace {
@@ -17,11 +17,13 @@ Result<> remove(const Work& work, const std::string& key) {
 }
 
 // With a change log, every moment within `max_age` can be restored only from the last snapshot before them all.
-api::Retention retention_for(const Task& task, const std::vector<Entry>& entries, Time now) {
+api::Retention retention_for(const Task& task, const std::vector<Entry>& entries, const Entry& newest) {
   api::Retention retention = task.backup().retention;
   if (task.follow() == nullptr || retention.max_age == 0s) return retention;
   for (const Entry& entry : entries)
-    if (entry.time < now - task.backup().retention.max_age) retention.max_age = now - entry.time;
+    if (entry.time < newest.time - task.backup().retention.max_age &&
+        newest.lineage.continues(entry.lineage, entry.revision))
+      retention.max_age = newest.time - entry.time;
   return retention;
 }
 
@@ -55,30 +57,29 @@ Result<> prune_replayed(const Work& work) {
 }
 
 Result<> prune(const Work& work, Outcome& outcome) {
+  const Backup& job = work.task.backup();
+  work.report({api::Phase::Pruning});
   auto catalog = TRY(read_catalog(work));
-  std::vector<Entry>& entries = catalog.snapshots;
-  if (!entries.empty()) outcome.oldest = entries.front().time;
-  if (!outcome.verify_problem.empty()) return {};
-  const auto keys = TRY(expired(entries, retention_for(work.task, entries, *outcome.time),
-                                {outcome.key, outcome.revision, *outcome.time},
-                                {outcome.cluster_id, work.task.backup().owner}, [&](const std::string& key) {
-                                  work.report({api::Phase::Pruning});
-                                  return work.store.labels(key).transform(origin_in);
-                                }));
-  for (const std::string& key : keys) {
-    RETURN_IF_ERROR(remove(work, key));
-    std::erase_if(entries, [&](const Entry& entry) { return entry.key == key; });
-  }
-  outcome.oldest = entries.empty() ? outcome.time : entries.front().time;
+  const Entry newest{outcome.key, outcome.revision, *outcome.time, outcome.size,
+                     lineage_for(work.task, outcome.cluster_id)};
+  const auto keys = expired(catalog.snapshots, retention_for(work.task, catalog.snapshots, newest), newest, job.others);
+  for (const std::string& key : keys) RETURN_IF_ERROR(remove(work, key));
+  outcome.oldest = outcome.time;
+  for (const Entry& entry : catalog.snapshots)
+    if (!std::ranges::contains(keys, entry.key) && newest.lineage.continues(entry.lineage, entry.revision))
+      outcome.oldest = std::min(*outcome.oldest, entry.time);
 
-  if (catalog.timelines.empty()) return {};
-  if (work.task.backup().retention != api::Retention{}) {
-    for (Timeline& timeline : catalog.timelines) {
-      for (Base& base : timeline.bases) base.present = base.present && !std::ranges::contains(keys, base.snapshot);
-      RETURN_IF_ERROR(prune_timeline(work, timeline));
+  for (Timeline& timeline : catalog.timelines) {
+    const std::uint64_t id = timeline.cluster_id();
+    bool is_own = id == outcome.cluster_id || newest.lineage.replaced({id});
+    for (Base& base : timeline.bases) {
+      if (!std::ranges::contains(keys, base.snapshot)) continue;
+      base.present = false;
+      is_own = true;
     }
+    if (is_own) RETURN_IF_ERROR(prune_timeline(work, timeline));
   }
-  return prune_replayed(work);
+  return {};
 }
 
 }  // namespace etcdop::backup

@@ -7,6 +7,7 @@
 #include "backup/worker/replay_plan.h"
 #include "backup/worker/replayer.h"
 #include "backup/worker/scratch.h"
+#include "base/text.h"
 
 namespace etcdop::backup {
 namespace {
@@ -32,13 +33,19 @@ class Attempt {
                                    : outcome.error());
     }
     outcome->cluster_id = plan_.cluster_id;
+    outcome->source_revision = std::max(revision_, outcome->revision);
     outcome->time = time_;
+    outcome->complete_to = plan_.complete_to(revision_);
+    const std::optional<Time> wanted = work_.task.inspect().point.time;
+    outcome->log_ends_early = wanted && plan_.time <= wanted && outcome->complete_to < *wanted - kTimeResolution;
     outcome->oldest = plan_.oldest;
     if (!damage_.empty()) outcome->damage = damaged().message;
     return outcome;
   }
 
   [[nodiscard]] bool snapshot_failed() const { return snapshot_failed_; }
+  // The key of a segment that has gone since it was listed, if one has.
+  [[nodiscard]] const std::string& vanished() const { return vanished_; }
 
  private:
   [[nodiscard]] Error damaged() const {
@@ -94,6 +101,17 @@ class Attempt {
     return fail(Code::Internal, std::format("the replay ended at revision {}, not {}", replayer.revision(), revision_));
   }
 
+  // Nobody knows when the changes were made that a log has had to catch up on.
+  [[nodiscard]] Result<> check_not_yet_made(const Revision& next, Time wanted) const {
+    if (!next.after || wanted - kTimeResolution <= *next.after) return {};
+    return fail(
+        Code::NotFound,
+        std::format("the backup does not hold {}: the change log was not being kept then. The last point before "
+                    "it is revision {}, of {}; the first after it is revision {}, of {}",
+                    format_time(wanted), revision_, format_time(std::max(*next.after, *time_)), next.number,
+                    format_time(next.time + 999ms)));
+  }
+
   // Goes as far as the point, or as the first segment that is damaged.
   Result<> apply_segments(Prefetch& prefetch, Replayer& replayer) {
     const Location& location = work_.task.location;
@@ -107,16 +125,16 @@ class Attempt {
           [&](const std::string& stored) { return open_segment(stored, span, plan_.base->timeline, location.keys); });
       if (!segment) {
         const Error error = segment.error().during("segment " + location.store.bucket + "/" + span.key);
+        if (error.code == Code::NotFound) vanished_ = span.key;
         // The snapshot has been read with these keys, so a segment that they do not fit is at fault.
-        if (error.code != Code::Corrupt && error.code != Code::NotFound && error.code != Code::Invalid)
-          return fail(error);
+        if (error.code != Code::Corrupt && error.code != Code::Invalid) return fail(error);
         damage_ = error.message;
         return {};
       }
       for (Revision& revision : segment->revisions) {
         if (revision.number <= revision_) continue;
-        if (revision.number > point.revision.value_or(INT64_MAX) || revision.time > point.time.value_or(Time::max()))
-          return {};
+        if (revision.number > point.revision.value_or(INT64_MAX)) return {};
+        if (point.time && revision.time > *point.time) return check_not_yet_made(revision, *point.time);
         if (work_.stop.stop_requested()) return fail(Code::Unavailable, "cancelled");
         revision_ = revision.number;
         time_ = revision.time;
@@ -134,6 +152,7 @@ class Attempt {
   std::int64_t revision_ = 0;
   std::optional<Time> time_;
   std::string damage_;
+  std::string vanished_;
   bool snapshot_failed_ = false;
 };
 
@@ -142,6 +161,8 @@ Result<ReplayPlan> require_route(const Work& work, const std::set<std::string>& 
   if (plan ? !plan->snapshot.empty() : plan.error().code != Code::Forbidden) return plan;
   // The store words it, and needs no right to list for that.
   const std::string& key = work.task.location.key;
+  if (const Requester& by = work.task.location.requester; plan && by.purpose == Requester::Purpose::Exact)
+    return fail(Code::NotFound, "there is no snapshot of cluster ID " + to_hex(by.cluster.cluster_id) + " at " + key);
   const auto exact =
       key.ends_with('/') ? fail(Code::NotFound, "there is no snapshot under " + key) : work.store.labels(key);
   if (failed_with(exact, Code::NotFound) && (plan || work.task.inspect().point.is_latest())) return fail(exact.error());
@@ -150,26 +171,34 @@ Result<ReplayPlan> require_route(const Work& work, const std::set<std::string>& 
 
 }  // namespace
 
-Result<Outcome> recreate(const Work& work, const Keeper& keep) {
-  std::set<std::string> unusable;
+Result<Outcome> recreate(const Work& work, const Keeper& keep, std::set<std::string> unusable) {
+  const bool settles = work.task.inspect().settle_for_last_good;
   std::optional<Error> passed_over;
+  std::int64_t latest = 0;
   for (auto plan = require_route(work, unusable);;) {
     if (!plan) return fail(passed_over.value_or(plan.error()));
+    latest = std::max(latest, plan->revision);
     Attempt attempt(work, *plan);
     auto outcome = attempt.run(keep);
-    if (outcome && passed_over) outcome->verify_problem = passed_over->message;
+    if (outcome && passed_over) {
+      outcome->verify_problem = passed_over->message;
+      if (settles && outcome->source_revision < latest) outcome->damage = passed_over->message;
+    }
     const bool is_damage = failed_with(outcome, Code::Corrupt) || failed_with(outcome, Code::NotFound);
-    if (!plan->base || !is_damage) return outcome;
+    if (!is_damage || (!plan->base && !settles)) return outcome;
 
     // An earlier snapshot and a longer replay give the very same state.
     if (attempt.snapshot_failed()) {
       unusable.insert(plan->snapshot);
       if (!passed_over) passed_over = outcome.error();
     }
-    // Or retention has moved on meanwhile, and left a newer snapshot.
+    // Or retention has moved on meanwhile, or segments have been merged.
     auto next = require_route(work, unusable);
-    if (next && next->snapshot == plan->snapshot && next->gap == plan->gap) return outcome;
-    if (next && passed_over && (!next->base || next->base->timeline != plan->base->timeline)) return fail(*passed_over);
+    if (next && next->snapshot == plan->snapshot && next->gap == plan->gap &&
+        (attempt.vanished().empty() || std::ranges::contains(next->segments, attempt.vanished(), &Span::key)))
+      return outcome;
+    if (next && passed_over && !settles && (!next->base || next->base->timeline != plan->base->timeline))
+      return fail(*passed_over);
     plan = std::move(next);
   }
 }

@@ -4,6 +4,8 @@
 #include <format>
 #include <ranges>
 
+#include "base/text.h"
+
 namespace etcdop::backup {
 namespace {
 
@@ -21,10 +23,8 @@ Result<std::string> collect(const Source& source) {
 }
 
 Result<ReplayPlan> plan_to_object(const Work& work, const std::string& key) {
-  return work.store.labels(key).transform([&](const store::Labels& labels) {
-    return ReplayPlan{
-        .snapshot = key, .cluster_id = origin_in(labels).cluster_id, .revision = revision_in(labels).value_or(0)};
-  });
+  const Description object = description_in(TRY(work.store.labels(key)));
+  return ReplayPlan{.snapshot = key, .cluster_id = object.lineage.cluster_id, .revision = object.revision};
 }
 
 bool starts_by(const Base& base, const Point& point) {
@@ -77,8 +77,10 @@ Result<ReplayPlan> route_in(const Work& work, const Catalog& catalog, const Time
                             const std::set<std::string>& unusable) {
   for (const Base& base : std::views::reverse(timeline.bases)) {
     if (!base.present || unusable.contains(base.snapshot) || !starts_by(base, work.task.inspect().point)) continue;
+    const Entry& entry = *std::ranges::find(catalog.snapshots, base.snapshot, &Entry::key);
     ReplayPlan plan{.snapshot = base.snapshot,
-                    .snapshot_size = std::ranges::find(catalog.snapshots, base.snapshot, &Entry::key)->size,
+                    .snapshot_size = entry.size,
+                    .snapshot_time = entry.time,
                     .cluster_id = timeline.cluster_id(),
                     .oldest = timeline.oldest_present()->time,
                     .revision = base.revision,
@@ -90,31 +92,54 @@ Result<ReplayPlan> route_in(const Work& work, const Catalog& catalog, const Time
   return ReplayPlan{};
 }
 
-Result<ReplayPlan> plan_to_latest(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable) {
-  const Timeline* timeline = catalog.timelines.empty() ? nullptr : &catalog.timelines.back();
-  auto logged = TRY(timeline != nullptr ? route_in(work, catalog, *timeline, unusable) : ReplayPlan{});
+// `epoch` has all that there is of one cluster ID.
+Result<ReplayPlan> plan_to_latest(const Work& work, const Catalog& epoch, const std::set<std::string>& unusable) {
+  ReplayPlan plan;
+  std::string missing;
+  for (const Timeline& timeline : std::views::reverse(epoch.timelines)) {
+    plan = TRY(route_in(work, epoch, timeline, unusable));
+    if (plan.base) break;
+    if (missing.empty()) missing = timeline.bases.back().snapshot;
+  }
 
   // A snapshot is outside the index if it came without `continuous`, or if its cluster died just then.
+  const auto newest = std::ranges::find_last_if(epoch.snapshots, [&](const Entry& entry) {
+                        return !unusable.contains(entry.key);
+                      }).begin();
   const auto is_indexed = [&](const Timeline& any) {
-    return std::ranges::contains(any.bases, catalog.snapshots.back().key, &Base::snapshot);
+    return std::ranges::contains(any.bases, newest->key, &Base::snapshot);
   };
-  if (!catalog.snapshots.empty() && std::ranges::none_of(catalog.timelines, is_indexed)) {
-    const Entry& newest = catalog.snapshots.back();
-    auto plain = TRY(plan_to_object(work, newest.key));
-    plain.snapshot_size = newest.size;
-    plain.oldest = catalog.snapshots.front().time;
-    plain.revision = newest.revision;
-    plain.time = newest.time;
-    // One from the cluster of an earlier timeline is only late.
-    if (!std::ranges::contains(catalog.timelines, plain.cluster_id, &Timeline::cluster_id)) return plain;
-    const Base& last = timeline->bases.back();
-    const bool is_further =
-        newest.revision > std::max(logged.revision, last.revision) || newest.time > logged.time.value_or(last.time);
-    if (is_further && plain.cluster_id == timeline->cluster_id()) return plain;
+  if (newest != epoch.snapshots.end() && std::ranges::none_of(epoch.timelines, is_indexed) &&
+      (!plan.base || precedes({"", plan.revision, *plan.time, 0, newest->lineage}, *newest, wall_time()))) {
+    const std::int64_t indexed = epoch.timelines.empty() ? 0 : epoch.timelines.back().bases.back().revision;
+    if (newest->revision >= indexed) missing.clear();
+    plan = {.snapshot = newest->key,
+            .snapshot_size = newest->size,
+            .snapshot_time = newest->time,
+            .cluster_id = newest->lineage.cluster_id,
+            .oldest = epoch.snapshots.front().time,
+            .revision = newest->revision,
+            .time = newest->time};
   }
-  if (timeline == nullptr || logged.base) return logged;
-  return fail(Code::Corrupt, "the change log cannot be replayed: its snapshot " + work.task.location.store.bucket +
-                                 "/" + timeline->bases.back().snapshot + " is missing");
+  if (missing.empty()) return plan;
+  plan.gap = "the change log cannot be replayed: its snapshot " + work.task.location.store.bucket + "/" + missing +
+             " is missing";
+  return plan.snapshot.empty() ? fail(Code::Corrupt, plan.gap) : Result<ReplayPlan>(plan);
+}
+
+// The store alone cannot show that the end of a log has gone.
+void compare_with_status(const Location& location, const Catalog& catalog, ReplayPlan& plan) {
+  const Timeline reported{location.reported_timeline};
+  if (reported.name.empty() || plan.snapshot.empty() ||
+      std::ranges::contains(catalog.timelines, reported.name, &Timeline::name))
+    return;
+  const bool is_short = reported.cluster_id() == plan.cluster_id
+                            ? plan.revision < location.reported_revision
+                            : location.requester.purpose != Requester::Purpose::Exact;
+  if (is_short) {
+    plan.gap = std::format("timeline {} is missing from {}/{}, which leaves {}", reported.name, location.store.bucket,
+                           LogNames(location.key).index(), plan.snapshot);
+  }
 }
 
 Result<ReplayPlan> plan_to_point(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable) {
@@ -138,7 +163,9 @@ Result<ReplayPlan> plan_to_point(const Work& work, const Catalog& catalog, const
     if (point.time) {
       // A log that just ends had an idle cluster, or a dead one. If it starts again, changes were missed meanwhile.
       if (later == nullptr || later->cluster_id() != timeline.cluster_id()) return plan;
-      return not_held("the change log has a gap there, and " + ending(plan));
+      const Base& next = *later->oldest_present();
+      return not_held(std::format("the change log has a gap there, and {}; the first after it is revision {}, of {}",
+                                  ending(plan), next.revision, format_time(next.time + 999ms)));
     }
     if (nearest.empty()) nearest = ending(plan);
   }
@@ -154,29 +181,22 @@ Result<ReplayPlan> plan_to_point(const Work& work, const Catalog& catalog, const
 
 }  // namespace
 
-Result<Catalog> read_catalog(const Work& work) {
-  const std::string& series = work.task.location.key;
-  const LogNames names(series);
-  // In this order, since a snapshot is stored before its entry.
-  const auto index = TRY(work.store.list(names.index()));
-  const auto objects = TRY(work.store.list(series + "_v"));
-  std::vector<Entry> snapshots = entries_of(series, objects);
-  auto timelines = TRY(names.timelines(index, snapshots));
-  return Catalog{std::move(snapshots), std::move(timelines)};
-}
-
-Result<std::vector<Span>> list_segments(const Work& work, const std::string& folder) {
-  return work.store.list(folder).transform([&](const auto& objects) { return spans_of(folder, objects); });
+std::optional<Time> ReplayPlan::complete_to(std::int64_t reached) const {
+  std::optional<Time> time = snapshot_time;
+  for (const Span& span : segments)
+    if (span.last <= reached) time = std::max(time, span.complete_to);
+  return time;
 }
 
 Result<ReplayPlan> plan_replay(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable) {
-  if (!work.task.inspect().point.is_latest()) return plan_to_point(work, catalog, unusable);
-  auto plan = plan_to_latest(work, catalog, unusable);
   const Location& location = work.task.location;
-  if (plan && plan->time && !catalog.timelines.empty() && location.reported_timeline > catalog.timelines.back().name) {
-    plan->gap = std::format("timeline {} is missing from {}/{}", location.reported_timeline, location.store.bucket,
-                            LogNames(location.key).index());
-  }
+  const std::vector<StoredEpoch> epochs = TRY(epochs_in(work, catalog));
+  const StoredEpoch* chosen = TRY(choose_epoch(epochs, location.requester));
+  if (!work.task.inspect().point.is_latest())
+    return plan_to_point(work, chosen != nullptr ? catalog.of_line(chosen->lineage) : Catalog{}, unusable);
+  if (chosen == nullptr) return ReplayPlan{};
+  auto plan = plan_to_latest(work, catalog.of_epoch(chosen->lineage.cluster_id), unusable);
+  if (plan) compare_with_status(location, catalog, *plan);
   return plan;
 }
 

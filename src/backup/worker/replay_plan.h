@@ -2,25 +2,18 @@
 
 #include <set>
 
-#include "backup/change_log.h"
 #include "backup/segment.h"
-#include "backup/worker/work.h"
+#include "backup/worker/catalog.h"
 
 // Finds the way to a point in a backup, from listings and labels alone.
 namespace etcdop::backup {
-
-struct Catalog {
-  std::vector<Entry> snapshots;
-  std::vector<Timeline> timelines;
-};
-Result<Catalog> read_catalog(const Work& work);
-Result<std::vector<Span>> list_segments(const Work& work, const std::string& folder);
 
 // A snapshot, and the segments to replay on it.
 struct ReplayPlan {
   std::string snapshot;  // empty if the location holds nothing
   std::int64_t snapshot_size = 0;
-  std::string cluster_id;
+  std::optional<Time> snapshot_time;  // from its name
+  std::uint64_t cluster_id = 0;
   std::optional<Time> oldest;
 
   // Where the last segment ends, which may be past the point; or else the snapshot's, as far as they are known.
@@ -32,10 +25,16 @@ struct ReplayPlan {
   std::vector<Span> segments;
   std::int64_t folder = 0;  // the timeline's last
   std::string gap;          // names what is missing, if the segments end before the point
+
+  // The state at `reached` holds every write that was acknowledged before this.
+  [[nodiscard]] std::optional<Time> complete_to(std::int64_t reached) const;
 };
 
-// For the task's location and point. A missing bucket and a point that the backup does not hold are NotFound.
-// Of a continuous backup's snapshots, it leaves out those in `unusable`.
+// A time is taken to be known to within this.
+inline constexpr Duration kTimeResolution = 3s;
+
+// For the task's location, requester and point. A missing bucket and a point that the backup does not hold are
+// NotFound, and a choice between clusters is a Conflict. Of a series, it leaves out the snapshots in `unusable`.
 Result<ReplayPlan> plan_replay(const Work& work, const std::set<std::string>& unusable = {});
 Result<ReplayPlan> plan_replay(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable = {});
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -22,15 +23,10 @@ using Clock = std::chrono::steady_clock;
 constexpr Duration kTimeout = 15min;
 constexpr std::string_view kScratchPrefix = "etcd-verify-";
 
-// A worker that was killed leaves its folder behind.
-void remove_abandoned_folders(const fs::path& parent) {
-  std::error_code error;
-  for (fs::directory_iterator entry(parent, error), end; !error && entry != end; entry.increment(error)) {
-    if (entry->path().filename().native().starts_with(kScratchPrefix) &&
-        entry->last_write_time(error) < fs::file_time_type::clock::now() - 1h && !error) {
-      fs::remove_all(entry->path(), error);
-    }
-  }
+// Not open if another holds the lock.
+FileDescriptor locked(const fs::path& folder, int how) {
+  FileDescriptor file(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return file && flock(file.get(), how) == 0 ? std::move(file) : FileDescriptor();
 }
 
 // Bound and not listening, with SO_REUSEADDR: nobody else is given the port, and etcd can still take it.
@@ -88,11 +84,26 @@ Result<> await(const Work& work, api::Phase phase, const std::string& name, Proc
 }  // namespace
 
 Scratch::Scratch() {
-  std::error_code ignored;  // `load` reports it
+  std::error_code ignored;  // `save` reports it
   const fs::path parent = fs::temp_directory_path(ignored);
-  remove_abandoned_folders(parent);
+  // Until the new folder has its own lock, it would look abandoned.
+  const FileDescriptor parent_lock = locked(parent, LOCK_SH);
   std::string pattern = parent / (std::string(kScratchPrefix) + "XXXXXX");
-  if (!parent.empty() && mkdtemp(pattern.data()) != nullptr) folder_ = pattern;
+  if (parent.empty() || mkdtemp(pattern.data()) == nullptr) return;
+  folder_ = pattern;
+  lock_ = locked(folder_, LOCK_EX);
+}
+
+void Scratch::remove_abandoned() {
+  std::error_code error;
+  const fs::path parent = fs::temp_directory_path(error);
+  const FileDescriptor parent_lock = locked(parent, LOCK_EX | LOCK_NB);
+  for (fs::directory_iterator entry(parent, error), end; parent_lock && !error && entry != end;
+       entry.increment(error)) {
+    std::error_code ignored;  // the next worker tries again
+    if (entry->path().filename().native().starts_with(kScratchPrefix) && locked(entry->path(), LOCK_EX | LOCK_NB))
+      fs::remove_all(entry->path(), ignored);
+  }
 }
 
 Scratch::~Scratch() {
@@ -102,18 +113,30 @@ Scratch::~Scratch() {
 }
 
 Result<Outcome> Scratch::load(const Work& work, const std::string& key, api::Phase phase) {
+  Outcome fetched;
+  RETURN_IF_ERROR(save([&](const Sink& sink) {
+    return fetch(work, key, phase, sink).transform([&](Outcome outcome) { fetched = std::move(outcome); });
+  }));
+  RETURN_IF_ERROR(choose_tools(fetched.minor));
+  return fetched;
+}
+
+Result<> Scratch::save(const Source& snapshot) {
   if (folder_.empty()) return fail(Code::Invalid, "a scratch etcd needs a writable volume at /tmp");
   const fs::path path = folder_ / "snapshot";
   const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (!file) return fail(Code::Internal, system_error(path.native()).message);
-  auto fetched = TRY(fetch(work, key, phase, [&](std::string_view bytes) { return file.write_all(bytes); }));
-  const auto tools = api::tools_for(fetched.minor);
+  return snapshot([&](std::string_view bytes) { return file.write_all(bytes); });
+}
+
+Result<> Scratch::choose_tools(int minor) {
+  const auto tools = api::tools_for(minor);
   if (!tools) {
-    return fail(Code::Unsupported, "the snapshot is from a newer etcd, " + api::minor_text(fetched.minor) +
-                                       ", than this operator can restore");
+    return fail(Code::Unsupported,
+                "the snapshot is from a newer etcd, " + api::minor_text(minor) + ", than this operator can restore");
   }
   tools_minor_ = *tools;
-  return fetched;
+  return {};
 }
 
 // `etcd-operator export` also runs where there is only the user's own etcd.

@@ -20,8 +20,14 @@ class Scratch {
   Scratch(const Scratch&) = delete;
   ~Scratch();
 
+  // Of workers that were killed.
+  static void remove_abandoned();
+
   // Fetches the object `key`, as `fetch` does. Unsupported if it is of an etcd that is newer than ours.
   Result<Outcome> load(const Work& work, const std::string& key, api::Phase phase);
+  // The same in two steps, for a snapshot from elsewhere.
+  Result<> save(const Source& snapshot);
+  Result<> choose_tools(int minor);
   // Starts etcd on that, and returns once it serves. The client has root's rights, whatever the password is.
   Result<etcd::Client> start(const Work& work, api::Phase phase);
   // As the snapshot has them.
@@ -37,6 +43,7 @@ class Scratch {
   Result<> unpack(const Work& work, api::Phase phase);
 
   std::filesystem::path folder_;
+  FileDescriptor lock_;  // on the folder, for as long as it is in use
   int tools_minor_ = 0;
   Lifetimes leases_;
   datadir::Bucket cluster_;  // the source's version, which a newer scratch etcd would raise

@@ -1,6 +1,6 @@
 #include "backup/worker/shipment.h"
 
-#include "base/text.h"
+#include <format>
 
 namespace etcdop::backup {
 namespace {
@@ -8,19 +8,23 @@ namespace {
 constexpr Duration kReportInterval = 500ms;
 // However fast the cluster is written to, snapshots take up at most a fifth of the time.
 constexpr int kRestPerSnapshot = 4;
+// Each snapshot is compared with a replay.
+constexpr Duration kVerifyInterval = 24h;
+constexpr std::size_t kMostEarlierTimelines = 20;  // that the status lists
 
 }  // namespace
 
 Shipment::Shipment(const Work& work, const etcd::Pool& pool, Start start)
     : work_(work),
       names_(work.task.location.key),
-      cluster_id_(to_hex(start.position.cluster_id)),
-      feed_(pool, work.task.backup().members, std::move(start.position)),
+      cluster_id_(start.position.cluster_id),
+      feed_(pool, work.task.backup().members, std::move(start.position), work.task.follow()->max_lag),
       folder_(start.folder),
       state_(std::move(start.state)),
       base_(std::move(start.base)),
       snapshot_size_(start.snapshot_size),
       snapshot_minor_(start.snapshot_minor),
+      snapshot_auth_{start.snapshot_auth},
       cost_(start.cost) {}
 
 Error Shipment::run() {
@@ -32,6 +36,7 @@ Error Shipment::run() {
     shipped_all_ = true;
     changed_.notify_all();
   });
+  std::jthread checker([this](const std::stop_token& stop) { keep_checking(stop); });
   for (bool done = false; !done;) {
     tend_snapshots();
     report();
@@ -40,6 +45,7 @@ Error Shipment::run() {
     done = shipped_all_;
   }
   snapshotter_ = {};
+  checker = {};
   report();
   return fatal_ ? *fatal_ : *feed_.end();
 }
@@ -50,32 +56,135 @@ Result<> Shipment::ship() {
   changed_.wait(lock, [&] { return base_ || fatal_; });
   if (!base_) return {};
   const std::int64_t start = state_.revision;
-  Segment segment{state_.timeline};
+  const std::string timeline = state_.timeline;
   lock.unlock();
 
-  while (!(segment.revisions = feed_.take()).empty()) {
+  for (Segment segment; !(segment = {timeline, {}, feed_.take()}).revisions.empty();) {
     std::erase_if(segment.revisions, [&](const Revision& revision) { return revision.number <= start; });
     if (segment.revisions.empty()) continue;
     segment.lifetimes = feed_.lifetimes_in(segment.revisions);
-    const std::string bytes = encode(segment);
-    const Revision& last = segment.revisions.back();
     RETURN_IF_ERROR(insist([&]() -> Result<> {
       const std::scoped_lock writing(writing_);
-      const std::string folder = names_.folder(segment.timeline, folder_);
-      RETURN_IF_ERROR(work_.store.put(segment_key(folder, segment.revisions.front().number, last.number, last.time), {},
-                                      work_.packed(stream_of(bytes), work_.task.backup().compress)));
-      const std::scoped_lock guard(mutex_);
-      state_.revision = last.number;
-      state_.changed = std::max(state_.changed, last.time);
-      cost_.segments += 1;
-      cost_.bytes += std::ssize(bytes);
-      // Ten changes in a transaction take about as long as one on its own.
-      for (const Revision& revision : segment.revisions) cost_.revisions += 1 + (std::ssize(revision.changes) / 10);
-      changed_.notify_all();
+      const Revision& last = segment.revisions.back();
+      const Time complete_to = feed_.complete_to(last.number);
+      std::string key = TRY(put(segment, complete_to));
+      {
+        const std::scoped_lock guard(mutex_);
+        state_.revision = last.number;
+        state_.changed = std::max(state_.changed, last.time);
+        for (const Revision& revision : segment.revisions) {
+          // Ten changes in a transaction take about as long as one on its own.
+          cost_.revisions += 1 + (std::ssize(revision.changes) / 10);
+          cost_.bytes += revision.weight();
+        }
+        changed_.notify_all();
+      }
+      if (!merger_.has_room_for(segment)) merge();
+      merger_.add(std::move(segment), complete_to, std::move(key));
       return {};
     }));
   }
   return {};
+}
+
+// Returns its key. `writing_` is held.
+Result<std::string> Shipment::put(const Segment& segment, Time complete_to) {
+  const Revision& last = segment.revisions.back();
+  Span span{
+      .first = segment.revisions.front().number, .last = last.number, .time = last.time, .complete_to = complete_to};
+  span.key = segment_key(names_.folder(segment.timeline, folder_), span);
+  const std::string bytes = encode(segment);
+  const Source packed = work_.packed(stream_of(bytes), work_.task.backup().compress);
+  RETURN_IF_ERROR(work_.store.put(span.key, {}, [&](const Sink& sink) {
+    span.size = 0;
+    return packed([&](std::string_view piece) {
+      span.size += std::ssize(piece);
+      return sink(piece);
+    });
+  }));
+  const std::scoped_lock lock(mutex_);
+  sizes_[span.key] = span.size;
+  ++cost_.segments;
+  return span.key;
+}
+
+// If it fails, the parts stay. `writing_` is held.
+void Shipment::merge() {
+  const Merger::Run run = merger_.take();
+  if (run.keys.size() < 2 || !put(run.segment, run.complete_to)) return;
+  const std::scoped_lock lock(mutex_);
+  cost_.segments -= std::ssize(run.keys);
+  for (const std::string& key : run.keys) sizes_.erase(key);
+  merged_.append_range(run.keys);
+}
+
+void Shipment::keep_checking(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (!changed_.wait(lock, stop, [&] { return base_.has_value(); })) return;
+  // A log that was carried on has just been checked.
+  Duration pause = state_.checked ? work_.task.follow()->check_interval : 0s;
+  // Parts stay for a round, since a restore may have listed them just before they were merged.
+  for (std::vector<std::string> needless;
+       !changed_.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); });) {
+    const std::vector<std::string> due = std::exchange(needless, std::exchange(merged_, {}));
+    lock.unlock();
+    const auto store = open_store(work_.task.location.store);
+    const auto check = [&] { return store ? check_store(**store, stop) : fail(store.error()); };
+    // A second look, since retention may have moved between two listings.
+    const Result<> found = check().or_else([&](const Error&) { return check(); });
+    for (const std::string& key : due)
+      if (found && !stop.stop_requested()) (void)(*store)->remove(key);  // or else it goes with its folder
+    lock.lock();
+    pause = work_.task.follow()->check_interval / (found ? 1 : 4);
+    if (!failed_with(found, Code::Corrupt) && !failed_with(found, Code::NotFound) && !failed_with(found, Code::Invalid))
+      continue;
+    state_.damage = found.error().message;
+    if (!fatal_) fatal_ = {Code::Expired, state_.damage};
+    feed_.close();
+    return;
+  }
+}
+
+// Whether the store holds a snapshot that opens, and all that this has stored after it.
+Result<> Shipment::check_store(store::Store& store, const std::stop_token& stop) {
+  const Time asked = wall_time();
+  Task task = work_.task;
+  std::unique_lock lock(mutex_);
+  task.location.reported_timeline = state_.timeline;
+  task.location.reported_revision = state_.revision;
+  task.location.requester = Requester::of_epoch(cluster_id_);
+  LogState extent{.timeline = state_.timeline};
+  const std::string snapshot = base_->snapshot;
+  std::map<std::string, std::int64_t> sizes = sizes_;
+  sizes[snapshot] = snapshot_size_;
+  lock.unlock();
+
+  const Work work{task, store, [](const Progress&) {}, stop};
+  const Catalog catalog = TRY(read_catalog(work));
+  const std::string where = task.location.store.bucket + "/";
+  const auto entry = std::ranges::find(catalog.snapshots, snapshot, &Entry::key);
+  if (entry == catalog.snapshots.end()) return fail(Code::Corrupt, "snapshot " + where + snapshot + " is missing");
+  const ReplayPlan plan = TRY(plan_replay(work, catalog));
+  if (!plan.gap.empty()) return fail(Code::Corrupt, plan.gap);
+  std::vector<store::Object> chain{{snapshot, entry->size}};
+  for (const Span& span : plan.segments) chain.push_back({span.key, span.size});
+  for (const auto& [key, size] : chain)
+    if (sizes.contains(key) && sizes.at(key) != size)
+      return fail(Code::Corrupt, std::format("{}{} has {} bytes, and {} were stored", where, key, size, sizes.at(key)));
+  RETURN_IF_ERROR(check_opens(work, plan.snapshot));
+  RETURN_IF_ERROR(note_extent(work, catalog, extent));
+  lock.lock();
+  state_.checked = asked;
+  take_extent(extent);
+  return {};
+}
+
+// `mutex_` is held.
+void Shipment::take_extent(const LogState& found) {
+  state_.earlier = found.earlier;
+  if (found.from_revision < state_.from_revision) return;
+  state_.from = found.from;
+  state_.from_revision = found.from_revision;
 }
 
 // Never gives up on a store that is down: the cluster may be gone, and this the only copy.
@@ -90,8 +199,20 @@ Result<> Shipment::insist(const std::function<Result<>()>& write) {
   }
 }
 
+// `mutex_` is held.
+bool Shipment::snapshot_is_due() const {
+  const Follow& job = *work_.task.follow();
+  if (job.schedule.periodic() && job.schedule.next_run(base_->time, wall_time()) <= wall_time()) return true;
+  if (job.snapshots.verify && wall_time() - base_->time >= kVerifyInterval) return true;
+  // After a downgrade, the cluster can no longer run what is replayed on the old snapshot.
+  const bool downgraded = feed_.watched_minor() != 0 && feed_.watched_minor() < snapshot_minor_;
+  // Only a snapshot holds passwords.
+  const std::string auth = feed_.auth();
+  const bool auth_changed = !auth.empty() && !std::ranges::contains(snapshot_auth_, auth);
+  return (cost_.calls_for_snapshot(snapshot_size_) || downgraded || auth_changed) && Clock::now() >= rested_at_;
+}
+
 void Shipment::tend_snapshots() {
-  const Task& task = work_.task;
   const auto now = Clock::now();
   std::unique_lock lock(mutex_);
   if (const auto result = std::exchange(snapshot_result_, std::nullopt)) {
@@ -103,14 +224,7 @@ void Shipment::tend_snapshots() {
     changed_.notify_all();
   }
   if (snapshotter_.joinable() || fatal_) return;
-  if (base_) {
-    const bool scheduled =
-        task.follow()->schedule.periodic() && task.follow()->schedule.next_run(base_->time, wall_time()) <= wall_time();
-    // After a downgrade, the cluster can no longer run what is replayed on the old snapshot.
-    const bool downgraded = feed_.watched_minor() != 0 && feed_.watched_minor() < snapshot_minor_;
-    const bool outgrown = (cost_.calls_for_snapshot(snapshot_size_) || downgraded) && now >= rested_at_;
-    if (now < retry_at_ || (!scheduled && !outgrown) || work_.stop.stop_requested()) return;
-  }
+  if (base_ && (now < retry_at_ || !snapshot_is_due() || work_.stop.stop_requested())) return;
   snapshotter_ = std::jthread([this](const std::stop_token& stop) {
     Result<> result = snapshot(stop);
     const std::scoped_lock guard(mutex_);
@@ -134,23 +248,30 @@ Result<> Shipment::snapshot(const std::stop_token& stop) {
   };
   const Work own{task, *store, note, either.get_token()};
 
-  auto outcome = store_snapshot(own);
-  if (!outcome && timed_out)
+  const std::string watched_auth = feed_.auth();
+  auto stored = store_snapshot(own);
+  if (!stored && timed_out)
     return fail(Code::Unavailable, "timed out after " + format_duration(task.follow()->timeout) + " (timeoutInSecond)");
-  RETURN_IF_ERROR(outcome);
-  if (outcome->cluster_id != cluster_id_) return fail(Code::NotReady, "the cluster has been replaced");
-  RETURN_IF_ERROR(add_to_index(*outcome, own.stop));
+  RETURN_IF_ERROR(stored);
+  if (stored->outcome.cluster_id != cluster_id_) return fail(Code::NotReady, "the cluster has been replaced");
+  RETURN_IF_ERROR(add_to_index(*stored, own.stop));
   // Only now, or retention would take the old chain's snapshot before the new chain exists.
-  prove_and_prune(own, *outcome);
-  const auto catalog = read_catalog(own);
-  const std::scoped_lock lock(mutex_);
-  if (catalog) note_extent(state_, *catalog);
-  if (!own.stop.stop_requested() || timed_out) state_.snapshot = *outcome;
+  prove_and_prune(own, stored->outcome);
+  std::unique_lock lock(mutex_);
+  LogState extent{.timeline = state_.timeline};
+  lock.unlock();
+  const auto noted =
+      read_catalog(own).and_then([&](const Catalog& catalog) { return note_extent(own, catalog, extent); });
+  lock.lock();
+  if (noted) take_extent(extent);
+  snapshot_auth_ = {stored->auth, watched_auth};
+  if (!own.stop.stop_requested() || timed_out) state_.snapshot = stored->outcome;
   return {};
 }
 
-Result<> Shipment::add_to_index(const Outcome& snapshot, const std::stop_token& stop) {
-  Base base{.revision = snapshot.revision, .time = wall_time(), .snapshot = snapshot.key};
+Result<> Shipment::add_to_index(const StoredSnapshot& stored, const std::stop_token& stop) {
+  const Outcome& snapshot = stored.outcome;
+  Base base{.revision = snapshot.revision, .time = stored.taken, .snapshot = snapshot.key};
   std::unique_lock lock(mutex_);
   // The old folder runs at least to the snapshot, so that every revision on the way there can be restored.
   if (!changed_.wait(lock, stop, [&] { return !base_ || state_.revision >= base.revision; }))
@@ -163,6 +284,7 @@ Result<> Shipment::add_to_index(const Outcome& snapshot, const std::stop_token& 
   base.folder = (base_ ? state_.revision : base.revision) + 1;
   lock.unlock();
   RETURN_IF_ERROR(insist([&] { return work_.store.put(names_.key_of(base), {}, stream_of(base.snapshot + "\n")); }));
+  merge();
   folder_ = base.folder;
 
   lock.lock();
@@ -172,6 +294,7 @@ Result<> Shipment::add_to_index(const Outcome& snapshot, const std::stop_token& 
   }
   base_ = base;
   snapshot_size_ = snapshot.size;
+  sizes_.clear();
   // Half way through an upgrade, members report different minors for the same data.
   snapshot_minor_ = feed_.watched_minor() == 0 ? snapshot.minor : std::min(snapshot.minor, feed_.watched_minor());
   cost_ = {.revisions = state_.revision - base.revision};
@@ -184,7 +307,8 @@ void Shipment::report() {
   std::unique_lock lock(mutex_);
   Progress progress = snapshot_progress_;
   if (base_) {
-    if (const auto time = feed_.complete_to(state_.revision)) state_.complete_to = time;
+    state_.complete_to = feed_.complete_to(state_.revision);
+    feed_.forget_before(state_.revision);
     state_.idle = feed_.is_idle_at(state_.revision);
     progress = {.phase = api::Phase::Streaming, .log = state_};
     state_.snapshot.reset();
@@ -193,18 +317,21 @@ void Shipment::report() {
   work_.report(progress);
 }
 
-void note_extent(LogState& state, const Catalog& catalog) {
-  state.earlier_from.reset();
-  for (const Timeline& timeline : catalog.timelines) {
-    const Base* oldest = timeline.oldest_present();
-    if (oldest == nullptr) continue;
-    if (timeline.name == state.timeline) {
-      state.from = oldest->time;
-      state.from_revision = oldest->revision;
-    } else if (!state.earlier_from) {
-      state.earlier_from = oldest->time;
-    }
+Result<> note_extent(const Work& work, const Catalog& catalog, LogState& state) {
+  const Lineage lineage = lineage_for(work.task, Timeline{state.timeline}.cluster_id());
+  std::vector<Timeline> earlier = catalog.of_line(lineage).timelines;
+  std::erase_if(earlier, [](const Timeline& timeline) { return timeline.oldest_present() == nullptr; });
+  if (const auto own = std::ranges::find(earlier, state.timeline, &Timeline::name); own != earlier.end()) {
+    state.from = own->oldest_present()->time;
+    state.from_revision = own->oldest_present()->revision;
+    earlier.erase(own);
   }
+  // The first stays, since it says how far back anything can be restored.
+  if (earlier.size() > kMostEarlierTimelines)
+    earlier.erase(earlier.begin() + 1, earlier.end() - kMostEarlierTimelines + 1);
+  state.earlier.clear();
+  for (const Timeline& timeline : earlier) state.earlier.push_back(TRY(extent_of(work, timeline)));
+  return {};
 }
 
 }  // namespace etcdop::backup

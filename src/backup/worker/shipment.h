@@ -1,11 +1,12 @@
 #pragma once
 
 #include "backup/worker/feed.h"
+#include "backup/worker/merger.h"
 #include "backup/worker/replay_plan.h"
 
 namespace etcdop::backup {
 
-// Writes one timeline: segments on one thread, and now and then a snapshot on another.
+// Writes one timeline: segments on one thread, and now and then a snapshot on another. A third checks what is stored.
 class Shipment {
  public:
   struct Start {
@@ -16,6 +17,7 @@ class Shipment {
     std::int64_t folder = 0;
     std::int64_t snapshot_size = 0;
     int snapshot_minor = 0;
+    std::string snapshot_auth;
     ReplayCost cost;
   };
 
@@ -28,20 +30,27 @@ class Shipment {
   using Clock = std::chrono::steady_clock;
 
   Result<> ship();
+  Result<std::string> put(const Segment& segment, Time complete_to);
+  void merge();
+  void keep_checking(const std::stop_token& stop);
+  Result<> check_store(store::Store& store, const std::stop_token& stop);
+  void take_extent(const LogState& found);
+  [[nodiscard]] bool snapshot_is_due() const;
   Result<> snapshot(const std::stop_token& stop);
-  Result<> add_to_index(const Outcome& snapshot, const std::stop_token& stop);
+  Result<> add_to_index(const StoredSnapshot& stored, const std::stop_token& stop);
   Result<> insist(const std::function<Result<>()>& write);
   void tend_snapshots();
   void report();
 
   const Work& work_;
   const LogNames names_;
-  const std::string cluster_id_;
+  const std::uint64_t cluster_id_;
   Feed feed_;
 
   // Held during each write to the log, so that a folder starts exactly where the one before it ends.
   std::mutex writing_;
   std::int64_t folder_;
+  Merger merger_;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
@@ -49,6 +58,9 @@ class Shipment {
   std::optional<Base> base_;
   std::int64_t snapshot_size_;
   int snapshot_minor_;
+  std::vector<std::string> snapshot_auth_;     // by its donor's word and the watched member's, which should be the same
+  std::map<std::string, std::int64_t> sizes_;  // of the segments that have been stored since the snapshot
+  std::vector<std::string> merged_;            // the segments that a larger one has made needless
   ReplayCost cost_;
   Clock::time_point rested_at_;
   Progress snapshot_progress_{api::Phase::Connecting};
@@ -62,7 +74,7 @@ class Shipment {
   std::jthread snapshotter_;
 };
 
-// Takes the state's `from`, `from_revision` and `earlier_from` from what is stored.
-void note_extent(LogState& state, const Catalog& catalog);
+// Takes the state's `from`, `from_revision` and `earlier` from what is stored.
+Result<> note_extent(const Work& work, const Catalog& catalog, LogState& state);
 
 }  // namespace etcdop::backup

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <format>
 #include <ranges>
 
 #include "api/releases.h"
@@ -58,28 +59,48 @@ std::optional<bool> has_v2_keys(const Donor& donor) {
   return has_keys ? std::optional(*has_keys) : std::nullopt;
 }
 
-// After a disaster the manifests come back in any order, and a cluster that is waiting for its data must not put its
-// own in front of it.
-Result<> check_not_burying(const Work& work, const Origin& origin, std::int64_t revision) {
-  constexpr std::int64_t kEmpty = 1;
-  if (revision > kEmpty && !work.task.backup().restore_pending) return {};
-  const auto latest = plan_replay(work);
-  // Credentials that can only write are common, and have to do without this.
-  if (failed_with(latest, Code::NotFound) || failed_with(latest, Code::Forbidden)) return {};
-  RETURN_IF_ERROR(latest);
-  if (latest->snapshot.empty() || latest->revision == kEmpty) return {};
-  const auto labels = TRY(work.store.labels(latest->snapshot));
-  if (origin_in(labels).related_to(origin)) return {};
-  return fail(Code::NotReady, std::string(revision > kEmpty ? "an EtcdRestore is pending" : "this cluster is empty") +
-                                  ", and a snapshot now would bury " + latest->snapshot +
-                                  ", which is from another cluster; restore that, or choose another path");
+Result<> check_not_replacing(const Work& work, const Lineage& lineage) {
+  const Location& location = work.task.location;
+  const Description there = description_in(TRY(work.store.labels(location.key)));
+  if (there.revision == kEmptyRevision || lineage.continues(there.lineage, there.revision)) return {};
+  const std::string whose = there.lineage.cluster_id == 0
+                                ? "another tool"
+                                : "another cluster, with the ID " + to_hex(there.lineage.cluster_id);
+  return fail(Code::NotReady, location.store.bucket + "/" + location.key + " is a snapshot of " + whose +
+                                  ", which this one would replace; restore it, delete it, or choose another path");
 }
 
-Result<> upload(const Work& work, const Donor& donor, const Origin& origin, Outcome& outcome) {
+// After a disaster the manifests come back in any order. A cluster that is waiting for its data must not start a line
+// of its own beside it, or a restore would have to ask which is meant.
+Result<> check_not_burying(const Work& work, const Lineage& lineage, std::int64_t revision) {
+  if (revision > kEmptyRevision && !work.task.backup().restore_pending) return {};
+  const std::vector<StoredEpoch> epochs = TRY(epochs_in(work, TRY(read_catalog(work))));
+  const auto is_own = [&](const StoredEpoch& epoch) { return lineage.continues(epoch.lineage, epoch.revision); };
+  const auto other =
+      std::ranges::find_if(epochs, [](const StoredEpoch& epoch) { return epoch.revision > kEmptyRevision; });
+  if (other == epochs.end() || std::ranges::any_of(epochs, is_own)) return {};
+  return fail(Code::NotReady,
+              std::format("{}, and {}/{} has the data of another cluster, with the ID {}; restore that, or choose "
+                          "another path",
+                          revision > kEmptyRevision ? "an EtcdRestore is pending" : "this cluster is empty",
+                          work.task.location.store.bucket, work.task.location.key, to_hex(other->lineage.cluster_id)));
+}
+
+Result<> check_harmless(const Work& work, const Lineage& lineage, std::int64_t revision) {
+  auto checked =
+      work.task.location.is_series ? check_not_burying(work, lineage, revision) : check_not_replacing(work, lineage);
+  // Credentials that can only write are common, and have to do without this.
+  return failed_with(checked, Code::NotFound) || failed_with(checked, Code::Forbidden) ? Result<>() : checked;
+}
+
+Result<> upload(const Work& work, const Donor& donor, const Lineage& lineage, StoredSnapshot& snapshot) {
   const Task& task = work.task;
+  Outcome& outcome = snapshot.outcome;
   const Source from_etcd = [&](const Sink& sink) {
+    bool has_begun = false;
     bool store_failed = false;
     const auto relay = [&](std::string_view bytes) {
+      if (!std::exchange(has_begun, true)) snapshot.taken = wall_time();
       auto taken = sink(bytes);
       store_failed = !taken;
       return taken;
@@ -95,9 +116,11 @@ Result<> upload(const Work& work, const Donor& donor, const Origin& origin, Outc
   if (task.follow() != nullptr) plain = inspected(std::move(plain), contents);
   const Source stream =
       work.packed(work.metered(std::move(plain), api::Phase::Uploading, donor.status.db_size), task.backup().compress);
+  const store::Labels labels =
+      labels_for({lineage, outcome.revision, outcome.minor, task.backup().name, snapshot.auth});
   const auto put = [&] {
     outcome.size = 0;
-    return work.store.put(outcome.key, labels_for(origin, outcome.revision, outcome.minor), [&](const Sink& sink) {
+    return work.store.put(outcome.key, labels, [&](const Sink& sink) {
       return stream([&](std::string_view bytes) {
         outcome.size += std::ssize(bytes);
         return sink(bytes);
@@ -126,36 +149,54 @@ Result<etcd::Status> current_status(const Task& task) {
   return choose_donor(task).transform([](const Donor& donor) { return donor.status; });
 }
 
-Result<Outcome> store_snapshot(const Work& work) {
+Result<std::string> auth_state(const etcd::Client& member) {
+  const bool is_on = TRY(member.health()).auth_enabled;
+  return (is_on ? "on-" : "off-") + std::to_string(TRY(member.gauges()).auth_revision);
+}
+
+Lineage lineage_for(const Task& task, std::uint64_t cluster_id) {
+  Lineage lineage = task.backup().lineage;
+  lineage.cluster_id = cluster_id;
+  return lineage;
+}
+
+Result<StoredSnapshot> store_snapshot(const Work& work) {
   const Task& task = work.task;
   work.report({api::Phase::Connecting});
+  // Before the read that shows the donor to be current, so the snapshot holds every write acknowledged until then.
+  const Time asked = wall_time();
   const auto donor = TRY(choose_donor(task));
-  const Origin origin{to_hex(donor.status.cluster_id), task.backup().owner};
-  Outcome outcome{.revision = donor.status.revision,
-                  .minor = data_minor(donor.status),
-                  .etcd_version = donor.status.version,
-                  .lacks_v2_keys = has_v2_keys(donor),
-                  .cluster_id = origin.cluster_id,
-                  .time = wall_time()};
-  outcome.key =
-      task.location.is_series ? entry_key(task.location.key, outcome.revision, *outcome.time) : task.location.key;
-  RETURN_IF_ERROR(check_not_burying(work, origin, outcome.revision));
-  RETURN_IF_ERROR(upload(work, donor, origin, outcome));
-  outcome.duration = wall_time() - *outcome.time;
-  return outcome;
+  const Lineage lineage = lineage_for(task, donor.status.cluster_id);
+  if (const std::uint64_t expected = task.backup().lineage.cluster_id; expected != 0 && expected != lineage.cluster_id)
+    return fail(Code::NotReady, "the cluster has been replaced");
+  StoredSnapshot stored{{.revision = donor.status.revision,
+                         .minor = data_minor(donor.status),
+                         .etcd_version = donor.status.version,
+                         .lacks_v2_keys = has_v2_keys(donor),
+                         .cluster_id = lineage.cluster_id,
+                         .time = asked}};
+  Outcome& outcome = stored.outcome;
+  outcome.key = task.location.is_series ? entry_key(task.location.key, outcome.revision, asked) : task.location.key;
+  if (task.follow() != nullptr) stored.auth = auth_state(donor.client).value_or("");
+  RETURN_IF_ERROR(check_harmless(work, lineage, outcome.revision));
+  RETURN_IF_ERROR(upload(work, donor, lineage, stored));
+  outcome.duration = wall_time() - asked;
+  return stored;
 }
 
 void prove_and_prune(const Work& work, Outcome& outcome) {
   const Task& task = work.task;
-
   if (task.backup().verify) {
-    if (const auto proven = verify(work, outcome); !proven) outcome.verify_problem = proven.error().message;
+    const auto proven = verify(work, outcome);
+    if (!proven) {
+      outcome.verify_problem = proven.error().message;
+      return;
+    }
+    outcome.verified = *proven;
   }
-  const bool has_limits = task.backup().retention != api::Retention{};
-  if (task.location.is_series || has_limits) {
-    const auto pruned = prune(work, outcome);
-    if (!pruned && has_limits) outcome.prune_problem = pruned.error().message;
-  }
+  if (task.follow() != nullptr) (void)prune_replayed(work);  // each restore tries too
+  if (task.backup().retention == api::Retention{}) return;
+  if (const auto pruned = prune(work, outcome); !pruned) outcome.prune_problem = pruned.error().message;
 }
 
 }  // namespace etcdop::backup

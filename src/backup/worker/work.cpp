@@ -1,22 +1,41 @@
 #include "backup/worker/work.h"
 
+#include <format>
+
 #include "backup/snapshot.h"
 #include "backup/worker/replay_plan.h"
+#include "backup/worker/scratch.h"
 #include "base/overloaded.h"
 #include "protocol/restore_channel.h"
 
 namespace etcdop::backup {
 namespace {
 
-Result<Outcome> survey(const Work& work) {
-  const auto plan = plan_replay(work);
-  if (failed_with(plan, Code::NotFound) && work.task.location.creates_bucket) return Outcome{};
+// A store that has lost all that was reported must not pass for one that never held anything.
+Result<Outcome> nothing_at(const Location& location) {
+  if (location.reported_revision <= kEmptyRevision) return Outcome{};
+  return fail(Code::Corrupt, std::format("{}/{} is missing, although the EtcdBackup has stored revision {} there",
+                                         location.store.bucket, location.key, location.reported_revision));
+}
+
+Result<Outcome> survey(const Work& work, const Survey& job) {
+  const Location& location = work.task.location;
+  auto plan = plan_replay(work);
+  if (plan ? plan->snapshot.empty() : plan.error().code == Code::NotFound && location.creates_bucket)
+    return nothing_at(location);
   RETURN_IF_ERROR(plan);
+  if (job.opens) {
+    RETURN_IF_ERROR(check_opens(work, plan->snapshot));
+    // Credentials that cannot list have to do without the size.
+    for (const store::Object& object : work.store.list(plan->snapshot).value_or(std::vector<store::Object>()))
+      if (object.key == plan->snapshot) plan->snapshot_size = object.size;
+  }
   return Outcome{.key = plan->snapshot,
                  .size = plan->snapshot_size,
                  .revision = plan->revision,
                  .cluster_id = plan->cluster_id,
                  .time = plan->time,
+                 .complete_to = plan->complete_to(plan->revision),
                  .oldest = plan->oldest,
                  .damage = plan->gap};
 }
@@ -105,17 +124,29 @@ Result<Outcome> fetch(const Work& work, const std::string& key, api::Phase phase
       .key = key, .size = stored_size, .sha256 = digest.sha256, .revision = contents.revision, .minor = contents.minor};
 }
 
+Result<> check_opens(const Work& work, const std::string& key) {
+  bool opened = false;
+  const Source object = [&](const Sink& sink) { return work.store.get(key, sink); };
+  const auto read = decoded(object, work.task.location.keys)([&](std::string_view bytes) -> Result<> {
+    opened = !bytes.empty();
+    return opened ? fail(Code::Internal, "that is enough") : Result<>();
+  });
+  if (opened) return {};
+  return fail((read ? Error{Code::Corrupt, "it is empty"} : read.error()).during(key));
+}
+
 Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop) {
+  Scratch::remove_abandoned();
   RETURN_IF_ERROR(store::check_key(task.location.key));
   const auto store = TRY(store::open(task.location.store));
   const Work work{task, *store, report, stop};
   const auto back_up = [&](const Backup&) {
-    auto outcome = store_snapshot(work);
+    auto outcome = store_snapshot(work).transform([](const StoredSnapshot& stored) { return stored.outcome; });
     if (outcome) prove_and_prune(work, *outcome);
     return outcome;
   };
   return std::visit(
-      Overloaded{back_up, [&](const Survey&) { return survey(work); },
+      Overloaded{back_up, [&](const Survey& job) { return survey(work, job); },
                  [&](const Follow&) { return Result<Outcome>(fail(follow(work))); },
                  [&](const Inspect&) { return inspect(work); }, [&](const Deliver& job) { return deliver(work, job); },
                  [&](const Rescue& job) { return rescue(work, job); }},

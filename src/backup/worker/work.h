@@ -1,8 +1,10 @@
 #pragma once
 
+#include <set>
 #include <stop_token>
 
 #include "backup/streams.h"
+#include "etcd/client.h"
 #include "protocol/worker.h"
 
 // What etcd-backup-worker does.
@@ -32,9 +34,19 @@ Result<std::unique_ptr<store::Store>> open_store(const store::Config& config);
 int data_minor(const etcd::Status& status);
 // Of a member that holds every acknowledged write.
 Result<etcd::Status> current_status(const Task& task);
+// Differs once users, roles or auth itself have changed.
+Result<std::string> auth_state(const etcd::Client& member);
+
+struct StoredSnapshot {
+  Outcome outcome;
+  Time taken;  // etcd had begun to send it by then
+  std::string auth;
+};
 // The two halves of a Backup.
-Result<Outcome> store_snapshot(const Work& work);
+Result<StoredSnapshot> store_snapshot(const Work& work);
 void prove_and_prune(const Work& work, Outcome& outcome);
+// The task's lineage, for data that has this cluster ID.
+Lineage lineage_for(const Task& task, std::uint64_t cluster_id);
 
 Result<> prune(const Work& work, Outcome& outcome);
 Result<> prune_replayed(const Work& work);
@@ -45,13 +57,17 @@ Result<Outcome> rescue(const Work& work, const Rescue& job);
 // Streams the plain snapshot in the object `key`. What `sink` has seen is good only if this succeeds.
 Result<Outcome> fetch(const Work& work, const std::string& key, api::Phase phase, const Sink& sink);
 
+// Whether it opens with the location's keys, by its first bytes.
+Result<> check_opens(const Work& work, const std::string& key);
+
 // Reads `snapshot` to its end. It is a stored object's, or else comes from a replay to the revision `replayed`, and
 // then the result is its key.
 using Keeper = std::function<Result<std::string>(const Source& snapshot, std::optional<std::int64_t> replayed)>;
 // Gives `keep` a snapshot of the task's point. It may do so again after a failure.
-Result<Outcome> recreate(const Work& work, const Keeper& keep);
+// It starts from none of the snapshots in `unusable`.
+Result<Outcome> recreate(const Work& work, const Keeper& keep, std::set<std::string> unusable = {});
 
-// Reads a stored snapshot back, and starts a scratch etcd on it.
-Result<> verify(const Work& work, const Outcome& stored);
+// Reads a stored snapshot back, and starts a scratch etcd on it. A change log must lead to the same keys.
+Result<api::Verification> verify(const Work& work, const Outcome& stored);
 
 }  // namespace etcdop::backup

@@ -3,8 +3,10 @@
 #include "controller/backup/backup_reconciler.h"
 
 #include "api/restore.h"
+#include "backup/change_log.h"
 #include "backup/workers.h"
 #include "controller/runtime/metrics.h"
+#include "controller/storage/backups.h"
 #include "controller/storage/transfer.h"
 #include "plan/backup/plan.h"
 
@@ -28,10 +30,19 @@ constexpr Metrics::Name kLastDuration{"etcd_operator_backup_last_duration_second
 constexpr Metrics::Name kFailures{"etcd_operator_backup_consecutive_failures", "Failed tries since the last good run"};
 constexpr Metrics::Name kLag{"etcd_operator_backup_change_log_lag_seconds",
                              "How far back the writes go that may not be in the store"};
+constexpr Metrics::Name kDamaged{"etcd_operator_backup_damaged",
+                                 "1 if what was stored was found not to be restorable in the last five minutes"};
+
+// A look at a store takes a moment, and must not wait behind uploads.
+struct BackupWorkers {
+  explicit BackupWorkers(int most_at_once) : transfers(most_at_once) {}
+  backup::Workers transfers;
+  backup::Workers checks{1};
+};
 
 class BackupReconciler : public Reconciler {
  public:
-  BackupReconciler(Subject& subject, const BackupOptions& options, backup::Workers& workers)
+  BackupReconciler(Subject& subject, const BackupOptions& options, BackupWorkers& workers)
       : subject_(subject), context_(subject.context), options_(options), workers_(workers), report_(subject) {}
 
   void let_go() override { context_.metrics.forget(labels_); }
@@ -41,6 +52,9 @@ class BackupReconciler : public Reconciler {
     if (!object || !subject_.may_act()) return 1s;
     if (!report_.status) observe(*object);
     for (observed_.done.reset();;) {
+      if (spec_.schedule.periodic() && !spec_.continuous && !spec_.cluster.empty())
+        observed_.cluster_id =
+            lineage_of_source(context_, subject_.key, spec_).value_or(protocol::Lineage{}).cluster_id;
       observed_.status = *report_.status;
       const plan::backup::Plan plan = plan::backup::make_plan(observed_, wall_time());
       const std::optional<Duration> again = follow(plan);
@@ -71,11 +85,34 @@ class BackupReconciler : public Reconciler {
   Result<protocol::Outcome> act(const Json& object, Step step, std::string& bucket) {
     if (step == Step::RemoveFinalizer) return remove_old_finalizer(object);
     auto location = TRY(locate_backup(context_, options_, subject_.key, spec_));
-    const auto job = TRY(step == Step::Survey ? protocol::Backup{} : backup_job());
+    if (step == Step::FollowLog) {
+      const auto job = TRY(backup_job());
+      bucket = location.store.bucket;
+      return keep_worker(location, job);
+    }
     bucket = location.store.bucket;
-    if (step == Step::Survey) return workers_.run({location, protocol::Survey{}}, report_.reporter(), subject_.stop);
-    if (step == Step::FollowLog) return keep_worker(location, job);
-    return workers_.run({location, job}, report_.reporter(), subject_.stop, spec_.timeout);
+    if (step == Step::Check) return check(location);
+    if (step == Step::Survey) {
+      location.requester = {TRY(lineage_of_source(context_, subject_.key, spec_)),
+                            protocol::Requester::Purpose::Recovery};
+      return workers_.checks.run({location, protocol::Survey{}}, report_.reporter(), subject_.stop);
+    }
+    const auto make_task = [&] {
+      return backup_job().transform([&](const protocol::Backup& job) { return protocol::Task{location, job}; });
+    };
+    return workers_.transfers.run(location, make_task, report_.reporter(), subject_.stop, spec_.timeout);
+  }
+
+  Result<protocol::Outcome> check(protocol::Location location) const {
+    const api::BackupStatus& status = *report_.status;
+    if (spec_.continuous) {
+      note_reported(location, status);
+      location.requester = protocol::Requester::of_epoch(backup::Timeline{location.reported_timeline}.cluster_id());
+    } else {
+      location = location.at_key(status.last_snapshot.object.substr(status.last_snapshot.object.find('/') + 1));
+    }
+    return workers_.checks.run(
+        {location, protocol::Survey{.opens = true}}, [](const protocol::Progress&) {}, subject_.stop);
   }
 
   Result<protocol::Outcome> remove_old_finalizer(const Json& object) const {
@@ -92,9 +129,20 @@ class BackupReconciler : public Reconciler {
     const std::string& ns = subject_.key.ns;
     auto members = TRY(members_to_back_up(context_, ns, spec_));
     protocol::Backup job{.members = std::move(members),
+                         .lineage = TRY(lineage_of_source(context_, subject_.key, spec_)),
                          .compress = spec_.compress,
                          .verify = spec_.verify,
-                         .retention = spec_.retention};
+                         .retention = spec_.retention,
+                         .name = subject_.key.name};
+    // Its snapshots would not say what they descend from.
+    if (!spec_.cluster.empty() && job.lineage.cluster_id == 0)
+      return fail(Code::NotReady, "waiting for EtcdCluster " + spec_.cluster + " to serve");
+    if (job.retention != api::Retention{}) {
+      RETURN_IF_ERROR(context_.kube.list(kBackups, ns, {}, [&](const Json& other) {
+        if (std::string name = string_at(other, {"metadata", "name"}); name != job.name)
+          job.others.push_back(std::move(name));
+      }));
+    }
     (void)context_.kube.list(kRestores, ns, {}, [&](const Json& restore) {
       api::Findings ignored;
       // Endpoints do not say whose they are, so then any restore in the namespace counts.
@@ -102,16 +150,12 @@ class BackupReconciler : public Reconciler {
           !api::read_restore_status(at(restore, {"status"})).is_over() &&
           (spec_.cluster.empty() || api::read_restore_spec(at(restore, {"spec"}), ignored).cluster == spec_.cluster);
     });
-    if (spec_.cluster.empty()) return job;
-    return context_.kube.get(kClusters, ns, spec_.cluster).transform([&](const Json& cluster) {
-      job.owner = string_at(cluster, {"metadata", "uid"});
-      return job;
-    });
+    return job;
   }
 
   // Succeeds if the worker was stopped because its task is out of date.
   Result<protocol::Outcome> keep_worker(const protocol::Location& location, const protocol::Backup& job) {
-    protocol::Task task{location, protocol::Follow{job, spec_.schedule, spec_.timeout}};
+    protocol::Task task{location, protocol::Follow{job, spec_.schedule, spec_.timeout, spec_.max_lag}};
     note_reported(task.location, *report_.status);
     std::stop_source stop;
     const std::stop_callback relay(subject_.stop, [&] { stop.request_stop(); });
@@ -152,13 +196,15 @@ class BackupReconciler : public Reconciler {
     set(kLastDuration, plan.status.last_snapshot.duration.value_or(0s));
     if (spec_.continuous) set(kLag, lag_of(observed_, plan, wall_time()));
     context_.metrics.set(kLastSize, labels_, static_cast<double>(plan.status.last_snapshot.size));
+    // A repair may take less time than there is between two scrapes.
+    context_.metrics.set(kDamaged, labels_, wall_time() - plan.memory.damaged < 5min ? 1 : 0);
     context_.metrics.set(kFailures, labels_, plan.memory.failures);
   }
 
   Subject& subject_;
   const Context& context_;
   const BackupOptions& options_;
-  backup::Workers& workers_;
+  BackupWorkers& workers_;
   TransferReport<api::BackupStatus> report_;
   plan::backup::Observed observed_;
   const api::BackupSpec& spec_ = observed_.spec;
@@ -168,7 +214,7 @@ class BackupReconciler : public Reconciler {
 }  // namespace
 
 std::unique_ptr<Controller> start_backup_controller(Context context, BackupOptions options) {
-  const auto workers = std::make_shared<backup::Workers>(options.most_at_once);
+  const auto workers = std::make_shared<BackupWorkers>(options.most_at_once);
   return start_watching(std::move(context), {kBackups, "EtcdBackup", kMostThreads,
                                              [options = std::move(options), workers](Subject& subject) {
                                                return std::make_unique<BackupReconciler>(subject, options, *workers);

@@ -7,8 +7,9 @@
 #include "base/json.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "controller/storage/backups.h"
 #include "controller/storage/location.h"
-#include "plan/model/names.h"
+#include "plan/model/lineage.h"
 
 namespace etcdop::controller {
 namespace {
@@ -37,31 +38,6 @@ Result<> add_idle_entries(const etcd::Client& client) {
   return {};
 }
 
-bool backs_up(const api::BackupSpec& spec, const plan::Observed& cluster) {
-  const std::string service = plan::client_service_name(cluster.name);
-  const std::string qualified = service + "." + cluster.namespace_name + ".";
-  return spec.cluster == cluster.name || std::ranges::any_of(spec.endpoints, [&](const std::string& url) {
-           const auto endpoint = api::parse_endpoint(url, false);
-           return endpoint && (endpoint->host == service || (endpoint->host + ".").starts_with(qualified));
-         });
-}
-
-// The names of the cluster's EtcdBackups, with that of `recovery.backup` first.
-Result<std::vector<std::string>> backups_of(const Context& context, const Assignment& assignment) {
-  std::vector<std::string> names;
-  const auto listed = context.kube.list(kBackups, assignment.observed.namespace_name, {}, [&](const Json& object) {
-    api::Findings ignored;
-    const std::string name = string_at(object, {"metadata", "name"});
-    if (name == assignment.spec.recovery.backup)
-      names.insert(names.begin(), name);
-    else if (backs_up(api::read_backup_spec(at(object, {"spec"}), ignored), assignment.observed))
-      names.push_back(name);
-  });
-  // Without the kind, or the right to see it, this operator makes no backups.
-  if (!failed_with(listed, Code::NotFound) && !failed_with(listed, Code::Forbidden)) RETURN_IF_ERROR(listed);
-  return names;
-}
-
 }  // namespace
 
 Result<std::string> find_v2_keys(const etcd::Pool& pool, const NamedTargets& members) {
@@ -86,13 +62,16 @@ Result<> flush_logs(const etcd::Pool& pool, const NamedTargets& members, const s
 Result<std::string> preserve(TaskContext& shared, const Assignment& assignment, int next_minor,
                              const std::stop_token& stop) {
   const plan::Observed& cluster = assignment.observed;
-  const auto backups = TRY(backups_of(shared.context, assignment));
+  auto backups = TRY(backups_of(shared.context, cluster, Backups::All));
+  std::ranges::stable_partition(backups,
+                                [&](const std::string& name) { return name == assignment.spec.recovery.backup; });
   const auto store_at = [&](const protocol::Location& backup) {
     std::string time = format_time(wall_time());
     std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
     const std::string name =
         std::format("{}.before-{}-{:.8}-{}", cluster.name, api::minor_text(next_minor), cluster.uid, time);
-    const protocol::Backup job{std::ranges::to<std::vector>(std::views::values(assignment.members)), cluster.uid};
+    const protocol::Backup job{std::ranges::to<std::vector>(std::views::values(assignment.members)),
+                               plan::lineage_of(cluster)};
     const auto stored = shared.workers.run({backup.beside(name), job}, [](const protocol::Progress&) {}, stop);
     return stored.transform(
         [&](const protocol::Outcome& snapshot) { return backup.store.bucket + "/" + snapshot.key; });

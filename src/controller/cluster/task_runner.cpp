@@ -2,6 +2,7 @@
 
 #include "base/contain.h"
 #include "base/log.h"
+#include "controller/storage/backups.h"
 #include "pki/encoding.h"
 #include "plan/lifecycle/task_policy.h"
 #include "plan/model/view.h"
@@ -11,6 +12,7 @@ namespace etcdop::controller {
 namespace {
 
 constexpr Duration kBackupCheckInterval = 60s;
+constexpr Duration kBackupListInterval = 10s;
 // Then the handover is tried all the same, so that its failure is reported.
 constexpr Duration kConfigTimeout = 10s;
 
@@ -34,7 +36,14 @@ void TaskRunner::inform(plan::Observed& observed, const api::ClusterSpec& spec, 
     backup_problem_ = backup_problem(shared_.context, {observed.namespace_name, backup});
     backup_checked_ = asked;
   }
-  observed.recovery = {scope_, {}, samples_, handover_config_, backup_problem_};
+  if (!observed.state || !observed.state->incident) {
+    backups_listed_ = {};
+  } else if (!other_backups_ || asked - backups_listed_ >= kBackupListInterval) {
+    other_backups_ = backups_of(shared_.context, observed, Backups::Useful);
+    if (other_backups_) std::erase(*other_backups_, backup);
+    backups_listed_ = asked;
+  }
+  observed.recovery = {scope_, {}, samples_, handover_config_, backup_problem_, other_backups_};
   const std::scoped_lock lock(mutex_);
   for (const Run& run : runs_)
     if (run.result) observed.recovery.outcomes.push_back({run.task, *run.result});

@@ -47,6 +47,8 @@ class TaskRunner {
   std::vector<plan::QuorumSample> samples_;
   std::string backup_problem_;
   Time backup_checked_ = wall_time();
+  Result<std::vector<std::string>> other_backups_;
+  Time backups_listed_;
   std::optional<protocol::HandoverClient> handover_;
   protocol::HandoverConfig handover_config_;
 

@@ -1,6 +1,7 @@
 #include "controller/cluster/tasks.h"
 
 #include <filesystem>
+#include <format>
 
 #include "base/json.h"
 #include "controller/storage/delivery.h"
@@ -38,26 +39,31 @@ class Runner {
     if (const auto& answer = plan::named(cluster_.pods, copy.survivor)->etcd) copy.revision = answer->revision;
     const auto store_in = [&](Place place) {
       copy.place = place;
-      return locate_place(place).and_then([&](const Location& location) {
-        return perform({location.beside(copy.survivor + ".survivor"),
+      copy.backup = place == Place::Backup ? rescue.backup : "";
+      return locate_place(copy).and_then([&](const Location& location) {
+        // A copy of the cluster has the same members' names, and may have the same store.
+        return perform({location.beside(std::format("{}-{:.8}.survivor", copy.survivor, cluster_.uid)),
                         protocol::Rescue{assignment_.survivor, assignment_.handover}});
       });
     };
-    const auto stored = store_in(rescue.place).or_else([&](const Error&) { return store_in(Place::Scratch); });
+    const auto stored = store_in(rescue.backup.empty() ? Place::Platform : Place::Backup).or_else([&](const Error&) {
+      return store_in(Place::Scratch);
+    });
     return found(copy, stored);
   }
 
-  Result<plan::TaskResult> operator()(const plan::SurveyBackup& /*task*/) const {
-    return found({}, on_backup(protocol::Survey{}));
+  Result<plan::TaskResult> operator()(const plan::SurveyBackup& task) const {
+    return found({.backup = task.backup}, on_backup(task, protocol::Survey{}));
   }
 
   // The last segment of a change log may land just after its cluster has gone.
-  Result<plan::TaskResult> operator()(const plan::PrepareBackup& /*task*/) const {
+  Result<plan::TaskResult> operator()(const plan::PrepareBackup& task) const {
+    const plan::Copy copy{.backup = task.backup};
     for (int replays = 1;; ++replays) {
-      const auto state = on_backup(protocol::Inspect{.settle_for_last_good = true});
-      if (!state || replays == kMostReplays || !state->damage.empty()) return found({}, state);
-      const auto latest = on_backup(protocol::Survey{});
-      if (!latest || latest->revision <= state->revision) return found({}, state);
+      const auto state = on_backup(task, protocol::Inspect{.settle_for_last_good = true});
+      if (!state || replays == kMostReplays || !state->damage.empty()) return found(copy, state);
+      const auto latest = on_backup(task, protocol::Survey{});
+      if (!latest || latest->revision <= state->source_revision) return found(copy, state);
     }
   }
 
@@ -86,14 +92,14 @@ class Runner {
   }
 
  private:
-  [[nodiscard]] Result<Location> locate_place(Place place) const {
+  [[nodiscard]] Result<Location> locate_place(const plan::Copy& copy) const {
     const std::string& ns = cluster_.namespace_name;
-    const std::string& backup = assignment_.spec.recovery.backup;
-    if (place == Place::Scratch) {
+    const std::string& backup = copy.backup.empty() ? assignment_.spec.recovery.backup : copy.backup;
+    if (copy.place == Place::Scratch) {
       const store::Config folder{store::Provider::Folder, scratch_bucket(cluster_.uid), scratch_folder()};
       return Location{.store = folder, .creates_bucket = true};
     }
-    if (place == Place::Backup) {
+    if (copy.place == Place::Backup) {
       if (backup.empty()) return fail(Code::NotFound, "spec.recovery.backup is not set");
       return locate_backup(shared_.context, shared_.options, ns, backup);
     }
@@ -107,14 +113,15 @@ class Runner {
     return shared_.workers.run(task, [](const protocol::Progress&) {}, stop_);
   }
 
-  [[nodiscard]] Result<Outcome> on_backup(const auto& job) const {
-    return locate_place(Place::Backup).and_then([&](const Location& location) { return perform({location, job}); });
+  [[nodiscard]] Result<Outcome> on_backup(const auto& task, const auto& job) const {
+    Location location = TRY(locate_place({.backup = task.backup}));
+    location.requester = task.requester;
+    return perform({location, job});
   }
 
   [[nodiscard]] Result<Outcome> on_copy(const plan::Copy& copy, const auto& job) const {
-    return locate_place(copy.place).and_then([&](const Location& location) {
-      return perform({location.at_key(copy.key), job});
-    });
+    return locate_place(copy).and_then(
+        [&](const Location& location) { return perform({location.at_key(copy.key), job}); });
   }
 
   [[nodiscard]] Result<plan::TaskResult> found(const plan::Copy& copy, const Result<Outcome>& outcome) const {
@@ -142,7 +149,10 @@ void clear_scratch(const std::string& cluster_uid) {
 std::string backup_problem(const Context& context, const Key& backup) {
   const auto object = context.kube.get(kBackups, backup.ns, backup.name);
   if (failed_with(object, Code::NotFound)) return "EtcdBackup " + backup.name + " does not exist";
-  if (!object || bool_at(*object, {"status", "succeeded"})) return "";
+  if (!object) return "";
+  const api::BackupStatus status = api::read_backup_status(at(*object, {"status"}));
+  const api::Condition* restorable = api::find_condition(status.conditions, api::ConditionType::Restorable);
+  if (status.succeeded && (restorable == nullptr || restorable->holds || restorable->unknown)) return "";
   return "EtcdBackup " + backup.name + " is not working; see its status";
 }
 

@@ -6,10 +6,11 @@
 #include "base/text.h"
 #include "controller/observe/access.h"
 #include "controller/observe/fresh_read.h"
+#include "controller/storage/backups.h"
 #include "controller/storage/delivery.h"
 #include "controller/storage/transfer.h"
 #include "kube/client.h"
-#include "plan/model/view.h"
+#include "plan/model/lineage.h"
 #include "plan/restore/plan.h"
 
 namespace etcdop::controller {
@@ -71,6 +72,12 @@ class RestoreReconciler : public Reconciler {
     observed_.target = spec_.cluster.empty() ? fail(Code::NotFound, "no cluster is named") : read_target();
     if (!observed_.findings.errors.empty() || observed_.status.phase == api::Phase::Succeeded) return;
     location_ = find_source();
+    if (location_ && spec_.cluster_id)
+      location_->requester = protocol::Requester::of_epoch(*spec_.cluster_id);
+    else if (location_)
+      location_->requester.cluster =
+          observed_.target ? plan::lineage_of(cluster()) : protocol::Lineage{.name = ns_ + "/" + spec_.cluster};
+    if (observed_.target && spec_.keep_replaced) find_own_store(*observed_.target);
     observed_.bucket = location_.transform([](const protocol::Location& found) { return found.store.bucket; });
   }
 
@@ -101,6 +108,22 @@ class RestoreReconciler : public Reconciler {
                         : !pod.ip.empty() && kube::http_get(pod.ip, api::kLauncherPort, protocol::kReadyPath, 2s);
     });
     return target;
+  }
+
+  // The cluster's present data belongs in its own store and under its own key, wherever the restored data comes from.
+  void find_own_store(restore::Target& target) {
+    const auto& request = target.cluster.restore;
+    const bool has_begun = request && request->restore_uid == subject_.uid();
+    auto names =
+        has_begun ? std::vector{request->replaced_backup} : backups_of(context_, target.cluster, Backups::Useful);
+    if (!names) {
+      observed_.target = fail(names.error());
+      return;
+    }
+    std::ranges::stable_partition(*names, [&](const std::string& name) { return name == spec_.backup; });
+    if (names->empty() || names->front().empty()) return;
+    own_store_ = locate_backup(context_, options_, ns_, target.own_backup = names->front());
+    if (own_store_) target.own_bucket = own_store_->store.bucket;
   }
 
   Result<protocol::Location> find_source() {
@@ -134,10 +157,11 @@ class RestoreReconciler : public Reconciler {
   }
 
   Outcome act(const restore::KeepPresentData& keep) {
-    protocol::Backup job{.owner = cluster().uid, .needs_quorum = false};
+    protocol::Backup job{.lineage = plan::lineage_of(cluster()), .needs_quorum = false};
     for (const std::string& name : keep.members)
       job.members.push_back(access_.target_for(*plan::named(cluster().pods, name)));
-    return workers_.run({location_->beside(keep.name), job}, report_.reporter(api::Phase::Keeping), subject_.stop);
+    const protocol::Location store = TRY(keep.backup.empty() ? location_ : own_store_);
+    return workers_.run({store.beside(keep.name), job}, report_.reporter(api::Phase::Keeping), subject_.stop);
   }
 
   Outcome act(const restore::Deliver& deliver) {
@@ -185,6 +209,7 @@ class RestoreReconciler : public Reconciler {
   TransferReport<api::RestoreStatus> report_;
   restore::Observed observed_;
   Result<protocol::Location> location_;
+  Result<protocol::Location> own_store_;
   Access access_;
   const std::string& ns_ = subject_.key.ns;
   const api::RestoreSpec& spec_ = observed_.spec;

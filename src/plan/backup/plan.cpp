@@ -1,4 +1,7 @@
 #include "plan/backup/plan.h"
+
+#include <format>
+
 #include "plan/backup/report.h"
 
 namespace etcdop::plan::backup {
@@ -6,12 +9,17 @@ namespace {
 
 // A cluster that comes back should be protected again within a second or so.
 constexpr Duration kEagerTime = 10min;
+// How soon a periodic backup sees that its cluster is in a new epoch.
+constexpr Duration kLongestRest = 30s;
 
 void note_restorable(const Observed& observed, const protocol::Outcome& newest, Time now, Plan& plan) {
   api::BackupStatus& status = plan.status;
   plan.memory.last_run = std::min(*newest.time, now);
   note_snapshot(observed.spec, newest, observed.done->bucket, plan);
-  status.restorable_from = to_the_second(newest.oldest.value_or(*newest.time));
+  const bool keeps_all = observed.spec.is_series() && observed.spec.retention == api::Retention{};
+  const std::optional<Time> oldest = newest.oldest || !keeps_all ? newest.oldest : status.restorable_from;
+  status.restorable_from = to_the_second(oldest.value_or(*newest.time));
+  plan.memory.next_check = {};
   status.restorable_to = to_the_second(*newest.time);
   status.restorable_revision = newest.revision;
   note_success(Reason::Stored, status.last_snapshot.object, status);
@@ -23,8 +31,8 @@ Result<> take_in(const Observed& observed, Time now, Plan& plan) {
   const bool asked_store = observed.done->step == Step::Survey && !observed.done->bucket.empty();
   if (asked_store && failed_with(outcome, Code::Forbidden)) {
     plan.memory.last_run = plan.status.last_success;  // credentials that can only write
-  } else if (!asked_store ||
-             !failed_with(outcome, Code::NotFound)) {  // a snapshot will say what to do about the bucket
+  } else if (!asked_store || (!failed_with(outcome, Code::NotFound) && !failed_with(outcome, Code::Conflict))) {
+    // Otherwise nothing there is this cluster's, or a snapshot will say what to do about the bucket.
     RETURN_IF_ERROR(outcome);
     if (outcome->time) note_restorable(observed, *outcome, now, plan);
   }
@@ -32,8 +40,27 @@ Result<> take_in(const Observed& observed, Time now, Plan& plan) {
   return {};
 }
 
+void take_in_check(const Observed& observed, Time now, Plan& plan) {
+  const api::BackupStatus::Snapshot& last = plan.status.last_snapshot;
+  const Result<> found = observed.done->outcome.and_then([&](const protocol::Outcome& seen) -> Result<> {
+    if (seen.key.empty()) return fail(Code::NotFound, last.object + " is missing");
+    if (!seen.damage.empty()) return fail(Code::Corrupt, seen.damage);
+    if (observed.spec.continuous || seen.size == 0 || last.size == 0 || seen.size == last.size) return {};
+    return fail(Code::Corrupt, std::format("{} has {} bytes, and {} were stored", last.object, seen.size, last.size));
+  });
+  // A store that spoils whatever it is given must not cause a storm of snapshots.
+  if (note_check(found, now, plan) && now - plan.memory.repaired >= kCheckInterval) {
+    plan.memory.repaired = now;
+    plan.memory.last_run.reset();
+  }
+}
+
+bool check_is_due(const Plan& plan, Time now) {
+  return !plan.status.last_snapshot.object.empty() && now >= plan.memory.next_check;
+}
+
 void retry(const api::BackupSpec& spec, const Error& error, Time now, Plan& plan) {
-  plan.again = backoff(++plan.memory.failures, 1s, error.code == Code::NotReady ? 30s : 5min);
+  plan.again = backoff(++plan.memory.failures, 1s, error.code == Code::NotReady ? 30s : kCheckInterval);
   if (spec.schedule.interval > 0s) plan.again = std::min(*plan.again, spec.schedule.interval);
   if (note_setback(error, plan.status)) plan.events.push_back({"BackupFailed", error.message, true});
   plan.status.next_run = to_the_second(now + *plan.again);
@@ -49,6 +76,8 @@ void plan_snapshots(const Observed& observed, Time now, Plan& plan) {
   if (const Result<> ran = observed.done ? take_in(observed, now, plan) : Result<>(); !ran)
     return retry(observed.spec, ran.error(), now, plan);
   const Time next = schedule.next_run(plan.memory.last_run, now);
+  // Each epoch starts with a snapshot.
+  const bool is_new_epoch = observed.cluster_id != 0 && status.last_snapshot.cluster_id != observed.cluster_id;
   const bool has_just_run = observed.done && observed.done->step == Step::TakeSnapshot;
   if (!schedule.periodic() && status.succeeded) {
     status.phase = Phase::Succeeded;
@@ -56,16 +85,19 @@ void plan_snapshots(const Observed& observed, Time now, Plan& plan) {
   } else if (schedule.periodic() && !plan.memory.surveyed) {
     plan.step = Step::Survey;
     return;
-  } else if (!schedule.periodic() || (next <= now && !has_just_run)) {
+  } else if (!schedule.periodic() || ((next <= now || is_new_epoch) && !has_just_run)) {
     plan.step = Step::TakeSnapshot;
     return;
   } else {
     status.phase = Phase::Scheduled;
     status.next_run = to_the_second(next);
-    plan.again =
-        std::clamp<Duration>(next - now, 0s, 10min);  // the queue's clock stands still while a machine is suspended
+    plan.again = std::clamp<Duration>(next - now, 0s, kLongestRest);
   }
   plan.memory.failures = 0;
+  if (check_is_due(plan, now))
+    plan.step = Step::Check;
+  else if (!status.last_snapshot.object.empty())
+    plan.again = std::min<Duration>(plan.again.value_or(kCheckInterval), plan.memory.next_check - now);
 }
 
 // Its worker times its own snapshots.
@@ -102,10 +134,21 @@ Plan make_plan(const Observed& observed, Time now) {
   if (!spec.is_series() && !status.phase && !status.reason.empty()) return plan;
   if (!spec.schedule.periodic() || spec.continuous || !observed.findings.errors.empty()) status.next_run.reset();
   if (validate(observed.findings, status, plan.events)) {
-    (spec.continuous ? plan_change_log : plan_snapshots)(observed, now, plan);
+    Observed rest = observed;
+    if (observed.done && observed.done->step == Step::Check) {
+      take_in_check(observed, now, plan);
+      rest.done.reset();
+    }
+    // What is stored matters most while nothing more can be.
+    if (!observed.done && plan.memory.failures > 0 && check_is_due(plan, now))
+      plan.step = Step::Check;
+    else
+      (spec.continuous ? plan_change_log : plan_snapshots)(rest, now, plan);
     return plan;
   }
   status.succeeded &= !spec.is_series();
+  if (!status.last_snapshot.object.empty())
+    api::set_condition(status.conditions, {Type::Restorable, false, Reason::NotChecked, "the spec is not valid", true});
   if (spec.continuous) {
     note_interruption(observed, Reason::InvalidSpec, "", now, plan);
     plan.again = 10s;  // for the lag

@@ -8,6 +8,7 @@ namespace etcdop::plan::backup {
 enum class Step {
   Survey,  // find the newest snapshot in the store
   TakeSnapshot,
+  Check,            // see that the store still holds what the status says, and that it opens
   FollowLog,        // it ends well only if the members or the credentials have changed
   RemoveFinalizer,  // which coreos/etcd-operator put on periodic backups, and nothing else would remove
 };
@@ -16,6 +17,9 @@ struct Memory {
   bool surveyed = false;
   std::optional<Time> last_run;
   int failures = 0;  // in a row
+  Time next_check;
+  Time damaged;   // when the store was last found to be
+  Time repaired;  // when that last called for a snapshot
   // Of a continuous backup.
   Time failing_since;
   std::string warned_of;
@@ -32,6 +36,7 @@ struct Observed {
   api::BackupStatus status;
   Memory memory;
   std::optional<Done<Step>> done;
+  std::uint64_t cluster_id = 0;  // of the EtcdCluster, for a periodic backup of one
 };
 
 using Plan = TransferPlan<api::BackupStatus, Memory, Step>;

@@ -5,8 +5,9 @@ namespace {
 
 // News is published at once, mere progress this often, and nothing while the cluster is idle.
 constexpr Duration kPublishInterval = 3s;
+
 // Beyond this a log is behind, whatever the cause.
-constexpr Duration kMostCurrentLag = 5s;
+Duration most_current_lag(const api::BackupSpec& spec) { return spec.max_lag + 4s; }
 
 api::BackupStatus::ChangeLog& change_log(api::BackupStatus& status) {
   return status.change_log ? *status.change_log : status.change_log.emplace(api::BackupStatus::ChangeLog{});
@@ -25,13 +26,18 @@ void write_extent(const protocol::LogState& log, api::BackupStatus& status) {
   status.restorable_from_revision = log.from_revision;
   status.restorable_revision = log.revision;
   if (log.complete_to) status.restorable_to = to_the_second(*log.complete_to);
-  change_log(status).earlier_timelines_from = log.earlier_from.transform(rounded_up);
+  std::vector<api::Extent>& earlier = change_log(status).earlier_timelines = log.earlier;
+  for (api::Extent& extent : earlier) {
+    extent.from = rounded_up(extent.from);
+    extent.to = std::max(extent.from, to_the_second(extent.to));
+  }
+  change_log(status).earlier_timelines_from = earlier.empty() ? std::nullopt : std::optional(earlier.front().from);
 }
 
 void note_log(const Observed& observed, const protocol::LogState& log, Time now, Plan& plan) {
   api::BackupStatus& status = plan.status;
   const Duration lag = lag_of(observed, plan, now);
-  const bool current = log.problem.empty() && lag < kMostCurrentLag;
+  const bool current = log.problem.empty() && lag < most_current_lag(observed.spec);
   if (std::exchange(change_log(status).timeline, log.timeline) != log.timeline && !log.cause.empty()) {
     plan.events.push_back({"TimelineStarted", "the change log starts from a new snapshot, at revision " +
                                                   std::to_string(log.from_revision) + ": " + log.cause});
@@ -62,10 +68,11 @@ void note_snapshot(const api::BackupSpec& spec, const protocol::Outcome& snapsho
                    Plan& plan) {
   api::BackupStatus& status = plan.status;
   const std::string object = bucket + "/" + snapshot.key;
+  status.last_snapshot.cluster_id = snapshot.cluster_id;
   if (snapshot.sha256.empty() && status.last_snapshot.object == object) return;
   status.etcd_revision = snapshot.revision;
   status.last_success = to_the_second(*snapshot.time);
-  status.last_snapshot = {object, snapshot.size, snapshot.revision, snapshot.sha256};
+  status.last_snapshot = {object, snapshot.size, snapshot.revision, snapshot.sha256, {}, snapshot.cluster_id};
   if (snapshot.sha256.empty()) return;
   status.last_snapshot.duration = snapshot.duration;
   status.etcd_version = snapshot.etcd_version;
@@ -86,8 +93,33 @@ void note_snapshot(const api::BackupSpec& spec, const protocol::Outcome& snapsho
   }
   const std::string& unproven = snapshot.verify_problem.empty() ? left_out : snapshot.verify_problem;
   if (spec.verify) conclude(Type::Verified, Reason::Verified, Reason::VerificationFailed, unproven);
+  if (snapshot.verified) status.last_verified = snapshot.verified;
   if (spec.retention != api::Retention{})
     conclude(Type::Pruned, Reason::Pruned, Reason::PruningFailed, snapshot.prune_problem);
+}
+
+bool note_check(const Result<>& found, Time now, Plan& plan) {
+  api::Conditions& conditions = plan.status.conditions;
+  Condition restorable{Type::Restorable, true, Reason::Checked, ""};
+  const Condition* verified = api::find_condition(conditions, Type::Verified);
+  if (!found) {
+    const Error& error = found.error();
+    // Credentials that can only write say nothing of what is stored, and neither does a store that is down.
+    const bool is_unknown =
+        error.code == Code::Forbidden || error.code == Code::Unavailable || error.code == Code::Internal;
+    restorable = {Type::Restorable, false, is_unknown ? Reason::NotChecked : reason_for(error), error.message,
+                  is_unknown};
+  } else if (verified != nullptr && !verified->holds && !plan.status.last_snapshot.sha256.empty() &&
+             !std::ranges::contains(conditions, Reason::V2KeysLeftOut, &Condition::reason)) {
+    restorable = {Type::Restorable, false, Reason::VerificationFailed, verified->message};
+  }
+  const bool is_damaged = !found && !restorable.unknown;
+  if (is_damaged && !std::ranges::contains(conditions, restorable))
+    plan.events.push_back({"BackupDamaged", restorable.message, true});
+  if (!restorable.holds && !restorable.unknown) plan.memory.damaged = now;
+  api::set_condition(conditions, restorable);
+  plan.memory.next_check = now + (failed_with(found, Code::Unavailable) ? 30s : kCheckInterval);
+  return is_damaged;
 }
 
 void note_interruption(const Observed& observed, Reason reason, const std::string& message, Time now, Plan& plan) {
@@ -104,9 +136,14 @@ Plan hear(const Observed& observed, const protocol::LogState& log, const std::st
   plan.memory.log = log;
   plan.memory.following = true;
   if (log.snapshot) note_snapshot(observed.spec, *log.snapshot, bucket, plan);
-  // A worker that has only just resumed knows less than the status does.
-  if (log.complete_to || !log.problem.empty()) note_log(observed, log, now, plan);
-  if (log.complete_to) {
+  note_log(observed, log, now, plan);
+  if (!log.damage.empty())
+    note_check(fail(Code::Corrupt, log.damage), now, plan);
+  else if (log.checked && now - *log.checked <= kCheckInterval)
+    note_check({}, *log.checked, plan);
+  else if (log.checked)
+    note_check(fail(Code::Unavailable, "the store has not been read since " + format_time(*log.checked)), now, plan);
+  if (plan.status.change_log->current) {
     plan.memory.failures = 0;
     plan.memory.warned_of.clear();
   }
@@ -117,7 +154,7 @@ Duration lag_of(const Observed& observed, const Plan& plan, Time now) {
   const auto& log = plan.memory.log;
   const Time since = log && log->complete_to ? *log->complete_to : plan.status.restorable_to.value_or(observed.created);
   const Duration age = std::max<Duration>(now - since, 0s);
-  return plan.memory.following && log->idle && age < kMostCurrentLag ? 0s : age;
+  return plan.memory.following && log->idle && age < most_current_lag(observed.spec) ? 0s : age;
 }
 
 }  // namespace etcdop::plan::backup

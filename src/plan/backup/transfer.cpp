@@ -12,6 +12,7 @@ Reason reason_for(const Error& error) {
                                               {Code::NotReady, Reason::Waiting},
                                               {Code::Unavailable, Reason::Unavailable},
                                               {Code::Unsupported, Reason::Unsupported},
+                                              {Code::Conflict, Reason::Ambiguous},
                                               {Code::Corrupt, Reason::Corrupt}};
   return reasons.contains(error.code) ? reasons.at(error.code) : Reason::Error;
 }

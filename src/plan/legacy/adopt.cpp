@@ -88,6 +88,8 @@ Decision take_over(const View& view, ClusterState state) {
     return {.waiting = "only coreos/etcd-operator's PVCs are left; set spec.version to the etcd version that last ran"};
   if (const auto held = hold_ignored_edits(view, state); !held)
     return {.waiting = "leaving the cluster alone: " + held.error().message};
+  // The snapshots that coreos/etcd-operator made are of this cluster's past.
+  if (state.ancestors.empty()) state.ancestors.emplace_back();
   std::vector<std::string> names;
   names.reserve(state.members.size());
   for (const Member& member : state.members)

@@ -28,6 +28,7 @@ bool planned_for_another_spec(const View& view) {
 Decision plan_again(const View& view, const std::string& why) {
   ClusterState state = plan_epoch(view, view.state->epoch, view.state->token, view.state->restore_snapshot);
   state.restores = view.state->restores;
+  state.ancestors = view.state->ancestors;
   state.last_recovery = view.state->last_recovery;
   state.origin = view.state->origin;
   return take(save(view, std::move(state), "planning the initial members again " + why));

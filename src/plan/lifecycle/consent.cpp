@@ -8,32 +8,28 @@ namespace {
 // The last moment up to which the copy is known to hold every write.
 std::optional<Time> complete_until(const View& view, const Copy& copy) {
   std::optional<Time> until = copy.time;
-  if (copy.cluster_id != view.state->cluster_id) return until;
+  // Of another cluster's data, only what this epoch began with says anything about this one's writes.
+  if (copy.cluster_id != view.state->cluster_id)
+    return view.state->origin && copy == view.state->origin->copy ? until : std::nullopt;
   for (const QuorumSample& sample : view.state->incident->samples)
     if (sample.revision <= copy.revision) until = std::max<std::optional<Time>>(until, sample.time);
   return until;
 }
 
-// Members on nodes that are cut off may have a quorum among themselves, and clients.
-bool may_still_take_writes(const View& view) {
-  return view.count([](const MemberView& member) {
-    return member.pod != nullptr && member.pod->stranded_since && !member.pod->node.empty();
-  }) >= quorum_of(view.voters);
-}
-
 std::optional<Duration> most_lost(const View& view, const Copy& copy) {
   const std::optional<Time> from = complete_until(view, copy);
   if (!from) return std::nullopt;
-  const Time to = may_still_take_writes(view) ? view.now : view.state->incident->since;
+  const Incident& incident = *view.state->incident;
+  const Time to = incident.majority_cut_off ? view.now : incident.since;
   return std::max<Duration>(to - *from, 0s);
 }
 
 std::string loss_in_words(const View& view, const Search& search) {
-  if (!search.best) return "all data: no survivor and no backup is left";
+  if (!search.best) return search.doubts.empty() ? "all data: no survivor and no backup is left" : "all data";
   const Copy& copy = search.best->copy;
   std::string words = "writes after revision " + std::to_string(copy.revision);
   if (const std::optional<Time> from = complete_until(view, copy)) {
-    words += may_still_take_writes(view)
+    words += view.state->incident->majority_cut_off
                  ? ": any that members on unreachable nodes have taken since " + format_time(*from)
                  : ": at most the last " + format_duration(std::max<Duration>(*most_lost(view, copy), 1s));
   }
@@ -52,6 +48,11 @@ std::string why_not_automatic(const View& view, const Search& search) {
   const api::RecoveryPolicy& policy = view.spec.recovery;
   if (!search.doubts.empty()) return join(search.doubts, "; ");
   if (!search.best) return "a cluster never starts empty by itself";
+  if (view.is_copy() && !search.best->copy.survivor.empty()) return "";
+  if (is_majority_cut_off(view)) {
+    return "the members on unreachable nodes are a majority, and may still serve clients. Once those nodes are off, "
+           "delete them or name the members in the member-gone annotation";
+  }
   if (!policy.automatic) return "spec.recovery.policy is Manual";
   if (policy.max_loss && most_lost(view, search.best->copy).value_or(Duration::max()) > *policy.max_loss)
     return "that may be more than spec.recovery.maxLossSeconds";
@@ -59,6 +60,13 @@ std::string why_not_automatic(const View& view, const Search& search) {
 }
 
 }  // namespace
+
+bool is_majority_cut_off(const View& view) {
+  return view.count([&](const MemberView& member) {
+    return member.pod != nullptr && member.pod->stranded_since && !member.pod->node.empty() &&
+           !std::ranges::contains(view.observed.declared_gone, member.name);
+  }) >= quorum_of(view.voters);
+}
 
 Terms terms_for(const View& view, const Search& search) {
   const Incident& incident = *view.state->incident;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "plan/lifecycle/lifecycle.h"
+#include "plan/model/lineage.h"
 #include "plan/model/names.h"
 #include "plan/model/target.h"
 
@@ -39,6 +40,7 @@ Decision start_restore(const View& view) {
   ClusterState state = plan_epoch(view, epoch, to_hex(view.observed.entropy), request->restore_snapshot);
   if (view.state != nullptr) state.restores = view.state->restores;
   state.restores.push_back(request->id);
+  state.ancestors = ancestors_of_next(view, {{request->cluster_id, request->revision}});
   state.last_recovery = {view.now, "EtcdRestore " + request->name};
   const std::string what =
       "starting epoch " + std::to_string(epoch) + " from the backup of EtcdRestore " + request->name;

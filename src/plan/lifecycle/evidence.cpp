@@ -40,10 +40,10 @@ std::vector<Names> accounts_of_voters(const View& view) {
   return accounts;
 }
 
-// Its data may be whole, but etcd has removed it, or its pod cannot run it and there can be no other pod on a PVC that
-// is being deleted. An image can still be changed, so that is tried first.
+// Its data may be whole, but it is a copy, or etcd has removed it, or its pod cannot run it and there can be no
+// other pod on a PVC that is being deleted. An image can still be changed, so that is tried first.
 bool is_trapped(const View& view, const MemberView& member) {
-  if (member.was_removed()) return true;
+  if (member.was_removed() || member.copied) return true;
   return member.pvc != nullptr && member.pvc->terminating && member.is(Process::Crashing) && !member.restart_pending &&
          member.pod->command.image == view.target.spec.image;
 }
@@ -95,6 +95,7 @@ bool quorum_is_lost(const View& view) {
 
 bool beyond_repair(const View& view) {
   if (view.state == nullptr || !view.state->incident || view.confirmed || view.any(may_be_serving)) return false;
+  if (view.is_copy()) return true;
   const auto lacks = [&](const Names& voters) { return lacks_majority(view, voters); };
   const std::vector<Names> accounts = accounts_of_voters(view);
   if (std::ranges::none_of(accounts, lacks)) return false;

@@ -5,6 +5,7 @@
 #include "plan/lifecycle/consent.h"
 #include "plan/lifecycle/evidence.h"
 #include "plan/lifecycle/lifecycle.h"
+#include "plan/model/lineage.h"
 
 namespace etcdop::plan {
 namespace {
@@ -19,6 +20,7 @@ void restore_snapshot_from(const View& view, const TaskResult& found, ClusterSta
   state.restore_snapshot = found.restore_snapshot;
   state.first_revision = found.restore_snapshot.first_revision;
   state.origin = {found.copy};
+  state.ancestors = ancestors_of_next(view, {{found.copy.cluster_id, found.copy.revision}});
   state.last_recovery = {view.now, source_name(view, found.copy), found.copy.revision};
 }
 
@@ -28,12 +30,14 @@ Decision start_epoch(const View& view, const Search& search, const std::string& 
                                   search.best ? std::optional(search.best->restore_snapshot) : std::nullopt);
   state.restores = view.state->restores;
   state.last_recovery = {view.now, kEmptySource};
+  state.ancestors = ancestors_of_next(view, std::nullopt);
   if (search.best) {
     restore_snapshot_from(view, *search.best, state);
     ClusterState replaced = *view.state;
     if (replaced.origin && !replaced.origin->served()) replaced.origin->progress = Origin::Delivering{};
     state.origin->progress = Origin::Delivering{{std::move(replaced)}};
   }
+  state.last_recovery->loss = loss;
   const std::string what = "starting epoch " + std::to_string(state.epoch) +
                            (search.best ? " from " + state.last_recovery->source : " empty") + ", which may lose " +
                            loss;
@@ -116,6 +120,9 @@ Decision follow_incident(const View& view) {
                              "keeping a snapshot of " + source_name(view, *search.rescued) + " at revision " +
                                  std::to_string(search.rescued->revision));
     decision.steps.back().events.push_back({"SurvivorSaved", decision.steps.back().reason});
+  } else if (!incident.majority_cut_off && is_majority_cut_off(view)) {
+    incident.majority_cut_off = true;
+    decision = save_incident(view, incident, "noting that a majority is on unreachable nodes");
   } else if (terms && !search.waiting.empty()) {
     decision = wait_for(search.waiting);
   } else if (terms && !terms->question.empty()) {

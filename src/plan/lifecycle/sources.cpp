@@ -1,5 +1,7 @@
 #include "plan/lifecycle/sources.h"
 
+#include "base/text.h"
+#include "plan/model/lineage.h"
 #include "plan/model/target.h"
 
 namespace etcdop::plan {
@@ -17,7 +19,9 @@ std::optional<std::int64_t> revision_of(const MemberView& member) {
 }
 
 // An etcd that has restarted without a quorum answers no client, but its launcher can hand over the file.
-bool can_hand_over(const MemberView& member) { return member.steady() || member.is(Process::Crashing); }
+bool can_hand_over(const MemberView& member) {
+  return member.steady() || member.is(Process::Crashing) || (member.copied && member.answers());
+}
 
 // For a survivor that does not say its revision: changes whenever it may have taken writes since it was copied.
 std::string circumstances(const View& view, const MemberView& survivor) {
@@ -42,22 +46,27 @@ class Searcher {
     rescue_survivors(beyond_repair);
     if (!beyond_repair) return std::move(search_);
     if (const auto& origin = view_.state->origin) leads_.push_back({origin->copy, CheckCopy{origin->copy}});
-    survey_backup();
+    // A copy is of its volumes, however far its source has come since.
+    if (!view_.is_copy() || !view_.any(&MemberView::survivor)) survey_backups();
     choose();
     // A survivor is nearly always ahead of the backup, and a store that stays down must not keep the cluster down.
-    const bool from_survivor = search_.best && is_own(search_.best->copy);
-    if (!backup_problem_.empty() && !from_survivor) search_.doubts.push_back(backup_problem_);
+    const bool has_own = search_.best && is_own(search_.best->copy);
+    if (!backup_problem_.empty() && !has_own) search_.doubts.push_back(backup_problem_);
+    if (search_.best && !has_own && !is_origin(search_.best->copy)) {
+      search_.doubts.push_back("that data is of cluster ID " + to_hex(search_.best->copy.cluster_id) +
+                               ", and nothing is stored of this epoch");
+    }
     // A state that was revived may not know its cluster's ID.
-    const auto is_further = [&](const Lead& lead) {
-      return !is_own(lead.copy) && lead.copy.revision > search_.best->copy.revision;
-    };
-    if (from_survivor && view_.state->cluster_id == 0 && std::ranges::any_of(leads_, is_further))
-      search_.doubts.push_back(backup_name() + " reaches further, and may be of this cluster");
+    const auto further = std::ranges::find_if(leads_, [&](const Lead& lead) {
+      return has_own && !is_own(lead.copy) && lead.copy.revision > search_.best->copy.revision;
+    });
+    if (view_.state->cluster_id == 0 && further != leads_.end())
+      search_.doubts.push_back(source_name(view_, further->copy) + " reaches further, and may be of this cluster");
     return std::move(search_);
   }
 
   Search at_birth() && {
-    survey_backup();
+    survey_backup(view_.spec.recovery.backup);
     choose();
     if (!backup_problem_.empty()) wait_for(backup_problem_);
     return std::move(search_);
@@ -73,13 +82,22 @@ class Searcher {
     if (search_.waiting.empty()) search_.waiting = what;
   }
 
+  [[nodiscard]] bool is_origin(const Copy& copy) const {
+    return view_.state != nullptr && view_.state->origin && copy == view_.state->origin->copy;
+  }
+
   [[nodiscard]] bool is_own(const Copy& copy) const {
     const ClusterState* state = view_.state;
-    if (state == nullptr || (state->origin && copy == state->origin->copy)) return false;
+    if (state == nullptr || is_origin(copy)) return false;
     return !copy.survivor.empty() || (state->cluster_id != 0 && copy.cluster_id == state->cluster_id);
   }
 
-  [[nodiscard]] std::string backup_name() const { return "EtcdBackup " + view_.spec.recovery.backup; }
+  // That of `recovery.backup` first.
+  [[nodiscard]] std::vector<std::string> backups() const {
+    std::vector<std::string> names = view_.observed.recovery.other_backups.value_or(std::vector<std::string>());
+    if (!view_.spec.recovery.backup.empty()) names.insert(names.begin(), view_.spec.recovery.backup);
+    return names;
+  }
 
   void note_rescued(const Incident& incident) {
     const auto note = [&](const Copy& copy, const AsyncTask& proof) {
@@ -98,8 +116,9 @@ class Searcher {
     const auto revision = revision_of(member);
     const std::string idempotency_key =
         member.pod->uid + "@" + (revision ? std::to_string(*revision) : circumstances(view_, member));
-    const Copy::Place place = view_.spec.recovery.backup.empty() ? Copy::Place::Platform : Copy::Place::Backup;
-    const Result<TaskResult>* outcome = run(RescueSurvivor{member.name, idempotency_key, place});
+    const std::vector<std::string> stores = backups();
+    const Result<TaskResult>* outcome =
+        run(RescueSurvivor{member.name, idempotency_key, stores.empty() ? "" : stores.front()});
     if (outcome == nullptr) return wait_for("a snapshot of survivor " + member.name);
     if (*outcome) return;
     const std::string problem = "survivor " + member.name + " gives no snapshot: " + outcome->error().message;
@@ -126,29 +145,36 @@ class Searcher {
     }
   }
 
-  void note_unreadable_backup(const Error& error) {
-    backup_problem_ = backup_name() + " cannot be read: " + error.message;
-    if (!timed_out_ && error.code != Code::Corrupt) wait_for("the backup: " + backup_problem_);
+  void note_unreadable(const std::string& backup, const Error& error) {
+    const bool is_ambiguous = error.code == Code::Conflict;
+    backup_problem_ = backup + (is_ambiguous ? " needs a choice: " : " cannot be read: ") + error.message;
+    if (!timed_out_ && error.code != Code::Corrupt && !is_ambiguous) wait_for("the backup: " + backup_problem_);
   }
 
-  void survey_backup() {
-    if (view_.spec.recovery.backup.empty()) return;
+  void survey_backups() {
+    if (const auto& others = view_.observed.recovery.other_backups; !others)
+      note_unreadable("the list of EtcdBackups", others.error());
+    for (const std::string& name : backups()) survey_backup(name);
+  }
+
+  void survey_backup(const std::string& name) {
+    const protocol::Requester requester{lineage_of(view_.observed), protocol::Requester::Purpose::Recovery};
     // Again after a rescue, since the last of the change log may have been on its way.
     const std::string after = std::to_string(search_.rescued ? search_.rescued->revision : 0);
-    const Result<TaskResult>* latest = run(SurveyBackup{view_.spec.recovery.backup + "@" + after});
-    if (latest == nullptr) return wait_for("a look at " + backup_name());
-    if (!*latest) return note_unreadable_backup(latest->error());
+    const Result<TaskResult>* latest = run(SurveyBackup{name, requester, after});
+    if (latest == nullptr) return wait_for("a look at EtcdBackup " + name);
+    if (!*latest) return note_unreadable("EtcdBackup " + name, latest->error());
     const Copy& copy = (*latest)->copy;
     if (copy.key.empty()) return;
     // Another cluster's backup may never stop growing.
     const std::string state = std::to_string(is_own(copy) ? copy.revision : 0);
-    leads_.push_back({copy, PrepareBackup{view_.spec.recovery.backup + "@" + state}});
+    leads_.push_back({copy, PrepareBackup{name, protocol::Requester::of_epoch(copy.cluster_id), state}});
   }
 
   // Proves the leads from the furthest down, until one holds. Revisions of different clusters say nothing of each
-  // other, except that each recovery raises them, so this cluster's own copies come first.
+  // other, so this epoch's own copies come first, and then what it began with.
   void choose() {
-    const auto rank = [&](const Copy& copy) { return std::pair(is_own(copy), copy.revision); };
+    const auto rank = [&](const Copy& copy) { return std::tuple(is_own(copy), is_origin(copy), copy.revision); };
     std::ranges::stable_sort(leads_, std::greater(), [&](const Lead& lead) { return rank(lead.copy); });
     for (const Lead& lead : leads_) {
       if (search_.best && rank(search_.best->copy) >= rank(lead.copy)) return;
@@ -157,7 +183,7 @@ class Searcher {
       if (*proof) {
         if (!search_.best || rank((*proof)->copy) > rank(search_.best->copy)) search_.best = **proof;
       } else if (std::holds_alternative<PrepareBackup>(lead.proof)) {
-        note_unreadable_backup(proof->error());
+        note_unreadable(source_name(view_, lead.copy), proof->error());
       } else if (!has_vanished(proof)) {
         const std::string problem = source_name(view_, lead.copy) + " cannot be read: " + proof->error().message;
         if (!timed_out_) return wait_for("a copy: " + problem);
@@ -196,7 +222,8 @@ bool has_vanished(const Result<TaskResult>* outcome) {
 }
 
 std::string source_name(const View& view, const Copy& copy) {
-  return copy.survivor.empty() ? "EtcdBackup " + view.spec.recovery.backup : "survivor " + copy.survivor;
+  if (!copy.survivor.empty()) return "survivor " + copy.survivor;
+  return "EtcdBackup " + (copy.backup.empty() ? view.spec.recovery.backup : copy.backup);
 }
 
 }  // namespace etcdop::plan

@@ -33,11 +33,12 @@ Duration repeat_after(const AsyncTask& task, int failures) {
 
 TaskResult result_of(const Observed& observed, Copy copy, const protocol::Outcome& outcome, Time now) {
   copy.key = outcome.key;
-  copy.revision = std::max(copy.revision, outcome.revision);
-  if (!outcome.cluster_id.empty()) copy.cluster_id = parse_hex(outcome.cluster_id).value_or(0);
-  // To the second, as the state stores it.
-  if (outcome.time) copy.time = std::chrono::floor<std::chrono::seconds>(*outcome.time);
-  std::int64_t seen = 0;
+  copy.revision = std::max({copy.revision, outcome.revision, outcome.source_revision});
+  if (outcome.cluster_id != 0) copy.cluster_id = outcome.cluster_id;
+  // To the second, as the state stores it. A time in the future shows a wrong clock, and nothing else.
+  if (outcome.complete_to && outcome.complete_to <= now)
+    copy.time = std::chrono::floor<std::chrono::seconds>(*outcome.complete_to);
+  std::int64_t seen = copy.revision;
   if (observed.state && observed.state->incident)
     for (const QuorumSample& sample : observed.state->incident->samples) seen = std::max(seen, sample.revision);
   return {std::move(copy), restore_snapshot_for(outcome, observed.state, seen, now), outcome.damage};

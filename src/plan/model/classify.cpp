@@ -66,6 +66,7 @@ MemberView& add_member(View& view, const Member& recorded) {
   member.pod = named(observed.pods, member.name);
   member.pvc = named(observed.pvcs, member.name);
   member.process = process_in(member.pod);
+  member.copied = protocol::is_of_other_namespace(member.peer_url, observed.namespace_name);
   member.restarts_in_place = member.pod == nullptr || !member.pod->legacy;
   member.restart_pending = member.answers() && is_told_to_restart(*member.pod);
   member.being_evicted = std::ranges::any_of(

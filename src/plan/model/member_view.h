@@ -49,6 +49,7 @@ struct MemberView : Member {
   bool healthy = false;  // a voter, through which a read just reached the quorum
   bool leader = false;
   bool named_as_voter = false;  // by a launcher, which can tell without a quorum
+  bool copied = false;          // from another namespace, so its launcher never starts etcd
   // Without this its etcd ends with its process, so it can take no other image, CA or launcher config.
   bool restarts_in_place = true;
 

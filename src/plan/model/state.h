@@ -159,6 +159,7 @@ struct ClusterState {
   std::int64_t first_revision = 0;                            // of an epoch that started from a snapshot
   std::optional<protocol::RestoreSnapshot> restore_snapshot;  // while bootstrapping from a snapshot
   std::vector<std::string> restores;
+  std::vector<protocol::Ancestor> ancestors;
   std::optional<api::Recovery> last_recovery;
   std::optional<Incident> incident;
   std::optional<Origin> origin;
@@ -181,6 +182,7 @@ struct MemberMetadata {
   std::string peer_url;
   MemberSpec spec;
   std::vector<std::string> restores;
+  std::vector<protocol::Ancestor> ancestors;
   // On PVCs only; a pod's launcher config has the same.
   bool may_have_run = false;
   std::uint64_t cluster_id = 0;
@@ -202,7 +204,9 @@ struct RestoreRequest {
   std::string key;       // of the object that was verified, so that "the latest" cannot change meanwhile
   std::string replaced;  // the key of the snapshot of what was there before, if there is one
   std::int64_t revision = 0;
-  std::optional<Time> time;  // of the state, if it is known
+  std::optional<Time> time;      // of the state, if it is known
+  std::uint64_t cluster_id = 0;  // that the state is of
+  std::string replaced_backup;   // the EtcdBackup that `replaced` is stored beside; empty means beside `key`
 
   bool operator==(const RestoreRequest&) const = default;
 };

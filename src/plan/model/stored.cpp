@@ -70,13 +70,14 @@ void fields(auto& io, Template& from) {
 
 void fields(auto& io, Copy& copy) {
   named_field(io, "place", copy.place, kPlaces, Copy::Place::Backup)("key", copy.key)("survivor", copy.survivor);
-  io("clusterID", copy.cluster_id)("revision", copy.revision)("time", copy.time);
+  io("clusterID", copy.cluster_id)("revision", copy.revision)("time", copy.time)("backup", copy.backup);
 }
 
 void fields(auto& io, QuorumSample& sample) { io("time", sample.time)("revision", sample.revision); }
 
 void fields(auto& io, Incident& incident) {
   io("id", incident.id)("since", incident.since)("sightings", incident.samples)("rescued", incident.rescued);
+  io("majorityCutOff", incident.majority_cut_off);
 }
 
 template <typename Io>
@@ -127,18 +128,20 @@ void fields(auto& io, ClusterState& state) {
   io("failedJoins", state.failed_joins)("nextJoin", state.next_join)("leftFirstFor", state.left_first_for);
   io("firstRevision", state.first_revision)("seed", state.restore_snapshot)("restores", state.restores);
   io("lastRecovery", state.last_recovery)("incident", state.incident)("origin", state.origin);
-  io("adoption", state.adoption)("maintenance", state.maintenance);
+  io("adoption", state.adoption)("maintenance", state.maintenance)("ancestors", state.ancestors);
 }
 
 void fields(auto& io, MemberMetadata& metadata) {
   io("epoch", metadata.epoch)("token", metadata.token)("peerURL", metadata.peer_url)("revision", metadata.spec);
   io("restores", metadata.restores)("mayHaveRun", metadata.may_have_run)("clusterID", metadata.cluster_id);
   io("clusterMinor", metadata.cluster_minor)("claimShape", metadata.pvc_shape)("inherited", metadata.inherited);
+  io("ancestors", metadata.ancestors);
 }
 
 void fields(auto& io, RestoreRequest& request) {
   io("id", request.id)("name", request.name)("seed", request.restore_snapshot)("restoreUID", request.restore_uid);
   io("key", request.key)("replaced", request.replaced)("revision", request.revision)("time", request.time);
+  io("clusterID", request.cluster_id)("replacedBackup", request.replaced_backup);
 }
 
 std::string encode(const ClusterState& state) { return api::encode_format(pack(state)); }

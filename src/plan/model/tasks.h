@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "protocol/launcher.h"
+#include "protocol/lineage.h"
 
 // What is left of a cluster's data when its quorum is gone, and how the planner finds that out.
 namespace etcdop::plan {
@@ -15,7 +16,7 @@ namespace etcdop::plan {
 // A whole snapshot, kept apart from the members.
 struct Copy {
   enum class Place {
-    Backup,    // the store of `recovery.backup`
+    Backup,    // the store of an EtcdBackup
     Platform,  // the platform store
     Scratch,   // the operator's own disk, which goes with its pod
   };
@@ -25,6 +26,7 @@ struct Copy {
   std::uint64_t cluster_id = 0;
   std::int64_t revision = 0;
   std::optional<Time> time;  // a backup holds every write from before this
+  std::string backup;        // the name of that EtcdBackup. Empty means `recovery.backup`
 
   bool operator==(const Copy&) const = default;
 };
@@ -42,7 +44,8 @@ struct Incident {
   std::string id;
   Time since;
   std::vector<QuorumSample> samples;
-  std::optional<Copy> rescued;  // the furthest copy of a survivor
+  std::optional<Copy> rescued;    // the furthest copy of a survivor
+  bool majority_cut_off = false;  // it has been seen on unreachable nodes, where it may have gone on serving
 
   bool operator==(const Incident&) const = default;
 };
@@ -50,20 +53,25 @@ struct Incident {
 // The tasks: work that is too slow for a reconcile, and that changes no key and no member. Equal tasks are run once, so
 // a `key` holds what makes one worth running again.
 
-// Copies a survivor's data to `place`, or else to the operator's own disk.
+// Copies a survivor's data to the store of `backup`, or without one to the platform store. Failing that, it goes to the
+// operator's own disk.
 struct RescueSurvivor {
   std::string survivor;
   std::string key;
-  Copy::Place place = Copy::Place::Backup;
+  std::string backup;
   bool operator==(const RescueSurvivor&) const = default;
 };
-// Finds the latest state that `recovery.backup` holds.
+// Finds the latest state that an EtcdBackup holds.
 struct SurveyBackup {
+  std::string backup;
+  protocol::Requester requester;
   std::string key;
   bool operator==(const SurveyBackup&) const = default;
 };
 // Makes a snapshot of that state.
 struct PrepareBackup {
+  std::string backup;
+  protocol::Requester requester;
   std::string key;
   bool operator==(const PrepareBackup&) const = default;
 };
@@ -114,6 +122,8 @@ struct RecoveryInput {
   std::vector<QuorumSample> samples;  // the last few, by this operator
   protocol::HandoverConfig handover;  // empty until a rescue needs a launcher's help
   std::string backup_problem;         // why `recovery.backup` is not working
+  // In an incident: the cluster's other EtcdBackups that have stored something.
+  Result<std::vector<std::string>> other_backups;
 
   // Null until the task has been run under `of_scope`.
   [[nodiscard]] const Result<TaskResult>* outcome_of(const std::string& of_scope, const AsyncTask& task) const {

@@ -2,6 +2,7 @@
 
 #include "api/reader.h"
 #include "base/text.h"
+#include "plan/model/lineage.h"
 #include "plan/model/names.h"
 #include "plan/model/target.h"
 #include "plan/model/versions.h"
@@ -10,7 +11,8 @@ namespace etcdop::plan {
 namespace {
 
 const ClusterState* own_state(const Observed& observed) {
-  return observed.state && observed.state->owner_uid == observed.uid ? &*observed.state : nullptr;
+  const auto& state = observed.state;
+  return state && state->owner_uid == observed.uid && !is_outdated(*state, observed) ? &*state : nullptr;
 }
 
 // Each edit during a rollout adds a template to the state, which has to fit in an annotation.

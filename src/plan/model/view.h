@@ -66,6 +66,8 @@ struct View {
   // The initial members have been seen to make a quorum.
   [[nodiscard]] bool formed() const { return any(&MemberView::active); }
   [[nodiscard]] bool majority_lost() const;
+  // It has been revived from copies of another cluster's volumes.
+  [[nodiscard]] bool is_copy() const { return any(&MemberView::copied); }
   [[nodiscard]] const MemberView* member(const std::string& name) const;
   [[nodiscard]] const MemberView* joiner() const;
   [[nodiscard]] bool lists(const std::string& name) const;

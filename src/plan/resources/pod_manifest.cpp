@@ -69,7 +69,8 @@ Json launched_pod(const ClusterName& cluster, const Platform& platform, const st
   installer["imagePullPolicy"] = "IfNotPresent";
   Json etcd = container(kEtcdContainer, command.image, argv, policy);
   etcd["env"] = {from_field("LAUNCHER_PROGRAM", annotation_field(api::kEtcdCommandAnnotation)),
-                 from_field("LAUNCHER_POD_UID", "metadata.uid")};
+                 from_field("LAUNCHER_POD_UID", "metadata.uid"),
+                 from_field("LAUNCHER_NAMESPACE", "metadata.namespace")};
   Json spec{{"automountServiceAccountToken", false},
             // A Service called `etcd` would otherwise set variables that etcd takes for its own.
             {"enableServiceLinks", false},

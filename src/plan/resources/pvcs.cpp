@@ -8,6 +8,7 @@ MemberMetadata metadata_for(const View& view, const Member& member) {
           .peer_url = member.peer_url,
           .spec = member.spec,
           .restores = view.state->restores,
+          .ancestors = view.state->ancestors,
           .inherited = member.inherited};
 }
 

@@ -1,9 +1,11 @@
 #include "plan/restore/plan.h"
 
+#include <array>
 #include <format>
 
 #include "api/names.h"
 #include "base/json.h"
+#include "plan/lifecycle/evidence.h"
 #include "plan/lifecycle/lifecycle.h"
 #include "plan/model/first_revision.h"
 
@@ -12,6 +14,8 @@ namespace {
 
 // A change is stored well within this, so a point as young may still be on its way.
 constexpr Duration kShippingTime = 3s;
+// Whoever asked for a restore has stopped expecting it by then.
+constexpr Duration kLongestWait = 24h;
 
 bool has_begun(const plan::Observed& cluster, const std::string& id) {
   return cluster.state && cluster.state->owner_uid == cluster.uid && std::ranges::contains(cluster.state->restores, id);
@@ -33,9 +37,13 @@ class Planner {
       tidy_up();
       return std::move(plan_);
     }
+    if (!status_.start_time || status_.completion_time) status_.start_time = to_the_second(now_);
     status_.completion_time.reset();
     status_.succeeded = false;
-    if (!validate(seen_.findings, status_, plan_.events)) return std::move(plan_);
+    if (!validate(seen_.findings, status_, plan_.events)) {
+      status_.start_time.reset();
+      return std::move(plan_);
+    }
     Result<> going = seen_.done ? take_in(*seen_.done) : Result<>();
     if (going && !is_over()) going = advance();
     if (!going) start_over(going.error());
@@ -88,6 +96,7 @@ class Planner {
     } else if (const auto* keep = std::get_if<KeepPresentData>(&done.step)) {
       if (!outcome) RETURN_IF_ERROR(do_without_copy(outcome.error()));
       attempt_.kept_as = keep->name;
+      attempt_.kept_beside = keep->backup;
       attempt_.kept = outcome.value_or(protocol::Outcome{});
     } else if (std::holds_alternative<Survey>(done.step)) {
       attempt_.latest_stored = outcome ? outcome->revision : 0;
@@ -113,9 +122,17 @@ class Planner {
     return {};
   }
 
+  // The manifest has been applied again after a second disaster, and the cluster has no better way back.
+  [[nodiscard]] bool is_needed_again(const std::string& id) const {
+    if (cluster() == nullptr || !has_begun(*cluster(), id) || !status_.sha256.empty()) return false;
+    const View view(*cluster(), settings_, now_);
+    return beyond_repair(view) && !view.any(&MemberView::survivor) && !view.state->incident->rescued &&
+           !view.spec.recovery.automatic;
+  }
+
   Result<> advance() {
     const std::string base_id = api::restore_id(seen_.name, spec_);
-    const std::string id = repeat_approved() ? base_id + "-" + incident() : base_id;
+    const std::string id = repeat_approved() || is_needed_again(base_id) ? base_id + "-" + incident() : base_id;
     if (failed_with(seen_.target, Code::NotFound)) {
       if (!spec_.cluster_spec.empty()) return prepare(id);
       return fail(Code::NotReady,
@@ -137,7 +154,7 @@ class Planner {
     if (!has_begun(*cluster(), id)) return prepare(id);
     // The request has gone with the cluster's annotations.
     if (!status_.sha256.empty() && !repeat_approved()) return await_service(true, status_.object);
-    return finish(
+    return give_up(
         Phase::AlreadyDone, Reason::AlreadyDone,
         std::format("EtcdCluster {} has had this restore before, so nothing was done; to repeat it: kubectl -n {} "
                     "annotate --overwrite etcdrestore {} {}={}",
@@ -146,6 +163,11 @@ class Planner {
 
   // Rule 6: the request comes last.
   Result<> prepare(const std::string& id) {
+    if (cluster() != nullptr && now_ - *status_.start_time > kLongestWait) {
+      return give_up(
+          Phase::Failed, Reason::Lapsed,
+          "it could not begin within " + format_duration(kLongestWait) + ", so it has lapsed; make a new EtcdRestore");
+    }
     if (cluster() != nullptr) RETURN_IF_ERROR(check_restorable(*cluster()));
     RETURN_IF_ERROR(seen_.bucket);
     if (spec_.to_time > now_ + 1min)
@@ -155,6 +177,7 @@ class Planner {
     if (!attempt_.verified) return take(Verify{});
     if (const Result<> fits = check_version(attempt_.verified->minor); !fits) return refuse(fits.error());
     if (!attempt_.latest_stored) return take(Survey{});
+    RETURN_IF_ERROR(check_log_reaches_point());
     if (auto keep = copy_to_keep(); keep && keep->name != attempt_.kept_as) return take(std::move(*keep));
 
     const protocol::Outcome& snapshot = *attempt_.verified;
@@ -168,9 +191,24 @@ class Planner {
         seen_.uid,
         snapshot.key,
         attempt_.kept.key,
-        snapshot.revision,
-        snapshot.time.transform(to_the_second)};
+        std::max(snapshot.revision, snapshot.source_revision),
+        snapshot.time.transform(to_the_second),
+        snapshot.cluster_id,
+        attempt_.kept_beside};
     return cluster() != nullptr ? take(SetRequest{std::move(request)}) : take(CreateCluster{std::move(request)});
+  }
+
+  // A log that ends before the point had an idle cluster, or a dead one. Unless its cluster is seen to have gone on.
+  [[nodiscard]] Result<> check_log_reaches_point() const {
+    const protocol::Outcome& state = *attempt_.verified;
+    if (!state.log_ends_early) return {};
+    std::int64_t reached = *attempt_.latest_stored;
+    for (const Pod& pod : cluster() != nullptr ? cluster()->pods : std::vector<Pod>())
+      if (pod.etcd && pod.etcd->cluster_id == state.cluster_id) reached = std::max(reached, pod.etcd->revision);
+    if (reached <= state.source_revision) return {};
+    return fail(Code::NotReady,
+                std::format("waiting for the change log to reach {}: it ends at revision {}, and its cluster is at {}",
+                            format_time(*spec_.to_time), state.source_revision, reached));
   }
 
   [[nodiscard]] Result<> check_restorable(const plan::Observed& target) const {
@@ -204,7 +242,8 @@ class Planner {
     // Initial members that have yet to start hold nothing but a snapshot.
     if (state.restore_snapshot && std::ranges::none_of(state.members, &Member::may_have_run)) return std::nullopt;
     KeepPresentData keep{
-        std::format("{}.before-{:.63}-{:.8}-epoch{}", spec_.cluster, seen_.name, seen_.uid, state.epoch)};
+        std::format("{}.before-{:.63}-{:.8}-epoch{}", spec_.cluster, seen_.name, seen_.uid, state.epoch),
+        seen_.target->own_backup};
     for (const Pod& pod : cluster()->pods)
       if (!pod.ip.empty() && named(state.members, pod.name) != nullptr) keep.members.push_back(pod.name);
     return keep.members.empty() ? std::nullopt : std::optional(keep);
@@ -216,7 +255,11 @@ class Planner {
     status_.revision = request.revision;
     status_.time = request.time;
     if (seen_.bucket) status_.object = *seen_.bucket + "/" + request.key;
-    if (seen_.bucket && !request.replaced.empty()) status_.replaced_object = *seen_.bucket + "/" + request.replaced;
+    const std::string kept_in = request.replaced_backup.empty() ? seen_.bucket.value_or("") : seen_.target->own_bucket;
+    if (!kept_in.empty() && !request.replaced.empty() && status_.replaced_object.empty()) {
+      status_.replaced_object = kept_in + "/" + request.replaced;
+      status_.replaced_backup = request.replaced_backup;
+    }
     const bool begun = has_begun(*cluster(), request.id);
     if (!begun || !delivery_is_due(View(*cluster(), settings_, now_))) return await_service(begun, request.key);
     RETURN_IF_ERROR(seen_.bucket);
@@ -235,7 +278,7 @@ class Planner {
     // Clients that are connected to a replaced member would go on writing to it.
     if (begun && !view.state->restore_snapshot && !seen_.target->earlier_epoch_serves &&
         view.count(&MemberView::dependable) >= quorum_of(view.voters)) {
-      return finish(Phase::Succeeded, Reason::Restored, "a quorum of " + spec_.cluster + " serves " + what);
+      return succeed("a quorum of " + spec_.cluster + " serves " + what);
     }
     const Condition restoring{Type::Succeeded, false, Reason::Restoring, seen_.target->waiting_for};
     if (!std::ranges::contains(status_.conditions, restoring)) plan_.memory.last_progress = now_;
@@ -246,28 +289,34 @@ class Planner {
     return wait(std::clamp<Duration>((now_ - plan_.memory.last_progress) / 20, 300ms, 5s));
   }
 
-  Result<> finish(Phase phase, Reason reason, const std::string& message) {
-    note_success(reason, message, status_);
-    status_.phase = phase;
+  Result<> succeed(const std::string& message) {
+    note_success(Reason::Restored, message, status_);
+    status_.phase = Phase::Succeeded;
     status_.completion_time = to_the_second(now_);
     status_.failed_spec_hash.clear();
-    plan_.events.push_back({phase == Phase::Succeeded ? "RestoreSucceeded" : name_of(phase), message});
+    plan_.events.push_back({"RestoreSucceeded", message});
+    return wait(0s);
+  }
+
+  Result<> give_up(Phase phase, Reason reason, const std::string& message) {
+    api::set_condition(status_.conditions, {Type::Succeeded, false, reason, message});
+    status_.phase = phase;
+    status_.reason = message;
+    status_.failed_spec_hash = seen_.spec_hash;
+    status_.completion_time = to_the_second(now_);
+    const bool has_failed = phase == Phase::Failed;
+    plan_.events.push_back({has_failed ? "RestoreFailed" : name_of(phase), message, has_failed});
     return wait(0s);
   }
 
   // A backup that is missing or unfit ends the restore: if one turned up next month, nobody would expect it to replace
   // the cluster. What a person has to fix elsewhere, such as a Secret, is tried again.
   Result<> refuse(const Error& error) {
-    if (error.code != Code::NotFound && error.code != Code::Corrupt && error.code != Code::Unsupported)
-      return fail(error);
+    constexpr std::array kFinal{Code::NotFound, Code::Corrupt, Code::Unsupported, Code::Conflict};
+    if (!std::ranges::contains(kFinal, error.code)) return fail(error);
     if (error.code == Code::NotFound && seen_.backup_is_missing)
       return fail(Code::NotReady, error.message + "; waiting for EtcdBackup " + spec_.backup + " to exist");
-    note_setback(error, status_);
-    status_.phase = Phase::Failed;
-    status_.failed_spec_hash = seen_.spec_hash;
-    status_.completion_time = to_the_second(now_);
-    plan_.events.push_back({"RestoreFailed", error.message, true});
-    return wait(0s);
+    return give_up(Phase::Failed, reason_for(error), error.message);
   }
 
   void start_over(const Error& error) {

@@ -11,9 +11,10 @@ namespace etcdop::plan::restore {
 
 // Reads the backup through, after any replay.
 struct Verify {};
-// Stores the cluster's present data beside the backup, from any of `members` that still answers.
+// Stores the cluster's present data, from any of `members` that still answers.
 struct KeepPresentData {
   std::string name;
+  std::string backup;  // the EtcdBackup whose store and key to use. Empty means those of the source
   std::vector<std::string> members;
 };
 // Finds the latest revision in the backup, which may be past the one that is restored.
@@ -38,6 +39,7 @@ struct Memory {
     std::optional<protocol::Outcome> verified;
     std::string kept_as;  // the name under which the present data has been dealt with
     protocol::Outcome kept;
+    std::string kept_beside;
     std::optional<std::int64_t> latest_stored;
   };
 
@@ -53,6 +55,8 @@ struct Target {
   std::string waiting_for;          // in the words of its status
   bool other_restore_runs = false;  // the one whose request it has
   bool earlier_epoch_serves = false;
+  std::string own_backup;  // an EtcdBackup of it that has worked, if there is one
+  std::string own_bucket;
 };
 
 struct Observed {

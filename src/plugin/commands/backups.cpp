@@ -1,5 +1,7 @@
 // backup and backups. The operator does the work, so no data passes through here.
 
+#include <ranges>
+
 #include "api/restore.h"
 #include "base/text.h"
 #include "plugin/commands/commands.h"
@@ -85,13 +87,20 @@ std::string backups_text(const Json& backups, Time now) {
   Rows problems;
   for (const Json& backup : backups) {
     const auto number = [&](const char* key) { return backup.contains(key) ? to_text(backup[key]) : ""; };
-    const std::string to = bool_at(backup, {"changeLog", "current"}) ? "now" : time_text(backup, "restorableTo", now);
+    const std::string to = backup.contains("restorableTo") && bool_at(backup, {"changeLog", "current"})
+                               ? "now"
+                               : time_text(backup, "restorableTo", now);
     const Json& size = at(backup, {"lastSnapshot", "size"});
-    rows.push_back(
-        {backup["name"], backup["cluster"], backup["schedule"],
-         to.empty() ? paint(Tone::Warning, "nothing yet") : range_text(time_text(backup, "restorableFrom", now), to),
-         range_text(number("restorableFromRevision"), number("restorableRevision")),
-         size.is_number() ? size_text(size) : "", backup["store"]});
+    rows.push_back({backup["name"], backup["cluster"], backup["schedule"],
+                    to.empty() ? paint(Tone::Warning, backup.contains("lastSnapshot") ? "damaged" : "nothing yet")
+                               : range_text(time_text(backup, "restorableFrom", now), to),
+                    range_text(number("restorableFromRevision"), number("restorableRevision")),
+                    size.is_number() ? size_text(size) : "", backup["store"]});
+    for (const Json& earlier : std::views::reverse(at(backup, {"changeLog", "earlierTimelines"}))) {
+      rows.push_back(
+          {"", "", "earlier timeline", range_text(time_text(earlier, "from", now), time_text(earlier, "to", now)),
+           range_text(to_text(at(earlier, {"fromRevision"})), to_text(at(earlier, {"toRevision"}))), "", ""});
+    }
     if (backup.contains("problem")) problems.push_back({paint(Tone::Bad, backup["name"]), backup["problem"]});
   }
   return table_with_headings({"BACKUP", "CLUSTER", "SCHEDULE", "RESTORABLE", "REVISION", "SIZE", "STORE"}, rows) +

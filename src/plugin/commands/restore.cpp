@@ -24,13 +24,16 @@ Result<Source> replaced_by(const Session& session, const std::string& cluster, c
   const api::RestoreSpec read = api::read_restore_spec(spec, ignored);
   if (read.cluster != cluster)
     return fail(Code::Invalid, "EtcdRestore " + name + " went into " + read.cluster + ", not " + cluster);
-  for (const char* key : {"etcdCluster", "toRevision", "toTime", "ttlSecondsAfterFinished"})
+  for (const char* key : {"etcdCluster", "clusterID", "toRevision", "toTime", "ttlSecondsAfterFinished"})
     spec.erase(key_in(spec, key));
-  if (read.backup.empty()) {
+  const std::string snapshot = object.substr(object.rfind('/') + 1);
+  if (const std::string own = string_at(earlier, {"status", "replacedBackup"}); !own.empty()) {
+    spec = {{"backup", {{"name", own}, {"snapshot", snapshot}}}};
+  } else if (read.backup.empty()) {
     Json& block = spec[key_in(spec, lower_case(read.storage.type))];
     block[key_in(block, "path")] = object;
   } else {
-    spec[key_in(spec, "backup")] = {{"name", read.backup}, {"snapshot", object.substr(object.rfind('/') + 1)}};
+    spec[key_in(spec, "backup")] = {{"name", read.backup}, {"snapshot", snapshot}};
   }
   return Source{spec, "what " + name + " replaced"};
 }
@@ -53,7 +56,8 @@ Result<Source> from_backup(const Session& session, const std::string& cluster) {
   }
   Source source{{{"backup", {{"name", (*found)["name"]}}}}, "backup " + string_at(*found, {"name"})};
   if ((*found)["cluster"] != cluster) source.words += " of " + string_at(*found, {"cluster"});
-  if (found->contains("restorableTo") && !needs_log && !session.arguments.has("snapshot")) {
+  if (found->contains("restorableTo") && !needs_log && !session.arguments.has("snapshot") &&
+      !session.arguments.has("cluster-id")) {
     source.words += " (revision " + to_text(at(*found, {"restorableRevision"})) + ", " +
                     time_text(*found, "restorableTo", wall_time()) + ")";
   }
@@ -87,6 +91,10 @@ Result<> narrow(const Arguments& arguments, Source& source) {
     source.spec["toTime"] = parse_time(text) ? text : format_time(time);
     source.words += " as of " + format_time(time);
   }
+  if (arguments.has("cluster-id")) {
+    source.spec["clusterID"] = arguments.value("cluster-id");
+    source.words += ", of cluster ID " + arguments.value("cluster-id");
+  }
   if (arguments.has("encryption-secret")) source.spec["encryptionSecret"] = arguments.value("encryption-secret");
   return {};
 }
@@ -95,7 +103,7 @@ Result<Source> choose_source(const Session& session, const std::string& cluster)
   const Arguments& arguments = session.arguments;
   const std::string from = arguments.value("from");
   RETURN_IF_ERROR(check_store_flags(arguments, from.contains('/')));
-  for (const std::string flag : {"from", "snapshot", "to-time", "to-revision"})
+  for (const std::string flag : {"from", "snapshot", "to-time", "to-revision", "cluster-id"})
     if (arguments.has("undo") && arguments.has(flag)) return fail(Code::Invalid, "give either --undo or --" + flag);
   auto source =
       TRY(arguments.has("undo") ? replaced_by(session, cluster, arguments.value("undo"))
@@ -153,8 +161,6 @@ Result<> restore(const Session& session) {
   const auto done = carry_out(session, controller::kRestores, "EtcdRestore", name, source.spec);
   if (!done || arguments.has("no-wait")) return done.transform([](const Json&) {});
   const Json& status = at(*done, {"status"});
-  if (condition_of(*done, Type::Succeeded).reason == Reason::AlreadyDone)
-    return fail(Code::AlreadyExists, condition_of(*done, Type::Succeeded).message);
   return print(arguments, *done,
                tick() + cluster + " serves revision " + to_text(at(status, {"snapshot", "revision"})) + " of " +
                    string_at(status, {"snapshot", "object"}) + "\n" +
@@ -253,6 +259,7 @@ Command restore_command() {
       {"snapshot", "NAME", "An older snapshot of that EtcdBackup: the last part of its object's name"},
       {"to-time", "TIME", "A point in a continuous backup: 2026-02-27T13:05:00Z, or 15m for that long ago"},
       {"to-revision", "NUMBER", "The same, by revision"},
+      {"cluster-id", "ID", "Whose data, where several clusters have stored theirs at the same path"},
       {"undo", "RESTORE", "Bring back the data that this EtcdRestore replaced"},
       {"filename", "FILE", "An EtcdCluster's manifest, to create it from if it does not exist", Offer::Files, 'f'}};
   flags.append_range(store_flags());

@@ -128,6 +128,9 @@ class FolderStore : public Store {
     if (fs::is_directory(root_, error)) return root_ / key;
     if (error && error != std::errc::no_such_file_or_directory)
       return fail(Code::Unavailable, root_.native() + ": " + error.message());
+    // Then the volume is not mounted, which says nothing of what it holds.
+    if (!config_.endpoint.empty() && !fs::is_directory(config_.endpoint, error))
+      return fail(Code::Unavailable, "the store's folder " + config_.endpoint + " does not exist");
     return fail(no_such_bucket(config_));
   }
 

@@ -61,7 +61,7 @@ Error http_error(int status, std::string_view detail) {
   const std::string text(trim(detail.substr(0, std::min<std::size_t>(detail.find('\n'), 400))));
   if (status == 401) return {Code::Unauthenticated, "the store refused the credentials: " + text};
   if (status == 403) return {Code::Forbidden, "the store denied access to these credentials: " + text};
-  if (status == 412) return {Code::Conflict, "the object was replaced while it was being read"};
+  if (status == 412) return {Code::Unavailable, "the object was replaced while it was being read"};
   if (status >= 300 && status < 500 && status != 408 && status != 429)
     return {Code::Invalid, "the store refused the request with status " + std::to_string(status) + ": " + text};
   const std::string lower = lower_case(text);

@@ -9,6 +9,7 @@
 #include <aws/s3/model/CreateMultipartUploadRequest.h>
 #include <aws/s3/model/DeleteObjectRequest.h>
 #include <aws/s3/model/GetObjectRequest.h>
+#include <aws/s3/model/HeadObjectRequest.h>
 #include <aws/s3/model/ListObjectsV2Request.h>
 #include <aws/s3/model/PutObjectRequest.h>
 #include <aws/s3/model/UploadPartRequest.h>
@@ -148,9 +149,14 @@ class S3Store : public Store {
     }
   }
 
-  // Not with HEAD, whose failures have no body to name their cause.
+  // Only an archived object is asked about with HEAD, whose failures have no body to name their cause.
   Result<Labels> labels(const std::string& key) override {
-    return get_range(key, 0, 1, "", {}).transform([](const Range& range) { return range.labels; });
+    const auto range = get_range(key, 0, 1, "", {});
+    if (!failed_with(range, Code::Forbidden)) return range.transform([](const Range& found) { return found.labels; });
+    const auto head =
+        call([&] { return client_->HeadObject(s3::HeadObjectRequest().WithBucket(config_.bucket).WithKey(key)); });
+    if (!head.IsSuccess()) return fail(range.error());
+    return Labels(head.GetResult().GetMetadata().begin(), head.GetResult().GetMetadata().end());
   }
 
   Result<std::vector<Object>> list(const std::string& prefix) override {

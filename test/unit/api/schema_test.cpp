@@ -159,7 +159,7 @@ TEST(Schema, EachStatusHasTheFieldsThatItsCrdDeclares) {
                                 "a",
                                 {{"a", 1, {}, "n", "v", "1", "1"}},
                                 {{"t", "m"}},
-                                Recovery{time, "s", 1},
+                                Recovery{time, "s", 1, "l"},
                                 IncidentStatus{"i", time, {"a"}},
                                 conditions},
                   {});
@@ -170,15 +170,16 @@ TEST(Schema, EachStatusHasTheFieldsThatItsCrdDeclares) {
                                "v",
                                1,
                                time,
-                               {"o", 1, 1, "s", 1s},
+                               {"o", 1, 1, "s", 1s, 1},
                                time,
                                1,
                                time,
                                1,
-                               BackupStatus::ChangeLog{"t", true, 1, time},
-                               time},
+                               BackupStatus::ChangeLog{"t", true, 1, time, {{1, time, 1, time, 1}}},
+                               time,
+                               Verification{time, 1, 1, 1}},
                   progress);
-  expect_declared("etcdrestores", RestoreStatus{transfer, "o", "s", 1, time, "r", time, "h"}, progress);
+  expect_declared("etcdrestores", RestoreStatus{transfer, "o", "s", 1, time, "r", "b", time, time, "h"}, progress);
 }
 
 }  // namespace

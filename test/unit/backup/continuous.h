@@ -11,10 +11,11 @@ namespace etcdop::backup {
 class Follower {
  public:
   explicit Follower(Task task, const api::Schedule& schedule = {}) {
-    task.job = Follow{task.backup(), schedule};
+    if (task.follow() == nullptr) task.job = Follow{task.backup(), schedule};
     const auto hear = [this](const Progress& progress) {
       const std::scoped_lock lock(mutex_);
       if (progress.log) state_ = *progress.log;
+      if (!state_.damage.empty()) damage_ = state_.damage;
       if (progress.log && progress.log->snapshot && !progress.log->snapshot->sha256.empty())
         snapshots_.push_back(*progress.log->snapshot);
     };
@@ -29,6 +30,11 @@ class Follower {
   std::vector<Outcome> snapshots() const {
     const std::scoped_lock lock(mutex_);
     return snapshots_;
+  }
+  // The last that it has reported.
+  std::string damage() const {
+    const std::scoped_lock lock(mutex_);
+    return damage_;
   }
   void wait_until(const std::string& what, const std::function<bool(const LogState&)>& holds) const {
     e2e::eventually(what, [&] { return has_ended() || holds(state()); }, 1min);
@@ -51,6 +57,7 @@ class Follower {
 
   mutable std::mutex mutex_;
   LogState state_;
+  std::string damage_;
   std::vector<Outcome> snapshots_;
   std::stop_source stop_;
   std::shared_future<std::string> ended_;

@@ -169,7 +169,8 @@ TEST_F(Continuous, BeginsATimelineAfterAGapAndForAnotherCluster) {
   follower->wait_for(6);
   EXPECT_THAT(follower->state().cause, HasSubstr("compacted"));
   EXPECT_EQ(follower->state().from_revision, 6);
-  EXPECT_EQ(follower->state().earlier_from, first.from);
+  EXPECT_EQ(follower->state().earlier, (std::vector<api::Extent>{{must(etcd.client.status()).cluster_id, first.from, 1,
+                                                                  follower->state().earlier.at(0).to, 5}}));
   follower->wait_for(must(etcd.client.put("after the gap", "x")));
   EXPECT_EQ(must(inspect_at({.time = between})).revision, 4);
   EXPECT_THAT(refusal(inspect_at({.time = in_the_gap})),
@@ -177,14 +178,18 @@ TEST_F(Continuous, BeginsATimelineAfterAGapAndForAnotherCluster) {
   EXPECT_THAT(refusal(inspect_at({.time = first.from - 1s})), HasSubstr("its first point is revision 1"));
   EXPECT_THAT(refusal(inspect_at({8})), HasSubstr("the last point before it is revision 7"));
 
-  // The old cluster's late segments do not make it the latest again, and the newcomer prunes only what is older.
+  // A newcomer prunes nothing of the other's, and from now on the latest is a matter of whose.
   newcomer.fill(1, 10);
+  const std::vector<std::string> before = files("*");
   const Follower replacement(other);
   replacement.wait_until("it has pruned", [&](const LogState&) { return !replacement.snapshots().empty(); });
+  EXPECT_THAT(files("*"), testing::IsSupersetOf(before));
   follower->wait_for(must(etcd.client.put("late", "x")));
+  EXPECT_THAT(refusal(inspect_at({})), AllOf(HasSubstr("up to revision 2,"), HasSubstr("up to revision 8,")));
+  location.requester = {{must(newcomer.client.status()).cluster_id}, Requester::Purpose::Recovery};
   EXPECT_EQ(survey().revision, 2);
-  EXPECT_EQ(survey().cluster_id, to_hex(must(newcomer.client.status()).cluster_id));
-  EXPECT_TRUE(items_of(Restored(exported("--to-revision 8")).client) == items_of(etcd.client));
+  const std::string id = to_hex(must(etcd.client.status()).cluster_id);
+  EXPECT_TRUE(items_of(Restored(exported("--to-revision 8 --cluster-id " + id)).client) == items_of(etcd.client));
 
   // Without a quorum the member still answers, but is not taken for current.
   must(newcomer.client.add_member("http://127.0.0.1:1", etcd::Role::Voter));

@@ -24,10 +24,18 @@ TEST(Segment, VersionOneStaysReadable) {
   EXPECT_EQ(segment.revisions[0].changes.at(0).item, (etcd::KeyValue{"a", std::string("\0\xff", 2), 200, 300, 4, -7}));
   EXPECT_TRUE(segment.revisions[1].changes.at(0).is_delete);
   EXPECT_EQ(segment.revisions[1].changes.at(1).item, (etcd::KeyValue{"b", "", 301, 301, 1, 0}));
-  EXPECT_EQ(encode(segment), sample());
+  EXPECT_EQ(segment.revisions[0].after, std::nullopt);
+}
 
-  std::string newer = sample().substr(0, sample().size() - 32);
-  newer[8] = 2;
+TEST(Segment, VersionTwoStaysReadable) {
+  const std::string second = must(read_file("test/unit/backup/samples/segment-v2"));
+  Segment segment = must(decode_segment(sample()));
+  for (Revision& revision : segment.revisions) revision.after = revision.time - 500ms;
+  EXPECT_EQ(encode(segment), second);
+  EXPECT_EQ(encode(must(decode_segment(second))), second);
+
+  std::string newer = second.substr(0, second.size() - 32);
+  newer[8] = 3;
   EXPECT_THAT(refusal(decode_segment(with_trailer(newer))), HasSubstr("newer etcd-operator"));
 }
 
@@ -66,7 +74,7 @@ TEST(Segment, ReadsAnyBytesSafely) {
   EXPECT_LT(accepted, kRounds);
 }
 
-TEST(LogNames, VersionOneStaysReadable) {
+TEST(LogNames, EachVersionStaysReadable) {
   const LogNames names("shop/etcd");
   const std::string old = "000000009-1900000000000-aa";  // from a clock that was ahead
   const std::string latest = "000000010-1772197509000-bb";
@@ -78,10 +86,11 @@ TEST(LogNames, VersionOneStaysReadable) {
   const std::vector<Timeline> timelines = must(names.timelines(index, {{snapshot}}));
   ASSERT_EQ(timelines.size(), 2);
   EXPECT_EQ(timelines[0].oldest_present(), nullptr);
-  EXPECT_EQ(timelines[1].cluster_id(), "bb");
+  EXPECT_EQ(timelines[1].cluster_id(), 0xbb);
   const Time time = *parse_time("2026-02-27T13:05:09.250Z");
-  EXPECT_EQ(timelines[1].bases.at(0), (Base{latest, 45, 42, time, snapshot}));
-  EXPECT_GT(next_timeline(timelines, "0", Time{}), latest);
+  EXPECT_EQ(timelines[1].bases.at(0), (Base{latest, 45, 42, time, snapshot, true, 1}));
+  EXPECT_EQ(names.key_of(timelines[1].bases[0]), index[0].key);
+  EXPECT_GT(next_timeline(timelines, 0, Time{}), latest);
 
   const std::string folder = names.folder(latest, 45);
   const std::string key = "shop/etcd_log/" + latest + "/0000000000000000045/0000000000000000045-50-1772197509250";
@@ -89,7 +98,11 @@ TEST(LogNames, VersionOneStaysReadable) {
             (std::vector<Span>{{key, 45, 50, time, 7}}));
   EXPECT_EQ(names.replayed_at("shop/etcd_log/replayed/1772197509250_v50"), time);
 
-  index.push_back({"shop/etcd_log/index/2_anything"});
+  EXPECT_EQ(spans_of(folder, {{key + "-1772197508250"}}).at(0).complete_to, time - 1s);
+  index.push_back(
+      {"shop/etcd_log/index/2_" + latest + "_0000000000000000051_50_1772197509250_v50_2026-02-27-13:05:09"});
+  EXPECT_EQ(must(names.timelines(index, {})).at(1).bases.size(), 2);
+  index.push_back({"shop/etcd_log/index/3_anything"});
   EXPECT_THAT(refusal(names.timelines(index, {})), HasSubstr("newer etcd-operator"));
 }
 

@@ -136,28 +136,58 @@ TEST(Series, HoldsOnlyItsOwnNamesInOrderOfTime) {
                                 "etcd_v3_2020-01-01-00:00:00"));
 }
 
-// A snapshot a day, named by its cluster and its day. Cluster a is the present one, r is what it was before a restore,
-// and ? stands for the legacy operator's, which have no labels.
-std::string pruned(const std::string& clusters, const api::Retention& retention) {
+// A snapshot a day, named by its epoch and its day.
+std::string pruned(const std::string& epochs, const api::Retention& retention) {
+  constexpr std::uint64_t kSeed = 's';
+  const std::map<char, protocol::Lineage> lineages{
+      {'a', {'a', "ns/db", "uid", {{'r'}, {kSeed, 2}, {'e', 0}}}},  // the present one
+      {'b', {'a', "ns/db", "uid"}},                                 // the same, by another EtcdBackup
+      {'r', {'r', "ns/db", "uid"}},                                 // it was replaced by a restore
+      {'o', {'o', "", "uid"}},                                      // likewise, under release 0.10
+      {'s', {kSeed, "ns/db", "gone"}},                              // it seeded this cluster, at its second day
+      {'e', {'e', "ns/db", "uid"}},                                 // it was lost, and the cluster started empty
+      {'d', {'d', "drill/db", "other", {{'a', 1}}}},
+      {'?', {}}};  // coreos/etcd-operator's
   std::vector<Entry> entries;
-  for (const char cluster : clusters)
-    entries.push_back({cluster + std::to_string(entries.size()), 1, Time(24h * std::ssize(entries))});
-  const auto origin_of = [](const std::string& key) -> Result<Origin> {
-    if (key[0] == '?') return Origin{};
-    return Origin{key.substr(0, 1), key[0] == 'a' || key[0] == 'r' ? "uid" : ""};
-  };
-  return join(*expired(entries, retention, entries[clusters.rfind('a')], {"a", "uid"}, origin_of), " ");
+  for (const char epoch : epochs) {
+    const std::int64_t day = std::ssize(entries);
+    entries.push_back(
+        {epoch + std::to_string(day), day + 1, Time(24h * day), 0, lineages.at(epoch), epoch == 'b' ? "b" : ""});
+  }
+  return join(expired(entries, retention, entries[epochs.rfind('a')], {"b"}), " ");
 }
 
-TEST(Retention, KeepsTheNewestAndTheLastOfAnotherCluster) {
+TEST(Retention, DeletesOnlyItsOwnPast) {
   EXPECT_EQ(pruned("aaaa", {}), "");
   EXPECT_EQ(pruned("aaaa", {2}), "a0 a1");
   EXPECT_EQ(pruned("aaaa", {0, 36h}), "a0 a1");
   EXPECT_EQ(pruned("aaaa", {3, 1s}), "a0 a1 a2");
-  EXPECT_EQ(pruned("??rra", {1}), "?0 ?1 r2 r3");
-  EXPECT_EQ(pruned("xxyyaa", {1}), "x0 y2 a4");
-  EXPECT_EQ(pruned("xxxa", {2}), "x0 x1");
-  EXPECT_EQ(pruned("aa??", {1}), "a0 ?2 ?3");
+  EXPECT_EQ(pruned("oorra", {1}), "o0 o1 r2 r3");
+  EXPECT_EQ(pruned("ssaa", {1}), "s0 a2");
+  EXPECT_EQ(pruned("ssssa", {1}), "s0 s1");
+  EXPECT_EQ(pruned("eeaa", {1}), "a2");
+  EXPECT_EQ(pruned("addada", {2}), "a0");
+  EXPECT_EQ(pruned("abbaba", {2}), "a0");
+  EXPECT_EQ(pruned("??aa", {1}), "a2");
+}
+
+TEST(Series, IsInOrderOfRevisionWhateverTheClockSays) {
+  const Time now(1000h);
+  for (const char* owner : {"uid", ""}) {
+    const Entry future{"", 5, now + 24h, 0, {1, "ns/db", owner}};
+    EXPECT_TRUE(precedes(future, {"", 6, now, 0, future.lineage}, now)) << owner;
+  }
+  // Somebody else's etcd may be taken back under the same ID.
+  EXPECT_TRUE(precedes({"", 900, now - 1h, 0, {1}}, {"", 6, now, 0, {1}}, now));
+}
+
+TEST(Labels, HoldTheLineage) {
+  const store::Labels labels{{"etcdclusterid", "a1"}, {"etcdname", "ns/db"},      {"etcdowner", "uid"},
+                             {"etcdrevision", "42"},  {"etcdminor", "6"},         {"etcdbackup", "hourly"},
+                             {"etcdauth", "on-3"},    {"etcdancestors", "b2,0@7"}};
+  const Description description{{0xa1, "ns/db", "uid", {{0xb2}, {0, 7}}}, 42, 6, "hourly", "on-3"};
+  EXPECT_EQ(description_in(labels), description);
+  EXPECT_EQ(labels_for(description), labels);
 }
 
 TEST(PlatformStore, GivesEachNamespaceABucketOfItsOwn) {

@@ -5,6 +5,7 @@
 
 #include "backup/series.h"
 #include "backup/snapshot.h"
+#include "base/text.h"
 #include "unit/backup/fixture.h"
 
 namespace etcdop::backup {
@@ -82,12 +83,12 @@ TEST_F(Worker, ReadsTheRevisionAndVersionOfEveryEtcd) {
     // Keys inside the bucket's own entry, then under a branch, then after values of several pages.
     for (const auto& [count, size] : {std::pair(1, 10), {60, 900}, {3, 50'000}}) {
       const std::int64_t revision = etcd.fill(count, size);
-      const Outcome stored = must(run(backup_of(etcd, place("plain"))));
-      const Outcome found = must(inspect(place("plain")));
+      const Outcome stored = must(run(backup_of(etcd, place(version))));
+      const Outcome found = must(inspect(place(version)));
       EXPECT_EQ(stored.etcd_version, version);
       EXPECT_EQ(found.minor, api::version_in(version).minor);
       EXPECT_EQ(found.revision, revision) << version << " " << size;
-      EXPECT_EQ(found.sha256, pki::sha256_hex(must(read_file(folder / "b/plain"))));
+      EXPECT_EQ(found.sha256, pki::sha256_hex(must(read_file(folder / "b/" + version))));
       EXPECT_EQ(found.sha256, stored.sha256);
     }
   }
@@ -97,11 +98,12 @@ TEST_F(Worker, VerifiesASnapshotOfEveryEtcd) {
   for (const std::string& version : etcd::all_versions()) {
     const Etcd etcd(version);
     etcd.fill(3, 10);
-    Task task = backup_of(etcd, place("plain"));
+    Task task = backup_of(etcd, place(version));
     job_of(task).verify = true;
     const Outcome stored = must(run(task));
     EXPECT_EQ(stored.verify_problem, "") << version;
     EXPECT_EQ(stored.lacks_v2_keys, false) << version;
+    EXPECT_EQ(stored.verified.value().keys, 3) << version;
   }
 }
 
@@ -164,7 +166,7 @@ TEST_F(Worker, VerifiesPrunesAndExports) {
   job_of(task).retention = {2};
   job_of(task).members.insert(job_of(task).members.begin(), {"127.0.0.1", 1});  // a member that is down does not matter
   EXPECT_THAT(refusal(run(task)), HasSubstr("this cluster is empty"));
-  etcd.fill(5, 100);
+  etcd.fill(105, 100);
   job_of(task).restore_pending = true;
   EXPECT_THAT(refusal(run(task)), HasSubstr("an EtcdRestore is pending"));
   job_of(task).restore_pending = false;
@@ -172,17 +174,92 @@ TEST_F(Worker, VerifiesPrunesAndExports) {
   EXPECT_EQ(stored.verify_problem + stored.prune_problem, "");
   EXPECT_EQ(e2e::run("LC_ALL=C ls " + folder / "b"),
             "etcd-prod_v1_2019-02-27-13:00:00\netcd_v100_2019-02-27-13:00:00\n" + stored.key);
+  EXPECT_THAT(refusal(run({task.location, Survey{}})), HasSubstr("cluster ID 0 (another tool's snapshots)"));
+  task.location.requester = Requester::of_epoch(stored.cluster_id);
   const Outcome surveyed = must(run({task.location, Survey{}}));
   EXPECT_EQ(surveyed.key, stored.key);
   EXPECT_EQ(surveyed.cluster_id, stored.cluster_id);
-  EXPECT_EQ(surveyed.oldest, parse_time("2019-02-27T13:00:00Z"));
+  EXPECT_GT(stored.oldest, parse_time("2019-02-27T13:00:00Z"));
 
-  const std::string command = program() + " export " + folder / "b/etcd" + " -o " + folder / "out.db";
+  const std::string command = program() + " export " + folder / "b/etcd" + " -o " + folder / "out.db" +
+                              " --cluster-id " + to_hex(stored.cluster_id);
   EXPECT_THAT(e2e::attempt(command).errors, HasSubstr("is encrypted"));
   EXPECT_EQ(e2e::run("ls " + folder / ""), "b");
   must(replace_file(folder / "key", key + "\n"));
   EXPECT_THAT(e2e::run(command + " --encryption-key " + folder / "key"), HasSubstr(stored.sha256));
   e2e::run("etcdutl snapshot restore " + folder / "out.db" + " --data-dir " + folder / "restored");
+}
+
+TEST_F(Worker, ReplacesASingleSnapshotOnlyWithOneThatDescendsFromIt) {
+  const Etcd lost;
+  const std::int64_t revision = lost.fill(5, 10);
+  const Outcome good = must(run(backup_of(lost, place("only"))));
+  const Etcd newcomer;
+  newcomer.fill(1, 10);
+  Task task = backup_of(newcomer, place("only"));
+  EXPECT_THAT(refusal(run(task)), HasSubstr("is a snapshot of another cluster"));
+  EXPECT_EQ(must(inspect(place("only"))).sha256, good.sha256);
+  job_of(task).lineage.ancestors = {{good.cluster_id, revision}};
+  must(run(task));
+}
+
+TEST_F(Worker, AnOlderSnapshotStandsInForADamagedOneOnlyInARecovery) {
+  const Etcd etcd;
+  const Location series = place("etcd", true);
+  const std::int64_t earlier = etcd.fill(1, 10);
+  must(run(backup_of(etcd, series)));
+  etcd.fill(1, 10);
+  const Outcome newest = must(run(backup_of(etcd, series)));
+  fs::resize_file(folder / "b/" + newest.key, 9000);
+  EXPECT_EQ(must(run({series.at_key(newest.key), Survey{.opens = true}})).size, 9000);
+  EXPECT_THAT(refusal(inspect(series)), HasSubstr("truncated"));
+  const Outcome settled = must(run({series, Inspect{.settle_for_last_good = true}}));
+  EXPECT_EQ(settled.revision, earlier);
+  EXPECT_THAT(settled.damage, HasSubstr(newest.key));
+}
+
+TEST_F(Worker, TakesNoMissingStoreForAnEmptyOne) {
+  Location location = place("etcd", true);
+  EXPECT_EQ(must(run({location, Survey{}})).key, "");
+  location.reported_revision = 7;
+  EXPECT_THAT(refusal(run({location, Survey{}})), HasSubstr("has stored revision 7 there"));
+  location = place("etcd", true);
+  location.store.endpoint = folder / "unmounted";
+  EXPECT_THAT(refusal(run({location, Survey{}})), HasSubstr("unmounted does not exist"));
+}
+
+TEST_F(Worker, ClearsAwayWhatAKilledOneHasLeft) {
+  const fs::path left = fs::temp_directory_path() / ("etcd-verify-" + pki::hex_encode(pki::random_bytes(4)));
+  fs::create_directories(left / "data");
+  e2e::eventually("it is gone", [&] { return run({place("any"), Survey{}}) && !fs::exists(left); });
+}
+
+TEST_F(Worker, ASlowStoreHoldsUpNoOtherAndAJobIsMadeOnceItsTurnHasCome) {
+  const etcd::Port silent;
+  silent.listen();
+  const Etcd etcd;
+  Workers pool(1, /*slow_after=*/40ms);
+  Location elsewhere = place("other");
+  elsewhere.store.bucket = "c";
+  std::stop_source stop;
+  std::future<Result<Outcome>> queued;
+  Task late = backup_of(etcd, place("late"));
+  job_of(late).members = {{"127.0.0.1", 1}};
+  const auto meanwhile = [&](const Progress&) {
+    std::promise<void> waits;
+    const auto note = [&](const Progress& progress) {
+      if (progress.phase == api::Phase::Queued) waits.set_value();
+    };
+    queued =
+        std::async(std::launch::async, [&, note] { return pool.run(late.location, [&] { return late; }, note, {}); });
+    waits.get_future().wait();
+    must(pool.run(backup_of(etcd, elsewhere), [](const Progress&) {}, {}));
+    job_of(late).members = {etcd.server.target()};
+    stop.request_stop();
+  };
+  EXPECT_EQ(refusal(pool.run({place("never"), Backup{{{"127.0.0.1", silent.number()}}}}, meanwhile, stop.get_token())),
+            "cancelled");
+  must(queued.get());
 }
 
 TEST_F(Worker, KeepsTheLastGoodBackupWhenEitherEndDies) {

@@ -25,17 +25,32 @@ struct BackupRig {
     take(hear(observed, {.timeline = "t", .revision = 9, .complete_to = now - lag, .problem = log_problem}, "b", now));
   }
 
+  // Damage is found once, since a new snapshot repairs it.
+  Result<protocol::Outcome> check() { return std::exchange(found, protocol::Outcome{.key = "there"}); }
+
+  // Runs it to its rest, and lets time pass.
+  void after(Duration time) {
+    story();
+    observed.done.reset();
+    snapshot->time = now += time;
+  }
+
   std::string story() {
     std::string text;
-    for (int round = 0; round < 5; ++round) {
+    for (int round = 0; round < 6; ++round) {
       const Plan plan = make_plan(observed, now);
       take(plan);
       if (!plan.step) return text + status() + (plan.again ? ", again in " + format_duration(*plan.again) : "");
-      text += std::array{"survey", "snapshot", "follow", "remove the finalizer"}.at(std::to_underlying(*plan.step)) +
+      text += std::array{"survey", "snapshot", "check", "follow", "remove the finalizer"}.at(
+                  std::to_underlying(*plan.step)) +
               std::string(" > ");
       if (plan.step == Step::FollowLog) hear_log();
       if (plan.step == Step::FollowLog && snapshot) return text + status();
-      observed.done = {*plan.step, plan.step == Step::Survey ? survey : snapshot, "b"};
+      observed.done = {*plan.step,
+                       plan.step == Step::Survey  ? survey
+                       : plan.step == Step::Check ? check()
+                                                  : snapshot,
+                       "b"};
     }
     return text + "and so on";
   }
@@ -53,8 +68,9 @@ struct BackupRig {
   Time now{1000h};
   Observed observed{.created = now};
   Result<protocol::Outcome> survey;
-  Result<protocol::Outcome> snapshot =
-      protocol::Outcome{.key = "new", .sha256 = "sha", .revision = 9, .lacks_v2_keys = false, .time = now};
+  Result<protocol::Outcome> snapshot = protocol::Outcome{
+      .key = "new", .size = 100, .sha256 = "sha", .revision = 9, .lacks_v2_keys = false, .cluster_id = 1, .time = now};
+  Result<protocol::Outcome> found = protocol::Outcome{.key = "there"};
   Duration lag{};
   std::string log_problem;
 };
@@ -68,12 +84,12 @@ struct BackupScenario {
 // clang-format off
 const std::vector<BackupScenario> backup_scenarios{
     // Once
-    {"it is taken, and that is the end",
+    {"it is taken once, and checked from then on",
      [](BackupRig&) {},
-     "snapshot > Succeeded at 9"},
+     "snapshot > check > Succeeded at 9, again in 4m"},
     {"a restarted operator does not take it again",
      [](BackupRig& b) { b.story(); b.observed.memory = {}; b.observed.done.reset(); },
-     "Succeeded at 9"},
+     "check > Succeeded at 9, again in 4m"},
     {"a store that is down is tried again",
      [](BackupRig& b) { b.snapshot = fail(Code::Unavailable, "down"); },
      "snapshot > Retrying (Succeeded: Unavailable), again in 1s"},
@@ -93,36 +109,64 @@ const std::vector<BackupScenario> backup_scenarios{
     // What a snapshot is worth
     {"it failed its verification",
      [](BackupRig& b) { b.observed.spec.verify = true; b.snapshot->verify_problem = "bad"; },
-     "snapshot > Succeeded at 9 (Verified: VerificationFailed)"},
+     "snapshot > check > Succeeded at 9 (Verified: VerificationFailed) (Restorable: VerificationFailed), again in 4m"},
     {"it lacks the v2 keys",
      [](BackupRig& b) { b.snapshot->lacks_v2_keys = true; },
-     "snapshot > Succeeded at 9 (Complete: V2KeysLeftOut)"},
+     "snapshot > check > Succeeded at 9 (Complete: V2KeysLeftOut), again in 4m"},
     {"nobody knows whether it does",
      [](BackupRig& b) { b.snapshot->lacks_v2_keys.reset(); },
-     "snapshot > Succeeded at 9 (Complete: NotChecked)"},
+     "snapshot > check > Succeeded at 9 (Complete: NotChecked), again in 4m"},
     {"older ones could not be pruned",
      [](BackupRig& b) { b.observed.spec.retention = {2}; b.snapshot->prune_problem = "denied"; },
-     "snapshot > Succeeded at 9 (Pruned: PruningFailed)"},
+     "snapshot > check > Succeeded at 9 (Pruned: PruningFailed), again in 4m"},
 
     // Periodic
     {"the first is due at once",
      [](BackupRig& b) { b.every(5min); },
-     "survey > snapshot > Scheduled at 9, again in 5m"},
+     "survey > snapshot > check > Scheduled at 9, again in 30s"},
     {"a restart adds no snapshot",
      [](BackupRig& b) { b.every(5min); b.stored(1min); },
-     "survey > Scheduled at 5, again in 4m"},
+     "survey > check > Scheduled at 5, again in 30s"},
     {"one makes up for all that were missed",
      [](BackupRig& b) { b.every(5min); b.stored(24h); },
-     "survey > snapshot > Scheduled at 9, again in 5m"},
+     "survey > snapshot > check > Scheduled at 9, again in 30s"},
     {"a failure leaves the last good one restorable",
      [](BackupRig& b) { b.every(5min); b.stored(1h); b.snapshot = fail(Code::Unavailable, "down"); },
      "survey > snapshot > Retrying at 5 (Succeeded: Unavailable), again in 1s"},
     {"credentials that can only write will do",
      [](BackupRig& b) { b.every(5min); b.survey = fail(Code::Forbidden, "no listing"); },
-     "survey > snapshot > Scheduled at 9, again in 5m"},
+     "survey > snapshot > check > Scheduled at 9, again in 30s"},
     {"a store that cannot be read is not written to",
      [](BackupRig& b) { b.every(5min); b.survey = fail(Code::Unavailable, "down"); },
      "survey > Retrying (Succeeded: Unavailable), again in 1s"},
+
+    {"a new epoch starts with a snapshot",
+     [](BackupRig& b) { b.every(24h); b.stored(1min); b.observed.cluster_id = 1; },
+     "survey > snapshot > check > Scheduled at 9, again in 30s"},
+    {"the snapshots of other clusters say nothing of when one is due",
+     [](BackupRig& b) { b.every(24h); b.survey = fail(Code::Conflict, "two others"); },
+     "survey > snapshot > check > Scheduled at 9, again in 30s"},
+
+    // Restorable means checked
+    {"a single snapshot has gone",
+     [](BackupRig& b) { b.after(4min); b.found = protocol::Outcome{}; },
+     "check > Succeeded at 9 (Restorable: NotFound), again in 4m"},
+    {"or has been cut short",
+     [](BackupRig& b) { b.after(4min); b.found->size = 50; },
+     "check > Succeeded at 9 (Restorable: Corrupt), again in 4m"},
+    {"or the key no longer fits",
+     [](BackupRig& b) { b.after(4min); b.found = fail(Code::Invalid, "wrong key"); },
+     "check > Succeeded at 9 (Restorable: Misconfigured), again in 4m"},
+    {"a store that is down shows nothing",
+     [](BackupRig& b) { b.after(4min); b.found = fail(Code::Unavailable, "down"); },
+     "check > Succeeded at 9 (Restorable: NotChecked), again in 30s"},
+    {"a periodic backup repairs the damage",
+     [](BackupRig& b) { b.every(24h); b.after(4min); b.found = protocol::Outcome{}; },
+     "check > snapshot > check > Scheduled at 9, again in 30s"},
+    {"and goes on checking while it cannot",
+     [](BackupRig& b) { b.every(1min); b.after(1min); b.snapshot = fail(Code::NotReady, "no quorum"); b.story();
+                        b.observed.done.reset(); b.now += 4min; b.found = protocol::Outcome{}; },
+     "check > snapshot > Waiting at 9 (Succeeded: Waiting) (Restorable: NotFound), again in 2s"},
 
     // Continuous
     {"it keeps up",

@@ -25,6 +25,10 @@ class Recovery : public Rules {
 
   [[nodiscard]] Result<TaskResult> outcome(const AsyncTask& task) const {
     const auto* rescue = std::get_if<RescueSurvivor>(&task);
+    const auto* survey = std::get_if<SurveyBackup>(&task);
+    const auto* prepare = std::get_if<PrepareBackup>(&task);
+    if ((survey != nullptr && survey->backup != "log") || (prepare != nullptr && prepare->backup != "log"))
+      return other_backup;
     if (rescue == nullptr) return backup;
     return TaskResult{{Copy::Place::Backup, "saved", rescue->survivor, 7, observed.pods.front().etcd->revision},
                       {"sha"}};
@@ -50,6 +54,7 @@ class Recovery : public Rules {
   std::string source() { return settle().last_recovery.value_or(api::Recovery{}).source; }
 
   Result<TaskResult> backup = TaskResult{};
+  TaskResult other_backup;
 };
 
 TEST_F(Recovery, TakesTheBackupWhereThatIsFurther) {
@@ -60,6 +65,31 @@ TEST_F(Recovery, TakesTheBackupWhereThatIsFurther) {
 TEST_F(Recovery, PrefersASurvivorToAnotherClustersBackup) {
   backup = backup_at(5000, 1s, /*cluster_id=*/8);
   EXPECT_THAT(source(), HasSubstr("survivor"));
+}
+
+TEST_F(Recovery, AsksBeforeItTakesAnotherClustersBackup) {
+  observed.pods.clear();
+  backup = backup_at(5000, 1s, /*cluster_id=*/8);
+  EXPECT_EQ(settle().incident->loss, "writes after revision 5000");
+  EXPECT_THAT(condition(Type::Recovering).message, HasSubstr("that data is of cluster ID 8"));
+}
+
+TEST_F(Recovery, ConsidersEveryBackupOfTheCluster) {
+  observed.pods.clear();
+  observed.recovery.other_backups = {{"hourly"}};
+  backup = backup_at(50, 1h);
+  other_backup = backup_at(90, 1min);
+  other_backup.copy.backup = "hourly";
+  EXPECT_EQ(source(), "EtcdBackup hourly");
+  EXPECT_EQ(observed.state->last_recovery->loss, "writes after revision 90: at most the last 15s");
+  EXPECT_EQ(observed.state->ancestors, std::vector<protocol::Ancestor>{{7}});
+}
+
+TEST_F(Recovery, StartingEmptyTakesThePlaceOfNoData) {
+  observed.pods.clear();
+  observed.approval = settle().incident->approve;
+  EXPECT_EQ(source(), kEmptySource);
+  EXPECT_EQ(observed.state->ancestors, (std::vector<protocol::Ancestor>{{7, 0}}));
 }
 
 TEST_F(Recovery, DoubtsARebuiltStateUntilASurvivorSaysWhoVotes) {

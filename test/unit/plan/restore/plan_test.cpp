@@ -57,6 +57,7 @@ struct RestoreRig : Rig {
       restore.status = next.status;
       restore.memory = next.memory;
       restore.done.reset();
+      EXPECT_EQ(next.status.succeeded && next.status.phase, next.status.phase == Phase::Succeeded);
       if (next.step) restore.done = {*next.step, work(*next.step, text), "b"};
       if (!next.step && next.again != 0s) return text + (next.status.phase ? name_of(*next.status.phase) : "untouched");
     }
@@ -123,6 +124,17 @@ const std::vector<RestoreScenario> restore_scenarios{
     {"the spec is invalid",
      [](RestoreRig& r) { r.restore.findings.errors = {"wrong"}; },
      "Invalid"},
+
+    {"two clusters' data could be meant",
+     [](RestoreRig& r) { r.backup = fail(Code::Conflict, "two"); },
+     "verify > Failed"},
+    {"the log has yet to reach the point, and its cluster has gone on",
+     [](RestoreRig& r) { r.restore.spec.to_time = r.now - 1min; r.observed.pods[0].etcd->revision = 10;
+                         r.backup = protocol::Outcome{.cluster_id = 7, .source_revision = 9, .log_ends_early = true}; },
+     "verify > survey > Waiting"},
+    {"one that has waited for a day has lapsed",
+     [](RestoreRig& r) { r.restore.bucket = fail(Code::NotReady, "no Secret"); r.story(); r.now += 25h; r.restore.bucket = "b"; },
+     "Failed"},
 
     // The present data
     {"it is on emptyDir, and cannot be copied",

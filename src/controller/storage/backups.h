@@ -1,0 +1,20 @@
+#pragma once
+
+#include "api/backup.h"
+#include "controller/runtime/controller.h"
+#include "plan/model/observed.h"
+
+// Which EtcdBackups are of which cluster.
+namespace etcdop::controller {
+
+enum class Backups {
+  All,
+  Useful,  // those that have stored something: each that is periodic or continuous, and the last three that ran once
+};
+// Their names, with those that are likely to reach furthest first.
+Result<std::vector<std::string>> backups_of(const Context& context, const plan::Observed& cluster, Backups which);
+
+// Of the etcd that the EtcdBackup `backup` reads. It has a cluster ID only for an EtcdCluster that has run.
+Result<protocol::Lineage> lineage_of_source(const Context& context, const Key& backup, const api::BackupSpec& spec);
+
+}  // namespace etcdop::controller

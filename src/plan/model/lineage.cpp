@@ -1,0 +1,54 @@
+#include "plan/model/lineage.h"
+
+namespace etcdop::plan {
+namespace {
+
+// They have to fit in a stored object's metadata, of which S3 allows 2 KiB.
+constexpr std::size_t kMostAncestors = 24;
+
+}  // namespace
+
+protocol::Lineage lineage_of(const Observed& observed, const ClusterState& state) {
+  return {state.cluster_id, observed.namespace_name + "/" + observed.name, observed.uid, state.ancestors};
+}
+
+protocol::Lineage lineage_of(const Observed& observed) {
+  const bool has_state = observed.state && observed.state->owner_uid == observed.uid;
+  return has_state ? lineage_of(observed, *observed.state) : lineage_of(observed, {});
+}
+
+std::vector<protocol::Ancestor> ancestors_of_next(const View& view, const std::optional<protocol::Ancestor>& seed) {
+  protocol::Lineage next;
+  // The cluster that volumes were copied from goes on.
+  if (view.state != nullptr && !view.is_copy()) {
+    const std::uint64_t present = view.state->cluster_id;
+    // Starting empty takes the place of no data, so all that is stored of it stays.
+    if (present != 0) next.ancestors.push_back({present, seed ? std::nullopt : std::optional<std::int64_t>(0)});
+    if (seed) next.ancestors.append_range(view.state->ancestors);
+  }
+  if (seed && !next.replaced({seed->cluster_id})) {
+    std::erase_if(next.ancestors, [&](const protocol::Ancestor& one) { return one.cluster_id == seed->cluster_id; });
+    next.ancestors.insert(next.ancestors.begin(), *seed);
+  }
+  next.ancestors.resize(std::min(next.ancestors.size(), kMostAncestors));
+  return next.ancestors;
+}
+
+bool is_outdated(const ClusterState& state, const Observed& observed) {
+  const auto is_later = [&](const auto& object, bool has_run) {
+    const MemberMetadata& metadata = *object.metadata;
+    if (!has_run || metadata.epoch <= state.epoch || object.terminating || object.owner == Owner::Another) return false;
+    return object.owner == Owner::Us ||
+           (state.cluster_id != 0 &&
+            std::ranges::contains(metadata.ancestors, state.cluster_id, &protocol::Ancestor::cluster_id));
+  };
+  return std::ranges::any_of(observed.pods,
+                             [&](const Pod& pod) {
+                               return pod.metadata &&
+                                      is_later(pod, pod.config.start_token || pod.config.cluster_id != 0);
+                             }) ||
+         std::ranges::any_of(observed.pvcs,
+                             [&](const Pvc& pvc) { return pvc.metadata && is_later(pvc, pvc.metadata->may_have_run); });
+}
+
+}  // namespace etcdop::plan

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "plan/model/view.h"
+
+namespace etcdop::plan {
+
+// With no cluster ID until a quorum has been seen.
+protocol::Lineage lineage_of(const Observed& observed);
+protocol::Lineage lineage_of(const Observed& observed, const ClusterState& state);
+
+// For the epoch that follows the present one, if there is one. Without a `seed` it starts empty.
+std::vector<protocol::Ancestor> ancestors_of_next(const View& view, const std::optional<protocol::Ancestor>& seed);
+
+// Whether pods or PVCs show that a later epoch has run, as they do once an old copy of the EtcdCluster is applied.
+bool is_outdated(const ClusterState& state, const Observed& observed);
+
+}  // namespace etcdop::plan

@@ -1,0 +1,182 @@
+// What a continuous backup says of itself is true.
+
+#include <format>
+#include <ranges>
+
+#include "e2e/harness/workload.h"
+#include "unit/backup/continuous.h"
+
+namespace etcdop::backup {
+namespace {
+
+namespace fs = std::filesystem;
+using e2e::items_of;
+using e2e::must;
+using testing::AllOf;
+using testing::HasSubstr;
+
+using Trust = Continuous;
+
+TEST_F(Trust, DamageIsReportedAndRepaired) {
+  const Etcd etcd;
+  const Follower follower({location, Follow{.snapshots = task_for(etcd).backup(), .check_interval = 200ms}});
+  const auto in_store = [&](const std::string& name) { return folder / "b/" + name; };
+  const auto own = [&](const std::string& timeline) { return files("etcd_log/" + timeline + "/*"); };
+  const std::vector<std::pair<std::string, std::function<void(const std::string&)>>> damages{
+      {"is missing", [&](const std::string&) { fs::remove(in_store(follower.snapshots().back().key)); }},
+      {"is missing", [&](const std::string& timeline) { fs::remove(in_store(own(timeline).front())); }},
+      {"is missing", [&](const std::string& timeline) { fs::remove(in_store(own(timeline).back())); }},
+      {"has 20 bytes", [&](const std::string& timeline) { fs::resize_file(in_store(own(timeline).front()), 20); }},
+      {"is missing", [&](const std::string&) { fs::remove_all(in_store("etcd_log")); }}};
+  std::size_t snapshots = 0;
+  for (const auto& [cause, damage] : damages) {
+    ++snapshots;
+    follower.wait_until("it has a snapshot", [&](const LogState& state) {
+      return follower.snapshots().size() == snapshots && state.checked && state.damage.empty();
+    });
+    for (int segment = 0; segment < 2; ++segment) follower.wait_for(etcd.fill(1, 100));
+    const std::string timeline = follower.state().timeline;
+    damage(timeline);
+    follower.wait_until("it is repaired",
+                        [&](const LogState& state) { return state.timeline != timeline && state.checked; });
+    EXPECT_THAT(follower.damage(), HasSubstr(cause)) << snapshots;
+    EXPECT_TRUE(items_of(Restored(exported()).client) == items_of(etcd.client)) << snapshots;
+  }
+}
+
+TEST_F(Trust, ALogThatHasGoneIsNotTakenForItsSnapshot) {
+  const Etcd etcd;
+  {
+    const Follower follower(task_for(etcd));
+    follower.catch_up();
+    follower.wait_for(location.reported_revision = etcd.fill(3, 10));
+    location.reported_timeline = follower.state().timeline;
+  }
+  fs::remove_all(folder / "b/etcd_log");
+  EXPECT_THAT(refusal(inspect_at({})), HasSubstr("is missing"));
+  EXPECT_THAT(must(inspect_at({}, /*settle=*/true)).damage, HasSubstr("is missing"));
+}
+
+TEST_F(Trust, AnOutageOfTheLogHasNoTimesAndMovesNoBound) {
+  const Etcd etcd;
+  std::optional<Follower> follower(task_for(etcd));
+  follower->catch_up();
+  follower->wait_for(etcd.fill(1, 10));
+  follower.reset();
+  // More than one segment holds.
+  const Time stopped = wall_time();
+  const std::int64_t last = etcd.fill(12, 1 << 20);
+  e2e::eventually("the outage is long enough to matter", [&] { return wall_time() > stopped + 4s; });
+  const Time within = wall_time();
+  EXPECT_TRUE(must(inspect_at({.time = within})).log_ends_early);
+
+  follower.emplace(task_for(etcd));
+  follower->wait_for(last);
+  follower->catch_up();
+  follower.reset();
+  EXPECT_THAT(refusal(inspect_at({.time = within})),
+              AllOf(HasSubstr("before it is revision 2,"), HasSubstr("after it is revision 3,")));
+  EXPECT_EQ(must(inspect_at({.time = wall_time()})).revision, last);
+  EXPECT_GT(survey().complete_to, within);
+
+  // As if it had died while it caught up.
+  for (const std::string& name : segments() | std::views::drop(2)) fs::remove(folder / "b/" + name);
+  EXPECT_GT(survey().revision, 2);
+  EXPECT_LT(survey().revision, last);
+  EXPECT_LE(survey().complete_to, stopped);
+}
+
+TEST_F(Trust, UsersAndPasswordsComeBackAsTheyWere) {
+  const Etcd etcd;
+  etcd::Target as_root = etcd.server.target();
+  as_root.login = {"root", "sesame"};
+  must(etcd.client.add_user({"alice", "old"}));
+  const Follower follower({location, Backup{{as_root}}});
+  follower.catch_up();
+  const auto await_snapshot = [&] {
+    follower.wait_until("there is a later snapshot", [&, changed = wall_time()](const LogState&) {
+      return !follower.snapshots().empty() && follower.snapshots().back().time > changed;
+    });
+  };
+  const etcd::Client root = etcd.turn_auth_on();
+  await_snapshot();
+  follower.wait_for(must(root.put("key", "x")));
+  const Time between = wall_time();
+  must(root.change_password({"alice", "new"}));
+  await_snapshot();
+
+  const auto passwords_of_alice = [&](const std::string& point) {
+    const Restored restored(exported(point), api::default_version().text(), as_root.login);
+    EXPECT_TRUE(must(restored.client.health()).auth_enabled);
+    return std::string(must(restored.client.accepts({"alice", "old"})) ? "old" : "") +
+           (must(restored.client.accepts({"alice", "new"})) ? "new" : "");
+  };
+  EXPECT_EQ(passwords_of_alice(""), "new");
+  EXPECT_EQ(passwords_of_alice("--to-time " + format_exact_time(between)), "old");
+}
+
+TEST_F(Trust, SmallSegmentsAreMerged) {
+  const Etcd etcd;
+  const Follower follower(
+      {location, Follow{.snapshots = task_for(etcd).backup(), .max_lag = 250ms, .check_interval = 100ms}});
+  follower.catch_up();
+  for (std::size_t count = 1; count <= 101; ++count) {
+    const std::string last = std::format("etcd_log/0*-{}-*", etcd.fill(1, 10));
+    e2e::eventually("it has its own segment", [&] { return !files(last).empty(); });
+  }
+  e2e::eventually("a hundred have become one", [&] { return segments().size() == 2; });
+  EXPECT_EQ(follower.damage(), "");
+  EXPECT_TRUE(items_of(Restored(exported("--to-revision 50")).client) == items_of(etcd.client, 50));
+  EXPECT_TRUE(items_of(Restored(exported()).client) == items_of(etcd.client));
+}
+
+// The sample is a folder that the worker of release 0.10 wrote, compressed and encrypted, from an etcd with default
+// flags.
+TEST_F(Trust, ABackupOfTheFirstReleaseOpensWholeAndCarriesOn) {
+  fs::create_directory(folder / "b");
+  e2e::run("tar -xzf test/unit/backup/samples/release-0.10.tar.gz -C " + folder / "b");
+  location.keys = {std::string(32, 'k')};
+  must(replace_file(folder / "key", location.keys[0]));
+  const std::string key = "--encryption-key " + folder / "key";
+  const Restored source(exported(key), "3.5.16");
+  const auto items = items_of(source.client);
+  ASSERT_EQ(items.size(), 2);
+  EXPECT_EQ(items[0].value + " " + items[1].value, "three two");
+  EXPECT_EQ(must(source.client.lease_lifetime(items[0].lease)), 1h);
+  EXPECT_EQ(items_of(source.client, 2).at(0).value, "one");
+
+  const Follower follower({location, Backup{{source.client.target()}, {.name = "ns/db"}}});
+  follower.wait_for(must(source.client.put("fourth", "four")));
+  EXPECT_EQ(follower.state().timeline, "000000001-1798770239808-cdf818194e3a8c32");
+  for (const std::int64_t revision : {4, 6}) {
+    const Restored restored(exported(key + " --to-revision " + std::to_string(revision)), "3.5.16");
+    EXPECT_TRUE(items_of(restored.client) == items_of(source.client, revision)) << revision;
+  }
+}
+
+TEST_F(Trust, VerifyReplaysTheLog) {
+  const Etcd etcd;
+  Task task = task_for(etcd);
+  job_of(task).verify = true;
+  const auto next_snapshot = [&] {
+    const Follower follower(task, {1s});
+    follower.wait_until("it has verified one", [&](const LogState&) { return !follower.snapshots().empty(); });
+    return follower.snapshots().front();
+  };
+  const auto log_keys = [&](int count) {
+    const Follower follower(task_for(etcd));
+    follower.catch_up();
+    follower.wait_for(etcd.fill(count, 100));
+  };
+  log_keys(40);
+  EXPECT_EQ(next_snapshot().verified.value().keys, 40);
+
+  log_keys(1);
+  const std::string altered = folder / "b/" + segments().back();
+  log_keys(1);
+  must(replace_file(altered, flipped(must(read_file(altered)), 100)));
+  EXPECT_THAT(next_snapshot().verify_problem, AllOf(HasSubstr("replaying the change log"), HasSubstr("altered")));
+}
+
+}  // namespace
+}  // namespace etcdop::backup
