@@ -32,9 +32,12 @@ Faults::Faults(World& world, Operator& controller, Wish& wish) : world_(world), 
                           &Faults::spoil_object, &Faults::toggle_worker_deaths, &Faults::share_store}) {
     if (world.luck.percent(6)) kinds_.push_back(kind);
   }
+  if (world.luck.percent(3)) kinds_.insert(kinds_.end(), {&Faults::restore, &Faults::apply_old_copy});
 }
 
 void Faults::inject_one() {
+  if (!exported_ && world_.object && world_.object->state && world_.object->state->cluster_id != 0)
+    exported_ = world_.object->state;
   const auto kind = world_.dice.pick(kinds_);
   only_drained_ = only_drained_ && kind == &Faults::toggle_drain;
   // A sole member without a PVC has two minutes in which to be moved, and any other trouble can use those up.
@@ -136,6 +139,14 @@ void Faults::reapply() {
 
 void Faults::lose_state() {
   if (world_.object) drop_annotations(world_);
+}
+
+// From before a restore or a recovery that has come to serve.
+void Faults::apply_old_copy() {
+  if (!exported_ || !world_.object || !world_.object->state) return;
+  const plan::ClusterState& state = *world_.object->state;
+  if (state.owner_uid == exported_->owner_uid && state.epoch > exported_->epoch && state.cluster_id != 0)
+    sim::apply_old_copy(world_, *exported_);
 }
 
 // Of a backup that may be missing, damaged, or from an etcd that is too new.

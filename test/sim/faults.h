@@ -42,6 +42,7 @@ class Faults {
   void toggle_pause();
   void reapply();
   void lose_state();
+  void apply_old_copy();
   void restore();
 
   void toggle_drain();
@@ -68,6 +69,7 @@ class Faults {
   std::vector<void (Faults::*)()> kinds_;
   bool draining_ = false;
   bool only_drained_ = true;
+  std::optional<plan::ClusterState> exported_;
 };
 
 }  // namespace etcdop::sim

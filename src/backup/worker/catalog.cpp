@@ -30,7 +30,8 @@ Result<> read_labels(store::Store& store, std::span<Entry* const> entries) {
 Result<> read_labels(const Work& work, const std::vector<Entry*>& entries) {
   if (entries.size() <= kLabelsPerThread) return read_labels(work.store, entries);
   const std::size_t each = std::max(kLabelsPerThread, (entries.size() / kMostLabelThreads) + 1);
-  const auto shares = std::ranges::to<std::vector<std::vector<Entry*>>>(std::views::chunk(entries, each));
+  const auto shares =
+      std::ranges::to<std::vector<std::vector<Entry*>>>(std::views::chunk(entries, static_cast<std::ptrdiff_t>(each)));
   const auto read_share = [&](const std::vector<Entry*>& share) {
     return open_store(work.task.location.store).and_then([&](const auto& store) { return read_labels(*store, share); });
   };

@@ -1,13 +1,23 @@
 // A continuous backup: carries on the latest timeline if it can, and otherwise begins a new one.
 
+#include <format>
+
 #include "backup/worker/shipment.h"
 
 namespace etcdop::backup {
 namespace {
 
-// Unavailable, Forbidden and Unauthenticated are the store's trouble. Any other failure says why a new timeline is due.
+// Unavailable, Forbidden, Unauthenticated and NotReady are waited out. Any other failure says why a new timeline is
+// due.
 Result<Shipment::Start> resumption(const Work& work, const Catalog& catalog, const etcd::Status& cluster, Time asked) {
   const auto plan = TRY(plan_replay(work, catalog));
+  // One of ours goes back under its old ID only if its volumes do. A new timeline would outrank the later data.
+  if (plan.revision > cluster.revision && !work.task.backup().lineage.owner.empty()) {
+    return fail(Code::NotReady,
+                std::format("the cluster is at revision {}, and its backup at {}, so it runs on older volumes; restore "
+                            "the backup, or choose another path",
+                            cluster.revision, plan.revision));
+  }
   if (!plan.gap.empty()) return fail(Code::Corrupt, plan.gap);
   if (!plan.base) {
     const bool is_first = catalog.timelines.empty() || !catalog.of_epoch(cluster.cluster_id).timelines.empty();
@@ -57,7 +67,8 @@ Result<Shipment::Start> find_start(const Work& any, const std::optional<Error>& 
   if (!start) {
     const Code code = start.error().code;
     const std::string& why = start.error().message;
-    if (code == Code::Unavailable || code == Code::Forbidden || code == Code::Unauthenticated) return start;
+    if (code == Code::Unavailable || code == Code::Forbidden || code == Code::Unauthenticated || code == Code::NotReady)
+      return start;
     start = Shipment::Start{
         .state = {.timeline = next_timeline(catalog->timelines, cluster.cluster_id, asked), .cause = why},
         .position = {cluster.cluster_id, cluster.revision, {}, asked}};

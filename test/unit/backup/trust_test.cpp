@@ -57,6 +57,24 @@ TEST_F(Trust, ALogThatHasGoneIsNotTakenForItsSnapshot) {
   EXPECT_THAT(must(inspect_at({}, /*settle=*/true)).damage, HasSubstr("is missing"));
 }
 
+TEST_F(Trust, OlderVolumesDoNotBuryTheLog) {
+  const Etcd etcd;
+  etcd.fill(1, 10);
+  must(run(backup_of(etcd, place("plain"))));
+  const Restored current(folder / "b/plain");
+  const Restored older(folder / "b/plain");
+  const auto task_on = [&](const Restored& one) {
+    return Task{location, Backup{{one.client.target()}, {.owner = "uid"}}};
+  };
+  {
+    const Follower follower(task_on(current));
+    follower.catch_up();
+    follower.wait_for(must(current.client.put("later", "x")));
+  }
+  EXPECT_THAT(Follower(task_on(older)).end(), HasSubstr("at revision 2, and its backup at 3"));
+  EXPECT_EQ(survey().revision, 3);
+}
+
 TEST_F(Trust, AnOutageOfTheLogHasNoTimesAndMovesNoBound) {
   const Etcd etcd;
   std::optional<Follower> follower(task_for(etcd));
