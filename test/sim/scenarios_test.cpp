@@ -241,6 +241,14 @@ const std::vector<Scenario> scenarios{
        s.until([&] { return s.state().incident.has_value(); });
        s.world.now += 2min;
      }, 1},
+    {"NorIsOneThatOnlyANewCaKeepsFromItsPeer", {.size = 2, .version = {5, 37}, .storage_class = "standard", .automatic = true, .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       s.add_voter_that_has_not_run();
+       delete_pvc(s.world, *s.world.pvc(s.pod(0).name));
+       for (const std::size_t place : {0, 1}) remove_pod(s.world, s.pod(place), /*by_force=*/true);
+       s.until([&] { return s.world.pods.back().node.empty(); });
+       write_static_secrets(s.world, "sudden", /*keeps_old_ca=*/false);
+     }, 1},
     {"TheStateIsLostAndOnlyAPodThatNeverRanIsLeft", {.version = {5, 37}}, [](Script& s) {
        s.create();
        s.edit([](Wish& wish) { wish.flaw = Flaw::Unschedulable; });

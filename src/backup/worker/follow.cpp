@@ -3,6 +3,7 @@
 #include <format>
 
 #include "backup/worker/shipment.h"
+#include "backup/worker/stored_log.h"
 
 namespace etcdop::backup {
 namespace {

@@ -1,6 +1,6 @@
 #include "backup/worker/shipment.h"
 
-#include <format>
+#include "backup/worker/stored_log.h"
 
 namespace etcdop::backup {
 namespace {
@@ -10,7 +10,6 @@ constexpr Duration kReportInterval = 500ms;
 constexpr int kRestPerSnapshot = 4;
 // Each snapshot is compared with a replay.
 constexpr Duration kVerifyInterval = 24h;
-constexpr std::size_t kMostEarlierTimelines = 20;  // that the status lists
 
 }  // namespace
 
@@ -145,7 +144,6 @@ void Shipment::keep_checking(const std::stop_token& stop) {
   }
 }
 
-// Whether the store holds a snapshot that opens, and all that this has stored after it.
 Result<> Shipment::check_store(store::Store& store, const std::stop_token& stop) {
   const Time asked = wall_time();
   Task task = work_.task;
@@ -161,17 +159,7 @@ Result<> Shipment::check_store(store::Store& store, const std::stop_token& stop)
 
   const Work work{task, store, [](const Progress&) {}, stop};
   const Catalog catalog = TRY(read_catalog(work));
-  const std::string where = task.location.store.bucket + "/";
-  const auto entry = std::ranges::find(catalog.snapshots, snapshot, &Entry::key);
-  if (entry == catalog.snapshots.end()) return fail(Code::Corrupt, "snapshot " + where + snapshot + " is missing");
-  const ReplayPlan plan = TRY(plan_replay(work, catalog));
-  if (!plan.gap.empty()) return fail(Code::Corrupt, plan.gap);
-  std::vector<store::Object> chain{{snapshot, entry->size}};
-  for (const Span& span : plan.segments) chain.push_back({span.key, span.size});
-  for (const auto& [key, size] : chain)
-    if (sizes.contains(key) && sizes.at(key) != size)
-      return fail(Code::Corrupt, std::format("{}{} has {} bytes, and {} were stored", where, key, size, sizes.at(key)));
-  RETURN_IF_ERROR(check_opens(work, plan.snapshot));
+  RETURN_IF_ERROR(check_chain(work, catalog, snapshot, sizes));
   RETURN_IF_ERROR(note_extent(work, catalog, extent));
   lock.lock();
   state_.checked = asked;
@@ -315,23 +303,6 @@ void Shipment::report() {
   }
   lock.unlock();
   work_.report(progress);
-}
-
-Result<> note_extent(const Work& work, const Catalog& catalog, LogState& state) {
-  const Lineage lineage = lineage_for(work.task, Timeline{state.timeline}.cluster_id());
-  std::vector<Timeline> earlier = catalog.of_line(lineage).timelines;
-  std::erase_if(earlier, [](const Timeline& timeline) { return timeline.oldest_present() == nullptr; });
-  if (const auto own = std::ranges::find(earlier, state.timeline, &Timeline::name); own != earlier.end()) {
-    state.from = own->oldest_present()->time;
-    state.from_revision = own->oldest_present()->revision;
-    earlier.erase(own);
-  }
-  // The first stays, since it says how far back anything can be restored.
-  if (earlier.size() > kMostEarlierTimelines)
-    earlier.erase(earlier.begin() + 1, earlier.end() - kMostEarlierTimelines + 1);
-  state.earlier.clear();
-  for (const Timeline& timeline : earlier) state.earlier.push_back(TRY(extent_of(work, timeline)));
-  return {};
 }
 
 }  // namespace etcdop::backup

@@ -74,7 +74,4 @@ class Shipment {
   std::jthread snapshotter_;
 };
 
-// Takes the state's `from`, `from_revision` and `earlier` from what is stored.
-Result<> note_extent(const Work& work, const Catalog& catalog, LogState& state);
-
 }  // namespace etcdop::backup

@@ -133,6 +133,7 @@ Plan make_plan(const Observed& observed, Time now) {
   // Only the legacy operator leaves a reason with no phase, and it never tried again.
   if (!spec.is_series() && !status.phase && !status.reason.empty()) return plan;
   if (!spec.schedule.periodic() || spec.continuous || !observed.findings.errors.empty()) status.next_run.reset();
+  if (!spec.verify) std::erase_if(status.conditions, [](const Condition& one) { return one.type == Type::Verified; });
   if (validate(observed.findings, status, plan.events)) {
     Observed rest = observed;
     if (observed.done && observed.done->step == Step::Check) {

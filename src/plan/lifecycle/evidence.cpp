@@ -1,6 +1,7 @@
 #include "plan/lifecycle/evidence.h"
 
 #include "plan/model/names.h"
+#include "plan/model/trust.h"
 
 namespace etcdop::plan {
 namespace {
@@ -104,7 +105,9 @@ bool beyond_repair(const View& view) {
     return true;
   // By one account a quorum can still form, so it is given the time to.
   if (view.any(is_on_its_way)) return false;
-  const bool all_up = !view.any([](const MemberView& member) { return member.survivor() && !member.steady(); });
+  const bool all_up = !view.any([&](const MemberView& member) {
+    return member.survivor() && (!member.steady() || tls_config_after_restart(view, member));
+  });
   return view.now - view.state->incident->since >= std::max(all_up ? 0s : view.spec.replace_after, kTimeToElect);
 }
 

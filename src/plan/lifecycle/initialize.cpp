@@ -105,8 +105,7 @@ std::optional<Decision> await_comparison(const View& view, const ClusterState& r
     decision.needs_consent = true;
     decision.waiting = std::format(
         "the PVCs hold cluster ID {}, and EtcdBackup {} may hold later data: {}. To use the backup, make an "
-        "EtcdRestore. "
-        "To use the PVCs: {}",
+        "EtcdRestore. To use the PVCs: {}",
         to_hex(revived.cluster_id), backup,
         *latest ? std::format("cluster ID {} up to revision {}", to_hex((*latest)->copy.cluster_id),
                               (*latest)->copy.revision)
