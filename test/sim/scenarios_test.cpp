@@ -299,6 +299,17 @@ const std::vector<Scenario> scenarios{
        remove_pod(s.world, s.pod(0));
        drop_annotations(s.world);
      }, 1},
+    {"OrByOneWhoseEmptyPvcIsBeingDeleted", {.size = 1, .version = {5, 37}, .storage_class = kLocalClass, .anti_affinity = true}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.storage_class = "standard"; });
+       s.until([&] { return s.state().members.back().joining() && s.state().members.back().may_have_run(); });
+       s.controller.reconcile();
+       for (const std::size_t place : {0, 1}) kill_container(s.world, s.pod(place));
+       s.pod(1).node = s.pod(0).node;
+       delete_pvc(s.world, *s.world.pvc(s.pod(1).name));
+       remove_pod(s.world, s.pod(0));
+       drop_annotations(s.world);
+     }, 1},
 
     {"ADrillHasStoredItsDataAtTheSamePath", kSoleMember, [](Script& s) {
        s.create();

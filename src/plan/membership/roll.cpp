@@ -102,9 +102,12 @@ Decision make_way(const View& view) {
   const MemberView* tied = view.find([](const MemberView& member) { return member.may_vote() && member.crowded_out; });
   if (view.quorum || tied == nullptr || tied->pvc == nullptr) return {};
   const MemberView* other = view.find([&](const MemberView& member) {
-    if (!member.answers() || member.pvc == nullptr || member.must_move || member.terminating()) return false;
-    const bool may_yield = member.lost() ? member.joining() || member.is(Process::Empty)
-                                         : member.pvc->storage_class != tied->pvc->storage_class;
+    if (!member.answers() || member.terminating()) return false;
+    const bool holds_nothing = member.lost() && member.is(Process::Empty);
+    const bool keeps_its_data = member.pvc != nullptr && !member.must_move;
+    const bool may_yield =
+        holds_nothing ||
+        (keeps_its_data && (member.lost() ? member.joining() : member.pvc->storage_class != tied->pvc->storage_class));
     // Sooner than a recovery gives up on the voter.
     return may_yield && view.now - member.pod->created > view.spec.replace_after / 2;
   });
