@@ -140,6 +140,12 @@ const std::vector<Scenario> scenarios{
        s.wait(1s);
        EXPECT_FALSE(evict(s.world, s.pod(0)));
      }, 1},
+    {"APvcIsDeletedAndThenThatOfItsReplacement", {.size = 2, .version = {5, 37}, .storage_class = "standard", .automatic = true}, [](Script& s) {
+       s.create();
+       delete_pvc(s.world, *s.world.pvc(s.pod(0).name));
+       s.until([&] { return s.state().members.size() == 3 && s.state().members.back().active(); });
+       delete_pvc(s.world, *s.world.pvc(s.pod(2).name));
+     }, 1},
     {"ASurvivorIsEvictedWhileAClusterOfOneIsMadeFromIt", {.size = 2, .version = {5, 37}, .automatic = true}, [](Script& s) {
        s.create();
        const std::string survivor = s.pod(1).name;

@@ -70,11 +70,12 @@ void sweep(const View& view, std::vector<Step>& steps) {
     const bool other_epoch =
         pod.metadata && (pod.metadata->epoch < view.state->epoch || is_unused_initial_member(view, pod));
     if (view.member(pod.name) != nullptr || backs_recovery(view, pod)) continue;
-    const bool is_kept = quorum_may_go && !pod.has_pvc && !pod.terminating && !view.any(&MemberView::lacks_room);
+    const Pvc* pvc = named(view.observed.pvcs, pod.name);
+    const bool goes_with_pod = !pod.has_pvc || (pvc != nullptr && pvc->terminating);
+    const bool is_kept = quorum_may_go && goes_with_pod && !pod.terminating && !view.any(&MemberView::lacks_room);
     const bool can_go = is_former_member(view, pod.name, pod.metadata) && !is_kept;
     if (!other_epoch && !can_go && !is_useless(view, pod)) continue;
     // Its launcher status is the only evidence for releasing its PVC, so the PVC is dealt with first.
-    const Pvc* pvc = named(view.observed.pvcs, pod.name);
     if (!other_epoch && has_foreign_data(view, &pod) && pvc != nullptr && !pvc->terminating) continue;
     // The kubelet does not update the launcher config of a pod that is being deleted, so `hold` must be cleared first.
     const bool may_hold =
