@@ -50,8 +50,13 @@ Interrupted run_recovery(std::uint64_t seed, Interruption what, int at, bool tra
     for (auto& [name, node] : world.nodes) node = {};
   };
   what == Interruption::OperatorKilled ? history.faults.destroy_majority() : history.faults.unplug_majority();
-  const bool recovered =
-      history.run_until([&] { return world.object->state->origin && world.object->state->origin->served(); }, 10min);
+  const auto serves = [&] {
+    // A majority that is only unplugged is given up on with the user's consent.
+    if (const auto& incident = world.object->status.incident; incident && what == Interruption::OldMembersReturn)
+      world.object->approval = incident->approve;
+    return world.object->state->origin && world.object->state->origin->served();
+  };
+  const bool recovered = history.run_until(serves, 10min);
   return {history.finish(), calls, recovered};
 }
 

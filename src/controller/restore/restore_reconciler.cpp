@@ -120,9 +120,19 @@ class RestoreReconciler : public Reconciler {
       observed_.target = fail(names.error());
       return;
     }
+    // Best of all is the one that is being restored, and then one in the same bucket.
     std::ranges::stable_partition(*names, [&](const std::string& name) { return name == spec_.backup; });
-    if (names->empty() || names->front().empty()) return;
-    own_store_ = locate_backup(context_, options_, ns_, target.own_backup = names->front());
+    for (const std::string& name : *names) {
+      if (name.empty()) return;
+      auto store = locate_backup(context_, options_, ns_, name);
+      const bool is_at_source = store && location_ && store->store.endpoint == location_->store.endpoint &&
+                                store->store.bucket == location_->store.bucket;
+      if (is_at_source || target.own_backup.empty()) {
+        own_store_ = std::move(store);
+        target.own_backup = name;
+      }
+      if (is_at_source) break;
+    }
     if (own_store_) target.own_bucket = own_store_->store.bucket;
   }
 

@@ -57,8 +57,11 @@ Result<std::vector<std::string>> backups_of(const Context& context, const plan::
 Result<protocol::Lineage> lineage_of_source(const Context& context, const Key& backup, const api::BackupSpec& spec) {
   protocol::Lineage lineage{.name = backup.ns + "/" + (spec.external.empty() ? backup.name : spec.external)};
   const auto take = [&](const Json& object) {
-    if (backs_up(spec, backup.ns, string_at(object, {"metadata", "name"})))
-      lineage = plan::lineage_of(read_cluster(object).observed);
+    if (!backs_up(spec, backup.ns, string_at(object, {"metadata", "name"}))) return;
+    const plan::Observed cluster = read_cluster(object).observed;
+    lineage = plan::lineage_of(cluster);
+    // If it serves without ever having had a state, it has yet to be adopted: the legacy snapshots are of its past.
+    if (!cluster.state && cluster.cluster_id_in_status == 0) lineage.ancestors.emplace_back();
   };
   if (!spec.endpoints.empty()) RETURN_IF_ERROR(list_if_any(context, kClusters, backup.ns, take));
   if (spec.cluster.empty()) return lineage;

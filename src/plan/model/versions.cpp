@@ -58,8 +58,8 @@ int lowest_safe_minor(const View& view) {
   int lowest = INT32_MAX;
   for (const MemberView& member : view.members) {
     if (!member.active()) continue;
-    // With no quorum to ask, a pod that has gone may have run for long enough, and the next has shown nothing yet.
-    const bool unseen = !view.quorum && (member.pod == nullptr || member.pod->node.empty());
+    // With no quorum to ask, it may have run for long enough, unless it is seen to fail.
+    const bool unseen = !view.quorum && !member.healthy && !member.fails_to_run() && !member.is(Process::Blocked);
     if (!unseen && (!member.healthy || member.restart_pending || member.pod->etcd->downgrade_to != 0))
       return view.state->cluster_minor;
     lowest = std::min(lowest, (unseen ? member.spec.version : member.pod->command.version).minor);

@@ -77,7 +77,12 @@ class Adopting : public testing::Test {
     for (const plan::Pod& pod : observed.pods) listed.push_back({listed.size() + 1, pod.legacy->peer_url});
     for (std::size_t index = 0; index < listed.size(); ++index) {
       plan::Pod& pod = observed.pods[index];
-      pod.etcd = {index + 1 == stranger ? 8U : 7U, index + 1, 1, true, listed};
+      pod.etcd = {index + 1 == stranger ? 8U : 7U,
+                  index + 1,
+                  1,
+                  true,
+                  listed,
+                  observed.state ? observed.state->cluster_minor : 0};
       pod.launcher_status = plan::stand_in_status(pod);
     }
   }
