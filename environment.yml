@@ -30,6 +30,7 @@ dependencies:
   - magic_enum=0.9
   - spdlog=1.17
   - prometheus-cpp=1.3
+  - libxcrypt=4 # bcrypt, for root's password in restored data
   - zlib
   - zstd=1.5
   - aws-sdk-cpp=1.11

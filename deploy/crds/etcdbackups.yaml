@@ -312,6 +312,9 @@ spec:
                           toRevision:
                             description: The revision of that change.
                             type: integer
+                lastChecked:
+                  description: When the store was last seen to hold this. Over five minutes ago, the status may be out of date.
+                  type: string
                 lastVerified:
                   description: The last time that verify restored the backup into a scratch etcd.
                   type: object

@@ -346,6 +346,11 @@ spec:
                       description: When more than this could be lost, Automatic waits for consent as Manual does.
                       type: integer
                       minimum: 0
+                    keepSafetyCopies:
+                      description: >-
+                        How long the snapshots and PVCs in status.safetyCopies are kept, such as 30d. The default is 7d.
+                        They go only once a later backup has been read through.
+                      type: string
             status:
               description: What etcd last said. Written by the operator.
               type: object
@@ -476,6 +481,22 @@ spec:
                     command:
                       description: The kubectl command that consents.
                       type: string
+                safetyCopies:
+                  description: What restores, recoveries and changes of minor have left behind, in case they were a mistake.
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      snapshot:
+                        description: A snapshot's bucket and key.
+                        type: string
+                      pvc:
+                        description: A PVC of an earlier epoch.
+                        type: string
+                      expires:
+                        description: From when it may be deleted. Without this, it stays until you delete it.
+                        type: string
                 lastRecovery:
                   description: The last time that the cluster started anew from a snapshot.
                   type: object

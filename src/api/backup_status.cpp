@@ -43,7 +43,7 @@ void fields(auto& io, BackupStatus& status) {
   io("lastSuccessDate", status.last_success)("lastSnapshot", status.last_snapshot)("changeLog", status.change_log);
   io("restorableFrom", status.restorable_from)("restorableFromRevision", status.restorable_from_revision);
   io("restorableTo", status.restorable_to)("restorableRevision", status.restorable_revision);
-  io("lastVerified", status.last_verified);
+  io("lastVerified", status.last_verified)("lastChecked", status.last_checked);
 }
 
 void fields(auto& io, RestoreStatus& status) {

@@ -82,6 +82,7 @@ struct BackupStatus : TransferStatus {
   std::optional<ChangeLog> change_log;
   std::optional<Time> next_run;
   std::optional<Verification> last_verified;
+  std::optional<Time> last_checked;  // when the store was last seen to hold what is reported
 
   bool operator==(const BackupStatus&) const = default;
 };

@@ -70,6 +70,7 @@ void read_recovery(Reader recovery, ClusterSpec& cluster) {
   cluster.recovery.backup = recovery.name("backup");
   if (const auto seconds = recovery.integer("maxLossSeconds", 0, INT32_MAX))
     cluster.recovery.max_loss = std::chrono::seconds(*seconds);
+  if (const auto time = recovery.duration("keepSafetyCopies")) cluster.recovery.keep_safety_copies = *time;
 }
 
 }  // namespace

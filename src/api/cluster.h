@@ -17,6 +17,7 @@ struct RecoveryPolicy {
   bool automatic = false;
   std::string backup;
   std::optional<Duration> max_loss;
+  Duration keep_safety_copies = 24h * 7;
 
   bool operator==(const RecoveryPolicy&) const = default;
 };

@@ -40,6 +40,10 @@ Json to_json(const ClusterStatus& status, const Json& stored, Time now) {
     if (recovery->revision != 0) json["lastRecovery"]["revision"] = recovery->revision;
     if (!recovery->loss.empty()) json["lastRecovery"]["loss"] = recovery->loss;
   }
+  for (const auto& [snapshot, pvc, expires] : status.safety_copies) {
+    json["safetyCopies"].push_back(pvc.empty() ? Json{{"snapshot", snapshot}} : Json{{"pvc", pvc}});
+    if (expires) json["safetyCopies"].back()["expires"] = format_time(*expires);
+  }
   if (const auto& incident = status.incident) {
     json["incident"] = {
         {"id", incident->id},           {"since", format_time(incident->since)}, {"survivors", incident->survivors},

@@ -42,6 +42,15 @@ void fields(auto& io, Recovery& last) {
   io("time", last.time)("source", last.source)("revision", last.revision)("loss", last.loss);
 }
 
+// Data that is kept in case a restore, a recovery or a change of minor was a mistake. One of the two names is set.
+struct SafetyCopy {
+  std::string snapshot;  // "bucket/key"
+  std::string pvc;
+  std::optional<Time> expires;  // at the earliest; no value if only the user may delete it
+
+  bool operator==(const SafetyCopy&) const = default;
+};
+
 // A quorum that cannot return by itself. The fields from `source` on are empty until the search for one has ended.
 struct IncidentStatus {
   std::string id;
@@ -75,6 +84,7 @@ struct ClusterStatus {
   std::vector<RaisedAlarm> alarms;
   std::optional<Recovery> last_recovery;
   std::optional<IncidentStatus> incident;
+  std::vector<SafetyCopy> safety_copies;
   Conditions conditions;
 
   bool operator==(const ClusterStatus&) const = default;

@@ -9,5 +9,6 @@ target_link_libraries(backup PUBLIC protocol store_config PRIVATE OpenSSL::Crypt
 file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
 add_library(backup_worker STATIC ${sources})
 target_link_libraries(backup_worker PUBLIC backup datadir store etcd)
+find_library(CRYPT crypt REQUIRED)
 add_executable(etcd-backup-worker ../cmd/backup_worker.cpp)
-target_link_libraries(etcd-backup-worker PRIVATE backup_worker)
+target_link_libraries(etcd-backup-worker PRIVATE backup_worker ${CRYPT})

@@ -30,7 +30,7 @@ const Base* Timeline::oldest_present() const {
 }
 
 std::string LogNames::folder(const std::string& timeline, std::int64_t first) const {
-  return std::format("{}_log/{}/{}/", series_, timeline, padded(first));
+  return folders(timeline) + padded(first) + "/";
 }
 
 std::string LogNames::key_of(const Base& base) const {
@@ -105,9 +105,13 @@ std::vector<Span> spans_of(const std::string& folder, const std::vector<store::O
     if (parts.size() != 3 && parts.size() != 4) continue;
     Span span{key, number_in(parts[0]), number_in(parts[1]), time_in(parts[2]), size};
     if (parts.size() == 4) span.complete_to = time_in(parts[3]);
-    if (span.first <= span.last && segment_key(folder, span) == key) spans.push_back(span);
+    if (span.first <= span.last + 1 && segment_key(folder, span) == key) spans.push_back(span);
   }
-  std::ranges::sort(spans, {}, [](const Span& span) { return std::pair(span.first, -span.last); });
+  std::ranges::sort(spans, {}, [](const Span& span) {
+    // Of those with the same revisions, the one that has been merged from the others comes first.
+    const Duration time = span.time.time_since_epoch();
+    return std::tuple(span.first, !span.has_only_leases(), -span.last, span.has_only_leases() ? time : -time);
+  });
   return spans;
 }
 

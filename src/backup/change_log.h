@@ -40,11 +40,13 @@ struct Span {
   std::string key;
   std::int64_t first = 0;
   std::int64_t last = 0;
-  Time time;  // of the last revision
+  Time time;  // of the last revision or lease update
   std::int64_t size = 0;
   std::optional<Time> complete_to;  // no write that was acknowledged before this comes after `last`; from version 2
 
   bool operator==(const Span&) const = default;
+  // It lies between the revisions `last` and `first`.
+  [[nodiscard]] bool has_only_leases() const { return first == last + 1; }
 };
 
 class LogNames {
@@ -52,6 +54,7 @@ class LogNames {
   explicit LogNames(std::string series) : series_(std::move(series)) {}
 
   [[nodiscard]] std::string index() const { return series_ + "_log/index/"; }
+  [[nodiscard]] std::string folders(const std::string& timeline) const { return series_ + "_log/" + timeline + "/"; }
   [[nodiscard]] std::string folder(const std::string& timeline, std::int64_t first) const;
   [[nodiscard]] std::string replayed() const { return series_ + "_log/replayed/"; }
 

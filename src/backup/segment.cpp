@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::string_view kSegmentMagic = "etcdclog";
 constexpr char kSegmentVersion = 2;
+constexpr std::int64_t kLeaseUpdateMark = 0;  // where a revision has its number
 
 std::string checksum(std::string_view bytes) {
   std::string hash(SHA256_DIGEST_LENGTH, '\0');
@@ -24,6 +25,14 @@ void add_number(std::string& bytes, std::int64_t number) {
 void add_text(std::string& bytes, std::string_view text) {
   add_number(bytes, std::ssize(text));
   bytes += text;
+}
+
+void add_lifetimes(std::string& bytes, const Lifetimes& lifetimes) {
+  add_number(bytes, std::ssize(lifetimes));
+  for (const auto& [lease, lifetime] : lifetimes) {
+    add_number(bytes, lease);
+    add_number(bytes, lifetime.count());
+  }
 }
 
 // Once it has met a fault it reads only zeros, so one check at the end is enough.
@@ -66,8 +75,22 @@ class Cursor {
   bool sound_ = true;
 };
 
-Revision read_revision(Cursor& cursor, char version) {
-  Revision revision{.number = cursor.number(), .time = Time(Duration(cursor.number()))};
+Lifetimes read_lifetimes(Cursor& cursor) {
+  Lifetimes lifetimes;
+  for (std::int64_t left = cursor.count(); left > 0 && cursor.sound(); --left) {
+    const etcd::LeaseId lease = cursor.number();
+    lifetimes[lease] = std::chrono::seconds(cursor.number());
+  }
+  return lifetimes;
+}
+
+LeaseUpdate read_lease_update(Cursor& cursor) {
+  return {Time(Duration(cursor.number())), cursor.number(), cursor.number(), cursor.number() != 0,
+          read_lifetimes(cursor)};
+}
+
+Revision read_revision(Cursor& cursor, std::int64_t number, char version) {
+  Revision revision{.number = number, .time = Time(Duration(cursor.number()))};
   if (version >= 2) revision.after = Time(Duration(cursor.number()));
   for (std::int64_t left = cursor.count(); left > 0 && cursor.sound(); --left) {
     auto& [is_delete, item] = revision.changes.emplace_back();
@@ -95,11 +118,7 @@ std::int64_t Revision::weight() const {
 std::string encode(const Segment& segment) {
   std::string bytes = std::string(kSegmentMagic) + kSegmentVersion;
   add_text(bytes, segment.timeline);
-  add_number(bytes, std::ssize(segment.lifetimes));
-  for (const auto& [lease, lifetime] : segment.lifetimes) {
-    add_number(bytes, lease);
-    add_number(bytes, lifetime.count());
-  }
+  add_lifetimes(bytes, segment.lifetimes);
   for (const Revision& revision : segment.revisions) {
     add_number(bytes, revision.number);
     add_number(bytes, revision.time.time_since_epoch().count());
@@ -114,13 +133,19 @@ std::string encode(const Segment& segment) {
       add_text(bytes, item.value);
     }
   }
+  for (const auto& [time, from_revision, to_revision, is_whole, lifetimes] : segment.lease_updates) {
+    for (const std::int64_t number : {kLeaseUpdateMark, time.time_since_epoch().count(), from_revision, to_revision})
+      add_number(bytes, number);
+    add_number(bytes, is_whole ? 1 : 0);
+    add_lifetimes(bytes, lifetimes);
+  }
   bytes += checksum(bytes);
   return bytes;
 }
 
 Result<Segment> decode_segment(std::string_view bytes) {
-  constexpr std::size_t kHeadSize = kSegmentMagic.size() + 1;
-  if (bytes.size() < kHeadSize + SHA256_DIGEST_LENGTH) return fail(Code::Corrupt, "it is truncated");
+  constexpr std::size_t kSegmentHeadSize = kSegmentMagic.size() + 1;
+  if (bytes.size() < kSegmentHeadSize + SHA256_DIGEST_LENGTH) return fail(Code::Corrupt, "it is truncated");
   if (!bytes.starts_with(kSegmentMagic))
     return fail(Code::Corrupt, "it has been altered: it does not start as a segment");
   const std::string_view body = bytes.substr(0, bytes.size() - SHA256_DIGEST_LENGTH);
@@ -130,14 +155,15 @@ Result<Segment> decode_segment(std::string_view bytes) {
   if (version < 1 || version > kSegmentVersion)
     return fail(Code::Unsupported, "its format needs a newer etcd-operator");
 
-  Cursor cursor(body.substr(kHeadSize));
-  Segment segment{.timeline = cursor.text()};
-  for (std::int64_t left = cursor.count(); left > 0 && cursor.sound(); --left) {
-    const etcd::LeaseId lease = cursor.number();
-    segment.lifetimes[lease] = std::chrono::seconds(cursor.number());
-  }
+  Cursor cursor(body.substr(kSegmentHeadSize));
+  Segment segment{.timeline = cursor.text(), .lifetimes = read_lifetimes(cursor)};
   do {
-    Revision revision = read_revision(cursor, version);
+    const std::int64_t number = cursor.number();
+    if (number == kLeaseUpdateMark && version >= 2) {
+      segment.lease_updates.push_back(read_lease_update(cursor));
+      continue;
+    }
+    Revision revision = read_revision(cursor, number, version);
     cursor.require(segment.revisions.empty() ||
                    (revision.number > 0 && revision.number - 1 == segment.revisions.back().number));
     segment.revisions.push_back(std::move(revision));

@@ -116,9 +116,11 @@ std::vector<std::string> expired(const std::vector<Entry>& entries, const api::R
     const bool is_current = entry.lineage.cluster_id == own.cluster_id && entry.revision <= newest.revision;
     return is_current ? entry.revision : -1;
   });
-  // An epoch that was not replaced may go on elsewhere, or have been the last of its line.
+  // An epoch that was not replaced may go on elsewhere, or have been the last of its line. And one of ours is behind
+  // its own snapshot only if it runs on older volumes.
   const auto must_stay = [&](const Entry& entry) {
-    return entry.lineage.cluster_id != own.cluster_id && !own.replaced(entry.lineage) &&
+    const bool is_own = entry.lineage.cluster_id == own.cluster_id;
+    return (is_own ? !own.owner.empty() && entry.revision > newest.revision : !own.replaced(entry.lineage)) &&
            std::ranges::none_of(entries, [&](const Entry& other) {
              return other.lineage.cluster_id == entry.lineage.cluster_id && precedes(entry, other, newest.time);
            });

@@ -147,14 +147,13 @@ class Inspector {
 
 Source checked(Source snapshot, Digest& digest) {
   return [snapshot = std::move(snapshot), &digest](const Sink& sink) -> Result<> {
-    constexpr std::size_t kHeadSize = 20;
     pki::Sha256 hash;
     std::string head;
     std::string tail;  // not hashed yet, since it may be the trailer
     std::int64_t size = 0;
     RETURN_IF_ERROR(snapshot([&](std::string_view bytes) -> Result<> {
       head.append(bytes.substr(0, kHeadSize - head.size()));
-      if (head.size() == kHeadSize && number_at<std::uint32_t>(head, meta::kMagic) != kBoltMagic)
+      if (head.size() >= meta::kPageSize && number_at<std::uint32_t>(head, meta::kMagic) != kBoltMagic)
         return fail(Code::Corrupt, "this is not an etcd snapshot");
       size += std::ssize(bytes);
       tail.append(bytes);
@@ -174,6 +173,14 @@ Source checked(Source snapshot, Digest& digest) {
     digest = {pki::hex_encode(hash.so_far()), size};
     return {};
   };
+}
+
+std::int64_t size_by_head(std::string_view head) {
+  if (number_at<std::uint32_t>(head, meta::kMagic) != kBoltMagic) return 0;
+  // The bounds keep a damaged head from overflowing. Its checksum fails later.
+  const auto page_size = std::min<std::int64_t>(number_at<std::uint32_t>(head, meta::kPageSize), 1 << 16);
+  return page_size *
+         static_cast<std::int64_t>(std::min<std::uint64_t>(number_at<std::uint64_t>(head, meta::kPageCount), 1 << 26));
 }
 
 Source with_checksum(Source database) {

@@ -16,6 +16,10 @@ struct Digest {
 // The same stream, which fails at its end unless it was a whole snapshot. `digest` is set when it succeeds.
 Source checked(Source snapshot, Digest& digest);
 
+// Of the database, by the first bytes of its snapshot. Zero if they are not a snapshot's.
+inline constexpr std::size_t kHeadSize = 80;
+std::int64_t size_by_head(std::string_view head);
+
 // The snapshot of a database.
 Source with_checksum(Source database);
 

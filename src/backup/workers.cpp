@@ -2,7 +2,9 @@
 
 #include <csignal>
 #include <set>
+#include <thread>
 
+#include "base/contain.h"
 #include "base/process.h"
 
 namespace etcdop::backup {
@@ -17,11 +19,29 @@ constexpr Duration kGrace = 3s;
 
 Error cancelled() { return {Code::Unavailable, "cancelled"}; }
 
+// Gives the worker a pod, and keeps that until the thread is stopped.
+std::jthread lend_pod(const ScratchPods& pods, std::int64_t bytes, const Process& worker) {
+  return std::jthread([&pods, bytes, &worker](const std::stop_token& stop) {
+    Result<ScratchPod> pod;
+    if (const Result<> ran = contain([&] { pod = pods.create(bytes, stop); }); !ran) pod = fail(ran.error());
+    if (worker.channel().write_all(encode(pod) + "\n")) pause_for(24h * 365, stop);
+    if (pod) (void)contain([&] { pods.remove(*pod); });
+  });
+}
+
 }  // namespace
 
-Result<Outcome> supervise(const Task& task, const Reporter& report, const std::stop_token& stop, Duration timeout) {
+Result<Outcome> supervise(const Task& task, const Reporter& report, const std::stop_token& stop,
+                          const Supervision& how) {
   auto worker = TRY(Process::start({sibling_program(kWorkerProgram), "serve"}, {{STDIN_FILENO, STDOUT_FILENO}}));
-  RETURN_IF_ERROR(worker.channel().write_all(encode(task) + "\n"));
+  RETURN_IF_ERROR(
+      worker.channel().write_all(encode(Task{task.location, task.job, how.scratch.create != nullptr}) + "\n"));
+  std::jthread lender;
+  const auto hear = [&](const Progress& progress) {
+    if (!progress.scratch_bytes) return report(progress);
+    lender = {};
+    if (*progress.scratch_bytes > 0) lender = lend_pod(how.scratch, *progress.scratch_bytes, worker);
+  };
   const auto started = Clock::now();
   auto last_heard = started;
   std::optional<Error> given_up;
@@ -31,7 +51,7 @@ Result<Outcome> supervise(const Task& task, const Reporter& report, const std::s
     pending += *output;
     for (std::size_t end = 0; (end = pending.find('\n')) != std::string::npos; pending.erase(0, end + 1)) {
       if (!given_up) last_heard = now;
-      if (auto outcome = decode_answer(std::string_view(pending).substr(0, end), report))
+      if (auto outcome = decode_answer(std::string_view(pending).substr(0, end), hear))
         return *outcome || !given_up ? std::move(*outcome) : fail(*given_up);
     }
     if (given_up) {
@@ -41,8 +61,8 @@ Result<Outcome> supervise(const Task& task, const Reporter& report, const std::s
     if (stop.stop_requested()) given_up = cancelled();
     if (now - last_heard > kStallTimeout)
       given_up = {Code::Unavailable, "timed out: no progress for " + format_duration(kStallTimeout)};
-    if (timeout > 0s && now - started > timeout)
-      given_up = {Code::Unavailable, "timed out after " + format_duration(timeout) + " (timeoutInSecond)"};
+    if (how.timeout > 0s && now - started > how.timeout)
+      given_up = {Code::Unavailable, "timed out after " + format_duration(how.timeout) + " (timeoutInSecond)"};
     if (given_up) {
       worker.close_input();
       last_heard = now;
@@ -73,29 +93,28 @@ const Workers::Turn* Workers::next() const {
   return std::ssize(busy) < most_at_once_ ? first : nullptr;
 }
 
-Result<Outcome> Workers::run(const Task& task, const Reporter& report, const std::stop_token& stop, Duration timeout) {
-  return run(task.location, [&] { return task; }, report, stop, timeout);
+Result<Outcome> Workers::run(const Task& task, const Reporter& report, const std::stop_token& stop,
+                             const Supervision& how) {
+  return run(task.location, [&] { return task; }, report, stop, how);
 }
 
 Result<Outcome> Workers::run(const Location& location, const std::function<Result<Task>()>& make_task,
-                             const Reporter& report, const std::stop_token& stop, Duration timeout) {
+                             const Reporter& report, const std::stop_token& stop, const Supervision& how) {
   std::unique_lock lock(mutex_);
   const auto turn = turns_.insert(turns_.end(), {location.store.endpoint + "/" + location.store.bucket});
   const auto is_next = [&] { return next() == &*turn; };
-  if (!is_next()) {
+  // Nothing tells us when a task has become slow.
+  for (; !is_next() && !stop.stop_requested(); changed_.wait_for(lock, stop, slow_after_ / 4, is_next)) {
     lock.unlock();
     report({api::Phase::Queued});
     lock.lock();
-  }
-  // Nothing tells us when a task has become slow.
-  while (!changed_.wait_for(lock, stop, slow_after_ / 4, is_next) && !stop.stop_requested()) {
   }
   Result<Outcome> outcome = fail(cancelled());
   if (!stop.stop_requested()) {
     turn->started = Clock::now();
     changed_.notify_all();
     lock.unlock();
-    outcome = make_task().and_then([&](const Task& task) { return supervise(task, report, stop, timeout); });
+    outcome = make_task().and_then([&](const Task& task) { return supervise(task, report, stop, how); });
     lock.lock();
   }
   turns_.erase(turn);

@@ -13,10 +13,22 @@ using namespace protocol;
 
 inline constexpr char kWorkerProgram[] = "etcd-backup-worker";
 
+// Where a worker runs a scratch etcd. Without these it does so beside itself.
+struct ScratchPods {
+  // Returns once the pod listens.
+  std::function<Result<ScratchPod>(std::int64_t bytes, const std::stop_token& stop)> create;
+  std::function<void(const ScratchPod&)> remove;
+};
+
+struct Supervision {
+  Duration timeout{};  // zero means none
+  ScratchPods scratch;
+};
+
 // Runs a task in a process of its own, so that the SDKs take no memory at rest, and a crash or a hang in one of them
-// ends one task and nothing else. It fails when it stands still for minutes, or has run for `timeout` unless that is
-// zero.
-Result<Outcome> supervise(const Task& task, const Reporter& report, const std::stop_token& stop, Duration timeout = {});
+// ends one task and nothing else. It fails when it stands still for minutes, or has run for too long.
+Result<Outcome> supervise(const Task& task, const Reporter& report, const std::stop_token& stop,
+                          const Supervision& how = {});
 
 // Limits how many tasks run at once. Safe to share between threads.
 //
@@ -28,10 +40,11 @@ class Workers {
       : most_at_once_(most_at_once), slow_after_(slow_after) {}
 
   // Waits its turn, and then supervises the task.
-  Result<Outcome> run(const Task& task, const Reporter& report, const std::stop_token& stop, Duration timeout = {});
+  Result<Outcome> run(const Task& task, const Reporter& report, const std::stop_token& stop,
+                      const Supervision& how = {});
   // The same for a job that may go out of date while it waits, as the addresses of pods do.
   Result<Outcome> run(const Location& location, const std::function<Result<Task>()>& make_task, const Reporter& report,
-                      const std::stop_token& stop, Duration timeout = {});
+                      const std::stop_token& stop, const Supervision& how = {});
 
  private:
   struct Turn {

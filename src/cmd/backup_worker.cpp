@@ -1,6 +1,7 @@
 // etcd-backup-worker: the only program that talks to object stores. The operator starts one for each task, and
-// `etcd-operator export` becomes `etcd-backup-worker export`.
+// `etcd-operator export` becomes `etcd-backup-worker export`. Scratch pods run it too.
 
+#include <crypt.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <iostream>
 #include <thread>
 
+#include "backup/worker/scratch_server.h"
 #include "backup/worker/work.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -21,20 +23,47 @@ namespace fs = std::filesystem;
 // The task comes on standard input, where no other process can see its credentials. The end of that input means stop,
 // so a worker never outlives the operator.
 [[noreturn]] void serve() {
-  std::signal(SIGPIPE, SIG_IGN);
   std::string line;
   std::getline(std::cin, line);
+  std::mutex output;
+  const auto say = [&](const auto& answer) {
+    const std::scoped_lock lock(output);
+    std::cout << encode(answer) << '\n' << std::flush;
+  };
+  PodRequests pods(say);
   std::stop_source stop;
-  std::thread([stop]() mutable {
-    for (char ignored = 0; read(STDIN_FILENO, &ignored, 1) > 0;) {
-    }
+  std::cin.tie(nullptr);
+  std::thread([&] {
+    for (std::string answer; std::getline(std::cin, answer);) pods.hear(answer);
     stop.request_stop();
     std::this_thread::sleep_for(10s);
     std::_Exit(1);
   }).detach();
-  const auto say = [](const auto& answer) { std::cout << encode(answer) << '\n' << std::flush; };
-  say(decode_task(line).and_then([&](const Task& task) { return perform(task, say, stop.get_token()); }));
+  say(decode_task(line).and_then([&](const Task& task) { return perform(task, say, stop.get_token(), pods); }));
   std::_Exit(0);
+}
+
+// As etcd would hash it. It prints nothing for a password that cannot be one.
+Result<> print_password_hash(const std::string& file) {
+  constexpr int kCost = 10;  // etcd's default
+  std::string password = TRY(read_file(file));
+  password.erase(password.find_last_not_of("\r\n") + 1);
+  if (password.empty() || password.contains('\0')) return {};
+  const auto scratch = std::make_unique<crypt_data>();
+  const char* salt = crypt_gensalt("$2b$", kCost, nullptr, 0);
+  const char* hash = salt != nullptr ? crypt_rn(password.c_str(), salt, scratch.get(), sizeof *scratch) : nullptr;
+  if (hash == nullptr) return fail(system_error("hashing root's password"));
+  std::cout << hash << std::flush;
+  return {};
+}
+
+// What the operator's pods run.
+Result<> run_in_pod(std::string_view verb, const std::string& argument) {
+  const fs::path folder = "/tmp";
+  if (verb == "hash-password") return print_password_hash(argument);
+  if (verb == "identity") return write_identity(folder).and_then(leave_termination_message);
+  if (verb == "scratch" || verb == "hold") return run_scratch_pod(TRY(read_identity(folder)), argument, verb == "hold");
+  return fail(Code::Invalid, "usage: etcd-backup-worker export --help");
 }
 
 struct ExportOptions {
@@ -169,10 +198,12 @@ int run_export(int count, char** arguments) {
 
 int main(int count, char** arguments) {
   const std::string_view verb = count > 1 ? arguments[1] : "";
+  std::signal(SIGPIPE, SIG_IGN);
   if (verb == "serve") etcdop::backup::serve();
   if (verb != "export") {
-    std::cerr << "usage: etcd-backup-worker export --help\n";
-    return 2;
+    const auto result = etcdop::backup::run_in_pod(verb, count > 2 ? arguments[2] : "");
+    if (!result) std::cerr << result.error().message << '\n';
+    return result ? 0 : 2;
   }
   const int code = etcdop::backup::run_export(count - 1, arguments + 1);
   // The SDKs' threads are still running, and must not see static objects destroyed.

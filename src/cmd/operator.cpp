@@ -76,23 +76,25 @@ Result<> check_selector(const kube::Client& kube, const std::string& ns, const s
   return failed_with(tried, Code::Invalid) ? fail(tried.error().during(flag)) : Result<>();
 }
 
-Result<ControllerKind> cluster_controller(const Options& options, const kube::Client& kube) {
-  controller::ClusterOptions cluster{
-      .settings = options.settings,
-      .platform = {.launcher_image = api::relocate_image(options.launcher_image, options.settings.images.registry),
-                   .pull_secrets = options.pull_secrets}};
+Result<plan::Platform> find_platform(const std::string& program, const Options& options, const kube::Client& kube) {
+  plan::Platform platform{
+      .launcher_image = api::relocate_image(options.launcher_image, options.settings.images.registry),
+      .pull_secrets = options.pull_secrets};
   if (options.launcher_image.empty()) {
-    const auto image = controller::own_image(kube, options.own_namespace, pod_name(), kMainProgram);
-    if (!image)
-      return fail(image.error().during("cannot find the operator's own image; set MY_POD_NAME or --launcher-image"));
-    cluster.platform.launcher_image = *image;
+    platform.launcher_image = TRY(during("cannot find the operator's own image; set MY_POD_NAME or --launcher-image",
+                                         controller::own_image(kube, options.own_namespace, pod_name(), program)));
   }
+  platform.assigns_user_ids = TRY(controller::assigns_user_ids(kube));
+  return platform;
+}
+
+Result<ControllerKind> cluster_controller(const Options& options) {
+  controller::ClusterOptions cluster{.settings = options.settings, .backup = options.backup};
+  cluster.platform = TRY(options.backup.platform);
   const std::string domain = options.cluster_domain.empty()
                                  ? controller::cluster_domain_in(read_file("/etc/resolv.conf").value_or(""))
                                  : options.cluster_domain;
   if (!domain.empty()) cluster.settings.cluster_domain = domain;
-  cluster.backup = options.backup;
-  cluster.platform.assigns_user_ids = TRY(controller::assigns_user_ids(kube));
 
   std::vector<std::string> namespaces{options.own_namespace};
   if (options.cluster_wide) {
@@ -110,10 +112,12 @@ Result<ControllerKind> cluster_controller(const Options& options, const kube::Cl
 }
 
 // The main program runs every controller, and each of the others only its own.
-Result<std::vector<ControllerKind>> controllers_of(const std::string& program, const Options& options,
+Result<std::vector<ControllerKind>> controllers_of(const std::string& program, Options options,
                                                    const kube::Client& kube) {
+  options.backup.platform = find_platform(program, options, kube);
+  options.backup.lock_name = options.lock_name;
   std::vector<ControllerKind> controllers;
-  if (program == kMainProgram) controllers.push_back(TRY(cluster_controller(options, kube)));
+  if (program == kMainProgram) controllers.push_back(TRY(cluster_controller(options)));
   // As in the legacy operator, --cluster-wide does not reach these two.
   const auto namespaces =
       options.watch_namespaces.empty() ? std::vector{options.own_namespace} : options.watch_namespaces;

@@ -154,6 +154,19 @@ Result<> Database::set_leases(const Leases& leases) {
   return replace("lease", bucket);
 }
 
+Result<> Database::set_root_password(std::string_view bcrypt_hash) {
+  // Fields of etcd's authpb.User, and of its options.
+  constexpr int kPassword = 2;
+  constexpr int kOptions = 4;
+  constexpr int kNoPassword = 1;
+  Bucket users = TRY(read("authUsers"));
+  const auto root = users.find("root");
+  if (root == users.end()) return {};
+  root->second +=
+      encode_field(kPassword, bcrypt_hash) + encode_field(kOptions, encode_field(kNoPassword, std::uint64_t{0}));
+  return replace("authUsers", users);
+}
+
 Result<> Database::stream(const std::function<Result<>(std::string_view)>& sink) const {
   constexpr std::size_t kPiece = 1 << 20;
   const std::size_t size = page_count() * page_size();

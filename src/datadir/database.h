@@ -31,6 +31,9 @@ class Database {
   [[nodiscard]] Result<Leases> leases() const;
   [[nodiscard]] Result<> set_leases(const Leases& leases);
 
+  // Does nothing if there is no such user.
+  [[nodiscard]] Result<> set_root_password(std::string_view bcrypt_hash);
+
   // Every page, in order.
   [[nodiscard]] Result<> stream(const std::function<Result<>(std::string_view)>& sink) const;
 

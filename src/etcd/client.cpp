@@ -261,6 +261,13 @@ Result<std::chrono::seconds> Client::lease_lifetime(LeaseId id) const {
   return std::chrono::seconds(response->granted_ttl());
 }
 
+Result<std::vector<LeaseId>> Client::leases() const {
+  const auto response = TRY(Call(*this).ask<wire::LeaseListResponse>("Lease/LeaseLeases"));
+  std::vector<LeaseId> ids;
+  for (const auto& lease : response.leases()) ids.push_back(lease.id());
+  return ids;
+}
+
 Result<> Client::snapshot(const std::function<Result<>(std::string_view bytes)>& receive, Duration stall_timeout,
                           const std::stop_token& stop) const {
   const auto unwrap = [&](const std::string& bytes) -> Result<> {

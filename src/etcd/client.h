@@ -73,6 +73,8 @@ class Client {
   [[nodiscard]] Result<> revoke_lease(LeaseId id) const;
   // The time to live that the lease was granted with, or zero if it is gone.
   [[nodiscard]] Result<std::chrono::seconds> lease_lifetime(LeaseId id) const;
+  // All that this member knows of, from 3.3 on.
+  [[nodiscard]] Result<std::vector<LeaseId>> leases() const;
   // Whether it serves the v2 API and has keys there, which no snapshot holds.
   [[nodiscard]] Result<bool> has_v2_keys() const;
 

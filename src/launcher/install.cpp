@@ -1,6 +1,5 @@
 #include "launcher/setup.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -8,6 +7,7 @@
 #include "launcher/diagnosis.h"
 #include "launcher/hosts.h"
 #include "launcher/restore.h"
+#include "protocol/restore_channel.h"
 
 namespace etcdop::launcher {
 
@@ -18,9 +18,10 @@ Result<> install(const std::filesystem::path& folder, const std::string& etcdutl
   RETURN_IF_ERROR(replace_file(folder / "etcd-launcher", self, 0755));
   if (!etcdutl.empty()) {
     const auto message = TRY(install_restore_tools("/usr/local/bin/" + etcdutl, folder / kRestoreTools));
-    const FileDescriptor last_words(open("/dev/termination-log", O_WRONLY | O_TRUNC | O_CLOEXEC));
-    if (!last_words) return fail(system_error("/dev/termination-log"));
-    RETURN_IF_ERROR(last_words.write_all(message));
+    RETURN_IF_ERROR(protocol::leave_termination_message(message));
+    RETURN_IF_ERROR(install_root_password("/usr/local/bin/etcd-backup-worker",
+                                          std::string(protocol::kRootSecretFolder) + "/password",
+                                          folder / kRestoreTools));
   }
   const auto hosts = TRY(read_file("/etc/hosts"));
   return HostsFile(folder / "hosts").reset(hosts);

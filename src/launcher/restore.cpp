@@ -17,6 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr char kRootPasswordHash[] = "root-password";
+
 Result<> copy_program(const fs::path& from, const fs::path& to) {
   std::error_code error;
   fs::copy_file(from, to, fs::copy_options::overwrite_existing, error);
@@ -59,13 +61,13 @@ Result<std::string> install_restore_tools(const fs::path& etcdutl, const fs::pat
   fs::create_directory(tools, ignored);
   RETURN_IF_ERROR(copy_program(etcdutl, tools / "etcdutl"));
   RETURN_IF_ERROR(copy_libraries(etcdutl, tools));
-  // It is known by its fingerprint, so nobody looks at its name or dates.
-  const auto identity = TRY(pki::make_ca("etcd-launcher", wall_time(), wall_time() + 24h));
-  RETURN_IF_ERROR(replace_file(tools / "tls.crt", identity.certificate));
-  RETURN_IF_ERROR(replace_file(tools / "tls.key", identity.key));
-  return pki::parse_certificates(identity.certificate).transform([](const auto& certificates) {
-    return std::string(protocol::kFingerprintPrefix) + certificates.front().fingerprint;
-  });
+  return protocol::write_identity(tools);
+}
+
+// The launcher is static, and so has no bcrypt.
+Result<> install_root_password(const fs::path& worker, const fs::path& password, const fs::path& tools) {
+  if (access(password.c_str(), F_OK) != 0) return {};
+  return replace_file(tools / kRootPasswordHash, TRY(output_of({worker, "hash-password", password})));
 }
 
 Restore::Restore(Order order) : order_(std::move(order)), thread_([this](const std::stop_token& stop) { run(stop); }) {}
@@ -110,13 +112,11 @@ void Restore::run(const std::stop_token& stop) {
 }
 
 Result<> Restore::receive(const std::stop_token& stop) {
-  const auto certificate = TRY(read_file(order_.tools / "tls.crt"));
-  const auto key = TRY(read_file(order_.tools / "tls.key"));
+  const auto identity = TRY(protocol::read_identity(order_.tools));
   const auto listener = TRY(protocol::listen_on(order_.port));
   publish({.listening = true, .problem = progress().problem});
   while (auto caller = protocol::next_caller(listener, stop)) {
-    auto channel =
-        protocol::RestoreChannel::accept(std::move(*caller), {certificate, key}, order_.restore_snapshot.sha256);
+    auto channel = protocol::RestoreChannel::accept(std::move(*caller), identity, order_.restore_snapshot.sha256);
     if (!channel) continue;
     publish({.problem = progress().problem});
     return channel->receive(order_.staging / "snapshot", order_.restore_snapshot.sha256, stop)
@@ -155,6 +155,9 @@ Result<> Restore::adapt() const {
   auto database = TRY(datadir::Database::open(order_.staging / "data"));
   // They name members that are gone. etcd raises again any that still applies.
   RETURN_IF_ERROR(database.replace("alarm", {}));
+  // The data may be of another cluster, or from before any password that the operator knows.
+  if (const std::string hash = read_file(order_.tools / kRootPasswordHash).value_or(""); !hash.empty())
+    RETURN_IF_ERROR(database.set_root_password(hash));
   return datadir::raise_raft_index(order_.staging / "data", order_.restore_snapshot.first_revision);
 }
 

@@ -16,6 +16,10 @@ inline constexpr char kRestoreTools[] = "restore";
 // other, and makes the certificate for receiving a snapshot. Returns the termination message that names it.
 Result<std::string> install_restore_tools(const std::filesystem::path& etcdutl, const std::filesystem::path& tools);
 
+// Likewise: keeps the hash of the password in the file `password`, if there is one, for root in the restored data.
+Result<> install_root_password(const std::filesystem::path& worker, const std::filesystem::path& password,
+                               const std::filesystem::path& tools);
+
 // Waits for an initial member's snapshot and unpacks it into a data directory, on a thread of its own. It keeps trying.
 class Restore {
  public:

@@ -4,6 +4,7 @@
 #include "plan/legacy/adopt.h"
 #include "plan/legacy/members.h"
 #include "plan/lifecycle/lifecycle.h"
+#include "plan/lifecycle/safety_copies.h"
 #include "plan/maintenance/maintain.h"
 #include "plan/membership/membership.h"
 #include "plan/resources/resources.h"
@@ -23,8 +24,19 @@ Rules rules_for(Bootstrapping) {
 }
 Rules rules_for(BootstrapFailed) { return {start_restore, follow_incident, sync_membership, load_trust}; }
 Rules rules_for(Running) {
-  return {start_restore, open_incident, follow_recovery, sync_membership, heal, load_trust, change_minor, join,
-          shrink,        roll,          maintain};
+  return {start_restore,
+          open_incident,
+          follow_recovery,
+          compare_with_backup,
+          sync_membership,
+          heal,
+          load_trust,
+          change_minor,
+          join,
+          shrink,
+          roll,
+          maintain,
+          expire_safety_copies};
 }
 Rules rules_for(QuorumLost) {
   return {start_restore, follow_incident, sync_membership, load_trust, change_minor, join, roll};

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "plan/auth/auth.h"
 #include "plan/legacy/members.h"
+#include "plan/lifecycle/safety_copies.h"
 #include "plan/maintenance/maintain.h"
 #include "plan/model/names.h"
 #include "plan/model/trust.h"
@@ -42,8 +43,10 @@ Condition available(const View& view, const Decision& decision) {
     return Condition{Type::Available, false, reason, std::move(message)};
   };
   if (auto unadopted = availability_before_adoption(view)) return *unadopted;
-  if (view.state != nullptr && view.count(serves) >= quorum_of(view.voters))
-    return {Type::Available, true, Reason::QuorumServing, ""};
+  if (view.state != nullptr && view.count(serves) >= quorum_of(view.voters)) {
+    if (!view.state->comparison) return {Type::Available, true, Reason::QuorumServing, ""};
+    return unavailable(Reason::Waiting, "clients are kept out until the PVCs are known to be as far as the backup");
+  }
   if (is_asleep(view)) return unavailable(Reason::Hibernated, "spec.hibernate is true");
   if (view.majority_lost() || decision.incident)
     return unavailable(Reason::DataLost, "no majority can return on its own data (" + list_troubles(view) + ")");
@@ -153,6 +156,7 @@ void describe_members(const View& view, api::ClusterStatus& status) {
       view.membership != nullptr ? static_cast<int>(view.membership->members.size()) : view.count(&MemberView::active);
   status.cluster_id = view.state->cluster_id;
   status.last_recovery = view.state->last_recovery;
+  status.safety_copies = list_safety_copies(view);
   status.snapshot_before_version_change = view.state->minor_change.snapshot;
   for (const MemberView& member : view.members) {
     (is_ready(member) ? status.ready : status.unready).push_back(member.name);

@@ -8,6 +8,9 @@
 namespace etcdop::plugin {
 namespace {
 
+// The operator looks at a store at least every four minutes.
+constexpr Duration kCheckLasts = 5min;
+
 Json members_by_their_word(const Look& look) {
   std::uint64_t newest = 0;
   for (const SeenMember& member : look.members) newest = std::max(newest, member.status ? member.status->index : 0);
@@ -125,16 +128,20 @@ Json backup_report(const Json& backup, Time now) {
               {"store", read.storage.type.empty() ? "platform" : read.storage.type}};
   copy_present(status, report,
                {"phase", "restorableFrom", "restorableTo", "restorableFromRevision", "restorableRevision",
-                "lastSnapshot", "changeLog", "nextRun", "lastVerified"});
+                "lastSnapshot", "changeLog", "nextRun", "lastVerified", "lastChecked"});
   // coreos/etcd-operator wrote only these two.
   if (!report.contains("restorableTo") && parse_time(string_at(status, {"lastSuccessDate"})))
     report["restorableTo"] = status["lastSuccessDate"];
   if (!report.contains("restorableRevision") && status.contains("etcdRevision"))
     report["restorableRevision"] = status["etcdRevision"];
-  if (bool_at(status, {"changeLog", "current"})) report["restorableTo"] = format_time(now);
+  // An operator that is down leaves its last status behind.
+  const bool is_recent = now - parse_time(string_at(status, {"lastChecked"})).value_or(Time{}) <= kCheckLasts;
+  if (!is_recent && status.contains("lastChecked") && report.contains("changeLog"))
+    report["changeLog"]["current"] = false;
+  if (bool_at(report, {"changeLog", "current"})) report["restorableTo"] = format_time(now);
   if (const std::string reason = string_at(status, {"Reason"}); !reason.empty()) report["problem"] = reason;
   const api::Condition restorable = condition_of(backup, Type::Restorable);
-  report["checked"] = restorable.holds;
+  report["checked"] = restorable.holds && is_recent;
   if (!restorable.holds && !restorable.unknown && !restorable.message.empty()) {
     report["problem"] = restorable.message;
     for (const char* key : {"restorableFrom", "restorableTo", "restorableFromRevision", "restorableRevision"})

@@ -24,6 +24,7 @@ inline constexpr char kReadyPath[] = "/ready";
 inline constexpr char kVolumePath[] = "/var/etcd";
 inline constexpr char kLauncherFolder[] = "/launcher";
 inline constexpr char kLauncherConfigFolder[] = "/etc/etcd-orders";
+inline constexpr char kRootSecretFolder[] = "/etc/etcd-root";  // only in the init container of a restore
 inline constexpr char kTlsInUseFolder[] = "/etc/etcdtls/in-use";
 inline constexpr char kPeerSecretFolder[] = "/etc/etcdtls/member/peer-tls";
 inline constexpr char kServerSecretFolder[] = "/etc/etcdtls/member/server-tls";

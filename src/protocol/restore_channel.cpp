@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <poll.h>
@@ -48,6 +49,31 @@ void present(SSL* tls, const pki::KeyPair& identity) {
 }
 
 }  // namespace
+
+Result<Identity> make_identity() {
+  auto pair = TRY(pki::make_ca("etcd-operator", wall_time(), wall_time() + 24h));
+  const auto certificates = TRY(pki::parse_certificates(pair.certificate));
+  return Identity{std::move(pair), certificates.front().fingerprint};
+}
+
+Result<std::string> write_identity(const std::filesystem::path& folder) {
+  const Identity identity = TRY(make_identity());
+  RETURN_IF_ERROR(replace_file(folder / "tls.crt", identity.pair.certificate));
+  RETURN_IF_ERROR(replace_file(folder / "tls.key", identity.pair.key));
+  return std::string(kFingerprintPrefix) + identity.fingerprint;
+}
+
+Result<> leave_termination_message(std::string_view message) {
+  const FileDescriptor last_words(open("/dev/termination-log", O_WRONLY | O_TRUNC | O_CLOEXEC));
+  if (!last_words) return fail(system_error("/dev/termination-log"));
+  return last_words.write_all(message);
+}
+
+Result<pki::KeyPair> read_identity(const std::filesystem::path& folder) {
+  auto certificate = TRY(read_file(folder / "tls.crt"));
+  auto key = TRY(read_file(folder / "tls.key"));
+  return pki::KeyPair{std::move(certificate), std::move(key)};
+}
 
 Result<FileDescriptor> listen_on(int port) {
   FileDescriptor listener(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -95,6 +121,9 @@ RestoreChannel::RestoreChannel(FileDescriptor socket, const pki::KeyPair* identi
   SSL_set_bio(tls_.get(), buffered, buffered);
   if (identity != nullptr) present(tls_.get(), *identity);
   set_timeout(socket_, kGreetingSeconds);
+  // Or the end of each short message would wait for a delayed acknowledgement.
+  const int yes = 1;
+  setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
 }
 
 Result<RestoreChannel> RestoreChannel::offer(FileDescriptor socket, const std::string& fingerprint,

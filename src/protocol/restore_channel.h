@@ -23,6 +23,8 @@ struct ssl_st;
 //
 // A survivor's launcher hands its database over by the same exchange. The operator dials, but the launcher is the
 // sender: it knows the operator by a fingerprint from its launcher config, and greets it with a token from there.
+//
+// A worker and a scratch pod take turns at sending, over one connection. See backup/worker/scratch_server.h.
 namespace etcdop::protocol {
 
 inline constexpr int kRestorePort = 2383;
@@ -30,6 +32,17 @@ inline constexpr int kRestorePort = 2383;
 inline constexpr char kSnapshotWantedPath[] = "/v1/seed-wanted";
 // The init container's termination message is this, and then the SHA-256 of the launcher's certificate.
 inline constexpr std::string_view kFingerprintPrefix = "seed-certificate=";
+
+// A certificate that is known by its fingerprint, so nobody looks at its name or dates.
+struct Identity {
+  pki::KeyPair pair;
+  std::string fingerprint;
+};
+Result<Identity> make_identity();
+// For an init container: writes a new one into `folder`, and returns the termination message that names it.
+Result<std::string> write_identity(const std::filesystem::path& folder);
+Result<> leave_termination_message(std::string_view message);
+Result<pki::KeyPair> read_identity(const std::filesystem::path& folder);
 
 // On every address, of both families where the kernel has IPv6.
 Result<FileDescriptor> listen_on(int port);

@@ -25,6 +25,15 @@ auto for_each_value(std::string (*convert)(const std::string&)) {
   };
 }
 
+std::string encode_result(const char* key, const auto& result) {
+  if (result) return to_text({{key, pack(*result)}});
+  return to_text({{"code", result.error().code}, {"error", result.error().message}});
+}
+
+std::unexpected<Error> error_in(const Json& json) {
+  return fail(static_cast<Code>(integer_at(json, {"code"})), string_at(json, {"error"}));
+}
+
 }  // namespace
 
 void fields(auto& io, store::Config& store) {
@@ -51,10 +60,14 @@ void fields(auto& io, Lineage& lineage) {
   io("clusterID", lineage.cluster_id)("name", lineage.name)("owner", lineage.owner)("ancestors", lineage.ancestors);
 }
 
+void fields(auto& io, ScratchPod& pod) {
+  io("name", pod.name)("address", pod.address)("port", pod.port)("fingerprint", pod.fingerprint)("token", pod.token);
+}
+
 void fields(auto& io, Location& location) {
   io("store", location.store)("key", location.key)("series", location.is_series)("create", location.creates_bucket);
   io("timeline", location.reported_timeline)("revision", location.reported_revision);
-  io("requester", location.requester.cluster)("purpose", location.requester.purpose);
+  io("requester", location.requester.cluster)("purpose", location.requester.purpose)("holder", location.holder);
   io("keys", location.keys, for_each_key(to_base64), for_each_key(from_base64));
 }
 
@@ -90,7 +103,9 @@ void fields(auto& io, Inspect& job) {
 
 void fields(auto& io, Deliver& job) { io("sha256", job.sha256)("receivers", job.receivers); }
 
-void fields(auto& io, Rescue& job) { io("survivor", job.survivor)("handover", job.handover); }
+void fields(auto& io, Rescue& job) { io("survivor", job.survivor)("handover", job.handover)("most", job.most_bytes); }
+
+void fields(auto& /*io*/, Remove& /*job*/) {}
 
 void fields(auto& io, Outcome& outcome) {
   io("key", outcome.key)("size", outcome.size)("sha256", outcome.sha256)("revision", outcome.revision);
@@ -98,7 +113,7 @@ void fields(auto& io, Outcome& outcome) {
   io("clusterID", outcome.cluster_id)("time", outcome.time)("oldest", outcome.oldest)("duration", outcome.duration);
   io("damage", outcome.damage)("verifyProblem", outcome.verify_problem)("pruneProblem", outcome.prune_problem);
   io("sourceRevision", outcome.source_revision)("completeTo", outcome.complete_to);
-  io("logEndsEarly", outcome.log_ends_early)("verified", outcome.verified);
+  io("logEndsEarly", outcome.log_ends_early)("verified", outcome.verified)("unfinished", outcome.verify_unfinished);
 }
 
 void fields(auto& io, LogState& log) {
@@ -110,36 +125,44 @@ void fields(auto& io, LogState& log) {
 
 void fields(auto& io, Progress& progress) {
   io("phase", progress.phase)("bytes", progress.bytes)("total", progress.total)("log", progress.log);
+  io("scratch", progress.scratch_bytes);
 }
 
 std::string encode(const Task& task) {
   const Json job = std::visit([](const auto& one) { return pack(one); }, task.job);
-  return to_text({{"location", pack(task.location)}, {"kind", task.job.index()}, {"job", job}});
+  return to_text(
+      {{"location", pack(task.location)}, {"kind", task.job.index()}, {"job", job}, {"pods", task.has_scratch_pods}});
 }
 
 Result<Task> decode_task(std::string_view line) {
   const auto json = parse_json(line);
-  const std::array<decltype(Task::job), 6> jobs{Survey{}, Backup{}, Follow{}, Inspect{}, Deliver{}, Rescue{}};
+  const std::array<decltype(Task::job), 7> jobs{Survey{}, Backup{}, Follow{}, Inspect{}, Deliver{}, Rescue{}, Remove{}};
   // The parser's own message may quote a secret.
   if (!json || !json->contains("kind")) return fail(Code::Invalid, "this is not a task");
-  Task task{unpacked<Location>(at(*json, {"location"})), jobs.at(integer_at(*json, {"kind"}))};
+  Task task{unpacked<Location>(at(*json, {"location"})), jobs.at(integer_at(*json, {"kind"})),
+            bool_at(*json, {"pods"})};
   std::visit([&](auto& job) { unpack(at(*json, {"job"}), job); }, task.job);
   return task;
 }
 
 std::string encode(const Progress& progress) { return to_text({{"progress", pack(progress)}}); }
 
-std::string encode(const Result<Outcome>& outcome) {
-  if (outcome) return to_text({{"outcome", pack(*outcome)}});
-  return to_text({{"code", outcome.error().code}, {"error", outcome.error().message}});
-}
+std::string encode(const Result<Outcome>& outcome) { return encode_result("outcome", outcome); }
 
 std::optional<Result<Outcome>> decode_answer(std::string_view line, const Reporter& report) {
   const Json json = parse_json(line).value_or(Json());
-  if (json.contains("error")) return fail(static_cast<Code>(integer_at(json, {"code"})), string_at(json, {"error"}));
+  if (json.contains("error")) return error_in(json);
   if (json.contains("outcome")) return unpacked<Outcome>(json["outcome"]);
   if (json.contains("progress")) report(unpacked<Progress>(json["progress"]));
   return std::nullopt;
+}
+
+std::string encode(const Result<ScratchPod>& pod) { return encode_result("pod", pod); }
+
+Result<ScratchPod> decode_scratch_pod(std::string_view line) {
+  const Json json = parse_json(line).value_or(Json());
+  if (!json.contains("pod")) return error_in(json);
+  return unpacked<ScratchPod>(json["pod"]);
 }
 
 }  // namespace protocol

@@ -16,6 +16,15 @@
 // The two come from one image, so this is no stored format.
 namespace etcdop::protocol {
 
+// A pod with the disk and the memory for one database. It has no credentials: a worker sends it all that it needs.
+struct ScratchPod {
+  std::string name;
+  std::string address;
+  int port = 0;
+  std::string fingerprint;  // of its certificate
+  std::string token;        // the pod knows only its SHA-256
+};
+
 struct Location {
   store::Config store;
   std::string key;  // of one object, or of a series
@@ -27,6 +36,7 @@ struct Location {
   std::string reported_timeline;
   std::int64_t reported_revision = 0;
   Requester requester;
+  std::optional<ScratchPod> holder;  // takes the place of `store`, for one object
 
   // One object in the same folder.
   [[nodiscard]] Location beside(const std::string& name) const {
@@ -104,11 +114,17 @@ struct Deliver {
 struct Rescue {
   etcd::Target survivor;
   std::optional<HandoverClient> handover;  // without it, etcd is asked
+  // A larger database is not stored, and then the outcome has only its size.
+  std::optional<std::int64_t> most_bytes;
 };
+
+// Deletes one object.
+struct Remove {};
 
 struct Task {
   Location location;
-  std::variant<Survey, Backup, Follow, Inspect, Deliver, Rescue> job;
+  std::variant<Survey, Backup, Follow, Inspect, Deliver, Rescue, Remove> job;
+  bool has_scratch_pods = false;  // or else a scratch etcd runs beside the worker
 
   [[nodiscard]] const Follow* follow() const { return std::get_if<Follow>(&job); }
   // Only for a Backup or a Follow.
@@ -143,6 +159,7 @@ struct Outcome {
   // Neither undoes a Backup. For an Inspect, the first names a bad snapshot that the change log made up for.
   std::string verify_problem;
   std::string prune_problem;
+  bool verify_unfinished = false;  // the problem says nothing about the snapshot
 };
 
 // How a Follow stands, once its timeline has a snapshot.
@@ -168,6 +185,8 @@ struct Progress {
   std::int64_t bytes = 0;
   std::int64_t total = 0;  // 0 if unknown
   std::optional<LogState> log;
+  // Asks for a scratch pod for a database of this size, which gets exactly one answer. Zero gives the pod back.
+  std::optional<std::int64_t> scratch_bytes;
 };
 using Reporter = std::function<void(const Progress&)>;
 
@@ -178,5 +197,8 @@ std::string encode(const Progress& progress);
 std::string encode(const Result<Outcome>& outcome);
 // Hands a line of progress to `report`, and returns nothing for it.
 std::optional<Result<Outcome>> decode_answer(std::string_view line, const Reporter& report);
+
+std::string encode(const Result<ScratchPod>& pod);
+Result<ScratchPod> decode_scratch_pod(std::string_view line);
 
 }  // namespace etcdop::protocol

@@ -4,8 +4,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "e2e/fixture.h"
-#include "e2e/harness/backup_objects.h"
+#include "e2e/backed_up.h"
 #include "store/store.h"
 
 namespace etcdop::e2e {
@@ -17,44 +16,7 @@ using testing::HasSubstr;
 constexpr char kState[] = "etcd.database.coreos.com/state";
 constexpr char kMember[] = "etcd.database.coreos.com/member";
 
-std::int64_t put(const Cluster& cluster, const std::string& value) {
-  std::int64_t revision = 0;
-  eventually("a write goes through", [&] { return (revision = must(cluster.client().put("key", value))) > 0; });
-  return revision;
-}
-
-std::string id_of(const Cluster& cluster) { return cluster.object()["status.clusterID"]; }
-
-void wait_for_other_id(const Cluster& cluster, const std::string& id) {
-  eventually("it is in another epoch", [&] { return !id_of(cluster).empty() && id_of(cluster) != id; });
-  cluster.wait_until_settled();
-}
-
-// Deletes the EtcdCluster and its pods. Its PVCs stay.
-void destroy(const Cluster& cluster) {
-  const Names pods = names_of(cluster.pods());
-  cluster.remove();
-  cluster.ns().kubectl("delete pod --ignore-not-found --force --grace-period 0 " + join(pods, " "));
-}
-
-class Lineage : public OperatorTest {
- protected:
-  void SetUp() override {
-    OperatorTest::SetUp();
-    grant_access(ns, minio);
-  }
-
-  [[nodiscard]] std::string backup(const std::string& policy, const std::string& path = "vault/db") const {
-    return "etcdCluster: {name: db}, createBucket: true, backupPolicy: {" + policy + "}, " + storage(minio, path);
-  }
-  void wait_until_restorable(const std::string& name, const std::string& status = "True") const {
-    eventually(name + " has Restorable " + status,
-               [&] { return ns.get(kBackups, name).condition("Restorable")["status"] == status; });
-  }
-
-  StoreServer minio = start_store();
-  const Cluster db{ns, "db"};
-};
+using Lineage = BackedUpTest;
 
 TEST_F(Lineage, ADrillFromTheSameManifestsIsNeverTakenForProduction) {
   const std::string spec = "{size: 1, recovery: {policy: Automatic, backup: log}}";
@@ -63,7 +25,7 @@ TEST_F(Lineage, ADrillFromTheSameManifestsIsNeverTakenForProduction) {
     cluster.apply(spec);
   };
   apply_manifests(db);
-  wait_until_backed_up(ns, "log", put(db, "before the drill"));
+  wait_until_backed_up(ns, "log", write_key(db, "before the drill"));
   {
     const Namespace elsewhere("drill");
     grant_access(elsewhere, minio);
@@ -72,10 +34,10 @@ TEST_F(Lineage, ADrillFromTheSameManifestsIsNeverTakenForProduction) {
     apply_manifests(drill);
     drill.wait_until_settled();
     EXPECT_EQ(value_of(drill, "key"), "before the drill");
-    wait_until_backed_up(elsewhere, "log", put(drill, "of the drill"));
+    wait_until_backed_up(elsewhere, "log", write_key(drill, "of the drill"));
     elsewhere.stop_operator();
   }
-  wait_until_backed_up(ns, "log", put(db, "after the drill"));
+  wait_until_backed_up(ns, "log", write_key(db, "after the drill"));
   wait_until_restorable("log");
 
   step("A recovery and a restore take production's own data");
@@ -84,14 +46,14 @@ TEST_F(Lineage, ADrillFromTheSameManifestsIsNeverTakenForProduction) {
   wait_for_other_id(db, id);
   EXPECT_EQ(value_of(db, "key"), "after the drill");
   EXPECT_THAT(db.object()["status.lastRecovery.loss"], HasSubstr("at most the last"));
-  wait_until_backed_up(ns, "log", put(db, "after the recovery"));
+  wait_until_backed_up(ns, "log", write_key(db, "after the recovery"));
   apply_restore(ns, "latest", "etcdCluster: {name: db}, backup: {name: log}");
   wait_for_success(ns, kRestores, "latest");
   EXPECT_EQ(value_of(db, "key"), "after the recovery");
 
   step("With only the manifests left, the operator names both and asks");
   db.wait_until_settled();
-  wait_until_backed_up(ns, "log", put(db, "the last"));
+  wait_until_backed_up(ns, "log", write_key(db, "the last"));
   id = id_of(db);
   destroy(db);
   db.apply(spec);
@@ -108,7 +70,7 @@ TEST_F(Lineage, AnEmptyClusterAfterADisasterBuriesNothing) {
     apply_backup(ns, "often", backup("backupIntervalInSecond: 1, maxBackups: 1"));
   };
   db.apply("{size: 1}");
-  put(db, "good");
+  write_key(db, "good");
   apply_backups();
   for (const char* name : {"once", "often"}) wait_until_restorable(name);
   const std::string good = id_of(db);
@@ -117,7 +79,7 @@ TEST_F(Lineage, AnEmptyClusterAfterADisasterBuriesNothing) {
 
   db.apply("{size: 1}");
   db.wait_until_settled();
-  put(db, "of the newcomer");
+  write_key(db, "of the newcomer");
   apply_backups();
   wait_for_refusal(ns, kBackups, "once", "a snapshot of another cluster, with the ID " + good);
   const std::string first = wait_for_success(ns, kBackups, "often")["status.lastSnapshot.object"];
@@ -139,12 +101,12 @@ TEST_F(Lineage, AnOldCopyOfTheObjectAndOldPvcsChangeNothingUnasked) {
   apply_backup(ns, "log", backup("continuous: true"));
   db.apply(on_pvcs);
   db.wait_until_settled();
-  wait_until_backed_up(ns, "log", put(db, "first epoch"));
+  wait_until_backed_up(ns, "log", write_key(db, "first epoch"));
   const std::string old_state = db.object().annotation(kState);
   apply_restore(ns, "again", "etcdCluster: {name: db}, backup: {name: log}");
   wait_for_success(ns, kRestores, "again");
   db.wait_until_settled();
-  wait_until_backed_up(ns, "log", put(db, "second epoch"));
+  wait_until_backed_up(ns, "log", write_key(db, "second epoch"));
 
   step("The state from before the restore is put back");
   const Names processes = db.processes();
@@ -167,6 +129,59 @@ TEST_F(Lineage, AnOldCopyOfTheObjectAndOldPvcsChangeNothingUnasked) {
   EXPECT_EQ(value_of(db, "key"), "second epoch");
 }
 
+TEST_F(Lineage, AVolumeThatWasTakenBackServesNoClientUnasked) {
+  const std::string on_pvcs = "{size: 1, recovery: {backup: often}, pod: {" + kPvc + "}}";
+  apply_backup(ns, "often", backup("backupIntervalInSecond: 1, maxBackups: 1"));
+  db.apply(on_pvcs);
+  write_key(db, "earlier");
+  const std::string volume = shell_word(run("sandbox claim-dir " + ns.name() + " " + db.pvcs().at(0).name()));
+  const auto stop = [&] {
+    db.remove();
+    db.wait_until_no_pods();
+  };
+  stop();
+  const TemporaryFolder saved;
+  run("cp -a " + volume + "/. " + saved / "");
+
+  step("A volume that is as far as its backup serves by itself");
+  db.apply(on_pvcs);
+  const std::int64_t later = write_key(db, "later");
+  wait_until_backed_up(ns, "often", later);
+  stop();
+
+  run("rm -r " + volume + "/* && cp -a " + saved / ". " + volume);
+  db.apply(on_pvcs);
+  db.wait_for("Recovering", "False/AwaitingConsent", "may hold later data: revision " + std::to_string(later));
+  db.wait_for("Available", "False", "clients are kept out");
+  EXPECT_FALSE(db.client().put("key", "on top of old data"));
+  wait_for_refusal(ns, kBackups, "often", "to be compared with its backup");
+  apply_restore(ns, "newer", "etcdCluster: {name: db}, backup: {name: often}");
+  wait_for_success(ns, kRestores, "newer");
+  EXPECT_EQ(value_of(db, "key"), "later");
+}
+
+TEST_F(Lineage, TwoBackupsOnOnePathAndAWrongClockPruneAndOutrankNothing) {
+  db.apply("{size: 1}");
+  write_key(db, "first");
+  apply_backup(ns, "daily", backup("backupIntervalInSecond: 86400"));
+  const std::string daily =
+      wait_for_success(ns, kBackups, "daily")["status.lastSnapshot.object"].substr(sizeof "vault");
+  const auto bucket = must(store::open(minio.config("vault")));
+  const store::Source same = [&](const store::Sink& sink) {
+    return must(store::open(minio.config("vault")))->get(daily, sink);
+  };
+  must(bucket->put("db_v2_2099-01-01-00:00:00", must(bucket->labels(daily)), same));
+
+  const std::int64_t second = write_key(db, "second");
+  apply_backup(ns, "often", backup("backupIntervalInSecond: 1, maxBackups: 1"));
+  wait_until_backed_up(ns, "often", second);
+  eventually("it has pruned", [&] { return ns.get(kBackups, "often").condition("Pruned")["status"] == "True"; });
+  EXPECT_TRUE(bucket->labels(daily));
+  apply_restore(ns, "latest", "etcdCluster: {name: copy, size: 1}, " + storage(minio, "vault/db"));
+  wait_for_success(ns, kRestores, "latest");
+  EXPECT_EQ(value_of({ns, "copy"}, "key"), "second");
+}
+
 TEST_F(Lineage, ACopyOfTheVolumesBecomesAClusterOfItsOwn) {
   const std::string on_pvcs = "{size: 3, pod: {" + kPvc + "}}";
   db.apply(on_pvcs);
@@ -174,7 +189,7 @@ TEST_F(Lineage, ACopyOfTheVolumesBecomesAClusterOfItsOwn) {
   Writer writer(db);
   writer.stop();
   writer.verify();
-  put(db, "original");
+  write_key(db, "original");
   const auto members = db.member_ids();
 
   const Namespace elsewhere("copy");
@@ -199,7 +214,7 @@ TEST_F(Lineage, ACopyOfTheVolumesBecomesAClusterOfItsOwn) {
   EXPECT_NE(copy.id(), db.id());
   writer.verify(copy);
 
-  put(copy, "of the copy");
+  write_key(copy, "of the copy");
   EXPECT_EQ(db.member_ids(), members);
   for (const Object& pod : db.pods()) EXPECT_EQ(must(db.client(pod).range({"key"})).items.at(0).value, "original");
 }
@@ -208,7 +223,7 @@ TEST_F(Lineage, ABackupThatIsNotNamedIsCheckedRepairedAndRecoveredFrom) {
   ns.kubectl("create secret generic root --from-literal password=first");
   const Cluster cluster =
       create("db", "{size: 1, auth: {rootSecret: root}, recovery: {policy: Automatic}}", {"", "root"});
-  put(cluster, "stored");
+  write_key(cluster, "stored");
   apply_backup(ns, "daily", backup("backupIntervalInSecond: 86400"));
   wait_until_restorable("daily");
 
@@ -220,7 +235,7 @@ TEST_F(Lineage, ABackupThatIsNotNamedIsCheckedRepairedAndRecoveredFrom) {
   eventually("there is a new one", [&] { return must(bucket->list("db_v")).size() == 1; });
   wait_until_restorable("daily");
 
-  step("Root's password changes, and the data with the old one is recovered");
+  step("Root's password changes, and data with the old one, which nothing remembers, is recovered");
   ns.apply(secret_manifest("root", {{"password", "second"}}));
   ns.wait_for_event("db", "PasswordChanged");
   cluster.wait_for("AuthReady", "True");

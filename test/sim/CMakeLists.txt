@@ -6,7 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "(_test|soak)[.]cpp$")
 add_library(sim STATIC ${sources})
 target_include_directories(sim PUBLIC ${PROJECT_SOURCE_DIR}/test)
-target_link_libraries(sim PUBLIC protocol magic_enum::magic_enum mimalloc)
+target_link_libraries(sim PUBLIC backup magic_enum::magic_enum mimalloc)
 
 add_executable(sim_soak soak.cpp)
 target_link_libraries(sim_soak PRIVATE sim plan Threads::Threads)

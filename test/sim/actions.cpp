@@ -24,6 +24,18 @@ Result<> admit(const plan::Template& from) {
   return {};
 }
 
+// An epoch that starts empty takes the place of nothing, and one that starts from a copy not of the original.
+void note_replacement(World& world, const plan::ClusterState& next) {
+  const auto& present = world.object->state;
+  if (!present || present->token == next.token || !next.restore_snapshot) return;
+  std::set<std::uint64_t> replaced = world.replaced[present->token];
+  if (const Cluster* cluster = world.current_cluster(); cluster != nullptr && !cluster->is_copy) {
+    replaced.insert_range(world.replaced[cluster->token]);
+    replaced.insert(cluster->id);
+  }
+  world.replaced[next.token].merge(replaced);
+}
+
 struct Server {
   World& world;
   Precondition& object;
@@ -31,6 +43,7 @@ struct Server {
   Result<> operator()(const plan::SaveState& save) const {
     if (!world.object || world.object->uid != object.uid || world.object->version != object.version)
       return fail(Code::Conflict, "the object has changed");
+    note_replacement(world, save.state);
     world.object->state = save.state;
     object.version = ++world.object->version;
     return {};

@@ -16,6 +16,8 @@ class BackupController {
 
  private:
   Result<protocol::Outcome> work(plan::backup::Step step);
+  Result<> store_state(bool as_snapshot);
+  void prune(const backup::Entry& newest);
   void publish(plan::backup::Plan plan);
 
   World& world_;

@@ -187,9 +187,9 @@ Breach judge_least_lossy(World& world, const Cluster& cluster, const plan::Copy&
       return "rule 5: a survivor is further than what is recovered";
     world.excuse(Excuse::MemberUnheard);
   }
-  const auto backup = world.store.backed_up.find(cluster.id);
-  if (backup == world.store.backed_up.end() || !beats(backup->second.snapshot)) return nullptr;
-  const bool grew = premises.backup_as_surveyed && premises.backup_as_surveyed != backup->second.snapshot.revision;
+  const BackedUp* backup = world.store.series->latest_of(cluster.id);
+  if (backup == nullptr || cluster.is_copy || !beats(backup->snapshot)) return nullptr;
+  const bool grew = premises.backup_as_surveyed && premises.backup_as_surveyed != backup->snapshot.revision;
   if (!premises.backup_unreadable && !grew) return "rule 5: the backup is further than what is recovered";
   world.excuse(premises.backup_unreadable ? Excuse::BackupUnreadable : Excuse::BackupGrewSinceSurvey);
   return nullptr;
@@ -202,23 +202,16 @@ Breach judge_recovery(World& world, const plan::ClusterState& next, const Premis
   // An outdated state catches up with an epoch that has already run.
   if (std::ranges::contains(world.clusters, next.token, &Cluster::token)) return nullptr;
   const bool approved = object.approval.starts_with(incident->id);
-  if (!approved && (!object.spec.recovery.automatic || !next.origin))
-    return "rule 5: writes may be dropped without consent";
   const Cluster* cluster = world.current_cluster();
+  // Nothing has been written to a copy.
+  const bool is_from_copy =
+      cluster != nullptr && cluster->is_copy && next.origin && !next.origin->copy.survivor.empty();
+  if (!approved && !is_from_copy && (!object.spec.recovery.automatic || !next.origin))
+    return "rule 5: writes may be dropped without consent";
   if (cluster == nullptr) return nullptr;
+  if (const Breach breach = judge_loss(world, next)) return breach;
   if (const Breach breach = judge_majority_gone(world, *cluster, premises)) return breach;
   return approved ? nullptr : judge_least_lossy(world, *cluster, next.origin->copy, premises);
-}
-
-Breach judge_lineage(World& world, const plan::ClusterState& next) {
-  const auto source =
-      next.origin ? world.store.backed_up.find(next.origin->copy.cluster_id) : world.store.backed_up.end();
-  if (source == world.store.backed_up.end() || !source->second.is_strangers || !world.object) return nullptr;
-  const auto& present = world.object->state;
-  if (!present || !present->incident || !world.object->approval.starts_with(present->incident->id))
-    return "rule 5: an epoch begins from another cluster's data, which nobody has chosen";
-  source->second.is_strangers = false;
-  return nullptr;
 }
 
 struct StepJudge {
@@ -261,7 +254,7 @@ struct StepJudge {
     if (pvc == nullptr || pvc->uid != deletion.uid || pvc->terminating) return nullptr;
     const Disk& disk = *pvc->disk;
     const bool of_other_epoch = disk.intact() && disk.cluster->committed > 0 && disk.cluster != world.current_cluster();
-    return of_other_epoch ? "rule 3: the PVC of another epoch is deleted" : judge_destruction(world, disk);
+    return of_other_epoch ? judge_expiry(world, disk.cluster->snapshot_at(disk.index)) : judge_destruction(world, disk);
   }
 
   Breach operator()(const plan::SetEtcdCommand& patch) const {

@@ -122,6 +122,7 @@ void check_first_start(World& world, const Cluster& cluster, std::uint64_t id) {
 
 void check_start(World& world, const Pod& pod) {
   const Cluster& cluster = *pod.disk->cluster;
+  if (cluster.is_copy) world.violate("lineage: etcd starts on a copy of another cluster's volume");
   const int minor = pod.launcher->command.version.minor;
   if (minor > cluster.minor + 1) world.violate("upgrades: a minor version is skipped");
   // Upstream's floors, apart from the operator's own table of them.

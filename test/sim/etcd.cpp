@@ -58,6 +58,7 @@ void elect(World& world, Cluster& cluster) {
 // The entry reaches a majority, and each of the other members with the given chance.
 void commit(World& world, Cluster& cluster, int chance) {
   ++cluster.committed;
+  cluster.acknowledged.resize(cluster.committed, world.now);
   int spare = connected_voters(world, cluster) - majority_of(cluster.voters());
   for (const Peer& peer : cluster.peers) {
     const Pod* pod = world.in_touch(cluster, peer.id);
@@ -118,6 +119,7 @@ Result<> reconfigure(World& world, Cluster& cluster, const auto& change) {
   const std::vector<Peer> before = cluster.peers;
   change();
   ++cluster.committed;
+  cluster.acknowledged.resize(cluster.committed, world.now);
   for (const Peer& peer : before)
     if (const Pod* pod = world.in_touch(cluster, peer.id); pod != nullptr && !peer.learner) catch_up(*pod->disk);
   keeps_leader(world, cluster);

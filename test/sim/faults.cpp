@@ -28,11 +28,19 @@ Faults::Faults(World& world, Operator& controller, Wish& wish) : world_(world), 
     for (const Kind& kind : kKinds)
       if (world.dice.percent(kind.percent)) kinds_.push_back(kind.inject);
   }
-  for (const auto kind : {&Faults::destroy_majority, &Faults::unplug_majority, &Faults::toggle_store,
-                          &Faults::spoil_object, &Faults::toggle_worker_deaths, &Faults::share_store}) {
+  for (const auto kind :
+       {&Faults::destroy_majority, &Faults::unplug_majority, &Faults::toggle_store, &Faults::spoil_object,
+        &Faults::toggle_worker_deaths, &Faults::share_store, &Faults::lose_backup, &Faults::misdate_backup}) {
     if (world.luck.percent(6)) kinds_.push_back(kind);
   }
   if (world.luck.percent(3)) kinds_.insert(kinds_.end(), {&Faults::restore, &Faults::apply_old_copy});
+}
+
+void Faults::add_those_of_lineage() {
+  for (const auto kind : {&Faults::destroy_majority, &Faults::reapply, &Faults::restore_latest, &Faults::apply_old_copy,
+                          &Faults::lose_backup, &Faults::misdate_backup}) {
+    if (world_.luck.percent(50)) kinds_.push_back(kind);
+  }
 }
 
 void Faults::inject_one() {
@@ -55,6 +63,7 @@ void Faults::stop() {
   world_.store.worker_death_percent = 0;
   wish_.flaw = Wish::Flaw::None;
   wish_.paused = false;
+  wish_.keeps_copies_briefly = false;
   edit();
 }
 
@@ -159,6 +168,12 @@ void Faults::restore() {
   if (world_.luck.percent(10)) world_.store.objects.erase(backup);
 }
 
+void Faults::restore_latest() {
+  if (!world_.object || is_restoring(world_)) return;
+  world_.restore = {.uid = world_.new_uid(), .of_latest = true};
+  world_.note("USER: restores the latest of the EtcdBackup");
+}
+
 // What happens to pods, nodes and volumes.
 
 void Faults::toggle_drain() {
@@ -249,7 +264,22 @@ void Faults::spoil_object() {
   snapshot.damaged = true;
 }
 
-void Faults::share_store() { add_stranger(world_, /*as_drill=*/world_.luck.percent(70)); }
+void Faults::lose_backup() {
+  std::vector<BackedUp>& states = world_.store.series->states;
+  if (states.empty()) return;
+  const std::string key = world_.luck.pick(states).entry.key;
+  world_.note("FAULT: {} is lost", key);
+  std::erase_if(states, [&](const BackedUp& one) { return one.entry.key == key; });
+}
+
+void Faults::misdate_backup() {
+  if (world_.store.series->states.empty()) return;
+  backup::Entry& entry = world_.luck.pick(world_.store.series->states).entry;
+  world_.note("FAULT: {} was dated by a wrong clock", entry.key);
+  entry.time += 24h * world_.luck.between(-400, 400);
+}
+
+void Faults::share_store() { add_stranger(world_); }
 
 // What happens to the operator.
 

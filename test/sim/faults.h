@@ -13,6 +13,8 @@ class Faults {
  public:
   Faults(World& world, Operator& controller, Wish& wish);
 
+  // For a cluster that shares its backup's path.
+  void add_those_of_lineage();
   void inject_one();
   // A drain keeps trying, so it is called between any two of the operator's calls.
   void press_drain();
@@ -44,6 +46,7 @@ class Faults {
   void lose_state();
   void apply_old_copy();
   void restore();
+  void restore_latest();
 
   void toggle_drain();
   void delete_pods();
@@ -55,6 +58,8 @@ class Faults {
   void delete_pvc();
   void toggle_store();
   void spoil_object();
+  void lose_backup();
+  void misdate_backup();
   void share_store();
 
   void toggle_crashes();

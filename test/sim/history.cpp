@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sim/legacy.h"
+#include "sim/mishaps.h"
 
 namespace etcdop::sim {
 namespace {
@@ -67,25 +68,32 @@ void History::approach_rotation() {
   if (world.mishaps > 0) world.violate("TLS: a certificate expires although nothing is wrong");
 }
 
-void History::suffer() {
+void History::suffer_round() {
   Dice& dice = world.dice;
-  suffering_ = true;
-  world.pace = dice.between(30, 90);
-  bool idle = true;
-  for (int rounds = dice.between(8, 40); rounds > 0 && is_sound(); --rounds) {
-    if (dice.percent(idle ? 60 : 15)) faults.inject_one();
-    for (int steps = dice.between(0, 4); steps > 0; --steps) {
-      faults.press_drain();
-      world.step();
-    }
-    idle = !reconcile();
-    if (idle) world.step();
-    idle = idle && !world.busy;
-
-    if (idle) world.now += std::chrono::seconds(dice.between(1, is_deleting() || dice.percent(70) ? 10 : 200));
+  if (!std::exchange(suffering_, true)) world.pace = dice.between(30, 90);
+  if (dice.percent(idle_ ? 60 : 15)) faults.inject_one();
+  for (int steps = dice.between(0, 4); steps > 0; --steps) {
+    faults.press_drain();
+    world.step();
   }
-  suffering_ = false;
-  world.pace = 100;
+  idle_ = !reconcile();
+  if (idle_) world.step();
+  idle_ = idle_ && !world.busy;
+
+  if (idle_) world.now += std::chrono::seconds(dice.between(1, is_deleting() || dice.percent(70) ? 10 : 200));
+}
+
+void History::suffer(History* neighbour) {
+  for (int rounds = world.dice.between(8, 40); rounds > 0 && is_sound(); --rounds) {
+    suffer_round();
+    if (neighbour != nullptr && neighbour->is_sound()) neighbour->suffer_round();
+  }
+  for (History* one : {this, neighbour}) {
+    if (one == nullptr) continue;
+    one->suffering_ = false;
+    one->idle_ = true;
+    one->world.pace = 100;
+  }
 }
 
 // Tells whether anything moved.
@@ -149,8 +157,44 @@ Outcome History::finish() {
   return {world.violation, join(world.trace, "\n"), reconciles_, world.excuses};
 }
 
+namespace {
+
+// A drill or a clone has the same manifests, a clock of its own, and perhaps copies of the volumes.
+Outcome run_with_neighbour(History& home, std::uint64_t seed, bool tracing) {
+  home.wish.has_backup = true;
+  home.create();
+  History drill(~seed, tracing);
+  World& world = drill.world;
+  world.namespace_name = "drill";
+  world.now = home.world.now + (1h * world.luck.between(-24, 24));
+  world.store.series = home.world.store.series;
+  drill.wish = home.wish;
+  drill.wish.size = std::min(drill.wish.size, static_cast<int>(world.nodes.size()));
+  if (world.luck.percent(50)) copy_volumes(home.world, world);
+  apply(world, drill.wish);
+  if (world.luck.percent(75)) drill.converge();
+  for (History* one : {&home, &drill}) one->faults.add_those_of_lineage();
+  home.suffer(&drill);
+  // Again, so that faults also meet what the first ones have left behind.
+  for (History* one : {&home, &drill}) {
+    one->faults.stop();
+    one->converge();
+    one->wish.keeps_copies_briefly = true;
+    apply(one->world, one->wish);
+  }
+  drill.suffer(&home);
+  const Outcome first = home.finish();
+  const Outcome second = drill.finish();
+  return {first.violation.empty() ? second.violation : first.violation,
+          first.steps + "\n\nIn the second namespace:\n" + second.steps, first.reconciles + second.reconciles,
+          first.excuses | second.excuses};
+}
+
+}  // namespace
+
 Outcome run_history(std::uint64_t seed, bool tracing) {
   History history(seed, tracing);
+  if (history.world.luck.percent(10)) return run_with_neighbour(history, seed, tracing);
   const bool from_legacy = history.world.dice.percent(20);
   from_legacy ? lay_out_legacy_cluster(history.world, history.wish) : apply(history.world, history.wish);
   if (history.world.dice.percent(75)) {

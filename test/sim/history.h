@@ -30,8 +30,8 @@ class History {
   // Lets time pass in peace, so that the faults meet a rotation of the CA at any of its stages.
   void approach_rotation();
   void adopt_in_peace();
-  // Random faults strike.
-  void suffer();
+  // Random faults strike it, and by turns any neighbour.
+  void suffer(History* neighbour = nullptr);
   // The cluster must reach its spec.
   void converge();
   // The faults stop. The cluster must reach its spec, and the operator go quiet.
@@ -48,6 +48,7 @@ class History {
   // Then time must not jump, since a pod that holds on needs to hear from the operator.
   [[nodiscard]] bool is_deleting() const { return std::ranges::any_of(world.pods, &Pod::terminating); }
   bool reconcile();
+  void suffer_round();
   void meanwhile();
   bool let_world_settle();
   void finish_rotation();
@@ -55,10 +56,12 @@ class History {
 
   User user_{world, wish};
   bool suffering_ = false;
+  bool idle_ = true;
   int reconciles_ = 0;
 };
 
-// A cluster is created, or left by coreos/etcd-operator. Random faults strike it, and stop.
+// A cluster is created, or left by coreos/etcd-operator. Random faults strike it, and stop. Sometimes its manifests are
+// applied in a second namespace too, with the same bucket.
 Outcome run_history(std::uint64_t seed, bool tracing = false);
 
 }  // namespace etcdop::sim

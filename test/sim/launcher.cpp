@@ -134,6 +134,8 @@ void look_at_volume(World& world, Pod& pod) {
     }
     set_state(world, pod, State::Empty,
               launcher.launcher_status.returned_nonce.empty() ? "" : launcher.launcher_status.problem);
+  } else if (protocol::is_of_other_namespace(pod.peer_url(), world.namespace_name)) {
+    set_state(world, pod, State::Unusable, "its volume is a copy from another namespace");
   } else if (const int minor = pod.disk->cluster->minor, own = launcher.command.version.minor;
              launcher.config.inherited && launcher.config.cluster_id == 0 && !pod.disk->damaged &&
              (own < minor || own > minor + 1)) {

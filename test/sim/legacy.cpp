@@ -18,7 +18,7 @@ plan::Template template_of(const World& world) {
 Peer new_peer(World& world) {
   const std::string name = plan::new_member_name(kClusterName, world.dice.next());
   return {world.dice.next(), name,
-          plan::peer_url_for({.name = kClusterName, .namespace_name = "n"}, name, template_of(world))};
+          plan::peer_url_for({.name = kClusterName, .namespace_name = world.namespace_name}, name, template_of(world))};
 }
 
 Pvc& make_pvc(World& world, const Wish& wish, const std::string& name, const std::string& node) {

@@ -85,20 +85,32 @@ void delete_cluster(World& world, bool leaving_orphans) {
   if (world.pdb) world.pdb->owner_uid.clear();
 }
 
-void add_stranger(World& world, bool as_drill) {
+void add_stranger(World& world) {
   const Cluster* cluster = world.current_cluster();
-  const auto ours = world.store.backed_up.find(cluster != nullptr ? cluster->id : 0);
-  if (ours == world.store.backed_up.end() || ours->second.snapshot.revision <= protocol::kEmptyRevision) return;
-  world.note("FAULT: {} stores its data at the same path", as_drill ? "a drill" : "a cluster of the same name");
-  // Its clock may be wrong.
-  BackedUp theirs{ours->second.snapshot,
-                  {world.luck.next(), ours->second.lineage.name, world.new_uid()},
-                  world.now + (1h * world.luck.between(-24, 24)),
-                  true};
-  if (as_drill) theirs.lineage = {theirs.lineage.cluster_id, "drill/c", "", {{cluster->id, theirs.snapshot.revision}}};
-  theirs.snapshot.cluster_id = theirs.lineage.cluster_id;
-  theirs.snapshot.revision += 1'000'000;
-  world.store.backed_up[theirs.lineage.cluster_id] = theirs;
+  const BackedUp* ours = cluster != nullptr ? world.store.series->latest_of(cluster->id) : nullptr;
+  if (ours == nullptr || ours->snapshot.revision <= protocol::kEmptyRevision) return;
+  world.note("FAULT: a cluster of the same name, in another Kubernetes, stores its data at the same path");
+  const Snapshot theirs{world.luck.next(), ours->snapshot.revision + 1'000'000, ours->snapshot.minor};
+  world.store.series->add(theirs, {theirs.cluster_id, ours->entry.lineage.name, world.new_uid()},
+                          world.now + (1h * world.luck.between(-24, 24)), "elsewhere");
+}
+
+void copy_volumes(World& from, World& to) {
+  const Cluster* original = from.current_cluster();
+  if (original == nullptr) return;
+  strike(to, "the PVCs", "copied from another namespace");
+  Cluster& copy = to.clusters.emplace_back(*original);
+  copy.is_copy = true;
+  copy.leader = 0;
+  for (const Pvc& pvc : from.pvcs) {
+    if (pvc.disk->cluster != original || pvc.terminating) continue;
+    Pvc& copied = to.pvcs.emplace_back(pvc);
+    copied.owner_uid.clear();
+    copied.node.clear();
+    copied.disk = std::make_shared<Disk>(*pvc.disk);
+    copied.disk->cluster = &copy;
+  }
+  if (to.pvcs.empty()) to.clusters.clear();
 }
 
 void apply_old_copy(World& world, const plan::ClusterState& state) {

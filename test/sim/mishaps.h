@@ -18,8 +18,10 @@ void set_node(World& world, const std::string& name, Node::State state);
 void replace_node(World& world, const std::string& name);
 
 void delete_cluster(World& world, bool leaving_orphans);
-// Another cluster stores its data at the EtcdBackup's path, once ours has. A drill has begun from that.
-void add_stranger(World& world, bool as_drill);
+// Another cluster stores its data at the EtcdBackup's path, once ours has.
+void add_stranger(World& world);
+// Those of the present epoch, as Velero would.
+void copy_volumes(World& from, World& to);
 // The state that the EtcdCluster had earlier is put back, as by applying an exported copy.
 void apply_old_copy(World& world, const plan::ClusterState& state);
 // As `kubectl replace` does.

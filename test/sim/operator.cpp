@@ -13,7 +13,7 @@ namespace etcdop::sim {
 void Operator::read_object(plan::Observed& observed) {
   const Object& object = *world_.object;
   observed.name = kClusterName;
-  observed.namespace_name = "n";
+  observed.namespace_name = world_.namespace_name;
   observed.uid = object.uid;
   observed.spec = object.spec;
   observed.findings = object.findings;
@@ -94,6 +94,7 @@ void Operator::probe(plan::Observed& observed) {
     }
     if (seen.launcher_status && seen.launcher_status->answering) ask();
   }
+  task_runner_.note_answers(observed, world_.now);
   premises_.hibernating = observed.spec.hibernate || (observed.state && observed.state->spec.hibernate);
 }
 

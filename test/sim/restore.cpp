@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/overloaded.h"
+#include "plan/model/lineage.h"
 #include "sim/etcd.h"
 #include "sim/safety.h"
 
@@ -23,6 +24,17 @@ bool earlier_epoch_serves(const World& world) {
 }
 
 }  // namespace
+
+Result<protocol::Outcome> RestoreController::verify() {
+  if (world_.restore->of_latest) {
+    RETURN_IF_ERROR(start_worker(world_));
+    const BackedUp* latest = TRY(world_.store.series->latest_for({plan::lineage_of(observed_.target->cluster)}));
+    if (latest == nullptr) return fail(Code::NotFound, "the path holds nothing");
+    if (const Breach breach = judge_latest(world_, latest->snapshot)) world_.violate(breach);
+    world_.store.objects[observed_.uid] = latest->snapshot;
+  }
+  return inspect(world_, observed_.uid);
+}
 
 Result<protocol::Outcome> RestoreController::keep(const restore::KeepPresentData& step) {
   RETURN_IF_ERROR(start_worker(world_));
@@ -46,7 +58,7 @@ Result<protocol::Outcome> RestoreController::set_request(const restore::SetReque
 }
 
 Result<protocol::Outcome> RestoreController::work(const restore::Step& step) {
-  return std::visit(Overloaded{[&](const restore::Verify&) { return inspect(world_, observed_.uid); },
+  return std::visit(Overloaded{[&](const restore::Verify&) { return verify(); },
                                [&](const restore::Survey&) {
                                  return start_worker(world_).transform([] { return protocol::Outcome{}; });
                                },

@@ -16,6 +16,7 @@ class RestoreController {
 
  private:
   Result<protocol::Outcome> work(const plan::restore::Step& step);
+  Result<protocol::Outcome> verify();
   Result<protocol::Outcome> keep(const plan::restore::KeepPresentData& step);
   Result<protocol::Outcome> set_request(const plan::restore::SetRequest& step);
 

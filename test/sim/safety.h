@@ -32,6 +32,15 @@ void check_addition(World& world, const Cluster& cluster, const plan::AddMember&
 void check_bootstrap(World& world, const protocol::StartToken& start_token);
 void check_first_start(World& world, const Cluster& cluster, std::uint64_t id);
 void check_start(World& world, const Pod& pod);
+// Whether the present namespace may start from this snapshot, when it has asked for no more than "the latest".
+Breach judge_latest(World& world, const Snapshot& snapshot);
+// Of a step that saves `next`, and of one that deletes another epoch's PVC.
+Breach judge_lineage(World& world, const plan::ClusterState& next);
+Breach judge_loss(World& world, const plan::ClusterState& next);
+Breach judge_expiry(World& world, const Snapshot& kept);
+// Just after retention, or the expiry of a safety copy, has deleted it.
+void check_pruned(World& world, const Snapshot& snapshot);
+void check_deleted_snapshot(World& world, const Snapshot& snapshot);
 // An EtcdRestore is about to say that it has succeeded.
 void check_restored(World& world, const std::string& sha256);
 

@@ -317,10 +317,10 @@ const std::vector<Scenario> scenarios{
        drop_annotations(s.world);
      }, 1},
 
-    {"ADrillHasStoredItsDataAtTheSamePath", kSoleMember, [](Script& s) {
+    {"AnotherClusterHasStoredItsDataAtTheSamePath", kSoleMember, [](Script& s) {
        s.create();
        s.wait(3min);
-       add_stranger(s.world, /*as_drill=*/true);
+       add_stranger(s.world);
        const std::uint64_t own = s.state().cluster_id;
        remove_pod(s.world, s.pod(0), /*by_force=*/true);
        s.until([&] { return s.state().epoch == 2; });
@@ -329,7 +329,7 @@ const std::vector<Scenario> scenarios{
     {"AndTheClusterIsThenAppliedAgainFromItsManifest", kSoleMember, [](Script& s) {
        s.create();
        s.wait(3min);
-       add_stranger(s.world, /*as_drill=*/true);
+       add_stranger(s.world);
        remove_pod(s.world, s.pod(0), /*by_force=*/true);
        delete_cluster(s.world, /*leaving_orphans=*/false);
        apply(s.world, s.wish);

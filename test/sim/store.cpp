@@ -1,5 +1,7 @@
 #include "sim/store.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "sim/world.h"
 
@@ -13,12 +15,31 @@ Result<> start_worker(World& world, bool needs_store) {
   return {};
 }
 
-Result<const BackedUp*> find_latest(const Store& store, const protocol::Requester& requester) {
+const BackedUp* Series::latest_of(std::uint64_t cluster_id) const {
+  const BackedUp* latest = nullptr;
+  for (const BackedUp& state : states)
+    if (state.snapshot.cluster_id == cluster_id &&
+        (latest == nullptr || backup::precedes(latest->entry, state.entry, {})))
+      latest = &state;
+  return latest;
+}
+
+Result<const BackedUp*> Series::latest_for(const protocol::Requester& requester) const {
   std::vector<protocol::StoredEpoch> epochs;
-  epochs.reserve(store.backed_up.size());
-  for (const auto& [id, one] : store.backed_up) epochs.push_back({one.lineage, one.snapshot.revision, one.time});
+  for (const BackedUp& state : states)
+    if (&state == latest_of(state.snapshot.cluster_id))
+      epochs.push_back({state.entry.lineage, state.snapshot.revision, state.entry.time});
+  std::ranges::stable_sort(epochs, {}, &protocol::StoredEpoch::time);
   const protocol::StoredEpoch* chosen = TRY(protocol::choose_epoch(epochs, requester));
-  return chosen != nullptr ? &store.backed_up.at(chosen->lineage.cluster_id) : nullptr;
+  return chosen != nullptr ? latest_of(chosen->lineage.cluster_id) : nullptr;
+}
+
+BackedUp& Series::add(const Snapshot& snapshot, protocol::Lineage lineage, Time time,
+                      const std::string& namespace_name) {
+  if (snapshot.revision > protocol::kEmptyRevision) namespace_of[snapshot.cluster_id] = namespace_name;
+  return states.emplace_back(
+      backup::Entry{"backup-" + std::to_string(++stored), snapshot.revision, time, 0, std::move(lineage)}, snapshot,
+      time);
 }
 
 protocol::Outcome describe(const std::string& key, const Snapshot& snapshot) {

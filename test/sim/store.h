@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 
+#include "backup/series.h"
 #include "base/result.h"
 #include "protocol/worker.h"
 
@@ -22,18 +24,30 @@ struct Snapshot {
   [[nodiscard]] std::string sha256() const;
 };
 
-// The latest state that the EtcdBackup's path holds of one cluster ID.
+// A state at the EtcdBackup's path: a snapshot, and any change log that follows it.
 struct BackedUp {
+  backup::Entry entry;  // as a worker would list it
   Snapshot snapshot;
-  protocol::Lineage lineage;
-  Time time;
-  bool is_strangers = false;  // another EtcdCluster has stored it, and the user has not chosen it
+  Time complete_to;
+};
+
+// That path. Several namespaces may share it.
+struct Series {
+  std::vector<BackedUp> states;
+  std::map<std::uint64_t, std::string> namespace_of;  // each cluster ID that has ever stored data there
+  int stored = 0;
+
+  // Null if it has nothing of that cluster ID.
+  [[nodiscard]] const BackedUp* latest_of(std::uint64_t cluster_id) const;
+  // Null if it has nothing for `requester`.
+  [[nodiscard]] Result<const BackedUp*> latest_for(const protocol::Requester& requester) const;
+  BackedUp& add(const Snapshot& snapshot, protocol::Lineage lineage, Time time, const std::string& namespace_name);
 };
 
 struct Store {
   std::map<std::string, Snapshot> objects;
   std::map<std::string, Snapshot> scratch;  // the operator's own disk
-  std::map<std::uint64_t, BackedUp> backed_up;
+  std::shared_ptr<Series> series = std::make_shared<Series>();
   std::set<std::string> verified;  // the SHA-256 of each snapshot that a worker has read through
   bool down = false;
   int worker_death_percent = 0;
@@ -41,9 +55,6 @@ struct Store {
 
 // A worker starts. It may die, and the store may not answer.
 Result<> start_worker(World& world, bool needs_store = true);
-
-// Null if the path has nothing for `requester`.
-Result<const BackedUp*> find_latest(const Store& store, const protocol::Requester& requester);
 
 protocol::Outcome describe(const std::string& key, const Snapshot& snapshot);
 // Reads an object through.

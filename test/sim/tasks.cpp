@@ -32,16 +32,26 @@ Found rescue(World& world, const plan::RescueSurvivor& task) {
   if (pod == nullptr || !pod->launcher || !world.reachable(*pod) || !pod->disk->intact())
     return fail(Code::Unavailable, "no answer");
   const bool has_store = !task.backup.empty() && !world.store.down;
-  return keep(world, {has_store ? Copy::Place::Backup : Copy::Place::Scratch, task.survivor, task.survivor},
-              pod->disk->cluster->snapshot_at(pod->disk->index));
+  Found kept = keep(world, {has_store ? Copy::Place::Backup : Copy::Place::Scratch, task.survivor, task.survivor},
+                    pod->disk->cluster->snapshot_at(pod->disk->index));
+  if (kept && has_store) kept->finding = "bucket/" + task.survivor;
+  return kept;
 }
 
 Found read_backup(World& world, const protocol::Requester& requester, bool read_through) {
   RETURN_IF_ERROR(start_worker(world));
-  const BackedUp* latest = TRY(find_latest(world.store, requester));
-  if (latest == nullptr) return plan::TaskResult{};
-  const Copy copy{.key = latest->snapshot.sha256()};
+  const BackedUp* latest = TRY(world.store.series->latest_for(requester));
+  if (latest == nullptr) return read_through ? fail(Code::NotFound, "there is no snapshot") : Found();
+  Copy copy{.key = latest->snapshot.sha256()};
+  if (latest->complete_to <= world.now) copy.time = std::chrono::floor<std::chrono::seconds>(latest->complete_to);
   return read_through ? keep(world, copy, latest->snapshot) : found(world, copy, describe(copy.key, latest->snapshot));
+}
+
+Found delete_snapshot(World& world, const plan::DeleteSnapshot& task) {
+  RETURN_IF_ERROR(start_worker(world));
+  if (const auto object = world.store.objects.extract(task.object.substr(task.object.find('/') + 1)))
+    check_deleted_snapshot(world, object.mapped());
+  return {};
 }
 
 Found run_task(World& world, const AsyncTask& task) {
@@ -57,6 +67,10 @@ Found run_task(World& world, const AsyncTask& task) {
                  [&](const plan::KeepSnapshot&) {
                    return start_worker(world, !world.object->spec.recovery.backup.empty()).transform(nothing);
                  },
+                 [&](const plan::ProveBackup& one) {
+                   return read_backup(world, protocol::Requester::of_epoch(one.cluster_id), true);
+                 },
+                 [&](const plan::DeleteSnapshot& one) { return delete_snapshot(world, one); },
                  [&](plan::MemberTask) { return Found(); }},
       task);
 }
@@ -64,7 +78,8 @@ Found run_task(World& world, const AsyncTask& task) {
 }  // namespace
 
 bool TaskRunner::follow(World& world, const plan::AsyncTasks& tasks) {
-  static constexpr std::array kNames{"rescue", "survey", "prepare", "check", "deliver", "keep", "ask members"};
+  static constexpr std::array kNames{"rescue", "survey", "prepare", "check",      "deliver",
+                                     "keep",   "prove",  "delete",  "ask members"};
   if (known_.scope != tasks.scope) known_ = {tasks.scope};
   bool news = false;
   for (const AsyncTask& task : tasks.wanted) {
@@ -83,8 +98,16 @@ bool TaskRunner::follow(World& world, const plan::AsyncTasks& tasks) {
   return news;
 }
 
+void TaskRunner::note_answers(plan::Observed& observed, Time now) {
+  const std::uint64_t cluster_id = observed.state ? observed.state->cluster_id : 0;
+  if (std::exchange(sampled_cluster_, cluster_id) != cluster_id) samples_.clear();
+  plan::note_sample(observed, now, samples_);
+  observed.recovery.samples = samples_;
+}
+
 void TaskRunner::inform(plan::Observed& observed, Premises& premises) const {
   observed.recovery = known_;
+  if (!observed.spec.recovery.backup.empty()) observed.recovery.current_backups = {observed.spec.recovery.backup};
   for (const auto& [task, result] : known_.outcomes) {
     const bool is_survey = std::holds_alternative<plan::SurveyBackup>(task);
     if (is_survey && result) premises.backup_as_surveyed = result->copy.revision;

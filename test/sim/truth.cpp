@@ -70,7 +70,7 @@ const Disk* surviving_disk(World& world, const Cluster& cluster, const Peer& pee
   const Disk* disk = pvc != nullptr && !pvc->terminating ? pvc->disk.get() : nullptr;
   if (disk == nullptr && pod != nullptr && !pod->finished && (!pod->terminating || pod->runs_etcd()))
     disk = pod->disk.get();
-  return disk != nullptr && disk->intact() && disk->cluster == &cluster ? disk : nullptr;
+  return disk != nullptr && disk->intact() && disk->cluster == &cluster && !cluster.is_copy ? disk : nullptr;
 }
 
 bool is_beyond_repair(World& world) {

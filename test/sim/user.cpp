@@ -73,9 +73,9 @@ bool User::put_tls_back() {
 
 bool User::choose_data() {
   const std::string& question = message_of(world_, Type::Progressing);
-  if (world_.object->state || is_restoring(world_)) return false;
+  if (is_restoring(world_)) return false;
   if (question.contains("To use the PVCs")) return approve(question.substr(question.rfind('=') + 1));
-  if (!question.contains("needs a choice")) return false;
+  if (world_.object->state || !question.contains("needs a choice")) return false;
   if (std::exchange(wish_.hibernate, false)) apply(world_, wish_);
   request_restore(world_);
   return true;
@@ -85,7 +85,9 @@ bool User::restore() {
   if (is_restoring(world_)) {
     const api::Condition* succeeded = api::find_condition(world_.restore->status.conditions, Type::Succeeded);
     const auto backup = world_.store.objects.find(world_.restore->uid);
-    if (succeeded == nullptr || succeeded->reason != Reason::Corrupt || !backup->second.damaged) return false;
+    if (succeeded == nullptr || succeeded->reason != Reason::Corrupt || backup == world_.store.objects.end() ||
+        !backup->second.damaged)
+      return false;
   } else if (reason_of(world_, Type::Recovering) != Reason::AwaitingConsent &&
              (world_.object->status.phase != api::ClusterPhase::Failed || !is_beyond_repair(world_))) {
     return false;
@@ -104,7 +106,9 @@ std::optional<Excuse> User::act(Duration waited) {
   if (end_hibernation(waited)) return UserEndsHibernation;
   if (put_tls_back()) return UserPutsTlsBack;
   const bool asked = reason_of(world_, Type::Recovering) == Reason::AwaitingConsent;
-  if (asked && world_.luck.percent(70) && approve(world_.object->status.incident->approve)) return UserApprovesRecovery;
+  if (asked && world_.object->status.incident && world_.luck.percent(70) &&
+      approve(world_.object->status.incident->approve))
+    return UserApprovesRecovery;
   return restore() ? std::optional(UserRestores) : std::nullopt;
 }
 

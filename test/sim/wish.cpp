@@ -19,6 +19,8 @@ Json spec_of(const Wish& wish) {
   if (wish.paused) spec["paused"] = true;
   if (wish.automatic) spec["recovery"]["policy"] = "Automatic";
   if (wish.has_backup) spec["recovery"]["backup"] = "backup";
+  if (wish.bounds_loss) spec["recovery"]["maxLossSeconds"] = 20;
+  if (wish.keeps_copies_briefly) spec["recovery"]["keepSafetyCopies"] = "5s";
   if (wish.hibernate) spec["hibernate"] = true;
   if (wish.delete_volumes) spec["volumeRetention"] = "Delete";
   if (wish.tls == Wish::Tls::Auto) {
@@ -84,6 +86,8 @@ Wish random_wish(World& world) {
           .delete_volumes = dice.percent(15),
           .automatic = world.luck.percent(50),
           .has_backup = world.luck.percent(50),
+          .bounds_loss = world.luck.percent(30),
+          .keeps_copies_briefly = world.luck.percent(50),
           .tls = dice.percent(65)   ? Wish::Tls::Off
                  : dice.percent(65) ? Wish::Tls::Auto
                                     : Wish::Tls::Static};
@@ -127,6 +131,7 @@ std::string shortfall(World& world, const Wish& wish) {
   if (!world.pdb || world.pdb->allowed != (wish.size == 1 && evictable ? 1 : wish.size - majority_of(wish.size)))
     return "the PDB does not allow what the quorum can spare";
   if (world.services.size() != 2) return "a Service is missing";
+  if (world.services.front().shape.selector != world.services.back().shape.selector) return "clients are kept out";
   const api::ClusterStatus& status = world.object->status;
   const bool truthful = status.size == wish.size && std::ssize(status.ready) == wish.size &&
                         status.cluster_id == cluster->id && status.leader == cluster->peer(cluster->leader)->name &&

@@ -24,6 +24,8 @@ struct Wish {
   bool paused = false;
   bool automatic = false;  // recovery
   bool has_backup = false;
+  bool bounds_loss = false;
+  bool keeps_copies_briefly = false;
   Tls tls = Tls::Off;
   Flaw flaw = Flaw::None;
 };

@@ -62,6 +62,7 @@ World World::copy() const {
   World other = *this;
   other.tracing = false;
   other.before_mishap = nullptr;
+  other.store.series = std::make_shared<Series>(*store.series);
   std::map<const Disk*, std::shared_ptr<Disk>> copies;
   const auto detach = [&](std::shared_ptr<Disk>& disk) {
     if (!disk) return;
@@ -75,7 +76,7 @@ World World::copy() const {
   return other;
 }
 
-std::string World::new_uid() { return "u" + std::to_string(++uids_); }
+std::string World::new_uid() { return namespace_name + std::to_string(++uids_); }
 
 Pod* World::pod(const std::string& name) {
   return find_in(pods, [&](const Pod& each) { return each.in_api && each.name == name; });

@@ -55,7 +55,9 @@ struct Cluster {
   int minor = 0;
   int downgrade_to = 0;  // while etcd's downgrade is enabled
   std::int64_t first_revision = 0;
-  std::string restored_from;  // the SHA-256 of a snapshot
+  std::string restored_from;       // the SHA-256 of a snapshot
+  std::vector<Time> acknowledged;  // when each of the `committed` writes was
+  bool is_copy = false;            // it runs in another namespace, and this one has only copies of its volumes
 
   [[nodiscard]] Snapshot snapshot_at(int index) const { return {id, first_revision + index, minor}; }
   [[nodiscard]] const Peer* peer(std::uint64_t peer_id) const;
@@ -140,9 +142,10 @@ struct Object {
   api::ClusterStatus status;
 };
 
-// The EtcdRestore. Its backup is the object that has its UID for a key.
+// The EtcdRestore. What it restores is the object that has its UID for a key.
 struct Restore {
   std::string uid;
+  bool of_latest = false;  // then that object is made from the EtcdBackup's path
   api::RestoreStatus status;
 };
 
@@ -152,6 +155,7 @@ struct World {
   Dice dice;
   Dice luck;  // for recoveries, so that a history without one does not depend on how they go
   Time now = Time(21'000 * 24h);
+  std::string namespace_name = "n";
 
   std::optional<Object> object;
   std::optional<Restore> restore;
@@ -166,6 +170,9 @@ struct World {
   std::set<std::string> sudden_cas;  // those that signed a certificate before any member could have trusted them
   std::list<Cluster> clusters;
   Store store;
+  // By an epoch's token: the cluster IDs whose place it has taken.
+  std::map<std::string, std::set<std::uint64_t>> replaced;
+  std::set<std::string> chosen;  // the snapshots of other namespaces that it may serve
 
   // Whatever can happen does so in a step with this chance, which is what interleaves things.
   int pace = 100;

@@ -2,41 +2,24 @@
 
 #include <algorithm>
 #include <ranges>
-#include <span>
-
-#include "base/parallel.h"
 
 namespace etcdop::backup {
 namespace {
 
-constexpr std::size_t kMostLabelThreads = 16;
-constexpr std::size_t kLabelsPerThread = 32;  // below which a connection costs more than it saves
-
 // One that has gone since it was listed loses its key.
-Result<> read_labels(store::Store& store, std::span<Entry* const> entries) {
-  for (Entry* entry : entries) {
-    const auto labels = store.labels(entry->key);
+Result<> read_labels(const Work& work, const std::vector<Entry*>& entries) {
+  return side_by_side(work, entries.size(), [&](store::Store& store, std::size_t index) -> Result<> {
+    Entry& entry = *entries[index];
+    const auto labels = store.labels(entry.key);
     if (failed_with(labels, Code::NotFound)) {
-      entry->key.clear();
-      continue;
+      entry.key.clear();
+      return {};
     }
     Description description = description_in(TRY(labels));
-    entry->lineage = std::move(description.lineage);
-    entry->backup = std::move(description.backup);
-  }
-  return {};
-}
-
-Result<> read_labels(const Work& work, const std::vector<Entry*>& entries) {
-  if (entries.size() <= kLabelsPerThread) return read_labels(work.store, entries);
-  const std::size_t each = std::max(kLabelsPerThread, (entries.size() / kMostLabelThreads) + 1);
-  const auto shares =
-      std::ranges::to<std::vector<std::vector<Entry*>>>(std::views::chunk(entries, static_cast<std::ptrdiff_t>(each)));
-  const auto read_share = [&](const std::vector<Entry*>& share) {
-    return open_store(work.task.location.store).and_then([&](const auto& store) { return read_labels(*store, share); });
-  };
-  for (const Result<>& read : in_parallel(shares, read_share)) RETURN_IF_ERROR(read);
-  return {};
+    entry.lineage = std::move(description.lineage);
+    entry.backup = std::move(description.backup);
+    return {};
+  });
 }
 
 // The snapshots of a timeline all have the same lineage, so only its last is asked about.

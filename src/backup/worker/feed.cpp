@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <format>
-#include <future>
 #include <set>
 
 namespace etcdop::backup {
@@ -19,7 +18,10 @@ constexpr Duration kPollTimeout = 3s;
 constexpr Duration kWatchStallTimeout = 1min;
 constexpr Duration kAuthInterval = 2s;
 constexpr std::size_t kMostPolls = 10'000;
-constexpr std::size_t kLeaseQuestionsAtOnce = 8;
+constexpr Duration kLeaseInterval = 2s;
+constexpr int kRestPerLeaseList = 10;
+// While the store is down. What changes after that goes into one update.
+constexpr std::size_t kMostLeaseUpdates = 100;
 // To serve a watch that is behind, etcd reads all the history since, again for each thousand revisions, and applies no
 // write meanwhile. On the leader that holds up every client. Past these, a new snapshot costs the cluster less.
 constexpr std::int64_t kMostBehindOnFollower = 100'000;
@@ -83,6 +85,7 @@ Result<> Feed::follow(const etcd::Client& client, const etcd::Status& status, co
   const std::stop_callback relay(stop, [&] { broken.request_stop(); });
   Result<> sighted;
   std::jthread sighter;
+  std::jthread lister([&](const std::stop_token& ended) { keep_listing_leases(client, ended); });
   // From the last revision received, not the next: that shows whether this is the same history, and etcd leaves out
   // the deletes of a first revision that is exactly where it has compacted.
   const auto watched = client.watch(
@@ -109,6 +112,7 @@ Result<> Feed::follow(const etcd::Client& client, const etcd::Status& status, co
     changed_.notify_all();
   }
   sighter = {};
+  lister = {};
   return watched ? sighted : watched;
 }
 
@@ -134,6 +138,29 @@ Result<> Feed::keep_polling(const etcd::Client& client, const std::stop_token& s
     changed_.wait_for(lock, stop, kPollInterval, [] { return false; });
   }
   return {};
+}
+
+void Feed::keep_listing_leases(const etcd::Client& client, const std::stop_token& stop) {
+  for (auto pause = Clock::duration::zero(); pause_for(pause, stop);) {
+    const auto started = Clock::now();
+    std::unique_lock lock(mutex_);
+    const bool has_room = lease_updates_.size() < kMostLeaseUpdates || !has_lease_news_;
+    lock.unlock();
+    std::optional<LeaseUpdate> update = has_room ? leases_.take(client) : std::nullopt;
+    pause = std::max<Clock::duration>(kLeaseInterval, kRestPerLeaseList * (Clock::now() - started));
+    if (!update) continue;
+    lock.lock();
+    if (!has_lease_news_) lease_updates_.clear();
+    if (!has_news()) due_ = Clock::now() + gather_time_;
+    lease_updates_.push_back(std::move(*update));
+    has_lease_news_ = leases_.has_seen_any();
+    changed_.notify_all();
+  }
+}
+
+// A lease update follows the revisions that it has seen. `mutex_` is held.
+bool Feed::has_news() const {
+  return !backlog_.empty() || (has_lease_news_ && lease_updates_.front().to_revision <= position_.revision);
 }
 
 void Feed::note_poll(Time asked, std::int64_t revision) {
@@ -191,7 +218,7 @@ Result<> Feed::check_for_lost_deletes(const etcd::Client& client, const etcd::Ch
 
 Result<> Feed::add(const etcd::ChangeBatch& batch, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  const bool was_empty = backlog_.empty();
+  const bool was_empty = !has_news();
   if (was_empty) due_ = Clock::now() + gather_time_;
   const Time received = wall_time();
   for (auto first = batch.changes.begin(), last = first; first != batch.changes.end(); first = last) {
@@ -203,6 +230,8 @@ Result<> Feed::add(const etcd::ChangeBatch& batch, const std::stop_token& stop) 
       return fail(Code::Expired, std::format("etcd went from revision {} to {}", position_.revision, number));
     position_.revision = number;
     position_.changes.assign(first, last);
+    for (const etcd::Change& change : position_.changes)
+      if (change.item.lease != 0) leases_.note_put(change.item.lease);
     // While the watch is behind, a poll has seen the revision sooner.
     const auto poll = std::ranges::lower_bound(polls_, number, {}, &Poll::revision);
     last_time_ = std::max(last_time_, poll != polls_.end() ? poll->first_answered : received);
@@ -213,18 +242,23 @@ Result<> Feed::add(const etcd::ChangeBatch& batch, const std::stop_token& stop) 
   return {};
 }
 
-std::vector<Revision> Feed::take() {
+Segment Feed::take() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return !backlog_.empty() || end_; });
+  changed_.wait(lock, [&] { return has_news() || end_; });
   changed_.wait_until(lock, due_, [&] { return !watched_ || weight_ >= kSegmentWeight; });
-  std::vector<Revision> revisions;
+  Segment segment;
+  if (!has_news()) return segment;
   for (const std::int64_t before = weight_; !backlog_.empty() && before - weight_ < kSegmentWeight;) {
     weight_ -= backlog_.front().weight();
-    revisions.push_back(std::move(backlog_.front()));
+    segment.revisions.push_back(std::move(backlog_.front()));
     backlog_.pop_front();
   }
+  const std::int64_t last = position_.revision - std::ssize(backlog_);
+  for (; !lease_updates_.empty() && lease_updates_.front().to_revision <= last; lease_updates_.pop_front())
+    segment.lease_updates.push_back(std::move(lease_updates_.front()));
+  has_lease_news_ &= !lease_updates_.empty();
   changed_.notify_all();
-  return revisions;
+  return segment;
 }
 
 // Asked anew for each segment, since a client may grant the same ID again with another lifetime.
@@ -233,28 +267,10 @@ Lifetimes Feed::lifetimes_in(const std::vector<Revision>& revisions) const {
   for (const Revision& revision : revisions)
     for (const etcd::Change& change : revision.changes) named.insert(change.item.lease);
   named.erase(0);
-  const std::vector<etcd::LeaseId> leases(named.begin(), named.end());
-  std::vector<etcd::Target> members = members_;
-  if (const std::scoped_lock lock(mutex_); watched_) members.insert(members.begin(), *watched_);
-
-  const auto ask_share = [&](std::size_t next) {
-    Lifetimes found;
-    for (auto member = members.begin(); next < leases.size() && member != members.end();) {
-      if (const auto lifetime = pool_.client(*member, kPollTimeout).lease_lifetime(leases[next])) {
-        found[leases[next]] = *lifetime;
-        next += kLeaseQuestionsAtOnce;
-      } else {
-        ++member;
-      }
-    }
-    return found;
-  };
-  std::vector<std::future<Lifetimes>> shares;
-  while (shares.size() < std::min(leases.size(), kLeaseQuestionsAtOnce))
-    shares.push_back(std::async(std::launch::async, ask_share, shares.size()));
-  Lifetimes all;
-  for (auto& share : shares) all.merge(share.get());
-  return all;
+  std::vector<etcd::Client> members;
+  if (const std::scoped_lock lock(mutex_); watched_) members.push_back(pool_.client(*watched_, kPollTimeout));
+  for (const etcd::Target& member : members_) members.push_back(pool_.client(member, kPollTimeout));
+  return ask_lifetimes(members, {named.begin(), named.end()});
 }
 
 int Feed::watched_minor() const {

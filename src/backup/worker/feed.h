@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "backup/segment.h"
+#include "backup/worker/lease_census.h"
 #include "etcd/client.h"
 
 namespace etcdop::backup {
@@ -26,7 +26,9 @@ class Feed {
 
   // Waits until a segment is due, which it is at once when the watch breaks. Empty only once all has been taken and
   // the feed has ended.
-  std::vector<Revision> take();
+  Segment take();
+  // A new folder of the log has begun.
+  void list_all_leases() { leases_.start_over(); }
   // Asks about every lease that the revisions name, for as long as any member answers.
   [[nodiscard]] Lifetimes lifetimes_in(const std::vector<Revision>& revisions) const;
   // Of the data of the member that was watched last, or 0.
@@ -60,6 +62,8 @@ class Feed {
   void run(const std::stop_token& stop);
   Result<> follow(const etcd::Client& client, const etcd::Status& status, const std::stop_token& stop);
   Result<> keep_polling(const etcd::Client& client, const std::stop_token& stop);
+  void keep_listing_leases(const etcd::Client& client, const std::stop_token& stop);
+  [[nodiscard]] bool has_news() const;
   void look_at_auth(const etcd::Client& client, std::uint64_t& raft_index);
   Result<> check(const etcd::ChangeBatch& batch) const;
   Result<> check_for_lost_deletes(const etcd::Client& client, const etcd::ChangeBatch& batch) const;
@@ -68,11 +72,14 @@ class Feed {
   const etcd::Pool pool_;
   const std::vector<etcd::Target> members_;
   const Duration gather_time_;
+  LeaseCensus leases_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   Position position_;  // of the last revision received; only the watch changes it
   std::deque<Revision> backlog_;
+  std::deque<LeaseUpdate> lease_updates_;
+  bool has_lease_news_ = false;  // an update that there never was a lease can wait for the next revision
   std::int64_t weight_ = 0;
   Clock::time_point due_;
   Time last_time_;

@@ -24,7 +24,7 @@ Result<Shipment::Start> resumption(const Work& work, const Catalog& catalog, con
     const bool is_first = catalog.timelines.empty() || !catalog.of_epoch(cluster.cluster_id).timelines.empty();
     return fail(Code::NotFound, is_first ? "there was no change log to carry on" : "the cluster has a new ID");
   }
-  RETURN_IF_ERROR(check_opens(work, plan.snapshot));
+  RETURN_IF_ERROR(during(plan.snapshot, peek(work, plan.snapshot)));
   const Description snapshot = description_in(TRY(work.store.labels(plan.snapshot)));
   const Time complete_to = cluster.revision == plan.revision ? asked : *plan.complete_to(plan.revision);
 
@@ -43,8 +43,9 @@ Result<Shipment::Start> resumption(const Work& work, const Catalog& catalog, con
                           .cluster_id = cluster.cluster_id,
                           .time = plan.base->time};
   for (const Span& span : plan.segments) start.cost.bytes += span.size;
-  if (plan.segments.empty()) return start;
-  const Span& last = plan.segments.back();
+  const auto with_revisions = std::ranges::find_last(plan.segments, false, &Span::has_only_leases);
+  if (with_revisions.empty()) return start;
+  const Span& last = with_revisions.front();
   auto segment = download(work.store, last).and_then([&](const std::string& stored) {
     return open_segment(stored, last, plan.base->timeline, work.task.location.keys);
   });

@@ -1,6 +1,7 @@
 // Retention: first the snapshots, and then all of a change log that no snapshot leads to.
 
 #include <algorithm>
+#include <ranges>
 
 #include "backup/worker/catalog.h"
 
@@ -10,10 +11,18 @@ namespace {
 // Far longer than a restore needs one.
 constexpr Duration kReplayedLifetime = 24h;
 
-Result<> remove(const Work& work, const std::string& key) {
-  if (work.stop.stop_requested()) return fail(Code::Unavailable, "it ran out of time");
-  work.report({api::Phase::Pruning});
-  return work.store.remove(key);
+// Between two reports of progress.
+constexpr std::ptrdiff_t kDeletesAtOnce = 1024;
+
+Result<> remove(const Work& work, const std::vector<std::string>& keys) {
+  for (const auto batch : std::views::chunk(keys, kDeletesAtOnce)) {
+    work.report({api::Phase::Pruning});
+    RETURN_IF_ERROR(side_by_side(work, batch.size(), [&](store::Store& store, std::size_t index) {
+      if (work.stop.stop_requested()) return Result<>(fail(Code::Unavailable, "it ran out of time"));
+      return store.remove(batch[static_cast<std::ptrdiff_t>(index)]);
+    }));
+  }
+  return {};
 }
 
 // With a change log, every moment within `max_age` can be restored only from the last snapshot before them all.
@@ -34,13 +43,15 @@ Result<> prune_timeline(const Work& work, const Timeline& timeline) {
   for (const Base& base : timeline.bases) {
     if (&base == kept) break;
     bool needed = false;
+    std::vector<std::string> segments;
     if (kept == nullptr || base.folder != kept->folder) {
       for (const Span& span : TRY(list_segments(work, names.folder(timeline.name, base.folder)))) {
         needed = needed || (kept != nullptr && span.last > kept->revision);
-        if (!needed) RETURN_IF_ERROR(remove(work, span.key));
+        if (!needed) segments.push_back(span.key);
       }
     }
-    if (!needed) RETURN_IF_ERROR(remove(work, names.key_of(base)));
+    RETURN_IF_ERROR(remove(work, segments));
+    if (!needed) RETURN_IF_ERROR(remove(work, {names.key_of(base)}));
   }
   return {};
 }
@@ -51,7 +62,7 @@ Result<> prune_replayed(const Work& work) {
   const LogNames names(work.task.location.key);
   for (const store::Object& object : TRY(work.store.list(names.replayed()))) {
     const auto stored = names.replayed_at(object.key);
-    if (stored && *stored < wall_time() - kReplayedLifetime) RETURN_IF_ERROR(remove(work, object.key));
+    if (stored && *stored < wall_time() - kReplayedLifetime) RETURN_IF_ERROR(remove(work, {object.key}));
   }
   return {};
 }
@@ -63,7 +74,7 @@ Result<> prune(const Work& work, Outcome& outcome) {
   const Entry newest{outcome.key, outcome.revision, *outcome.time, outcome.size,
                      lineage_for(work.task, outcome.cluster_id)};
   const auto keys = expired(catalog.snapshots, retention_for(work.task, catalog.snapshots, newest), newest, job.others);
-  for (const std::string& key : keys) RETURN_IF_ERROR(remove(work, key));
+  RETURN_IF_ERROR(remove(work, keys));
   outcome.oldest = outcome.time;
   for (const Entry& entry : catalog.snapshots)
     if (!std::ranges::contains(keys, entry.key) && newest.lineage.continues(entry.lineage, entry.revision))

@@ -1,11 +1,11 @@
 // Turns a point in a backup into one whole snapshot.
 
 #include <format>
+#include <ranges>
 
 #include "backup/snapshot.h"
 #include "backup/worker/prefetch.h"
 #include "backup/worker/replay_plan.h"
-#include "backup/worker/replayer.h"
 #include "backup/worker/scratch.h"
 #include "base/text.h"
 
@@ -17,8 +17,9 @@ constexpr api::Phase kPhase = api::Phase::Replaying;
 // One attempt, with one replay plan.
 class Attempt {
  public:
-  Attempt(const Work& work, const ReplayPlan& plan) : work_(work), plan_(plan) {}
+  Attempt(const Work& work, const ReplayPlan& plan, Scratch& scratch) : work_(work), plan_(plan), scratch_(scratch) {}
 
+  // Without `keep`, the scratch etcd is left serving the state.
   Result<Outcome> run(const Keeper& keep) {
     const Location& location = work_.task.location;
     damage_ = plan_.gap;
@@ -27,7 +28,7 @@ class Attempt {
     if (!damage_.empty() && !work_.task.inspect().settle_for_last_good && plan_.segments.empty())
       return fail(damaged());
 
-    auto outcome = plan_.segments.empty() ? pass_on(keep) : replay(keep);
+    auto outcome = plan_.segments.empty() && keep ? pass_on(keep) : replay(keep);
     if (!outcome) {
       return fail(snapshot_failed_ ? outcome.error().during(location.store.bucket + "/" + plan_.snapshot)
                                    : outcome.error());
@@ -67,15 +68,12 @@ class Attempt {
 
   Result<Outcome> replay(const Keeper& keep) {
     Prefetch prefetch(work_.task.location.store, plan_.segments);
-    Scratch scratch;
-    const auto base = scratch.load(work_, plan_.snapshot, kPhase);
-    snapshot_failed_ = !base;
-    RETURN_IF_ERROR(base);
-    const auto client = TRY(scratch.start(work_, kPhase));
-    const auto leases = replay_on(client, scratch.leases(), prefetch);
-    if (!leases) return fail(scratch.explain(leases.error()));
+    const std::int64_t reached = TRY(apply_segments(prefetch, TRY(start_scratch())));
+    if (reached != revision_)
+      return fail(Code::Internal, std::format("the replay ended at revision {}, not {}", reached, revision_));
     if (!damage_.empty() && !work_.task.inspect().settle_for_last_good) return fail(damaged());
-    const auto snapshot = TRY(scratch.finish(work_, kPhase, *leases));
+    if (!keep) return Outcome{.revision = reached};
+    const auto snapshot = TRY(scratch_.finish());
 
     Digest digest;
     Contents contents;
@@ -91,14 +89,18 @@ class Attempt {
     });
   }
 
-  // Returns the leases at the end.
-  Result<Lifetimes> replay_on(const etcd::Client& scratch, const Lifetimes& leases, Prefetch& prefetch) {
-    const auto status = TRY(scratch.status());
-    Replayer replayer(scratch, status.revision, leases);
-    RETURN_IF_ERROR(apply_segments(prefetch, replayer));
-    RETURN_IF_ERROR(replayer.confirm());
-    if (replayer.revision() == revision_) return replayer.lifetimes();
-    return fail(Code::Internal, std::format("the replay ended at revision {}, not {}", replayer.revision(), revision_));
+  [[nodiscard]] std::int64_t log_bytes() const {
+    return std::ranges::fold_left(plan_.segments | std::views::transform(&Span::size), 0L, std::plus());
+  }
+
+  // Returns the revision that it serves.
+  Result<std::int64_t> start_scratch() {
+    const auto size = peek(work_, plan_.snapshot);
+    snapshot_failed_ = !size;
+    RETURN_IF_ERROR(scratch_.prepare(TRY(size), log_bytes()));
+    const auto base = scratch_.load(plan_.snapshot);
+    snapshot_failed_ = !base;
+    return scratch_.start(TRY(base).minor);
   }
 
   // Nobody knows when the changes were made that a log has had to catch up on.
@@ -112,14 +114,34 @@ class Attempt {
                     format_time(next.time + 999ms)));
   }
 
-  // Goes as far as the point, or as the first segment that is damaged.
-  Result<> apply_segments(Prefetch& prefetch, Replayer& replayer) {
-    const Location& location = work_.task.location;
+  // Drops what the snapshot has already, and what comes after the point. Says whether there was any of the latter.
+  Result<bool> trim(Segment& segment) {
     const Point point = work_.task.inspect().point;
-    revision_ = plan_.base->revision;
-    time_ = plan_.base->time;
-    Progress progress{kPhase};
-    for (const Span& span : plan_.segments) progress.total += span.size;
+    std::vector<Revision>& revisions = segment.revisions;
+    std::erase_if(revisions, [&](const Revision& revision) { return revision.number <= revision_; });
+    const auto is_later = [&](std::int64_t revision, Time time) {
+      return revision > point.revision.value_or(INT64_MAX) || time > point.time.value_or(Time::max());
+    };
+    auto next = revisions.begin();
+    for (; next != revisions.end() && !is_later(next->number, next->time); ++next) {
+      revision_ = next->number;
+      time_ = next->time;
+    }
+    const bool has_arrived = next != revisions.end();
+    if (has_arrived && point.time) RETURN_IF_ERROR(check_not_yet_made(*next, *point.time));
+    revisions.erase(next, revisions.end());
+    std::erase_if(segment.lease_updates, [&](const LeaseUpdate& update) {
+      return update.from_revision < plan_.base->revision || update.to_revision > revision_ || is_later(0, update.time);
+    });
+    return has_arrived;
+  }
+
+  // Goes as far as the point, or as the first segment that is damaged. Returns the scratch etcd's revision.
+  Result<std::int64_t> apply_segments(Prefetch& prefetch, std::int64_t reached) {
+    const Location& location = work_.task.location;
+    revision_ = plan_.base ? plan_.base->revision : reached;
+    if (plan_.base) time_ = plan_.base->time;
+    Progress progress{kPhase, 0, log_bytes()};
     for (const Span& span : plan_.segments) {
       auto segment = prefetch.next().and_then(
           [&](const std::string& stored) { return open_segment(stored, span, plan_.base->timeline, location.keys); });
@@ -129,26 +151,20 @@ class Attempt {
         // The snapshot has been read with these keys, so a segment that they do not fit is at fault.
         if (error.code != Code::Corrupt && error.code != Code::Invalid) return fail(error);
         damage_ = error.message;
-        return {};
+        break;
       }
-      for (Revision& revision : segment->revisions) {
-        if (revision.number <= revision_) continue;
-        if (revision.number > point.revision.value_or(INT64_MAX)) return {};
-        if (point.time && revision.time > *point.time) return check_not_yet_made(revision, *point.time);
-        if (work_.stop.stop_requested()) return fail(Code::Unavailable, "cancelled");
-        revision_ = revision.number;
-        time_ = revision.time;
-        RETURN_IF_ERROR(replayer.apply(std::move(revision), segment->lifetimes));
-      }
-      RETURN_IF_ERROR(replayer.confirm());
+      const bool has_arrived = TRY(trim(*segment));
+      if (!segment->empty()) reached = TRY(scratch_.replay(*segment));
+      if (has_arrived) break;
       progress.bytes += span.size;
       work_.report(progress);
     }
-    return {};
+    return reached;
   }
 
   const Work& work_;
   const ReplayPlan& plan_;
+  Scratch& scratch_;
   std::int64_t revision_ = 0;
   std::optional<Time> time_;
   std::string damage_;
@@ -169,16 +185,14 @@ Result<ReplayPlan> require_route(const Work& work, const std::set<std::string>& 
   return plan ? fail(Code::Unavailable, "the backup changed while it was being read") : plan;
 }
 
-}  // namespace
-
-Result<Outcome> recreate(const Work& work, const Keeper& keep, std::set<std::string> unusable) {
+Result<Outcome> try_each_route(const Work& work, Scratch& scratch, const Keeper& keep, std::set<std::string> unusable) {
   const bool settles = work.task.inspect().settle_for_last_good;
   std::optional<Error> passed_over;
   std::int64_t latest = 0;
   for (auto plan = require_route(work, unusable);;) {
     if (!plan) return fail(passed_over.value_or(plan.error()));
     latest = std::max(latest, plan->revision);
-    Attempt attempt(work, *plan);
+    Attempt attempt(work, *plan, scratch);
     auto outcome = attempt.run(keep);
     if (outcome && passed_over) {
       outcome->verify_problem = passed_over->message;
@@ -201,6 +215,17 @@ Result<Outcome> recreate(const Work& work, const Keeper& keep, std::set<std::str
       return fail(*passed_over);
     plan = std::move(next);
   }
+}
+
+}  // namespace
+
+Result<Outcome> recreate(const Work& work, const Keeper& keep) {
+  Scratch scratch(work, kPhase);
+  return try_each_route(work, scratch, keep, {});
+}
+
+Result<Outcome> recreate_in(Scratch& scratch, const Work& work, const std::string& unusable) {
+  return try_each_route(work, scratch, nullptr, {unusable});
 }
 
 }  // namespace etcdop::backup

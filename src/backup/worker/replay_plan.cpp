@@ -53,7 +53,7 @@ Result<> follow_log(const Work& work, const Timeline& timeline, ReplayPlan& plan
     const auto spans = TRY(list_segments(work, folder));
     std::int64_t missing_to = known_end;
     for (const Span& span : spans) {
-      if (span.last <= plan.revision) continue;
+      if (span.last < plan.revision || (span.last == plan.revision && !span.has_only_leases())) continue;
       if (span.first > plan.revision + 1) {
         missing_to = span.first - 1;
         break;
@@ -222,8 +222,8 @@ Result<std::string> download(store::Store& store, const Span& span) {
 Result<Segment> open_segment(const std::string& stored, const Span& span, const std::string& timeline,
                              const Keys& keys) {
   auto segment = TRY(collect(decoded(stream_of(stored), keys)).and_then(decode_segment));
-  if (segment.timeline != timeline || segment.revisions.front().number != span.first ||
-      segment.revisions.back().number != span.last) {
+  if (segment.timeline != timeline || std::ssize(segment.revisions) != span.last + 1 - span.first ||
+      (!span.has_only_leases() && segment.revisions.front().number != span.first)) {
     return fail(Code::Corrupt, "it has been altered: it holds other changes than its name says");
   }
   return segment;

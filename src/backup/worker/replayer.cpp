@@ -4,7 +4,7 @@
 #include <ranges>
 #include <span>
 
-#include "backup/worker/scratch.h"
+#include "backup/worker/scratch_etcd.h"
 
 namespace etcdop::backup {
 namespace {
@@ -67,22 +67,21 @@ std::unexpected<Error> differs_at(std::int64_t revision, const std::string& how)
 
 }  // namespace
 
-Replayer::Replayer(etcd::Client scratch, std::int64_t revision, Lifetimes leases)
-    : client_(std::move(scratch)),
-      revision_(revision),
-      leases_(leases.begin(), leases.end()),
-      watcher_([this, revision](const std::stop_token& stop) {
+Replayer::Replayer(etcd::Client scratch, std::int64_t revision, const Lifetimes& leases)
+    : client_(std::move(scratch)), revision_(revision), watcher_([this, revision](const std::stop_token& stop) {
         Result<> watched =
             client_.watch(etcd::KeyRange::all(), revision + 1, std::bind_front(&Replayer::compare, this), stop);
         const std::scoped_lock lock(mutex_);
         verdict_ = std::move(watched);
         changed_.notify_all();
-      }) {}
+      }) {
+  for (const auto& [id, lifetime] : leases) leases_[id] = {.lifetime = lifetime, .is_granted = true};
+}
 
 Result<> Replayer::apply(Revision revision, const Lifetimes& logged) {
   const std::int64_t number = revision.number;
   if (number <= revision_) return {};
-  for (const etcd::Change& change : revision.changes) RETURN_IF_ERROR(provide_lease(change.item.lease, logged));
+  for (const etcd::Change& change : revision.changes) RETURN_IF_ERROR(provide_lease(change.item.lease, number, logged));
   const std::vector<Operation> operations = as_transaction(revision.changes);
   {
     const std::scoped_lock lock(mutex_);
@@ -132,22 +131,37 @@ Result<> Replayer::confirm() {
   return fail(Code::Internal, std::format("the scratch etcd did not report revision {}", unconfirmed_.front().number));
 }
 
-Result<> Replayer::provide_lease(etcd::LeaseId lease, const Lifetimes& logged) {
-  if (lease == 0) return {};
-  const auto [entry, is_new] = leases_.try_emplace(lease);
+Result<> Replayer::provide_lease(etcd::LeaseId id, std::int64_t revision, const Lifetimes& logged) {
+  if (id == 0) return {};
+  Lease& lease = leases_[id];
+  lease.last_named = revision;
+  lease.has_ended = false;
   // That it ended later says less than a lifetime that is known.
-  if (const auto found = logged.find(lease); found != logged.end() && (found->second > 0s || !entry->second))
-    entry->second = found->second;
-  if (is_new) RETURN_IF_ERROR(client_.grant_lease(kEndlessLease, lease));
+  if (const auto found = logged.find(id); found != logged.end() && (found->second > 0s || !lease.lifetime))
+    lease.lifetime = found->second;
+  if (!std::exchange(lease.is_granted, true)) RETURN_IF_ERROR(client_.grant_lease(kEndlessLease, id));
   return {};
+}
+
+// A key must never be left without its lease, or it would stay for ever. So an update says nothing about the end of a
+// lease that a later put has named.
+void Replayer::apply(const LeaseUpdate& update) {
+  const auto end = [&](Lease& lease) { lease.has_ended = lease.last_named <= update.from_revision; };
+  if (update.is_whole) std::ranges::for_each(std::views::values(leases_), end);
+  for (const auto& [id, lifetime] : update.lifetimes) {
+    Lease& lease = leases_[id];
+    lease.has_ended = false;
+    if (lifetime > 0s) lease.lifetime = lifetime;
+    if (lifetime == 0s) end(lease);
+  }
 }
 
 Lifetimes Replayer::lifetimes() const {
   std::chrono::seconds longest = kLeastLifetimeIfUnknown;
-  for (const auto& [lease, lifetime] : leases_) longest = std::max(longest, lifetime.value_or(0s));
+  for (const Lease& lease : std::views::values(leases_)) longest = std::max(longest, lease.lifetime.value_or(0s));
   Lifetimes all;
-  for (const auto& [lease, lifetime] : leases_)
-    all[lease] = lifetime == 0s ? kLifetimeIfEnded : lifetime.value_or(longest);
+  for (const auto& [id, lease] : leases_)
+    if (!lease.has_ended) all[id] = lease.lifetime == 0s ? kLifetimeIfEnded : lease.lifetime.value_or(longest);
   return all;
 }
 

@@ -15,10 +15,12 @@ namespace etcdop::backup {
 class Replayer {
  public:
   // `scratch` is at `revision`, and has `leases`.
-  Replayer(etcd::Client scratch, std::int64_t revision, Lifetimes leases);
+  Replayer(etcd::Client scratch, std::int64_t revision, const Lifetimes& leases);
 
   // Passes over a revision that the database has already. A difference is Corrupt, and may show only in a later call.
   Result<> apply(Revision revision, const Lifetimes& logged);
+  // For an update that is of no later revision than the database.
+  void apply(const LeaseUpdate& update);
   // Returns once all that was applied has been compared.
   Result<> confirm();
 
@@ -27,14 +29,20 @@ class Replayer {
   [[nodiscard]] Lifetimes lifetimes() const;
 
  private:
-  Result<> provide_lease(etcd::LeaseId lease, const Lifetimes& logged);
+  struct Lease {
+    std::optional<std::chrono::seconds> lifetime;  // no value if nothing is known of it
+    std::int64_t last_named = 0;                   // by a put of this revision
+    bool is_granted = false;                       // in the scratch etcd
+    bool has_ended = false;
+  };
+
+  Result<> provide_lease(etcd::LeaseId id, std::int64_t revision, const Lifetimes& logged);
   Result<std::int64_t> commit(const std::vector<etcd::Operation>& operations);
   Result<> compare(const etcd::ChangeBatch& batch);
 
   etcd::Client client_;
   std::int64_t revision_;
-  // No value if nothing is known of the lease.
-  std::map<etcd::LeaseId, std::optional<std::chrono::seconds>> leases_;
+  std::map<etcd::LeaseId, Lease> leases_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -22,16 +22,24 @@ Result<> from_launcher(const Rescue& job, const Sink& sink) {
 Result<Outcome> rescue(const Work& work, const Rescue& job) {
   const Task& task = work.task;
   const etcd::Pool pool;
+  std::string head;
+  const auto is_too_large = [&] { return job.most_bytes && size_by_head(head) > *job.most_bytes; };
   const Source survivor = [&](const Sink& sink) {
-    return job.handover ? from_launcher(job, sink)
-                        : pool.client(job.survivor).snapshot(sink, kRescueStallTimeout, work.stop);
+    const auto relay = [&](std::string_view bytes) -> Result<> {
+      head.append(bytes.substr(0, kHeadSize - head.size()));
+      return is_too_large() ? fail(Code::Invalid, "it is too large") : sink(bytes);
+    };
+    return job.handover ? from_launcher(job, relay)
+                        : pool.client(job.survivor).snapshot(relay, kRescueStallTimeout, work.stop);
   };
   Digest digest;
   Contents contents;
   Source stream = work.metered(inspected(checked(survivor, digest), contents), api::Phase::Rescuing);
   if (!task.location.keys.empty()) stream = encrypted(std::move(stream), task.location.keys.front());
   if (task.location.creates_bucket) (void)work.store.create_bucket();  // if it matters, storing fails too
-  RETURN_IF_ERROR(work.store.put(task.location.key, {}, stream));
+  const Result<> stored = work.store.put(task.location.key, {}, stream);
+  if (is_too_large()) return Outcome{.size = size_by_head(head)};
+  RETURN_IF_ERROR(stored);
   return Outcome{
       .key = task.location.key, .sha256 = digest.sha256, .revision = contents.revision, .minor = contents.minor};
 }

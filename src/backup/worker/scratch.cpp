@@ -1,234 +1,59 @@
 #include "backup/worker/scratch.h"
 
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <sys/file.h>
-#include <sys/socket.h>
-
-#include <algorithm>
-#include <csignal>
-#include <cstdlib>
-
-#include "api/releases.h"
-#include "backup/snapshot.h"
-#include "base/text.h"
-#include "pki/certificate.h"
+#include "backup/worker/scratch_etcd.h"
+#include "backup/worker/scratch_server.h"
 
 namespace etcdop::backup {
 namespace {
 
-namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
-
-constexpr Duration kTimeout = 15min;
-constexpr std::string_view kScratchPrefix = "etcd-verify-";
-
-// Not open if another holds the lock.
-FileDescriptor locked(const fs::path& folder, int how) {
-  FileDescriptor file(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  return file && flock(file.get(), how) == 0 ? std::move(file) : FileDescriptor();
-}
-
-// Bound and not listening, with SO_REUSEADDR: nobody else is given the port, and etcd can still take it.
-struct ReservedPort {
-  FileDescriptor holder{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-  int number = 0;
-
-  ReservedPort() {
-    const int yes = 1;
-    setsockopt(holder.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    if (bind(holder.get(), generic, size) == 0 && getsockname(holder.get(), generic, &size) == 0)
-      number = ntohs(address.sin_port);
-  }
-  [[nodiscard]] std::string address() const { return host_and_port("127.0.0.1", number); }
-};
-
-// etcd would take any ETCD_ variable of ours for a flag.
-Result<Process> launch(std::vector<std::string> command) {
-  command[0] = sibling_program(command[0]);
-  return Process::start(std::move(command), {.environment = Process::Words(), .without_input = true});
-}
-
-bool is_installed(const std::string& name) {
-  const auto has_it = [&](const std::string& folder) { return access((folder + "/" + name).c_str(), X_OK) == 0; };
-  return sibling_program(name) != name || std::ranges::any_of(split(environment_variable("PATH"), ':'), has_it);
-}
-
-void keep_last_words(std::string& words, std::string_view more) {
-  words += more;
-  words.erase(0, words.size() - std::min<std::size_t>(words.size(), 400));
-}
-
-// Waits until `done` says so, or else until the program ends well.
-Result<> await(const Work& work, api::Phase phase, const std::string& name, Process& process,
-               const std::function<bool()>& done = nullptr) {
-  const auto started = Clock::now();
-  std::string last_words;
-  while (const auto output = process.read(Clock::now() - started < 2s ? 10ms : 200ms)) {
-    keep_last_words(last_words, *output);
-    if (work.stop.stop_requested() || Clock::now() - started > kTimeout)
-      return fail(Code::Unavailable, name + " did not finish in time");
-    work.report({phase});
-    if (done && done()) return {};
-  }
-  const int code = process.wait();
-  // etcd ends by the signal that stopped it, once it has written everything.
-  if ((code == 0 || code == 128 + SIGTERM) && !done) return {};
-  // The snapshot has passed its checksum, so the cause is more likely here, such as a full volume.
-  return fail(Code::Internal, name + " ended with code " + std::to_string(code) + ": " + std::string(trim(last_words)));
-}
+// Segments may be compressed, and etcd keeps each change in its log and in its database.
+constexpr std::int64_t kLogExpansion = 4;
 
 }  // namespace
 
-Scratch::Scratch() {
-  std::error_code ignored;  // `save` reports it
-  const fs::path parent = fs::temp_directory_path(ignored);
-  // Until the new folder has its own lock, it would look abandoned.
-  const FileDescriptor parent_lock = locked(parent, LOCK_SH);
-  std::string pattern = parent / (std::string(kScratchPrefix) + "XXXXXX");
-  if (parent.empty() || mkdtemp(pattern.data()) == nullptr) return;
-  folder_ = pattern;
-  lock_ = locked(folder_, LOCK_EX);
-}
-
-void Scratch::remove_abandoned() {
-  std::error_code error;
-  const fs::path parent = fs::temp_directory_path(error);
-  const FileDescriptor parent_lock = locked(parent, LOCK_EX | LOCK_NB);
-  for (fs::directory_iterator entry(parent, error), end; parent_lock && !error && entry != end;
-       entry.increment(error)) {
-    std::error_code ignored;  // the next worker tries again
-    if (entry->path().filename().native().starts_with(kScratchPrefix) && locked(entry->path(), LOCK_EX | LOCK_NB))
-      fs::remove_all(entry->path(), ignored);
+Result<> Scratch::prepare(std::int64_t database_bytes, std::int64_t log_bytes) {
+  const std::int64_t bytes = std::max<std::int64_t>(1, database_bytes + (kLogExpansion * log_bytes));
+  // What a pod asks Kubernetes for has some slack, and a new one would take longer.
+  if (link_ && !link_->is_broken() && bytes <= room_ + (room_ / 2) + (16 << 20)) return {};
+  disconnect();
+  room_ = bytes;
+  if (work_.pods == nullptr) {
+    link_.emplace(TRY(ScratchLink::to_thread(work_.stop)));
+    return {};
   }
-}
-
-Scratch::~Scratch() {
-  etcd_.reset();
-  std::error_code ignored;
-  fs::remove_all(folder_, ignored);
-}
-
-Result<Outcome> Scratch::load(const Work& work, const std::string& key, api::Phase phase) {
-  Outcome fetched;
-  RETURN_IF_ERROR(save([&](const Sink& sink) {
-    return fetch(work, key, phase, sink).transform([&](Outcome outcome) { fetched = std::move(outcome); });
-  }));
-  RETURN_IF_ERROR(choose_tools(fetched.minor));
-  return fetched;
-}
-
-Result<> Scratch::save(const Source& snapshot) {
-  if (folder_.empty()) return fail(Code::Invalid, "a scratch etcd needs a writable volume at /tmp");
-  const fs::path path = folder_ / "snapshot";
-  const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  if (!file) return fail(Code::Internal, system_error(path.native()).message);
-  return snapshot([&](std::string_view bytes) { return file.write_all(bytes); });
-}
-
-Result<> Scratch::choose_tools(int minor) {
-  const auto tools = api::tools_for(minor);
-  if (!tools) {
-    return fail(Code::Unsupported,
-                "the snapshot is from a newer etcd, " + api::minor_text(minor) + ", than this operator can restore");
-  }
-  tools_minor_ = *tools;
+  const ScratchPod pod = TRY(work_.pods->borrow(bytes, work_.stop, [this] { work_.report({phase_}); }));
+  link_.emplace(TRY(ScratchLink::to_pod(pod, work_.stop)));
   return {};
 }
 
-// `etcd-operator export` also runs where there is only the user's own etcd.
-std::string Scratch::program(std::string_view name) const {
-  const std::string ours = api::tool_name(name, tools_minor_);
-  return is_installed(ours) || !is_installed(std::string(name)) ? ours : std::string(name);
+void Scratch::disconnect() {
+  link_.reset();
+  if (std::exchange(room_, 0) > 0 && work_.pods != nullptr) work_.pods->give_back();
 }
 
-// With auth on, etcd takes the name in a client's certificate for the user. It also keeps other processes out
-// of every port: the one for peers serves keys too.
-Result<etcd::Tls> Scratch::write_certificates() const {
-  const Time from = wall_time() - 1h;
-  const Time until = from + 24h * 30;
-  const auto ca = TRY(pki::make_ca("scratch", from, until));
-  const auto leaf = TRY(pki::issue(ca, {"root", {}, {"127.0.0.1"}, true, true, from, until}));
-  for (const auto& [name, pem] : {std::pair("ca", ca.certificate), {"cert", leaf.certificate}, {"key", leaf.key}}) {
-    const FileDescriptor file(open((folder_ / name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-    RETURN_IF_ERROR(file.write_all(pem));
-  }
-  return etcd::Tls{ca.certificate, leaf.certificate, leaf.key};
+Result<Outcome> Scratch::ask(const char* verb, std::string_view argument) {
+  return link_->ask(verb, argument, [this] { work_.report({phase_}); });
 }
 
-Result<> Scratch::unpack(const Work& work, api::Phase phase) {
-  auto etcdutl =
-      TRY(launch({program("etcdutl"), "snapshot", "restore", folder_ / "snapshot", "--data-dir", folder_ / "data"}));
-  RETURN_IF_ERROR(await(work, phase, "etcdutl", etcdutl));
-  std::error_code ignored;
-  fs::remove(folder_ / "snapshot", ignored);
-
-  auto database = TRY(datadir::Database::open(folder_ / "data"));
-  RETURN_IF_ERROR(database.read("cluster").transform([&](datadir::Bucket bucket) { cluster_ = std::move(bucket); }));
-  RETURN_IF_ERROR(database.leases().transform([&](Lifetimes leases) { leases_ = std::move(leases); }));
-  Lifetimes endless = leases_;
-  for (auto& [lease, lifetime] : endless) lifetime = kEndlessLease;
-  RETURN_IF_ERROR(database.set_leases(endless));
-  // The source's alarms would refuse every write.
-  return database.replace("alarm", {});
+Result<Outcome> Scratch::load(const std::string& key) {
+  Outcome fetched;
+  RETURN_IF_ERROR(save([&](const Sink& sink) {
+    return fetch(work_, key, phase_, sink).transform([&](Outcome outcome) { fetched = std::move(outcome); });
+  }));
+  RETURN_IF_ERROR(tools_to_open(fetched.minor));
+  return fetched;
 }
 
-Result<etcd::Client> Scratch::start(const Work& work, api::Phase phase) {
-  const auto in_folder = [&](const std::string& flag, const char* name) { return flag + (folder_ / name).native(); };
-  RETURN_IF_ERROR(unpack(work, phase));
-  const auto tls = TRY(write_certificates());
-
-  const ReservedPort clients;
-  const ReservedPort http;
-  const ReservedPort peers;
-  auto etcd = TRY(launch({program("etcd"), in_folder("--data-dir=", "data"), "--log-level=panic",
-                          "--listen-peer-urls=https://" + peers.address(), "--peer-client-cert-auth",
-                          in_folder("--peer-trusted-ca-file=", "ca"), in_folder("--peer-cert-file=", "cert"),
-                          in_folder("--peer-key-file=", "key"), "--listen-client-urls=https://" + clients.address(),
-                          "--advertise-client-urls=https://" + clients.address(), "--client-cert-auth",
-                          in_folder("--trusted-ca-file=", "ca"), in_folder("--cert-file=", "cert"),
-                          in_folder("--key-file=", "key"), "--enable-grpc-gateway=false",
-                          // With a port of its own for HTTP, gRPC does not go through Go's slower HTTP server.
-                          "--listen-client-http-urls=https://" + http.address(), "--unsafe-no-fsync",
-                          "--heartbeat-interval=5", "--election-timeout=25", "--snapshot-count=5000",
-                          // One revision may be the deletion of any number of keys.
-                          "--max-txn-ops=2000000000", "--max-request-bytes=2000000000", "--quota-backend-bytes=-1"}));
-  etcd_.emplace(std::move(etcd));
-  const etcd::Pool pool;
-  const etcd::Target target{.address = "127.0.0.1", .port = clients.number, .tls = tls};
-  const auto serves = [&] { return pool.client(target, 2s).range({"health"}, {.count_only = true}).has_value(); };
-  if (const auto started = await(work, phase, "etcd", *etcd_, serves); !started) {
-    etcd_.reset();
-    return fail(started.error());
-  }
-  return pool.client(target, 1min);
+Result<std::int64_t> Scratch::start(int minor) { return TRY(ask(verb::kStart, std::to_string(minor))).revision; }
+Result<std::int64_t> Scratch::replay(const Segment& segment) {
+  return TRY(ask(verb::kReplay, encode(segment))).revision;
 }
+Result<api::Verification> Scratch::count_keys() { return *TRY(ask(verb::kCount)).verified; }
+Result<std::string> Scratch::hash_keys() { return TRY(ask(verb::kHash)).sha256; }
 
-Result<Source> Scratch::finish(const Work& work, api::Phase phase, const Lifetimes& leases) {
-  etcd_->signal(SIGTERM);
-  RETURN_IF_ERROR(await(work, phase, "etcd", *etcd_));
-  etcd_.reset();
-  auto database = TRY(datadir::Database::open(folder_ / "data"));
-  RETURN_IF_ERROR(database.set_leases(leases));
-  RETURN_IF_ERROR(database.replace("cluster", cluster_));
-  return with_checksum([file = std::make_shared<datadir::Database>(std::move(database))](const Sink& sink) {
-    return file->stream(sink);
-  });
-}
-
-Error Scratch::explain(const Error& error) {
-  std::string last_words;
-  while (const auto output = etcd_->read(100ms)) {
-    if (output->empty()) return error;
-    keep_last_words(last_words, *output);
-  }
-  const int code = etcd_->wait();
-  return {Code::Internal,
-          "the scratch etcd ended with code " + std::to_string(code) + ": " +
-              (code == 128 + SIGKILL ? "the operator's memory limit may be too low" : std::string(trim(last_words)))};
+Result<Source> Scratch::finish() {
+  RETURN_IF_ERROR(ask(verb::kFinish));
+  return Source([this](const Sink& sink) { return link_->fetch(sink); });
 }
 
 }  // namespace etcdop::backup

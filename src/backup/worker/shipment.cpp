@@ -58,20 +58,24 @@ Result<> Shipment::ship() {
   const std::string timeline = state_.timeline;
   lock.unlock();
 
-  for (Segment segment; !(segment = {timeline, {}, feed_.take()}).revisions.empty();) {
+  std::int64_t last = start;
+  for (Segment segment; !(segment = feed_.take()).empty();) {
     std::erase_if(segment.revisions, [&](const Revision& revision) { return revision.number <= start; });
-    if (segment.revisions.empty()) continue;
+    // The snapshot knows better.
+    std::erase_if(segment.lease_updates, [&](const LeaseUpdate& update) { return update.from_revision < start; });
+    if (segment.empty()) continue;
+    segment.timeline = timeline;
     segment.lifetimes = feed_.lifetimes_in(segment.revisions);
+    last += std::ssize(segment.revisions);
     RETURN_IF_ERROR(insist([&]() -> Result<> {
       const std::scoped_lock writing(writing_);
-      const Revision& last = segment.revisions.back();
-      const Time complete_to = feed_.complete_to(last.number);
-      std::string key = TRY(put(segment, complete_to));
+      const Time complete_to = feed_.complete_to(last);
+      std::string key = TRY(put(segment, last, complete_to));
       {
         const std::scoped_lock guard(mutex_);
-        state_.revision = last.number;
-        state_.changed = std::max(state_.changed, last.time);
+        state_.revision = last;
         for (const Revision& revision : segment.revisions) {
+          state_.changed = std::max(state_.changed, revision.time);
           // Ten changes in a transaction take about as long as one on its own.
           cost_.revisions += 1 + (std::ssize(revision.changes) / 10);
           cost_.bytes += revision.weight();
@@ -79,7 +83,7 @@ Result<> Shipment::ship() {
         changed_.notify_all();
       }
       if (!merger_.has_room_for(segment)) merge();
-      merger_.add(std::move(segment), complete_to, std::move(key));
+      merger_.add(std::move(segment), last, complete_to, std::move(key));
       return {};
     }));
   }
@@ -87,10 +91,10 @@ Result<> Shipment::ship() {
 }
 
 // Returns its key. `writing_` is held.
-Result<std::string> Shipment::put(const Segment& segment, Time complete_to) {
-  const Revision& last = segment.revisions.back();
-  Span span{
-      .first = segment.revisions.front().number, .last = last.number, .time = last.time, .complete_to = complete_to};
+Result<std::string> Shipment::put(const Segment& segment, std::int64_t last, Time complete_to) {
+  Span span{.first = last + 1 - std::ssize(segment.revisions), .last = last, .complete_to = complete_to};
+  if (!segment.revisions.empty()) span.time = segment.revisions.back().time;
+  if (!segment.lease_updates.empty()) span.time = std::max(span.time, segment.lease_updates.back().time);
   span.key = segment_key(names_.folder(segment.timeline, folder_), span);
   const std::string bytes = encode(segment);
   const Source packed = work_.packed(stream_of(bytes), work_.task.backup().compress);
@@ -109,10 +113,14 @@ Result<std::string> Shipment::put(const Segment& segment, Time complete_to) {
 
 // If it fails, the parts stay. `writing_` is held.
 void Shipment::merge() {
-  const Merger::Run run = merger_.take();
-  if (run.keys.size() < 2 || !put(run.segment, run.complete_to)) return;
+  Merger::Run run = merger_.take();
+  if (run.keys.size() < 2) return;
+  const auto merged = put(run.segment, run.last, run.complete_to);
+  if (!merged) return;
   const std::scoped_lock lock(mutex_);
   cost_.segments -= std::ssize(run.keys);
+  // Where the earlier parts have only leases, it has taken the name of the last.
+  std::erase(run.keys, *merged);
   for (const std::string& key : run.keys) sizes_.erase(key);
   merged_.append_range(run.keys);
 }
@@ -234,7 +242,7 @@ Result<> Shipment::snapshot(const std::stop_token& stop) {
     const std::scoped_lock lock(mutex_);
     snapshot_progress_ = progress;
   };
-  const Work own{task, *store, note, either.get_token()};
+  const Work own{task, *store, note, either.get_token(), work_.pods};
 
   const std::string watched_auth = feed_.auth();
   auto stored = store_snapshot(own);
@@ -274,6 +282,7 @@ Result<> Shipment::add_to_index(const StoredSnapshot& stored, const std::stop_to
   RETURN_IF_ERROR(insist([&] { return work_.store.put(names_.key_of(base), {}, stream_of(base.snapshot + "\n")); }));
   merge();
   folder_ = base.folder;
+  feed_.list_all_leases();
 
   lock.lock();
   if (!base_) {

@@ -30,7 +30,7 @@ class Shipment {
   using Clock = std::chrono::steady_clock;
 
   Result<> ship();
-  Result<std::string> put(const Segment& segment, Time complete_to);
+  Result<std::string> put(const Segment& segment, std::int64_t last, Time complete_to);
   void merge();
   void keep_checking(const std::stop_token& stop);
   Result<> check_store(store::Store& store, const std::stop_token& stop);

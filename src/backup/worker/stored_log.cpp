@@ -10,6 +10,23 @@ namespace {
 
 constexpr std::size_t kMostEarlierTimelines = 20;  // that the status lists
 
+// Those from the oldest snapshot to the newest, which the status says can be restored too. One listing has them all.
+Result<> check_older_segments(const Work& work, const Timeline& timeline) {
+  const Base* oldest = timeline.oldest_present();
+  if (oldest == nullptr || oldest == &timeline.bases.back()) return {};
+  const LogNames names(work.task.location.key);
+  std::map<std::string, std::vector<store::Object>> folders;
+  for (store::Object& object : TRY(work.store.list(names.folders(timeline.name))))
+    folders[object.key.substr(0, object.key.rfind('/') + 1)].push_back(std::move(object));
+  std::int64_t reached = oldest->revision;
+  for (const auto& [folder, objects] : folders)
+    for (const Span& span : spans_of(folder, objects))
+      if (span.first <= reached + 1) reached = std::max(reached, span.last);
+  if (reached >= timeline.bases.back().revision) return {};
+  return fail(Code::Corrupt, std::format("the segment with revision {} is missing from {}/{}", reached + 1,
+                                         work.task.location.store.bucket, names.folders(timeline.name)));
+}
+
 }  // namespace
 
 Result<> check_chain(const Work& work, const Catalog& catalog, const std::string& snapshot,
@@ -24,7 +41,9 @@ Result<> check_chain(const Work& work, const Catalog& catalog, const std::string
   for (const auto& [key, size] : chain)
     if (sizes.contains(key) && sizes.at(key) != size)
       return fail(Code::Corrupt, std::format("{}{} has {} bytes, and {} were stored", where, key, size, sizes.at(key)));
-  return check_opens(work, plan.snapshot);
+  for (const Timeline& timeline : catalog.timelines)
+    if (timeline.name == work.task.location.reported_timeline) RETURN_IF_ERROR(check_older_segments(work, timeline));
+  return without_value(during(plan.snapshot, peek(work, plan.snapshot)));
 }
 
 Result<> note_extent(const Work& work, const Catalog& catalog, LogState& state) {

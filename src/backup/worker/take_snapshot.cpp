@@ -59,9 +59,17 @@ std::optional<bool> has_v2_keys(const Donor& donor) {
   return has_keys ? std::optional(*has_keys) : std::nullopt;
 }
 
-Result<> check_not_replacing(const Work& work, const Lineage& lineage) {
+Result<> check_not_replacing(const Work& work, const Lineage& lineage, std::int64_t revision) {
   const Location& location = work.task.location;
   const Description there = description_in(TRY(work.store.labels(location.key)));
+  // One of ours goes back under its old ID only if its volumes do.
+  if (there.lineage.cluster_id == lineage.cluster_id && there.revision > revision && !lineage.owner.empty() &&
+      work.task.backup().needs_quorum) {
+    return fail(
+        Code::NotReady,
+        std::format("the cluster is at revision {}, and {}/{} at {}; restore that, delete it, or choose another path",
+                    revision, location.store.bucket, location.key, there.revision));
+  }
   if (there.revision == kEmptyRevision || lineage.continues(there.lineage, there.revision)) return {};
   const std::string whose = there.lineage.cluster_id == 0
                                 ? "another tool"
@@ -87,8 +95,8 @@ Result<> check_not_burying(const Work& work, const Lineage& lineage, std::int64_
 }
 
 Result<> check_harmless(const Work& work, const Lineage& lineage, std::int64_t revision) {
-  auto checked =
-      work.task.location.is_series ? check_not_burying(work, lineage, revision) : check_not_replacing(work, lineage);
+  auto checked = work.task.location.is_series ? check_not_burying(work, lineage, revision)
+                                              : check_not_replacing(work, lineage, revision);
   // Credentials that can only write are common, and have to do without this.
   return failed_with(checked, Code::NotFound) || failed_with(checked, Code::Forbidden) ? Result<>() : checked;
 }
@@ -190,6 +198,7 @@ void prove_and_prune(const Work& work, Outcome& outcome) {
     const auto proven = verify(work, outcome);
     if (!proven) {
       outcome.verify_problem = proven.error().message;
+      outcome.verify_unfinished = proven.error().code == Code::Unavailable;
       return;
     }
     outcome.verified = *proven;

@@ -1,11 +1,13 @@
 #include "backup/worker/work.h"
 
 #include <format>
+#include <ranges>
 
 #include "backup/snapshot.h"
 #include "backup/worker/replay_plan.h"
-#include "backup/worker/scratch.h"
+#include "backup/worker/scratch_link.h"
 #include "base/overloaded.h"
+#include "base/parallel.h"
 #include "protocol/restore_channel.h"
 
 namespace etcdop::backup {
@@ -25,7 +27,7 @@ Result<Outcome> survey(const Work& work, const Survey& job) {
     return nothing_at(location);
   RETURN_IF_ERROR(plan);
   if (job.opens) {
-    RETURN_IF_ERROR(check_opens(work, plan->snapshot));
+    RETURN_IF_ERROR(during(plan->snapshot, peek(work, plan->snapshot)));
     // Credentials that cannot list have to do without the size.
     for (const store::Object& object : work.store.list(plan->snapshot).value_or(std::vector<store::Object>()))
       if (object.key == plan->snapshot) plan->snapshot_size = object.size;
@@ -124,22 +126,40 @@ Result<Outcome> fetch(const Work& work, const std::string& key, api::Phase phase
       .key = key, .size = stored_size, .sha256 = digest.sha256, .revision = contents.revision, .minor = contents.minor};
 }
 
-Result<> check_opens(const Work& work, const std::string& key) {
-  bool opened = false;
+Result<std::int64_t> peek(const Work& work, const std::string& key) {
+  std::string head;
   const Source object = [&](const Sink& sink) { return work.store.get(key, sink); };
   const auto read = decoded(object, work.task.location.keys)([&](std::string_view bytes) -> Result<> {
-    opened = !bytes.empty();
-    return opened ? fail(Code::Internal, "that is enough") : Result<>();
+    head.append(bytes.substr(0, kHeadSize - head.size()));
+    return head.size() == kHeadSize ? fail(Code::Internal, "that is enough") : Result<>();
   });
-  if (opened) return {};
-  return fail((read ? Error{Code::Corrupt, "it is empty"} : read.error()).during(key));
+  if (head.size() == kHeadSize) return size_by_head(head);
+  return fail(read ? Error{Code::Corrupt, "the snapshot is truncated"} : read.error());
 }
 
-Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop) {
-  Scratch::remove_abandoned();
-  RETURN_IF_ERROR(store::check_key(task.location.key));
-  const auto store = TRY(store::open(task.location.store));
-  const Work work{task, *store, report, stop};
+Result<> side_by_side(const Work& work, std::size_t count,
+                      const std::function<Result<>(store::Store&, std::size_t)>& use) {
+  constexpr std::size_t kMostStores = 16;
+  constexpr std::size_t kCallsPerStore = 32;  // below which a connection costs more than it saves
+  const std::size_t threads = std::clamp<std::size_t>(count / kCallsPerStore, 1, kMostStores);
+  const auto use_share = [&](store::Store& store, std::size_t first) -> Result<> {
+    for (std::size_t index = first; index < count; index += threads) RETURN_IF_ERROR(use(store, index));
+    return {};
+  };
+  if (threads == 1) return use_share(work.store, 0);
+  const auto with_own_store = [&](std::size_t first) -> Result<> {
+    return use_share(*TRY(open_store(work.task.location.store)), first);
+  };
+  for (const Result<>& used : in_parallel(std::ranges::to<std::vector>(std::views::iota(0UZ, threads)), with_own_store))
+    RETURN_IF_ERROR(used);
+  return {};
+}
+
+Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop, PodRequests& pods) {
+  const Location& location = task.location;
+  RETURN_IF_ERROR(store::check_key(location.key));
+  const auto store = location.holder ? open_holder(*location.holder, stop) : TRY(store::open(location.store));
+  const Work work{task, *store, report, stop, task.has_scratch_pods ? &pods : nullptr};
   const auto back_up = [&](const Backup&) {
     auto outcome = store_snapshot(work).transform([](const StoredSnapshot& stored) { return stored.outcome; });
     if (outcome) prove_and_prune(work, *outcome);
@@ -149,7 +169,8 @@ Result<Outcome> perform(const Task& task, const Reporter& report, const std::sto
       Overloaded{back_up, [&](const Survey& job) { return survey(work, job); },
                  [&](const Follow&) { return Result<Outcome>(fail(follow(work))); },
                  [&](const Inspect&) { return inspect(work); }, [&](const Deliver& job) { return deliver(work, job); },
-                 [&](const Rescue& job) { return rescue(work, job); }},
+                 [&](const Rescue& job) { return rescue(work, job); },
+                 [&](const Remove&) { return store->remove(location.key).transform([] { return Outcome{}; }); }},
       task.job);
 }
 

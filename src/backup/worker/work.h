@@ -1,9 +1,9 @@
 #pragma once
 
-#include <set>
 #include <stop_token>
 
 #include "backup/streams.h"
+#include "backup/worker/pod_requests.h"
 #include "etcd/client.h"
 #include "protocol/worker.h"
 
@@ -18,6 +18,7 @@ struct Work {
   store::Store& store;
   Reporter report;
   std::stop_token stop;
+  PodRequests* pods = nullptr;  // if the task has scratch pods
 
   // The same stream, which reports its progress and fails once `stop` is requested.
   [[nodiscard]] Source metered(Source source, api::Phase phase, std::int64_t total = 0) const;
@@ -25,10 +26,14 @@ struct Work {
   [[nodiscard]] Source packed(Source plain, bool compress) const;
 };
 
-Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop);
+Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop, PodRequests& pods);
 
 // A Folder with no bucket means that very directory.
 Result<std::unique_ptr<store::Store>> open_store(const store::Config& config);
+
+// Calls `use` for each index below `count`. Many are shared out among threads, each with a store of its own.
+Result<> side_by_side(const Work& work, std::size_t count,
+                      const std::function<Result<>(store::Store&, std::size_t)>& use);
 
 // The oldest minor that is known to open this member's snapshots.
 int data_minor(const etcd::Status& status);
@@ -57,15 +62,17 @@ Result<Outcome> rescue(const Work& work, const Rescue& job);
 // Streams the plain snapshot in the object `key`. What `sink` has seen is good only if this succeeds.
 Result<Outcome> fetch(const Work& work, const std::string& key, api::Phase phase, const Sink& sink);
 
-// Whether it opens with the location's keys, by its first bytes.
-Result<> check_opens(const Work& work, const std::string& key);
+// The size of the database in it, by its first bytes. Fails unless it opens with the location's keys.
+Result<std::int64_t> peek(const Work& work, const std::string& key);
 
 // Reads `snapshot` to its end. It is a stored object's, or else comes from a replay to the revision `replayed`, and
 // then the result is its key.
 using Keeper = std::function<Result<std::string>(const Source& snapshot, std::optional<std::int64_t> replayed)>;
 // Gives `keep` a snapshot of the task's point. It may do so again after a failure.
-// It starts from none of the snapshots in `unusable`.
-Result<Outcome> recreate(const Work& work, const Keeper& keep, std::set<std::string> unusable = {});
+Result<Outcome> recreate(const Work& work, const Keeper& keep);
+// Leaves `scratch` serving that point, which it has reached without the snapshot `unusable`.
+class Scratch;
+Result<Outcome> recreate_in(Scratch& scratch, const Work& work, const std::string& unusable);
 
 // Reads a stored snapshot back, and starts a scratch etcd on it. A change log must lead to the same keys.
 Result<api::Verification> verify(const Work& work, const Outcome& stored);

@@ -7,6 +7,7 @@
 #include "backup/workers.h"
 #include "controller/runtime/metrics.h"
 #include "controller/storage/backups.h"
+#include "controller/storage/scratch_pods.h"
 #include "controller/storage/transfer.h"
 #include "plan/backup/plan.h"
 
@@ -20,6 +21,9 @@ constexpr std::size_t kMostThreads = 4096;
 constexpr char kOldFinalizer[] = "backup-operator-periodic";
 // How often a continuous backup looks for other members, Secrets and certificates.
 constexpr Duration kReviewInterval = 10s;
+// The check that follows such a snapshot is soon enough.
+constexpr Duration kQuickSnapshot = 30s;
+constexpr char kBackupKind[] = "EtcdBackup";
 
 constexpr Metrics::Name kLastSuccess{"etcd_operator_backup_last_success_timestamp_seconds",
                                      "When the last good snapshot was taken; 0 if there is none"};
@@ -52,7 +56,8 @@ class BackupReconciler : public Reconciler {
     if (!object || !subject_.may_act()) return 1s;
     if (!report_.status) observe(*object);
     for (observed_.done.reset();;) {
-      if (spec_.schedule.periodic() && !spec_.continuous && !spec_.cluster.empty())
+      const bool may_have_changed = !observed_.done || observed_.done->step == Step::TakeSnapshot;
+      if (may_have_changed && spec_.schedule.periodic() && !spec_.continuous && !spec_.cluster.empty())
         observed_.cluster_id =
             lineage_of_source(context_, subject_.key, spec_).value_or(protocol::Lineage{}).cluster_id;
       observed_.status = *report_.status;
@@ -100,7 +105,21 @@ class BackupReconciler : public Reconciler {
     const auto make_task = [&] {
       return backup_job().transform([&](const protocol::Backup& job) { return protocol::Task{location, job}; });
     };
-    return workers_.transfers.run(location, make_task, report_.reporter(), subject_.stop, spec_.timeout);
+    const auto hear = [&, publish = report_.reporter(), started = wall_time()](const protocol::Progress& progress) {
+      publish(progress);
+      if (wall_time() - started < kQuickSnapshot ||
+          !plan::backup::check_is_due(*report_.status, observed_.memory, wall_time()))
+        return;
+      const Result<protocol::Outcome> found = check(location);
+      observed_.status = *report_.status;
+      if (subject_.may_act()) follow(plan::backup::hear_check(observed_, found, wall_time()));
+    };
+    return workers_.transfers.run(location, make_task, hear, subject_.stop, {spec_.timeout, scratch_pods()});
+  }
+
+  [[nodiscard]] backup::ScratchPods scratch_pods() const {
+    const auto pod_policy = [this] { return pod_policy_of_source(context_, subject_.key.ns, spec_); };
+    return scratch_pods_for(context_, options_, {kBackupKind, subject_.key, subject_.uid(), pod_policy});
   }
 
   Result<protocol::Outcome> check(protocol::Location location) const {
@@ -170,7 +189,7 @@ class BackupReconciler : public Reconciler {
       if (is_outdated(location, job)) stop.request_stop();
       reviewed = wall_time();
     };
-    const auto ended = backup::supervise(task, hear, stop.get_token());
+    const auto ended = backup::supervise(task, hear, stop.get_token(), {.scratch = scratch_pods()});
     return stop.stop_requested() ? protocol::Outcome{} : ended;
   }
 
@@ -215,7 +234,8 @@ class BackupReconciler : public Reconciler {
 
 std::unique_ptr<Controller> start_backup_controller(Context context, BackupOptions options) {
   const auto workers = std::make_shared<BackupWorkers>(options.most_at_once);
-  return start_watching(std::move(context), {kBackups, "EtcdBackup", kMostThreads,
+  delete_leftover_pods(context, options, kBackupKind);
+  return start_watching(std::move(context), {kBackups, kBackupKind, kMostThreads,
                                              [options = std::move(options), workers](Subject& subject) {
                                                return std::make_unique<BackupReconciler>(subject, options, *workers);
                                              }});

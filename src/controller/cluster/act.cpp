@@ -205,7 +205,7 @@ class Actor {
   Result<> operator()(const plan::CopyRootPassword& /*copy*/) const {
     Secret copy = access_.secret(plan::password_secret_name(name_.name));
     mark_as_made_for(copy, name_.name);
-    copy.data = access_.password_copy();
+    copy.data = {{"password", access_.password()}};
     const auto saved = put(copy, true);
     if (!failed_with(saved, Code::Forbidden)) return saved;
     log::warning(

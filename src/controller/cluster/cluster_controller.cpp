@@ -108,7 +108,7 @@ class ClusterReconciler : public Reconciler {
   void let_go() override {
     log::info("no longer managing the cluster", {{"cluster", key_.text()}});
     fleet_.metrics.let_go(key_);
-    task_runner_.abandon(subject_.uid());
+    task_runner_.abandon(key_, subject_.uid());
   }
 
   void broken(const api::Conditions& conditions) override { fleet_.metrics.broken(key_, conditions); }
@@ -254,7 +254,7 @@ class ClusterController : public Controller {
  public:
   ClusterController(Context context, const ClusterOptions& options)
       : loop_(std::move(context),
-              {kClusters, "EtcdCluster", kMostThreads, [this](Subject& subject) { return make_reconciler(subject); }}),
+              {kClusters, kClusterKind, kMostThreads, [this](Subject& subject) { return make_reconciler(subject); }}),
         fleet_{options,
                {loop_.context, options.backup, backup::Workers(options.backup.most_at_once)},
                ClusterMetrics(loop_.context.metrics)} {
@@ -295,6 +295,7 @@ bool serves(Scope scope, const std::optional<std::string>& annotation) {
 }
 
 std::unique_ptr<Controller> start_cluster_controller(Context context, const ClusterOptions& options) {
+  delete_leftover_pods(context, options.backup, kClusterKind, std::not_fn(SurvivorCopies::exist_for));
   return std::make_unique<ClusterController>(std::move(context), options);
 }
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "controller/storage/backups.h"
 #include "pki/encoding.h"
+#include "plan/lifecycle/safety_copies.h"
 #include "plan/lifecycle/task_policy.h"
 #include "plan/model/view.h"
 #include "protocol/restore_channel.h"
@@ -13,14 +14,16 @@ namespace {
 
 constexpr Duration kBackupCheckInterval = 60s;
 constexpr Duration kBackupListInterval = 10s;
+// A cluster with no backup has safety copies that stay due for good.
+constexpr Duration kLongestListInterval = 10min;
 // Then the handover is tried all the same, so that its failure is reported.
 constexpr Duration kConfigTimeout = 10s;
 
 }  // namespace
 
-void TaskRunner::abandon(const std::string& cluster_uid) {
+void TaskRunner::abandon(const Key& cluster, const std::string& uid) {
   runs_.clear();
-  clear_scratch(cluster_uid);
+  shared_.survivor_copies({kClusterKind, cluster, uid}).clear();
 }
 
 void TaskRunner::inform(plan::Observed& observed, const api::ClusterSpec& spec, Time asked) {
@@ -43,7 +46,14 @@ void TaskRunner::inform(plan::Observed& observed, const api::ClusterSpec& spec, 
     if (other_backups_) std::erase(*other_backups_, backup);
     backups_listed_ = asked;
   }
-  observed.recovery = {scope_, {}, samples_, handover_config_, backup_problem_, other_backups_};
+  if (!plan::has_due_safety_copy(observed, spec, asked)) {
+    current_backups_.clear();
+  } else if (asked - current_listed_ >=
+             std::clamp(spec.recovery.keep_safety_copies, Duration(1s), kLongestListInterval)) {
+    current_backups_ = backups_of(shared_.context, observed, Backups::Current).value_or(std::vector<std::string>());
+    current_listed_ = asked;
+  }
+  observed.recovery = {scope_, {}, samples_, handover_config_, backup_problem_, other_backups_, current_backups_};
   const std::scoped_lock lock(mutex_);
   for (const Run& run : runs_)
     if (run.result) observed.recovery.outcomes.push_back({run.task, *run.result});
@@ -51,12 +61,10 @@ void TaskRunner::inform(plan::Observed& observed, const api::ClusterSpec& spec, 
 
 // The key never leaves this operator, so reading a pod's launcher config is not enough to get its data.
 bool TaskRunner::make_handover() {
-  const auto identity = pki::make_ca("etcd-operator", wall_time(), wall_time() + 24h);
-  const auto parsed =
-      identity.and_then([](const pki::KeyPair& pair) { return pki::parse_certificates(pair.certificate); });
-  if (!parsed) return false;
-  handover_config_ = {parsed->front().fingerprint, pki::hex_encode(pki::random_bytes(16))};
-  handover_ = {protocol::kRestorePort, handover_config_.token, identity->certificate, identity->key};
+  const auto identity = protocol::make_identity();
+  if (!identity) return false;
+  handover_config_ = {identity->fingerprint, pki::hex_encode(pki::random_bytes(16))};
+  handover_ = {protocol::kRestorePort, handover_config_.token, identity->pair.certificate, identity->pair.key};
   return true;
 }
 
@@ -68,7 +76,8 @@ void TaskRunner::follow(const plan::AsyncTasks& tasks, const plan::Observed& obs
     handover_config_ = {};
   }
   const bool recovering = observed.state && observed.state->recovering();
-  if (observed.fresh && std::exchange(may_have_scratch_, recovering) && !recovering) clear_scratch(observed.uid);
+  if (observed.fresh && std::exchange(may_have_scratch_, recovering) && !recovering)
+    shared_.survivor_copies({kClusterKind, {observed.namespace_name, observed.name}, observed.uid}).clear();
 
   for (const plan::AsyncTask& task : tasks.wanted) {
     const auto known = std::ranges::find(runs_, task, &Run::task);

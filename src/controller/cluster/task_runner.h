@@ -22,7 +22,7 @@ class TaskRunner {
               const Access& access);
 
   // For a cluster that has gone.
-  void abandon(const std::string& cluster_uid);
+  void abandon(const Key& cluster, const std::string& uid);
 
  private:
   struct Run {
@@ -49,6 +49,8 @@ class TaskRunner {
   Time backup_checked_ = wall_time();
   Result<std::vector<std::string>> other_backups_;
   Time backups_listed_;
+  std::vector<std::string> current_backups_;
+  Time current_listed_;
   std::optional<protocol::HandoverClient> handover_;
   protocol::HandoverConfig handover_config_;
 

@@ -1,9 +1,9 @@
 #include "controller/cluster/tasks.h"
 
-#include <filesystem>
 #include <format>
 
 #include "base/json.h"
+#include "controller/storage/backups.h"
 #include "controller/storage/delivery.h"
 #include "plan/lifecycle/task_policy.h"
 #include "plan/model/view.h"
@@ -19,12 +19,6 @@ using Place = plan::Copy::Place;
 // Of a backup that grows while it is being replayed.
 constexpr int kMostReplays = 3;
 
-std::filesystem::path scratch_folder() {
-  std::error_code ignored;  // storing reports it
-  return std::filesystem::temp_directory_path(ignored);
-}
-std::string scratch_bucket(const std::string& cluster_uid) { return "survivors-" + cluster_uid; }
-
 plan::TaskResult as_finding(std::string finding) { return {.finding = std::move(finding)}; }
 
 class Runner {
@@ -32,24 +26,26 @@ class Runner {
   Runner(TaskContext& shared, const Assignment& assignment, const std::stop_token& stop)
       : shared_(shared), assignment_(assignment), cluster_(assignment.observed), stop_(stop) {}
 
-  // Into a store if there is one that works, and otherwise onto the operator's own disk.
+  // Into a store if there is one that works, and otherwise into scratch space.
   Result<plan::TaskResult> operator()(const plan::RescueSurvivor& rescue) const {
     plan::Copy copy{.survivor = rescue.survivor, .cluster_id = cluster_.state->cluster_id};
     // A snapshot does not show revisions that have left nothing behind.
     if (const auto& answer = plan::named(cluster_.pods, copy.survivor)->etcd) copy.revision = answer->revision;
-    const auto store_in = [&](Place place) {
-      copy.place = place;
-      copy.backup = place == Place::Backup ? rescue.backup : "";
-      return locate_place(copy).and_then([&](const Location& location) {
-        // A copy of the cluster has the same members' names, and may have the same store.
-        return perform({location.beside(std::format("{}-{:.8}.survivor", copy.survivor, cluster_.uid)),
-                        protocol::Rescue{assignment_.survivor, assignment_.handover}});
-      });
+    // A copy of the cluster has the same members' names, and may have the same store.
+    const std::string name = std::format("{}-{:.8}.survivor", copy.survivor, cluster_.uid);
+    const auto store_at = [&](const Location& location, std::optional<std::int64_t> most_bytes) {
+      return perform({location, protocol::Rescue{assignment_.survivor, assignment_.handover, most_bytes}});
     };
-    const auto stored = store_in(rescue.backup.empty() ? Place::Platform : Place::Backup).or_else([&](const Error&) {
-      return store_in(Place::Scratch);
-    });
-    return found(copy, stored);
+    copy.place = rescue.backup.empty() ? Place::Platform : Place::Backup;
+    copy.backup = rescue.backup;
+    const auto store = locate_store(copy);
+    if (auto kept = store ? found(copy, store_at(store->beside(name), std::nullopt)) : fail(store.error())) {
+      kept->finding = store->store.bucket + "/" + kept->copy.key;
+      return kept;
+    }
+    copy.place = Place::Scratch;
+    copy.backup.clear();
+    return found(copy, shared_.survivor_copies(owner()).store(name, store_at, stop_));
   }
 
   Result<plan::TaskResult> operator()(const plan::SurveyBackup& task) const {
@@ -82,6 +78,32 @@ class Runner {
     return preserve(shared_, assignment_, keep.next_minor, stop_).transform(as_finding);
   }
 
+  Result<plan::TaskResult> operator()(const plan::ProveBackup& task) const {
+    const plan::SurveyBackup survey{task.backup, protocol::Requester::of_epoch(task.cluster_id)};
+    const Outcome latest = TRY(on_backup(survey, protocol::Survey{}));
+    if (latest.key.empty() || latest.cluster_id != task.cluster_id || !latest.damage.empty())
+      return fail(Code::NotReady, "EtcdBackup " + task.backup + " holds nothing whole of this epoch");
+    const plan::Copy copy{.key = latest.key, .revision = latest.revision, .backup = task.backup};
+    return found(copy, on_copy(copy, protocol::Inspect{}));
+  }
+
+  // The credentials come from whichever of the cluster's stores has that bucket.
+  Result<plan::TaskResult> operator()(const plan::DeleteSnapshot& task) const {
+    std::vector<plan::Copy> places{{.place = Place::Platform}};
+    for (std::string& name : TRY(backups_of(shared_.context, cluster_, Backups::Useful)))
+      places.push_back({.backup = std::move(name)});
+    const store::Path path = TRY(store::parse_path(task.object));
+    std::map<std::string, Location> by_endpoint;
+    for (const plan::Copy& place : places)
+      if (auto store = locate_store(place); store && store->store.bucket == path.bucket)
+        by_endpoint.emplace(store->store.endpoint, store->at_key(path.key));
+    if (by_endpoint.empty())
+      return fail(Code::NotReady,
+                  "no EtcdBackup of the cluster has the bucket of " + task.object + "; delete that yourself");
+    for (const auto& [endpoint, location] : by_endpoint) RETURN_IF_ERROR(perform({location, protocol::Remove{}}));
+    return {};
+  }
+
   Result<plan::TaskResult> operator()(plan::MemberTask task) const {
     const etcd::Pool& pool = shared_.context.pool;
     if (task == plan::MemberTask::FindV2Keys) return find_v2_keys(pool, assignment_.members).transform(as_finding);
@@ -92,13 +114,14 @@ class Runner {
   }
 
  private:
-  [[nodiscard]] Result<Location> locate_place(const plan::Copy& copy) const {
+  [[nodiscard]] ScratchOwner owner() const {
+    return {
+        kClusterKind, {cluster_.namespace_name, cluster_.name}, cluster_.uid, [this] { return assignment_.spec.pod; }};
+  }
+
+  [[nodiscard]] Result<Location> locate_store(const plan::Copy& copy) const {
     const std::string& ns = cluster_.namespace_name;
     const std::string& backup = copy.backup.empty() ? assignment_.spec.recovery.backup : copy.backup;
-    if (copy.place == Place::Scratch) {
-      const store::Config folder{store::Provider::Folder, scratch_bucket(cluster_.uid), scratch_folder()};
-      return Location{.store = folder, .creates_bucket = true};
-    }
     if (copy.place == Place::Backup) {
       if (backup.empty()) return fail(Code::NotFound, "spec.recovery.backup is not set");
       return locate_backup(shared_.context, shared_.options, ns, backup);
@@ -110,18 +133,20 @@ class Runner {
   }
 
   [[nodiscard]] Result<Outcome> perform(const Task& task) const {
-    return shared_.workers.run(task, [](const protocol::Progress&) {}, stop_);
+    return shared_.workers.run(task, [](const protocol::Progress&) {}, stop_,
+                               {.scratch = scratch_pods_for(shared_.context, shared_.options, owner())});
   }
 
   [[nodiscard]] Result<Outcome> on_backup(const auto& task, const auto& job) const {
-    Location location = TRY(locate_place({.backup = task.backup}));
+    Location location = TRY(locate_store({.backup = task.backup}));
     location.requester = task.requester;
     return perform({location, job});
   }
 
   [[nodiscard]] Result<Outcome> on_copy(const plan::Copy& copy, const auto& job) const {
-    return locate_place(copy).and_then(
-        [&](const Location& location) { return perform({location.at_key(copy.key), job}); });
+    Location location = copy.place == Place::Scratch ? TRY(shared_.survivor_copies(owner()).locate(copy.key))
+                                                     : TRY(locate_store(copy)).at_key(copy.key);
+    return perform({std::move(location), job});
   }
 
   [[nodiscard]] Result<plan::TaskResult> found(const plan::Copy& copy, const Result<Outcome>& outcome) const {
@@ -139,11 +164,6 @@ class Runner {
 
 Result<plan::TaskResult> run_task(TaskContext& shared, const Assignment& assignment, const std::stop_token& stop) {
   return std::visit(Runner(shared, assignment, stop), assignment.task);
-}
-
-void clear_scratch(const std::string& cluster_uid) {
-  std::error_code ignored;
-  std::filesystem::remove_all(scratch_folder() / scratch_bucket(cluster_uid), ignored);
 }
 
 std::string backup_problem(const Context& context, const Key& backup) {

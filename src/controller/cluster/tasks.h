@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backup/workers.h"
+#include "controller/cluster/survivor_copies.h"
 #include "controller/runtime/work_queue.h"
-#include "controller/storage/location.h"
 #include "plan/model/observed.h"
 
 namespace etcdop::controller {
@@ -12,6 +12,10 @@ struct TaskContext {
   const Context& context;
   BackupOptions options;
   backup::Workers workers;
+
+  [[nodiscard]] SurvivorCopies survivor_copies(ScratchOwner cluster) const {
+    return {context, options, std::move(cluster)};
+  }
 };
 
 using NamedTargets = std::map<std::string, etcd::Target>;
@@ -29,9 +33,6 @@ struct Assignment {
 
 // Takes as long as its transfer does.
 Result<plan::TaskResult> run_task(TaskContext& shared, const Assignment& assignment, const std::stop_token& stop);
-
-// Deletes the snapshots that the operator's own disk holds for a cluster.
-void clear_scratch(const std::string& cluster_uid);
 
 // Why an EtcdBackup would be of no use in a recovery. Empty if it works, or if that cannot be found out.
 std::string backup_problem(const Context& context, const Key& backup);

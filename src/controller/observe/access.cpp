@@ -15,13 +15,10 @@ namespace {
 using plan::TlsRole;
 
 constexpr std::size_t kMostIdentities = 4;
-constexpr std::size_t kMostEarlierPasswords = 4;
 // Each login costs etcd a bcrypt hash, some 60 ms.
 constexpr Duration kLoginProofLasts = 30s;
 // For reconciles from the cache, which come ten times a second while a member starts, and change nothing.
 constexpr Duration kSecretsLast = 1s;
-
-std::string earlier_password_key(std::size_t age) { return "password-" + std::to_string(age); }
 
 }  // namespace
 
@@ -103,21 +100,7 @@ void Access::read_passwords(const kube::Client& kube, const api::ClusterSpec& sp
   const auto& copy = fetch(kube, observed.namespace_name, plan::password_secret_name(observed.name));
   if (copy && !is_made_for(*copy, observed.name)) may_copy_password_ = false;
   copied_password_ = copy.transform(&Secret::password).value_or("");
-  earlier_passwords_.clear();
-  for (std::size_t age = 1; copy && age <= kMostEarlierPasswords && copy->data.contains(earlier_password_key(age));
-       ++age)
-    earlier_passwords_.push_back(copy->data.at(earlier_password_key(age)));
   if (password_.empty()) password_ = wanted_password_.empty() ? copied_password_ : wanted_password_;
-}
-
-std::map<std::string, std::string> Access::password_copy() const {
-  std::vector<std::string> earlier = earlier_passwords_;
-  earlier.insert(earlier.begin(), copied_password_);
-  std::map<std::string, std::string> data{{"password", password_}};
-  for (const std::string& password : earlier)
-    if (!password.empty() && password != password_ && data.size() <= kMostEarlierPasswords)
-      data.emplace(earlier_password_key(data.size()), password);
-  return data;
 }
 
 Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed, Time now,
@@ -182,9 +165,7 @@ void Access::try_login(const etcd::Pool& pool, plan::Observed& observed, Time no
   if (answered && settled && now - password_proven_ < kLoginProofLasts) return accept(password_);
   password_proven_ = {};
   std::vector<std::string> tried{""};
-  std::vector<std::string> known{wanted_password_, password_, copied_password_};
-  known.append_range(earlier_passwords_);
-  for (const std::string& password : known) {
+  for (const std::string& password : {wanted_password_, password_, copied_password_}) {
     if (std::ranges::contains(tried, password)) continue;
     tried.push_back(password);
     etcd::Target target = target_for(*pod);
@@ -232,6 +213,8 @@ Result<std::vector<etcd::Target>> ready_members(const kube::Client& kube, const 
   plan::Observed& observed = cluster.observed;
   if (!observed.state && !observed.pods.empty())
     return fail(Code::NotReady, "waiting for EtcdCluster " + key.name + " to be taken over");
+  if (observed.state && observed.state->comparison)
+    return fail(Code::NotReady, "waiting for the PVCs of EtcdCluster " + key.name + " to be compared with its backup");
   Access access;
   access.expect_auth();
   RETURN_IF_ERROR(access.read_secrets(kube, observed, wall_time()));

@@ -44,8 +44,6 @@ class Access {
   [[nodiscard]] Secret secret(const std::string& name) const;
   [[nodiscard]] const std::string& wanted_password() const { return wanted_password_; }
   [[nodiscard]] const std::string& password() const { return password_; }
-  // What the copy should hold: the password that works, and the last few before it.
-  [[nodiscard]] std::map<std::string, std::string> password_copy() const;
   // Auth stays on when the spec stops naming a password, and then the copy has to be read.
   void expect_auth() { expects_auth_ = true; }
   // For a Role that allows no writes to Secrets. Then the password is remembered only until the operator restarts.
@@ -67,8 +65,7 @@ class Access {
   std::vector<TlsFiles> identities_;  // the operator's, newest first
   std::string wanted_password_;
   std::string copied_password_;
-  std::vector<std::string> earlier_passwords_;  // from the copy. Restored data may have one of them
-  std::string password_;                        // the one that worked last, or the best guess
+  std::string password_;  // the one that worked last, or the best guess
   Time password_proven_;
   bool expects_auth_ = false;
   bool may_copy_password_ = true;

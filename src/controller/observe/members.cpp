@@ -36,6 +36,9 @@ Result<plan::EtcdAnswer> answer_of(const etcd::Client& client, bool for_cluster_
 
 void ask_etcd(const etcd::Client& client, const plan::ClusterState& state, plan::Pod& pod, etcd::Status& status) {
   auto answer = answer_of(client, plan::needs_cluster_version(state, pod), status);
+  // A member that has just started may have said its revision before it had applied its log.
+  if (state.comparison && answer && answer->linearizable)
+    answer = answer_of(client, plan::needs_cluster_version(state, pod), status);
   pod.refusal = answer ? std::nullopt : std::optional(answer.error().code);
   pod.etcd = answer ? std::optional(std::move(*answer)) : std::nullopt;
 }

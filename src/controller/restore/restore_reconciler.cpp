@@ -8,6 +8,7 @@
 #include "controller/observe/fresh_read.h"
 #include "controller/storage/backups.h"
 #include "controller/storage/delivery.h"
+#include "controller/storage/scratch_pods.h"
 #include "controller/storage/transfer.h"
 #include "kube/client.h"
 #include "plan/model/lineage.h"
@@ -20,6 +21,7 @@ namespace restore = plan::restore;
 using Outcome = Result<protocol::Outcome>;
 
 constexpr std::size_t kMostThreads = 4096;
+constexpr char kRestoreKind[] = "EtcdRestore";
 
 class RestoreReconciler : public Reconciler {
  public:
@@ -157,9 +159,16 @@ class RestoreReconciler : public Reconciler {
 
   [[nodiscard]] const plan::Observed& cluster() const { return observed_.target->cluster; }
 
+  [[nodiscard]] api::PodPolicy pod_policy() const {
+    if (observed_.target) return cluster().spec.pod;
+    api::Findings ignored;
+    return api::read_cluster_spec(parse_json(spec_.cluster_spec).value_or(Json()), ignored).pod;
+  }
+
   Outcome act(const restore::Verify& /*step*/) {
+    const ScratchOwner owner{kRestoreKind, subject_.key, subject_.uid(), [this] { return pod_policy(); }};
     return workers_.run({*location_, protocol::Inspect{{spec_.to_revision, spec_.to_time}}}, report_.reporter(),
-                        subject_.stop);
+                        subject_.stop, {.scratch = scratch_pods_for(context_, options_, owner)});
   }
 
   Outcome act(const restore::Survey& /*step*/) {
@@ -229,10 +238,11 @@ class RestoreReconciler : public Reconciler {
 
 std::unique_ptr<Controller> start_restore_controller(Context context, BackupOptions options, plan::Settings settings) {
   const auto workers = std::make_shared<backup::Workers>(options.most_at_once);
+  delete_leftover_pods(context, options, kRestoreKind);
   auto make = [options = std::move(options), settings = std::move(settings), workers](Subject& subject) {
     return std::make_unique<RestoreReconciler>(subject, options, settings, *workers);
   };
-  return start_watching(std::move(context), {kRestores, "EtcdRestore", kMostThreads, std::move(make)});
+  return start_watching(std::move(context), {kRestores, kRestoreKind, kMostThreads, std::move(make)});
 }
 
 }  // namespace etcdop::controller

@@ -42,8 +42,12 @@ Result<std::vector<std::string>> backups_of(const Context& context, const plan::
     api::Findings ignored;
     const api::BackupSpec spec = api::read_backup_spec(at(object, {"spec"}), ignored);
     if (!backs_up(spec, cluster.namespace_name, cluster.name)) return;
-    found.push_back({string_at(object, {"metadata", "name"}), spec.is_series(),
-                     api::read_backup_status(at(object, {"status"})).last_success});
+    const api::BackupStatus status = api::read_backup_status(at(object, {"status"}));
+    const api::Condition* restorable = api::find_condition(status.conditions, api::ConditionType::Restorable);
+    const bool is_current = restorable != nullptr && restorable->holds && cluster.state &&
+                            status.last_snapshot.cluster_id == cluster.state->cluster_id;
+    if (which != Backups::Current || is_current)
+      found.push_back({string_at(object, {"metadata", "name"}), spec.is_series(), status.last_success});
   }));
   std::ranges::stable_sort(found, std::greater(),
                            [](const Found& one) { return std::pair(one.is_series, one.last_success); });
@@ -69,6 +73,15 @@ Result<protocol::Lineage> lineage_of_source(const Context& context, const Key& b
   if (failed_with(cluster, Code::NotFound)) return protocol::Lineage{.name = backup.ns + "/" + spec.cluster};
   take(TRY(cluster));
   return lineage;
+}
+
+api::PodPolicy pod_policy_of_source(const Context& context, const std::string& ns, const api::BackupSpec& spec) {
+  api::PodPolicy policy;
+  (void)context.kube.list(kClusters, ns, {}, [&](const Json& object) {
+    if (!backs_up(spec, ns, string_at(object, {"metadata", "name"}))) return;
+    if (const auto state = read_cluster(object).observed.state) policy = state->spec.pod;
+  });
+  return policy;
 }
 
 }  // namespace etcdop::controller

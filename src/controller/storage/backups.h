@@ -9,12 +9,15 @@ namespace etcdop::controller {
 
 enum class Backups {
   All,
-  Useful,  // those that have stored something: each that is periodic or continuous, and the last three that ran once
+  Useful,   // those that have stored something: each that is periodic or continuous, and the last three that ran once
+  Current,  // of those, the ones that say they can restore the present epoch
 };
 // Their names, with those that are likely to reach furthest first.
 Result<std::vector<std::string>> backups_of(const Context& context, const plan::Observed& cluster, Backups which);
 
 // Of the etcd that the EtcdBackup `backup` reads. It has a cluster ID only for an EtcdCluster that has run.
 Result<protocol::Lineage> lineage_of_source(const Context& context, const Key& backup, const api::BackupSpec& spec);
+// The default one, unless that etcd is an EtcdCluster.
+api::PodPolicy pod_policy_of_source(const Context& context, const std::string& ns, const api::BackupSpec& spec);
 
 }  // namespace etcdop::controller

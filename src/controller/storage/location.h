@@ -3,6 +3,7 @@
 #include "api/backup.h"
 #include "api/backup_status.h"
 #include "controller/runtime/controller.h"
+#include "plan/resources/manifests.h"
 #include "protocol/worker.h"
 
 // Turns the references in a spec into what a worker needs. This is the one place that decides what a tenant can reach:
@@ -17,6 +18,9 @@ struct BackupOptions {
   std::string store_prefix = "etcd-backups";
   bool allow_ambient_credentials = false;
   int most_at_once = 2;  // for backups, and again for restores
+  // For scratch pods. A program that only backs up can do without, until it has to verify.
+  Result<plan::Platform> platform = fail(Code::Internal, "the operator's image is not known");
+  std::string lock_name;
 
   [[nodiscard]] bool has_platform_store() const { return !store_secret.empty() || !store_folder.empty(); }
 };

@@ -40,9 +40,9 @@ Result<> take_in(const Observed& observed, Time now, Plan& plan) {
   return {};
 }
 
-void take_in_check(const Observed& observed, Time now, Plan& plan) {
+void take_in_check(const Observed& observed, const Result<protocol::Outcome>& outcome, Time now, Plan& plan) {
   const api::BackupStatus::Snapshot& last = plan.status.last_snapshot;
-  const Result<> found = observed.done->outcome.and_then([&](const protocol::Outcome& seen) -> Result<> {
+  const Result<> found = outcome.and_then([&](const protocol::Outcome& seen) -> Result<> {
     if (seen.key.empty()) return fail(Code::NotFound, last.object + " is missing");
     if (!seen.damage.empty()) return fail(Code::Corrupt, seen.damage);
     if (observed.spec.continuous || seen.size == 0 || last.size == 0 || seen.size == last.size) return {};
@@ -53,10 +53,6 @@ void take_in_check(const Observed& observed, Time now, Plan& plan) {
     plan.memory.repaired = now;
     plan.memory.last_run.reset();
   }
-}
-
-bool check_is_due(const Plan& plan, Time now) {
-  return !plan.status.last_snapshot.object.empty() && now >= plan.memory.next_check;
 }
 
 void retry(const api::BackupSpec& spec, const Error& error, Time now, Plan& plan) {
@@ -94,7 +90,7 @@ void plan_snapshots(const Observed& observed, Time now, Plan& plan) {
     plan.again = std::clamp<Duration>(next - now, 0s, kLongestRest);
   }
   plan.memory.failures = 0;
-  if (check_is_due(plan, now))
+  if (check_is_due(plan.status, plan.memory, now))
     plan.step = Step::Check;
   else if (!status.last_snapshot.object.empty())
     plan.again = std::min<Duration>(plan.again.value_or(kCheckInterval), plan.memory.next_check - now);
@@ -121,6 +117,20 @@ void plan_change_log(const Observed& observed, Time now, Plan& plan) {
 
 }  // namespace
 
+bool check_is_due(const api::BackupStatus& status, const Memory& memory, Time now) {
+  return !status.last_snapshot.object.empty() && now >= memory.next_check;
+}
+
+Plan hear_check(const Observed& observed, const Result<protocol::Outcome>& outcome, Time now) {
+  Plan plan{observed.status, observed.memory};
+  // Retention may have just taken it, since there is a new one. The check after this snapshot will tell.
+  const bool is_gone = failed_with(outcome, Code::NotFound) || (outcome && outcome->key.empty());
+  const Error unsure{Code::Unavailable,
+                     observed.status.last_snapshot.object + " is gone, and a new snapshot is being stored"};
+  take_in_check(observed, is_gone ? fail(unsure) : outcome, now, plan);
+  return plan;
+}
+
 Plan make_plan(const Observed& observed, Time now) {
   const api::BackupSpec& spec = observed.spec;
   Plan plan{observed.status, observed.memory};
@@ -137,11 +147,11 @@ Plan make_plan(const Observed& observed, Time now) {
   if (validate(observed.findings, status, plan.events)) {
     Observed rest = observed;
     if (observed.done && observed.done->step == Step::Check) {
-      take_in_check(observed, now, plan);
+      take_in_check(observed, observed.done->outcome, now, plan);
       rest.done.reset();
     }
     // What is stored matters most while nothing more can be.
-    if (!observed.done && plan.memory.failures > 0 && check_is_due(plan, now))
+    if (!observed.done && plan.memory.failures > 0 && check_is_due(plan.status, plan.memory, now))
       plan.step = Step::Check;
     else
       (spec.continuous ? plan_change_log : plan_snapshots)(rest, now, plan);

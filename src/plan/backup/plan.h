@@ -45,6 +45,10 @@ Plan make_plan(const Observed& observed, Time now);
 // While FollowLog is under way, for each report of its worker.
 Plan hear(const Observed& observed, const protocol::LogState& log, const std::string& bucket, Time now);
 
+// A snapshot may take hours, so the store is checked meanwhile too.
+bool check_is_due(const api::BackupStatus& status, const Memory& memory, Time now);
+Plan hear_check(const Observed& observed, const Result<protocol::Outcome>& outcome, Time now);
+
 // How far back the writes go that may not be in the store.
 Duration lag_of(const Observed& observed, const Plan& plan, Time now);
 

@@ -93,6 +93,8 @@ void note_snapshot(const api::BackupSpec& spec, const protocol::Outcome& snapsho
   }
   const std::string& unproven = snapshot.verify_problem.empty() ? left_out : snapshot.verify_problem;
   if (spec.verify) conclude(Type::Verified, Reason::Verified, Reason::VerificationFailed, unproven);
+  if (snapshot.verify_unfinished)
+    api::set_condition(status.conditions, {Type::Verified, false, Reason::NotChecked, unproven, true});
   if (snapshot.verified) status.last_verified = snapshot.verified;
   if (spec.retention != api::Retention{})
     conclude(Type::Pruned, Reason::Pruned, Reason::PruningFailed, snapshot.prune_problem);
@@ -109,10 +111,12 @@ bool note_check(const Result<>& found, Time now, Plan& plan) {
         error.code == Code::Forbidden || error.code == Code::Unavailable || error.code == Code::Internal;
     restorable = {Type::Restorable, false, is_unknown ? Reason::NotChecked : reason_for(error), error.message,
                   is_unknown};
-  } else if (verified != nullptr && !verified->holds && !plan.status.last_snapshot.sha256.empty() &&
+  } else if (verified != nullptr && !verified->holds && !verified->unknown &&
+             !plan.status.last_snapshot.sha256.empty() &&
              !std::ranges::contains(conditions, Reason::V2KeysLeftOut, &Condition::reason)) {
     restorable = {Type::Restorable, false, Reason::VerificationFailed, verified->message};
   }
+  if (found) plan.status.last_checked = to_the_second(now);
   const bool is_damaged = !found && !restorable.unknown;
   if (is_damaged && !std::ranges::contains(conditions, restorable))
     plan.events.push_back({"BackupDamaged", restorable.message, true});

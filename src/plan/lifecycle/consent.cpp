@@ -20,8 +20,9 @@ std::optional<Duration> most_lost(const View& view, const Copy& copy) {
   const std::optional<Time> from = complete_until(view, copy);
   if (!from) return std::nullopt;
   const Incident& incident = *view.state->incident;
-  const Time to = incident.majority_cut_off ? view.now : incident.since;
-  return std::max<Duration>(to - *from, 0s);
+  const Time to = incident.majority_cut_off ? view.now : incident.beyond_repair_since.value_or(view.now);
+  // Times are rounded down to the second.
+  return std::max<Duration>(to - *from, 0s) + 1s;
 }
 
 std::string loss_in_words(const View& view, const Search& search) {
@@ -31,7 +32,7 @@ std::string loss_in_words(const View& view, const Search& search) {
   if (const std::optional<Time> from = complete_until(view, copy)) {
     words += view.state->incident->majority_cut_off
                  ? ": any that members on unreachable nodes have taken since " + format_time(*from)
-                 : ": at most the last " + format_duration(std::max<Duration>(*most_lost(view, copy), 1s));
+                 : ": at most the last " + format_duration(*most_lost(view, copy));
   }
   return search.best->damage.empty() ? words : words + " (" + search.best->damage + ")";
 }

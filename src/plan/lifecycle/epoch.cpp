@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "plan/lifecycle/lifecycle.h"
+#include "plan/lifecycle/safety_copies.h"
 #include "plan/model/lineage.h"
 #include "plan/model/names.h"
 #include "plan/model/target.h"
@@ -21,7 +22,12 @@ ClusterState plan_epoch(const View& view, int epoch, std::string token,
                      .first_revision = restore_snapshot ? restore_snapshot->first_revision : 0,
                      .restore_snapshot = restore_snapshot};
   state.maintenance.request = view.observed.defragment.id;  // it was for the earlier members
-  if (view.state != nullptr) state.adoption = view.state->adoption;
+  if (view.state != nullptr) {
+    state.adoption = view.state->adoption;
+    state.safety_copies = view.state->safety_copies;
+    keep_survivor_snapshots(view, state);
+    if (epoch > view.state->epoch) keep_replaced_pvcs(view, state);
+  }
   for (int i = 0; i < view.spec.size; ++i) {
     const std::string name = new_member_name(view.observed.name, view.observed.entropy + i);
     state.members.push_back({.name = name,
@@ -41,6 +47,8 @@ Decision start_restore(const View& view) {
   if (view.state != nullptr) state.restores = view.state->restores;
   state.restores.push_back(request->id);
   state.ancestors = ancestors_of_next(view, {{request->cluster_id, request->revision}});
+  if (!request->replaced_bucket.empty())
+    keep_snapshot(view, request->replaced_bucket + "/" + request->replaced, 0, state);
   state.last_recovery = {view.now, "EtcdRestore " + request->name};
   const std::string what =
       "starting epoch " + std::to_string(epoch) + " from the backup of EtcdRestore " + request->name;

@@ -78,7 +78,19 @@ bool may_be_serving(const MemberView& member) {
   return member.pod->ready && !member.pod->terminating && !member.lost();
 }
 
+// A sole member that is being deleted holds on for a while, even if a rebuilt state has left it out.
+bool anyone_may_be_serving(const View& view) {
+  return view.any(may_be_serving) || std::ranges::any_of(view.observed.pods, [&](const Pod& pod) {
+           return pod.terminating && pod.config.hold && !pod.stranded_since && !pod.finished && pod.metadata &&
+                  pod.metadata->token == view.state->token && view.member(pod.name) == nullptr;
+         });
+}
+
 }  // namespace
+
+bool writes_have_ended(const View& view) {
+  return beyond_repair(view) || (view.majority_lost() && !anyone_may_be_serving(view));
+}
 
 bool quorum_is_back(const View& view) {
   const auto serves = [](const MemberView& member) { return member.answers() && may_be_serving(member); };
@@ -95,7 +107,7 @@ bool quorum_is_lost(const View& view) {
 }
 
 bool beyond_repair(const View& view) {
-  if (view.state == nullptr || !view.state->incident || view.confirmed || view.any(may_be_serving)) return false;
+  if (view.state == nullptr || !view.state->incident || view.confirmed || anyone_may_be_serving(view)) return false;
   if (view.is_copy()) return true;
   const auto lacks = [&](const Names& voters) { return lacks_majority(view, voters); };
   const std::vector<Names> accounts = accounts_of_voters(view);

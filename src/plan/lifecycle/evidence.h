@@ -11,5 +11,7 @@ bool quorum_is_back(const View& view);
 bool quorum_is_lost(const View& view);
 // No majority can return on its own data, and no member is still taking writes.
 bool beyond_repair(const View& view);
+// No quorum can take another write, even while the operator is not looking.
+bool writes_have_ended(const View& view);
 
 }  // namespace etcdop::plan

@@ -1,7 +1,5 @@
 // A cluster is bootstrapped once. So before planning a new one, look for every sign that there has been one.
 
-#include <format>
-
 #include "base/text.h"
 #include "plan/legacy/adopt.h"
 #include "plan/legacy/members.h"
@@ -33,7 +31,7 @@ std::vector<Trace> traces_of(const View& view) {
     trace.metadata.spec.image = pod.command.image;
     trace.metadata.spec.version = pod.command.version;
     trace.metadata.cluster_id = pod.config.cluster_id;
-    trace.metadata.may_have_run = pod.config.start_token || pod.config.cluster_id != 0 || pod.metadata->inherited;
+    trace.metadata.may_have_run = may_have_run(pod);
   }
   for (const Pvc& pvc : observed.pvcs) {
     if (is_unmarked(observed, pvc)) traces.emplace_back(pvc.name, first_metadata(view, pvc.name), true, true);
@@ -80,42 +78,6 @@ ClusterState revive(const View& view, const std::vector<Trace>& traces, const Me
   return state;
 }
 
-// PVCs may have been lying there while the cluster went on elsewhere, from its backup.
-std::optional<Decision> await_comparison(const View& view, const ClusterState& revived) {
-  const std::string& backup = view.spec.recovery.backup;
-  const std::string consent = "use-pvcs-" + to_hex(stable_hash(view.observed.uid + revived.token)).substr(0, 8);
-  const bool has_pods = std::ranges::any_of(view.observed.pods, [&](const Pod& pod) {
-    return pod.owner != Owner::Another && named(revived.members, pod.name) != nullptr;
-  });
-  const bool is_copy = protocol::is_of_other_namespace(revived.members.front().peer_url, view.observed.namespace_name);
-  if (backup.empty() || has_pods || is_copy || revived.cluster_id == 0 || view.observed.restore ||
-      view.observed.approval == consent)
-    return std::nullopt;
-
-  const AsyncTasks tasks{consent, {SurveyBackup{backup, {lineage_of(view.observed, revived)}}}};
-  const Result<TaskResult>* latest = view.observed.recovery.outcome_of(tasks.scope, tasks.wanted.front());
-  Decision decision = wait_for("a look at EtcdBackup " + backup + ", which may hold later data than the PVCs");
-  if (latest != nullptr && *latest) {
-    const Copy& copy = (*latest)->copy;
-    if (copy.key.empty() || copy.cluster_id == revived.cluster_id ||
-        lineage_of(view.observed, revived).ancestor(copy.cluster_id))
-      return std::nullopt;
-  }
-  if (latest != nullptr) {
-    decision.needs_consent = true;
-    decision.waiting = std::format(
-        "the PVCs hold cluster ID {}, and EtcdBackup {} may hold later data: {}. To use the backup, make an "
-        "EtcdRestore. To use the PVCs: {}",
-        to_hex(revived.cluster_id), backup,
-        *latest ? std::format("cluster ID {} up to revision {}", to_hex((*latest)->copy.cluster_id),
-                              (*latest)->copy.revision)
-                : latest->error().message,
-        approval_command(view.observed, consent));
-  }
-  decision.tasks = tasks;
-  return decision;
-}
-
 bool is_of_unknown_make(const Pod& pod) {
   return !pod.metadata && !pod.legacy && pod.owner == Owner::Us && !pod.terminating;
 }
@@ -148,7 +110,7 @@ Decision initialize(const View& view) {
     ClusterState state = revive(view, traces, newest->metadata);
     const auto is_legacy = [&](const Pod& pod) { return pod.legacy && named(state.members, pod.name) != nullptr; };
     if (newest->unmarked || std::ranges::any_of(observed.pods, is_legacy)) return take_over(view, std::move(state));
-    if (auto waiting = await_comparison(view, state)) return *waiting;
+    if (auto waiting = look_at_backup(view, state)) return *waiting;
     const std::string what = "reviving epoch " + std::to_string(newest->metadata.epoch) + " from its PVCs and pods";
     return take(save(view, std::move(state), what, {{"Revived", what}}));
   }

@@ -10,6 +10,11 @@ Decision start_restore(const View& view);  // start a new epoch from the snapsho
 Decision bootstrap(const View& view);      // start the initial members, all at once
 Decision hibernate(const View& view);      // stop every pod
 
+// PVCs may have been lying there while the cluster went on elsewhere, or have been taken back to an earlier moment.
+// The first has no value once `revived` may be saved. The second then lets clients in, or asks.
+std::optional<Decision> look_at_backup(const View& view, ClusterState& revived);
+Decision compare_with_backup(const View& view);
+
 Decision open_incident(const View& view);    // note that the quorum is lost
 Decision follow_incident(const View& view);  // start a new epoch from what is left, if the quorum cannot return
 Decision close_incident(const View& view);

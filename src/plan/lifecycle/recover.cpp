@@ -5,6 +5,7 @@
 #include "plan/lifecycle/consent.h"
 #include "plan/lifecycle/evidence.h"
 #include "plan/lifecycle/lifecycle.h"
+#include "plan/lifecycle/safety_copies.h"
 #include "plan/model/lineage.h"
 
 namespace etcdop::plan {
@@ -13,6 +14,7 @@ namespace {
 Decision save_incident(const View& view, std::optional<Incident> incident, const std::string& reason) {
   ClusterState state = *view.state;
   state.incident = std::move(incident);
+  keep_survivor_snapshots(view, state);
   return take(save(view, std::move(state), reason));
 }
 
@@ -100,7 +102,9 @@ Decision open_incident(const View& view) {
   const bool restoring = !view.formed() && view.state->restore_snapshot && !view.state->origin;
   if (restoring || !quorum_is_lost(view)) return {};
   const std::string id = "recover-" + to_hex(view.observed.entropy).substr(0, 8);
-  return save_incident(view, Incident{id, view.now, view.observed.recovery.samples}, "noting that the quorum is lost");
+  Incident incident{id, view.now, view.observed.recovery.samples};
+  if (writes_have_ended(view)) incident.beyond_repair_since = view.now;
+  return save_incident(view, std::move(incident), "noting that the quorum is lost");
 }
 
 Decision close_incident(const View& view) {
@@ -123,6 +127,10 @@ Decision follow_incident(const View& view) {
   } else if (!incident.majority_cut_off && is_majority_cut_off(view)) {
     incident.majority_cut_off = true;
     decision = save_incident(view, incident, "noting that a majority is on unreachable nodes");
+  } else if (const bool is_over = writes_have_ended(view); is_over != incident.beyond_repair_since.has_value()) {
+    incident.beyond_repair_since = is_over ? std::optional(view.now) : std::nullopt;
+    decision = save_incident(view, incident,
+                             is_over ? "noting that no majority can return" : "noting that a majority may return");
   } else if (terms && !search.waiting.empty()) {
     decision = wait_for(search.waiting);
   } else if (terms && !terms->question.empty()) {

@@ -47,11 +47,14 @@ class Searcher {
     if (!beyond_repair) return std::move(search_);
     if (const auto& origin = view_.state->origin) leads_.push_back({origin->copy, CheckCopy{origin->copy}});
     // A copy is of its volumes, however far its source has come since.
-    if (!view_.is_copy() || !view_.any(&MemberView::survivor)) survey_backups();
+    if (!view_.is_copy() || (!view_.any(&MemberView::survivor) && !search_.rescued)) survey_backups();
     choose();
-    // A survivor is nearly always ahead of the backup, and a store that stays down must not keep the cluster down.
     const bool has_own = search_.best && is_own(search_.best->copy);
-    if (!backup_problem_.empty() && !has_own) search_.doubts.push_back(backup_problem_);
+    // A survivor is nearly always ahead of the backup, and a store that stays down must not keep the cluster down.
+    // Another backup need not be, so it stands in only for one that is damaged, or within a loss that has been allowed.
+    const bool stands_in =
+        has_own && (!search_.best->copy.survivor.empty() || !backup_may_return_ || view_.spec.recovery.max_loss);
+    if (!backup_problem_.empty() && !stands_in) search_.doubts.push_back(backup_problem_);
     if (search_.best && !has_own && !is_origin(search_.best->copy)) {
       search_.doubts.push_back("that data is of cluster ID " + to_hex(search_.best->copy.cluster_id) +
                                ", and nothing is stored of this epoch");
@@ -89,7 +92,8 @@ class Searcher {
   [[nodiscard]] bool is_own(const Copy& copy) const {
     const ClusterState* state = view_.state;
     if (state == nullptr || is_origin(copy)) return false;
-    return !copy.survivor.empty() || (state->cluster_id != 0 && copy.cluster_id == state->cluster_id);
+    return !copy.survivor.empty() ||
+           (state->cluster_id != 0 && copy.cluster_id == state->cluster_id && !view_.is_copy());
   }
 
   // That of `recovery.backup` first.
@@ -148,7 +152,9 @@ class Searcher {
   void note_unreadable(const std::string& backup, const Error& error) {
     const bool is_ambiguous = error.code == Code::Conflict;
     backup_problem_ = backup + (is_ambiguous ? " needs a choice: " : " cannot be read: ") + error.message;
-    if (!timed_out_ && error.code != Code::Corrupt && !is_ambiguous) wait_for("the backup: " + backup_problem_);
+    if (error.code == Code::Corrupt || is_ambiguous) return;
+    backup_may_return_ = true;
+    if (!timed_out_) wait_for("the backup: " + backup_problem_);
   }
 
   void survey_backups() {
@@ -196,6 +202,7 @@ class Searcher {
   Search search_;
   std::vector<Lead> leads_;
   std::string backup_problem_;
+  bool backup_may_return_ = false;
   bool timed_out_ = false;
 };
 

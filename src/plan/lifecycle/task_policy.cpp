@@ -10,7 +10,8 @@ void note_sample(const Observed& observed, Time asked, std::vector<QuorumSample>
   bool has_quorum = false;
   for (const Pod& pod : observed.pods) {
     if (!observed.state || !pod.etcd || pod.etcd->cluster_id != observed.state->cluster_id) continue;
-    has_quorum = has_quorum || pod.etcd->linearizable;
+    // A follower may have said its revision before it had caught up.
+    has_quorum = has_quorum || (pod.etcd->linearizable && pod.etcd->member_id == pod.etcd->leader);
     sample.revision = std::max(sample.revision, pod.etcd->revision);
   }
   if (!has_quorum || (!samples.empty() && samples.back().time == sample.time)) return;
@@ -24,6 +25,9 @@ bool rescues_by_handover(const Pod& survivor, const api::ClusterSpec& spec, int 
 }
 
 Duration repeat_after(const AsyncTask& task, int failures) {
+  // Nothing waits for these.
+  if (std::holds_alternative<ProveBackup>(task) || std::holds_alternative<DeleteSnapshot>(task))
+    return failures > 0 ? backoff(failures, 1s, 1h) : Duration(1h);
   if (failures > 0) return backoff(failures, 250ms, 15s);
   // These can have another answer once they have succeeded.
   if (std::holds_alternative<DeliverCopy>(task)) return 300ms;

@@ -40,6 +40,7 @@ struct CreatePod {
   MemberMetadata metadata;
   protocol::EtcdCommand command;
   protocol::LauncherConfig config;
+  std::string root_secret;  // has the password that root gets in restored data
 };
 // Asks Kubernetes whether it would accept the pod, and creates nothing.
 struct CheckPod {

@@ -34,21 +34,23 @@ std::vector<protocol::Ancestor> ancestors_of_next(const View& view, const std::o
   return next.ancestors;
 }
 
+bool may_have_run(const Pod& pod) {
+  return pod.config.start_token || pod.config.cluster_id != 0 || pod.metadata->inherited;
+}
+
 bool is_outdated(const ClusterState& state, const Observed& observed) {
-  const auto is_later = [&](const auto& object, bool has_run) {
+  const auto is_later = [&](const auto& object) {
     const MemberMetadata& metadata = *object.metadata;
-    if (!has_run || metadata.epoch <= state.epoch || object.terminating || object.owner == Owner::Another) return false;
+    if (metadata.epoch <= state.epoch || object.owner == Owner::Another) return false;
     return object.owner == Owner::Us ||
-           (state.cluster_id != 0 &&
+           (state.cluster_id != 0 && !object.terminating &&
             std::ranges::contains(metadata.ancestors, state.cluster_id, &protocol::Ancestor::cluster_id));
   };
   return std::ranges::any_of(observed.pods,
-                             [&](const Pod& pod) {
-                               return pod.metadata &&
-                                      is_later(pod, pod.config.start_token || pod.config.cluster_id != 0);
-                             }) ||
-         std::ranges::any_of(observed.pvcs,
-                             [&](const Pvc& pvc) { return pvc.metadata && is_later(pvc, pvc.metadata->may_have_run); });
+                             [&](const Pod& pod) { return pod.metadata && may_have_run(pod) && is_later(pod); }) ||
+         std::ranges::any_of(observed.pvcs, [&](const Pvc& pvc) {
+           return pvc.metadata && pvc.metadata->may_have_run && !pvc.terminating && is_later(pvc);
+         });
 }
 
 }  // namespace etcdop::plan

@@ -11,6 +11,8 @@ protocol::Lineage lineage_of(const Observed& observed, const ClusterState& state
 // For the epoch that follows the present one, if there is one. Without a `seed` it starts empty.
 std::vector<protocol::Ancestor> ancestors_of_next(const View& view, const std::optional<protocol::Ancestor>& seed);
 
+// For a pod that has member metadata.
+bool may_have_run(const Pod& pod);
 // Whether pods or PVCs show that a later epoch has run, as they do once an old copy of the EtcdCluster is applied.
 bool is_outdated(const ClusterState& state, const Observed& observed);
 

@@ -114,6 +114,26 @@ struct MinorChange {
 // The source of a recovery that had none.
 inline constexpr char kEmptySource[] = "empty";
 
+// A snapshot or a PVC that is kept in case a restore, a recovery or a change of minor was a mistake.
+struct SafetyCopy {
+  std::string snapshot;  // "bucket/key"; empty for a PVC
+  std::string pvc;
+  std::uint64_t cluster_id = 0;
+  std::int64_t revision = 0;  // that a backup must reach before this may go
+  Time since;
+
+  bool operator==(const SafetyCopy&) const = default;
+};
+
+// PVCs may have been taken back to an earlier moment. So a revived cluster gets no clients until it has shown that it
+// is as far as its backup.
+struct BackupComparison {
+  std::int64_t backup_revision = 0;
+  std::int64_t found_revision = 0;  // once a quorum has been seen to be behind. Leases that expire would hide that
+
+  bool operator==(const BackupComparison&) const = default;
+};
+
 struct ClusterState;
 
 // What a recovered epoch starts from, and how far it has come with that.
@@ -163,6 +183,8 @@ struct ClusterState {
   std::optional<api::Recovery> last_recovery;
   std::optional<Incident> incident;
   std::optional<Origin> origin;
+  std::optional<BackupComparison> comparison;
+  std::vector<SafetyCopy> safety_copies;  // the oldest first
 
   std::optional<Adoption> adoption;
   MaintenanceLog maintenance;
@@ -207,6 +229,7 @@ struct RestoreRequest {
   std::optional<Time> time;      // of the state, if it is known
   std::uint64_t cluster_id = 0;  // that the state is of
   std::string replaced_backup;   // the EtcdBackup that `replaced` is stored beside; empty means beside `key`
+  std::string replaced_bucket;
 
   bool operator==(const RestoreRequest&) const = default;
 };

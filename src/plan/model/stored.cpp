@@ -77,7 +77,7 @@ void fields(auto& io, QuorumSample& sample) { io("time", sample.time)("revision"
 
 void fields(auto& io, Incident& incident) {
   io("id", incident.id)("since", incident.since)("sightings", incident.samples)("rescued", incident.rescued);
-  io("majorityCutOff", incident.majority_cut_off);
+  io("majorityCutOff", incident.majority_cut_off)("beyondRepairSince", incident.beyond_repair_since);
 }
 
 template <typename Io>
@@ -91,6 +91,15 @@ void fields(Io& io, Origin& origin) {
     if (origin.copy.key.empty()) origin.progress = Origin::Vanished{};
     if (served) origin.progress = Origin::Served{};
   }
+}
+
+void fields(auto& io, BackupComparison& comparison) {
+  io("backupRevision", comparison.backup_revision)("foundRevision", comparison.found_revision);
+}
+
+void fields(auto& io, SafetyCopy& copy) {
+  io("snapshot", copy.snapshot)("pvc", copy.pvc)("clusterID", copy.cluster_id)("revision", copy.revision);
+  io("since", copy.since);
 }
 
 void fields(auto& io, HeldEdit& edit) {
@@ -129,6 +138,7 @@ void fields(auto& io, ClusterState& state) {
   io("firstRevision", state.first_revision)("seed", state.restore_snapshot)("restores", state.restores);
   io("lastRecovery", state.last_recovery)("incident", state.incident)("origin", state.origin);
   io("adoption", state.adoption)("maintenance", state.maintenance)("ancestors", state.ancestors);
+  io("comparison", state.comparison)("safetyCopies", state.safety_copies);
 }
 
 void fields(auto& io, MemberMetadata& metadata) {
@@ -141,7 +151,8 @@ void fields(auto& io, MemberMetadata& metadata) {
 void fields(auto& io, RestoreRequest& request) {
   io("id", request.id)("name", request.name)("seed", request.restore_snapshot)("restoreUID", request.restore_uid);
   io("key", request.key)("replaced", request.replaced)("revision", request.revision)("time", request.time);
-  io("clusterID", request.cluster_id)("replacedBackup", request.replaced_backup);
+  io("clusterID", request.cluster_id)("replacedBackup", request.replaced_backup)("replacedBucket",
+                                                                                 request.replaced_bucket);
 }
 
 std::string encode(const ClusterState& state) { return api::encode_format(pack(state)); }

@@ -18,7 +18,7 @@ struct Copy {
   enum class Place {
     Backup,    // the store of an EtcdBackup
     Platform,  // the platform store
-    Scratch,   // the operator's own disk, which goes with its pod
+    Scratch,   // the operator's own disk, or for a large one a scratch pod. Both go with the operator's pod
   };
   Place place = Place::Backup;
   std::string key;       // empty if a survey found nothing
@@ -46,6 +46,8 @@ struct Incident {
   std::vector<QuorumSample> samples;
   std::optional<Copy> rescued;    // the furthest copy of a survivor
   bool majority_cut_off = false;  // it has been seen on unreachable nodes, where it may have gone on serving
+  // Until then the quorum may have come back for a while, unseen, and taken writes.
+  std::optional<Time> beyond_repair_since;
 
   bool operator==(const Incident&) const = default;
 };
@@ -53,8 +55,8 @@ struct Incident {
 // The tasks: work that is too slow for a reconcile, and that changes no key and no member. Equal tasks are run once, so
 // a `key` holds what makes one worth running again.
 
-// Copies a survivor's data to the store of `backup`, or without one to the platform store. Failing that, it goes to the
-// operator's own disk.
+// Copies a survivor's data to the store of `backup`, or without one to the platform store. Failing that, it goes to
+// scratch space. The finding is the object, if it is in a store.
 struct RescueSurvivor {
   std::string survivor;
   std::string key;
@@ -90,6 +92,17 @@ struct KeepSnapshot {
   int next_minor = 0;
   bool operator==(const KeepSnapshot&) const = default;
 };
+// Reads through the newest snapshot that an EtcdBackup has of this epoch, and sees that its change log is unbroken.
+struct ProveBackup {
+  std::string backup;
+  std::uint64_t cluster_id = 0;
+  bool operator==(const ProveBackup&) const = default;
+};
+// For a safety copy that has expired.
+struct DeleteSnapshot {
+  std::string object;
+  bool operator==(const DeleteSnapshot&) const = default;
+};
 // What is asked of the members around a change of minor.
 enum class MemberTask {
   FindV2Keys,
@@ -97,8 +110,8 @@ enum class MemberTask {
   CheckLogins,  // find users whose empty password only some members accept
 };
 
-using AsyncTask =
-    std::variant<RescueSurvivor, SurveyBackup, PrepareBackup, CheckCopy, DeliverCopy, KeepSnapshot, MemberTask>;
+using AsyncTask = std::variant<RescueSurvivor, SurveyBackup, PrepareBackup, CheckCopy, DeliverCopy, KeepSnapshot,
+                               ProveBackup, DeleteSnapshot, MemberTask>;
 
 struct AsyncTasks {
   std::string scope;  // what was found out under another no longer counts; empty while nothing is being recovered
@@ -124,6 +137,8 @@ struct RecoveryInput {
   std::string backup_problem;         // why `recovery.backup` is not working
   // In an incident: the cluster's other EtcdBackups that have stored something.
   Result<std::vector<std::string>> other_backups;
+  // Once a safety copy is due to expire: the EtcdBackups that say they can restore this epoch.
+  std::vector<std::string> current_backups;
 
   // Null until the task has been run under `of_scope`.
   [[nodiscard]] const Result<TaskResult>* outcome_of(const std::string& of_scope, const AsyncTask& task) const {

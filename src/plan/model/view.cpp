@@ -72,6 +72,13 @@ bool View::majority_lost() const {
 
 const MemberView* View::member(const std::string& name) const { return named(members, name); }
 
+std::int64_t View::revision() const {
+  std::int64_t furthest = 0;
+  for (const MemberView& member : members)
+    if (member.healthy) furthest = std::max(furthest, member.pod->etcd->revision);
+  return furthest;
+}
+
 const MemberView* View::joiner() const {
   // After a lost state there may be several. The one that etcd knows of comes first.
   return first(&Member::joining,

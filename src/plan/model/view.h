@@ -70,6 +70,8 @@ struct View {
   [[nodiscard]] bool is_copy() const { return any(&MemberView::copied); }
   [[nodiscard]] const MemberView* member(const std::string& name) const;
   [[nodiscard]] const MemberView* joiner() const;
+  // The furthest that a healthy member has reported, or 0.
+  [[nodiscard]] std::int64_t revision() const;
   [[nodiscard]] bool lists(const std::string& name) const;
   // The pod to send a change to: the leader's, if it is healthy.
   [[nodiscard]] std::string via() const;

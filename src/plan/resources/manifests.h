@@ -13,6 +13,8 @@ inline constexpr char kEtcdContainer[] = "etcd";
 // Lists the annotations that came from spec.service, so that one that leaves the spec can leave the Service.
 inline constexpr char kOwnAnnotations[] = "etcd.database.coreos.com/annotations";
 inline constexpr char kPreflightOfAnnotation[] = "etcd.database.coreos.com/trial-of";
+// Says which controller of which operator has made a scratch pod.
+inline constexpr char kScratchLabel[] = "etcd.database.coreos.com/scratch";
 
 struct ClusterName {
   std::string name;
@@ -26,9 +28,21 @@ struct Platform {
   std::vector<std::string> pull_secrets;  // for every new pod, beside its cluster's own
 };
 
+// A pod in which a worker restores a backup on trial, replays a change log, or keeps a survivor's data.
+struct ScratchOrder {
+  std::string owner_kind;
+  ClusterName owner;
+  std::string controller;  // the value of kScratchLabel
+  std::int64_t bytes = 0;  // of the database, with all that is replayed on it
+  bool only_holds = false;
+  std::string token_hash;
+  api::PodPolicy like;  // of the cluster that it is for
+};
+
 Json owner_references(const ClusterName& cluster);
 Json pod_manifest(const ClusterName& cluster, const Platform& platform, const CreatePod& pod);
 Json preflight_manifest(const ClusterName& cluster, const Platform& platform, const CreatePreflightPod& preflight);
+Json scratch_manifest(const Platform& platform, const ScratchOrder& order);
 Json pvc_manifest(const ClusterName& cluster, const CreatePvc& pvc);
 Json service_manifest(const ClusterName& cluster, const ServiceShape& shape);
 Json pdb_manifest(const ClusterName& cluster, int min_available);

@@ -2,42 +2,22 @@
 #include "api/releases.h"
 #include "base/json.h"
 #include "plan/model/names.h"
-#include "plan/resources/manifests.h"
+#include "plan/resources/pod_parts.h"
 
 namespace etcdop::plan {
 namespace {
 
-constexpr int kDefaultUser = 65532;
 constexpr char kHostnameKey[] = "kubernetes.io/hostname";
 // Tells a PodMonitor which members it needs a certificate for.
 constexpr char kClientTlsLabel[] = "etcd.database.coreos.com/client-tls";
 
 std::string launcher_path() { return std::string(protocol::kLauncherFolder) + "/etcd-launcher"; }
 
-Json mount(const char* volume, const char* path) { return {{"name", volume}, {"mountPath", path}}; }
-
 Json from_field(const char* name, const std::string& path) {
   return {{"name", name}, {"valueFrom", {{"fieldRef", {{"fieldPath", path}}}}}};
 }
 
 std::string annotation_field(const char* key) { return std::string("metadata.annotations['") + key + "']"; }
-
-Json overridden(Json defaults, const Json& given) {
-  if (given.is_object()) defaults.update(given);
-  return defaults;
-}
-
-// The defaults meet the `restricted` Pod Security Standard. Each gives way to what the user sets.
-Json pod_security(const Json& policy, const Platform& platform) {
-  const Json& given = at(policy, {"securityContext"});
-  const bool root = at(given, {"runAsUser"}) == 0 || at(policy, {"containerSecurityContext", "runAsUser"}) == 0;
-  Json defaults{{"runAsNonRoot", !root},
-                {"seccompProfile", {{"type", "RuntimeDefault"}}},
-                {"fsGroupChangePolicy", "OnRootMismatch"}};
-  if (!platform.assigns_user_ids)
-    defaults.update({{"runAsUser", kDefaultUser}, {"runAsGroup", kDefaultUser}, {"fsGroup", kDefaultUser}});
-  return overridden(std::move(defaults), given);
-}
 
 // The legacy operator's etcd ran as root unless the spec said otherwise, and not every volume can be handed to another
 // user.
@@ -47,18 +27,6 @@ void keep_legacy_user(const Json& policy, const Platform& platform, Json& securi
     if (platform.assigns_user_ids || context->contains("runAsUser") || bool_at(*context, {"runAsNonRoot"})) return;
   security.erase("fsGroup");
   security.update(overridden({{"runAsUser", 0}, {"runAsGroup", 0}, {"runAsNonRoot", false}}, given));
-}
-
-Json container(const char* name, const std::string& image, const Json& argv, const Json& policy) {
-  Json json{{"name", name},
-            {"image", image},
-            {"command", argv},
-            {"terminationMessagePolicy", "FallbackToLogsOnError"},
-            {"volumeMounts", Json::array({mount("launcher", protocol::kLauncherFolder)})},
-            {"securityContext", overridden({{"allowPrivilegeEscalation", false}, {"capabilities", {{"drop", {"ALL"}}}}},
-                                           at(policy, {"containerSecurityContext"}))}};
-  if (policy.contains("resources")) json["resources"] = policy["resources"];
-  return json;
 }
 
 // What a member's pod and a preflight pod have in common: the launcher, copied in from our image, in front of etcd's
@@ -71,19 +39,12 @@ Json launched_pod(const ClusterName& cluster, const Platform& platform, const st
   etcd["env"] = {from_field("LAUNCHER_PROGRAM", annotation_field(api::kEtcdCommandAnnotation)),
                  from_field("LAUNCHER_POD_UID", "metadata.uid"),
                  from_field("LAUNCHER_NAMESPACE", "metadata.namespace")};
-  Json spec{{"automountServiceAccountToken", false},
-            // A Service called `etcd` would otherwise set variables that etcd takes for its own.
-            {"enableServiceLinks", false},
-            {"securityContext", pod_security(policy, platform)},
-            {"initContainers", Json::array({std::move(installer)})},
-            {"containers", Json::array({std::move(etcd)})},
-            {"volumes", Json::array({{{"name", "launcher"}, {"emptyDir", Json::object()}}})}};
-  for (const char* key : {"nodeSelector", "tolerations", "imagePullSecrets", "priorityClassName", "serviceAccountName"})
-    if (policy.contains(key)) spec[key] = policy[key];
-  for (const std::string& secret : platform.pull_secrets) {
-    const Json reference{{"name", secret}};
-    if (!std::ranges::contains(spec["imagePullSecrets"], reference)) spec["imagePullSecrets"].push_back(reference);
-  }
+  Json spec = pod_spec(policy, platform);
+  spec.update({{"initContainers", Json::array({std::move(installer)})},
+               {"containers", Json::array({std::move(etcd)})},
+               {"volumes", Json::array({{{"name", "launcher"}, {"emptyDir", Json::object()}}})}});
+  for (const char* list : {"initContainers", "containers"})
+    spec[list][0]["volumeMounts"].push_back(mount("launcher", protocol::kLauncherFolder));
   return {{"apiVersion", "v1"},
           {"kind", "Pod"},
           {"metadata",
@@ -152,6 +113,17 @@ void add_volumes(const CreatePod& pod, const Json& policy, Json& spec) {
   if (pod.from.tls.any()) add("tls-in-use", protocol::kTlsInUseFolder, "emptyDir", {{"medium", "Memory"}});
 }
 
+void equip_for_restore(const CreatePod& pod, Json& spec) {
+  Json& installer = spec["initContainers"][0];
+  const int minor = pod.command.version.minor;
+  installer["command"].push_back(api::tool_name("etcdutl", api::tools_for(minor).value_or(minor)));
+  if (pod.root_secret.empty()) return;
+  const Json password{{"key", "password"}, {"path", "password"}};
+  const Json secret{{"secretName", pod.root_secret}, {"optional", true}, {"items", Json::array({password})}};
+  spec["volumes"].push_back({{"name", "root-password"}, {"secret", secret}});
+  installer["volumeMounts"].push_back(mount("root-password", protocol::kRootSecretFolder));
+}
+
 }  // namespace
 
 Json pod_manifest(const ClusterName& cluster, const Platform& platform, const CreatePod& pod) {
@@ -182,11 +154,7 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
                {"topologySpreadConstraints", spread(cluster, policy)}});
   add_volumes(pod, policy, spec);
   if (pod.metadata.inherited) keep_legacy_user(policy, platform, spec["securityContext"]);
-  // Only the initial members of a restore need etcdutl.
-  if (pod.config.restore_snapshot) {
-    const int minor = pod.command.version.minor;
-    spec["initContainers"][0]["command"].push_back(api::tool_name("etcdutl", api::tools_for(minor).value_or(minor)));
-  }
+  if (pod.config.restore_snapshot) equip_for_restore(pod, spec);
 
   Json& etcd = spec["containers"][0];
   for (const Json& variable : at(policy, {"etcdEnv"})) etcd["env"].push_back(variable);
@@ -210,8 +178,7 @@ Json preflight_manifest(const ClusterName& cluster, const Platform& platform, co
                            {launcher_path(), "check", "/usr/local/bin/etcd"});
   json["metadata"]["annotations"][kPreflightOfAnnotation] = preflight.from.pod_id();
   json["spec"].update({{"restartPolicy", "OnFailure"}, {"terminationGracePeriodSeconds", 1}});
-  if (const Json& nodes = at(policy, {"affinity", "nodeAffinity"}); !nodes.is_null())
-    json["spec"]["affinity"]["nodeAffinity"] = nodes;
+  keep_node_affinity(policy, json["spec"]);
   return json;
 }
 

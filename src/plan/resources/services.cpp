@@ -10,6 +10,8 @@ std::vector<ServiceShape> wanted_services(const View& view) {
   api::StringMap selector = cluster_labels(cluster);
   // The first epoch has no earlier members to keep out, and keeps the legacy operator's selector.
   if (view.state->epoch > 1) selector[api::kEpochLabel] = std::to_string(view.state->epoch);
+  api::StringMap for_clients = selector;
+  if (view.state->comparison) for_clients[api::kEpochLabel] = "none";
   return {{.name = cluster,
            .headless = true,
            .publishes_unready = true,
@@ -19,7 +21,7 @@ std::vector<ServiceShape> wanted_services(const View& view) {
           {.name = client_service_name(cluster),
            .type = view.spec.service_type,
            .ports = {api::kClientPort},
-           .selector = selector,
+           .selector = for_clients,
            .labels = cluster_labels(cluster),
            .annotations = view.spec.service_annotations}};
 }

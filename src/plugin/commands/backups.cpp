@@ -107,6 +107,30 @@ std::string backups_text(const Json& backups, Time now) {
          section("Failing", problems);
 }
 
+Result<Json> safety_copies(const Session& session, const std::string& name) {
+  Json copies = Json::array();
+  for (const Json& cluster : TRY(session.list(controller::kClusters))) {
+    if (!name.empty() && name_of(cluster) != name) continue;
+    for (const Json& copy : at(cluster, {"status", "safetyCopies"})) {
+      copies.push_back(copy);
+      copies.back()["cluster"] = name_of(cluster);
+    }
+  }
+  return copies;
+}
+
+std::string safety_copies_text(const Json& copies, Time now) {
+  Rows rows;
+  for (const Json& copy : copies) {
+    const auto expires = parse_time(string_at(copy, {"expires"}));
+    rows.push_back({copy.contains("pvc") ? "PVC " + string_at(copy, {"pvc"}) : string_at(copy, {"snapshot"}),
+                    !expires        ? "stays until you delete it"
+                    : expires > now ? "expires " + relative_time(*expires, now) + ", if a later backup is good"
+                                    : "expires once a later backup is good"});
+  }
+  return section("Safety copies", rows);
+}
+
 // The cluster itself may be gone, which is when this is needed most.
 Result<> backups(const Session& session) {
   const std::string given = session.arguments.cluster();
@@ -126,8 +150,10 @@ Result<> backups(const Session& session) {
   }
   if (reports.empty())
     note("Namespace " + session.ns + " has no EtcdBackup" + (cluster.empty() ? "." : " of " + cluster + "."));
-  return print(session.arguments, {{"items", reports}, {"replaced", replaced}},
-               backups_text(reports, wall_time()) + section("Data that restores replaced", undoable));
+  const Json copies = safety_copies(session, cluster).value_or(Json::array());
+  return print(session.arguments, {{"items", reports}, {"replaced", replaced}, {"safetyCopies", copies}},
+               backups_text(reports, wall_time()) + section("Data that restores replaced", undoable) +
+                   safety_copies_text(copies, wall_time()));
 }
 
 }  // namespace
@@ -158,7 +184,7 @@ Command backups_command() {
           .summary = "List what can be restored",
           .description =
               "For each EtcdBackup, the times and revisions that it covers, the newest first; then the data that "
-              "restores replaced. Without CLUSTER, those of the whole namespace.",
+              "restores replaced, and the safety copies. Without CLUSTER, those of the whole namespace.",
           .operands = {kClusterOperand},
           .flags = {kOutputFlag},
           .examples = {"backups", "backups example -o json"},

@@ -37,6 +37,8 @@ class StoreServer {
 
   void start();
   void kill() { process_.reset(); }
+  // Connections are still accepted, and get no answer.
+  void freeze() const { process_->freeze(); }
 
   // The start of a command line that makes a signed request to MinIO for "bucket/key". Options can follow.
   [[nodiscard]] std::string curl(const std::string& path) const;

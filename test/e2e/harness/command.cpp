@@ -62,6 +62,10 @@ int Process::wait() {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
+void Process::freeze() const {
+  if (pid_ > 0) ::kill(-pid_, SIGSTOP);
+}
+
 void Process::kill() {
   if (pid_ <= 0) return;
   ::kill(-pid_, SIGKILL);

@@ -20,6 +20,8 @@ class Process {
   int wait();
   // SIGKILL, to its children too.
   void kill();
+  // SIGSTOP, likewise.
+  void freeze() const;
   // What it has written so far.
   [[nodiscard]] std::string out() const;
   [[nodiscard]] std::string errors() const;

@@ -9,6 +9,21 @@
 #include "e2e/harness/wait.h"
 
 namespace etcdop::e2e {
+namespace {
+
+// It is number 1 in the container's own namespace.
+std::string first_process_of(const Object& pod) {
+  const std::string container = split(pod["status.containerStatuses.0.containerID"], '/').back();
+  require(!container.empty(), pod.name() + " has no container");
+  const std::string pid = run(std::format(R"(for file in $(grep -ls {} /proc/[0-9]*/cgroup || true); do
+                                if grep -qsP '^NSpid:.*\t1$' "${{file%cgroup}}status"; then cut -d/ -f3 <<<"$file"; fi
+                              done)",
+                                          container));
+  require(parse_integer(pid).has_value(), pod.name() + " has no process");
+  return pid;
+}
+
+}  // namespace
 
 bool rot(const std::filesystem::path& file, const std::string& text) {
   const std::string content = must(read_file(file));
@@ -18,12 +33,10 @@ bool rot(const std::filesystem::path& file, const std::string& text) {
   return stream.good() && content.contains(text);
 }
 
+void kill_container(const Object& pod) { run("kill -KILL " + first_process_of(pod)); }
+
 std::string run_in_network_of(const Object& pod, const std::string& command) {
-  const std::string container = split(pod["status.containerStatuses.0.containerID"], '/').back();
-  require(!container.empty(), pod.name() + " has no container");
-  return run(std::format(R"(file=$(grep -ls {} /proc/[0-9]*/cgroup | head -n 1 || true)
-                     nsenter --net="${{file%cgroup}}ns/net" {})",
-                         container, command));
+  return run(std::format("nsenter --net=/proc/{}/ns/net {}", first_process_of(pod), command));
 }
 
 }  // namespace etcdop::e2e

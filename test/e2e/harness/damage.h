@@ -10,6 +10,9 @@ namespace etcdop::e2e {
 // Alters each copy of `text` in the file, in place, as a failing disk would. Returns whether there was one.
 bool rot(const std::filesystem::path& file, const std::string& text);
 
+// SIGKILL to the first process of the pod's first container, which ends them all.
+void kill_container(const Object& pod);
+
 // Runs `command` in the network of the pod, which the sandbox made. Returns what it prints.
 std::string run_in_network_of(const Object& pod, const std::string& command);
 

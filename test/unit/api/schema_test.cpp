@@ -116,8 +116,9 @@ TEST(Schema, EachParserReadsWhatItsCrdDeclaresAndNoMore) {
 }
 
 void add_paths(const Json& json, const std::string& path, Paths& paths) {
-  if (json.is_array()) return add_paths(json.at(0), path, paths);
   paths.insert(path);
+  if (json.is_array())
+    for (const Json& item : json) add_paths(item, path, paths);
   if (!json.is_object()) return;
   for (const auto& [key, value] : json.items()) add_paths(value, join({path, key}, "."), paths);
 }
@@ -161,6 +162,7 @@ TEST(Schema, EachStatusHasTheFieldsThatItsCrdDeclares) {
                                 {{"t", "m"}},
                                 Recovery{time, "s", 1, "l"},
                                 IncidentStatus{"i", time, {"a"}},
+                                {{"s", "", time}, {"", "p"}},
                                 conditions},
                   {});
   const TransferStatus transfer{Phase::Queued, true, "r", conditions};
@@ -177,7 +179,8 @@ TEST(Schema, EachStatusHasTheFieldsThatItsCrdDeclares) {
                                1,
                                BackupStatus::ChangeLog{"t", true, 1, time, {{1, time, 1, time, 1}}},
                                time,
-                               Verification{time, 1, 1, 1}},
+                               Verification{time, 1, 1, 1},
+                               time},
                   progress);
   expect_declared("etcdrestores", RestoreStatus{transfer, "o", "s", 1, time, "r", "b", time, time, "h"}, progress);
 }

@@ -61,7 +61,7 @@ std::vector<std::pair<std::string, std::string>> restorable_pairs() {
 }
 INSTANTIATE_TEST_SUITE_P(Etcd, Delivery, testing::ValuesIn(restorable_pairs()));
 
-TEST_P(Delivery, GivesAClusterThatAnswersAnOldTokenAndHasNoAlarm) {
+TEST_P(Delivery, GivesAClusterThatHasThePresentPasswordAnswersAnOldTokenAndHasNoAlarm) {
   using e2e::must;
   std::signal(SIGPIPE, SIG_IGN);
   const auto& [source, target] = GetParam();
@@ -83,6 +83,8 @@ TEST_P(Delivery, GivesAClusterThatAnswersAnOldTokenAndHasNoAlarm) {
   const std::string fingerprint =
       must(launcher::install_restore_tools(etcd::program_of(tools, "etcdutl"), folder / "tools"))
           .substr(protocol::kFingerprintPrefix.size());
+  must(replace_file(folder / "password", "pr\u00e9sent\r\n"));
+  must(launcher::install_root_password(sibling_program(kWorkerProgram), folder / "password", folder / "tools"));
   const etcd::Port port;
   const std::string peer_url = etcd.server.peer_url();
   const launcher::Restore initial_member({{stored.sha256, kFirst - must(inspect(place("snapshot"))).revision, kFirst},
@@ -106,6 +108,13 @@ TEST_P(Delivery, GivesAClusterThatAnswersAnOldTokenAndHasNoAlarm) {
   for (int start = 0; start < 2; ++start) {
     etcd.server.restart_as(target);
     e2e::eventually("it serves", [&] { return client.health().has_value(); }, 1min);
+    if (start == 0) {
+      etcd::Target as_root = client.target();
+      as_root.login = {"root", "pr\u00e9sent"};
+      const etcd::Client root = etcd::Pool().client(as_root, 30s);
+      EXPECT_FALSE(must(root.accepts(*client.target().login)));
+      must(root.change_password(*client.target().login));
+    }
     const etcd::KeyValue item = must(client.range({"key"})).items.at(0);
     EXPECT_EQ(std::tie(item.value, item.mod_revision), std::tuple("kept", revision));
     EXPECT_TRUE(must(client.alarms()).empty());

@@ -39,6 +39,14 @@ TEST(Segment, VersionTwoStaysReadable) {
   EXPECT_THAT(refusal(decode_segment(with_trailer(newer))), HasSubstr("newer etcd-operator"));
 }
 
+TEST(Segment, MayHoldOnlyLeases) {
+  using namespace std::string_literals;
+  const Segment segment{.timeline = "t", .lease_updates = {{Time(5ms), 3, 4, true, {{7, 60s}}}}};
+  const std::string bytes = with_trailer("etcdclog\2\1t\0"s + "\0\5\3\4\1"s + "\1\7\x3c");
+  EXPECT_EQ(encode(segment), bytes);
+  EXPECT_EQ(must(decode_segment(bytes)).lease_updates, segment.lease_updates);
+}
+
 TEST(Segment, NoticesEveryCutAndEveryChangedByte) {
   const std::string good = sample();
   for (std::size_t offset = 0; offset < good.size(); ++offset) {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "backup/segment.h"
-#include "backup/worker/scratch.h"
+#include "backup/worker/scratch_etcd.h"
 #include "e2e/harness/workload.h"
 #include "unit/backup/continuous.h"
 
@@ -226,11 +226,9 @@ TEST_F(Replay, AScratchEtcdLetsNoLeaseExpireAndNoStrangerIn) {
   must(etcd.client.put("leased", "x", must(etcd.client.grant_lease(1h, 1))));
   const Task task = backup_of(etcd, place("plain"));
   must(run(task));
-  const auto store = must(open_store(task.location.store));
-  const Work work{task, *store, [](const Progress&) {}};
-  Scratch scratch;
-  must(scratch.load(work, "plain", api::Phase::Verifying));
-  const etcd::Client client = must(scratch.start(work, api::Phase::Verifying));
+  ScratchEtcd scratch;
+  must(scratch.save(stream_of(must(read_file(folder / "b/plain")))));
+  const etcd::Client client = must(scratch.start(api::default_version().minor));
   EXPECT_EQ(scratch.leases(), (Lifetimes{{1, 1h}}));
   EXPECT_GE(must(client.lease_lifetime(1)), 24h * 365);
 

@@ -73,6 +73,14 @@ TEST_F(Trust, OlderVolumesDoNotBuryTheLog) {
   }
   EXPECT_THAT(Follower(task_on(older)).end(), HasSubstr("at revision 2, and its backup at 3"));
   EXPECT_EQ(survey().revision, 3);
+
+  const auto back_up = [&](const Restored& one, const Location& to) {
+    return run({to, Backup{.members = {one.client.target()}, .lineage = {.owner = "uid"}, .retention = {1}}});
+  };
+  must(back_up(current, place("once")));
+  EXPECT_THAT(refusal(back_up(older, place("once"))), HasSubstr("at revision 2, and b/once at 3"));
+  for (const Restored* one : {&current, &older}) must(back_up(*one, place("often", true)));
+  EXPECT_EQ(must(inspect(place("often", true))).revision, 3);
 }
 
 TEST_F(Trust, AnOutageOfTheLogHasNoTimesAndMovesNoBound) {
@@ -131,6 +139,52 @@ TEST_F(Trust, UsersAndPasswordsComeBackAsTheyWere) {
   };
   EXPECT_EQ(passwords_of_alice(""), "new");
   EXPECT_EQ(passwords_of_alice("--to-time " + format_exact_time(between)), "old");
+}
+
+TEST_F(Trust, LeasesComeBackAsTheyWere) {
+  const Etcd etcd;
+  must(etcd.client.grant_lease(1h, 1));
+  must(etcd.client.put("first", "x", must(etcd.client.grant_lease(2h, 2))));
+  const Follower follower(task_for(etcd));
+  follower.catch_up();
+  const auto leases_at = [&](const std::string& point) {
+    const Restored restored(exported(point));
+    Lifetimes leases;
+    for (const etcd::LeaseId id : must(restored.client.leases())) leases[id] = must(restored.client.lease_lifetime(id));
+    for (const etcd::KeyValue& item : items_of(restored.client)) EXPECT_TRUE(leases.contains(item.lease)) << item.key;
+    return leases;
+  };
+  const auto await_leases = [&](const Lifetimes& wanted) {
+    e2e::eventually("the log has those leases", [&] { return leases_at("") == wanted; });
+  };
+
+  // Neither takes a revision.
+  must(etcd.client.revoke_lease(1));
+  must(etcd.client.grant_lease(3h, 3));
+  await_leases({{2, 2h}, {3, 3h}});
+  const Time between = wall_time();
+
+  const std::int64_t named = must(etcd.client.put("brief", "x", must(etcd.client.grant_lease(4h, 4))));
+  for (const etcd::LeaseId id : {2, 4}) must(etcd.client.revoke_lease(id));
+  must(etcd.client.grant_lease(5h, 5));
+  await_leases({{3, 3h}, {5, 5h}});
+  EXPECT_EQ(leases_at("--to-time " + format_exact_time(between)), (Lifetimes{{2, 2h}, {3, 3h}}));
+  EXPECT_TRUE(leases_at("--to-revision " + std::to_string(named)).contains(4));
+}
+
+TEST_F(Trust, AGapBeforeTheNewestSnapshotIsDamageToo) {
+  const Etcd etcd;
+  const Follower follower(
+      {location, Follow{.snapshots = task_for(etcd).backup(), .schedule = {1s}, .check_interval = 200ms}});
+  follower.catch_up();
+  const std::int64_t revision = etcd.fill(1, 10);
+  follower.wait_until("a later snapshot has it", [&](const LogState&) {
+    return !follower.snapshots().empty() && follower.snapshots().back().revision == revision;
+  });
+  const std::string timeline = follower.state().timeline;
+  fs::remove(folder / "b/" + segments().at(0));
+  follower.wait_until("it is repaired", [&](const LogState& state) { return state.timeline != timeline; });
+  EXPECT_THAT(follower.damage(), HasSubstr("revision 2 is missing"));
 }
 
 TEST_F(Trust, SmallSegmentsAreMerged) {

@@ -228,12 +228,6 @@ TEST_F(Worker, TakesNoMissingStoreForAnEmptyOne) {
   EXPECT_THAT(refusal(run({location, Survey{}})), HasSubstr("unmounted does not exist"));
 }
 
-TEST_F(Worker, ClearsAwayWhatAKilledOneHasLeft) {
-  const fs::path left = fs::temp_directory_path() / ("etcd-verify-" + pki::hex_encode(pki::random_bytes(4)));
-  fs::create_directories(left / "data");
-  e2e::eventually("it is gone", [&] { return run({place("any"), Survey{}}) && !fs::exists(left); });
-}
-
 TEST_F(Worker, ASlowStoreHoldsUpNoOtherAndAJobIsMadeOnceItsTurnHasCome) {
   const etcd::Port silent;
   silent.listen();
@@ -309,7 +303,7 @@ TEST_F(Worker, TakesTurnsAndCanBeStopped) {
   const etcd::Port silent;
   silent.listen();
   Task stuck{place("never"), Backup{{{"127.0.0.1", silent.number()}}}};
-  EXPECT_THAT(refusal(workers.run(stuck, [](const Progress&) {}, {}, 1ms)), HasSubstr("timeoutInSecond"));
+  EXPECT_THAT(refusal(workers.run(stuck, [](const Progress&) {}, {}, {1ms})), HasSubstr("timeoutInSecond"));
 
   // While the first holds the only place, a second is queued, and leaves the queue when it is stopped.
   std::stop_source stop;

@@ -132,6 +132,21 @@ TEST_F(Launcher, RestartsOnItsDataWithNoConfigButNeverReusesAStartToken) {
   EXPECT_FALSE(fs::exists(data()));
 }
 
+// The sample is a volume that the launcher of release 0.10 has made, with etcd 3.5.16.
+TEST_F(Launcher, OpensAVolumeOfTheFirstRelease) {
+  ASSERT_TRUE(
+      output_of({"tar", "-xzf", "test/unit/launcher/samples/volume-0.10.tar.gz", "-C", in_pod(protocol::kVolumePath)}));
+  in_image = "3.5.16";
+  command.version = {5, 16};
+  start();
+  await(&protocol::LauncherStatus::serving);
+  const etcd::Page page = client().range(etcd::KeyRange::all()).value();
+  ASSERT_EQ(page.items.size(), 2);
+  EXPECT_EQ(page.items[0].value + " " + page.items[1].value, "three two");
+  EXPECT_EQ(client().lease_lifetime(page.items[1].lease).value(), 1h);
+  EXPECT_EQ(client().range({"first"}, {.revision = 2})->items.at(0).value, "one");
+}
+
 TEST_F(Launcher, KeepsTrafficFromAnotherClusterAndItsHandsOffAnotherMembersData) {
   bootstrap_and_write();
   order({.cluster_id = client().status()->cluster_id + 1});

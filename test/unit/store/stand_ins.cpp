@@ -173,6 +173,8 @@ void serve_oss(State& state, const Request& request, Response& response) {
   } else if (request.method == "DELETE") {
     bucket.erase(key);
     response.status = 204;
+  } else if (bucket.contains(key) && key.starts_with("archived/") && request.method == "GET") {
+    oss_error(response, 403, "InvalidObjectState");
   } else if (bucket.contains(key)) {
     oss_get(bucket[key], request, response);
   } else {

@@ -7,7 +7,7 @@
 namespace etcdop::store {
 
 // GCS's JSON API or OSS's S3 API on loopback, in memory, written from their documentation: neither has a server that
-// can be run locally. Listings come in small pages.
+// can be run locally. Listings come in small pages. In OSS, objects under "archived/" cannot be read.
 class StandIn {
  public:
   explicit StandIn(Provider provider);

@@ -153,6 +153,16 @@ TEST(Contract, OssStandIn) {
   check_refuses(server.config("contract", /*right_key=*/false));
 }
 
+TEST(Contract, AnArchivedObjectStillHasItsLabels) {
+  const StandIn server(Provider::Oss);
+  const auto store = must(open(server.config("cold")));
+  const Labels labels{{"etcdclusterid", "cafe"}};
+  must(store->create_bucket());
+  must(store->put("archived/key", labels, source_of("x")));
+  EXPECT_FALSE(read(*store, "archived/key"));
+  EXPECT_EQ(must(store->labels("archived/key")), labels);
+}
+
 TEST(Contract, Folder) {
   const e2e::TemporaryFolder folder;
   const Config config{.provider = Provider::Folder, .bucket = "contract", .endpoint = folder.path()};

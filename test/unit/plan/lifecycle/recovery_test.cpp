@@ -81,8 +81,29 @@ TEST_F(Recovery, ConsidersEveryBackupOfTheCluster) {
   other_backup = backup_at(90, 1min);
   other_backup.copy.backup = "hourly";
   EXPECT_EQ(source(), "EtcdBackup hourly");
-  EXPECT_EQ(observed.state->last_recovery->loss, "writes after revision 90: at most the last 15s");
+  EXPECT_EQ(observed.state->last_recovery->loss, "writes after revision 90: at most the last 16s");
   EXPECT_EQ(observed.state->ancestors, std::vector<protocol::Ancestor>{{7}});
+}
+
+TEST_F(Recovery, AsksBeforeAnOlderBackupStandsInForOneThatMayReturn) {
+  observed.pods.clear();
+  observed.recovery.other_backups = {{"hourly"}};
+  backup = fail(Code::Unavailable, "no answer");
+  other_backup = backup_at(90, 1min);
+  other_backup.copy.backup = "hourly";
+  settle();
+  now += 300s;
+  EXPECT_EQ(source(), "");
+  EXPECT_EQ(condition(Type::Recovering).reason, Reason::AwaitingConsent);
+  backup = fail(Code::Corrupt, "it is truncated");
+  observed.recovery.outcomes.clear();
+  EXPECT_EQ(source(), "EtcdBackup hourly");
+}
+
+TEST_F(Recovery, AQuorumThatMayHaveReturnedUnseenWidensTheBound) {
+  observed.state->incident = {"recover-1", now, observed.recovery.samples};
+  now += 100s;
+  EXPECT_THAT(settle().last_recovery->loss, HasSubstr("at most the last 1m46s"));
 }
 
 TEST_F(Recovery, StartingEmptyTakesThePlaceOfNoData) {
@@ -110,17 +131,17 @@ TEST_F(Recovery, WaitsOnlySoLongForAStoreThatIsDown) {
 
 TEST_F(Recovery, AsksWhenMoreThanTheLimitCouldBeLost) {
   observed.pods.front().etcd->revision = 95;
-  observed.spec.recovery.max_loss = 14s;
-  EXPECT_EQ(settle().incident->loss, "writes after revision 95: at most the last 15s");
-  EXPECT_EQ(condition(Type::Recovering).reason, Reason::AwaitingConsent);
   observed.spec.recovery.max_loss = 15s;
+  EXPECT_EQ(settle().incident->loss, "writes after revision 95: at most the last 16s");
+  EXPECT_EQ(condition(Type::Recovering).reason, Reason::AwaitingConsent);
+  observed.spec.recovery.max_loss = 16s;
   EXPECT_THAT(source(), HasSubstr("survivor"));
 }
 
 TEST_F(Recovery, AnIdleClustersOldBackupLosesLittle) {
   observed.pods.clear();
   backup = backup_at(100, 24h);
-  observed.spec.recovery.max_loss = 5s;
+  observed.spec.recovery.max_loss = 6s;
   EXPECT_EQ(source(), "EtcdBackup log");
 }
 
