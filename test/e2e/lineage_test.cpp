@@ -153,7 +153,8 @@ TEST_F(Lineage, AVolumeThatWasTakenBackServesNoClientUnasked) {
   db.apply(on_pvcs);
   db.wait_for("Recovering", "False/AwaitingConsent", "may hold later data: revision " + std::to_string(later));
   db.wait_for("Available", "False", "clients are kept out");
-  EXPECT_FALSE(db.client().put("key", "on top of old data"));
+  EXPECT_FALSE(
+      etcd::Pool().client({ns.get(kube::kServices, "db-client")["spec.clusterIP"], 2379}).put("key", "on old data"));
   wait_for_refusal(ns, kBackups, "often", "to be compared with its backup");
   apply_restore(ns, "newer", "etcdCluster: {name: db}, backup: {name: often}");
   wait_for_success(ns, kRestores, "newer");
@@ -177,7 +178,16 @@ TEST_F(Lineage, TwoBackupsOnOnePathAndAWrongClockPruneAndOutrankNothing) {
   wait_until_backed_up(ns, "often", second);
   eventually("it has pruned", [&] { return ns.get(kBackups, "often").condition("Pruned")["status"] == "True"; });
   EXPECT_TRUE(bucket->labels(daily));
-  apply_restore(ns, "latest", "etcdCluster: {name: copy, size: 1}, " + storage(minio, "vault/db"));
+
+  step("The snapshot that a restore has verified is pruned while its member waits for a node");
+  apply_restore(ns, "latest",
+                "etcdCluster: {name: copy, size: 1, pod: {nodeSelector: {pool: none}}}, " + storage(minio, "vault/db"));
+  eventually("it is pruned", [&] {
+    const std::string object = ns.get(kRestores, "latest")["status.snapshot.object"];
+    return !object.empty() && !attempt(minio.curl(object) + "--head").ok;
+  });
+  ns.kubectl("delete etcdbackup often");
+  Cluster(ns, "copy").patch("{pod: null}");
   wait_for_success(ns, kRestores, "latest");
   EXPECT_EQ(value_of({ns, "copy"}, "key"), "second");
 }

@@ -75,8 +75,9 @@ TEST_F(Restorable, AnOutageOfTheLogHasNoTimesAndWidensTheBoundOfALoss) {
                     HasSubstr(std::format("after it is revision {},", before + 1))));
 
   step("The pod dies before the log can catch up on another");
-  ns.stop_operator();
   Writer writer(db);
+  const Time safe = wait_until_backed_up(ns, "log", db.revision());
+  ns.stop_operator();
   minio.kill();
   let_pass(8s);
   ns.start_operator();
@@ -92,7 +93,7 @@ TEST_F(Restorable, AnOutageOfTheLogHasNoTimesAndWidensTheBoundOfALoss) {
   wait_for_other_id(db, id);
   writer.wait_for_writes();
   const std::string loss = db.object()["status.lastRecovery.loss"];
-  const Duration lost = writer.write_off({}).span;
+  const Duration lost = writer.write_off(safe).span;
   EXPECT_GE(parse_duration(loss.substr(loss.rfind(' ') + 1)), std::max<Duration>(lost, 8s)) << loss;
   EXPECT_EQ(value_of(db, "key"), "after");
 }

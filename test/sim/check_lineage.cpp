@@ -64,16 +64,20 @@ Breach judge_loss(World& world, const plan::ClusterState& next) {
   const plan::Copy& copy = next.origin->copy;
   const std::int64_t kept = copy.cluster_id == cluster->id ? copy.revision - cluster->first_revision : 0;
   if (kept >= std::ssize(cluster->acknowledged)) return nullptr;
-  const Duration lost = cluster->acknowledged.back() - cluster->acknowledged.at(kept);
-
-  constexpr std::string_view kBound = "at most the last ";
-  const std::string& words = next.last_recovery->loss;
-  const std::size_t bound = words.find(kBound);
-  if (bound != std::string::npos && parse_duration(words.substr(bound + kBound.size())) < lost)
-    return "status: a recovery loses more than the bound that it reports";
-  const auto& allowed = world.object->spec.recovery.max_loss;
-  return allowed && allowed < lost && !is_approved(world) ? "rule 5: more than maxLossSeconds is lost without consent"
-                                                          : nullptr;
+  const auto judge_until = [&](Time last_write) -> Breach {
+    const Duration lost = last_write - cluster->acknowledged.at(kept);
+    constexpr std::string_view kBound = "at most the last ";
+    const std::string& words = next.last_recovery->loss;
+    const std::size_t bound = words.find(kBound);
+    if (bound != std::string::npos && parse_duration(words.substr(bound + kBound.size())) < lost)
+      return "status: a recovery loses more than the bound that it reports";
+    const auto& allowed = world.object->spec.recovery.max_loss;
+    return allowed && allowed < lost && !is_approved(world) ? "rule 5: more than maxLossSeconds is lost without consent"
+                                                            : nullptr;
+  };
+  if (const Breach breach = judge_until(cluster->last_visible_write)) return breach;
+  if (judge_until(cluster->acknowledged.back()) != nullptr) world.excuse(Excuse::DeletedPodRanOn);
+  return nullptr;
 }
 
 Breach judge_expiry(World& world, const Snapshot& kept) {

@@ -55,10 +55,21 @@ void elect(World& world, Cluster& cluster) {
   cluster.leader = winner->disk->member_id;
 }
 
-// The entry reaches a majority, and each of the other members with the given chance.
-void commit(World& world, Cluster& cluster, int chance) {
+void acknowledge(World& world, Cluster& cluster) {
   ++cluster.committed;
   cluster.acknowledged.resize(cluster.committed, world.now);
+  const auto is_visible = [&](const Peer& peer) {
+    const Pod* pod = peer.learner ? nullptr : world.in_touch(cluster, peer.id);
+    return pod != nullptr && pod->in_api;
+  };
+  if (std::ranges::all_of(world.pods, &Pod::in_api) ||
+      std::ranges::count_if(cluster.peers, is_visible) >= majority_of(cluster.voters()))
+    cluster.last_visible_write = world.now;
+}
+
+// The entry reaches a majority, and each of the other members with the given chance.
+void commit(World& world, Cluster& cluster, int chance) {
+  acknowledge(world, cluster);
   int spare = connected_voters(world, cluster) - majority_of(cluster.voters());
   for (const Peer& peer : cluster.peers) {
     const Pod* pod = world.in_touch(cluster, peer.id);
@@ -118,8 +129,7 @@ Result<Cluster*> cluster_via(World& world, const std::string& name) {
 Result<> reconfigure(World& world, Cluster& cluster, const auto& change) {
   const std::vector<Peer> before = cluster.peers;
   change();
-  ++cluster.committed;
-  cluster.acknowledged.resize(cluster.committed, world.now);
+  acknowledge(world, cluster);
   for (const Peer& peer : before)
     if (const Pod* pod = world.in_touch(cluster, peer.id); pod != nullptr && !peer.learner) catch_up(*pod->disk);
   keeps_leader(world, cluster);

@@ -16,6 +16,7 @@ enum class Excuse {
   BackupGrewSinceSurvey,  // a member that had been given up stored more after the last look at the store
   CauseOfCrashUnknown,    // etcd keeps exiting, on the image that is asked for, in the last pod that its PVC can have
   StaleReadiness,         // the PDB counted a pod as Ready that a fault had already struck
+  DeletedPodRanOn,        // it was deleted by force, and took writes until its kubelet heard of that
   OwnBackupIsLost,        // all that this namespace had stored is gone, so another's is the only line at the path
 
   // No operator could do better.

@@ -57,6 +57,7 @@ struct Cluster {
   std::int64_t first_revision = 0;
   std::string restored_from;       // the SHA-256 of a snapshot
   std::vector<Time> acknowledged;  // when each of the `committed` writes was
+  Time last_visible_write;         // by a quorum of pods that Kubernetes still had
   bool is_copy = false;            // it runs in another namespace, and this one has only copies of its volumes
 
   [[nodiscard]] Snapshot snapshot_at(int index) const { return {id, first_revision + index, minor}; }

@@ -74,8 +74,12 @@ class RestoreReconciler : public Reconciler {
     observed_.target = spec_.cluster.empty() ? fail(Code::NotFound, "no cluster is named") : read_target();
     if (!observed_.findings.errors.empty() || observed_.status.phase == api::Phase::Succeeded) return;
     location_ = find_source();
-    if (location_ && spec_.cluster_id)
-      location_->requester = protocol::Requester::of_epoch(*spec_.cluster_id);
+    // Once a line has been chosen, it stays.
+    const bool has_chosen = observed_.target && cluster().restore && cluster().restore->restore_uid == subject_.uid() &&
+                            observed_.memory.snapshot_is_gone;
+    if (location_ && (spec_.cluster_id || has_chosen))
+      location_->requester =
+          protocol::Requester::of_epoch(spec_.cluster_id ? *spec_.cluster_id : cluster().restore->cluster_id);
     else if (location_)
       location_->requester.cluster =
           observed_.target ? plan::lineage_of(cluster()) : protocol::Lineage{.name = ns_ + "/" + spec_.cluster};

@@ -75,7 +75,7 @@ class Planner {
     const bool has_request = cluster() != nullptr && cluster()->restore && cluster()->restore->restore_uid == seen_.uid;
     if (failed_with(seen_.target, Code::Unavailable) || (seen_.done && !seen_.done->outcome)) {
       plan_.again = 1s;
-    } else if (has_request && status_.succeeded) {
+    } else if (has_request && status_.phase != Phase::Failed) {
       plan_.step = SetRequest{};
     } else if (spec_.time_to_live && status_.completion_time) {
       const Duration left = *status_.completion_time + *spec_.time_to_live - now_;
@@ -101,6 +101,8 @@ class Planner {
     } else if (std::holds_alternative<Survey>(done.step)) {
       attempt_.latest_stored = outcome ? outcome->revision : 0;
     } else if (!failed_with(outcome, Code::Conflict)) {  // this observation shows what has changed
+      plan_.memory.snapshot_is_gone |=
+          std::holds_alternative<Deliver>(done.step) && failed_with(outcome, Code::NotFound);
       RETURN_IF_ERROR(outcome);
       if (attempt_.verified)
         plan_.events.push_back(
@@ -130,6 +132,12 @@ class Planner {
            !view.spec.recovery.automatic;
   }
 
+  // Retention may take the snapshot between its verification and its delivery, and then there is a newer one.
+  [[nodiscard]] bool needs_other_snapshot(const RestoreRequest& request) const {
+    return plan_.memory.snapshot_is_gone && has_begun(*cluster(), request.id) &&
+           std::ranges::none_of(cluster()->state->members, &Member::may_have_run);
+  }
+
   Result<> advance() {
     const std::string base_id = api::restore_id(seen_.name, spec_);
     const std::string id = repeat_approved() || is_needed_again(base_id) ? base_id + "-" + incident() : base_id;
@@ -140,8 +148,15 @@ class Planner {
                       " to exist; to create it, give its size and version beside spec.etcdCluster.name");
     }
     RETURN_IF_ERROR(seen_.target);
-    if (const auto& request = cluster()->restore) {
-      if (request->restore_uid == seen_.uid && request->id.starts_with(base_id)) return see_through(*request);
+    const auto& request = cluster()->restore;
+    // The cluster was revived after the request was made, from PVCs that have had this restore before.
+    const bool is_ignored = request && has_begun(*cluster(), request->id) && !cluster()->state->last_recovery;
+    if (request && !is_ignored) {
+      if (request->restore_uid == seen_.uid && request->id.starts_with(base_id)) {
+        if (needs_other_snapshot(*request))
+          return prepare(std::format("{}-after-{}", base_id, cluster()->state->epoch));
+        return see_through(*request);
+      }
       // One that was deleted and applied again carries on where the first left off.
       if (request->id == id && (!has_begun(*cluster(), id) || cluster()->state->restore_snapshot)) {
         RestoreRequest taken_over = *request;
@@ -153,7 +168,7 @@ class Planner {
     }
     if (!has_begun(*cluster(), id)) return prepare(id);
     // The request has gone with the cluster's annotations.
-    if (!status_.sha256.empty() && !repeat_approved()) return await_service(true, status_.object);
+    if (!status_.sha256.empty() && !repeat_approved() && !is_ignored) return await_service(true, status_.object);
     return give_up(
         Phase::AlreadyDone, Reason::AlreadyDone,
         std::format("EtcdCluster {} has had this restore before, so nothing was done; to repeat it: kubectl -n {} "

@@ -47,6 +47,7 @@ struct Memory {
   Attempt attempt;
   int failures = 0;  // in a row
   Time last_progress;
+  bool snapshot_is_gone = false;  // the one that the request names
 };
 
 // The EtcdCluster that the restore goes into.

@@ -185,6 +185,14 @@ const std::vector<RestoreScenario> restore_scenarios{
     {"and the repeat is approved",
      [](RestoreRig& r) { r.apply_again(); r.restore.approval = "repeat-second"; },
      "verify > survey > keep > request > deliver > withdraw > Succeeded"},
+    {"the cluster is revived after the request, from PVCs that have had this restore",
+     [](RestoreRig& r) { r.obeys = RestoreRig::Obeys::NotYet; r.story(); r.observed.state->restores = {r.observed.restore->id}; },
+     "withdraw > AlreadyDone"},
+    {"retention takes the snapshot before any member has it",
+     [](RestoreRig& r) { r.delivery = fail(Code::NotFound, "none"); r.story(); r.delivery = {};
+                         for (Member& member : r.observed.state->members) member.membership = Member::Planned{Member::Entry::Bootstrap};
+                         r.backup = fail(Code::Unavailable, "down"); },
+     "verify > Retrying"},
     {"coreos/etcd-operator has carried it out",
      [](RestoreRig& r) { r.restore.status.succeeded = true; },
      "untouched"},
