@@ -14,6 +14,8 @@ namespace {
 
 constexpr int kClients = 16;
 constexpr Duration kLoadTime = 6s;
+// Small segments are deleted up to four minutes after they have been merged, so it takes that long to be steady.
+constexpr Duration kSteadyTime = 4min;
 
 double writes_per_second(const etcd::Client& client) {
   std::atomic<int> writes = 0;
@@ -31,6 +33,31 @@ double writes_per_second(const etcd::Client& client) {
     for (std::jthread& thread : clients) thread.request_stop();
   });
   return writes / seconds;
+}
+
+// By MinIO's own count.
+double requests_to(const e2e::StoreServer& minio) {
+  return std::stod(
+      e2e::run("curl --silent --fail " + minio.config("").endpoint +
+               "/minio/v2/metrics/cluster | awk '/^minio_s3_requests_total/ { sum += $NF } END { print sum + 0 }'"));
+}
+
+void measure_requests(const e2e::Cluster& cluster, const e2e::StoreServer& minio, Report& report) {
+  const e2e::Namespace& ns = cluster.ns();
+  e2e::apply_backup(ns, "steady",
+                    "etcdCluster: {name: busy}, createBucket: true, backupPolicy: {continuous: true}, " +
+                        e2e::storage(minio, "steady/log"));
+  e2e::wait_for_success(ns, e2e::kBackups, "steady");
+  const std::jthread writer([client = cluster.client(cluster.leader())](const std::stop_token& stop) {
+    while (pause_for(100ms, stop)) (void)client.put("steady", "value");
+  });
+  std::this_thread::sleep_for(kSteadyTime);
+  const double before = requests_to(minio);
+  std::this_thread::sleep_for(kSteadyTime);
+  constexpr double kPerDay = Duration(24h) / kSteadyTime;
+  report.add({"log-requests", "Requests to the store under ten writes a second", "/day"},
+             kPerDay * (requests_to(minio) - before));
+  ns.kubectl("delete etcdbackup steady");
 }
 
 }  // namespace
@@ -66,6 +93,7 @@ void measure_log_cost(const e2e::Namespace& ns, const Options& options, Report& 
     report.add({"writes-logged", "Writes under a continuous backup", "/s"}, followed);
     report.add({"log-cost", "Cost of the continuous backup", "%", 10}, 100 * (1 - (followed / alone)));
   }
+  measure_requests(cluster, minio, report);
 }
 
 }  // namespace etcdop::bench

@@ -115,6 +115,7 @@ Result<ControllerKind> cluster_controller(const Options& options) {
 Result<std::vector<ControllerKind>> controllers_of(const std::string& program, Options options,
                                                    const kube::Client& kube) {
   options.backup.platform = find_platform(program, options, kube);
+  if (failed_with(options.backup.platform, Code::Unavailable)) return fail(options.backup.platform.error());
   options.backup.lock_name = options.lock_name;
   std::vector<ControllerKind> controllers;
   if (program == kMainProgram) controllers.push_back(TRY(cluster_controller(options)));

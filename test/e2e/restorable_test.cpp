@@ -55,12 +55,17 @@ TEST_F(Restorable, AnOutageOfTheLogHasNoTimesAndWidensTheBoundOfALoss) {
   db.apply("{size: 1, recovery: {policy: Automatic, backup: log, maxLossSeconds: 5}}");
   const std::int64_t before = write_key(db, "before");
   wait_until_backed_up(ns, "log", before);
+  wait_until_restorable("log");
   const auto let_pass = [](Duration span) {
     eventually("time has passed", [until = wall_time() + span] { return wall_time() > until; });
   };
 
   step("A time within an outage of the operator is refused");
   ns.stop_operator();
+  const auto doctor = [&] { return attempt("build/bin/kubectl-etcd -n " + ns.name() + " doctor db").out; };
+  ns.kubectl("patch etcdbackup log --subresource status --type merge --patch " +
+             shell_word(R"({"status": {"lastChecked": ")" + format_time(wall_time() - 6min) + "\"}}"));
+  EXPECT_THAT(doctor(), HasSubstr("has not been seen there lately"));
   write_key(db, "during");
   let_pass(5s);
   const Time within = wall_time();
@@ -68,6 +73,7 @@ TEST_F(Restorable, AnOutageOfTheLogHasNoTimesAndWidensTheBoundOfALoss) {
   const std::int64_t after = write_key(db, "after");
   ns.start_operator();
   wait_until_backed_up(ns, "log", after);
+  EXPECT_THAT(doctor(), HasSubstr("log can restore"));
   apply_restore(ns, "gap",
                 "etcdCluster: {name: never, size: 1}, backup: {name: log}, toTime: '" + format_time(within) + "'");
   EXPECT_THAT(wait_for_refusal(ns, kRestores, "gap", "was not being kept")["status.reason"],

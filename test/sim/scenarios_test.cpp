@@ -336,6 +336,15 @@ const std::vector<Scenario> scenarios{
        s.wait(10min);
        EXPECT_FALSE(s.world.object->state);
      }, 1},
+    {"ACopyOfTheClusterFromBeforeItGrewIsAppliedAsItsPodsGo", kOnPvcs, [](Script& s) {
+       s.wish.size = 1;
+       s.create();
+       const plan::ClusterState old = s.state();
+       s.edit([](Wish& wish) { wish.size = 3; });
+       s.converge();
+       for (Pod& pod : s.world.pods) remove_pod(s.world, pod, /*by_force=*/true);
+       apply_old_copy(s.world, old);
+     }, 1},
     {"ACopyOfTheClusterFromBeforeARestoreIsApplied", kOnPvcs, [](Script& s) {
        s.create();
        const plan::ClusterState old = s.state();

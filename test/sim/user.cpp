@@ -75,7 +75,7 @@ bool User::choose_data() {
   const std::string& question = message_of(world_, Type::Progressing);
   if (is_restoring(world_)) return false;
   if (question.contains("To use the PVCs")) return approve(question.substr(question.rfind('=') + 1));
-  if (world_.object->state || !question.contains("needs a choice")) return false;
+  if ((world_.object->state && world_.object->state->incident) || !question.contains("needs a choice")) return false;
   if (std::exchange(wish_.hibernate, false)) apply(world_, wish_);
   request_restore(world_);
   return true;

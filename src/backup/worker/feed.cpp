@@ -150,7 +150,7 @@ void Feed::keep_listing_leases(const etcd::Client& client, const std::stop_token
     pause = std::max<Clock::duration>(kLeaseInterval, kRestPerLeaseList * (Clock::now() - started));
     if (!update) continue;
     lock.lock();
-    if (!has_lease_news_) lease_updates_.clear();
+    if (update->is_whole && !has_lease_news_) lease_updates_.clear();
     if (!has_news()) due_ = Clock::now() + gather_time_;
     lease_updates_.push_back(std::move(*update));
     has_lease_news_ = leases_.has_seen_any();

@@ -88,6 +88,13 @@ bool anyone_may_be_serving(const View& view) {
 
 }  // namespace
 
+bool is_voter_by_all_accounts(const View& view, const std::string& name) {
+  const auto knows = [](const MemberView& member) { return !voters_known_to(member).empty(); };
+  return view.any(knows) && !view.any([&](const MemberView& member) {
+    return knows(member) && !std::ranges::contains(voters_known_to(member), name);
+  });
+}
+
 bool writes_have_ended(const View& view) {
   return beyond_repair(view) || (view.majority_lost() && !anyone_may_be_serving(view));
 }

@@ -13,5 +13,7 @@ bool quorum_is_lost(const View& view);
 bool beyond_repair(const View& view);
 // No quorum can take another write, even while the operator is not looking.
 bool writes_have_ended(const View& view);
+// Some member says who votes, and all that do name this one.
+bool is_voter_by_all_accounts(const View& view, const std::string& name);
 
 }  // namespace etcdop::plan

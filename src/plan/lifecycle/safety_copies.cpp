@@ -61,9 +61,10 @@ void keep_snapshot(const View& view, const std::string& object, std::int64_t rev
 }
 
 void keep_survivor_snapshots(const View& view, ClusterState& next) {
-  for (const auto& [task, result] : view.observed.recovery.outcomes)
-    if (std::holds_alternative<RescueSurvivor>(task) && result)
-      keep_snapshot(view, result->finding, result->copy.revision, next);
+  for (const auto& [task, result] : view.observed.recovery.outcomes) {
+    if (!std::holds_alternative<RescueSurvivor>(task) || !result || result->finding.empty()) continue;
+    add_safety_copy({result->finding, "", result->copy.cluster_id, result->copy.revision, view.now}, next);
+  }
 }
 
 void keep_replaced_pvcs(const View& view, ClusterState& next) {

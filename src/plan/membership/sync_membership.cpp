@@ -1,5 +1,6 @@
 // Membership is read back from etcd and never assumed, so a call that timed out needs no handling of its own.
 
+#include "plan/lifecycle/evidence.h"
 #include "plan/membership/membership.h"
 #include "plan/model/names.h"
 #include "plan/model/target.h"
@@ -101,6 +102,18 @@ void forget_removed(const View& view, ClusterState& state) {
     if (member.was_removed() || is_blank(member)) forget(view, member, state);
 }
 
+// The state has been rolled back, and the quorum needs a voter that it lacks. Nothing else would give that a pod.
+void take_in_absent_voters(const View& view, ClusterState& state) {
+  if (!view.any(
+          [&](const MemberView& one) { return one.isolated_since && view.now - *one.isolated_since >= kTimeToElect; }))
+    return;
+  for (const Pvc& pvc : view.observed.pvcs) {
+    const bool is_idle = pvc.metadata && pvc.metadata->may_have_run && !pvc.terminating &&
+                         view.member(pvc.name) == nullptr && named(view.observed.pods, pvc.name) == nullptr;
+    if (is_idle && is_voter_by_all_accounts(view, pvc.name)) take_in(view, {.peer_url = pvc.metadata->peer_url}, state);
+  }
+}
+
 bool is_missing(const MemberView& member) {
   // One that only the operator cannot talk to, for want of a login or a certificate, is not missing.
   if (member.active())
@@ -140,10 +153,12 @@ Decision sync_membership(const View& view) {
     state.next_join = {};
   }
   correct_version(view, state);
-  if (view.confirmed)
+  if (view.confirmed) {
     follow_membership(view, state, events);
-  else
+  } else {
     forget_removed(view, state);
+    take_in_absent_voters(view, state);
+  }
   follow_members(view, state);
   if (state == *view.state) return {};
   return take(save(view, std::move(state), "recording the state of the cluster", std::move(events)));

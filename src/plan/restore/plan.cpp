@@ -73,9 +73,13 @@ class Planner {
   // A stale request would be carried out again by a copy of the EtcdCluster.
   void tidy_up() {
     const bool has_request = cluster() != nullptr && cluster()->restore && cluster()->restore->restore_uid == seen_.uid;
+    // Initial members are waiting for its snapshot, so the same manifest can carry on if that turns up again.
+    const bool is_awaited = has_request && status_.phase == Phase::Failed && cluster()->state &&
+                            cluster()->state->restore_snapshot == cluster()->restore->restore_snapshot &&
+                            std::ranges::none_of(cluster()->state->members, &Member::may_have_run);
     if (failed_with(seen_.target, Code::Unavailable) || (seen_.done && !seen_.done->outcome)) {
       plan_.again = 1s;
-    } else if (has_request && status_.phase != Phase::Failed) {
+    } else if (has_request && !is_awaited) {
       plan_.step = SetRequest{};
     } else if (spec_.time_to_live && status_.completion_time) {
       const Duration left = *status_.completion_time + *spec_.time_to_live - now_;

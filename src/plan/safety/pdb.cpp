@@ -50,7 +50,7 @@ int resting_min_available(const View& view) {
     if (member.durable()) return member.must_move && !member.lost();
     return !member.restarts_in_place || member.restart_pending || !member.serving();
   };
-  const bool may_need_survivor = view.state->origin && !view.formed();
+  const bool may_need_survivor = (view.state->origin || view.state->restore_snapshot) && !view.formed();
   const bool evictable = size == 1 && !may_need_survivor && !view.any(would_lose_data);
   return evictable ? 0 : quorum_of(size) + static_cast<int>(stale_ready_pods);
 }

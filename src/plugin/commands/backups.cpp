@@ -137,6 +137,7 @@ Result<> backups(const Session& session) {
   const std::string cluster = given.substr(given.find('/') + 1);
   const auto reports = TRY(backups_report(session, cluster));
   const auto restores = session.list(controller::kRestores);
+  const Json copies = safety_copies(session, cluster).value_or(Json::array());
   Json replaced = Json::array();
   Rows undoable;
   for (const Json& restore : restores.value_or(std::vector<Json>())) {
@@ -145,12 +146,14 @@ Result<> backups(const Session& session) {
     const std::string object = string_at(restore, {"status", "replacedSnapshot"});
     if (object.empty() || (!cluster.empty() && into != cluster)) continue;
     replaced.push_back({{"restore", name_of(restore)}, {"cluster", into}, {"object", object}});
+    const bool is_kept =
+        std::ranges::any_of(copies, [&](const Json& copy) { return string_at(copy, {"snapshot"}) == object; });
     undoable.push_back({time_text(at(restore, {"status"}), "completionTime", wall_time()),
-                        session.kubectl("etcd restore " + into + " --undo " + name_of(restore))});
+                        session.kubectl("etcd restore " + into + " --undo " + name_of(restore)),
+                        is_kept ? "" : "its snapshot may have expired"});
   }
   if (reports.empty())
     note("Namespace " + session.ns + " has no EtcdBackup" + (cluster.empty() ? "." : " of " + cluster + "."));
-  const Json copies = safety_copies(session, cluster).value_or(Json::array());
   return print(session.arguments, {{"items", reports}, {"replaced", replaced}, {"safetyCopies", copies}},
                backups_text(reports, wall_time()) + section("Data that restores replaced", undoable) +
                    safety_copies_text(copies, wall_time()));

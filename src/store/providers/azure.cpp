@@ -64,6 +64,7 @@ class AzureStore : public Store {
       });
     };
     auto parts = TRY(send_parts(source, [&](int /*number*/, const std::string& part) { return stage(part); }));
+    if (parts.receipts.empty()) return put_at_once(key, labels, parts.last);
     if (!parts.last.empty()) parts.receipts.push_back(TRY(stage(parts.last)));
     return guarded(key, [&] {
       blobs::CommitBlockListOptions options;
@@ -112,6 +113,17 @@ class AzureStore : public Store {
   }
 
  private:
+  Result<> put_at_once(const std::string& key, const Labels& labels, const std::string& bytes) {
+    return guarded(key, [&] {
+      Azure::Core::IO::MemoryBodyStream body(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+      blobs::UploadBlockBlobOptions options;
+      options.TransactionalContentHash = md5_of(bytes);
+      options.Metadata.insert(labels.begin(), labels.end());
+      container_.GetBlockBlobClient(key).Upload(body, options);
+      return Result<>();
+    });
+  }
+
   template <typename Call>
   std::invoke_result_t<Call> guarded(const std::string& key, const Call& call) const {
     try {

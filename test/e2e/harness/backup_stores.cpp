@@ -85,9 +85,10 @@ StoreServer::StoreServer(Kind kind, Transport transport, std::string address)
 void StoreServer::start() {
   const std::string account = std::string(kUser) + ":" + key_of(true);
   const std::string minio =
-      "MINIO_UPDATE=off MINIO_BROWSER=off MINIO_SITE_REGION=test-north-1 MINIO_ROOT_USER=" + std::string(kUser) +
-      " MINIO_ROOT_PASSWORD=" + key_of(true) + " exec minio server data --certs-dir certs --address " +
-      shell_word(host_and_port(address_, port_));
+      "MINIO_UPDATE=off MINIO_PROMETHEUS_AUTH_TYPE=public MINIO_BROWSER=off MINIO_SITE_REGION=test-north-1 "
+      "MINIO_ROOT_USER=" +
+      std::string(kUser) + " MINIO_ROOT_PASSWORD=" + key_of(true) +
+      " exec minio server data --certs-dir certs --address " + shell_word(host_and_port(address_, port_));
   const std::string azurite = "AZURITE_ACCOUNTS=" + account +
                               " exec azurite-blob --silent --disableTelemetry --skipApiVersionCheck" +
                               " --inMemoryPersistence --blobHost " + address_ + " --blobPort " + std::to_string(port_) +

@@ -241,8 +241,8 @@ TEST_F(Worker, ASlowStoreHoldsUpNoOtherAndAJobIsMadeOnceItsTurnHasCome) {
   job_of(late).members = {{"127.0.0.1", 1}};
   const auto meanwhile = [&](const Progress&) {
     std::promise<void> waits;
-    const auto note = [&](const Progress& progress) {
-      if (progress.phase == api::Phase::Queued) waits.set_value();
+    const auto note = [&waits, once = std::make_shared<std::once_flag>()](const Progress&) {
+      std::call_once(*once, [&] { waits.set_value(); });
     };
     queued =
         std::async(std::launch::async, [&, note] { return pool.run(late.location, [&] { return late; }, note, {}); });

@@ -190,6 +190,22 @@ const std::vector<BackupScenario> backup_scenarios{
 };
 // clang-format on
 
+TEST(BackupPlanner, ChecksTheStoreDuringALongSnapshotToo) {
+  BackupRig backup;
+  backup.every(1h);
+  backup.after(1h);
+  const Time checked = backup.observed.status.last_checked.value();
+  ASSERT_TRUE(check_is_due(backup.observed.status, backup.observed.memory, backup.now));
+  const auto after = [&](const Result<protocol::Outcome>& found) {
+    const api::BackupStatus status = hear_check(backup.observed, found, backup.now).status;
+    const Condition& restorable = *api::find_condition(status.conditions, Type::Restorable);
+    return std::pair(restorable.reason, status.last_checked);
+  };
+  EXPECT_EQ(after(protocol::Outcome{.key = "there"}), std::pair(Reason::Checked, std::optional(backup.now)));
+  EXPECT_EQ(after(fail(Code::Corrupt, "it is truncated")), std::pair(Reason::Corrupt, std::optional(checked)));
+  EXPECT_EQ(after(protocol::Outcome{}), std::pair(Reason::NotChecked, std::optional(checked)));
+}
+
 TEST(BackupPlanner, Scenarios) {
   for (const BackupScenario& scenario : backup_scenarios) {
     BackupRig backup;

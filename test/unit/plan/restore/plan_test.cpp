@@ -173,7 +173,7 @@ const std::vector<RestoreScenario> restore_scenarios{
      "verify > survey > keep > request > deliver > Restoring"},
     {"the data was lost, and the cluster started empty",
      [](RestoreRig& r) { r.recovered_from = kEmptySource; },
-     "verify > survey > keep > request > deliver > Failed"},
+     "verify > survey > keep > request > deliver > withdraw > Failed"},
 
     // Once only
     {"a restarted operator carries it on",
