@@ -199,8 +199,8 @@ Breach judge_recovery(World& world, const plan::ClusterState& next, const Premis
   const Object& object = *world.object;
   const auto& incident = object.state->incident;
   if (!incident || next.epoch <= object.state->epoch || next.restores != object.state->restores) return nullptr;
-  // An outdated state catches up with an epoch that has already run.
-  if (std::ranges::contains(world.clusters, next.token, &Cluster::token)) return nullptr;
+  // An outdated state catches up with an epoch that was judged when it began, and has been given its start tokens.
+  if (world.started_epochs.contains(next.token)) return nullptr;
   const bool approved = object.approval.starts_with(incident->id);
   const Cluster* cluster = world.current_cluster();
   // Nothing has been written to a copy.

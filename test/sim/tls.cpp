@@ -149,7 +149,12 @@ bool admits_client(const World& world, const Pod& pod, const Certificate& client
          (accepts(world, own.client_trust, client) && world.now < own.shown[kServer].expiry);
 }
 
-bool has_expired(const World& world, const Pod& pod) { return world.now >= first_expiry(pod.certificates.shown); }
+// etcd never loads the operator's certificate. The launcher uses that, and takes up a new one at once.
+bool has_expired(const World& world, const Pod& pod) {
+  auto in_use = pod.certificates.shown;
+  if (pod.certificates.in_use) in_use.back() = pod.certificates.in_use->back();
+  return world.now >= first_expiry(in_use);
+}
 
 void read_secrets(const World& world, plan::Observed& observed) {
   observed.credentials.clear();

@@ -15,6 +15,13 @@ const std::string& message_of(const World& world, Type type) {
   return condition != nullptr ? condition->message : none;
 }
 
+// The cluster waits for the snapshot of an EtcdRestore that has been deleted, or has said that it has not succeeded.
+bool awaits_ended_restore(const World& world) {
+  const std::string& message = message_of(world, Type::Progressing);
+  return message.contains("the snapshot from EtcdRestore ") &&
+         (!world.restore->status.succeeded || !message.ends_with(" " + world.restore->uid));
+}
+
 bool all_members_run(World& world, const Cluster& cluster) {
   return std::ranges::all_of(cluster.peers,
                              [&](const Peer& peer) { return world.in_touch(cluster, peer.id) != nullptr; });
@@ -88,7 +95,7 @@ bool User::restore() {
     if (succeeded == nullptr || succeeded->reason != Reason::Corrupt || backup == world_.store.objects.end() ||
         !backup->second.damaged)
       return false;
-  } else if (reason_of(world_, Type::Recovering) != Reason::AwaitingConsent &&
+  } else if (reason_of(world_, Type::Recovering) != Reason::AwaitingConsent && !awaits_ended_restore(world_) &&
              (world_.object->status.phase != api::ClusterPhase::Failed || !is_beyond_repair(world_))) {
     return false;
   }

@@ -52,7 +52,8 @@ bool is_trapped(const View& view, const MemberView& member) {
 bool lacks_majority(const View& view, const Names& voters) {
   const auto able = std::ranges::count_if(voters, [&](const std::string& name) {
     if (const MemberView* member = view.member(name)) return !member->gone() && !is_trapped(view, *member);
-    return named(view.observed.pods, name) != nullptr || named(view.observed.pvcs, name) != nullptr;
+    const Pvc* pvc = named(view.observed.pvcs, name);
+    return named(view.observed.pods, name) != nullptr || (pvc != nullptr && (!pvc->metadata || pvc->metadata->may_have_run));
   });
   return able < quorum_of(static_cast<int>(voters.size()));
 }
@@ -96,6 +97,12 @@ bool is_voter_by_all_accounts(const View& view, const std::string& name) {
 }
 
 bool writes_have_ended(const View& view) {
+  // Its data counts as gone, but its etcd takes a moment to stop.
+  const auto is_stopping = [](const MemberView& member) {
+    return member.terminating() && !member.pod->finished && !member.pod->stranded_since;
+  };
+  const int may_run = view.count([&](const MemberView& member) { return is_stopping(member) || !member.gone(); });
+  if (view.any(is_stopping) && may_run >= quorum_of(view.voters)) return false;
   return beyond_repair(view) || (view.majority_lost() && !anyone_may_be_serving(view));
 }
 

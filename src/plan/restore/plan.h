@@ -47,6 +47,7 @@ struct Memory {
   Attempt attempt;
   int failures = 0;  // in a row
   Time last_progress;
+  bool was_taken_up = false;      // the cluster has been seen to begin on the request
   bool snapshot_is_gone = false;  // the one that the request names
 };
 
