@@ -44,7 +44,8 @@ struct Server {
     if (!world.object || world.object->uid != object.uid || world.object->version != object.version)
       return fail(Code::Conflict, "the object has changed");
     note_replacement(world, save.state);
-    if (std::ranges::any_of(save.state.members, &plan::Member::may_have_run)) world.started_epochs.insert(save.state.token);
+    if (std::ranges::any_of(save.state.members, &plan::Member::may_have_run))
+      world.started_epochs.insert(save.state.token);
     world.object->state = save.state;
     object.version = ++world.object->version;
     return {};

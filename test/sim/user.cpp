@@ -15,11 +15,9 @@ const std::string& message_of(const World& world, Type type) {
   return condition != nullptr ? condition->message : none;
 }
 
-// The cluster waits for the snapshot of an EtcdRestore that has been deleted, or has said that it has not succeeded.
+// For when no EtcdRestore is under way that would send it. `check_restored` sees to it that none ends too soon.
 bool awaits_ended_restore(const World& world) {
-  const std::string& message = message_of(world, Type::Progressing);
-  return message.contains("the snapshot from EtcdRestore ") &&
-         (!world.restore->status.succeeded || !message.ends_with(" " + world.restore->uid));
+  return message_of(world, Type::Progressing).contains("the snapshot from EtcdRestore ");
 }
 
 bool all_members_run(World& world, const Cluster& cluster) {

@@ -174,7 +174,7 @@ struct World {
   // By an epoch's token: the cluster IDs whose place it has taken.
   std::map<std::string, std::set<std::uint64_t>> replaced;
   std::set<std::string> started_epochs;  // by their tokens
-  std::set<std::string> chosen;  // the snapshots of other namespaces that it may serve
+  std::set<std::string> chosen;          // the snapshots of other namespaces that it may serve
 
   // Whatever can happen does so in a step with this chance, which is what interleaves things.
   int pace = 100;

@@ -107,7 +107,8 @@ Decision bootstrap(const View& view) {
   if (!obstacle.empty()) return wait_for(obstacle);
   const std::string problem = straggler->problem();
   const std::string source = view.state->last_recovery ? " from " + view.state->last_recovery->source : "";
-  return wait_for(straggler->name + (straggler->awaits_start_token() ? " to receive the snapshot" + source : " to start") +
+  return wait_for(straggler->name +
+                  (straggler->awaits_start_token() ? " to receive the snapshot" + source : " to start") +
                   (problem.empty() ? "" : ": " + problem));
 }
 

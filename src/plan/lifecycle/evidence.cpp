@@ -53,7 +53,8 @@ bool lacks_majority(const View& view, const Names& voters) {
   const auto able = std::ranges::count_if(voters, [&](const std::string& name) {
     if (const MemberView* member = view.member(name)) return !member->gone() && !is_trapped(view, *member);
     const Pvc* pvc = named(view.observed.pvcs, name);
-    return named(view.observed.pods, name) != nullptr || (pvc != nullptr && (!pvc->metadata || pvc->metadata->may_have_run));
+    return named(view.observed.pods, name) != nullptr ||
+           (pvc != nullptr && (!pvc->metadata || pvc->metadata->may_have_run));
   });
   return able < quorum_of(static_cast<int>(voters.size()));
 }

@@ -26,9 +26,11 @@ bool is_unused_initial_member(const View& view, const Pod& pod) {
 // that destroys nothing that the voters do not have.
 bool is_useless(const View& view, const Pod& pod) {
   const Pvc* pvc = named(view.observed.pvcs, pod.name);
-  const bool is_all_that_is_wrong = view.any(&MemberView::crowded_out) && !view.any(&MemberView::gone) && !view.any(&MemberView::must_move);
+  const bool is_all_that_is_wrong =
+      view.any(&MemberView::crowded_out) && !view.any(&MemberView::gone) && !view.any(&MemberView::must_move);
   return pod.metadata && pod.metadata->token == view.state->token &&
-         (pod.reports(State::Empty) || (pod.was_removed() && pvc != nullptr && (!pvc->terminating || is_all_that_is_wrong)));
+         (pod.reports(State::Empty) ||
+          (pod.was_removed() && pvc != nullptr && (!pvc->terminating || is_all_that_is_wrong)));
 }
 
 // A pod of the epoch before whose data has no other lasting copy yet.

@@ -111,7 +111,9 @@ class Planner {
       if (attempt_.verified)
         plan_.events.push_back(
             {"RestoreStarted", "restoring " + done.bucket + "/" + attempt_.verified->key + " into " + spec_.cluster});
-      plan_.memory = {.started = plan_.memory.started, .last_progress = now_, .was_taken_up = std::holds_alternative<Deliver>(done.step)};
+      plan_.memory = {.started = plan_.memory.started,
+                      .last_progress = now_,
+                      .was_taken_up = std::holds_alternative<Deliver>(done.step)};
     }
     return {};
   }
@@ -154,7 +156,8 @@ class Planner {
     RETURN_IF_ERROR(seen_.target);
     const auto& request = cluster()->restore;
     // The cluster was revived after the request was made, from PVCs that have had this restore before.
-    const bool is_ignored = request && has_begun(*cluster(), request->id) && !cluster()->state->last_recovery && !plan_.memory.was_taken_up;
+    const bool is_ignored =
+        request && has_begun(*cluster(), request->id) && !cluster()->state->last_recovery && !plan_.memory.was_taken_up;
     if (request && !is_ignored) {
       if (request->restore_uid == seen_.uid && request->id.starts_with(base_id)) {
         if (needs_other_snapshot(*request))
