@@ -355,6 +355,22 @@ const std::vector<Scenario> scenarios{
        s.converge();
        EXPECT_EQ(s.state().cluster_id, restored);
      }, 2},
+    {"ASafetyCopyKeepsItsClusterIdUnderAnOldCopyOfTheCluster", {.version = {5, 37}}, [](Script& s) {
+       s.create();
+       const plan::ClusterState old = s.state();
+       request_restore(s.world);
+       s.converge();
+       const std::uint64_t replaced = s.state().cluster_id;
+       request_restore(s.world);
+       s.until([&] { return s.state().epoch == 3; });
+       const std::string kept = s.state().safety_copies.back().snapshot;
+       for (Pod& pod : s.world.pods) remove_pod(s.world, pod, /*by_force=*/true);
+       apply_old_copy(s.world, old);
+       s.converge();
+       ASSERT_EQ(s.state().safety_copies.size(), 1);
+       EXPECT_EQ(s.state().safety_copies[0].snapshot, kept);
+       EXPECT_EQ(s.state().safety_copies[0].cluster_id, replaced);
+     }, 2},
     {"ADamagedBackupIsNotRestored", kOnPvcs, [](Script& s) {
        s.create();
        request_restore(s.world);

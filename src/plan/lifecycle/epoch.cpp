@@ -48,7 +48,7 @@ Decision start_restore(const View& view) {
   state.restores.push_back(request->id);
   state.ancestors = ancestors_of_next(view, {{request->cluster_id, request->revision}});
   if (!request->replaced_bucket.empty())
-    keep_snapshot(view, request->replaced_bucket + "/" + request->replaced, 0, state);
+    keep_snapshot(view, request->replaced_bucket + "/" + request->replaced, request->replaced_cluster_id, 0, state);
   state.last_recovery = {view.now, "EtcdRestore " + request->name};
   const std::string what =
       "starting epoch " + std::to_string(epoch) + " from the backup of EtcdRestore " + request->name;

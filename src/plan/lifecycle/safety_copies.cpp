@@ -54,10 +54,10 @@ std::optional<std::int64_t> proven_revision(const View& view, AsyncTasks& tasks)
 
 }  // namespace
 
-void keep_snapshot(const View& view, const std::string& object, std::int64_t revision, ClusterState& next) {
+void keep_snapshot(const View& view, const std::string& object, std::uint64_t cluster_id, std::int64_t revision,
+                   ClusterState& next) {
   if (object.empty() || view.state == nullptr) return;
-  add_safety_copy({.snapshot = object, .cluster_id = view.state->cluster_id, .revision = revision, .since = view.now},
-                  next);
+  add_safety_copy({.snapshot = object, .cluster_id = cluster_id, .revision = revision, .since = view.now}, next);
 }
 
 void keep_survivor_snapshots(const View& view, ClusterState& next) {

@@ -6,8 +6,9 @@
 // it has been kept for `recovery.keepSafetyCopies` and a backup of later data has been read through.
 namespace etcdop::plan {
 
-// Each adds to the list in `next`. A snapshot is of the present epoch; an empty `object` stands for none.
-void keep_snapshot(const View& view, const std::string& object, std::int64_t revision, ClusterState& next);
+// Each adds to the list in `next`. An empty `object` stands for none.
+void keep_snapshot(const View& view, const std::string& object, std::uint64_t cluster_id, std::int64_t revision,
+                   ClusterState& next);
 void keep_survivor_snapshots(const View& view, ClusterState& next);
 void keep_replaced_pvcs(const View& view, ClusterState& next);
 

@@ -134,7 +134,7 @@ class Preparation {
     ClusterState state = *view_.state;
     const bool unchecked = state.minor_change.logins_unchecked || crosses(Feature::HashesPasswordsBeforeLog);
     state.minor_change = {to_.minor, view_.now, unchecked, snapshot};
-    keep_snapshot(view_, snapshot, view_.revision(), state);
+    keep_snapshot(view_, snapshot, state.cluster_id, view_.revision(), state);
     std::vector<Event> events;
     if (!snapshot.empty()) events.push_back({"SnapshotKept", "The data from before " + name_ + " is in " + snapshot});
     return take(

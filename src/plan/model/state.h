@@ -230,6 +230,7 @@ struct RestoreRequest {
   std::uint64_t cluster_id = 0;  // that the state is of
   std::string replaced_backup;   // the EtcdBackup that `replaced` is stored beside; empty means beside `key`
   std::string replaced_bucket;
+  std::uint64_t replaced_cluster_id = 0;
 
   bool operator==(const RestoreRequest&) const = default;
 };

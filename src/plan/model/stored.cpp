@@ -151,8 +151,8 @@ void fields(auto& io, MemberMetadata& metadata) {
 void fields(auto& io, RestoreRequest& request) {
   io("id", request.id)("name", request.name)("seed", request.restore_snapshot)("restoreUID", request.restore_uid);
   io("key", request.key)("replaced", request.replaced)("revision", request.revision)("time", request.time);
-  io("clusterID", request.cluster_id)("replacedBackup", request.replaced_backup)("replacedBucket",
-                                                                                 request.replaced_bucket);
+  io("clusterID", request.cluster_id)("replacedBackup", request.replaced_backup);
+  io("replacedBucket", request.replaced_bucket)("replacedClusterID", request.replaced_cluster_id);
 }
 
 std::string encode(const ClusterState& state) { return api::encode_format(pack(state)); }

@@ -217,6 +217,7 @@ class Planner {
         snapshot.time.transform(to_the_second),
         snapshot.cluster_id,
         attempt_.kept_beside};
+    request.replaced_cluster_id = attempt_.kept.cluster_id;
     if (!request.replaced.empty())
       request.replaced_bucket = request.replaced_backup.empty() ? *seen_.bucket : seen_.target->own_bucket;
     return cluster() != nullptr ? take(SetRequest{std::move(request)}) : take(CreateCluster{std::move(request)});
