@@ -287,13 +287,16 @@ class Planner {
     }
     const bool begun = has_begun(*cluster(), request.id);
     plan_.memory.was_taken_up |= begun;
-    if (!begun || !delivery_is_due(View(*cluster(), settings_, now_))) return await_service(begun, request.key);
+    const View view(*cluster(), settings_, now_);
+    if (!begun || view.state == nullptr || !delivery_is_due(view)) return await_service(begun, request.key);
     RETURN_IF_ERROR(seen_.bucket);
     return take(Deliver{request.key});
   }
 
   Result<> await_service(bool begun, const std::string& what) {
     const View view(*cluster(), settings_, now_);
+    if (begun && view.state == nullptr)
+      return fail(Code::NotReady, "the state of EtcdCluster " + spec_.cluster + " is older than its members");
     const auto& since = begun ? view.state->last_recovery : std::nullopt;
     const bool recovered = since && (view.state->origin || since->source == kEmptySource);
     if (recovered || (begun && !view.formed() && view.majority_lost())) {

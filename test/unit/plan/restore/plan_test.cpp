@@ -171,6 +171,11 @@ const std::vector<RestoreScenario> restore_scenarios{
     {"a replaced member still serves",
      [](RestoreRig& r) { r.earlier_epoch_serves = true; },
      "verify > survey > keep > request > deliver > Restoring"},
+    {"the cluster's state is older than its members",
+     [](RestoreRig& r) { r.obeys = RestoreRig::Obeys::UpToDelivery; r.story();
+                         Pod& pod = r.observed.pods[1];
+                         pod.metadata->epoch = r.observed.state->epoch + 1; pod.config.cluster_id = 8; pod.owner = Owner::Us; },
+     "Waiting"},
     {"the data was lost, and the cluster started empty",
      [](RestoreRig& r) { r.recovered_from = kEmptySource; },
      "verify > survey > keep > request > deliver > withdraw > Failed"},
