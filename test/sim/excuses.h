@@ -17,7 +17,7 @@ enum class Excuse {
   CauseOfCrashUnknown,    // etcd keeps exiting, on the image that is asked for, in the last pod that its PVC can have
   StaleReadiness,         // the PDB counted a pod as Ready that a fault had already struck
   DeletedPodRanOn,        // it was deleted by force, and took writes until its kubelet heard of that
-  OwnBackupIsLost,        // all that this namespace had stored is gone, so another's is the only line at the path
+  OwnBackupIsLost,        // this namespace has at most an empty cluster left at the path, so all data is another's
 
   // No operator could do better.
   NoMemberToSpare,   // a cluster of one or two restarts a member, and announces the outage
