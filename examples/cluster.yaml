@@ -1,5 +1,5 @@
-# The smallest useful cluster. Its data is on emptyDir volumes, so it survives the loss of any one pod but not of two.
-# Clients connect to example-client:2379.
+# The smallest useful cluster. Each member gets a PVC of 8Gi, so it comes back even if all its pods go at once.
+# Clients in its namespace connect to example-client:2379.
 apiVersion: etcd.database.coreos.com/v1beta2
 kind: EtcdCluster
 metadata:

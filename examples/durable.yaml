@@ -1,4 +1,4 @@
-# Each member has a PVC of the default storage class, so the cluster comes back even if all its pods go at once.
+# PVCs of your own choice. etcd's quota follows their size, and here is 7.5Gi.
 apiVersion: etcd.database.coreos.com/v1beta2
 kind: EtcdCluster
 metadata:
@@ -10,4 +10,4 @@ spec:
     persistentVolumeClaimSpec:
       resources:
         requests:
-          storage: 8Gi
+          storage: 20Gi

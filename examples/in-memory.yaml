@@ -12,9 +12,6 @@ spec:
     resources:
       requests: {memory: 1Gi}
       limits: {memory: 3Gi}
-    etcdEnv:
-      - {name: ETCD_QUOTA_BACKEND_BYTES, value: "734003200"}
-      - {name: ETCD_AUTO_COMPACTION_RETENTION, value: 1h}
   recovery:
     policy: Automatic
     backup: fast-log

@@ -1,4 +1,4 @@
-# Durable, encrypted, never two members on one node, and with history compacted so that the database stays small.
+# Encrypted, with room for 6Gi of data, and never two members on one node.
 # Clients mount the Secret production-client-tls and connect to https://production-client.<namespace>.svc:2379.
 apiVersion: etcd.database.coreos.com/v1beta2
 kind: EtcdCluster
@@ -22,6 +22,3 @@ spec:
           - topologyKey: kubernetes.io/hostname
             labelSelector:
               matchLabels: {etcd_cluster: production}
-    etcdEnv:
-      - {name: ETCD_AUTO_COMPACTION_RETENTION, value: "1h"}
-      - {name: ETCD_QUOTA_BACKEND_BYTES, value: "4294967296"}

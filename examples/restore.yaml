@@ -1,5 +1,5 @@
 # Restores the latest snapshot of backup.yaml. If the cluster exists, its data is replaced, and a snapshot of that data
-# is kept beside the backup. If not, it is created with the size, version and pod given here.
+# is kept beside the backup. If not, it is created with the size and version given here.
 apiVersion: etcd.database.coreos.com/v1beta2
 kind: EtcdRestore
 metadata:
@@ -9,11 +9,6 @@ spec:
     name: example
     size: 3
     version: "3.6.18"
-    pod:
-      persistentVolumeClaimSpec:
-        accessModes: [ReadWriteOnce]
-        resources:
-          requests: {storage: 8Gi}
   backupStorageType: S3
   s3:
     path: my-bucket/example/etcd.backup

@@ -312,6 +312,17 @@ spec:
                           toRevision:
                             description: The revision of that change.
                             type: integer
+                encryption:
+                  description: What backups are encrypted with. It outlasts spec.encryptionSecret until you consent.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    secret:
+                      description: The Secret's name.
+                      type: string
+                    since:
+                      description: When the spec first named it, as in RFC 3339.
+                      type: string
                 lastChecked:
                   description: When the store was last seen to hold this. Over five minutes ago, the status may be out of date.
                   type: string

@@ -28,11 +28,11 @@ spec:
         - {name: Members, type: integer, jsonPath: .status.size}
         - {name: Version, type: string, jsonPath: .status.currentVersion}
         - {name: Available, type: string, jsonPath: '.status.conditions[?(@.type=="Available")].status'}
-        - {name: State, type: string, jsonPath: '.status.conditions[?(@.type=="Progressing")].reason'}
+        - {name: State, type: string, jsonPath: .status.state}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Valid, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Valid")].status'}
         - {name: Leader, type: string, priority: 1, jsonPath: .status.leader}
-        - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Progressing")].message'}
+        - {name: Message, type: string, priority: 1, jsonPath: .status.message}
       schema:
         openAPIV3Schema:
           description: An etcd cluster that the operator creates, heals, resizes and upgrades.
@@ -74,7 +74,7 @@ spec:
                   description: Suspends all repair, resizing and upgrading. The members keep running.
                   type: boolean
                 hibernate:
-                  description: Stops every pod and keeps the PVCs. Needs pod.persistentVolumeClaimSpec.
+                  description: Stops every pod and keeps the PVCs. It needs PVCs.
                   type: boolean
                 volumeRetention:
                   description: >-
@@ -133,7 +133,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     etcdEnv:
                       description: >-
-                        The etcd container's environment, which is how etcd is tuned, as with ETCD_QUOTA_BACKEND_BYTES.
+                        The etcd container's environment, which is how etcd is tuned, as with ETCD_ELECTION_TIMEOUT.
                       type: array
                       items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                     securityContext:
@@ -147,10 +147,21 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     persistentVolumeClaimSpec:
                       description: >-
-                        Gives each member a PVC, so that it outlives its pod. Without it the data is on an emptyDir. A
-                        larger size expands the PVCs; a smaller one or another class replaces the members.
+                        Each member's PVC. With no storage field, a new cluster gets 8Gi of the default StorageClass and
+                        a running one keeps what it has. A larger size expands the PVCs; a smaller one or another class
+                        replaces the members.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    emptyDir:
+                      description: >-
+                        Keeps the data on an emptyDir, instead of a PVC; {} is enough. It is lost if a majority of the
+                        pods go at once.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        sizeLimit:
+                          description: The most disk that a member's data may take, such as 4Gi.
+                          x-kubernetes-int-or-string: true
                     inMemory:
                       description: >-
                         Keeps the data on a memory-backed emptyDir, instead of a PVC. It is lost if a majority of the
@@ -172,6 +183,31 @@ spec:
                       description: Accepted from older manifests, and has no effect.
                       type: integer
                       format: int64
+                etcd:
+                  description: Settings of etcd itself.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    quota:
+                      description: >-
+                        The size of the database at which etcd refuses writes, such as 4Gi. The default is what the
+                        volume and the memory limit can hold, at most 8Gi.
+                      x-kubernetes-int-or-string: true
+                networkPolicy:
+                  description: The NetworkPolicy <name>-members, which says who can connect to the members.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    enabled:
+                      description: >-
+                        By default a new cluster has it while it has neither client TLS nor auth, and no other policy
+                        selects its members.
+                      type: boolean
+                    clients:
+                      description: >-
+                        NetworkPolicyPeers that may use the client port. The default is the cluster's own namespace.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 service:
                   description: The Service <name>-client.
                   type: object
@@ -296,7 +332,7 @@ spec:
                       description: A Secret whose key "password" is root's password. Setting it turns authentication on.
                       type: string
                 maintenance:
-                  description: Defragmentation, and what is done when etcd hits its quota.
+                  description: Compaction, defragmentation, and what is done when etcd hits its quota.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -316,10 +352,23 @@ spec:
                         minSize:
                           description: How large the file must be. The default is 100Mi.
                           x-kubernetes-int-or-string: true
+                    compaction:
+                      description: >-
+                        Drops old revisions once the database has passed half its quota, but never past what a working
+                        continuous backup has stored.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        enabled:
+                          description: The default is true, unless pod.etcdEnv has ETCD_AUTO_COMPACTION_RETENTION.
+                          type: boolean
+                        keep:
+                          description: How much history is kept, where the quota allows. The default is 1h.
+                          type: string
                     compactOnNoSpace:
                       description: >-
-                        Consent to drop all old revisions when etcd has hit its quota and defragmenting is not enough.
-                        The default is false.
+                        Whether less than compaction.keep may be kept, to stay under the quota or to get below it. The
+                        default is true where compaction is on.
                       type: boolean
                 recovery:
                   description: How lost members are dealt with. Recovery that loses no write is always automatic.
@@ -362,6 +411,34 @@ spec:
                 reason:
                   description: What is wrong, if anything.
                   type: string
+                state:
+                  description: The worst that is true of the cluster, as one word. Settled if nothing is wrong or under way.
+                  type: string
+                message:
+                  description: Its cause.
+                  type: string
+                nextStep:
+                  description: What to do about it, unless the message says that.
+                  type: string
+                problems:
+                  description: Why members do not start or were killed, and which steps were refused.
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      member:
+                        description: Empty for a step that was refused.
+                        type: string
+                      reason:
+                        description: The kind of failure, such as ImageUnavailable or OutOfMemory.
+                        type: string
+                      message:
+                        description: The cause, in the words of whoever refused.
+                        type: string
+                      nextStep:
+                        description: What to do about it.
+                        type: string
                 observedGeneration:
                   description: The generation of the spec that this status describes.
                   type: integer

@@ -92,10 +92,23 @@ spec:
                         minSize:
                           description: How large the file must be. The default is 100Mi.
                           x-kubernetes-int-or-string: true
+                    compaction:
+                      description: >-
+                        Drops old revisions once the database has passed half its quota, but never past what a working
+                        continuous backup has stored.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        enabled:
+                          description: The default is true once compaction is written, and false otherwise.
+                          type: boolean
+                        keep:
+                          description: How much history is kept, where the quota allows. The default is 1h.
+                          type: string
                     compactOnNoSpace:
                       description: >-
-                        Consent to drop all old revisions when etcd has hit its quota and defragmenting is not enough.
-                        The default is false.
+                        Whether less than compaction.keep may be kept, to stay under the quota or to get below it. The
+                        default is true where compaction is on.
                       type: boolean
                 quorumGuard:
                   description: >-

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <format>
 
 #include "api/names.h"
 #include "api/tls_policy.h"
@@ -42,7 +43,7 @@ Storage read_block(Reader& spec, const Block& block) {
 void read_source(Reader& spec, BackupSpec& backup) {
   backup.cluster = spec.object("etcdCluster").name("name");
   backup.external = spec.object("externalEtcd").name("name");
-  backup.endpoints = spec.strings("etcdEndpoints");
+  backup.endpoints = read_endpoint_urls(spec, "etcdEndpoints");
   backup.client_tls_secret = spec.name("clientTLSSecret");
   for (const std::string& url : backup.endpoints)
     if (!parse_endpoint(url, false))
@@ -114,8 +115,17 @@ BackupSpec read_backup_spec(const Json& json, Findings& findings) {
   backup.create_bucket = spec.boolean("createBucket").value_or(backup.storage.type == "OSS");
   backup.compress = spec.choice("compression", {"zstd", "none"}) == "zstd";
   backup.encryption_secret = spec.name("encryptionSecret");
+  if (backup.encryption_secret.empty() && !spec.raw("encryptionSecret").is_null())
+    spec.refuse("encryptionSecret", "is empty; name a Secret, or for no encryption leave the field out");
   read_policy(spec.object("backupPolicy"), backup);
   return backup;
+}
+
+std::vector<std::string> read_endpoint_urls(Reader& spec, std::string_view key) {
+  constexpr std::size_t kMost = 16;  // each takes a thread
+  std::vector<std::string> urls = spec.strings(key);
+  if (urls.size() > kMost) spec.refuse(key, std::format("has {} entries, and the limit is {}", urls.size(), kMost));
+  return urls;
 }
 
 std::optional<Endpoint> parse_endpoint(std::string_view url, bool tls_by_default) {

@@ -85,4 +85,6 @@ struct Endpoint {
 // "http[s]://host[:port]" or "host:port". With no scheme, `tls_by_default` decides.
 std::optional<Endpoint> parse_endpoint(std::string_view url, bool tls_by_default);
 
+std::vector<std::string> read_endpoint_urls(Reader& spec, std::string_view key);
+
 }  // namespace etcdop::api

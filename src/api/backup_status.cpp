@@ -37,13 +37,17 @@ void fields(auto& io, BackupStatus::ChangeLog& log) {
   io("earlierTimelines", log.earlier_timelines);
 }
 
+void fields(auto& io, BackupStatus::Encryption& encryption) {
+  io("secret", encryption.secret)("since", encryption.since);
+}
+
 void fields(auto& io, BackupStatus& status) {
   always(io, "succeeded", status.succeeded)("phase", status.phase)("Reason", status.reason);
   io("etcdVersion", status.etcd_version)("etcdRevision", status.etcd_revision)("nextRun", status.next_run);
   io("lastSuccessDate", status.last_success)("lastSnapshot", status.last_snapshot)("changeLog", status.change_log);
   io("restorableFrom", status.restorable_from)("restorableFromRevision", status.restorable_from_revision);
   io("restorableTo", status.restorable_to)("restorableRevision", status.restorable_revision);
-  io("lastVerified", status.last_verified)("lastChecked", status.last_checked);
+  io("lastVerified", status.last_verified)("lastChecked", status.last_checked)("encryption", status.encryption);
 }
 
 void fields(auto& io, RestoreStatus& status) {

@@ -71,6 +71,14 @@ struct BackupStatus : TransferStatus {
     bool operator==(const ChangeLog&) const = default;
   };
 
+  // It outlasts the field in the spec, until the user consents to plaintext.
+  struct Encryption {
+    std::string secret;
+    Time since;
+
+    bool operator==(const Encryption&) const = default;
+  };
+
   std::string etcd_version;
   std::int64_t etcd_revision = 0;
   std::optional<Time> last_success;
@@ -83,6 +91,7 @@ struct BackupStatus : TransferStatus {
   std::optional<Time> next_run;
   std::optional<Verification> last_verified;
   std::optional<Time> last_checked;  // when the store was last seen to hold what is reported
+  Encryption encryption;
 
   bool operator==(const BackupStatus&) const = default;
 };

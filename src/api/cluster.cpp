@@ -1,5 +1,6 @@
 #include "api/cluster.h"
 
+#include <algorithm>
 #include <cctype>
 
 #include "api/releases.h"
@@ -63,6 +64,26 @@ void read_exposure(Reader& spec, ClusterSpec& cluster) {
   }
 }
 
+NetworkPolicySpec read_network_policy(Reader policy) {
+  NetworkPolicySpec read{policy.boolean("enabled")};
+  const Json& clients = policy.list("clients");
+  if (clients.is_null()) return read;
+  if (!std::ranges::all_of(clients, &Json::is_object)) policy.refuse("clients", "must be a list of NetworkPolicyPeers");
+  read.clients = to_text(respell_for_kubernetes(clients, policy.path_of("clients"), policy.findings()));
+  read.enabled = read.enabled.value_or(true);
+  return read;
+}
+
+void read_pod(Reader& spec, ClusterSpec& cluster) {
+  Reader etcd = spec.object("etcd");
+  const auto quota = etcd.quantity("quota");
+  if (quota && *quota < (1 << 20)) etcd.refuse("quota", "must be at least 1Mi; write it with a unit, such as 4Gi");
+  cluster.pod = read_pod_policy(spec.object("pod"), quota);
+  Findings reported_above;
+  const bool has_empty_dir = !Reader(spec.raw("pod"), "", reported_above).raw("emptyDir").is_null();
+  cluster.omits_storage = !cluster.pod.pvc && !cluster.pod.in_memory && !has_empty_dir;
+}
+
 void read_recovery(Reader recovery, ClusterSpec& cluster) {
   if (const auto seconds = recovery.integer("afterSeconds", 0, INT32_MAX))
     cluster.replace_after = std::chrono::seconds(*seconds);
@@ -86,17 +107,19 @@ ClusterSpec read_stored_cluster_spec(const Json& json, Findings& findings) {
   if (cluster.size == 0) spec.refuse("size", "is required: the number of members, from 1 to 9");
   read_image(spec, cluster);
   cluster.paused = spec.boolean("paused").value_or(false);
-  cluster.pod = read_pod_policy(spec.object("pod"));
+  read_pod(spec, cluster);
   cluster.hibernate = spec.boolean("hibernate").value_or(false);
-  if (cluster.hibernate && !cluster.pod.pvc)
-    spec.refuse("hibernate", "would lose the data, which is in the pods; set spec.pod.persistentVolumeClaimSpec first");
   cluster.delete_volumes = spec.choice("volumeRetention", {"Retain", "Delete"}) == "Delete";
   read_exposure(spec, cluster);
   cluster.quorum_guard = spec.object("quorumGuard").boolean("enabled").value_or(true);
+  cluster.network_policy = read_network_policy(spec.object("networkPolicy"));
   cluster.tls = read_tls_policy(spec.object("TLS"));
   cluster.root_secret = read_root_secret(spec.object("auth"));
   read_recovery(spec.object("recovery"), cluster);
-  cluster.maintenance = read_maintenance_policy(spec.object("maintenance"));
+  cluster.maintenance = read_maintenance_policy(spec.object("maintenance"), /*compacts_by_default=*/true);
+  if (std::ranges::any_of(cluster.pod.env_names,
+                          [](const std::string& name) { return name.starts_with("ETCD_AUTO_COMPACTION_"); }))
+    cluster.maintenance.compact = false;
   return cluster;
 }
 

@@ -22,6 +22,13 @@ struct RecoveryPolicy {
   bool operator==(const RecoveryPolicy&) const = default;
 };
 
+struct NetworkPolicySpec {
+  std::optional<bool> enabled;
+  std::string clients;  // NetworkPolicyPeers as JSON; empty means the cluster's own namespace
+
+  bool operator==(const NetworkPolicySpec&) const = default;
+};
+
 // An EtcdCluster's `spec`, with defaults filled in.
 struct ClusterSpec {
   int size = 0;
@@ -31,11 +38,13 @@ struct ClusterSpec {
   bool paused = false;
   bool hibernate = false;
   PodPolicy pod;
+  bool omits_storage = false;  // then the planner chooses it
   bool delete_volumes = false;
   std::string service_type = "ClusterIP";
   StringMap service_annotations;
   std::vector<std::string> advertise_client_urls;
   bool quorum_guard = true;
+  NetworkPolicySpec network_policy;
   TlsPolicy tls;
   std::string root_secret;
   MaintenancePolicy maintenance;

@@ -18,6 +18,14 @@ Json to_json(const ClusterStatus& status, const Json& stored, Time now) {
             {"targetVersion", status.target_version},
             {"conditions", conditions_to_json(status.conditions, at(stored, {"conditions"}), now)}};
   if (!status.reason.empty()) json["reason"] = status.reason;
+  if (const auto& headline = status.headline) {
+    json["state"] = name_of(headline->state);
+    if (!headline->message.empty()) json["message"] = headline->message;
+    if (!headline->next_step.empty()) json["nextStep"] = headline->next_step;
+  }
+  for (const auto& [member, reason, message, next_step] : status.problems)
+    json["problems"].push_back(
+        {{"member", member}, {"reason", name_of(reason)}, {"message", message}, {"nextStep", next_step}});
   if (!status.ready.empty()) json["members"]["ready"] = status.ready;
   if (!status.unready.empty()) json["members"]["unready"] = status.unready;
   if (status.cluster_id != 0) json["clusterID"] = to_hex(status.cluster_id);

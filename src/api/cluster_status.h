@@ -65,6 +65,25 @@ struct IncidentStatus {
   bool operator==(const IncidentStatus&) const = default;
 };
 
+// Why a member does not start or was killed, or why a step was refused.
+struct Problem {
+  std::string member;  // empty for a refusal
+  Reason reason = Reason::Error;
+  std::string message;  // in the words of whoever refused
+  std::string next_step;
+
+  bool operator==(const Problem&) const = default;
+};
+
+// The worst that is true of a cluster.
+struct Headline {
+  Reason state = Reason::Creating;
+  std::string message;
+  std::string next_step;  // empty if none is needed, or if the message has it
+
+  bool operator==(const Headline&) const = default;
+};
+
 // An EtcdCluster's `status`.
 struct ClusterStatus {
   ClusterPhase phase = ClusterPhase::Creating;
@@ -86,6 +105,8 @@ struct ClusterStatus {
   std::optional<IncidentStatus> incident;
   std::vector<SafetyCopy> safety_copies;
   Conditions conditions;
+  std::vector<Problem> problems;
+  std::optional<Headline> headline;  // only of an EtcdCluster
 
   bool operator==(const ClusterStatus&) const = default;
 };

@@ -11,7 +11,7 @@ namespace etcdop::api {
 enum class ConditionType {
   Valid, Available, Degraded, Progressing, Scaling, Upgrading, Recovering, VersionSupported, QuorumGuarded, Spread,
   CertificatesValid, CertificatesExpiring, RotatingCA, PeerPortProtected, AuthReady, Consistent, HasSpace, Adopted,
-  EditsHeld, Succeeded, Streaming, Complete, Verified, Pruned, Restorable,
+  EditsHeld, Durable, Succeeded, Streaming, Complete, Verified, Pruned, Restorable,
 };
 
 enum class Reason {
@@ -21,7 +21,7 @@ enum class Reason {
   // Valid
   Accepted, InvalidSpec, UnknownField, UnsafeVersionChange, DifferentClusters,
   // Available
-  QuorumServing, QuorumLost, DataLost, Adopting, NoCredentials, Unreachable, Defragmenting,
+  QuorumServing, QuorumLost, DataLost, BootstrapFailed, Adopting, NoCredentials, Unreachable, Defragmenting,
   // Degraded
   MembersHealthy, NoMembers, MemberDown, ServiceClash, HostNotResolved, EmptyPasswordAccepted,
   // Progressing and Scaling
@@ -33,7 +33,12 @@ enum class Reason {
   NotNeeded, MembersReturning, Salvaging, AwaitingConsent, Restoring, NeedsRestore,
   // QuorumGuarded and Spread
   BudgetKept, Disabled, Forbidden, ForeignBudget, ForeignGuard, GuardMissing, GuardNotReady, MembershipUnknown,
-  NoMemberOnNode, Unreadable, Spread, QuorumOnOneNode,
+  NoMemberOnNode, Unreadable, Spread, QuorumOnOneNode, QuorumInOneZone,
+  // Durable
+  OnPVCs, BackedUp, DataInPods,
+  // Why a member does not start, or was killed
+  ImageUnavailable, Unschedulable, VolumeUnavailable, BadSetting, OutOfMemory, DiskFull, Evicted, ClockSkew,
+  NodeUnreachable, NetworkBlocked, Crashing,
   // Certificates, the peer port and auth
   CertificateUnusable, SecretClash, NotExpiring, RenewalDue, NotRotating, Introducing, Retiring, RollingOut,
   NoPeerCertificate, SignedIn, Enabling, NoQuorum,

@@ -22,7 +22,7 @@ void read_access(Reader& spec, ExternalSpec& external) {
 
 void read_endpoints(Reader& spec, ExternalSpec& external) {
   const bool has_tls = !external.client_tls_secret.empty() || !external.ca_config_map.empty();
-  const std::vector<std::string> urls = spec.strings("endpoints");
+  const std::vector<std::string> urls = read_endpoint_urls(spec, "endpoints");
   if (urls.empty()) spec.refuse("endpoints", "is required: a list of client URLs, such as https://10.0.0.1:2379");
   for (const std::string& url : urls) {
     const auto endpoint = parse_endpoint(url, has_tls);
@@ -66,7 +66,8 @@ ExternalSpec read_external_spec(const std::string& name, const Json& json, Findi
   ExternalSpec external;
   read_access(spec, external);
   read_endpoints(spec, external);
-  if (!spec.raw("maintenance").is_null()) external.maintenance = read_maintenance_policy(spec.object("maintenance"));
+  if (!spec.raw("maintenance").is_null())
+    external.maintenance = read_maintenance_policy(spec.object("maintenance"), /*compacts_by_default=*/false);
   read_guard(spec.object("quorumGuard"), external);
   if (external.quorum_guard && name.size() > kLongestGuardedName)
     findings.errors.emplace_back("metadata.name: may have at most 63 characters under a quorumGuard");

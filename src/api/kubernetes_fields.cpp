@@ -9,12 +9,12 @@ namespace etcdop::api {
 namespace {
 
 constexpr std::string_view kKnownKeys =
-    "accessModes add allowPrivilegeEscalation apiGroup apiVersion appArmorProfile capabilities claims "
-    "configMapKeyRef containerName dataSource dataSourceRef divisor drop effect fieldPath fieldRef fsGroup "
-    "fsGroupChangePolicy key kind labelSelector level limits localhostProfile matchExpressions matchFields "
+    "accessModes add allowPrivilegeEscalation apiGroup apiVersion appArmorProfile capabilities cidr claims "
+    "configMapKeyRef containerName dataSource dataSourceRef divisor drop effect except fieldPath fieldRef fsGroup "
+    "fsGroupChangePolicy ipBlock key kind labelSelector level limits localhostProfile matchExpressions matchFields "
     "matchLabelKeys matchLabels maxSkew minDomains mismatchLabelKeys name namespace namespaceSelector namespaces "
     "nodeAffinity nodeAffinityPolicy nodeSelectorTerms nodeTaintsPolicy operator optional podAffinity "
-    "podAffinityTerm podAntiAffinity preference preferredDuringSchedulingIgnoredDuringExecution privileged "
+    "podAffinityTerm podAntiAffinity podSelector preference preferredDuringSchedulingIgnoredDuringExecution privileged "
     "procMount readOnlyRootFilesystem request requests requiredDuringSchedulingIgnoredDuringExecution resource "
     "resourceFieldRef resources role runAsGroup runAsNonRoot runAsUser seLinuxChangePolicy seLinuxOptions "
     "seccompProfile secretKeyRef selector storageClassName supplementalGroups supplementalGroupsPolicy sysctls "
@@ -48,7 +48,7 @@ Json respell_for_kubernetes(const Json& value, const std::string& path, Findings
     const std::string& key = known == known_keys.end() ? spelling : known->second;
     const Json& child = reader.raw(key);
     if (known == known_keys.end()) {
-      reader.ignore(key, "unknown field, passed on to Kubernetes as it is");
+      if (!reader.refuse_if_misplaced(key)) reader.ignore(key, "unknown field, passed on to Kubernetes as it is");
       object[key] = child;
     } else if (!child.is_null()) {
       object[key] = has_users_own_keys(key) ? child : respell_for_kubernetes(child, reader.path_of(key), findings);

@@ -71,7 +71,7 @@ StringMap read_annotations(Reader& pod) {
   return annotations;
 }
 
-Json read_environment(Reader& pod) {
+Json read_environment(Reader& pod, std::optional<std::int64_t> quota) {
   Json kept = Json::array();
   for (Json variable : kubernetes_list(pod, "etcdEnv")) {
     const std::string name = string_at(variable, {"name"});
@@ -85,11 +85,14 @@ Json read_environment(Reader& pod) {
       pod.refuse("etcdEnv", name + " could lose data under the operator; remove it");
     else if (name == "ETCD_LISTEN_CLIENT_HTTP_URLS")
       pod.refuse("etcdEnv", name + " takes /metrics off the client port, so no member would become Ready; remove it");
+    else if (quota && name == kQuotaVariable)
+      pod.refuse("etcdEnv", name + " cannot be used beside spec.etcd.quota; keep one");
     else if (std::ranges::contains(kManagedVariables, name))
       pod.ignore("etcdEnv", "the operator sets " + name + " itself");
     else
       kept.push_back(std::move(variable));
   }
+  if (quota) kept.push_back({{"name", kQuotaVariable}, {"value", std::to_string(*quota)}});
   return kept;
 }
 
@@ -122,7 +125,15 @@ std::optional<PvcPolicy> read_pvc(Reader& pod) {
 
 }  // namespace
 
-PodPolicy read_pod_policy(Reader pod) {
+Limits limits_in(const Json& resources, const Json& empty_dir) {
+  const auto bytes = [](const Json& value) {
+    return parse_quantity(value.is_string() ? string_at(value, {}) : to_text(value)).value_or(0);
+  };
+  return {bytes(at(resources, {"limits", "memory"})), bytes(at(resources, {"limits", "ephemeral-storage"})),
+          bytes(at(empty_dir, {"sizeLimit"}))};
+}
+
+PodPolicy read_pod_policy(Reader pod, std::optional<std::int64_t> quota) {
   PodPolicy policy{.pvc = read_pvc(pod), .cluster_domain = read_cluster_domain(pod), .labels = read_labels(pod)};
   Json json = Json::object();
   const auto keep = [&](const char* key, Json value) {
@@ -133,7 +144,7 @@ PodPolicy read_pod_policy(Reader pod) {
   keep("annotations", read_annotations(pod));
   keep("nodeSelector", pod.string_map("nodeSelector"));
   keep("antiAffinity", pod.boolean("antiAffinity").value_or(false));
-  keep("etcdEnv", read_environment(pod));
+  keep("etcdEnv", read_environment(pod, quota));
   keep("ClusterDomain", policy.cluster_domain);
   for (const char* key : {"priorityClassName", "serviceAccountName"}) keep(key, pod.name(key));
   for (const char* key : {"affinity", "resources", "securityContext", "containerSecurityContext"})
@@ -146,6 +157,13 @@ PodPolicy read_pod_policy(Reader pod) {
     json["inMemory"] = limit ? Json{{"sizeLimit", format_quantity(*limit)}} : Json::object();
     if (policy.pvc) pod.refuse("inMemory", "cannot be used beside persistentVolumeClaimSpec; keep one");
   }
+  if (Reader disk = pod.object("emptyDir"); disk.present()) {
+    // Without a limit it is the pod that an earlier release made of no storage field, so writing it restarts nothing.
+    if (const auto limit = disk.quantity("sizeLimit")) json["emptyDir"] = {{"sizeLimit", format_quantity(*limit)}};
+    if (policy.pvc || policy.in_memory)
+      pod.refuse("emptyDir", "cannot be used beside persistentVolumeClaimSpec or inMemory; keep one");
+  }
+  policy.limits = limits_in(at(json, {"resources"}), at(json, {policy.in_memory ? "inMemory" : "emptyDir"}));
   // Settings of the legacy operator's check-dns container. Members here never wait for DNS.
   pod.string("busyboxImage");
   pod.integer("DNSTimeoutInSecond", INT64_MIN, INT64_MAX);
@@ -155,9 +173,10 @@ PodPolicy read_pod_policy(Reader pod) {
   return policy;
 }
 
-PvcPolicy default_pvc_policy() {
+PvcPolicy default_pvc_policy(std::int64_t bytes, const std::string& storage_class) {
   Json pod;
-  pod[kPvcKey]["resources"]["requests"]["storage"] = "8Gi";
+  pod[kPvcKey]["resources"]["requests"]["storage"] = format_quantity(bytes);
+  if (!storage_class.empty()) pod[kPvcKey]["storageClassName"] = storage_class;
   Findings none;
   return *read_pod_policy(Reader(pod, "spec.pod", none)).pvc;
 }

@@ -12,6 +12,8 @@ namespace etcdop::api {
 
 using StringMap = std::map<std::string, std::string>;
 
+inline constexpr char kQuotaVariable[] = "ETCD_QUOTA_BACKEND_BYTES";
+
 // `spec.pod.persistentVolumeClaimSpec`.
 struct PvcPolicy {
   std::string json;
@@ -22,6 +24,18 @@ struct PvcPolicy {
   bool operator==(const PvcPolicy&) const = default;
 };
 
+// What a member's pod may use, in bytes. Zero means no limit.
+struct Limits {
+  std::int64_t memory = 0;
+  std::int64_t ephemeral_storage = 0;
+  std::int64_t empty_dir = 0;  // the sizeLimit of its data volume
+
+  bool operator==(const Limits&) const = default;
+};
+
+// From a container's `resources` and an `emptyDir`, as in a PodSpec.
+Limits limits_in(const Json& resources, const Json& empty_dir);
+
 // `spec.pod`. Most of it only passes through to pods, and stays JSON.
 struct PodPolicy {
   // All that a pod is built from, in one spelling, so that two policies that mean the same have the same text.
@@ -31,15 +45,17 @@ struct PodPolicy {
   StringMap labels;
   std::set<std::string> env_names;
   bool in_memory = false;
+  Limits limits;
 
   bool operator==(const PodPolicy&) const = default;
 };
 
-PodPolicy read_pod_policy(Reader pod);
+// A `quota` becomes one more variable in `etcdEnv`, and so rolls out as any other setting does.
+PodPolicy read_pod_policy(Reader pod, std::optional<std::int64_t> quota = {});
 // What read_pod_policy reads as `policy`.
 Json to_json(const PodPolicy& policy);
-// 8Gi of the default class.
-PvcPolicy default_pvc_policy();
+// For a spec that names no storage. An empty class means the default one.
+PvcPolicy default_pvc_policy(std::int64_t bytes = std::int64_t{8} << 30, const std::string& storage_class = "");
 
 // A part of a PodSpec or a PVC's spec as Kubernetes wants it: keys in its letter case, and no nulls. Keys that
 // Kubernetes is not known to have are reported and kept, since a newer Kubernetes may have them.

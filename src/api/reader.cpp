@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/misplaced.h"
 #include "api/quantity.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -51,7 +52,14 @@ Reader::Reader(const Json& object, std::string path, Findings& findings)
 
 Reader::~Reader() {
   for (const auto& [key, value] : object_.items())
-    if (!asked_.contains(lower_case(key))) ignore(key, "unknown field");
+    if (!asked_.contains(lower_case(key)) && !refuse_if_misplaced(key)) ignore(key, "unknown field");
+}
+
+// Its author counts on it, perhaps for encryption or a volume.
+bool Reader::refuse_if_misplaced(std::string_view key) {
+  const std::string place = place_of_key(key);
+  if (!place.empty()) refuse(key, "is in the wrong place; it belongs in " + place);
+  return !place.empty();
 }
 
 bool Reader::present() const { return object_.is_object(); }
@@ -163,6 +171,13 @@ std::map<std::string, std::string> Reader::string_map(std::string_view key) {
   for (const auto& [entry, value] : map.items())
     if (!value.is_string()) refuse_type(std::string(key) + "." + entry, value, "text (put it in quotes)");
   return string_map_at(map, {});
+}
+
+const Json& spec_of(const Json& object, Findings& findings) {
+  Findings top;  // the other keys up here are Kubernetes' own
+  const Json* spec = &Reader(object, "", top).raw("spec");
+  for (const std::string& error : top.errors) findings.errors.push_back(error.substr(1));
+  return *spec;
 }
 
 }  // namespace etcdop::api

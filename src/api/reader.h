@@ -34,6 +34,8 @@ class Reader {
   [[nodiscard]] std::string path_of(std::string_view key) const;
   void refuse(std::string_view key, const std::string& why);
   void ignore(std::string_view key, const std::string& why);
+  // For a key that nobody reads here. Says whether one of our kinds has it elsewhere.
+  bool refuse_if_misplaced(std::string_view key);
 
   const Json& raw(std::string_view key);
   Reader object(std::string_view key);
@@ -62,6 +64,9 @@ class Reader {
   std::multimap<std::string, const Json*> values_;  // by their keys in lower case
   std::set<std::string> asked_;
 };
+
+// Of a whole object. A field that stands beside it, for want of indentation, is an error.
+const Json& spec_of(const Json& object, Findings& findings);
 
 bool is_dns_name(std::string_view text);
 

@@ -70,7 +70,7 @@ TlsPolicy read_tls_policy(Reader tls) {
   if (policy.automatic && policy.given != StaticTls{}) tls.refuse("auto", "cannot be used beside static; keep one");
   // YAML reads a bare `auto:` as null, and plaintext is the last thing its author wanted.
   if (tls.present() && policy == TlsPolicy{})
-    tls.ignore("auto", "TLS names no certificates, so it is off; write auto: {}");
+    tls.refuse("auto", "TLS names no certificates; write auto: {}, or for plaintext leave TLS out");
   return policy;
 }
 

@@ -26,6 +26,18 @@ std::int64_t revision_of(std::string_view key) {
   return std::max<std::int64_t>(0, std::byteswap(number_at<std::int64_t>(key, 0)));
 }
 
+// A few kilobytes of zstd, or a server that poses as etcd, can go on for ever. The head says how large the database
+// is, and a copy of its file may have grown somewhat beyond that.
+Result<> check_size(std::int64_t size, std::string_view head) {
+  constexpr std::int64_t kLargest = std::int64_t{64} << 30;
+  constexpr std::int64_t kGrowth = 256 << 20;
+  const std::int64_t declared = size_by_head(head);
+  if (declared > kLargest) return fail(Code::Corrupt, "the snapshot says that it has over 64 GiB, which is the limit");
+  if (size <= (2 * declared) + kGrowth) return {};
+  return fail(Code::Corrupt,
+              "the snapshot goes on far beyond the " + std::to_string(declared) + " bytes that it says it has");
+}
+
 // Pages come in file order, live and free ones mixed. So this notes a little about each, and walks the tree at the end.
 class Inspector {
  public:
@@ -156,6 +168,7 @@ Source checked(Source snapshot, Digest& digest) {
       if (head.size() >= meta::kPageSize && number_at<std::uint32_t>(head, meta::kMagic) != kBoltMagic)
         return fail(Code::Corrupt, "this is not an etcd snapshot");
       size += std::ssize(bytes);
+      RETURN_IF_ERROR(check_size(size, head));
       tail.append(bytes);
       const std::size_t body = tail.size() - std::min(tail.size(), kTrailerSize);
       hash.add(std::string_view(tail).substr(0, body));
@@ -180,7 +193,7 @@ std::int64_t size_by_head(std::string_view head) {
   // The bounds keep a damaged head from overflowing. Its checksum fails later.
   const auto page_size = std::min<std::int64_t>(number_at<std::uint32_t>(head, meta::kPageSize), 1 << 16);
   return page_size *
-         static_cast<std::int64_t>(std::min<std::uint64_t>(number_at<std::uint64_t>(head, meta::kPageCount), 1 << 26));
+         static_cast<std::int64_t>(std::min<std::uint64_t>(number_at<std::uint64_t>(head, meta::kPageCount), 1 << 28));
 }
 
 Source with_checksum(Source database) {

@@ -1,6 +1,7 @@
 #include "backup/workers.h"
 
 #include <csignal>
+#include <format>
 #include <set>
 #include <thread>
 
@@ -101,7 +102,9 @@ Result<Outcome> Workers::run(const Task& task, const Reporter& report, const std
 Result<Outcome> Workers::run(const Location& location, const std::function<Result<Task>()>& make_task,
                              const Reporter& report, const std::stop_token& stop, const Supervision& how) {
   std::unique_lock lock(mutex_);
-  const auto turn = turns_.insert(turns_.end(), {location.store.endpoint + "/" + location.store.bucket});
+  const auto turn = turns_.insert(
+      turns_.end(),
+      {location.tenant.name.empty() ? location.store.endpoint + "/" + location.store.bucket : location.tenant.name});
   const auto is_next = [&] { return next() == &*turn; };
   // Nothing tells us when a task has become slow.
   for (; !is_next() && !stop.stop_requested(); changed_.wait_for(lock, stop, slow_after_ / 4, is_next)) {
@@ -120,6 +123,20 @@ Result<Outcome> Workers::run(const Location& location, const std::function<Resul
   turns_.erase(turn);
   changed_.notify_all();
   return outcome;
+}
+
+Result<std::shared_ptr<void>> LogSlots::take(const std::string& tenant, int most) {
+  const std::scoped_lock lock(mutex_);
+  if (!tenant.empty() && std::cmp_greater_equal(taken_.count(tenant), most)) {
+    return fail(Code::Invalid,
+                std::format("namespace {} has reached its limit of {} continuous backups; delete one, or "
+                            "have the operator's --max-change-logs-per-namespace raised",
+                            tenant, most));
+  }
+  return std::shared_ptr<void>(nullptr, [this, slot = taken_.insert(tenant)](void*) {
+    const std::scoped_lock giving_back(mutex_);
+    taken_.erase(slot);
+  });
 }
 
 }  // namespace etcdop::backup

@@ -2,7 +2,9 @@
 
 #include <condition_variable>
 #include <list>
+#include <memory>
 #include <mutex>
+#include <set>
 #include <stop_token>
 
 #include "protocol/worker.h"
@@ -33,7 +35,7 @@ Result<Outcome> supervise(const Task& task, const Reporter& report, const std::s
 // Limits how many tasks run at once. Safe to share between threads.
 //
 // A task that takes longer than `slow_after` holds up only those for its own store. Another store may then have one
-// task beyond the limit, up to four times the limit in all.
+// task beyond the limit, up to four times the limit in all. All the stores of one tenant count as one.
 class Workers {
  public:
   explicit Workers(int most_at_once, Duration slow_after = 20s)
@@ -58,6 +60,17 @@ class Workers {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::list<Turn> turns_;  // in the order in which they came
+};
+
+// Limits how many change logs each tenant keeps. Safe to share between threads.
+class LogSlots {
+ public:
+  // The slot is held until the result is destroyed. Without a `tenant` there is no limit.
+  Result<std::shared_ptr<void>> take(const std::string& tenant, int most);
+
+ private:
+  std::mutex mutex_;
+  std::multiset<std::string> taken_;
 };
 
 }  // namespace etcdop::backup

@@ -3,6 +3,7 @@
 
 #include <crypt.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -19,6 +20,14 @@ namespace etcdop::backup {
 namespace {
 
 namespace fs = std::filesystem;
+
+// A tenant's store or etcd may answer with anything, and must not take the operator's node with it.
+void limit_memory([[maybe_unused]] const Task& task) {
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  constexpr rlimit kLimit{rlim_t{1} << 30, rlim_t{1} << 30};
+  if (!task.location.tenant.name.empty()) setrlimit(RLIMIT_DATA, &kLimit);
+#endif
+}
 
 // The task comes on standard input, where no other process can see its credentials. The end of that input means stop,
 // so a worker never outlives the operator.
@@ -39,7 +48,10 @@ namespace fs = std::filesystem;
     std::this_thread::sleep_for(10s);
     std::_Exit(1);
   }).detach();
-  say(decode_task(line).and_then([&](const Task& task) { return perform(task, say, stop.get_token(), pods); }));
+  say(decode_task(line).and_then([&](const Task& task) {
+    limit_memory(task);
+    return perform(task, say, stop.get_token(), pods);
+  }));
   std::_Exit(0);
 }
 

@@ -79,7 +79,8 @@ Result<> check_selector(const kube::Client& kube, const std::string& ns, const s
 Result<plan::Platform> find_platform(const std::string& program, const Options& options, const kube::Client& kube) {
   plan::Platform platform{
       .launcher_image = api::relocate_image(options.launcher_image, options.settings.images.registry),
-      .pull_secrets = options.pull_secrets};
+      .pull_secrets = options.pull_secrets,
+      .store_secret = options.backup.store_secret};
   if (options.launcher_image.empty()) {
     platform.launcher_image = TRY(during("cannot find the operator's own image; set MY_POD_NAME or --launcher-image",
                                          controller::own_image(kube, options.own_namespace, pod_name(), program)));
@@ -88,9 +89,10 @@ Result<plan::Platform> find_platform(const std::string& program, const Options& 
   return platform;
 }
 
-Result<ControllerKind> cluster_controller(const Options& options) {
+Result<ControllerKind> cluster_controller(const Options& options, const kube::Client& kube) {
   controller::ClusterOptions cluster{.settings = options.settings, .backup = options.backup};
   cluster.platform = TRY(options.backup.platform);
+  cluster.settings.operator_pods = TRY(controller::operator_pods(kube, options.own_namespace, pod_name()));
   const std::string domain = options.cluster_domain.empty()
                                  ? controller::cluster_domain_in(read_file("/etc/resolv.conf").value_or(""))
                                  : options.cluster_domain;
@@ -118,7 +120,7 @@ Result<std::vector<ControllerKind>> controllers_of(const std::string& program, O
   if (failed_with(options.backup.platform, Code::Unavailable)) return fail(options.backup.platform.error());
   options.backup.lock_name = options.lock_name;
   std::vector<ControllerKind> controllers;
-  if (program == kMainProgram) controllers.push_back(TRY(cluster_controller(options)));
+  if (program == kMainProgram) controllers.push_back(TRY(cluster_controller(options, kube)));
   // As in the legacy operator, --cluster-wide does not reach these two.
   const auto namespaces =
       options.watch_namespaces.empty() ? std::vector{options.own_namespace} : options.watch_namespaces;
@@ -189,7 +191,8 @@ class Operator {
                             options_.own_namespace,
                             candidate.kind.namespaces,
                             may_act,
-                            {options_.selector, namespaces_ ? &*namespaces_ : nullptr}};
+                            {options_.selector, namespaces_ ? &*namespaces_ : nullptr},
+                            options_.tenant_ranges};
       const std::scoped_lock lock(mutex_);
       for (const auto& start : candidate.kind.starts) candidate.running.push_back(start(context));
     }
@@ -205,7 +208,7 @@ class Operator {
   Options options_;
   kube::Client kube_;
   kube::EventRecorder events_;
-  etcd::Pool pool_{256};
+  etcd::Pool pool_{256, /*largest_message=*/4 << 20};  // only workers read keys
   controller::Metrics metrics_;
   std::optional<kube::NamespaceSet> namespaces_;
   std::stop_source stop_;

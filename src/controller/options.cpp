@@ -5,6 +5,7 @@
 #include "backup/platform.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "controller/observe/addresses.h"
 
 namespace etcdop::controller {
 namespace {
@@ -41,6 +42,13 @@ void add_scope_flags(CLI::App& app, Options& options) {
   app.add_option("--selector", options.selector, "Serve only the objects whose labels match, such as shard=a");
   app.add_option("--lock-name", options.lock_name, "Sets apart operators that run in one namespace [etcd-operator]")
       ->check(check_name);
+  app.add_option("--tenant-ranges", options.tenant_ranges,
+                 "Addresses outside their namespace that tenants may name as endpoints, such as 10.1.0.0/16")
+      ->delimiter(',')
+      ->take_all()
+      ->check([](const std::string& text) {
+        return is_address_range(text) ? "" : "\"" + text + "\" is not an address or a CIDR range";
+      });
 }
 
 void settle_scope(Options& options) {
@@ -75,6 +83,10 @@ void add_cluster_flags(CLI::App& app, Options& options) {
                  "Kubernetes' DNS domain, for certificates [from /etc/resolv.conf]")
       ->transform([](const std::string& domain) { return domain.substr(domain.starts_with('.') ? 1 : 0); });
   plan::Settings& settings = options.settings;
+  app.add_option_function<std::string>(
+         "--default-storage", [&](const std::string& kind) { settings.pvcs_by_default = kind == "pvc"; },
+         "Where a new cluster that names no storage keeps its data [pvc]")
+      ->transform(CLI::IsMember({"pvc", "emptyDir"}, CLI::ignore_case));
   add_parsed(app, "--default-etcd-version",
              "The version of a new cluster that names none [" + settings.default_version.text() + "]", read_version,
              [&](const api::Version& version) { settings.default_version = version; });
@@ -96,6 +108,9 @@ void add_backup_flags(CLI::App& app, BackupOptions& options) {
   app.add_option("--max-concurrent-backups", options.most_at_once,
                  "How many backups, and how many restores, run at once [2]")
       ->check(CLI::Range(1, 64));
+  app.add_option("--max-change-logs-per-namespace", options.most_logs_per_tenant,
+                 "How many continuous backups a namespace other than the operator's own may have [20]")
+      ->check(CLI::Range(1, 1000));
 }
 
 void parse(CLI::App& app, std::vector<std::string> arguments) {

@@ -22,6 +22,7 @@ struct Options {
   std::string launcher_image;
   std::vector<std::string> pull_secrets;
   std::string cluster_domain;
+  std::vector<std::string> tenant_ranges;
   plan::Settings settings;
   BackupOptions backup;
 };

@@ -82,9 +82,25 @@ Result<bool> offers(Call& call, api::Feature feature) {
   });
 }
 
+// Only root may ask for a hash. One of a future revision costs nothing, and etcd logs no refusal of it.
+bool refuses_strangers(Call& call) {
+  wire::HashRequest request;
+  request.set_revision(INT64_MAX);
+  const auto hash = call.run_anonymously(
+      {.method = "Maintenance/HashKV", .request = request.SerializeAsString(), .receive = Call::ignore});
+  return !hash && calls_for_login(hash.error());
+}
+
 Result<Health> check_health(Call& call, const Target& target) {
-  const auto read = call.run_anonymously(
-      {.method = "KV/Range", .request = encode_range({"health"}, {.count_only = true}), .receive = Call::ignore});
+  const Exchange range{
+      .method = "KV/Range", .request = encode_range({"health"}, {.count_only = true}), .receive = Call::ignore};
+  // For each read under a certificate that names no user, etcd logs an error with a stack trace.
+  if (target.login && target.tls && refuses_strangers(call)) {
+    const auto as_root = call.run(range);
+    if (as_root || !calls_for_login(as_root.error()))
+      return as_root.transform([] { return Health{.auth_enabled = true}; });
+  }
+  const auto read = call.run_anonymously(range);
   if (!read) {
     if (calls_for_login(read.error())) return Health{.auth_enabled = true};
     return fail(read.error());
@@ -388,7 +404,8 @@ Result<> Client::grant_permission(const std::string& role, const KeyRange& keys,
   return Call(*this).tell("Auth/RoleGrantPermission", request.SerializeAsString());
 }
 
-Pool::Pool(std::size_t capacity) : connections_(std::make_shared<ConnectionCache>(capacity)) {}
+Pool::Pool(std::size_t capacity, int largest_message)
+    : connections_(std::make_shared<ConnectionCache>(capacity, largest_message)) {}
 
 Client Pool::client(Target target, Duration timeout) const { return {connections_, std::move(target), timeout}; }
 

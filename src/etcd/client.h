@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -119,7 +120,7 @@ class Client {
 // A connection that failed is dropped, so a member is seen as soon as it is up. Proxies are never used.
 class Pool {
  public:
-  explicit Pool(std::size_t capacity = 64);
+  explicit Pool(std::size_t capacity = 64, int largest_message = std::numeric_limits<int>::max());
 
   // Dials nothing yet. The client may outlive the pool.
   [[nodiscard]] Client client(Target target, Duration timeout = 5s) const;

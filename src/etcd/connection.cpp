@@ -28,7 +28,7 @@ void start_grpc() {
   }();
 }
 
-std::shared_ptr<grpc::Channel> dial(const Target& target) {
+std::shared_ptr<grpc::Channel> dial(const Target& target, int largest_message) {
   start_grpc();
   grpc::ChannelArguments arguments;
   // Connections shared between channels would carry a failed channel's back-off into its replacement.
@@ -42,7 +42,7 @@ std::shared_ptr<grpc::Channel> dial(const Target& target) {
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 15'000);
   arguments.SetInt("grpc.http2.ping_timeout_ms", 15'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  arguments.SetMaxReceiveMessageSize(-1);
+  arguments.SetMaxReceiveMessageSize(largest_message);
 
   auto credentials = grpc::InsecureChannelCredentials();
   if (const auto& tls = target.tls) {
@@ -175,7 +175,7 @@ Result<> Connection::exchange(const Exchange& exchange, const std::string& token
 std::shared_ptr<grpc::Channel> Connection::channel() {
   const std::scoped_lock lock(mutex_);
   if (!channel_ || channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE)
-    channel_ = dial(target_);
+    channel_ = dial(target_, largest_message_);
   return channel_;
 }
 
@@ -200,7 +200,7 @@ std::shared_ptr<Connection> ConnectionCache::get(const Target& target) {
   if (found != newest_first_.end())
     newest_first_.splice(newest_first_.begin(), newest_first_, found);
   else
-    newest_first_.push_front(std::make_shared<Connection>(target));
+    newest_first_.push_front(std::make_shared<Connection>(target, largest_message_));
   auto connection = newest_first_.front();
   if (newest_first_.size() > capacity_) newest_first_.pop_back();
   return connection;

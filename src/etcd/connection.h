@@ -36,7 +36,7 @@ struct Exchange {
 // The gRPC channel to one target, and its login token. Safe to share between threads.
 class Connection {
  public:
-  explicit Connection(Target target) : target_(std::move(target)) {}
+  Connection(Target target, int largest_message) : target_(std::move(target)), largest_message_(largest_message) {}
 
   [[nodiscard]] const Target& target() const { return target_; }
 
@@ -51,6 +51,7 @@ class Connection {
   void discard(const std::shared_ptr<grpc::Channel>& channel);
 
   const Target target_;
+  const int largest_message_;
   mutable std::mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_;
   std::string token_;
@@ -59,13 +60,14 @@ class Connection {
 // The connections used last. One that is pushed out closes when its calls have ended.
 class ConnectionCache {
  public:
-  explicit ConnectionCache(std::size_t capacity) : capacity_(capacity) {}
+  ConnectionCache(std::size_t capacity, int largest_message) : capacity_(capacity), largest_message_(largest_message) {}
 
   std::shared_ptr<Connection> get(const Target& target);
   [[nodiscard]] std::size_t size() const;
 
  private:
   const std::size_t capacity_;
+  const int largest_message_;
   mutable std::mutex mutex_;
   std::list<std::shared_ptr<Connection>> newest_first_;
 };

@@ -24,6 +24,8 @@ inline constexpr Resource kSecrets{"v1", "secrets"};
 inline constexpr Resource kConfigMaps{"v1", "configmaps"};
 inline constexpr Resource kEvents{"v1", "events"};
 inline constexpr Resource kNodes{"v1", "nodes"};
+inline constexpr Resource kVolumes{"v1", "persistentvolumes"};
+inline constexpr Resource kNetworkPolicies{"networking.k8s.io/v1", "networkpolicies"};
 inline constexpr Resource kNamespaces{"v1", "namespaces"};
 inline constexpr Resource kPdbs{"policy/v1", "poddisruptionbudgets"};
 inline constexpr Resource kDefinitions{"apiextensions.k8s.io/v1", "customresourcedefinitions"};

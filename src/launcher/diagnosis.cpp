@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -48,6 +49,19 @@ constexpr std::array kEnvironmentWords{
     "no space left", "permission denied",   "read-only file system", "cannot allocate memory",
     "out of memory", "too many open files", "already locked",        "resource temporarily unavailable"};
 
+constexpr std::array kPeerWords{"prober detected unhealthy status", "rejected connection on peer",
+                                "health check for peer"};
+
+std::string without_timestamp(std::string line) {
+  if (const auto entry = parse_json(line); entry && entry->contains("msg")) {
+    const std::string cause = string_at(*entry, {"error"});
+    line = string_at(*entry, {"msg"}) + (cause.empty() ? "" : ": " + cause);
+  } else if (const std::size_t bar = line.find(" | "); bar != std::string::npos) {
+    line.erase(0, bar + 3);
+  }
+  return line.substr(0, kLongestSummary);
+}
+
 bool mentions(std::string_view line, const auto& words) {
   return std::ranges::any_of(words, [&](std::string_view word) { return line.contains(word); });
 }
@@ -65,6 +79,7 @@ void Diagnosis::read(std::string_view output) {
 void Diagnosis::read_line(std::string_view line) {
   if (trim(line).empty()) return;
   last_line_ = line;
+  if (mentions(line, kPeerWords)) peer_line_ = line;
   if (fatal_line_.empty() && mentions(line, kFatalWords)) fatal_line_ = line;
   // Before that, the same words turn up in harmless lines.
   if (fatal_line_.empty()) return;
@@ -72,15 +87,17 @@ void Diagnosis::read_line(std::string_view line) {
   environment_ |= mentions(line, kEnvironmentWords);
 }
 
-std::string Diagnosis::summary() const {
-  std::string line = fatal_line_.empty() ? last_line_ : fatal_line_;
-  if (const auto entry = parse_json(line); entry && entry->contains("msg")) {
-    const std::string cause = string_at(*entry, {"error"});
-    line = string_at(*entry, {"msg"}) + (cause.empty() ? "" : ": " + cause);
-  } else if (const std::size_t bar = line.find(" | "); bar != std::string::npos) {
-    line.erase(0, bar + 3);
+std::string Diagnosis::summary() const { return without_timestamp(fatal_line_.empty() ? last_line_ : fatal_line_); }
+
+std::string Diagnosis::peer_error() const { return without_timestamp(peer_line_); }
+
+std::int64_t count_oom_kills() {
+  constexpr std::string_view kName = "oom_kill ";
+  for (const char* file : {"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"}) {  // v2 and v1
+    for (const std::string& line : split(read_file(file).value_or(""), '\n'))
+      if (line.starts_with(kName)) return parse_integer(line.substr(kName.size())).value_or(0);
   }
-  return line.substr(0, kLongestSummary);
+  return 0;
 }
 
 Result<std::string> output_of(const std::vector<std::string>& command) {

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "http/http.h"
+#include "launcher/wal.h"
 #include "pki/encoding.h"
 #include "protocol/restore_channel.h"
 
@@ -22,8 +23,23 @@ constexpr Duration kHoldWithoutOperator = 30s;
 // etcd waits for its clients' streams, and without a quorum may never finish.
 constexpr Duration kKillAfter = 15s;
 
+// etcd names another peer in each line, and the operator's status should not follow that.
+constexpr Duration kPeerErrorLasts = 10s;
+
+// etcd exits if a setting is given both ways.
+std::vector<std::string> flags_for(const protocol::SpaceConfig& space) {
+  std::vector<std::string> flags;
+  if (space.quota != 0 && environment_variable("ETCD_QUOTA_BACKEND_BYTES").empty())
+    flags.push_back("--quota-backend-bytes=" + std::to_string(space.quota));
+  if (space.snapshot_count != 0 && environment_variable("ETCD_SNAPSHOT_COUNT").empty())
+    flags.push_back("--snapshot-count=" + std::to_string(space.snapshot_count));
+  return flags;
+}
+
 // While etcd defragments it holds every request.
-bool is_ready(const protocol::LauncherStatus& status) { return status.serving && !status.defragmenting; }
+bool is_ready(const protocol::LauncherStatus& status) {
+  return status.serving && !status.defragmenting && !status.unused;
+}
 
 }  // namespace
 
@@ -77,7 +93,7 @@ Result<> Supervisor::run() {
 void Supervisor::wait_for_news(int signals, int config_changes) {
   std::array<pollfd, 3> sources{
       {{signals, POLLIN}, {config_changes, POLLIN}, {has_output_ ? etcd_->channel().get() : -1, POLLIN}}};
-  const bool expectant = !etcd_ || !unproven_start_token_.empty() || config_.tls.approved != state_.tls_in_use;
+  const bool expectant = !etcd_ || state_.unused || config_.tls.approved != state_.tls_in_use;
   poll(sources.data(), sources.size(), expectant ? 100 : 1000);
   if (sources[2].revents != 0) relay_output();
   std::array<char, 4096> ignored{};
@@ -127,8 +143,17 @@ bool Supervisor::holding() const {
          Clock::now() - std::max(last_asked_.load(), *terminated_) < kHoldWithoutOperator;
 }
 
+void Supervisor::follow_first_start() {
+  if (!unproven_start_token_.empty() && volume_.has_log()) {
+    unproven_start_token_.clear();
+    volume_.note_log();
+  }
+  if (monitor_.findings().answering) volume_.note_answer();
+  state_.unused = volume_.is_unused();
+}
+
 void Supervisor::tend_etcd() {
-  if (!unproven_start_token_.empty() && volume_.has_log()) unproven_start_token_.clear();
+  if (state_.unused) follow_first_start();
   if (const auto code = etcd_->reap()) {
     while (has_output_) relay_output();
     note_exit(*code);
@@ -138,12 +163,20 @@ void Supervisor::tend_etcd() {
   state_.steady = uptime >= kSteadyAfter;
   if (state_.steady || monitor_.findings().voter_with_leader) set_state(State::Running, "");
   if (uptime >= kForgiveAfter) failures_ = 0;
-  if (terminated_ ? !holding() : config_.tls.start_id != state_.start_id) stop_etcd();
+  const bool serving = monitor_.findings().voter_with_leader;
+  if (serving)
+    state_.peer_error.clear();
+  else if (state_.steady && Clock::now() - peer_error_read_ >= kPeerErrorLasts && !diagnosis_.peer_error().empty()) {
+    state_.peer_error = diagnosis_.peer_error();
+    peer_error_read_ = Clock::now();
+  }
+  if (serving && config_.space.most_wal_files > 0) purge_wal(setup_.flag("data-dir"), config_.space.most_wal_files);
+  if (terminated_ ? !holding() : is_told_to_restart(state_, config_)) stop_etcd();
 }
 
 void Supervisor::stop_etcd() {
   if (!asked_to_stop_) {
-    say(terminated_ ? "stopping etcd" : "restarting etcd, which reads its CAs only when it starts");
+    say(terminated_ ? "stopping etcd" : "restarting etcd, which reads its CAs and its quota only when it starts");
     asked_to_stop_ = Clock::now();
     monitor_.etcd_stopped();
     etcd_->signal(SIGTERM);
@@ -157,7 +190,10 @@ void Supervisor::note_exit(int code) {
   state_.steady = false;
   const bool asked = std::exchange(asked_to_stop_, std::nullopt).has_value();
   if (!asked) monitor_.etcd_stopped();
-  const std::string problem = "etcd exited with " + std::to_string(code) + ": " + diagnosis_.summary();
+  const bool out_of_memory = code == 128 + SIGKILL && count_oom_kills() > oom_kills_;
+  if (out_of_memory) state_.out_of_memory_at = wall_time();
+  const std::string problem = out_of_memory ? "the kernel killed etcd, which was out of memory"
+                                            : "etcd exited with " + std::to_string(code) + ": " + diagnosis_.summary();
   if (!asked) next_start_ = Clock::now() + backoff(++failures_, 100ms, 5s);
   if (!unproven_start_token_.empty() && !volume_.has_log()) {
     // It never spoke to a peer, so its ID can safely get another start token.
@@ -205,6 +241,7 @@ Result<> Supervisor::start_if_possible() {
   // With `existing` and no peers named, etcd exits if its data has vanished since we looked.
   if (content == Volume::Content::Own) return start({"--initial-cluster-state=existing"});
 
+  if (state_.returned_nonce.empty()) state_.returned_nonce = volume_.unused_nonce();
   if (state_.nonce.empty()) state_.nonce = pki::hex_encode(pki::random_bytes(12));
   const std::string snapshot_problem = follow_restore();
   set_state(State::Empty, state_.returned_nonce.empty() ? snapshot_problem : state_.problem);
@@ -221,6 +258,7 @@ Result<> Supervisor::start_if_possible() {
     return start({"--initial-cluster-state=existing"});
   }
   const bool bootstrapping = start_token->kind == protocol::StartToken::Kind::Bootstrap;
+  RETURN_IF_ERROR(volume_.note_first_start(state_.nonce));
   say(bootstrapping ? "bootstrapping the cluster" : "joining the cluster");
   RETURN_IF_ERROR(start({"--initial-cluster=" + start_token->initial_cluster,
                          bootstrapping ? "--initial-cluster-state=new" : "--initial-cluster-state=existing"}));
@@ -250,8 +288,13 @@ Result<> Supervisor::start(const std::vector<std::string>& cluster_flags) {
   RETURN_IF_ERROR(certificates_.write_trust(config_.tls));
   std::vector<std::string> argv = setup_.argv;
   argv.append_range(setup_.command.flags);
+  argv.append_range(flags_for(config_.space));
   argv.append_range(cluster_flags);
+  oom_kills_ = count_oom_kills();
   etcd_.emplace(TRY(Process::start(argv, {})));
+  state_.quota = config_.space.quota;
+  state_.unused = volume_.is_unused();
+  state_.peer_error.clear();
   has_output_ = true;
   diagnosis_ = {};
   started_ = Clock::now();
@@ -275,6 +318,7 @@ protocol::LauncherStatus Supervisor::status() const {
   status.serving = findings.voter_with_leader;
   status.defragmenting = findings.defragmenting;
   status.unresolved_host = findings.unresolved_host;
+  status.time = wall_time();
   if (status.steady) status.voters = findings.voters;
   if (findings.cluster_id != 0 && expected_cluster_id_ != 0 && findings.cluster_id != expected_cluster_id_) {
     status.state = State::Foreign;

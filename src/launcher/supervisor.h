@@ -37,6 +37,7 @@ class Supervisor {
   void relay_output();
   void follow_handover();
   void tend_etcd();
+  void follow_first_start();
   void note_exit(int code);
   Result<> start_if_possible();
   std::string follow_restore();
@@ -60,6 +61,8 @@ class Supervisor {
   bool has_output_ = false;  // until etcd closes it
   Diagnosis diagnosis_;
   Clock::time_point started_;
+  std::int64_t oom_kills_ = 0;  // by then
+  Clock::time_point peer_error_read_;
   std::optional<Clock::time_point> asked_to_stop_;  // when we sent SIGTERM to etcd
   std::string unproven_start_token_;  // the nonce of a start token under which etcd has written no log yet
   int failures_ = 0;

@@ -29,6 +29,7 @@ Result<bool> holds_file(const fs::path& folder, std::string_view suffix) {
 Volume::Volume(fs::path data, std::string token, std::string member)
     : data_(std::move(data)),
       identity_file_(data_.parent_path() / "member.json"),
+      first_start_file_(data_.parent_path() / "first-start.json"),
       token_(std::move(token)),
       member_(std::move(member)) {}
 
@@ -79,12 +80,28 @@ int Volume::minor() const {
 Result<> Volume::claim() const {
   std::error_code error;
   fs::remove_all(data_, error);
+  if (!error) fs::remove(first_start_file_, error);
   if (error) return fail(Code::Internal, "cannot clear " + data_.native() + ": " + error.message());
   return mark();
 }
 
 Result<> Volume::inherit() const {
   return failed_with(read_file(identity_file_), Code::NotFound) ? mark() : Result<>();
+}
+
+Result<> Volume::note_first_start(const std::string& nonce) const {
+  return replace_file(first_start_file_, api::encode_format({{"nonce", nonce}}));
+}
+
+// Emptying it works on a full disk too.
+void Volume::note_log() const { std::ignore = truncate(first_start_file_.c_str(), 0); }
+
+void Volume::note_answer() const { unlink(first_start_file_.c_str()); }
+
+bool Volume::is_unused() const { return access(first_start_file_.c_str(), F_OK) == 0; }
+
+std::string Volume::unused_nonce() const {
+  return string_at(api::decode_format(read_file(first_start_file_).value_or(""), "").value_or(Json()), {"nonce"});
 }
 
 Result<> Volume::mark() const {

@@ -32,11 +32,21 @@ class Volume {
   // Marks the volume as this member's if it has no mark, and leaves the data as it is.
   [[nodiscard]] Result<> inherit() const;
 
+  // `first-start.json` lasts from etcd's first start until it answers, also if the launcher is killed with it.
+  [[nodiscard]] Result<> note_first_start(const std::string& nonce) const;
+  // The start token is used up, since there is a log.
+  void note_log() const;
+  void note_answer() const;
+  [[nodiscard]] bool is_unused() const;
+  // Of a start token under which etcd has written no log. Empty if there is none.
+  [[nodiscard]] std::string unused_nonce() const;
+
  private:
   [[nodiscard]] Result<> mark() const;
 
   std::filesystem::path data_;
   std::filesystem::path identity_file_;
+  std::filesystem::path first_start_file_;
   std::string token_;
   std::string member_;
   FileDescriptor lock_;

@@ -35,6 +35,7 @@ Rules rules_for(Running) {
           join,
           shrink,
           roll,
+          load_quota,
           maintain,
           expire_safety_copies};
 }
@@ -71,6 +72,7 @@ std::vector<Step> sync_resources(const View& view, const Decision& decision) {
   std::vector<Step> steps;
   if (view.is<Uninitialized, Paused>() || any_unmarked(view.observed)) return steps;
   sync_secrets(view, steps);
+  sync_network_policy(view, steps);
   sync_services(view, steps);
   sync_pvcs(view, steps);
   sync_pods(view, decision.steps, steps);

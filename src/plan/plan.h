@@ -30,7 +30,7 @@ Plan make_plan(const Observed& observed, const Settings& settings, Time now);
 // The spec that make_plan follows: the object's, or the last valid one while that is invalid.
 api::ClusterSpec spec_in_force(const Observed& observed, const Settings& settings, Time now);
 
-// Shows that Kubernetes or etcd refused a step.
-void note_refusal(const std::string& step, const Error& error, api::ClusterStatus& status, std::vector<Event>& notices);
+// Shows that Kubernetes or etcd refused a step. Returns the notice of that.
+Event note_refusal(const std::string& step, const Error& error, api::ClusterStatus& status);
 
 }  // namespace etcdop::plan

@@ -4,12 +4,16 @@
 
 #include "base/text.h"
 #include "plan/auth/auth.h"
+#include "plan/diagnosis.h"
+#include "plan/headline.h"
 #include "plan/legacy/members.h"
 #include "plan/lifecycle/safety_copies.h"
 #include "plan/maintenance/maintain.h"
 #include "plan/model/names.h"
+#include "plan/model/protection.h"
 #include "plan/model/trust.h"
 #include "plan/model/versions.h"
+#include "plan/resilience.h"
 #include "plan/resources/resources.h"
 #include "plan/safety/pdb.h"
 #include "plan/tls/issuing.h"
@@ -18,11 +22,12 @@ namespace etcdop::plan {
 namespace {
 
 // A condition with one of these reasons needs a person, so it is announced in an event too.
-constexpr auto kAlarmingReasons = std::to_array(
-    {Reason::InvalidSpec, Reason::UnsafeVersionChange, Reason::DataLost, Reason::ServiceClash, Reason::HostNotResolved,
-     Reason::Forbidden, Reason::ForeignBudget, Reason::SecretClash, Reason::SecretMissing, Reason::CertificateUnusable,
-     Reason::RenewalDue, Reason::AwaitingApproval, Reason::LoginRefused, Reason::AwaitingConsent,
-     Reason::PreparationFailed, Reason::V2KeysExist, Reason::EmptyPasswordAccepted, Reason::NoPeerCertificate});
+constexpr auto kAlarmingReasons =
+    std::to_array({Reason::InvalidSpec, Reason::UnsafeVersionChange, Reason::DataLost, Reason::BootstrapFailed,
+                   Reason::ServiceClash, Reason::HostNotResolved, Reason::Forbidden, Reason::ForeignBudget,
+                   Reason::SecretClash, Reason::SecretMissing, Reason::CertificateUnusable, Reason::RenewalDue,
+                   Reason::AwaitingApproval, Reason::LoginRefused, Reason::AwaitingConsent, Reason::PreparationFailed,
+                   Reason::V2KeysExist, Reason::EmptyPasswordAccepted, Reason::NoPeerCertificate});
 
 bool serves(const MemberView& member) { return member.healthy || member.serving(); }
 bool is_ready(const MemberView& member) { return serves(member) && member.pod->ready && !member.pod->terminating; }
@@ -38,18 +43,27 @@ std::string list_troubles(const View& view) {
   return etcdop::join(troubles, "; ");
 }
 
+bool needs_new_epoch(const Condition& availability) {
+  return availability.reason == Reason::DataLost || availability.reason == Reason::BootstrapFailed;
+}
+
 Condition available(const View& view, const Decision& decision) {
   const auto unavailable = [](Reason reason, std::string message) {
     return Condition{Type::Available, false, reason, std::move(message)};
   };
   if (auto unadopted = availability_before_adoption(view)) return *unadopted;
   if (view.state != nullptr && view.count(serves) >= quorum_of(view.voters)) {
-    if (!view.state->comparison) return {Type::Available, true, Reason::QuorumServing, ""};
-    return unavailable(Reason::Waiting, "clients are kept out until the PVCs are known to be as far as the backup");
+    std::string why = reason_to_keep_clients_out(view);
+    return why.empty() ? Condition{Type::Available, true, Reason::QuorumServing, ""}
+                       : unavailable(Reason::Waiting, std::move(why));
   }
   if (is_asleep(view)) return unavailable(Reason::Hibernated, "spec.hibernate is true");
-  if (view.majority_lost() || decision.incident)
+  if (view.majority_lost() || decision.incident) {
+    if (!view.formed() && view.state != nullptr && !view.state->last_recovery)
+      return unavailable(Reason::BootstrapFailed,
+                         "the initial members were lost before they were seen to serve (" + list_troubles(view) + ")");
     return unavailable(Reason::DataLost, "no majority can return on its own data (" + list_troubles(view) + ")");
+  }
   return view.formed() ? unavailable(Reason::QuorumLost, list_troubles(view))
                        : unavailable(Reason::Creating, decision.waiting);
 }
@@ -100,6 +114,7 @@ Condition progressing(const View& view, const Decision& decision, const Plan& pl
     const bool is_former = pod.metadata && pod.owner == Owner::Us && view.member(pod.name) == nullptr;
     if (doing.empty() && is_former && !pod.terminating) doing = "waiting to delete pod " + pod.name;
   }
+  if (doing.empty()) doing = reason_to_keep_clients_out(view);
   if (doing.empty() && view.target.held_step) doing = "waiting for the cluster to be at rest before the downgrade";
   if (doing.empty() && !holds_versions(view) &&
       (view.state->settled_version != view.target.final_version ||
@@ -120,28 +135,13 @@ Condition scaling(const View& view) {
 
 Condition recovering(const View& view, const Condition& availability, const Decision& decision) {
   if (decision.needs_consent) return {Type::Recovering, false, Reason::AwaitingConsent, decision.waiting};
-  if (view.state->incident && availability.reason == Reason::DataLost && !view.spec.paused)
+  if (view.state->incident && needs_new_epoch(availability) && !view.spec.paused)
     return {Type::Recovering, true, Reason::Salvaging, decision.waiting};
   if (view.state->restore_snapshot && !view.formed())
     return {Type::Recovering, true, Reason::Restoring, view.state->last_recovery->source};
   if (availability.reason == Reason::QuorumLost)
     return {Type::Recovering, true, Reason::MembersReturning, "waiting for a majority to start on its own data"};
-  return {Type::Recovering, false, availability.reason == Reason::DataLost ? Reason::NeedsRestore : Reason::NotNeeded,
-          ""};
-}
-
-Condition spread(const View& view) {
-  std::map<std::string, int> voters_on;
-  for (const MemberView& member : view.members)
-    if (member.active() && member.pod != nullptr && !member.pod->node.empty()) ++voters_on[member.pod->node];
-  for (const auto& [node, count] : voters_on) {
-    if (count > 1 && view.voters - count < quorum_of(view.voters)) {
-      return {Type::Spread, false, Reason::QuorumOnOneNode,
-              "node " + node + " runs " + std::to_string(count) + " of " + std::to_string(view.voters) +
-                  " members, so losing it loses the quorum"};
-    }
-  }
-  return {Type::Spread, true, Reason::Spread, ""};
+  return {Type::Recovering, false, needs_new_epoch(availability) ? Reason::NeedsRestore : Reason::NotNeeded, ""};
 }
 
 api::Role role_of(const MemberView& member) {
@@ -201,13 +201,9 @@ std::vector<Event> notices(const View& view, const api::ClusterStatus& status,
   } else if (!backup_problem.empty()) {
     events.push_back({"RecoveryBackupUnusable", "spec.recovery.backup: " + backup_problem, true});
   }
-  for (const Condition& condition : status.conditions) {
-    const bool about_to_be_issued = condition.type == Type::CertificatesValid &&
-                                    condition.reason == Reason::SecretMissing &&
-                                    issues_certificates(view.observed, view.spec);
-    if (std::ranges::contains(kAlarmingReasons, condition.reason) && !about_to_be_issued)
-      events.push_back({name_of(condition.reason), condition.message, true});
-  }
+  for (const Condition& condition : status.conditions)
+    if (std::ranges::contains(kAlarmingReasons, condition.reason))
+      events.push_back({name_of(condition.reason), with_next_step(condition.message, next_step_for(condition)), true});
   return events;
 }
 
@@ -231,7 +227,8 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
     describe_members(view, status);
     status.conditions.insert(status.conditions.end(),
                              {scaling(view), upgrading(view, status), version_supported(view.state->settled_version),
-                              recovering(view, availability, decision), guard_of(view).condition, spread(view)});
+                              recovering(view, availability, decision), guard_of(view).condition,
+                              spread_condition(view), durable_condition(view)});
     if (decision.version_problem) api::set_condition(status.conditions, *decision.version_problem);
     status.conditions.append_range(tls_conditions(view));
     if (auto auth = auth_condition(view)) status.conditions.push_back(std::move(*auth));
@@ -245,7 +242,7 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
                                                                           : api::ClusterPhase::Creating;
   const bool recovers = view.state != nullptr && !view.spec.paused && !decision.needs_consent &&
                         (view.state->incident || !plan.steps.empty());
-  if ((availability.reason == Reason::DataLost && !recovers) || progress.reason == Reason::Blocked) {
+  if ((needs_new_epoch(availability) && !recovers) || progress.reason == Reason::Blocked) {
     status.phase = api::ClusterPhase::Failed;
     status.reason =
         progress.reason == Reason::Blocked || decision.needs_consent ? progress.message : availability.message;
@@ -253,16 +250,21 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
   }
   plan.notices = notices(view, status, unread_settings);
   plan.notices.append_range(maintenance_notices(status));
+  status.problems = diagnose(view);
+  status.headline = headline_of(status);
   plan.at_rest = !progress.holds;
 }
 
-void note_refusal(const std::string& step, const Error& error, api::ClusterStatus& status,
-                  std::vector<Event>& notices) {
-  notices.push_back({name_of(Reason::Refused), step + ": " + error.message, true});
+Event note_refusal(const std::string& step, const Error& error, api::ClusterStatus& status) {
   const std::string message = step + " was refused: " + error.message;
   for (Condition& condition : status.conditions)
     if (condition.type == Type::Degraded || condition.type == Type::Progressing)
       condition = {condition.type, true, Reason::Refused, message};
+  if (status.headline) {
+    status.problems.push_back(diagnose_refusal(message));
+    status.headline = headline_of(status);
+  }
+  return {name_of(Reason::Refused), step + ": " + error.message, true};
 }
 
 }  // namespace etcdop::plan

@@ -4,9 +4,11 @@
 
 #include "base/text.h"
 #include "controller/observe/fresh_read.h"
+#include "plan/headline.h"
 #include "plan/model/names.h"
 #include "plan/model/versions.h"
 #include "plan/model/view.h"
+#include "plan/plan.h"
 #include "plugin/report.h"
 
 namespace etcdop::plugin {
@@ -15,7 +17,7 @@ namespace {
 using Level = Finding::Level;
 
 constexpr kube::Resource kStorageClasses{"storage.k8s.io/v1", "storageclasses"};
-constexpr char kZoneLabel[] = "topology.kubernetes.io/zone";
+using controller::kZoneLabel;
 
 // What the checks go by. `observed` lacks the members' answers if they could not be asked.
 struct Subject {
@@ -59,8 +61,16 @@ void check_health(const Subject& subject, Findings& findings) {
     findings.push_back(
         {Level::Fine, "quorum", "a majority of " + counted(std::ssize(report["members"]), "member") + " serves"});
   }
+  std::set<std::string> diagnosed;
+  for (const Json& problem : at(report, {"problems"})) {
+    const std::string member = *diagnosed.insert(string_at(problem, {"member"})).first;
+    findings.push_back({Level::Failure, "members",
+                        (member.empty() ? "" : member + ": ") + string_at(problem, {"message"}),
+                        string_at(problem, {"nextStep"})});
+  }
   for (const Json& member : report["members"]) {
-    if (!member.contains("problem") && member["role"] != "down") continue;
+    if ((!member.contains("problem") && member["role"] != "down") || diagnosed.contains(string_at(member, {"name"})))
+      continue;
     findings.push_back(
         {Level::Warning, "members", string_at(member, {"name"}) + ": " + member.value("problem", "it is down"),
          "See its events and log: " + subject.session.kubectl("describe pod " + string_at(member, {"name"}))});
@@ -68,6 +78,10 @@ void check_health(const Subject& subject, Findings& findings) {
   if (subject.fails(Type::Consistent))
     findings.push_back({Level::Failure, "data", subject.message_of(Type::Consistent),
                         "Replace the member that differs, or restore a backup"});
+  for (const auto& [type, topic] : {std::pair(Type::AuthReady, "auth"), {Type::CertificatesValid, "certificates"}})
+    if (const api::Condition condition = condition_of(subject.object, type);
+        condition.fails() && !condition.message.empty())
+      findings.push_back({Level::Failure, topic, condition.message, plan::next_step_for(condition)});
   if (subject.fails(Type::PeerPortProtected))
     findings.push_back({Level::Failure, "peer port", "it is open", subject.message_of(Type::PeerPortProtected)});
   if (subject.fails(Type::QuorumGuarded))
@@ -135,12 +149,14 @@ std::optional<Finding> check_storage_class(const Subject& subject, const api::Pv
   return Finding{
       Level::Failure, "storage",
       policy.storage_class ? "there is no StorageClass " + *policy.storage_class : "there is no default StorageClass",
-      names.empty() ? "Install a volume provisioner"
+      names.empty() ? "Install a volume provisioner, or for data that goes with its pod set spec.pod.emptyDir: {}"
                     : "Set spec.pod.persistentVolumeClaimSpec.storageClassName to one of: " + join(names, ", ")};
 }
 
 Finding check_storage(const Subject& subject) {
-  const auto& policy = subject.observed.spec.pod.pvc;
+  const auto policy = plan::spec_in_force(subject.observed, {}, wall_time()).pod.pvc;
+  if (!policy && holds(subject.object, Type::Durable))
+    return {Level::Fine, "storage", "the data lives in the pods, and is covered " + subject.message_of(Type::Durable)};
   if (!policy) {
     return {Level::Warning, "storage",
             "the data lives only in the pods, so it is lost if a majority of them go at once",
@@ -161,7 +177,7 @@ Finding check_storage(const Subject& subject) {
     return {Level::Warning, "storage",
             "PVCs of " + size_text(policy->bytes) + " would fill before the quota of " + size_text(quota) +
                 " and its defragmentation",
-            "Raise the PVCs' size to twice the quota, or lower ETCD_QUOTA_BACKEND_BYTES in spec.pod.etcdEnv"};
+            "Raise the PVCs' size to twice the quota, or lower spec.etcd.quota"};
   }
   return {Level::Fine, "storage", counted(std::ssize(pvcs), "PVC") + " of " + size_text(policy->bytes) + ", all bound"};
 }
@@ -211,9 +227,11 @@ void check_space(const Subject& subject, Findings& findings) {
   const Level level = percent >= 100 || to_text(at(subject.report, {"alarms"})).contains("NOSPACE") ? Level::Failure
                       : percent >= 80                                                               ? Level::Warning
                                                                                                     : Level::Fine;
-  findings.push_back(
-      {level, "space", "the database has " + size_text(size) + ", " + std::to_string(percent) + "% of its quota",
-       level == Level::Fine ? "" : "Compact the history and defragment, or raise etcd's quota-backend-bytes"});
+  findings.push_back({level, "space",
+                      "the database has " + size_text(size) + ", " + std::to_string(percent) + "% of its quota",
+                      level == Level::Fine            ? ""
+                      : subject.fails(Type::HasSpace) ? subject.message_of(Type::HasSpace)
+                                                      : "Delete keys, or raise the quota"});
 }
 
 void check_certificates(const Subject& subject, Findings& findings) {
@@ -241,7 +259,7 @@ Finding check_backups(const Subject& subject) {
   const auto failing = std::ranges::find_if(backups, [](const Json& each) { return each.contains("problem"); });
   if (failing != backups.end()) {
     return {Level::Failure, "backups", string_at(*failing, {"name"}) + ": " + string_at(*failing, {"problem"}),
-            "Fix that, or delete the EtcdBackup. The operator keeps trying"};
+            "Fix that. The operator keeps trying"};
   }
   const auto periodic = std::ranges::find_if(backups, [](const Json& each) { return each["schedule"] != "once"; });
   if (periodic == backups.end())

@@ -77,6 +77,14 @@ std::string schedule_of(const Json& spec, const api::BackupSpec& read) {
   return read.schedule.periodic() ? "every " + format_duration(read.schedule.interval) : "once";
 }
 
+// A status quotes etcd's log, which must not be able to drive the terminal.
+void blank_control_characters(Json& json) {
+  if (json.is_string())
+    std::ranges::replace_if(
+        json.get_ref<std::string&>(), [](unsigned char byte) { return std::iscntrl(byte) != 0; }, ' ');
+  if (json.is_structured()) std::ranges::for_each(json, blank_control_characters);
+}
+
 void copy_present(const Json& from, Json& to, std::initializer_list<const char*> keys) {
   for (const char* key : keys)
     if (from.contains(key)) to[key] = from[key];
@@ -90,7 +98,9 @@ Json cluster_report(const Json& cluster, const Result<Look>& look) {
               {"namespace", at(cluster, {"metadata", "namespace"})},
               {"name", name_of(cluster)},
               {"conditions", Json::array()}};
-  copy_present(status, report, {"clusterID", "conditions", "incident", "lastRecovery", "alarms"});
+  copy_present(
+      status, report,
+      {"clusterID", "conditions", "incident", "lastRecovery", "alarms", "state", "message", "nextStep", "problems"});
   const Json& seen = at(status, {"observedGeneration"});
   report["operatorIsBehind"] = status.empty() || (seen.is_number() && seen != at(cluster, {"metadata", "generation"}));
   if (look && !look->members.empty()) {
@@ -111,6 +121,7 @@ Json gather_report(const Session& session, const Json& cluster, Probe& probe, Re
   look = is_kind(cluster, "EtcdCluster") ? probe.look(cluster) : fail(Code::Unsupported, "");
   Json report = cluster_report(cluster, look);
   if (const auto backups = backups_report(session, name_of(cluster))) report["backups"] = *backups;
+  blank_control_characters(report);
   return report;
 }
 

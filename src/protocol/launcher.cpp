@@ -38,6 +38,8 @@ void fields(auto& io, LauncherConfig& config) {
   io("hold", config.hold)("handover", config.handover)("sent", config.sent)("inherited", config.inherited);
   io("peerTrust", config.tls.peer_trust)("clientTrust", config.tls.client_trust);
   io("approvedTLS", config.tls.approved)("startID", config.tls.start_id);
+  io("quota", config.space.quota)("snapshotCount", config.space.snapshot_count);
+  io("mostWALFiles", config.space.most_wal_files)("restartForQuota", config.restart_for_quota);
 }
 
 void fields(auto& io, LauncherStatus& status) {
@@ -47,6 +49,8 @@ void fields(auto& io, LauncherStatus& status) {
   io("steady", status.steady)("answering", status.answering)("serving", status.serving)("voters", status.voters);
   io("defragmenting", status.defragmenting)("unresolvedHost", status.unresolved_host)("dataMinor", status.data_minor);
   io("tlsInUse", status.tls_in_use)("startID", status.start_id)("ordersHash", status.config_hash);
+  io("quota", status.quota)("unused", status.unused)("peerError", status.peer_error);
+  io("outOfMemoryAt", status.out_of_memory_at)("time", status.time);
 }
 
 std::string encode(const EtcdCommand& command) { return api::encode_format(pack(command)); }

@@ -86,6 +86,15 @@ struct TlsConfig {
   bool operator==(const TlsConfig&) const = default;
 };
 
+// How etcd keeps within its volume. Each is for its next start, and zero leaves etcd's own default.
+struct SpaceConfig {
+  std::int64_t quota = 0;
+  std::int64_t snapshot_count = 0;
+  std::int64_t most_wal_files = 0;  // beyond these, the launcher deletes those that etcd has finished with
+
+  bool operator==(const SpaceConfig&) const = default;
+};
+
 struct LauncherConfig {
   std::optional<StartToken> start_token;
   std::optional<RestoreSnapshot> restore_snapshot;
@@ -104,6 +113,8 @@ struct LauncherConfig {
   Time sent;
   // coreos/etcd-operator made the volume, so the data on it is this member's although nothing there says so.
   bool inherited = false;
+  SpaceConfig space;
+  bool restart_for_quota = false;  // if etcd runs with another
 
   bool operator==(const LauncherConfig&) const = default;
 };
@@ -137,10 +148,20 @@ struct LauncherStatus {
   std::string unpacked_sha256;      // of the snapshot that is unpacked and ready for a Restore start token
   std::string tls_in_use;           // as TlsConfig::approved
   std::string start_id;
-  std::uint64_t config_hash = 0;  // the stable_hash of the launcher config that it has
+  std::uint64_t config_hash = 0;         // the stable_hash of the launcher config that it has
+  std::int64_t quota = 0;                // from the launcher config that etcd was started under
+  bool unused = false;                   // etcd has had its first start on this volume, and has never answered a client
+  std::string peer_error;                // what etcd last logged about its peers, while it does not serve
+  std::optional<Time> out_of_memory_at;  // when the kernel last killed etcd for that
+  std::optional<Time> time;              // by the clock of its node
 
   bool operator==(const LauncherStatus&) const = default;
 };
+
+// Whether `config` has the launcher restart the etcd that `status` is of.
+inline bool is_told_to_restart(const LauncherStatus& status, const LauncherConfig& config) {
+  return status.start_id != config.tls.start_id || (config.restart_for_quota && status.quota != config.space.quota);
+}
 
 // A certificate and its key as etcd gets them: in one file, without the indentation that Go refuses.
 // TlsConfig::approved has the first digits of this file's SHA-256 for the peer, server and operator Secrets, in turn.

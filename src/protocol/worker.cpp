@@ -64,9 +64,11 @@ void fields(auto& io, ScratchPod& pod) {
   io("name", pod.name)("address", pod.address)("port", pod.port)("fingerprint", pod.fingerprint)("token", pod.token);
 }
 
+void fields(auto& io, Tenant& tenant) { io("name", tenant.name)("uid", tenant.uid)("given", tenant.was_given_bucket); }
+
 void fields(auto& io, Location& location) {
   io("store", location.store)("key", location.key)("series", location.is_series)("create", location.creates_bucket);
-  io("timeline", location.reported_timeline)("revision", location.reported_revision);
+  io("timeline", location.reported_timeline)("revision", location.reported_revision)("tenant", location.tenant);
   io("requester", location.requester.cluster)("purpose", location.requester.purpose)("holder", location.holder);
   io("keys", location.keys, for_each_key(to_base64), for_each_key(from_base64));
 }

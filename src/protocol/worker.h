@@ -25,6 +25,13 @@ struct ScratchPod {
   std::string token;        // the pod knows only its SHA-256
 };
 
+// A namespace other than the operator's own.
+struct Tenant {
+  std::string name;
+  std::string uid;                // only in the platform store, whose bucket is marked with it
+  bool was_given_bucket = false;  // by the administrator, whoever has marked it
+};
+
 struct Location {
   store::Config store;
   std::string key;  // of one object, or of a series
@@ -37,13 +44,14 @@ struct Location {
   std::int64_t reported_revision = 0;
   Requester requester;
   std::optional<ScratchPod> holder;  // takes the place of `store`, for one object
+  Tenant tenant;
 
   // One object in the same folder.
   [[nodiscard]] Location beside(const std::string& name) const {
     return at_key(key.substr(0, key.rfind('/') + 1) + name);
   }
   [[nodiscard]] Location at_key(std::string other) const {
-    return {store, std::move(other), false, keys, creates_bucket};
+    return {.store = store, .key = std::move(other), .keys = keys, .creates_bucket = creates_bucket, .tenant = tenant};
   }
 };
 

@@ -36,7 +36,7 @@ class Store {
  public:
   virtual ~Store() = default;
 
-  // Succeeds if it is there already.
+  // Succeeds if it is there already, and is AlreadyExists if another account has it.
   virtual Result<> create_bucket() = 0;
   // The object appears whole, and only once `source` has succeeded. Until then an older one stays as it is.
   virtual Result<> put(const std::string& key, const Labels& labels, const Source& source) = 0;

@@ -145,3 +145,18 @@ tests:
             exp_annotations:
               summary: No etcd operator leads, so nothing is healed or backed up
               runbook: docs/alerts.md#etcdoperatorabsent
+
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_operator_cluster_state{namespace="ns", cluster="asking", state="AwaitingConsent"}', values: 1x9}
+      - {series: 'etcd_operator_cluster_state{namespace="ns", cluster="new", state="Creating"}', values: 1x9}
+      - {series: 'etcd_operator_cluster_state{namespace="ns", cluster="lost", state="QuorumLost"}', values: 1x9}
+    alert_rule_test:
+      - {alertname: EtcdNeedsAttention, eval_time: 4m}
+      - alertname: EtcdNeedsAttention
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: asking, state: AwaitingConsent}
+            exp_annotations:
+              summary: etcd cluster ns/asking has the state AwaitingConsent
+              runbook: docs/alerts.md#etcdneedsattention

@@ -28,7 +28,7 @@ class Examples : public NamespaceTest {
  protected:
   void SetUp() override {
     install_definitions();
-    ns.install_operator("--set 'extraArgs={--backup-store-dir=/tmp}'");
+    ns.install_operator(kDefaultStorage + " --set 'extraArgs={--backup-store-dir=/tmp}'");
     run("mkdir " + home_ / ".aws");
     home_.write(".aws/credentials", minio_.config("").secret.at("credentials"));
   }
@@ -56,9 +56,7 @@ class Examples : public NamespaceTest {
         ns.apply(object[""]);
     }
     for (const Object& object : of_kind(objects, "EtcdCluster")) {
-      const Cluster cluster = cluster_of(object);
-      cluster.wait_until_settled();
-      Writer(cluster).verify();
+      cluster_of(object).wait_until_settled();
     }
     for (const Object& object : of_kind(objects, "ExternalEtcd"))
       ns.kubectl("wait --for condition=Available --timeout 3m externaletcd/" + object.name());
@@ -67,6 +65,7 @@ class Examples : public NamespaceTest {
       ns.apply(object[""]);
       wait_for_success(ns, kRestores, object.name());
     }
+    for (const Object& object : of_kind(objects, "EtcdCluster")) lose_all_pods(cluster_of(object), object["spec.recovery.backup"]);
   }
 
   void remove_all(const Objects& objects) const {
@@ -77,6 +76,16 @@ class Examples : public NamespaceTest {
   }
 
  private:
+  void lose_all_pods(const Cluster& cluster, const std::string& backup) const {
+    Writer writer(cluster);
+    writer.stop();
+    if (!backup.empty()) wait_until_backed_up(ns, backup, cluster.revision());
+    cluster.wait_for("Durable", "True");
+    cluster.lose_pods(names_of(cluster.pods()));
+    cluster.wait_until_settled();
+    writer.verify();
+  }
+
   [[nodiscard]] Object with_store(const Object& object) const {
     if (object["spec.s3"].empty()) return object;
     Json json = object.json();

@@ -43,6 +43,8 @@ std::string value_of(const Cluster& cluster, const std::string& key) {
   return page.items.empty() ? "" : page.items[0].value;
 }
 
+void consent_to(const std::string& question) { run(question.substr(question.find("kubectl"))); }
+
 NamespaceTest::NamespaceTest() : ns(lower_case(testing::UnitTest::GetInstance()->current_test_suite()->name())) {}
 
 void NamespaceTest::TearDown() {

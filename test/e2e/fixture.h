@@ -10,6 +10,9 @@ namespace etcdop::e2e {
 
 inline const Names kNodes = {"node1", "node2", "node3"};
 
+// For `install_operator`: as a user gets it.
+inline const std::string kDefaultStorage = "--set defaultStorage=";
+
 // The default version of etcd, or the one that `./dev test matrix` has come to.
 std::string tested_version();
 
@@ -18,6 +21,9 @@ std::string open_ports(const Cluster& cluster);
 
 // Through the client Service, once that answers. Empty if there is no such key.
 std::string value_of(const Cluster& cluster, const std::string& key);
+
+// Runs the command that a message of the operator ends with.
+void consent_to(const std::string& question);
 
 // A test with a namespace of its own, which is described in full if the test fails.
 class NamespaceTest : public testing::Test {

@@ -96,9 +96,10 @@ class Lab : public NamespaceTest {
 
   void delete_a_member() const {
     const std::string pod = oc("get pods -l app=etcd -o jsonpath='{.items[0].metadata.name}'");
+    const std::string uid = ns.get(kube::kPods, pod).uid();
     oc("delete pod " + pod);
     cluster.wait_until_settled();
-    EXPECT_THAT(names_of(cluster.pods()), testing::Not(testing::Contains(pod)));
+    EXPECT_THAT(uids_of(cluster.pods()), testing::Not(testing::Contains(uid)));
     EXPECT_THAT(each(cluster.pods(), "metadata.ownerReferences.0.kind"), testing::Each("EtcdCluster"));
   }
 

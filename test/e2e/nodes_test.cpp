@@ -34,6 +34,7 @@ class Nodes : public NamespaceTest {
       sandbox("power-on " + node);
       sandbox("replug " + node);
       run("kubectl patch node " + node + " --patch 'spec: {unschedulable: false, taints: null}'");
+      run("kubectl label node " + node + " topology.kubernetes.io/zone-");
       wait_for_node(node, "True");
     }
   }
@@ -153,15 +154,55 @@ TEST_F(Nodes, TwoAreCutOffAndReturn) {
   EXPECT_EQ(patient.object()["status.lastRecovery"], "");
 }
 
-TEST_F(Nodes, GoForGoodWithTheirDisks) {
-  ns.install_operator(kOnNode1);
-  const auto add_volume = [&](const std::string& name, const std::string& node) {
+class NodesWithDisks : public Nodes {
+ protected:
+  void add_volume(const std::string& name, const std::string& node) const {
     sandbox("local-volume " + ns.name() + "-" + name + " " + node);
-  };
-  for (const std::string& node : kNodes) add_volume(node, node);
-  create_all({{"local", R"({size: 3, recovery: {afterSeconds: 5}, pod: {persistentVolumeClaimSpec:
-                             {storageClassName: local, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}})"}});
-  const Cluster local(ns, "local");
+  }
+
+  // With one member on each node.
+  Cluster create_local() {
+    for (const std::string& node : kNodes) add_volume(node, node);
+    create_all({{"local", R"({size: 3, recovery: {policy: Automatic, afterSeconds: 5}, pod: {persistentVolumeClaimSpec:
+                               {storageClassName: local, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}})"}});
+    return clusters.front();
+  }
+
+  void TearDown() override {
+    Nodes::TearDown();
+    ns.kubectl("delete persistentvolume --ignore-not-found --wait=false " + ns.name() + "-{node1,node2,node3,spare}");
+  }
+};
+
+TEST_F(NodesWithDisks, LoseDataOnlyOnTheWordOfVolumesAndNodes) {
+  run("kubectl label node node1 node2 topology.kubernetes.io/zone=a && kubectl label node node3 topology.kubernetes.io/zone=b");
+  ns.install_operator(kOnNode1 + " --set rbac.readNodes=true");
+  const Cluster local = create_local();
+  local.wait_for("Spread", "False/QuorumInOneZone", "zone a runs 2 of 3");
+  const auto members = local.member_ids();
+  const std::string last = local.pod_on("node3").name();
+
+  step("Two nodes that are only tainted still have their volumes");
+  ns.kubectl("taint node node2 node3 maintenance=true:NoSchedule");
+  local.kill_pods({local.pod_on("node2").name(), last});
+  eventually("the taint is named", [&] { return local.object()["status.message"].contains("untolerated taint"); });
+  throughout(20s, "nothing is given up", [&] { return local.object()["status.state"] == "QuorumLost"; });
+  ns.kubectl("taint node node2 node3 maintenance-");
+  all_settle_with_nothing_lost();
+  EXPECT_EQ(local.member_ids(), members);
+
+  step("A cordoned node does not hide that another is gone");
+  add_volume("spare", "node1");
+  ns.kubectl("cordon node2");
+  sandbox("wipe node3");
+  local.kill_pods({last});
+  eventually("the member is replaced", [&] { return !local.member_ids().contains(last); });
+  all_settle_with_nothing_lost();
+}
+
+TEST_F(NodesWithDisks, GoForGood) {
+  ns.install_operator(kOnNode1);
+  const Cluster local = create_local();
   const std::string stranded = local.pod_on("node3").name();
   add_volume("spare", "node1");
 
@@ -174,8 +215,6 @@ TEST_F(Nodes, GoForGoodWithTheirDisks) {
   ns.kubectl("taint node node3 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute");
   all_settle_with_nothing_lost();
   local.wait_for("Spread", "False");
-  local.remove();
-  ns.kubectl("delete persistentvolume --wait=false " + ns.name() + "-{node1,node2,node3,spare}");
 }
 
 TEST_F(Nodes, LoseTwoOfThreeCopiesAndNoEmptyClusterForms) {

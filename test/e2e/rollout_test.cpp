@@ -82,6 +82,9 @@ TEST_F(Rollout, AMemberLeavesFirstWhereItsReplacementHasNoRoom) {
   const Writer writer(cluster);
   const Departures departures(cluster);
   cluster.patch(kEdit);
+  eventually("a replacement is Pending", [&] { return cluster.pods().size() == 4; });
+  throughout(25s, "an autoscaler has time to add a node", [&] { return departures.order().empty(); });
+  cluster.patch("{recovery: {afterSeconds: 5}}");
   cluster.wait_until_settled();
   expect_edited(cluster);
   EXPECT_EQ(departures.fewest_standing(), 2);

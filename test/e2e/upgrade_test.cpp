@@ -103,7 +103,7 @@ TEST_F(Upgrade, From34To37AndBackTo36WhileIdleWithTlsAndAuth) {
   cluster.patch("{version: " + newest_of(7) + "}");
   const std::string question = cluster.wait_for("Upgrading", "True/AwaitingApproval", "add no user")["message"];
   EXPECT_EQ(cluster.processes(), processes);
-  run(question.substr(question.find("kubectl")));
+  consent_to(question);
   expect_way_through(cluster, {newest_of(5), newest_of(6), newest_of(7)});
   expect_settled_on(cluster, 7);
   EXPECT_THAT(ns.log(ns.leading_operator().name()), HasSubstr("the members agree on their logins"));

@@ -61,7 +61,8 @@ struct Server {
                            .config = create.config,
                            .has_pvc = create.from.pod.pvc.has_value(),
                            .secrets = create.from.tls.secrets,
-                           .created = world.now},
+                           .created = world.now,
+                           .limits = create.from.pod.limits},
                           object.uid,
                           create.from});
     return {};
@@ -136,7 +137,8 @@ struct Server {
   }
 
   Result<> operator()(const plan::ExpandPvc& expand) const {
-    return change_if_same(world.pvc(expand.name), expand.uid, [&](Pvc& pvc) { pvc.bytes = expand.bytes; });
+    return change_if_same(world.pvc(expand.name), expand.uid,
+                          [&](Pvc& pvc) { pvc.capacity = pvc.bytes = expand.bytes; });
   }
 
   Result<> operator()(const plan::ReleasePvc& release) const {

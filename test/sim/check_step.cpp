@@ -61,6 +61,11 @@ bool may_be_in_the_way(World& world, const Cluster& cluster, const Pod& other) {
          });
 }
 
+bool restarts_etcd(const protocol::LauncherConfig& before, const protocol::LauncherConfig& after) {
+  return before.tls.start_id != after.tls.start_id ||
+         (after.restart_for_quota && (!before.restart_for_quota || before.space.quota != after.space.quota));
+}
+
 Breach judge_restart(World& world, const Pod& pod, const plan::Step& step, const Premises& premises) {
   if (!is_sound_voter(world, pod)) return nullptr;
   const Cluster& cluster = *pod.disk->cluster;
@@ -267,15 +272,14 @@ struct StepJudge {
 
   Breach operator()(const plan::RestartEtcd& patch) const {
     const Pod* pod = pod_of(patch);
-    return pod != nullptr && pod->config.tls.start_id != patch.config.tls.start_id
-               ? judge_restart(world, *pod, step, premises)
-               : nullptr;
+    return pod != nullptr && restarts_etcd(pod->config, patch.config) ? judge_restart(world, *pod, step, premises)
+                                                                      : nullptr;
   }
 
   Breach operator()(const plan::SetLauncherConfig& patch) const {
     const Pod* pod = world.pod(patch.name);
-    const bool restarts = pod != nullptr && pod->uid == patch.uid && !pod->legacy &&
-                          pod->config.tls.start_id != patch.config.tls.start_id;
+    const bool restarts =
+        pod != nullptr && pod->uid == patch.uid && !pod->legacy && restarts_etcd(pod->config, patch.config);
     return restarts ? "rule 1: a member is restarted without a permit" : nullptr;
   }
 

@@ -101,6 +101,7 @@ void Faults::change_storage() {
   const Wish other = random_wish(world_);
   if (world_.dice.percent(60)) wish_.storage_class = other.storage_class;
   wish_.gigabytes = world_.dice.between(1, 2);
+  wish_.omits_storage = false;
   wish_.delete_volumes = other.delete_volumes;
   edit();
 }

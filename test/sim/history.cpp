@@ -21,7 +21,8 @@ History::History(std::uint64_t seed, bool tracing) : world(seed, tracing) {
 
 bool History::reconcile() {
   ++reconciles_;
-  return controller.reconcile();
+  const bool acted = controller.reconcile();
+  return user_.approve_edit() || acted;
 }
 
 void History::create() {
@@ -196,6 +197,11 @@ Outcome run_history(std::uint64_t seed, bool tracing) {
   History history(seed, tracing);
   if (history.world.luck.percent(10)) return run_with_neighbour(history, seed, tracing);
   const bool from_legacy = history.world.dice.percent(20);
+  if (Wish& wish = history.wish; wish.storage_class != kLocalClass && history.world.luck.percent(30)) {
+    wish.omits_storage = !from_legacy || wish.storage_class.empty();
+    wish.gigabytes = 8;
+    history.controller.settings.pvcs_by_default = !wish.storage_class.empty();
+  }
   from_legacy ? lay_out_legacy_cluster(history.world, history.wish) : apply(history.world, history.wish);
   if (history.world.dice.percent(75)) {
     if (from_legacy) history.adopt_in_peace();

@@ -90,7 +90,7 @@ void await_start_token(World& world, Pod& pod) {
 void tend_etcd(World& world, Pod& pod) {
   Launcher& launcher = *pod.launcher;
   protocol::LauncherStatus& launcher_status = launcher.launcher_status;
-  if (reason_to_exit(world, pod) != nullptr || launcher_status.start_id != launcher.config.tls.start_id) {
+  if (reason_to_exit(world, pod) != nullptr || is_told_to_restart(launcher_status, launcher.config)) {
     if (!world.due()) return;
     stop_etcd(launcher);
     return;
@@ -123,6 +123,7 @@ void look_at_volume(World& world, Pod& pod) {
                       });
   take_up_certificates(world, pod);
   launcher.launcher_status.start_id = launcher.config.tls.start_id;
+  launcher.launcher_status.quota = launcher.config.space.quota;
   if (!launcher.has_lock) {
     set_state(world, pod, State::Unusable, "another pod is still using the volume");
   } else if (pod.disk->foreign) {

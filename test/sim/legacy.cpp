@@ -88,6 +88,7 @@ void make_ignored_edits(World& world, Wish& wish) {
   if (dice.percent(30)) ++wish.pod_edits;
   if (dice.percent(20) && other.version.minor <= wish.version.minor + 1) wish.version = other.version;
   if (dice.percent(15)) wish.size = other.size;
+  wish.omits_storage = false;
   if (dice.percent(15)) wish.storage_class = other.storage_class;
   if (dice.percent(15)) wish.gigabytes = 2;
   if (dice.percent(15)) wish.tls = other.tls;

@@ -25,7 +25,7 @@ bool can_still_start(World& world, const std::string& name) {
 bool is_restarting(const Pod& pod) {
   if (pod.legacy) return false;
   return pod.launcher->command.image != pod.command.image ||
-         pod.launcher->launcher_status.start_id != pod.config.tls.start_id ||
+         is_told_to_restart(pod.launcher->launcher_status, pod.config) ||
          (pod.launcher->terminated && !pod.terminating);
 }
 

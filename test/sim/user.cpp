@@ -39,6 +39,12 @@ bool User::approve(const std::string& what) {
   return true;
 }
 
+bool User::approve_edit() {
+  if (!world_.object || reason_of(world_, Type::Valid) != Reason::AwaitingApproval) return false;
+  const std::string& question = message_of(world_, Type::Valid);
+  return approve(question.substr(question.rfind('=') + 1));
+}
+
 bool User::raise_version() {
   const bool asked = reason_of(world_, Type::Valid) == Reason::UnsafeVersionChange ||
                      message_of(world_, Type::Progressing).contains("a spec.version of at least");

@@ -12,6 +12,9 @@ class User {
   // Tells whether there was anything to do.
   bool follow_status(Duration waited);
 
+  // Soon, since an edit that lowers protection is meant where the user has made it.
+  bool approve_edit();
+
  private:
   std::optional<Excuse> act(Duration waited);
   bool approve(const std::string& what);

@@ -36,7 +36,10 @@ Json spec_of(const Wish& wish) {
   if (wish.flaw == Flaw::CrashingPod) pod["etcdEnv"][0] = {{"name", kCrashingVariable}, {"value", "yes"}};
   if (wish.flaw == Flaw::Unschedulable) pod["nodeSelector"]["pool"] = kNoSuchNode;
   if (wish.flaw == Flaw::Refused) pod["serviceAccountName"] = kRefusedAccount;
-  if (!wish.storage_class.empty()) {
+  if (wish.omits_storage) return spec;
+  if (wish.storage_class.empty()) {
+    pod["emptyDir"] = Json::object();
+  } else {
     Json& pvc = pod["persistentVolumeClaimSpec"];
     pvc["storageClassName"] = wish.storage_class;
     pvc["resources"]["requests"]["storage"] = std::to_string(wish.gigabytes) + "Gi";

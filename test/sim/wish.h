@@ -26,6 +26,7 @@ struct Wish {
   bool has_backup = false;
   bool bounds_loss = false;
   bool keeps_copies_briefly = false;
+  bool omits_storage = false;  // which is then the default, until it is edited
   Tls tls = Tls::Off;
   Flaw flaw = Flaw::None;
 };

@@ -28,6 +28,10 @@ labelSelector:
 # Releases that run in one namespace each need their own. The default is coreos/etcd-operator's lock.
 lockName: ""
 
+# Where a new cluster that names no storage keeps its data: pvc (the default), or emptyDir for a Kubernetes with no storage.
+defaultStorage: ""
+# Addresses outside their own namespace that tenants may name as etcd endpoints, such as 10.1.0.0/16.
+tenantRanges: []
 # debug, info, warn or error.
 logLevel: info
 # Further flags, such as --default-etcd-version=3.6.18.
@@ -38,6 +42,9 @@ extraVolumeMounts: []
 
 rbac:
   create: true
+  # A ClusterRole to read Nodes and PersistentVolumes, for the members' zones and to see that a local volume is lost.
+  # With clusterWide or namespaceSelector it is always made.
+  readNodes: false
   # A Role "<release>-tenant" in each served namespace, to bind to those who may manage etcd clusters there.
   tenantRole: false
   # Lets that Role reach the members and read Secrets by name, as `kubectl etcd` does for most commands.

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "backup/snapshot.h"
+#include "backup/worker/bucket_owner.h"
 #include "backup/worker/replay_plan.h"
 #include "backup/worker/scratch_link.h"
 #include "base/overloaded.h"
@@ -159,6 +160,7 @@ Result<Outcome> perform(const Task& task, const Reporter& report, const std::sto
   const Location& location = task.location;
   RETURN_IF_ERROR(store::check_key(location.key));
   const auto store = location.holder ? open_holder(*location.holder, stop) : TRY(store::open(location.store));
+  RETURN_IF_ERROR(check_bucket_owner(*store, task));
   const Work work{task, *store, report, stop, task.has_scratch_pods ? &pods : nullptr};
   const auto back_up = [&](const Backup&) {
     auto outcome = store_snapshot(work).transform([](const StoredSnapshot& stored) { return stored.outcome; });

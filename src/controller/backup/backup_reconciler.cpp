@@ -42,6 +42,7 @@ struct BackupWorkers {
   explicit BackupWorkers(int most_at_once) : transfers(most_at_once) {}
   backup::Workers transfers;
   backup::Workers checks{1};
+  backup::LogSlots logs;
 };
 
 class BackupReconciler : public Reconciler {
@@ -74,10 +75,13 @@ class BackupReconciler : public Reconciler {
  private:
   // An edit gets a new reconciler, so once is enough.
   void observe(const Json& object) {
-    observed_.spec = api::read_backup_spec(at(object, {"spec"}), observed_.findings);
+    observed_.spec = api::read_backup_spec(api::spec_of(object, observed_.findings), observed_.findings);
     check_path(spec_.storage, spec_.is_series(), observed_.findings);
     observed_.created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(wall_time());
     observed_.deleting = !at(object, {"metadata", "deletionTimestamp"}).is_null();
+    observed_.name = subject_.key.name;
+    observed_.namespace_name = subject_.key.ns;
+    observed_.approval = string_at(object, {"metadata", "annotations", api::kApproveAnnotation});
     report_.status = api::read_backup_status(subject_.stored_status());
   }
 
@@ -89,9 +93,10 @@ class BackupReconciler : public Reconciler {
 
   Result<protocol::Outcome> act(const Json& object, Step step, std::string& bucket) {
     if (step == Step::RemoveFinalizer) return remove_old_finalizer(object);
-    auto location = TRY(locate_backup(context_, options_, subject_.key, spec_));
+    auto location = TRY(locate());
     if (step == Step::FollowLog) {
       const auto job = TRY(backup_job());
+      const auto slot = TRY(workers_.logs.take(location.tenant.name, options_.most_logs_per_tenant));
       bucket = location.store.bucket;
       return keep_worker(location, job);
     }
@@ -115,6 +120,10 @@ class BackupReconciler : public Reconciler {
       if (subject_.may_act()) follow(plan::backup::hear_check(observed_, found, wall_time()));
     };
     return workers_.transfers.run(location, make_task, hear, subject_.stop, {spec_.timeout, scratch_pods()});
+  }
+
+  [[nodiscard]] Result<protocol::Location> locate() const {
+    return locate_backup(context_, options_, subject_.key, in_force(spec_, *report_.status));
   }
 
   [[nodiscard]] backup::ScratchPods scratch_pods() const {
@@ -195,9 +204,11 @@ class BackupReconciler : public Reconciler {
 
   // A worker goes from member to member by itself, so one that is still good is enough.
   [[nodiscard]] bool is_outdated(const protocol::Location& location, const protocol::Backup& job) const {
-    const auto present = locate_backup(context_, options_, subject_.key, spec_);
+    const auto present = locate();
     if (present && encode(protocol::Task{*present}) != encode(protocol::Task{location})) return true;
     const auto members = members_to_back_up(context_, subject_.key.ns, spec_);
+    // An address may have gone to another namespace.
+    if (!spec_.endpoints.empty() && failed_with(members, Code::Invalid)) return true;
     return members && std::ranges::find_first_of(*members, job.members) == members->end();
   }
 

@@ -35,11 +35,11 @@ class Actor {
   }
 
   Result<> operator()(const plan::CreatePod& pod) const {
-    return without_value(kube_.create(kube::kPods, ns_, plan::pod_manifest(name_, platform_, pod)));
+    return without_value(kube_.create(kube::kPods, ns_, TRY(manifest_of(pod))));
   }
 
   Result<> operator()(const plan::CheckPod& check) const {
-    const Json pod = plan::pod_manifest(name_, platform_, check.pod);
+    const Json pod = TRY(manifest_of(check.pod));
     const auto tried = kube_.send({"POST", kube::kPods.path(ns_) + "?dryRun=All", to_text(pod)});
     // Both come after admission and validation have passed, and both end with the pod that is about to go.
     const bool in_the_way = !tried && (tried.error().code == Code::AlreadyExists || exceeds_quota(tried.error()));
@@ -171,6 +171,16 @@ class Actor {
     return kube_.remove(kube::kPdbs, ns_, name_.name, {.uid = pdb.uid});
   }
 
+  Result<> operator()(const plan::ApplyNetworkPolicy& apply) const {
+    const Json wanted = plan::network_policy_manifest(name_, apply.spec);
+    if (!apply.exists) return without_value(kube_.create(kube::kNetworkPolicies, ns_, wanted));
+    return without_value(kube_.patch(kube::kNetworkPolicies, ns_, plan::network_policy_name(name_.name), wanted));
+  }
+
+  Result<> operator()(const plan::DeleteNetworkPolicy& policy) const {
+    return kube_.remove(kube::kNetworkPolicies, ns_, plan::network_policy_name(name_.name), {.uid = policy.uid});
+  }
+
   Result<> operator()(const plan::SaveAuthority& save) const {
     const plan::Observed& observed = cluster_.observed;
     auto saved =
@@ -215,6 +225,15 @@ class Actor {
   }
 
  private:
+  // The finished pod is checked, and not the spec, since whoever may edit the spec can also edit the state.
+  [[nodiscard]] Result<Json> manifest_of(const plan::CreatePod& pod) const {
+    Json manifest = plan::pod_manifest(name_, platform_, pod);
+    const std::string& reserved = platform_.store_secret;
+    if (ns_ == context_.own_namespace && !reserved.empty() && plan::reads_secret(manifest, reserved))
+      return fail(Code::Invalid, "Secret " + reserved + " is the platform store's, and no member may read it");
+    return manifest;
+  }
+
   [[nodiscard]] Result<> put(const Result<Secret>& secret, bool owned) const {
     RETURN_IF_ERROR(secret);
     return put_secret(kube_, ns_, *secret,

@@ -8,7 +8,7 @@
 namespace etcdop::controller {
 namespace {
 
-constexpr std::size_t kWatchers = 5;
+constexpr std::size_t kWatchers = 7;
 // All of a fleet at once would starve the reconciles of the processor, and their calls would time out.
 constexpr Duration kBetweenFirstReconciles = 20ms;
 
@@ -44,6 +44,8 @@ Cache::Cache(const Context& context, const std::string& ns, Wake wake) : wake_(s
   watch(kube, Options{kube::kPvcs, ns, ours}, following(pvcs_, read_pvc));
   watch(kube, Options{kube::kServices, ns, ours}, following(services_, read_service));
   watch(kube, Options{kube::kPdbs, ns}, following_pdbs());
+  watch(kube, Options{kube::kNetworkPolicies, ns}, following_network_policies());
+  watch(kube, Options{kBackups, ns}, following_change_logs());
 }
 
 void Cache::watch(const kube::Client& kube, kube::Watcher::Options options, kube::Watcher::Handlers handlers) {
@@ -112,7 +114,11 @@ kube::Watcher::Handlers Cache::following_clusters() {
 
 void Cache::wake_for_pdb(const Key& pdb) {
   if (clusters_.contains(pdb)) return wake(pdb);
-  for (const auto& [key, cluster] : entries(clusters_, {pdb.ns, ""})) wake(key);
+  wake_namespace(pdb.ns);
+}
+
+void Cache::wake_namespace(const std::string& ns) const {
+  for (const auto& [key, cluster] : entries(clusters_, {ns, ""})) wake(key);
 }
 
 kube::Watcher::Handlers Cache::following_pdbs() {
@@ -144,6 +150,51 @@ kube::Watcher::Handlers Cache::following_pdbs() {
               }};
 }
 
+kube::Watcher::Handlers Cache::following_network_policies() {
+  const auto note = [this](const Key& key, std::optional<AnyNetworkPolicy> policy) {
+    const std::scoped_lock lock(mutex_);
+    const auto old = network_policies_.extract(key);
+    const std::string cluster = policy ? policy->policy.cluster : old ? old.mapped().policy.cluster : "";
+    if (policy) network_policies_.emplace(key, std::move(*policy));
+    cluster.empty() ? wake_namespace(key.ns) : wake({key.ns, cluster});
+  };
+  const auto allow = [this](bool allowed) {
+    const std::scoped_lock lock(mutex_);
+    may_use_network_policies_ = allowed;
+  };
+  return {.changed = [note](const Json& object) { note(key_of(object), read_network_policy(object)); },
+          .deleted = [note](const std::string& ns, const std::string& name,
+                            const std::string& /*uid*/) { note({ns, name}, std::nullopt); },
+          .synced = [allow] { allow(true); },
+          .failed =
+              [allow, warn = warn_once("the operator makes no NetworkPolicies")](const Error& error) {
+                if (error.code != Code::Forbidden) return;
+                warn(error);
+                allow(false);
+              }};
+}
+
+// They wake nothing, since the next health check is soon enough. Without the kind there are none.
+kube::Watcher::Handlers Cache::following_change_logs() {
+  const auto note = [this](const Key& key, const std::optional<plan::ChangeLog>& log) {
+    const std::scoped_lock lock(mutex_);
+    change_logs_.erase(key);
+    if (log) change_logs_.emplace(key, *log);
+  };
+  return {.changed = [note](const Json& object) { note(key_of(object), read_change_log(object)); },
+          .deleted = [note](const std::string& ns, const std::string& name,
+                            const std::string& /*uid*/) { note({ns, name}, std::nullopt); },
+          .failed = [](const Error&) {}};
+}
+
+std::vector<plan::ChangeLog> Cache::change_logs(const std::string& ns, std::uint64_t cluster_id) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<plan::ChangeLog> logs;
+  for (const auto& [unused, log] : entries(change_logs_, {ns, ""}))
+    if (log.cluster_id == cluster_id && cluster_id != 0) logs.push_back(log);
+  return logs;
+}
+
 std::optional<ClusterObject> Cache::find(const Key& key) const {
   const std::scoped_lock lock(mutex_);
   const auto found = clusters_.find(key);
@@ -155,6 +206,9 @@ std::optional<ClusterObject> Cache::find(const Key& key) const {
   collect(services_, key, observed.uid, observed.services);
   for (const auto& [unused, pdb] : entries(pdbs_, {key.ns, ""})) add_if_relevant(pdb, observed, observed.pdbs);
   observed.may_use_pdbs = may_use_pdbs_;
+  for (const auto& [unused, policy] : entries(network_policies_, {key.ns, ""}))
+    add_if_relevant(policy, observed, observed.network_policies);
+  observed.may_use_network_policies = may_use_network_policies_;
   return cluster;
 }
 

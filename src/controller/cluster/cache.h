@@ -24,6 +24,8 @@ class Cache {
   // With all of its observation but what only its pods can tell. It may be behind, or not yet whole.
   [[nodiscard]] std::optional<ClusterObject> find(const Key& key) const;
 
+  [[nodiscard]] std::vector<plan::ChangeLog> change_logs(const std::string& ns, std::uint64_t cluster_id) const;
+
  private:
   template <typename Object>
   using Table = std::map<Key, Owned<Object>>;
@@ -32,6 +34,9 @@ class Cache {
   kube::Watcher::Handlers following(Table<Object>& table, Owned<Object> (*read)(const Json&));
   kube::Watcher::Handlers following_clusters();
   kube::Watcher::Handlers following_pdbs();
+  kube::Watcher::Handlers following_network_policies();
+  kube::Watcher::Handlers following_change_logs();
+  void wake_namespace(const std::string& ns) const;
   void watch(const kube::Client& kube, kube::Watcher::Options options, kube::Watcher::Handlers handlers);
   void note_first_answer();
   void wake(const Key& cluster) const;
@@ -45,6 +50,9 @@ class Cache {
   Table<plan::Service> services_;
   std::map<Key, AnyPdb> pdbs_;
   bool may_use_pdbs_ = true;
+  std::map<Key, AnyNetworkPolicy> network_policies_;
+  bool may_use_network_policies_ = false;
+  std::map<Key, plan::ChangeLog> change_logs_;
   std::size_t answers_ = 0;            // watchers that have listed or failed
   std::list<kube::Watcher> watchers_;  // last, so that they stop first
 };

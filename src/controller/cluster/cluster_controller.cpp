@@ -8,12 +8,15 @@
 #include "controller/cluster/act.h"
 #include "controller/cluster/cache.h"
 #include "controller/cluster/cluster_metrics.h"
+#include "controller/cluster/problem_events.h"
 #include "controller/cluster/task_runner.h"
 #include "controller/observe/access.h"
 #include "controller/observe/fresh_read.h"
 #include "controller/observe/prober.h"
+#include "controller/observe/surroundings.h"
 #include "controller/runtime/loop.h"
 #include "controller/runtime/rate_limiter.h"
+#include "plan/maintenance/policy.h"
 
 namespace etcdop::controller {
 namespace {
@@ -44,7 +47,7 @@ std::vector<Prober::Member> healthy_members(const Access& access, const plan::Ob
   std::vector<Prober::Member> members;
   for (const auto& [pod, status] : std::views::zip(observed.pods, statuses))
     if (pod.etcd && pod.etcd->linearizable && pod.etcd->cluster_id == observed.state->cluster_id)
-      members.push_back({access.target_for(pod), status});
+      members.push_back({access.target_for(pod), status, pod.launcher_status ? pod.launcher_status->quota : 0});
   return members;
 }
 
@@ -75,6 +78,7 @@ struct Fleet {
   ClusterMetrics metrics;
   RateLimiter health_checks{kBetweenHealthChecks};
   RateLimiter reads_for_unreachable{kBetweenReadsForUnreachable};
+  Zones zones;
 
   [[nodiscard]] bool has(const ClusterObject& cluster) const {
     return !cluster.deleting && serves(options.scope, cluster.scope);
@@ -140,6 +144,12 @@ class ClusterReconciler : public Reconciler {
     std::random_device random;
     observed.entropy = std::uniform_int_distribution<std::uint64_t>()(random);
     observed.over_quota = over_quota_;
+    surroundings_.explain(context_.kube, observed, wall_time());
+    for (plan::Pod& pod : observed.pods)
+      if (!pod.zone && !pod.node.empty()) pod.zone = fleet_.zones.of_node(context_.kube, pod.node, wall_time());
+    const std::uint64_t cluster_id = observed.state ? observed.state->cluster_id : 0;
+    observed.change_logs = cache_.change_logs(key_.ns, cluster_id);
+    if (std::exchange(probed_cluster_, cluster_id) != cluster_id) prober_ = {};  // its revisions are another epoch's
     RETURN_IF_ERROR(access_.read_secrets(context_.kube, observed, wall_time(), settings));
     const Time asked = wall_time();
     const std::vector<etcd::Status> statuses = ask_members(context_.pool, access_, observed);
@@ -174,6 +184,8 @@ class ClusterReconciler : public Reconciler {
     if (!subject_.may_act()) return kHealthCheckInterval;
     task_runner_.follow(plan.tasks, look.cluster.observed, look.spec, access_);
     subject_.notify(plan.notices);
+    for (const plan::Event& event : problem_events_.due(plan.status.problems, plan.at_rest, wall_time()))
+      subject_.emit(event);
     if (std::exchange(phase_, plan.status.phase) != phase_ && phase_ == api::ClusterPhase::Failed)
       fleet_.metrics.entered_phase_failed();
     if (const Result<> written = subject_.publish(status_of(plan)); !written && !is_transient(written.error()))
@@ -187,10 +199,19 @@ class ClusterReconciler : public Reconciler {
       last_progress_ = wall_time();
       return 0ms;
     }
-    if (plan.at_rest) return until_health_check(look.spec);
+    const Duration until_full = until_space_check(look);
+    if (plan.at_rest) return std::min(until_health_check(look.spec), until_full);
     // Launchers and etcd send no events, so they are polled: eagerly while things move, slowly once they do not.
     const int eagerness = awaits_a_snapshot(look.cluster.observed) ? 100 : 20;
-    return std::clamp<Duration>((wall_time() - last_progress_) / eagerness, 100ms, 3s);
+    return std::clamp<Duration>((wall_time() - last_progress_) / eagerness, 100ms, std::min<Duration>(until_full, 3s));
+  }
+
+  static Duration until_space_check(const Look& look) {
+    const plan::DatabaseStatus& databases = look.cluster.observed.databases;
+    if (!look.spec.maintenance.compact || databases.samples.empty()) return Duration::max();
+    const Duration until_full = plan::time_to_fill(databases);
+    const bool is_busy = wall_time() - databases.samples.back().time < 2s;
+    return until_full >= kHealthCheckInterval ? Duration::max() : std::max<Duration>(until_full, is_busy ? 200ms : 1s);
   }
 
   Duration until_health_check(const api::ClusterSpec& spec) {
@@ -213,8 +234,7 @@ class ClusterReconciler : public Reconciler {
     note_failure(step.reason, result.error());
     over_quota_ |= exceeds_quota(result.error());
     const bool overdue = changes_membership(step) && wall_time() - last_progress_ > kRefusalTimeout;
-    if (overdue || !is_transient(result.error()))
-      plan::note_refusal(step.reason, result.error(), look.plan.status, look.plan.notices);
+    if (overdue || !is_transient(result.error())) plan::note_refusal(step.reason, result.error(), look.plan.status);
     return false;
   }
 
@@ -235,6 +255,9 @@ class ClusterReconciler : public Reconciler {
   const Cache& cache_;
   Access access_;
   Prober prober_;
+  std::uint64_t probed_cluster_ = 0;
+  Surroundings surroundings_;
+  ProblemEvents problem_events_;
   TaskRunner task_runner_;
   bool over_quota_ = false;
 

@@ -15,6 +15,7 @@ constexpr Metrics::Name kReconcileDuration{"etcd_operator_cluster_reconcile_dura
                                            "Duration of a reconcile, in seconds"};
 constexpr Metrics::Name kReconcileFailed{"etcd_operator_cluster_reconcile_failed",
                                          "Calls that failed during a reconcile"};
+constexpr Metrics::Name kState{"etcd_operator_cluster_state", "1 for the worst that is true of a cluster"};
 constexpr Metrics::Name kCertificateExpiry{"etcd_operator_certificate_expiry_timestamp_seconds",
                                            "When the certificate in a Secret, or its CA, expires"};
 
@@ -25,6 +26,12 @@ Metrics::Labels health_labels_of(const Key& cluster) {
   Metrics::Labels labels = labels_of(cluster);
   labels["kind"] = "EtcdCluster";
   return labels;
+}
+
+void export_state(Metrics& metrics, const Metrics::Labels& cluster, api::Reason state) {
+  Metrics::Values values;
+  values[{{"state", name_of(state)}}] = 1;
+  metrics.set_all(kState, cluster, values);
 }
 
 Metrics::Values expiries_in(const plan::Observed& observed) {
@@ -74,6 +81,7 @@ void ClusterMetrics::call_failed(const Error& error) const {
 
 void ClusterMetrics::broken(const Key& cluster, const std::vector<api::Condition>& conditions) const {
   export_health(metrics_, health_labels_of(cluster), {}, conditions);
+  export_state(metrics_, health_labels_of(cluster), api::Reason::InternalError);
 }
 
 void ClusterMetrics::reconciled(const Key& cluster, const plan::Observed& observed, const api::ClusterStatus& status,
@@ -82,6 +90,7 @@ void ClusterMetrics::reconciled(const Key& cluster, const plan::Observed& observ
   metrics_.set_all(kCertificateExpiry, labels_of(cluster), expiries_in(observed));
   const Metrics::Labels labels = health_labels_of(cluster);
   export_health(metrics_, labels, status.members, status.conditions);
+  export_state(metrics_, labels, status.headline->state);
   export_databases(metrics_, labels, observed.databases, status.members);
 }
 

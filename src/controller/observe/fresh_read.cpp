@@ -33,6 +33,14 @@ Result<std::vector<plan::Pdb>> list_pdbs(const kube::Client& kube, const plan::O
   return pdbs;
 }
 
+Result<std::vector<plan::NetworkPolicy>> list_network_policies(const kube::Client& kube,
+                                                               const plan::Observed& cluster) {
+  std::vector<plan::NetworkPolicy> policies;
+  RETURN_IF_ERROR(kube.list(kube::kNetworkPolicies, cluster.namespace_name, {},
+                            [&](const Json& item) { add_if_relevant(read_network_policy(item), cluster, policies); }));
+  return policies;
+}
+
 // By name, since a Service that belongs to something else has none of our labels.
 Result<> read_named_objects(const kube::Client& kube, plan::Observed& cluster) {
   for (const std::string& name : {cluster.name, plan::client_service_name(cluster.name)}) {
@@ -61,6 +69,7 @@ Result<ClusterObject> read_around(const kube::Client& kube, const Json& object) 
   observed.fresh = true;
 
   auto listing_pvcs = std::async(std::launch::async, [&] { return list_ours(kube, kube::kPvcs, observed, read_pvc); });
+  auto listing_policies = std::async(std::launch::async, [&] { return list_network_policies(kube, observed); });
   std::vector<plan::Pdb> known_first;
   if (const auto own = kube.get(kube::kPdbs, observed.namespace_name, observed.name))
     add_if_relevant(read_pdb(*own), observed, known_first);
@@ -76,6 +85,10 @@ Result<ClusterObject> read_around(const kube::Client& kube, const Json& object) 
   if (pdbs && *pdbs != known_first) pods = list_pods();
   RETURN_IF_ERROR(pods);
   auto pvcs = TRY(listing_pvcs.get());
+  // Healing must not depend on these, so whatever keeps them from being read only leaves them as they are.
+  auto policies = listing_policies.get();
+  observed.may_use_network_policies = policies.has_value();
+  if (policies) observed.network_policies = std::move(*policies);
 
   if (pdbs) observed.pdbs = std::move(*pdbs);
   observed.pods = std::move(*pods);

@@ -61,10 +61,13 @@ void ask_member(const etcd::Pool& pool, const Access& access, const plan::Observ
   }
   const Route route = access.route(pod, api::kLauncherPort);
   const Duration timeout = route.delay + (pod.ready ? kReadyTimeout : kUnreadyTimeout);
+  const Time asked = wall_time();
   auto launcher_status = kube::http_get(route.address, route.port, protocol::kStatusPath, timeout)
                              .and_then(protocol::decode_launcher_status);
   // Another pod may have this address by now.
   if (!launcher_status || launcher_status->pod_uid != pod.uid) return;
+  if (const auto& time = launcher_status->time)
+    pod.clock_offset = *time - std::clamp(*time, asked, std::max(asked, wall_time()));
   pod.launcher_status = std::move(*launcher_status);
   // A starting etcd accepts connections and then says nothing, which would hold up the reconcile.
   if (!pod.launcher_status->answering || !observed.state) return;

@@ -1,10 +1,13 @@
 #include "controller/observe/objects.h"
 
+#include "api/backup_status.h"
 #include "api/format.h"
 #include "api/names.h"
 #include "api/quantity.h"
+#include "backup/change_log.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "controller/observe/pod_status.h"
 #include "controller/observe/secret.h"
 #include "plan/model/names.h"
 #include "plan/resources/manifests.h"
@@ -29,62 +32,12 @@ Owned<Object> owned(const Json& json, Object object) {
   return {std::move(object), string_at(json, {"metadata", "labels", api::kClusterLabel}), owner_uids_of(json)};
 }
 
-// The element of `list` whose `key` is `value`, or null.
-const Json& element(const Json& list, std::string_view key, std::string_view value) {
-  const auto found = std::ranges::find(list, value, [&](const Json& item) { return string_at(item, {key}); });
-  return found == list.end() ? at(Json(), {"none"}) : *found;
-}
-
-// Worded so that it stays the same while the kubelet goes back and forth between trying and backing off.
-std::string container_problem(const Json& status) {
-  const std::string reason = string_at(status, {"state", "waiting", "reason"});
-  if (reason.empty() || reason == "ContainerCreating" || reason == "PodInitializing") return "";
-  if (reason.contains("Image")) return "image " + string_at(status, {"image"}) + " cannot be pulled";
-  const std::string container = "container " + string_at(status, {"name"});
-  if (reason != "CrashLoopBackOff")
-    return container + " cannot start: " + string_at(status, {"state", "waiting", "message"});
-  const Json& exit = at(status, {"lastState", "terminated"});
-  const std::string words = string_at(exit, {"message"});
-  const std::size_t own_words = words.rfind("etcd-launcher: ");
-  return container + " keeps exiting: " +
-         (own_words == std::string::npos ? string_at(exit, {"reason"})
-                                         : std::string(trim(split(words.substr(own_words), '\n')[0])));
-}
-
-std::string pod_problem(const Json& pod) {
-  const Json& scheduled = element(at(pod, {"status", "conditions"}), "type", "PodScheduled");
-  if (string_at(scheduled, {"status"}) == "False") return "cannot be scheduled: " + string_at(scheduled, {"message"});
-  for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
-    for (const Json& status : at(pod, {"status", list}))
-      if (std::string problem = container_problem(status); !problem.empty()) return problem;
-  }
-  return "";
-}
-
-// Read from the pod, since a namespaced Role cannot read Nodes.
-std::optional<Time> stranded_since(const Json& pod) {
-  const auto condition = [&](std::string_view type) -> const Json& {
-    return element(at(pod, {"status", "conditions"}), "type", type);
-  };
-  const auto is = [&](std::string_view type, std::string_view status) {
-    return string_at(condition(type), {"status"}) == status;
-  };
-  const auto since = [&](std::string_view type) {
-    return parse_time(string_at(condition(type), {"lastTransitionTime"}));
-  };
-  // A kubelet changes the two together, and the node controller only the first.
-  if (is("Ready", "False") && is("ContainersReady", "True") && at(pod, {"spec", "readinessGates"}).empty())
-    return since("Ready");
-  if (is("DisruptionTarget", "True") &&
-      string_at(condition("DisruptionTarget"), {"reason"}) == "DeletionByTaintManager")
-    return since("DisruptionTarget");
-  // The scheduler gives no code. A node that is only cordoned or full still has the volume.
-  const std::string refusal = string_at(condition("PodScheduled"), {"message"});
-  const bool tied_to_a_node =
-      refusal.contains("volume node affinity") || refusal.contains("PersistentVolume's node affinity");
-  const bool in_reach =
-      refusal.contains("were unschedulable") || refusal.contains("Insufficient") || refusal.contains("anti-affinity");
-  return is("PodScheduled", "False") && tied_to_a_node && !in_reach ? since("PodScheduled") : std::nullopt;
+std::vector<LabelRequirement> read_selector(const Json& selector) {
+  std::vector<LabelRequirement> terms;
+  for (const auto& [key, value] : string_map_at(selector, {"matchLabels"})) terms.push_back({key, "In", {value}});
+  for (const Json& term : at(selector, {"matchExpressions"}))
+    terms.push_back({string_at(term, {"key"}), string_at(term, {"operator"}), api::strings_at(term, "values")});
+  return terms;
 }
 
 bool matches(const std::vector<LabelRequirement>& selector, const api::StringMap& labels) {
@@ -94,6 +47,15 @@ bool matches(const std::vector<LabelRequirement>& selector, const api::StringMap
     if (requirement.relation.contains("Exist")) return exists == (requirement.relation == "Exists");
     return (exists && std::ranges::contains(requirement.values, label->second)) == (requirement.relation == "In");
   });
+}
+
+bool selects_a_member(const std::optional<std::vector<LabelRequirement>>& selector, const plan::Observed& observed) {
+  return selector && observed.state && std::ranges::any_of(observed.state->members, [&](const plan::Member& member) {
+           api::StringMap labels = observed.state->templates.at(member.spec.template_id).pod.labels;
+           labels.merge(plan::cluster_labels(observed.name));
+           labels[api::kMemberLabel] = member.name;
+           return matches(*selector, labels);
+         });
 }
 
 }  // namespace
@@ -116,12 +78,7 @@ ClusterObject read_cluster(const Json& object) {
   observed.namespace_name = string_at(object, {"metadata", "namespace"});
   observed.uid = uid_of(object);
   api::check_cluster_name(observed.name, observed.findings);
-  {
-    api::Findings top;  // the other keys up here are Kubernetes' own
-    api::Reader reader(object, "", top);
-    observed.spec = api::read_cluster_spec(reader.raw("spec"), observed.findings);
-    for (const std::string& error : top.errors) observed.findings.errors.push_back(error.substr(1));
-  }
+  observed.spec = api::read_cluster_spec(api::spec_of(object, observed.findings), observed.findings);
   if (annotations.contains(api::kStateAnnotation)) {
     auto state = plan::decode_cluster_state(annotation(object, api::kStateAnnotation));
     if (state)
@@ -144,8 +101,6 @@ ClusterObject read_cluster(const Json& object) {
 }
 
 Owned<plan::Pod> read_pod(const Json& object) {
-  const Json& conditions = at(object, {"status", "conditions"});
-  const std::string phase = string_at(object, {"status", "phase"});
   const Json& volumes = at(object, {"spec", "volumes"});
   const auto secret_in = [&](std::string_view volume) {
     return string_at(element(volumes, "name", volume), {"secret", "secretName"});
@@ -162,13 +117,14 @@ Owned<plan::Pod> read_pod(const Json& object) {
                 .secrets = {secret_in("member-peer-tls"), secret_in("member-server-tls"), secret_in("etcd-client-tls")},
                 .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
                 .node = string_at(object, {"spec", "nodeName"}),
-                .ip = string_at(object, {"status", "podIP"}),
-                .ready = string_at(element(conditions, "type", "Ready"), {"status"}) == "True",
-                .terminating = is_terminating(object),
-                .finished = phase == "Succeeded" || phase == "Failed",
-                .unschedulable = string_at(element(conditions, "type", "PodScheduled"), {"status"}) == "False",
-                .problem = pod_problem(object),
-                .stranded_since = stranded_since(object)};
+                .terminating = is_terminating(object)};
+  pod.limits =
+      api::limits_in(at(element(at(object, {"spec", "containers"}), "name", plan::kEtcdContainer), {"resources"}),
+                     at(element(volumes, "name", "etcd-data"), {"emptyDir"}));
+  // From 1.35 Kubernetes copies this label from the node.
+  if (std::string zone = string_at(object, {"metadata", "labels", kZoneLabel}); !zone.empty())
+    pod.zone = std::move(zone);
+  read_pod_status(object, pod);
   read_legacy_pod(object, pod);
   return owned(object, std::move(pod));
 }
@@ -176,14 +132,18 @@ Owned<plan::Pod> read_pod(const Json& object) {
 Owned<plan::Pvc> read_pvc(const Json& object) {
   const std::string phase = string_at(object, {"status", "phase"});
   const auto bytes = api::parse_quantity(string_at(object, {"spec", "resources", "requests", "storage"}));
-  return owned(object, plan::Pvc{.name = name_of(object),
-                                 .uid = uid_of(object),
-                                 .metadata = metadata_of(object),
-                                 .storage_class = string_at(object, {"spec", "storageClassName"}),
-                                 .bytes = bytes.value_or(0),
-                                 .bound = phase == "Bound",
-                                 .lost = phase == "Lost",
-                                 .terminating = is_terminating(object)});
+  return owned(
+      object,
+      plan::Pvc{.name = name_of(object),
+                .uid = uid_of(object),
+                .metadata = metadata_of(object),
+                .storage_class = string_at(object, {"spec", "storageClassName"}),
+                .bytes = bytes.value_or(0),
+                .bound = phase == "Bound",
+                .lost = phase == "Lost",
+                .terminating = is_terminating(object),
+                .volume = string_at(object, {"spec", "volumeName"}),
+                .capacity = api::parse_quantity(string_at(object, {"status", "capacity", "storage"})).value_or(0)});
 }
 
 Owned<plan::Service> read_service(const Json& object) {
@@ -216,14 +176,29 @@ AnyPdb read_pdb(const Json& object) {
                             integer_at(object, {"metadata", "generation"}),
                 .allowed = static_cast<int>(integer_at(object, {"status", "disruptionsAllowed"}))};
   for (const auto& [pod, time] : string_map_at(object, {"status", "disruptedPods"})) pdb.disrupted_pods.push_back(pod);
-  AnyPdb any{owned(object, std::move(pdb))};
-  if (selector.is_null()) return any;
-  any.selector.emplace();
-  for (const auto& [key, value] : string_map_at(selector, {"matchLabels"}))
-    any.selector->push_back({key, "In", {value}});
-  for (const Json& term : at(selector, {"matchExpressions"}))
-    any.selector->push_back({string_at(term, {"key"}), string_at(term, {"operator"}), api::strings_at(term, "values")});
-  return any;
+  return {owned(object, std::move(pdb)), selector.is_null() ? std::nullopt : std::optional(read_selector(selector))};
+}
+
+AnyNetworkPolicy read_network_policy(const Json& object) {
+  const bool limits_ingress = std::ranges::contains(api::strings_at(at(object, {"spec"}), "policyTypes"), "Ingress");
+  return {owned(object, plan::NetworkPolicy{.name = name_of(object),
+                                            .uid = uid_of(object),
+                                            .spec_hash = annotation(object, plan::kSpecHashAnnotation)}),
+          limits_ingress ? std::optional(read_selector(at(object, {"spec", "podSelector"}))) : std::nullopt};
+}
+
+std::optional<plan::ChangeLog> read_change_log(const Json& backup) {
+  const api::BackupStatus status = api::read_backup_status(at(backup, {"status"}));
+  const api::Condition* streaming = api::find_condition(status.conditions, api::ConditionType::Streaming);
+  const api::Condition* restorable = api::find_condition(status.conditions, api::ConditionType::Restorable);
+  if (!status.change_log || streaming == nullptr) return std::nullopt;
+  return plan::ChangeLog{
+      .backup = name_of(backup),
+      .cluster_id = backup::Timeline{status.change_log->timeline}.cluster_id(),
+      .revision = status.restorable_revision,
+      .follows = streaming->holds || (streaming->reason == api::Reason::Behind && streaming->message.empty()),
+      .restorable = streaming->holds && restorable != nullptr && restorable->holds,
+      .checked = status.last_checked.value_or(Time{})};
 }
 
 plan::PreflightPod read_preflight(const Json& object) {
@@ -232,25 +207,22 @@ plan::PreflightPod read_preflight(const Json& object) {
                          .value_or(protocol::EtcdCommand{}),
           .pod_id = annotation(object, plan::kPreflightOfAnnotation),
           .passed = string_at(object, {"status", "phase"}) == "Succeeded",
-          .problem = pod_problem(object)};
+          .problem = read_pod(object).object.problem};
 }
 
 void add_if_relevant(const AnyPdb& any, const plan::Observed& observed, std::vector<plan::Pdb>& pdbs) {
-  const auto covers = [&](api::StringMap labels, const std::string& member) {
-    labels.merge(plan::cluster_labels(observed.name));
-    labels[api::kMemberLabel] = member;
-    return any.covers(labels);
-  };
-  bool relevant = any.pdb.object.name == observed.name;
-  if (observed.state)
-    for (const plan::Member& member : observed.state->members)
-      relevant = relevant || covers(observed.state->templates.at(member.spec.template_id).pod.labels, member.name);
-  if (!relevant) return;
+  if (any.pdb.object.name != observed.name && !selects_a_member(any.selector, observed)) return;
   plan::Pdb& pdb = pdbs.emplace_back(any.pdb.seen_by(observed.uid));
   pdb.selects_only_members =
       any.selector && std::ranges::any_of(*any.selector, [&](const LabelRequirement& term) {
         return term.key == api::kClusterLabel && term.relation == "In" && term.values == std::vector{observed.name};
       });
+}
+
+void add_if_relevant(const AnyNetworkPolicy& any, const plan::Observed& observed,
+                     std::vector<plan::NetworkPolicy>& policies) {
+  if (any.policy.object.name == plan::network_policy_name(observed.name) || selects_a_member(any.selector, observed))
+    policies.push_back(any.policy.seen_by(observed.uid));
 }
 
 }  // namespace etcdop::controller

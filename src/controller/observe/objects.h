@@ -9,6 +9,8 @@
 // Turns Kubernetes' JSON into the planner's small structs.
 namespace etcdop::controller {
 
+inline constexpr char kZoneLabel[] = "topology.kubernetes.io/zone";
+
 // An EtcdCluster, as the start of an observation.
 struct ClusterObject {
   plan::Observed observed;
@@ -49,15 +51,26 @@ struct AnyPdb {
   [[nodiscard]] bool covers(const api::StringMap& pod_labels) const;
 };
 
+// Likewise.
+struct AnyNetworkPolicy {
+  Owned<plan::NetworkPolicy> policy;
+  std::optional<std::vector<LabelRequirement>> selector;  // none if it says nothing of incoming connections
+};
+
 ClusterObject read_cluster(const Json& object);
 Owned<plan::Pod> read_pod(const Json& object);
 Owned<plan::Pvc> read_pvc(const Json& object);
 Owned<plan::Service> read_service(const Json& object);
 AnyPdb read_pdb(const Json& object);
+AnyNetworkPolicy read_network_policy(const Json& object);
+// No value unless the EtcdBackup is continuous.
+std::optional<plan::ChangeLog> read_change_log(const Json& backup);
 plan::PreflightPod read_preflight(const Json& object);
 
-// Adds the PDB if it has the cluster's name or covers its members.
+// Each adds the object if it has the name of the cluster's own, or selects its members.
 void add_if_relevant(const AnyPdb& any, const plan::Observed& observed, std::vector<plan::Pdb>& pdbs);
+void add_if_relevant(const AnyNetworkPolicy& any, const plan::Observed& observed,
+                     std::vector<plan::NetworkPolicy>& policies);
 
 // Fills in `legacy` and `command`, if the pod is laid out as coreos/etcd-operator makes them.
 void read_legacy_pod(const Json& object, plan::Pod& pod);

@@ -56,6 +56,7 @@ plan::DatabaseStatus Prober::probe(const etcd::Pool& pool, const std::vector<Mem
   if (answered.empty()) return databases_;
   read_alarms(pool, answered, now);
   read_databases(pool, answered, now);
+  note_revision(std::ranges::min(databases_.databases, {}, &plan::Database::revision).revision, now);
   if ((may_hash || frozen()) && comparison_is_due(answered, now)) {
     compare(pool, answered);
     compared_ = now;
@@ -87,11 +88,12 @@ void Prober::read_alarms(const etcd::Pool& pool, const std::vector<Member>& memb
 
 void Prober::read_databases(const etcd::Pool& pool, const std::vector<Member>& members, Time now) {
   std::map<etcd::MemberId, Reading> readings;
-  for (const auto& [target, status] : members) {
+  for (const auto& [target, status, given_quota] : members) {
     Reading& reading = readings[status.member_id] = readings_[status.member_id];
     // Someone may be raising the quota, or compacting.
     const bool tight =
-        plan::Database{.size = status.db_size, .quota = reading.gauges.quota}.fills(plan::kNearQuotaPercent);
+        plan::Database{.size = status.db_size, .quota = reading.gauges.quota}.fills(plan::kNearQuotaPercent) ||
+        (given_quota != 0 && given_quota != reading.gauges.quota);
     const bool alarmed = !databases_.raised(Alarm::Kind::NoSpace).empty();
     if (alarmed || now - reading.time >= (tight ? kUrgentInterval : kSlowInterval))
       reading = {pool.client(target, kTimeout).gauges().value_or(reading.gauges), now};
@@ -104,6 +106,16 @@ void Prober::read_databases(const etcd::Pool& pool, const std::vector<Member>& m
   }
   // One that has been away may be back with another quota.
   readings_ = std::move(readings);
+}
+
+// Older samples are kept further apart, so a few dozen span a month.
+void Prober::note_revision(std::int64_t revision, Time now) {
+  std::vector<plan::RevisionSample>& samples = databases_.samples;
+  if (!samples.empty() && samples.back().revision >= revision) return;
+  samples.push_back({now, revision});
+  for (std::size_t index = samples.size() - 1; index >= 2; --index)
+    if (samples[index].time - samples[index - 2].time < (now - samples[index].time) / 4)
+      samples.erase(samples.begin() + static_cast<std::ptrdiff_t>(index) - 1);
 }
 
 bool Prober::comparison_is_due(const std::vector<Member>& members, Time now) const {
@@ -150,7 +162,9 @@ Result<> perform(const etcd::Client& client, const plan::Operation& operation) {
     return client.disarm({operation.alarm.member, no_space ? etcd::Alarm::Kind::NoSpace : etcd::Alarm::Kind::Corrupt});
   }
   const Result<> compacted = client.compact(operation.revision);
-  return failed_with(compacted, Code::Expired) ? Result<>() : compacted;  // by an earlier attempt
+  // An earlier attempt has done it, or it goes on by itself.
+  return !compacted && (compacted.error().code == Code::Expired || compacted.error().timed_out) ? Result<>()
+                                                                                                : compacted;
 }
 
 Result<> perform(const etcd::Client& client, const plan::Defragment& /*permitted*/) {

@@ -17,6 +17,7 @@ class Prober {
   struct Member {
     etcd::Target target;
     etcd::Status status;
+    std::int64_t quota = 0;  // that its launcher has given it, if any
   };
 
   // `members` have just served a read through the quorum. Hashing reads a whole database, so unless etcd has raised
@@ -33,6 +34,7 @@ class Prober {
 
   void read_alarms(const etcd::Pool& pool, const std::vector<Member>& members, Time now);
   void read_databases(const etcd::Pool& pool, const std::vector<Member>& members, Time now);
+  void note_revision(std::int64_t revision, Time now);
   [[nodiscard]] bool comparison_is_due(const std::vector<Member>& members, Time now) const;
   void compare(const etcd::Pool& pool, const std::vector<Member>& members);
   [[nodiscard]] bool frozen() const { return !databases_.raised(plan::Alarm::Kind::Corrupt).empty(); }

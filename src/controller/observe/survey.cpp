@@ -1,15 +1,15 @@
 #include "controller/observe/survey.h"
 
-#include <netdb.h>
-
 #include <algorithm>
-#include <array>
+#include <ranges>
 
 #include "api/backup.h"
 #include "base/json.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "controller/observe/addresses.h"
 #include "controller/observe/credentials.h"
+#include "controller/observe/reach.h"
 
 namespace etcdop::controller::external {
 namespace {
@@ -17,6 +17,9 @@ namespace {
 using plan::external::Survey;
 
 constexpr Duration kTimeout = 2s;
+// Whatever answers at an endpoint may list any number, and each costs a thread or a call.
+constexpr std::size_t kMostMembers = 32;
+constexpr std::size_t kMostUrls = 4;
 
 struct Answer {
   etcd::Target target;
@@ -56,14 +59,16 @@ etcd::Target target_at(const api::Endpoint& endpoint, const ClientConfig& client
 std::vector<etcd::Target> advertised(const etcd::Member& member, const etcd::Membership& membership,
                                      const ClientConfig& client_config, const etcd::Target& first) {
   std::vector<etcd::Target> targets;
-  for (const std::string& url : member.client_urls) {
+  for (const std::string& url : member.client_urls | std::views::take(kMostUrls)) {
     const auto has_it = [&](const etcd::Member& other) { return std::ranges::contains(other.client_urls, url); };
     const auto endpoint = api::parse_endpoint(url, false);
     if (!endpoint || std::ranges::count_if(membership.members, has_it) > 1 || endpoint->tls != first.tls.has_value() ||
         (is_loopback(endpoint->host) && !is_loopback(first.address))) {
       continue;
     }
-    targets.push_back(target_at(*endpoint, {.tls = client_config.tls, .login = client_config.login}));
+    if (const auto target =
+            client_config.admit(target_at(*endpoint, {.tls = client_config.tls, .login = client_config.login})))
+      targets.push_back(*target);
   }
   return targets;
 }
@@ -101,7 +106,7 @@ plan::external::Member describe(const etcd::Member& listed, const Answer& answer
   member.leader = member.healthy && answer.status->leader == listed.id;
   if (!member.healthy) member.problem = answer.status.error_or(answer.health.error_or(Error{})).message;
   for (const auto* urls : {&listed.client_urls, &listed.peer_urls}) {
-    for (const std::string& url : *urls) {
+    for (const std::string& url : *urls | std::views::take(kMostUrls)) {
       const auto endpoint = api::parse_endpoint(url, false);
       if (endpoint && !std::ranges::contains(member.hosts, endpoint->host)) member.hosts.push_back(endpoint->host);
     }
@@ -120,20 +125,6 @@ std::string login_problem(const etcd::Pool& pool, const Answer& answer) {
   const auto read = pool.client(answer.target, kTimeout).range({"health"}, {.serializable = true, .count_only = true});
   if (read || read.error().code == Code::Unavailable || read.error().code == Code::Corrupt) return "";
   return refused_login(answer.target);
-}
-
-std::vector<std::string> addresses_of(const std::string& host) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* list = nullptr;
-  if (getaddrinfo(host.c_str(), nullptr, &hints, &list) != 0) return {};
-  std::vector<std::string> addresses;
-  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
-    std::array<char, NI_MAXHOST> text{};
-    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0)
-      addresses.emplace_back(text.data());
-  }
-  freeaddrinfo(list);
-  return addresses;
 }
 
 Result<std::optional<Secret>> secret_if_named(const Context& context, const std::string& ns, const std::string& name) {
@@ -168,7 +159,11 @@ Result<ClientConfig> read_client_config(const Context& context, const std::strin
   const auto root = TRY(secret_if_named(context, ns, spec.root_secret));
   auto client_config = make_client_config(spec.endpoints, client_tls, ca, root);
   // A Service's short name means the one in the object's namespace, wherever the operator runs.
-  if (client_config && ns != context.own_namespace) client_config->domain = "." + ns + ".svc";
+  if (!client_config || ns == context.own_namespace) return client_config;
+  client_config->domain = "." + ns + ".svc";
+  client_config->admit = [&context, ns](const etcd::Target& target) {
+    return within_reach(context, ns, target).transform([](const auto& targets) { return targets.front(); });
+  };
   return client_config;
 }
 
@@ -181,7 +176,8 @@ std::vector<etcd::Target> ProbeResult::healthy() const {
 
 ProbeResult survey(const etcd::Pool& pool, const ClientConfig& client_config) {
   const std::vector<Answer> answers = in_parallel(client_config.endpoints, [&](const std::string& url) {
-    return ask(pool, target_at(*api::parse_endpoint(url, false), client_config));
+    const auto target = client_config.admit(target_at(*api::parse_endpoint(url, false), client_config));
+    return target ? ask(pool, *target) : Answer{.status = fail(target.error())};
   });
   ProbeResult probe_result;
   Survey& survey = probe_result.survey;
@@ -198,7 +194,9 @@ ProbeResult survey(const etcd::Pool& pool, const ClientConfig& client_config) {
     return std::pair(answer.health.has_value(), answer.status && !answer.status->is_learner);
   });
   if (best == answers.end() || !best->status || !survey.mix_up().empty()) return probe_result;
-  const auto membership = pool.client(best->target, kTimeout).members();
+  auto membership = pool.client(best->target, kTimeout).members();
+  if (membership && membership->members.size() > kMostMembers)
+    membership = fail(Code::Unsupported, "it lists more than " + std::to_string(kMostMembers) + " members");
   if (!membership) {
     survey.endpoints[best - answers.begin()].problem = membership.error().message;
     return probe_result;

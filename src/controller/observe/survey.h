@@ -19,6 +19,8 @@ struct ClientConfig {
   std::optional<etcd::Tls> tls;
   std::optional<etcd::Login> login;
   std::string domain;  // for hosts that have no dot
+  // What may be dialled for a target.
+  std::function<Result<etcd::Target>(const etcd::Target&)> admit = [](const etcd::Target& any) { return any; };
 };
 
 // Each of the three may be absent.

@@ -64,7 +64,7 @@ class RestoreReconciler : public Reconciler {
                  .approval = string_at(object, {"metadata", "annotations", api::kApproveAnnotation}),
                  .spec_hash = to_hex(stable_hash(to_text(at(object, {"spec"})))),
                  .memory = {.started = wall_time(), .last_progress = wall_time()}};
-    observed_.spec = api::read_restore_spec(at(object, {"spec"}), observed_.findings);
+    observed_.spec = api::read_restore_spec(api::spec_of(object, observed_.findings), observed_.findings);
     check_path(spec_.storage, /*may_be_folder=*/true, observed_.findings);
     report_.status = api::read_restore_status(subject_.stored_status());
   }
@@ -151,7 +151,9 @@ class RestoreReconciler : public Reconciler {
     if (!object && !options_.has_platform_store())
       return fail(Code::NotReady, "waiting for EtcdBackup " + spec_.backup + " to exist");
     api::Findings findings;
-    const api::BackupSpec source = object ? api::read_backup_spec(at(*object, {"spec"}), findings) : api::BackupSpec{};
+    const api::BackupSpec source = object ? in_force(api::read_backup_spec(at(*object, {"spec"}), findings),
+                                                     api::read_backup_status(at(*object, {"status"})))
+                                          : api::BackupSpec{};
     if (!findings.errors.empty()) return fail(Code::NotReady, "EtcdBackup " + spec_.backup + " is not valid");
     auto location = TRY(locate(context_, options_, ns_, source.storage, spec_.backup,
                                spec_.encryption_secret.empty() ? source.encryption_secret : spec_.encryption_secret));

@@ -43,6 +43,7 @@ struct Context {
   // Whether the controller's lock is still held. Ask before each change.
   std::function<bool()> may_act;
   Selection selection;
+  std::vector<std::string> tenant_ranges;  // of addresses that every namespace may have the operator dial
 
   // For following one of our own kinds in one of `namespaces`.
   [[nodiscard]] kube::Watcher::Options watching(kube::Resource kind, std::string ns) const;

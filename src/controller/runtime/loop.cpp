@@ -12,7 +12,9 @@ constexpr Metrics::Name kErrors{"etcd_operator_internal_errors_total", "Reconcil
 
 // Generation will not do: under the legacy operator's CRDs each status write raises it.
 std::string identity_of(const Json& object) {
-  return to_text({at(object, {"metadata", "uid"}), at(object, {"spec"}), at(object, {"metadata", "deletionTimestamp"}),
+  Json written = object;  // the spec, and any field that was meant for it
+  for (const char* key : {"apiVersion", "kind", "metadata", "status"}) written.erase(key);
+  return to_text({at(object, {"metadata", "uid"}), written, at(object, {"metadata", "deletionTimestamp"}),
                   at(object, {"metadata", "annotations", api::kApproveAnnotation})});
 }
 
@@ -93,7 +95,7 @@ Loop::Loop(Context context, Kind kind)
   // From zero, so that Prometheus sees the first error as an increase.
   this->context.metrics.count(kErrors, {{"resource", std::string(kind_.resource.plural)}}, 0);
   queue_.emplace(std::bind_front(&Loop::reconcile, this), std::bind_front(&Loop::report_internal_error, this),
-                 kind_.most_threads);
+                 kind_.most_threads, this->context.own_namespace);
 }
 
 bool Loop::note(const Key& key, const std::string& identity) {
@@ -160,6 +162,10 @@ void Loop::report_internal_error(const Key& key, const Error& error) {
   entry.reconciler->broken(conditions);
   Json status = subject.stored_;
   status["conditions"] = api::conditions_to_json(conditions, at(subject.stored_, {"conditions"}), wall_time());
+  if (status.contains("state")) {
+    status.update({{"state", name_of(api::Reason::InternalError)}, {"message", message}});
+    status.erase("nextStep");
+  }
   if (status != subject.stored_ && subject.publish(status))
     subject.emit({name_of(api::Reason::InternalError), message, true});
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
 
 namespace etcdop::controller {
@@ -21,6 +22,22 @@ Result<std::string> own_image(const kube::Client& kube, const std::string& ns, c
   const auto best = std::ranges::max_element(containers, {}, likelihood);
   if (best == containers.end()) return fail(Code::NotFound, "pod " + pod + " has no containers");
   return string_at(*best, {"image"});
+}
+
+Result<std::optional<plan::OperatorPods>> operator_pods(const kube::Client& kube, const std::string& ns,
+                                                        const std::string& pod) {
+  const auto object = kube.get(kube::kPods, ns, pod);
+  if (failed_with(object, Code::Unavailable)) return fail(object.error());
+  if (!object || bool_at(*object, {"spec", "hostNetwork"})) {
+    log::info("the operator makes no NetworkPolicies, since it runs outside the pod network");
+    return std::nullopt;
+  }
+  plan::OperatorPods pods{ns, string_map_at(*object, {"metadata", "labels"})};
+  // Other labels may change with each release.
+  std::erase_if(pods.labels, [](const auto& label) {
+    return label.first != "app.kubernetes.io/name" && label.first != "app" && label.first != "name";
+  });
+  return pods;
 }
 
 Result<bool> assigns_user_ids(const kube::Client& kube) {

@@ -5,8 +5,11 @@
 
 namespace etcdop::controller {
 
-WorkQueue::WorkQueue(Reconcile reconcile, Broken broken, std::size_t most_threads)
-    : reconcile_(std::move(reconcile)), broken_(std::move(broken)), most_threads_(most_threads) {
+WorkQueue::WorkQueue(Reconcile reconcile, Broken broken, std::size_t most_threads, std::string own_namespace)
+    : reconcile_(std::move(reconcile)),
+      broken_(std::move(broken)),
+      most_threads_(most_threads),
+      own_namespace_(std::move(own_namespace)) {
   const std::scoped_lock lock(mutex_);
   threads_.emplace_back([this] { work(); });
 }
@@ -47,6 +50,11 @@ Result<std::optional<Duration>> WorkQueue::run(const Key& key) const {
   return fail(ran.error());
 }
 
+bool WorkQueue::has_used_its_share(const std::string& ns) const {
+  const auto running = std::distance(running_.lower_bound({ns, ""}), running_.lower_bound({ns, "\x7f"}));
+  return ns != own_namespace_ && std::cmp_greater_equal(running, most_threads_ / 4);
+}
+
 void WorkQueue::work() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
@@ -61,6 +69,10 @@ void WorkQueue::work() {
     }
     agenda_.erase(agenda_.begin());
     due_at_.erase(key);
+    if (has_used_its_share(key.ns)) {
+      schedule(key, Clock::now() + 250ms);
+      continue;
+    }
     running_[key] = false;
     if (running_.size() == threads_.size() && threads_.size() < most_threads_)
       threads_.emplace_back([this] { work(); });

@@ -35,7 +35,8 @@ class WorkQueue {
   // Called in place of a reconcile that has thrown. The key is then tried again with a growing delay.
   using Broken = std::function<void(const Key&, const Error&)>;
 
-  WorkQueue(Reconcile reconcile, Broken broken, std::size_t most_threads);
+  // Every namespace but `own_namespace` gets at most a quarter of the threads.
+  WorkQueue(Reconcile reconcile, Broken broken, std::size_t most_threads, std::string own_namespace);
   // Waits for the reconciles under way.
   ~WorkQueue();
 
@@ -46,12 +47,14 @@ class WorkQueue {
   using Clock = std::chrono::steady_clock;
 
   void schedule(const Key& key, Clock::time_point when);
+  [[nodiscard]] bool has_used_its_share(const std::string& ns) const;
   void work();
   Result<std::optional<Duration>> run(const Key& key) const;
 
   Reconcile reconcile_;
   Broken broken_;
   std::size_t most_threads_;
+  std::string own_namespace_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<Key, Clock::time_point> due_at_;

@@ -84,4 +84,13 @@ api::PodPolicy pod_policy_of_source(const Context& context, const std::string& n
   return policy;
 }
 
+Result<std::vector<plan::ChangeLog>> change_logs_of(const Context& context, const std::string& ns,
+                                                    std::uint64_t cluster_id) {
+  std::vector<plan::ChangeLog> logs;
+  RETURN_IF_ERROR(list_if_any(context, kBackups, ns, [&](const Json& object) {
+    if (const auto log = read_change_log(object); log && log->cluster_id == cluster_id) logs.push_back(*log);
+  }));
+  return logs;
+}
+
 }  // namespace etcdop::controller

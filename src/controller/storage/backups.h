@@ -20,4 +20,8 @@ Result<protocol::Lineage> lineage_of_source(const Context& context, const Key& b
 // The default one, unless that etcd is an EtcdCluster.
 api::PodPolicy pod_policy_of_source(const Context& context, const std::string& ns, const api::BackupSpec& spec);
 
+// For a controller that does not follow them in a cache.
+Result<std::vector<plan::ChangeLog>> change_logs_of(const Context& context, const std::string& ns,
+                                                    std::uint64_t cluster_id);
+
 }  // namespace etcdop::controller

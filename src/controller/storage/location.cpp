@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "controller/observe/access.h"
+#include "controller/observe/reach.h"
 #include "controller/observe/secret.h"
 #include "controller/observe/survey.h"
 
@@ -20,35 +21,35 @@ Result<store::Secret> read_secret(const Context& context, const Key& key) {
   });
 }
 
-Result<std::string> backup_id_of(const Context& context, const std::string& ns) {
-  const auto object = context.kube.get(kube::kNamespaces, "", ns);
-  if (failed_with(object, Code::Forbidden)) {
+Result<protocol::Location> platform_store(const Context& context, const BackupOptions& options, const std::string& ns,
+                                          const std::string& backup_name) {
+  if (!options.has_platform_store())
+    return fail(Code::Invalid, "spec.storageType: is required, since the operator has no platform store");
+  const bool is_tenant = ns != context.own_namespace;
+  auto object = context.kube.get(kube::kNamespaces, "", ns);
+  if (failed_with(object, Code::Forbidden) && !is_tenant) {
     static std::once_flag said;
     std::call_once(
         said, [] { log::warning("the backup-id annotation is off; to turn it on, let the operator get namespaces"); });
-    return ns;
+    object = Json::object();
   }
   RETURN_IF_ERROR(object);
   const std::string id = string_at(*object, {"metadata", "annotations", api::kBackupIdAnnotation});
-  return id.empty() ? ns : id;
-}
-
-Result<store::Config> platform_store(const Context& context, const BackupOptions& options, const std::string& ns) {
-  if (!options.has_platform_store())
-    return fail(Code::Invalid, "spec.storageType: is required, since the operator has no platform store");
-  const auto id = TRY(backup_id_of(context, ns));
-  auto config = TRY(during("the operator's --backup-store-secret",
-                           options.store_secret.empty()
-                               ? store::Config{.provider = store::Provider::Folder, .endpoint = options.store_folder}
-                               : read_secret(context, {context.own_namespace, options.store_secret})
-                                     .and_then(backup::read_platform_secret)));
-  config.bucket = backup::platform_bucket(options.store_prefix, id);
-  return config;
+  protocol::Location location{.key = backup::platform_key(backup_name)};
+  location.store = TRY(during("the operator's --backup-store-secret",
+                              options.store_secret.empty()
+                                  ? store::Config{.provider = store::Provider::Folder, .endpoint = options.store_folder}
+                                  : read_secret(context, {context.own_namespace, options.store_secret})
+                                        .and_then(backup::read_platform_secret)));
+  location.store.bucket = backup::platform_bucket(options.store_prefix, id.empty() ? ns : id);
+  if (is_tenant) location.tenant = {.uid = string_at(*object, {"metadata", "uid"}), .was_given_bucket = !id.empty()};
+  return location;
 }
 
 Result<protocol::Location> own_store(const Context& context, const BackupOptions& options, const std::string& ns,
                                      const api::Storage& storage) {
   const auto path = TRY(during(storage.field + ".path", store::parse_path(storage.path)));
+  RETURN_IF_ERROR(during(storage.field + ".endpoint", check_store_endpoint(context, ns, storage.endpoint)));
   store::Config config{.provider = *store::parse_provider(storage.type),
                        .bucket = path.bucket,
                        .endpoint = storage.endpoint,
@@ -88,11 +89,9 @@ Result<etcd::Tls> client_tls(const Context& context, const Key& key) {
 Result<protocol::Location> locate(const Context& context, const BackupOptions& options, const std::string& ns,
                                   const api::Storage& storage, const std::string& backup_name,
                                   const std::string& encryption_secret) {
-  auto location = !storage.type.empty()
-                      ? own_store(context, options, ns, storage)
-                      : platform_store(context, options, ns).transform([&](store::Config config) {
-                          return protocol::Location{std::move(config), backup::platform_key(backup_name)};
-                        });
+  auto location = storage.type.empty() ? platform_store(context, options, ns, backup_name)
+                                       : own_store(context, options, ns, storage);
+  if (location && ns != context.own_namespace) location->tenant.name = ns;
   if (!location || encryption_secret.empty()) return location;
   const auto secret = TRY(read_secret(context, {ns, encryption_secret}));
   location->keys = TRY(during("encryptionSecret " + encryption_secret, backup::read_keys(secret)));
@@ -111,10 +110,11 @@ Result<protocol::Location> locate_backup(const Context& context, const BackupOpt
                                          const std::string& backup_name) {
   const auto object = TRY(awaited(context.kube.get(kBackups, ns, backup_name), "EtcdBackup " + backup_name));
   api::Findings findings;
-  const api::BackupSpec spec = api::read_backup_spec(at(object, {"spec"}), findings);
+  const api::BackupStatus status = api::read_backup_status(at(object, {"status"}));
+  const api::BackupSpec spec = in_force(api::read_backup_spec(api::spec_of(object, findings), findings), status);
   if (!findings.errors.empty()) return fail(Code::NotReady, "EtcdBackup " + backup_name + " is not valid");
   auto location = locate_backup(context, options, {ns, backup_name}, spec);
-  if (location) note_reported(*location, api::read_backup_status(at(object, {"status"})));
+  if (location) note_reported(*location, status);
   return location;
 }
 
@@ -130,16 +130,28 @@ Result<std::vector<etcd::Target>> members_to_back_up(const Context& context, con
   std::optional<etcd::Tls> tls;
   if (!spec.client_tls_secret.empty()) tls = TRY(client_tls(context, {ns, spec.client_tls_secret}));
   std::vector<etcd::Target> members;
+  Error refusal;
   for (const std::string& url : spec.endpoints) {
     const api::Endpoint endpoint = *api::parse_endpoint(url, tls.has_value());
     if (endpoint.tls && !tls) return fail(Code::Invalid, "spec.clientTLSSecret: is required for " + url);
     // A Service's short name means the one in the EtcdBackup's namespace, wherever the operator runs.
     const bool is_short = endpoint.host.find_first_of(".:") == std::string::npos && endpoint.host != "localhost";
-    etcd::Target& member = members.emplace_back(
-        is_short && ns != context.own_namespace ? endpoint.host + "." + ns + ".svc" : endpoint.host, endpoint.port);
-    if (endpoint.tls) member.tls = tls;
+    const etcd::Target named{
+        is_short && ns != context.own_namespace ? endpoint.host + "." + ns + ".svc" : endpoint.host, endpoint.port,
+        endpoint.tls ? tls : std::nullopt};
+    // One member that is down has no address, and must not stop the backup.
+    if (const auto reached = within_reach(context, ns, named))
+      members.append_range(*reached);
+    else
+      refusal = reached.error().during("spec.etcdEndpoints");
   }
+  if (members.empty()) return fail(refusal);
   return members;
+}
+
+api::BackupSpec in_force(api::BackupSpec spec, const api::BackupStatus& status) {
+  if (spec.encryption_secret.empty()) spec.encryption_secret = status.encryption.secret;
+  return spec;
 }
 
 void note_reported(protocol::Location& location, const api::BackupStatus& status) {

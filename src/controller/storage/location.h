@@ -17,7 +17,8 @@ struct BackupOptions {
   std::string store_folder;
   std::string store_prefix = "etcd-backups";
   bool allow_ambient_credentials = false;
-  int most_at_once = 2;  // for backups, and again for restores
+  int most_at_once = 2;           // for backups, and again for restores
+  int most_logs_per_tenant = 20;  // each keeps a process
   // For scratch pods. A program that only backs up can do without, until it has to verify.
   Result<plan::Platform> platform = fail(Code::Internal, "the operator's image is not known");
   std::string lock_name;
@@ -41,6 +42,9 @@ Result<protocol::Location> locate_backup(const Context& context, const BackupOpt
 
 Result<std::vector<etcd::Target>> members_to_back_up(const Context& context, const std::string& ns,
                                                      const api::BackupSpec& spec);
+
+// With the encryptionSecret that the spec has lost, until the user has consented to that.
+api::BackupSpec in_force(api::BackupSpec spec, const api::BackupStatus& status);
 
 // Tells `location` what an EtcdBackup's status says has been stored, so that a last segment cannot go missing
 // unnoticed.

@@ -2,6 +2,8 @@
 
 #include <format>
 
+#include "api/names.h"
+#include "base/text.h"
 #include "plan/backup/report.h"
 
 namespace etcdop::plan::backup {
@@ -9,6 +11,7 @@ namespace {
 
 // A cluster that comes back should be protected again within a second or so.
 constexpr Duration kEagerTime = 10min;
+constexpr Duration kOrdinaryWait = 5min;
 // How soon a periodic backup sees that its cluster is in a new epoch.
 constexpr Duration kLongestRest = 30s;
 
@@ -55,10 +58,23 @@ void take_in_check(const Observed& observed, const Result<protocol::Outcome>& ou
   }
 }
 
+void note_failure(const Error& error, bool may_warn, Time now, Plan& plan) {
+  Memory& memory = plan.memory;
+  if (memory.failures++ == 0) {
+    memory.failing_since = now;
+    memory.warned_of.clear();
+  }
+  note_setback(error, plan.status);
+  // A backup that is applied with its cluster and its Secrets has to wait for them.
+  if (error.code == Code::NotReady && now - memory.failing_since < kOrdinaryWait) return;
+  if (may_warn && std::exchange(memory.warned_of, error.message) != error.message)
+    plan.events.push_back({"BackupFailed", error.message, true});
+}
+
 void retry(const api::BackupSpec& spec, const Error& error, Time now, Plan& plan) {
-  plan.again = backoff(++plan.memory.failures, 1s, error.code == Code::NotReady ? 30s : kCheckInterval);
+  note_failure(error, /*may_warn=*/true, now, plan);
+  plan.again = backoff(plan.memory.failures, 1s, error.code == Code::NotReady ? 30s : kCheckInterval);
   if (spec.schedule.interval > 0s) plan.again = std::min(*plan.again, spec.schedule.interval);
-  if (note_setback(error, plan.status)) plan.events.push_back({"BackupFailed", error.message, true});
   plan.status.next_run = to_the_second(now + *plan.again);
 }
 
@@ -96,6 +112,26 @@ void plan_snapshots(const Observed& observed, Time now, Plan& plan) {
     plan.again = std::min<Duration>(plan.again.value_or(kCheckInterval), plan.memory.next_check - now);
 }
 
+// A manifest can lose a field by mistake. So backups go on under the old key until the user consents to plaintext.
+// Says whether that consent is awaited.
+bool keep_encryption(const Observed& observed, Time now, Plan& plan) {
+  api::BackupStatus::Encryption& kept = plan.status.encryption;
+  const std::string& asked = observed.spec.encryption_secret;
+  const std::string consent = "plaintext-" + to_hex(stable_hash(kept.secret + format_time(kept.since))).substr(0, 8);
+  if (!asked.empty() && asked != kept.secret) kept = {asked, to_the_second(now)};
+  if (asked.empty() && observed.approval == consent) kept = {};
+  if (kept.secret == asked) return false;
+  const Condition question{
+      Type::Valid, false, Reason::AwaitingApproval,
+      std::format("spec.encryptionSecret is gone, and backups are still encrypted with Secret {}. Put it back, or to "
+                  "store plaintext: kubectl -n {} annotate --overwrite etcdbackup {} {}={}",
+                  kept.secret, observed.namespace_name, observed.name, api::kApproveAnnotation, consent)};
+  if (!std::ranges::contains(plan.status.conditions, question))
+    plan.events.push_back({name_of(question.reason), question.message, true});
+  api::set_condition(plan.status.conditions, question);
+  return true;
+}
+
 // Its worker times its own snapshots.
 void plan_change_log(const Observed& observed, Time now, Plan& plan) {
   if (!observed.done || observed.done->outcome) {
@@ -103,12 +139,8 @@ void plan_change_log(const Observed& observed, Time now, Plan& plan) {
     return;
   }
   const Error& error = observed.done->outcome.error();
-  Memory& memory = plan.memory;
-  if (memory.failures++ == 0) memory.failing_since = now;
-  // The first failure may be no more than an election.
-  if (memory.failures > 1 && std::exchange(memory.warned_of, error.message) != error.message)
-    plan.events.push_back({"BackupFailed", error.message, true});
-  note_setback(error, plan.status);
+  const Memory& memory = plan.memory;
+  note_failure(error, /*may_warn=*/memory.failures > 0, now, plan);  // the first may be no more than an election
   note_interruption(observed, reason_for(error), error.message, now, plan);
   plan.again =
       observed.done->bucket.empty() ? 500ms : backoff(memory.failures, 100ms, error.code == Code::NotReady ? 2s : 5s);
@@ -144,7 +176,8 @@ Plan make_plan(const Observed& observed, Time now) {
   if (!spec.is_series() && !status.phase && !status.reason.empty()) return plan;
   if (!spec.schedule.periodic() || spec.continuous || !observed.findings.errors.empty()) status.next_run.reset();
   if (!spec.verify) std::erase_if(status.conditions, [](const Condition& one) { return one.type == Type::Verified; });
-  if (validate(observed.findings, status, plan.events)) {
+  const bool awaits_consent = observed.findings.errors.empty() && keep_encryption(observed, now, plan);
+  if (awaits_consent || validate(observed.findings, status, plan.events)) {
     Observed rest = observed;
     if (observed.done && observed.done->step == Step::Check) {
       take_in_check(observed, observed.done->outcome, now, plan);

@@ -20,9 +20,9 @@ struct Memory {
   Time next_check;
   Time damaged;   // when the store was last found to be
   Time repaired;  // when that last called for a snapshot
-  // Of a continuous backup.
   Time failing_since;
   std::string warned_of;
+  // Of a continuous backup.
   std::optional<protocol::LogState> log;
   bool following = false;
   Time published;
@@ -37,6 +37,9 @@ struct Observed {
   Memory memory;
   std::optional<Done<Step>> done;
   std::uint64_t cluster_id = 0;  // of the EtcdCluster, for a periodic backup of one
+  std::string name;
+  std::string namespace_name;
+  std::string approval;
 };
 
 using Plan = TransferPlan<api::BackupStatus, Memory, Step>;

@@ -14,14 +14,10 @@ namespace {
 // The legacy operator passed these on to its pods.
 constexpr std::array kPassedOn{"affinity", "nodeSelector", "resources", "securityContext", "tolerations"};
 // It did not know these.
-constexpr std::array kUnknownToLegacyOperator{"advertiseClientURLs",
-                                              "image",
-                                              "pod.containerSecurityContext",
-                                              "pod.imagePullSecrets",
-                                              "pod.inMemory",
-                                              "pod.priorityClassName",
-                                              "pod.serviceAccountName",
-                                              "pod.topologySpreadConstraints"};
+constexpr std::array kUnknownToLegacyOperator{
+    "advertiseClientURLs",          "image",        "pod.containerSecurityContext", "pod.emptyDir",
+    "pod.imagePullSecrets",         "pod.inMemory", "pod.priorityClassName",        "pod.serviceAccountName",
+    "pod.topologySpreadConstraints"};
 
 bool same_quantity(const Json& one, const Json& other) {
   const auto read = [](const Json& value) {

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "plan/lifecycle/lifecycle.h"
+#include "plan/membership/membership.h"
+#include "plan/model/quota.h"
 #include "plan/model/trust.h"
 
 namespace etcdop::plan {
@@ -32,6 +34,18 @@ Decision plan_again(const View& view, const std::string& why) {
   state.last_recovery = view.state->last_recovery;
   state.origin = view.state->origin;
   return take(save(view, std::move(state), "planning the initial members again " + why));
+}
+
+// No client has been answered, so there is nothing to keep. The new epoch shuts the old members out, should they start.
+std::optional<Decision> start_over(const View& view) {
+  const bool may_hold_data = view.any([](const MemberView& member) {
+    return member.may_have_run() && (!member.is(Process::Crashing) || !member.launcher_status()->unused);
+  });
+  if (may_hold_data || view.state->restore_snapshot) return std::nullopt;
+  ClusterState state = plan_epoch(view, view.state->epoch + 1, to_hex(view.observed.entropy));
+  state.restores = view.state->restores;
+  state.ancestors = view.state->ancestors;
+  return take(save(view, std::move(state), "starting over for the edited spec, since no member has ever answered"));
 }
 
 Decision issue_start_token(const View& view) {
@@ -87,9 +101,16 @@ Decision bootstrap(const View& view) {
       view.count(std::not_fn(&Member::may_have_run)) >= quorum_of(static_cast<int>(view.members.size()));
   if (planned_for_another_spec(view)) {
     if (is_untouched) return plan_again(view, "for the edited spec");
+    if (Decision restart = restart_initial_member(view); !restart.steps.empty()) return restart;
+    const bool needs_new_members = view.any(
+        [](const MemberView& one) { return one.change == Change::Replacement || one.change == Change::Image; });
+    if (auto again = needs_new_members ? start_over(view) : std::nullopt) return *again;
     // If all of them fail to start they hand their start tokens back, and then the edit can take effect.
     if (!view.any(&MemberView::steady)) return wait_for("the initial members to start or fail");
   }
+  for (const MemberView& member : view.members)
+    if (const std::string why = volume_too_small(view, member); !why.empty())
+      return wait_for(member.name + " to get more room: " + why);
   const MemberView* straggler =
       view.find([&](const MemberView& member) { return member.nonce().empty() && !ready_to_start(view, member); });
   const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
@@ -103,6 +124,8 @@ Decision bootstrap(const View& view) {
                ? issue_start_token(view)
                : wait_for("the initial members to elect a leader");
   }
+  if (const std::string& problem = view.observed.auth.secret_problem; !problem.empty() && straggler->pod == nullptr)
+    return wait_for("root's password: " + problem);
   if (can_go_without_stragglers(view)) return go_without_stragglers(view);
   if (!obstacle.empty()) return wait_for(obstacle);
   const std::string problem = straggler->problem();

@@ -47,7 +47,7 @@ bool has_consent(const View& view, const Search& search, const std::string& aske
 
 std::string why_not_automatic(const View& view, const Search& search) {
   const api::RecoveryPolicy& policy = view.spec.recovery;
-  if (!search.doubts.empty()) return join(search.doubts, "; ");
+  if (!search.doubts.empty()) return etcdop::join(search.doubts, "; ");
   if (!search.best) return "a cluster never starts empty by itself";
   if (view.is_copy() && !search.best->copy.survivor.empty()) return "";
   if (is_majority_cut_off(view)) {

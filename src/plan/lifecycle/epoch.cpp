@@ -22,6 +22,8 @@ ClusterState plan_epoch(const View& view, int epoch, std::string token,
                      .first_revision = restore_snapshot ? restore_snapshot->first_revision : 0,
                      .restore_snapshot = restore_snapshot};
   state.maintenance.request = view.observed.defragment.id;  // it was for the earlier members
+  state.defaults =
+      view.state != nullptr ? view.state->defaults : Defaults{.fitted_quota = true, .network_policy = true};
   if (view.state != nullptr) {
     state.adoption = view.state->adoption;
     state.safety_copies = view.state->safety_copies;

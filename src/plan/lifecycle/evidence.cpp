@@ -45,6 +45,9 @@ std::vector<Names> accounts_of_voters(const View& view) {
 // other pod on a PVC that is being deleted. An image can still be changed, so that is tried first.
 bool is_trapped(const View& view, const MemberView& member) {
   if (member.was_removed() || member.copied) return true;
+  // The limit that stops it has been raised, but its data is in the pod that has the old one.
+  if (!member.durable() && member.is(Process::Crashing) && member.built_from->pod.limits != view.target.from.pod.limits)
+    return true;
   return member.pvc != nullptr && member.pvc->terminating && member.is(Process::Crashing) && !member.restart_pending &&
          member.pod->command.image == view.target.spec.image;
 }

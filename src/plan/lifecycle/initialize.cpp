@@ -6,6 +6,7 @@
 #include "plan/lifecycle/lifecycle.h"
 #include "plan/model/lineage.h"
 #include "plan/model/names.h"
+#include "plan/model/storage.h"
 #include "plan/model/target.h"
 #include "plan/model/tls_secrets.h"
 
@@ -56,7 +57,8 @@ ClusterState revive(const View& view, const std::vector<Trace>& traces, const Me
                      .settled_version = newest.spec.version,
                      .spec = view.spec,
                      .restores = newest.restores,
-                     .ancestors = newest.ancestors};
+                     .ancestors = newest.ancestors,
+                     .defaults = newest.defaults};
   for (const Trace& trace : traces) {
     if (trace.metadata.token != newest.token) continue;
     state.cluster_id = std::max(state.cluster_id, trace.metadata.cluster_id);
@@ -110,6 +112,8 @@ Decision initialize(const View& view) {
     ClusterState state = revive(view, traces, newest->metadata);
     const auto is_legacy = [&](const Pod& pod) { return pod.legacy && named(state.members, pod.name) != nullptr; };
     if (newest->unmarked || std::ranges::any_of(observed.pods, is_legacy)) return take_over(view, std::move(state));
+    // A manifest that would take the data off these PVCs is an edit like any other, and waits for consent.
+    if (!state.spec.pod.pvc && newest->durable) state.spec = on_pvcs(state.spec, policy_of_found_pvcs(observed));
     if (auto waiting = look_at_backup(view, state)) return *waiting;
     const std::string what = "reviving epoch " + std::to_string(newest->metadata.epoch) + " from its PVCs and pods";
     return take(save(view, std::move(state), what, {{"Revived", what}}));

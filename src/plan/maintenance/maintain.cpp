@@ -1,6 +1,9 @@
 #include "plan/maintenance/maintain.h"
 
+#include "api/quantity.h"
 #include "api/releases.h"
+#include "plan/model/quota.h"
+#include "plan/resources/resources.h"
 #include "plan/safety/gate.h"
 
 namespace etcdop::plan {
@@ -31,13 +34,15 @@ MaintenanceInput maintenance_input_of(const View& view) {
   MaintenanceInput input{
       .policy = view.spec.maintenance,
       .databases = view.observed.databases,
+      .change_logs = view.observed.change_logs,
       .log = view.state->maintenance,
       .request = view.observed.defragment,
       .now = view.now,
       .quiet = view.count(&MemberView::active) == view.spec.size && !view.any([&](const MemberView& member) {
         return !member.dependable() || member.change != Change::None;
       }),
-      .may_replace = true};
+      .may_replace = true,
+      .raise_quota = how_to_raise_quota(view)};
   for (const MemberView& member : view.members) {
     if (!member.voter()) continue;
     input.voters.push_back({member.name, member.id, member.healthy, member.leader,
@@ -58,6 +63,23 @@ Decision maintain(const View& view) {
   }
   if (maintenance.log) return take(save_log(view, maintenance, maintenance.events));
   return maintenance.waiting.empty() ? Decision{} : wait_for(maintenance.waiting);
+}
+
+Decision load_quota(const View& view) {
+  const auto has_old_quota = [&](const MemberView& member) {
+    if (!member.dependable() || member.change != Change::None) return false;
+    const std::int64_t in_use = member.launcher_status()->quota;
+    return in_use != 0 && in_use != fitted_space(view, member).quota;
+  };
+  const MemberView* next = view.first(has_old_quota, [](const MemberView& member) { return member.leader; });
+  if (next == nullptr) return {};
+  return with_permit(may_disrupt(view, *next, Purpose::Restart), [&](const Permit& permit) {
+    protocol::LauncherConfig config = launcher_config_for(view, *next);
+    config.restart_for_quota = true;
+    const std::string what =
+        "restarting etcd in " + next->name + " with a quota of " + api::format_quantity(config.space.quota);
+    return take({RestartEtcd{permit, std::move(config)}, what, {{"QuotaChanged", what}}});
+  });
 }
 
 }  // namespace etcdop::plan

@@ -19,11 +19,13 @@ struct MaintenanceInput {
   std::optional<api::MaintenancePolicy> policy;  // with none, it is only reported on
   std::vector<Voter> voters;
   DatabaseStatus databases;
+  std::vector<ChangeLog> change_logs;
   MaintenanceLog log;
   DefragmentRequest request;
   Time now;
   bool quiet = false;        // nothing else is under way, so there is time for what is not urgent
   bool may_replace = false;  // its members are the operator's own
+  std::string raise_quota;   // how the user can, for those
 
   [[nodiscard]] const Voter* voter(std::uint64_t id) const;
   // Its ID, for one that is not a voter.
@@ -59,6 +61,16 @@ Condition space_condition(const MaintenanceInput& input);
 
 // Rounded up to two digits of MiB, so that a status does not follow every write.
 std::string rough_size(std::int64_t bytes);
+
+// Drops old revisions before they fill the quota.
+
+// Empty if there is nothing to drop.
+std::optional<MaintenanceDecision> care_for_history(const MaintenanceInput& input);
+// The revision up to which there is history that may be dropped, or 0.
+std::int64_t compactable(const MaintenanceInput& input);
+MaintenanceDecision compact_to(const MaintenanceInput& input, std::int64_t revision);
+// How soon the database must be looked at again, so that busy clients cannot fill it unseen.
+Duration time_to_fill(const DatabaseStatus& status);
 
 // Finds a member whose data differs from the majority's.
 // Empty if the members are sound, as far as is known.

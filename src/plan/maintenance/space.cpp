@@ -32,6 +32,8 @@ bool is_full(const MaintenanceInput& input, const Database& database) {
 
 bool pays(const MaintenanceInput& input, const Database& database) {
   std::int64_t waste = database.waste();
+  // Busy clients are about to fill the gaps again, and would only be held up.
+  if (input.now - input.log.pressed_at < kRoutineInterval && !database.fills(kNearQuotaPercent)) return false;
   if (const Defragmentation* last = input.log.last_of(database.member)) {
     if (input.now - last->started < kRoutineInterval) return false;
     if (last->futile >= kMostFutileTries) waste -= last->waste_after;
@@ -97,21 +99,12 @@ MaintenanceDecision defragment(const MaintenanceInput& input, const Voter& voter
   return decision;
 }
 
-// The revision up to which there is history to drop, or 0.
-std::int64_t compactable(const MaintenanceInput& input) {
-  const Database& behind = *std::ranges::min_element(input.databases.databases, {}, &Database::revision);
-  return behind.revision > std::max(behind.compact_revision, input.log.compacted_to) ? behind.revision : 0;
-}
-
 MaintenanceDecision compact(const MaintenanceInput& input, std::int64_t revision) {
-  const std::string what = "the history before revision " + std::to_string(revision);
-  MaintenanceDecision decision{
-      .operation = Operation{.kind = Operation::Kind::Compact, .member = input.voters.front().id, .revision = revision},
-      .log = input.log,
-      .reason = "compacting " + what,
-      .events = {{"Compacted", "Dropped " + what + ", since the database is full", true}}};
+  MaintenanceDecision decision = compact_to(input, revision);
+  decision.events = {
+      {"Compacted", "Dropped the history before revision " + std::to_string(revision) + ", since the database is full",
+       true}};
   decision.log->defragmentations.clear();
-  decision.log->compacted_to = revision;
   decision.log->compacted_at = input.now;
   return decision;
 }
@@ -137,7 +130,7 @@ MaintenanceDecision disarm(const MaintenanceInput& input, const std::vector<Alar
 }
 
 bool allows_defragmenting(const api::MaintenancePolicy& policy) {
-  return policy.defragment || policy.compact_on_no_space;
+  return policy.defragment || policy.compact_on_no_space == true;
 }
 
 MaintenanceDecision make_space(const MaintenanceInput& input, const std::vector<Alarm>& alarms) {
@@ -147,7 +140,7 @@ MaintenanceDecision make_space(const MaintenanceInput& input, const std::vector<
   // All hold the same history, so if defragmenting was not enough for one, it will not be for the others.
   const bool needs_more = next_full_where(input, std::not_fn(is_untried)) != nullptr;
   const std::int64_t revision = compactable(input);
-  if (needs_more && input.policy->compact_on_no_space && revision != 0 &&
+  if (needs_more && input.policy->may_keep_less() && revision != 0 &&
       input.now - input.log.compacted_at >= kCompactionInterval) {
     return compact(input, revision);
   }
@@ -171,14 +164,16 @@ MaintenanceDecision follow_request(const MaintenanceInput& input) {
   return decision;
 }
 
+std::string how_to_raise(const MaintenanceInput& input) {
+  return input.raise_quota.empty() ? "raise etcd's --quota-backend-bytes" : input.raise_quota;
+}
+
 std::string way_out(const MaintenanceInput& input) {
-  const std::string raise =
-      input.may_replace ? "raise ETCD_QUOTA_BACKEND_BYTES in spec.pod.etcdEnv" : "raise etcd's --quota-backend-bytes";
+  const std::string raise = how_to_raise(input);
   const std::string consent = "set spec.maintenance.compactOnNoSpace to let the operator drop old revisions, or ";
   if (!input.policy || !allows_defragmenting(*input.policy))
     return consent + "run etcdctl compact, defrag and alarm disarm yourself, or " + raise;
-  if (input.policy->compact_on_no_space)
-    return "if defragmenting and compacting are not enough, delete keys or " + raise;
+  if (input.policy->may_keep_less()) return "if defragmenting and compacting are not enough, delete keys or " + raise;
   return "if defragmenting is not enough, " + consent + "delete keys and compact, or " + raise;
 }
 
@@ -208,6 +203,7 @@ MaintenanceDecision care_for_space(const MaintenanceInput& input) {
   if (!input.request.id.empty() && input.request.id != input.log.request) return follow_request(input);
   if (const auto alarms = input.databases.raised(Alarm::Kind::NoSpace); !alarms.empty())
     return make_space(input, alarms);
+  if (auto decision = care_for_history(input)) return *decision;
   if (!input.policy->defragment || !input.quiet || !all_healthy(input)) return {};
   const Voter* next = next_where(input, pays);
   return next == nullptr ? MaintenanceDecision{} : defragment(input, *next);
@@ -221,7 +217,7 @@ Condition space_condition(const MaintenanceInput& input) {
     return {Type::HasSpace, false, Reason::NearQuota,
             "the database of " + input.name_of(database.member) + " fills over " + std::to_string(kNearQuotaPercent) +
                 "% of its quota of " + api::format_quantity(database.quota) +
-                ", at which etcd refuses writes; compact its history, delete keys or raise the quota"};
+                ", at which etcd refuses writes; compact its history, delete keys or " + how_to_raise(input)};
   }
   return {Type::HasSpace, true, Reason::BelowQuota, ""};
 }

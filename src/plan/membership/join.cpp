@@ -3,6 +3,7 @@
 
 #include "plan/membership/membership.h"
 #include "plan/model/names.h"
+#include "plan/model/quota.h"
 #include "plan/model/target.h"
 #include "plan/model/trust.h"
 #include "plan/safety/gate.h"
@@ -90,8 +91,10 @@ std::string reason_to_abandon(const View& view, const MemberView& joiner, Need n
   if (!joiner.missing_since) return "";
   const Duration missing = view.now - *joiner.missing_since;
   const bool has_choice = joiner.listed != nullptr || (need == Need::Member && fallback(view) != nullptr);
+  // The member that it replaces leaves first after `afterSeconds`, which takes a preflight pod and the PDB.
+  const bool awaits_room = joiner.lacks_room && need == Need::Replacement;
   const bool stuck = (has_choice && !joiner.problem().empty() && missing >= kShortTimeout) ||
-                     missing >= std::max(view.spec.replace_after, kLongTimeout);
+                     missing >= std::max(view.spec.replace_after, kLongTimeout) + (awaits_room ? kLongTimeout : 0s);
   return !stuck ? "" : joiner.problem().empty() ? "it did not start" : joiner.problem();
 }
 
@@ -140,6 +143,8 @@ Decision add(const View& view, const MemberView& joiner) {
 
 Decision advance(const View& view, const MemberView& joiner) {
   const std::string problem = joiner.problem().empty() ? "" : ": " + joiner.problem();
+  if (const std::string why = volume_too_small(view, joiner); !why.empty())
+    return wait_for(joiner.name + " to get more room: " + why);
   if (joiner.listed == nullptr && joiner.awaits_start_token()) return add(view, joiner);
   if (joiner.nonce().empty())
     return joiner.awaits_start_token() ? issue_start_token(view, joiner)

@@ -12,6 +12,9 @@ Decision join(const View& view);             // bring in one new member
 Decision shrink(const View& view);           // remove one member too many
 Decision roll(const View& view);             // restart one member on the target
 
+// The same before the first quorum, for a member that has had its start token and does not run.
+Decision restart_initial_member(const View& view);
+
 // Drops the member from `state`. After a joiner, the next has to wait, longer each time.
 void forget(const View& view, const MemberView& member, ClusterState& state);
 // Gives a member of `state` the target's spec, and keeps the template for it.

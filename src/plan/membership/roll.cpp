@@ -119,6 +119,18 @@ Decision make_way(const View& view) {
 
 }  // namespace
 
+Decision restart_initial_member(const View& view) {
+  const MemberView* next = view.find([&](const MemberView& member) {
+    // Its data may be of no other version.
+    const bool can_take_target = (member.change == Change::Pod || member.change == Change::Image) &&
+                                 member.spec.version == view.target.spec.version;
+    return can_take_target && member.may_have_run() && !member.lost() && !member.terminating() &&
+           evidently_down(view, member);
+  });
+  if (next == nullptr || !tls_obstacle(view, view.target.from.tls.secrets).empty()) return {};
+  return restart_for(Purpose::RestartWhileDown, view, *next, view.target);
+}
+
 Decision roll(const View& view) {
   if (Decision moving = make_way(view); !moving.steps.empty()) return moving;
   const MemberView* next = view.first(needs_restart, [&](const MemberView& member) {

@@ -28,6 +28,8 @@ Decision make_room(const View& view, const MemberView& joiner, const MemberView&
     return {};
   }
   if (view.state->left_first_for == joiner.spec.template_id) return {};
+  // An autoscaler may be adding a node.
+  if (view.now - joiner.since < view.spec.replace_after) return {};
   if (auto waiting = await_preflight(view)) return *waiting;
   Decision decision = remove_member(view, leaving, "its replacement has no room beside it");
   decision.wants_preflight = view.observed.preflight.has_value();

@@ -178,6 +178,15 @@ struct DeletePdb {
   std::string uid;
 };
 
+struct ApplyNetworkPolicy {
+  std::string spec;  // JSON
+  bool exists = false;
+};
+
+struct DeleteNetworkPolicy {
+  std::string uid;
+};
+
 // The two that write a Secret fail if it has changed since it was observed.
 struct SaveAuthority {
   enum class Change { None, Create, Introduce, Promote, Retire };
@@ -203,11 +212,12 @@ struct ChangeRootPassword {
 };
 struct CopyRootPassword {};
 
-using Action = std::variant<SaveState, CreatePod, CheckPod, CreatePreflightPod, SetLauncherConfig, RestartEtcd,
-                            SetEtcdCommand, AdoptPod, MarkPod, DeletePod, CreatePvc, UpdatePvc, ExpandPvc, ReleasePvc,
-                            DeletePvc, AddMember, PromoteMember, UpdateMember, RemoveMember, MoveLeader,
-                            EnableDowngrade, CancelDowngrade, Defragment, Maintain, ApplyService, ApplyPdb, DeletePdb,
-                            SaveAuthority, IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
+using Action =
+    std::variant<SaveState, CreatePod, CheckPod, CreatePreflightPod, SetLauncherConfig, RestartEtcd, SetEtcdCommand,
+                 AdoptPod, MarkPod, DeletePod, CreatePvc, UpdatePvc, ExpandPvc, ReleasePvc, DeletePvc, AddMember,
+                 PromoteMember, UpdateMember, RemoveMember, MoveLeader, EnableDowngrade, CancelDowngrade, Defragment,
+                 Maintain, ApplyService, ApplyPdb, DeletePdb, ApplyNetworkPolicy, DeleteNetworkPolicy, SaveAuthority,
+                 IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
 
 struct Event {
   std::string reason;

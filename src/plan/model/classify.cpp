@@ -25,10 +25,10 @@ Process process_in(const Pod* pod) {
   return status->state == State::Crashing ? Process::Crashing : Process::Blocked;
 }
 
-bool is_told_to_restart(const Pod& pod) {
+bool has_restart_pending(const Pod& pod) {
   const protocol::LauncherStatus& status = *pod.launcher_status;
   return status.image != pod.command.image || status.version != pod.command.version ||
-         status.start_id != pod.config.tls.start_id;
+         is_told_to_restart(status, pod.config);
 }
 
 bool answers_for(const MemberView& member, const ClusterState& state) {
@@ -68,7 +68,7 @@ MemberView& add_member(View& view, const Member& recorded) {
   member.process = process_in(member.pod);
   member.copied = protocol::is_of_other_namespace(member.peer_url, observed.namespace_name);
   member.restarts_in_place = member.pod == nullptr || !member.pod->legacy;
-  member.restart_pending = member.answers() && is_told_to_restart(*member.pod);
+  member.restart_pending = member.answers() && has_restart_pending(*member.pod);
   member.being_evicted = std::ranges::any_of(
       observed.pdbs, [&](const Pdb& pdb) { return std::ranges::contains(pdb.disrupted_pods, member.name); });
   member.must_move = std::ranges::contains(observed.declared_gone, member.name) ||

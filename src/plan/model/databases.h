@@ -19,6 +19,7 @@ struct Database {
   std::int64_t compact_revision = 0;
 
   [[nodiscard]] std::int64_t waste() const { return in_use == 0 ? 0 : size - in_use; }
+  [[nodiscard]] std::int64_t used() const { return size - waste(); }
   [[nodiscard]] bool fills(int percent) const { return quota != 0 && size >= quota / 100 * percent; }
 };
 
@@ -36,11 +37,31 @@ struct Fingerprint {
   std::uint64_t value = 0;
 };
 
+// At this time the cluster had reached this revision.
+struct RevisionSample {
+  Time time;
+  std::int64_t revision = 0;
+};
+
+// What the status of a continuous EtcdBackup says.
+struct ChangeLog {
+  std::string backup;
+  std::uint64_t cluster_id = 0;
+  std::int64_t revision = 0;  // the last that is stored
+  bool follows = false;       // nothing keeps it from storing changes, though it may be behind
+  bool restorable = false;    // and it is not behind
+  Time checked;
+
+  // An operator that is down leaves its last status behind.
+  [[nodiscard]] bool works(Time now) const { return follows && now - checked <= 5min; }
+};
+
 struct DatabaseStatus {
   std::vector<Database> databases;  // of the members that answered, which one does not while it defragments
   std::vector<Alarm> alarms;
   std::vector<Fingerprint> fingerprints;  // from the last comparison, which may be an hour old
   std::vector<Fingerprint> earlier_fingerprints;
+  std::vector<RevisionSample> samples;  // by this operator, the oldest first
 
   [[nodiscard]] const Database* database(std::uint64_t member) const;
   [[nodiscard]] std::vector<Alarm> raised(Alarm::Kind kind) const;
@@ -62,9 +83,11 @@ struct Defragmentation {
 
 struct MaintenanceLog {
   std::vector<Defragmentation> defragmentations;
-  std::int64_t compacted_to = 0;  // under the present NOSPACE alarm
+  std::int64_t compacted_to = 0;
   Time compacted_at;
-  std::uint64_t expelled = 0;  // as corrupt, until the alarm is over
+  Time pressed_at;                     // when less than `keep` was last kept, to stay under the quota
+  std::int64_t used_when_pressed = 0;  // until that is seen to have freed space
+  std::uint64_t expelled = 0;          // as corrupt, until the alarm is over
   Time expelled_at;
   std::string request;  // the last that has been carried out in full
 

@@ -8,6 +8,8 @@ namespace etcdop::plan {
 std::string client_service_name(const std::string& cluster) { return cluster + "-client"; }
 
 std::string preflight_pod_name(const std::string& cluster) { return cluster + "-trial"; }
+std::string network_policy_name(const std::string& cluster) { return cluster + "-members"; }
+
 std::string authority_secret_name(const std::string& cluster) { return cluster + "-auto-ca"; }
 std::string password_secret_name(const std::string& cluster) { return cluster + "-auto-root"; }
 

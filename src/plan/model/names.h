@@ -9,6 +9,7 @@ namespace etcdop::plan {
 
 std::string client_service_name(const std::string& cluster);
 std::string preflight_pod_name(const std::string& cluster);
+std::string network_policy_name(const std::string& cluster);
 std::string authority_secret_name(const std::string& cluster);
 std::string password_secret_name(const std::string& cluster);
 // The labels that all of a cluster's objects have.

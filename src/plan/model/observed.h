@@ -64,6 +64,13 @@ struct Pod {
   std::optional<Code> refusal;                              // why it did not, if it was asked
   std::optional<LegacyPod> legacy;  // then it has no launcher, and `launcher_status` is made up from `etcd`
 
+  api::Limits limits;               // as Kubernetes has admitted it, so with the defaults of a LimitRange
+  std::optional<std::string> zone;  // of its node, if that is known; empty if the node has none
+  Time unschedulable_since;
+  std::optional<Time> running_since;     // of its etcd container
+  std::optional<Time> out_of_memory_at;  // when one of its containers was last killed for that
+  Duration clock_offset{};               // of its node from the operator's, at least
+
   [[nodiscard]] std::string peer_url() const { return legacy ? legacy->peer_url : metadata ? metadata->peer_url : ""; }
   [[nodiscard]] bool reports(protocol::LauncherStatus::State state) const {
     return launcher_status && launcher_status->state == state;
@@ -85,6 +92,9 @@ struct Pvc {
   bool bound = false;
   bool lost = false;  // its volume is gone
   bool terminating = false;
+  std::string volume;  // these two once it is bound
+  std::int64_t capacity = 0;
+  std::string problem;  // why it is not
 };
 
 // A pod that does nothing but show that an image can be pulled and holds the right etcd.
@@ -130,6 +140,14 @@ struct Pdb {
   bool operator==(const Pdb&) const = default;
 };
 
+// One that has the name of the cluster's own, or limits who may connect to its members.
+struct NetworkPolicy {
+  std::string name;
+  std::string uid;
+  Owner owner = Owner::Us;
+  std::string spec_hash;  // of what the operator wrote
+};
+
 struct Observed {
   // Read from the API server in this reconcile, PDBs before pods. A cache can only show that nothing needs doing.
   bool fresh = false;
@@ -154,6 +172,8 @@ struct Observed {
   std::vector<Service> services;
   std::vector<Pdb> pdbs;
   bool may_use_pdbs = true;
+  std::vector<NetworkPolicy> network_policies;
+  bool may_use_network_policies = false;
   bool over_quota = false;  // in the last reconcile, a ResourceQuota refused a pod or PVC
 
   std::vector<Credential> credentials;  // those that members use, and those that the spec calls for
@@ -163,6 +183,7 @@ struct Observed {
   bool server_secret_fits_peers = false;  // looked at only after such a refusal
   Auth auth;
   DatabaseStatus databases;
+  std::vector<ChangeLog> change_logs;  // of this epoch
   RecoveryInput recovery;
 
   [[nodiscard]] bool has_member(const std::string& member) const {

@@ -1,12 +1,19 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "api/image.h"
 #include "api/releases.h"
 
 namespace etcdop::plan {
+
+// How a NetworkPolicy can name the operator.
+struct OperatorPods {
+  std::string namespace_name;
+  std::map<std::string, std::string> labels;
+};
 
 // From the operator's flags.
 struct Settings {
@@ -15,6 +22,8 @@ struct Settings {
   std::map<int, api::Version> upgrade_via;
   std::string cluster_domain = "cluster.local";
   api::ImageSource images;
+  bool pvcs_by_default = true;
+  std::optional<OperatorPods> operator_pods;  // none if it runs outside the pod network
 };
 
 }  // namespace etcdop::plan

@@ -54,6 +54,11 @@ Result<api::ClusterSpec> with_values(const api::ClusterSpec& spec, const Fields&
       if (!section.is_object()) section = Json::object();
       parent = &(json[path.front()] = std::move(section));
     }
+    if (field == "pod.etcdEnv") take_out(json, "etcd");  // its quota is among these variables
+    if (field == kPvcField && text != kUnset) {
+      take_out(*parent, "emptyDir");
+      take_out(*parent, "inMemory");
+    }
     take_out(*parent, path.back());
     if (Json value = parse_json(text).value_or(Json()); !value.is_null()) (*parent)[path.back()] = std::move(value);
   }

@@ -134,6 +134,15 @@ struct BackupComparison {
   bool operator==(const BackupComparison&) const = default;
 };
 
+// What a spec gets where it says nothing. These are on for a new cluster, and off for one that an earlier release or
+// coreos/etcd-operator made, whose pods and clients must not be disturbed.
+struct Defaults {
+  bool fitted_quota = false;
+  bool network_policy = false;
+
+  bool operator==(const Defaults&) const = default;
+};
+
 struct ClusterState;
 
 // What a recovered epoch starts from, and how far it has come with that.
@@ -188,6 +197,7 @@ struct ClusterState {
 
   std::optional<Adoption> adoption;
   MaintenanceLog maintenance;
+  Defaults defaults;
 
   bool operator==(const ClusterState&) const = default;
   Member& member(const std::string& name);
@@ -212,6 +222,7 @@ struct MemberMetadata {
   std::string pvc_shape;
 
   bool inherited = false;  // as in Member
+  Defaults defaults;
 
   bool operator==(const MemberMetadata&) const = default;
 };

@@ -124,7 +124,12 @@ void fields(auto& io, Defragmentation& last) {
 void fields(auto& io, MaintenanceLog& log) {
   io("defragmentations", log.defragmentations)("request", log.request);
   io.within("compacted", [&](auto& last) { last("revision", log.compacted_to)("time", log.compacted_at); });
+  io.within("pressed", [&](auto& last) { last("time", log.pressed_at)("used", log.used_when_pressed); });
   io.within("expelled", [&](auto& last) { last("member", log.expelled)("time", log.expelled_at); });
+}
+
+void fields(auto& io, Defaults& defaults) {
+  io("fittedQuota", defaults.fitted_quota)("networkPolicy", defaults.network_policy);
 }
 
 void fields(auto& io, ClusterState& state) {
@@ -138,14 +143,14 @@ void fields(auto& io, ClusterState& state) {
   io("firstRevision", state.first_revision)("seed", state.restore_snapshot)("restores", state.restores);
   io("lastRecovery", state.last_recovery)("incident", state.incident)("origin", state.origin);
   io("adoption", state.adoption)("maintenance", state.maintenance)("ancestors", state.ancestors);
-  io("comparison", state.comparison)("safetyCopies", state.safety_copies);
+  io("comparison", state.comparison)("safetyCopies", state.safety_copies)("defaults", state.defaults);
 }
 
 void fields(auto& io, MemberMetadata& metadata) {
   io("epoch", metadata.epoch)("token", metadata.token)("peerURL", metadata.peer_url)("revision", metadata.spec);
   io("restores", metadata.restores)("mayHaveRun", metadata.may_have_run)("clusterID", metadata.cluster_id);
   io("clusterMinor", metadata.cluster_minor)("claimShape", metadata.pvc_shape)("inherited", metadata.inherited);
-  io("ancestors", metadata.ancestors);
+  io("ancestors", metadata.ancestors)("defaults", metadata.defaults);
 }
 
 void fields(auto& io, RestoreRequest& request) {

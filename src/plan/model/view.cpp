@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "plan/model/lineage.h"
 #include "plan/model/names.h"
+#include "plan/model/protection.h"
+#include "plan/model/storage.h"
 #include "plan/model/target.h"
 #include "plan/model/versions.h"
 
@@ -45,20 +47,32 @@ const api::ClusterSpec& View::choose_spec() {
   if (errors.empty() && state != nullptr && state->adoption) {
     auto held = hold_back(observed.spec, *state);
     if (held)
-      without_held_edits = std::move(*held);
+      amended = std::move(*held);
     else
       errors.push_back(held.error().during("while edits wait for approval").message);
   }
-  const api::ClusterSpec& asked = without_held_edits ? *without_held_edits : observed.spec;
+  if (const api::ClusterSpec& written = amended ? *amended : observed.spec; errors.empty() && written.omits_storage)
+    amended = on_pvcs(written, default_storage(observed, state, settings));
+  const api::ClusterSpec& asked = amended ? *amended : observed.spec;
+  if (errors.empty() && asked.hibernate && !asked.pod.pvc)
+    errors.emplace_back(
+        "spec.hibernate: would lose the data, which is in the pods; set spec.pod.persistentVolumeClaimSpec first");
   if (errors.empty() && state != nullptr && outgrows_state(asked, *state)) {
     errors.emplace_back(
         "spec.pod: is too large to store beside the earlier versions that members still run; let the rollout finish, "
         "or go back to one of them");
   }
+  if (errors.empty() && exposes_unprotected(observed, state, asked)) {
+    errors.push_back("spec.service.type: " + asked.service_type +
+                     " would let anyone outside Kubernetes read and write every key; set spec.TLS or spec.auth too");
+  }
   if (!errors.empty())
     valid = {Type::Valid, false, Reason::InvalidSpec, etcdop::join(errors, "; ")};
   else if (const auto step = next_version(*this, asked); !step)
     valid = {Type::Valid, false, Reason::UnsafeVersionChange, step.error().message};
+  else if (std::string question = state != nullptr ? question_about_edit(observed, *state, asked) : "";
+           !question.empty())
+    valid = {Type::Valid, false, Reason::AwaitingApproval, std::move(question)};
   return valid.holds || state == nullptr ? asked : state->spec;
 }
 

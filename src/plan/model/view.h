@@ -50,8 +50,8 @@ struct View {
   bool quorum = false;  // a majority of the voters is healthy
 
   Condition valid;
-  std::optional<api::ClusterSpec> without_held_edits;
-  const api::ClusterSpec& spec;  // the object's, or while that is invalid the last valid one
+  std::optional<api::ClusterSpec> amended;  // the object's spec without the edits that are held, and with its storage
+  const api::ClusterSpec& spec;             // the object's, or while that is invalid the last valid one
   Target target;
   Lifecycle lifecycle;
 

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "plan/model/names.h"
+#include "plan/model/quota.h"
 #include "plan/model/trust.h"
 #include "plan/resources/resources.h"
 
@@ -82,6 +83,11 @@ protocol::LauncherConfig launcher_config_for(const View& view, const MemberView&
   // Nothing in such a pod reads its launcher config, which only records its cluster and its CAs.
   if (!member.restarts_in_place) return config;
   update_addresses(view, config);
+  // Permission to restart is for one quota, and ends with that restart.
+  const protocol::SpaceConfig space = fitted_space(view, member);
+  if (space != config.space || (member.answers() && member.launcher_status()->quota == space.quota))
+    config.restart_for_quota = false;
+  config.space = space;
   // Unchanged while the pod is stopping, or its container is being replaced.
   if (member.pod == nullptr || (!member.pod->terminating && member.answers() && !member.restart_pending))
     config.hold = !member.durable() && (view.voters == 1 || view.spec.size == 1);

@@ -59,4 +59,11 @@ Json pdb_manifest(const ClusterName& cluster, int min_available) {
                   {{"minAvailable", min_available}, {"selector", {{"matchLabels", cluster_labels(cluster.name)}}}});
 }
 
+Json network_policy_manifest(const ClusterName& cluster, const std::string& spec) {
+  Json json =
+      manifest("networking.k8s.io/v1", "NetworkPolicy", cluster, network_policy_name(cluster.name), Json::parse(spec));
+  json["metadata"]["annotations"][kSpecHashAnnotation] = to_hex(stable_hash(spec));
+  return json;
+}
+
 }  // namespace etcdop::plan

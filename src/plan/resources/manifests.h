@@ -13,6 +13,7 @@ inline constexpr char kEtcdContainer[] = "etcd";
 // Lists the annotations that came from spec.service, so that one that leaves the spec can leave the Service.
 inline constexpr char kOwnAnnotations[] = "etcd.database.coreos.com/annotations";
 inline constexpr char kPreflightOfAnnotation[] = "etcd.database.coreos.com/trial-of";
+inline constexpr char kSpecHashAnnotation[] = "etcd.database.coreos.com/spec-hash";
 // Says which controller of which operator has made a scratch pod.
 inline constexpr char kScratchLabel[] = "etcd.database.coreos.com/scratch";
 
@@ -26,6 +27,7 @@ struct Platform {
   std::string launcher_image;
   bool assigns_user_ids = false;          // as OpenShift does, which refuses a pod that picks its own
   std::vector<std::string> pull_secrets;  // for every new pod, beside its cluster's own
+  std::string store_secret;               // the platform store's, in the operator's own namespace
 };
 
 // A pod in which a worker restores a backup on trial, replays a change log, or keeps a survivor's data.
@@ -46,6 +48,10 @@ Json scratch_manifest(const Platform& platform, const ScratchOrder& order);
 Json pvc_manifest(const ClusterName& cluster, const CreatePvc& pvc);
 Json service_manifest(const ClusterName& cluster, const ServiceShape& shape);
 Json pdb_manifest(const ClusterName& cluster, int min_available);
+Json network_policy_manifest(const ClusterName& cluster, const std::string& spec);
+
+// Whether a container of the pod can read this Secret.
+bool reads_secret(const Json& pod, const std::string& secret);
 
 // etcd's command line, less what the launcher adds from the start token and the EtcdCommand.
 std::vector<std::string> etcd_flags(const CreatePod& pod);

@@ -93,7 +93,7 @@ void add_volumes(const CreatePod& pod, const Json& policy, Json& spec) {
   if (pod.from.pod.pvc) {
     add("etcd-data", protocol::kVolumePath, "persistentVolumeClaim", {{"claimName", pod.name}});
   } else {
-    Json source = overridden(Json::object(), at(policy, {"inMemory"}));
+    Json source = overridden(Json::object(), at(policy, {pod.from.pod.in_memory ? "inMemory" : "emptyDir"}));
     if (pod.from.pod.in_memory) source["medium"] = "Memory";
     add("etcd-data", protocol::kVolumePath, "emptyDir", std::move(source));
   }
@@ -180,6 +180,11 @@ Json preflight_manifest(const ClusterName& cluster, const Platform& platform, co
   json["spec"].update({{"restartPolicy", "OnFailure"}, {"terminationGracePeriodSeconds", 1}});
   keep_node_affinity(policy, json["spec"]);
   return json;
+}
+
+bool reads_secret(const Json& pod, const std::string& secret) {
+  if (string_at(pod, {"secretKeyRef", "name"}) == secret || string_at(pod, {"secretName"}) == secret) return true;
+  return pod.is_structured() && std::ranges::any_of(pod, [&](const Json& part) { return reads_secret(part, secret); });
 }
 
 }  // namespace etcdop::plan

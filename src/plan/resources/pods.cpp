@@ -17,6 +17,8 @@ bool can_have_new_pod(const View& view, const MemberView& member) {
   if (view.is<Hibernating>() || crowds_out_voter(view, member)) return false;
   // The legacy operator may have left the PVC of a member that it had removed.
   if (member.inherited && view.confirmed && member.listed == nullptr) return false;
+  // A new epoch would be open to anyone, or have a root whose password nobody knows.
+  if (member.initial() && !member.may_have_run() && !view.observed.auth.secret_problem.empty()) return false;
   // A new PVC is created just before its first pod.
   if (!member.durable() || member.pvc == nullptr) return !member.may_have_run();
   return !member.pvc->terminating && !member.pvc->lost && member.pvc->owner != Owner::Another;

@@ -9,7 +9,8 @@ MemberMetadata metadata_for(const View& view, const Member& member) {
           .spec = member.spec,
           .restores = view.state->restores,
           .ancestors = view.state->ancestors,
-          .inherited = member.inherited};
+          .inherited = member.inherited,
+          .defaults = view.state->defaults};
 }
 
 void sync_pvcs(const View& view, std::vector<Step>& steps) {

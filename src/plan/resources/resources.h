@@ -8,6 +8,7 @@
 namespace etcdop::plan {
 
 void sync_services(const View& view, std::vector<Step>& steps);
+void sync_network_policy(const View& view, std::vector<Step>& steps);
 void sync_pvcs(const View& view, std::vector<Step>& steps);
 void sync_pods(const View& view, const std::vector<Step>& decided, std::vector<Step>& steps);
 void sync_preflight_pod(const View& view, bool wanted, std::vector<Step>& steps);

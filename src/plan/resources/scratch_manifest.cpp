@@ -1,4 +1,3 @@
-#include "api/quantity.h"
 #include "base/json.h"
 #include "plan/resources/pod_parts.h"
 
@@ -21,12 +20,8 @@ Json resources_for(const ScratchOrder& order, const Json& policy) {
   const Json& limits = at(policy, {"resources", "limits"});
   if (limits.contains("cpu")) resources["limits"]["cpu"] = "1";
   if (limits.contains("ephemeral-storage")) resources["limits"]["ephemeral-storage"] = mebibytes(2 * disk);
-  if (limits.contains("memory")) {
-    const Json& given = limits["memory"];
-    const std::int64_t of_members =
-        api::parse_quantity(given.is_string() ? string_at(given, {}) : to_text(given)).value_or(0);
-    resources["limits"]["memory"] = mebibytes(std::max(of_members, 2 * memory));
-  }
+  if (limits.contains("memory"))
+    resources["limits"]["memory"] = mebibytes(std::max(order.like.limits.memory, 2 * memory));
   return resources;
 }
 

@@ -1,5 +1,6 @@
 #include "api/names.h"
 #include "plan/model/names.h"
+#include "plan/model/protection.h"
 #include "plan/resources/resources.h"
 
 namespace etcdop::plan {
@@ -11,7 +12,7 @@ std::vector<ServiceShape> wanted_services(const View& view) {
   // The first epoch has no earlier members to keep out, and keeps the legacy operator's selector.
   if (view.state->epoch > 1) selector[api::kEpochLabel] = std::to_string(view.state->epoch);
   api::StringMap for_clients = selector;
-  if (view.state->comparison) for_clients[api::kEpochLabel] = "none";
+  if (!reason_to_keep_clients_out(view).empty()) for_clients[api::kEpochLabel] = "none";
   return {{.name = cluster,
            .headless = true,
            .publishes_unready = true,
@@ -19,7 +20,7 @@ std::vector<ServiceShape> wanted_services(const View& view) {
            .selector = selector,
            .labels = cluster_labels(cluster)},
           {.name = client_service_name(cluster),
-           .type = view.spec.service_type,
+           .type = client_service_type(view),
            .ports = {api::kClientPort},
            .selector = for_clients,
            .labels = cluster_labels(cluster),

@@ -164,9 +164,12 @@ Condition certificates_valid(const View& view) {
   if (view.spec.tls.automatic && !is_usable(view.observed.authority)) return clash(view.observed.authority.name);
   for (const auto& leaf : view.observed.leaves)
     if (view.spec.tls.automatic && !is_usable(leaf)) return clash(leaf.name);
-  for (const Credential& credential : view.observed.credentials)
-    if (!credential.problem.empty())
-      return invalid(credential.missing ? Reason::SecretMissing : Reason::CertificateUnusable, credential.problem);
+  for (const Credential& credential : view.observed.credentials) {
+    if (credential.problem.empty()) continue;
+    if (!credential.missing) return invalid(Reason::CertificateUnusable, credential.problem);
+    const bool is_about_to_be_issued = named(view.observed.leaves, credential.secret) != nullptr;
+    return invalid(is_about_to_be_issued ? Reason::Creating : Reason::SecretMissing, credential.problem);
+  }
   return {Type::CertificatesValid, true, Reason::Checked, ""};
 }
 

@@ -29,7 +29,11 @@ const std::vector<Right> kOperatorRights{
     {"", "secrets", {"get", "create", "update"}, "read and issue certificates"},
     {api::kGroup, "etcdbackups", {"list", "watch"}, "back up"},
     {api::kGroup, "etcdrestores", {"list", "watch"}, "restore"},
-    {"", "events", {"create"}, "announce what it does"}};
+    {"networking.k8s.io",
+     "networkpolicies",
+     {"list", "watch", "create", "patch", "delete"},
+     "keep other namespaces from a plaintext cluster"},
+    {"", "events", {"create", "list"}, "announce what it does, and say why a volume is stuck"}};
 
 const std::vector<Right> kUserRights{
     {"", "pods/portforward", {"create"}, "ask members directly, as most commands do"},

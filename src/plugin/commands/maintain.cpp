@@ -4,6 +4,7 @@
 #include "api/releases.h"
 #include "controller/observe/objects.h"
 #include "plan/model/names.h"
+#include "plan/plan.h"
 #include "plugin/commands/commands.h"
 #include "plugin/probe.h"
 
@@ -109,7 +110,7 @@ Result<> check_restartable(const Session& session, const Json& cluster) {
   const plan::Observed& observed = look.observed;
   if (!observed.findings.errors.empty())
     return fail(Code::Invalid, "cannot restart while the spec is invalid: " + observed.findings.errors.front());
-  if (!observed.spec.pod.pvc) {
+  if (!plan::spec_in_force(observed, {}, wall_time()).pod.pvc) {
     note("The data of " + observed.name +
          " lives in its pods, so each member is replaced by one that copies it first.");
   } else if (look.voters <= 2 && !session.arguments.has("yes")) {

@@ -199,7 +199,7 @@ Result<> nothing_to_approve(const Session& session, const Json& cluster) {
   if (holds(cluster, Type::Available))
     return print(session.arguments, cluster, name_of(cluster) + " has a quorum, so there is nothing to recover.\n");
   const auto [type, serves, reason, why, unknown] = condition_of(cluster, Type::Available);
-  if (reason != Reason::QuorumLost && reason != Reason::DataLost)
+  if (reason != Reason::QuorumLost && reason != Reason::DataLost && reason != Reason::BootstrapFailed)
     return fail(Code::NotReady, "there is nothing to recover: " + why_not_serving(cluster));
   if (condition_of(cluster, Type::Progressing).reason == Reason::Paused)
     return fail(Code::NotReady,

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "plan/headline.h"
 #include "plugin/commands/commands.h"
 #include "plugin/report.h"
 
@@ -23,9 +24,17 @@ std::string headline(const Json& report) {
   std::string state = by_design ? paint(Tone::Faint, name_of(reason)) : paint(Tone::Bad, "Unavailable");
   if (bool_at(report, {"available"}))
     state = healthy == std::ssize(members) ? paint(Tone::Good, "Healthy") : paint(Tone::Warning, "Degraded");
+  // The members may all serve while something else is wrong.
+  const auto worst = api::enum_named<Reason>(string_at(report, {"state"}));
+  std::string cause;
+  if (worst && plan::needs_attention(*worst)) {
+    state = paint(bool_at(report, {"available"}) ? Tone::Warning : Tone::Bad, name_of(*worst));
+    cause = paint(Tone::Plain, plan::with_next_step(string_at(report, {"message"}), string_at(report, {"nextStep"}))) +
+            "\n";
+  }
   return string_at(report, {"kind"}) + " " +
          paint(Tone::Strong, string_at(report, {"namespace"}) + "/" + string_at(report, {"name"})) + ": " + state +
-         ", " + std::to_string(healthy) + " of " + counted(std::ssize(members), "member") + " serving\n";
+         ", " + std::to_string(healthy) + " of " + counted(std::ssize(members), "member") + " serving\n" + cause;
 }
 
 std::string size_against_quota(const Json& member) {
@@ -88,8 +97,8 @@ Rows backup_rows(const Json& report, Time now) {
 
 // Only what departs from a cluster at rest.
 Rows news_rows(const Json& report, Time now) {
-  constexpr std::array kDoings{Type::Progressing, Type::Scaling, Type::Upgrading, Type::Recovering};
-  constexpr std::array kTroubles{Type::Degraded, Type::EditsHeld, Type::Adopted};
+  constexpr std::array kDoings{Type::Progressing, Type::Scaling, Type::Upgrading, Type::Recovering, Type::RotatingCA};
+  constexpr std::array kTroubles{Type::Degraded, Type::EditsHeld, Type::Adopted, Type::CertificatesExpiring};
   Rows rows;
   for (const Json& member : report["members"])
     if (member.contains("problem")) rows.push_back({paint(Tone::Bad, member["name"]), member["problem"]});
@@ -99,6 +108,7 @@ Rows news_rows(const Json& report, Time now) {
     const bool usual = !is_doing && !std::ranges::contains(kTroubles, type);
     const bool stands_still = reason == Reason::Paused || reason == Reason::Blocked;
     if (holds == usual && !stands_still) continue;
+    if (type == Type::Spread && unknown) continue;  // `doctor` reads the zones with the user's rights
     if (members_told && (reason == Reason::MemberDown || reason == Reason::QuorumLost)) continue;
     rows.push_back({is_doing && !stands_still ? name_of(type) : paint(Tone::Warning, name_of(reason)),
                     message.empty() ? name_of(reason) : message});

@@ -19,6 +19,7 @@ class GcsStore : public Store {
     gcs::BucketMetadata bucket;
     if (!config_.region.empty()) bucket.set_location(config_.region);
     const cloud::Status status = client_.CreateBucketForProject(config_.bucket, project_, bucket).status();
+    if (status.message().contains("bucket name is not available")) return fail(anothers_bucket(config_));
     // The SDK reports 409 as either.
     if (status.code() == cloud::StatusCode::kAlreadyExists || status.code() == cloud::StatusCode::kAborted) return {};
     return result_of(status);

@@ -74,6 +74,10 @@ Error no_such_bucket(const Config& config) {
   return {Code::NotFound, "the bucket \"" + config.bucket + "\" does not exist"};
 }
 
+Error anothers_bucket(const Config& config) {
+  return {Code::AlreadyExists, "the bucket \"" + config.bucket + "\" belongs to another account"};
+}
+
 Error no_such_object(const Config& config, std::string_view key) {
   return {Code::NotFound, "there is no object \"" + config.bucket + "/" + std::string(key) + "\""};
 }

@@ -30,6 +30,7 @@ Result<Parts> send_parts(const Source& source, const PartSender& send);
 // The error for an HTTP status, 0 meaning no answer. `detail` is the provider's own account.
 Error http_error(int status, std::string_view detail);
 Error no_such_bucket(const Config& config);
+Error anothers_bucket(const Config& config);
 Error no_such_object(const Config& config, std::string_view key);
 
 // With https:// before it unless it has a scheme, and with no slash after it.

@@ -106,6 +106,7 @@ class S3Store : public Store {
       return client_->CreateBucket(request);
     });
     if (outcome.IsSuccess() || outcome.GetError().GetExceptionName() == "BucketAlreadyOwnedByYou") return {};
+    if (outcome.GetError().GetExceptionName() == "BucketAlreadyExists") return fail(anothers_bucket(config_));
     return fail(error_of(outcome.GetError()));
   }
 

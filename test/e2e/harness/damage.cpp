@@ -39,4 +39,9 @@ std::string run_in_network_of(const Object& pod, const std::string& command) {
   return run(std::format("nsenter --net=/proc/{}/ns/net {}", first_process_of(pod), command));
 }
 
+void fill_volume(const Object& pod, int mebibytes) {
+  const std::string file = "/proc/" + first_process_of(pod) + "/root/var/etcd/ballast";
+  run(std::format("head --bytes {0}M /dev/zero >{1} || test -s {1}", mebibytes, file));
+}
+
 }  // namespace etcdop::e2e

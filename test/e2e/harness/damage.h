@@ -16,4 +16,7 @@ void kill_container(const Object& pod);
 // Runs `command` in the network of the pod, which the sandbox made. Returns what it prints.
 std::string run_in_network_of(const Object& pod, const std::string& command);
 
+// Puts a file of this size on the member's data volume, or as much of it as there is room for.
+void fill_volume(const Object& pod, int mebibytes);
+
 }  // namespace etcdop::e2e

@@ -10,6 +10,7 @@
 #include "api/cluster.h"
 #include "api/cluster_status.h"
 #include "api/external.h"
+#include "api/misplaced.h"
 #include "api/restore.h"
 #include "base/file.h"
 #include "base/json.h"
@@ -50,6 +51,7 @@ class SpecComparison {
       const auto key = property.first.as<std::string>();
       declared.insert(lower_case(key));
       EXPECT_TRUE(is_known(place / key)) << "no parser reads spec" << (place / key);
+      EXPECT_NE(place_of_key(key), "") << "spec" << (place / key) << " would be ignored in another place";
       compare_values(property.second, place / key);
       if (property.second["properties"]) compare(property.second, place / key);
     }
@@ -78,7 +80,11 @@ class SpecComparison {
   }
 
   [[nodiscard]] bool is_known(const Json::json_pointer& place) const {
-    return !std::ranges::contains(parse(place, 1).ignored, path_of(place) + ": unknown field");
+    const Findings findings = parse(place, 1);
+    const std::string misplaced =
+        path_of(place) + ": is in the wrong place; it belongs in " + place_of_key(place.back());
+    return !std::ranges::contains(findings.ignored, path_of(place) + ": unknown field") &&
+           !std::ranges::contains(findings.errors, misplaced);
   }
 
   [[nodiscard]] bool refuses(const Json::json_pointer& place, const Json& value) const {
@@ -163,7 +169,9 @@ TEST(Schema, EachStatusHasTheFieldsThatItsCrdDeclares) {
                                 Recovery{time, "s", 1, "l"},
                                 IncidentStatus{"i", time, {"a"}},
                                 {{"s", "", time}, {"", "p"}},
-                                conditions},
+                                conditions,
+                                {{"a"}},
+                                Headline{{}, "m", "n"}},
                   {});
   const TransferStatus transfer{Phase::Queued, true, "r", conditions};
   const Paths progress{"status.progress", "status.progress.bytes", "status.progress.totalBytes"};
@@ -180,7 +188,8 @@ TEST(Schema, EachStatusHasTheFieldsThatItsCrdDeclares) {
                                BackupStatus::ChangeLog{"t", true, 1, time, {{1, time, 1, time, 1}}},
                                time,
                                Verification{time, 1, 1, 1},
-                               time},
+                               time,
+                               {"s", time}},
                   progress);
   expect_declared("etcdrestores", RestoreStatus{transfer, "o", "s", 1, time, "r", "b", time, time, "h"}, progress);
 }

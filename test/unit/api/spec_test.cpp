@@ -102,7 +102,12 @@ TEST(ClusterSpec, NamesTheFieldAndTheFix) {
       {R"({"size": 3, "version": "3.5"})", "spec.version: ", "all three parts"},
       {R"({"size": 3, "image": "etcd@sha256:1"})", "spec.version: ", "required beside image"},
       {R"({"size": 3, "repository": "etcd:v3.5.16"})", "spec.repository: ", "spec.image"},
-      {R"({"size": 3, "hibernate": true})", "spec.hibernate: ", "would lose the data"},
+      {R"({"size": 3, "pod": {"emptyDir": {}, "inMemory": {}}})", "spec.pod.emptyDir: ", "keep one"},
+      {R"({"size": 3, "etcd": {"quota": 4}})", "spec.etcd.quota: ", "with a unit"},
+      {R"({"size": 3, "etcd": {"quota": "1Gi"}, "pod": {"etcdEnv": [{"name": "ETCD_QUOTA_BACKEND_BYTES"}]}})",
+       "spec.pod.etcdEnv: ", "keep one"},
+      {R"({"size": 3, "pod": {"resources": {"persistentVolumeClaimSpec": {}}}})",
+       "spec.pod.resources.persistentVolumeClaimSpec: ", "wrong place"},
       {R"({"size": 3, "pod": {"labels": {"etcd_x": "y"}}})", "spec.pod.labels.etcd_x: ", "reserved"},
       {R"({"size": 3, "pod": {"labels": {"tier": 1}}})", "spec.pod.labels.tier: ", "in quotes"},
       {R"({"size": 3, "pod": {"etcdEnv": [{"name": "ETCD_FORCE_NEW_CLUSTER"}]}})", "spec.pod.etcdEnv: ", "lose data"},
@@ -111,6 +116,9 @@ TEST(ClusterSpec, NamesTheFieldAndTheFix) {
        "spec.TLS.static.member.serverSecret: ", "required"},
       {R"({"size": 3, "TLS": {"auto": {"validity": "10s"}}})", "spec.TLS.auto.validity: ", "at least 1m"},
       {R"({"size": 3, "TLS": {"auto": {"extraSANs": ["a b"]}}})", "spec.TLS.auto.extraSANs: ", "host name"},
+      {R"({"size": 3, "TLS": {"auto": null}})", "spec.TLS.auto: ", "auto: {}"},
+      {R"({"size": 3, "persistentVolumeClaimSpec": {}})", "spec.persistentVolumeClaimSpec: ", "belongs in spec.pod of"},
+      {R"({"size": 3, "pod": {"tls": {"auto": {}}}})", "spec.pod.tls: ", "belongs in spec of an EtcdCluster"},
       {R"({"size": 3, "advertiseClientURLs": ["etcd.test"]})", "spec.advertiseClientURLs: ", "scheme"}};
   for (const auto& [spec, field, fix] : cases)
     EXPECT_THAT(Read(spec).findings.errors, ElementsAre(AllOf(StartsWith(field), HasSubstr(fix)))) << spec;

@@ -13,6 +13,7 @@
 #include "controller/runtime/platform.h"
 #include "controller/runtime/rate_limiter.h"
 #include "controller/runtime/status_writer.h"
+#include "controller/observe/addresses.h"
 
 namespace etcdop::controller {
 namespace {
@@ -50,7 +51,7 @@ TEST(WorkQueue, AStuckKeyDelaysNoOtherAndGetsOneMoreReconcileIfWoken) {
           }
           return std::nullopt;
         },
-        [](const Key&, const Error& error) { ADD_FAILURE() << error.message; }, 4);
+        [](const Key&, const Error& error) { ADD_FAILURE() << error.message; }, 4, "ns");
     queue.wake({"ns", "stuck"});
     entered.acquire();
     for (const char* name : {"stuck", "stuck", "other"}) queue.wake({"ns", name});
@@ -176,6 +177,39 @@ TEST(Selection, PassesOnOnlyTheLabelsThatItNames) {
   EXPECT_EQ(Selection{"shard=a,tier notin (y, z),!old"}.labels_to_inherit(restore),
             (Labels{{"shard", "a"}, {"tier", "x"}}));
   EXPECT_EQ(Selection{}.labels_to_inherit(restore), Labels{});
+}
+
+TEST(WorkQueue, ATenantThatIsStuckHoldsOnlyItsShareOfTheThreads) {
+  std::counting_semaphore<> release(0);
+  std::promise<int> stuck_when_other_ran;
+  std::atomic<int> stuck = 0;
+  WorkQueue queue(
+      [&](const Key& key) -> std::optional<Duration> {
+        if (key.ns == "other") {
+          stuck_when_other_ran.set_value(stuck);
+        } else {
+          ++stuck;
+          release.acquire();
+        }
+        return std::nullopt;
+      },
+      [](const Key&, const Error& error) { ADD_FAILURE() << error.message; }, 8, "own");
+  for (int index = 0; index < 20; ++index) queue.wake({"greedy", std::to_string(index)});
+  queue.wake({"other", "db"});
+  auto seen = stuck_when_other_ran.get_future();
+  const bool ran = seen.wait_for(1min) == std::future_status::ready;
+  release.release(20);
+  ASSERT_TRUE(ran);
+  EXPECT_LE(seen.get(), 2);
+}
+
+TEST(Addresses, NoSpellingOfALocalOnePasses) {
+  for (const char* local : {"127.9.9.9", "::ffff:127.0.0.1", "::1", "::", "0.0.0.0", "169.254.1.1", "fe80::1%eth0"})
+    EXPECT_TRUE(is_local_address(local)) << local;
+  for (const char* other : {"10.0.0.1", "128.0.0.1", "fd00::1"}) EXPECT_FALSE(is_local_address(other)) << other;
+  EXPECT_TRUE(is_within("10.1.127.255", "10.1.0.0/17"));
+  EXPECT_FALSE(is_within("10.1.128.0", "10.1.0.0/17"));
+  for (const char* bad : {"", "10.1.0.0/33", "10.1/16", "10.0.0.0/", "host"}) EXPECT_FALSE(is_address_range(bad)) << bad;
 }
 
 }  // namespace

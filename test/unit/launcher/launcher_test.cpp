@@ -297,5 +297,29 @@ TEST(Diagnosis, AFullDiskIsNotDamage) {
   EXPECT_EQ(diagnosis.summary(), "mvcc/backend: cannot commit tx (no space left on device)");
 }
 
+TEST_F(Launcher, KeepsTheLogShortAndRestartsOnWhatIsLeftWithANewQuota) {
+  constexpr std::int64_t kQuota = 512 << 20;
+  const protocol::LauncherConfig config{.space = {.quota = kQuota, .snapshot_count = 10, .most_wal_files = 1}, .restart_for_quota = true};
+  bootstrap_and_write();
+  order(config);
+  await([](const protocol::LauncherStatus& status) { return status.quota == kQuota && status.serving; });
+  for (int index = 0; index < 160; ++index) ASSERT_TRUE(client().put("large", std::string(1 << 20, 'x')));
+  const auto count_log_files = [&] {
+    return std::ranges::count(fs::directory_iterator(data() / "member" / "wal"), ".wal",
+                              [](const fs::directory_entry& file) { return file.path().extension(); });
+  };
+  EXPECT_TRUE(eventually([&] { return count_log_files() == 1; }));
+  stop();
+  start();
+  await(&protocol::LauncherStatus::serving);
+  EXPECT_EQ(client().range({"large"})->items.at(0).version, 160);
+}
+
+TEST_F(Launcher, HandsBackAStartTokenThatAKilledLauncherHadNotUsed) {
+  ASSERT_TRUE(replace_file(in_pod(protocol::kVolumePath) / "first-start.json", R"({"nonce":"old","version":1})"));
+  start();
+  EXPECT_EQ(await(State::Empty).returned_nonce, "old");
+}
+
 }  // namespace
 }  // namespace etcdop::launcher

@@ -136,9 +136,13 @@ TEST_F(Rules, StatusNamesAHostThatDoesNotResolve) {
   EXPECT_THAT(condition(Type::Degraded).message, HasSubstr("db-b.db.ns.svc.wrong.test does not resolve"));
 }
 
-TEST_F(Rules, StatusSaysWhenOneNodeHoldsTheQuorum) {
+TEST_F(Rules, StatusSaysWhenOneNodeOrZoneHoldsTheQuorum) {
   run({5, 16});
+  EXPECT_TRUE(condition(Type::Spread).unknown);
+  for (Pod& one : observed.pods) one.zone = "of-" + one.node;
   EXPECT_TRUE(condition(Type::Spread).holds);
+  observed.pods[2].zone = "of-node1";
+  EXPECT_THAT(condition(Type::Spread).message, HasSubstr("zone of-node1 runs 2 of 3"));
   observed.pods[1].node = "node1";
   EXPECT_THAT(condition(Type::Spread).message, HasSubstr("node node1 runs 2 of 3"));
 }

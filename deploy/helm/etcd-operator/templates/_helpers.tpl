@@ -70,6 +70,8 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   "namespace-selector" (include "etcd-operator.selectorText" .Values.namespaceSelector)
   "selector" (include "etcd-operator.selectorText" .Values.labelSelector)
   "lock-name" .Values.lockName
+  "default-storage" .Values.defaultStorage
+  "tenant-ranges" (join "," .Values.tenantRanges)
   "image-registry" .Values.imageRegistry
   "image-pull-secrets" (join "," $secrets)
   "etcd-image-digests" (join "," $digests) }}
@@ -103,6 +105,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, update, delete]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [get, list, watch, create, patch, delete]
 # The guard pods of an ExternalEtcd.
 - apiGroups: [apps]
   resources: [deployments]
@@ -120,7 +125,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   verbs: [get]
 - apiGroups: [""]
   resources: [events]
-  verbs: [create, patch]
+  verbs: [create, patch, list]
 {{- if include "etcd-operator.selectorText" .Values.namespaceSelector }}
 - apiGroups: [""]
   resources: [namespaces]

@@ -46,4 +46,34 @@ subjects:
     name: {{ include "etcd-operator.serviceAccount" $ }}
     namespace: {{ $.Release.Namespace | quote }}
 {{- end }}
+{{- if or .Values.rbac.readNodes (include "etcd-operator.everywhere" .) }}
+{{- $role := printf "%s:%s:nodes" .Release.Namespace $name }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $role | quote }}
+  labels: {{- include "etcd-operator.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $role | quote }}
+  labels: {{- include "etcd-operator.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $role | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "etcd-operator.serviceAccount" . }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
 {{- end }}

@@ -130,6 +130,44 @@ TEST_F(Maintenance, GivesUpDefragmentingThatGainsNothing) {
   EXPECT_EQ(std::ranges::count(run(24h), "defragmenting b"), 1);
 }
 
+class History : public Maintenance {
+ protected:
+  History() {
+    input.policy = {.defragment = false, .compact = true};
+    input.databases.samples = {{input.now - 2h, 10}, {input.now - 30min, 40}};
+  }
+  // Zero if nothing is compacted.
+  [[nodiscard]] std::int64_t compacted_at_size(std::int64_t size) {
+    set_sizes(size, size);
+    return decide_maintenance(input).operation.value_or(Operation{}).revision;
+  }
+};
+
+TEST_F(History, TheFullerTheDatabaseTheLessIsKept) {
+  EXPECT_EQ(compacted_at_size(499), 0);
+  EXPECT_EQ(compacted_at_size(501), 10);
+  input.log.compacted_to = 10;
+  EXPECT_EQ(compacted_at_size(649), 0);
+  EXPECT_EQ(compacted_at_size(651), 30);
+  EXPECT_EQ(compacted_at_size(851), 50);
+  input.policy->compact_on_no_space = false;
+  EXPECT_EQ(compacted_at_size(851), 0);
+}
+
+TEST_F(History, WhatAWorkingChangeLogHasNotStoredIsKept) {
+  input.change_logs = {{.revision = 7, .follows = true, .checked = input.now}};
+  EXPECT_EQ(compacted_at_size(900), 7);
+  input.change_logs[0].follows = false;
+  EXPECT_EQ(compacted_at_size(900), 10);
+}
+
+TEST_F(History, IsLeftAloneOnceLiveKeysAreSeenToTakeTheRoom) {
+  input.databases.samples.clear();
+  set_sizes(700, 700);
+  live = 700 * kMi;
+  EXPECT_EQ(run(1h).size(), 1);
+}
+
 TEST_F(Maintenance, WarnsBeforeTheQuota) {
   set_sizes(799, 799);
   EXPECT_TRUE(condition(Type::HasSpace).holds);
