@@ -37,6 +37,9 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, update, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
   # The guard pods of an ExternalEtcd.
   - apiGroups: [apps]
     resources: [deployments]
@@ -54,7 +57,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create, patch, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

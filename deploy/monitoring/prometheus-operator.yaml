@@ -57,7 +57,7 @@ spec:
         - alert: EtcdQuorumLost
           # The members' own word counts too, for when the operator is down.
           expr: |
-            max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Available", reason!~"Creating|Hibernated|InternalError"}) == 0
+            max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Available", reason!~"Creating|Hibernated|InternalError|Waiting"}) == 0
             or max by (namespace, kind, cluster) (etcd_server_has_leader{job="etcd-members"}) == 0
           for: 30s
           labels: {severity: critical}
@@ -76,6 +76,17 @@ spec:
           annotations:
             summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} loses its quorum if one more member fails"
             runbook: docs/alerts.md#etcdquorumatrisk
+        - alert: EtcdNeedsAttention
+          # The second list has alerts of its own.
+          expr: |
+            max by (namespace, kind, cluster, state) (etcd_operator_cluster_state{
+              state!~"Settled|Creating|Reconciling|Paused|Hibernated",
+              state!~"QuorumLost|DataLost|InvalidSpec|UnsafeVersionChange|NearQuota|NoSpace|RenewalDue|InternalError"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} has the state {{ $labels.state }}"
+            runbook: docs/alerts.md#etcdneedsattention
         - alert: EtcdSpecInvalid
           expr: max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Valid", reason!="InternalError"}) == 0
           for: 15m

@@ -28,11 +28,14 @@ class Defaults : public NamespaceTest {
 };
 
 void wait_for_quota(const Cluster& cluster, const std::string& quota) {
-  eventually("every member has a quota of " + quota, [&] {
-    const Names quotas = each(cluster.object().items("status.memberDetails"), "quota");
-    require(std::set(quotas.begin(), quotas.end()) == std::set{quota}, "they have " + join(quotas, " "));
-    return true;
-  }, 2 * kTimeout);
+  eventually(
+      "every member has a quota of " + quota,
+      [&] {
+        const Names quotas = each(cluster.object().items("status.memberDetails"), "quota");
+        require(std::set(quotas.begin(), quotas.end()) == std::set{quota}, "they have " + join(quotas, " "));
+        return true;
+      },
+      2 * kTimeout);
   cluster.wait_until_settled();
 }
 
@@ -81,7 +84,8 @@ TEST_F(Defaults, AFullClusterInMemoryStaysReadableAndARaisedLimitHealsIt) {
 
   int keys = 0;
   const auto add_key = [&] { return fits(client, "key" + std::to_string(keys)) && ++keys > 0; };
-  while (keys < 400 && add_key()) {}
+  while (keys < 400 && add_key()) {
+  }
   cluster.wait_for("HasSpace", "False", "raise spec.pod.inMemory.sizeLimit");
   eventually("it is full for good", [&] {
     while (add_key()) require(keys < 4096, "the quota does not hold");
@@ -100,7 +104,9 @@ TEST_F(Defaults, AFullClusterInMemoryStaysReadableAndARaisedLimitHealsIt) {
 }
 
 TEST_F(Defaults, TheQuotaFollowsALimitRangeAndAVolumeThatGrows) {
-  ns.apply("{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, default: {ephemeral-storage: 1Gi}}]}}");
+  ns.apply(
+      "{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, default: "
+      "{ephemeral-storage: 1Gi}}]}}");
   wait_for_quota(create("limited", "{size: 1, pod: {emptyDir: {}}}"), "336Mi");
 
   const auto of_size = [](const std::string& size) {
@@ -113,7 +119,8 @@ TEST_F(Defaults, TheQuotaFollowsALimitRangeAndAVolumeThatGrows) {
   cluster.apply(of_size("1Gi"));
   eventually("the PVC asks for more", [&] { return cluster.pvcs().at(0)["spec.resources.requests.storage"] == "1Gi"; });
   // As a CSI driver's resizer would.
-  ns.kubectl("patch pvc " + cluster.pvcs().at(0).name() + " --subresource status --patch 'status: {capacity: {storage: 1Gi}}'");
+  ns.kubectl("patch pvc " + cluster.pvcs().at(0).name() +
+             " --subresource status --patch 'status: {capacity: {storage: 1Gi}}'");
   wait_for_quota(cluster, "384Mi");
   EXPECT_EQ(cluster.processes(), processes);
   EXPECT_EQ(value_of(cluster, "key"), "kept");
@@ -123,14 +130,20 @@ TEST_F(Defaults, AnOrdinaryCreationRaisesNoWarningAndABackupMakesItDurable) {
   StoreServer minio = start_store();
   grant_access(ns, minio);
   put_secret(ns, "root", {{"password", "sesame"}});
-  apply_backup(ns, "log", "etcdCluster: {name: db}, createBucket: true, backupPolicy: {continuous: true}, " + storage(minio, "vault/db"));
-  const Cluster cluster = create("db", "{size: 3, TLS: {auto: {}}, auth: {rootSecret: root}, pod: {emptyDir: {}}}", {"db-client-tls", "root"});
+  apply_backup(
+      ns, "log",
+      "etcdCluster: {name: db}, createBucket: true, backupPolicy: {continuous: true}, " + storage(minio, "vault/db"));
+  const Cluster cluster = create("db", "{size: 3, TLS: {auto: {}}, auth: {rootSecret: root}, pod: {emptyDir: {}}}",
+                                 {"db-client-tls", "root"});
   cluster.wait_for("Durable", "True/BackedUp", "log");
   EXPECT_THAT(cluster.pvcs(), IsEmpty());
   for (const char* name : {"db", "log"})
-    EXPECT_EQ(ns.kubectl(std::string("get events --output name --field-selector type=Warning,involvedObject.name=") + name), "");
+    EXPECT_EQ(
+        ns.kubectl(std::string("get events --output name --field-selector type=Warning,involvedObject.name=") + name),
+        "");
   const auto stack_traces = [&] {
-    return ns.kubectl("logs --selector etcd_cluster=db --container etcd --tail -1 | { grep --count stacktrace || true; }");
+    return ns.kubectl(
+        "logs --selector etcd_cluster=db --container etcd --tail -1 | { grep --count stacktrace || true; }");
   };
   const std::string at_first = stack_traces();
   throughout(12s, "probes leave no stack trace", [&] { return stack_traces() == at_first; });
@@ -171,11 +184,14 @@ TEST_F(NoDefaultClass, TheStatusGivesBothWaysOut) {
   make_default("false");
   const std::vector<std::pair<Cluster, std::string>> ways{
       {{ns, "in-pods"}, "{pod: {emptyDir: {}}}"},
-      {{ns, "named"}, "{pod: {persistentVolumeClaimSpec: {storageClassName: standard, resources: {requests: {storage: 1Gi}}}}}"}};
+      {{ns, "named"},
+       "{pod: {persistentVolumeClaimSpec: {storageClassName: standard, resources: {requests: {storage: 1Gi}}}}}"}};
   for (const auto& [cluster, way_out] : ways) cluster.apply("{size: 1}");
   for (const auto& [cluster, way_out] : ways) {
-    eventually("the cause is named", [&] { return cluster.object()["status.message"].contains("no default StorageClass"); });
-    EXPECT_THAT(cluster.object()["status.nextStep"], AllOf(HasSubstr("persistentVolumeClaimSpec"), HasSubstr("emptyDir")));
+    eventually("the cause is named",
+               [&] { return cluster.object()["status.message"].contains("no default StorageClass"); });
+    EXPECT_THAT(cluster.object()["status.nextStep"],
+                AllOf(HasSubstr("persistentVolumeClaimSpec"), HasSubstr("emptyDir")));
     cluster.patch(way_out);
   }
   for (const auto& [cluster, way_out] : ways) {

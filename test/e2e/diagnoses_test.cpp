@@ -7,6 +7,7 @@
 #include "e2e/harness/damage.h"
 #include "kube/resource.h"
 #include "pki/certificate.h"
+#include "api/releases.h"
 
 namespace etcdop::e2e {
 namespace {
@@ -53,7 +54,8 @@ Deed peer_certificate(const std::string& service, Duration valid_in) {
                                                    .for_clients = true,
                                                    .not_before = wall_time() + valid_in,
                                                    .not_after = wall_time() + 8000h}));
-    put_secret(cluster.ns(), "peer", {{"tls.crt", leaf.certificate}, {"tls.key", leaf.key}, {"ca.crt", ca.certificate}});
+    put_secret(cluster.ns(), "peer",
+               {{"tls.crt", leaf.certificate}, {"tls.key", leaf.key}, {"ca.crt", ca.certificate}});
     cluster.apply("{size: 3, TLS: {static: {member: {peerSecret: peer}}}}");
   };
 }
@@ -65,7 +67,9 @@ void block_peers(const Cluster& cluster) {
   const auto runs = [](const Object& pod) { return !pod["status.containerStatuses.0.state.running"].empty(); };
   eventually("two pods run", [&] { return std::ranges::count_if(cluster.pods(), runs) >= 2; });
   for (const Object& pod : cluster.pods()) {
-    run_in_network_of(pod, "nft 'table inet wall { chain in { type filter hook input priority 0; tcp dport 2380 reject; tcp sport 2380 drop; }; }'");
+    run_in_network_of(pod,
+                      "nft 'table inet wall { chain in { type filter hook input priority 0; tcp dport 2380 reject; tcp "
+                      "sport 2380 drop; }; }'");
   }
   cluster.ns().kubectl("delete resourcequota tight");
 }
@@ -91,25 +95,35 @@ std::vector<Fault> faults() {
   const Deed one = spec("size: 1");  // so that no member runs while the spec is wrong
   const Deed good_certificate = peer_certificate("db", -1h);
   return {
-      {"Image", "ImageUnavailable", "cannot be pulled: ", "spec.repository", spec("size: 3, repository: registry.invalid/etcd"), three},
+      {"Image", "ImageUnavailable", "registry.invalid/etcd:v" + api::default_version().text() + " cannot be pulled: ", "spec.repository",
+       spec("size: 3, repository: registry.invalid/etcd"), three},
       {"Scheduling", "Unschedulable", "didn't match Pod's node affinity/selector", "spec.pod.nodeSelector",
        spec("size: 3, pod: {nodeSelector: {disk: none}}"), three},
-      {"Quota", "Refused", "exceeded quota: tight", "ask for less in spec.pod", under_quota("2Gi"), under_quota("16Mi")},
+      {"Quota", "Refused", "exceeded quota: tight", "ask for less in spec.pod", under_quota("2Gi"),
+       under_quota("16Mi")},
       {"Admission", "Refused", "violates PodSecurity", "Correct the spec",
        spec("size: 3, pod: {containerSecurityContext: {capabilities: {add: [SYS_TIME]}}}"), three},
       {"Volume", "VolumeUnavailable", "\"absent\" not found", "spec.pod.persistentVolumeClaimSpec",
-       spec("size: 3, pod: {persistentVolumeClaimSpec: {storageClassName: absent, resources: {requests: {storage: 8Gi}}}}"), three},
+       spec("size: 3, pod: {persistentVolumeClaimSpec: {storageClassName: absent, resources: {requests: {storage: "
+            "8Gi}}}}"),
+       three},
       {"Setting", "BadSetting", "invalid value \"soon\"", "spec.pod.etcdEnv",
        spec("size: 1, pod: {etcdEnv: [{name: ETCD_HEARTBEAT_INTERVAL, value: soon}]}"), one},
       {"Reference", "BadSetting", "secret \"absent\" not found", "spec.pod.etcdEnv",
-       spec("size: 3, pod: {etcdEnv: [{name: ETCD_LOG_LEVEL, valueFrom: {secretKeyRef: {name: absent, key: level}}}]}"), three},
-      {"Certificate", "CertificateUnusable", "Secret peer", "Put a usable certificate", peer_certificate("other", -1h), good_certificate},
-      {"Clock", "CertificateUnusable", "not valid before", "Synchronise the clocks", peer_certificate("db", 5h), good_certificate},
-      {"Memory", "OutOfMemory", "memory", "spec.pod.resources.limits.memory", spec("size: 1, pod: {resources: {limits: {memory: 8Mi}}}"), one},
+       spec("size: 3, pod: {etcdEnv: [{name: ETCD_LOG_LEVEL, valueFrom: {secretKeyRef: {name: absent, key: level}}}]}"),
+       three},
+      {"Certificate", "CertificateUnusable", "Secret peer", "Put a usable certificate", peer_certificate("other", -1h),
+       good_certificate},
+      {"Clock", "CertificateUnusable", "not valid before", "Synchronise the clocks", peer_certificate("db", 5h),
+       good_certificate},
+      {"Memory", "OutOfMemory", "memory", "spec.pod.resources.limits.memory",
+       spec("size: 1, pod: {resources: {limits: {memory: 8Mi}}}"), one},
       {"MemoryWithoutPvcs", "OutOfMemory", "memory", "spec.pod.resources.limits.memory",
        spec("size: 3, pod: {emptyDir: {}, resources: {limits: {memory: 8Mi}}}"), spec("size: 3, pod: {emptyDir: {}}")},
-      {"SmallDisk", "DiskFull", "etcd needs 224Mi", "spec.pod.inMemory.sizeLimit", spec("size: 3, pod: {inMemory: {sizeLimit: 64Mi}}"), more_room("inMemory")},
-      {"FullDisk", "DiskFull", "no space left on device", "spec.pod.inMemory.sizeLimit", fill_a_volume, more_room("inMemory"), true},
+      {"SmallDisk", "DiskFull", "etcd needs 224Mi", "spec.pod.inMemory.sizeLimit",
+       spec("size: 3, pod: {inMemory: {sizeLimit: 64Mi}}"), more_room("inMemory")},
+      {"FullDisk", "DiskFull", "no space left on device", "spec.pod.inMemory.sizeLimit", fill_a_volume,
+       more_room("inMemory"), true},
       {"Network", "NetworkBlocked", ":2380", "port 2380", block_peers, unblock_peers},
   };
 }
@@ -130,7 +144,8 @@ class Diagnoses : public NamespaceTest, public testing::WithParamInterface<Fault
   [[nodiscard]] std::int64_t count_events() const {
     std::int64_t count = 0;
     for (const Object& event : ns.list(kube::kEvents))
-      if (event["involvedObject.name"] == "db" && event["reason"] == GetParam().reason) count += parse_integer(event["count"]).value_or(1);
+      if (event["involvedObject.name"] == "db" && event["reason"] == GetParam().reason)
+        count += parse_integer(event["count"]).value_or(1);
     return count;
   }
 
@@ -142,7 +157,8 @@ class Diagnoses : public NamespaceTest, public testing::WithParamInterface<Fault
       const Object object = db.object();
       const std::string state = object["status.state"];
       EXPECT_NE(state, "DataLost");
-      require(state == fault.reason || state == "QuorumLost", "the state is " + state + ": " + object["status.message"]);
+      require(state == fault.reason || state == "QuorumLost",
+              "the state is " + state + ": " + object["status.message"]);
       return explains(object["status.message"] + " " + object["status.nextStep"]);
     });
     step(ns.kubectl("get etcdcluster db --output wide"));
@@ -150,7 +166,8 @@ class Diagnoses : public NamespaceTest, public testing::WithParamInterface<Fault
       const Outcome doctor = attempt("build/bin/kubectl-etcd --namespace " + ns.name() + " doctor db");
       return !doctor.ok && explains(doctor.out);
     });
-    eventually("so does an event", [&] { return count_events() > earlier_events && explains(join(ns.events("db"), "\n")); });
+    eventually("so does an event",
+               [&] { return count_events() > earlier_events && explains(join(ns.events("db"), "\n")); });
     EXPECT_EQ(count_events(), earlier_events + 1);
   }
 
@@ -176,6 +193,18 @@ TEST_P(Diagnoses, NameTheCauseAndTheirAdviceHeals) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Diagnoses, testing::ValuesIn(faults()), testing::PrintToStringParamName());
+
+using Eviction = OperatorTest;
+
+// The member is replaced at once, so only the event lasts.
+TEST_F(Eviction, IsQuotedAndHealed) {
+  const Cluster cluster = create("db", "{size: 3, pod: {emptyDir: {sizeLimit: 256Mi}}}");
+  write_key(cluster, "kept");
+  fill_volume(cluster.follower(), 300);
+  ns.wait_for_event("db", "Evicted", "exceeds the limit \"256Mi\"");
+  cluster.wait_until_settled();
+  EXPECT_EQ(value_of(cluster, "key"), "kept");
+}
 
 }  // namespace
 }  // namespace etcdop::e2e

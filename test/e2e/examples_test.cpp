@@ -65,7 +65,8 @@ class Examples : public NamespaceTest {
       ns.apply(object[""]);
       wait_for_success(ns, kRestores, object.name());
     }
-    for (const Object& object : of_kind(objects, "EtcdCluster")) lose_all_pods(cluster_of(object), object["spec.recovery.backup"]);
+    for (const Object& object : of_kind(objects, "EtcdCluster"))
+      lose_all_pods(cluster_of(object), object["spec.recovery.backup"]);
   }
 
   void remove_all(const Objects& objects) const {

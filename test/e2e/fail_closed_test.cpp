@@ -85,11 +85,16 @@ TEST_F(FailClosed, ABackupThatHasLostItsKeyEncryptsUntilConsent) {
   apply_backup(ns, "often", spec + ", encryptionSecret: key");
   wait_for_success(ns, kBackups, "often");
   const auto last = [&] { return ns.get(kBackups, "often")["status.lastSnapshot.object"]; };
-  const auto last_is_plaintext = [&] { return attempt(minio.curl(last())).out.contains(value); };
+  const auto last_is_plaintext = [&] {
+    std::string bytes;
+    must(must(store::open(minio.config("vault")))->get(split(last(), '/').back(), [&](std::string_view part) { return bytes += part, Result<>(); }));
+    return bytes.contains(value);
+  };
 
   apply_backup(ns, "often", spec);
   ns.wait_for_event("often", "AwaitingApproval", "spec.encryptionSecret is gone");
-  for (int count = 0; count < 2; ++count) eventually("another is stored", [&, earlier = last()] { return last() != earlier; });
+  for (int count = 0; count < 2; ++count)
+    eventually("another is stored", [&, earlier = last()] { return last() != earlier; });
   EXPECT_FALSE(last_is_plaintext());
   consent_to(ns.get(kBackups, "often").condition("Valid")["message"]);
   eventually("plaintext is stored", last_is_plaintext);

@@ -33,7 +33,8 @@ TEST_F(Maintenance, DefragmentsFreesAFullClusterAndReplacesACorruptLeader) {
   const Cluster cluster = create(
       "db",
       std::format(
-          "{{size: 3, version: {}, maintenance: {{defragment: {{minSize: 3Mi}}, compactOnNoSpace: false}}, pod: {{{}, etcdEnv: ["
+          "{{size: 3, version: {}, maintenance: {{defragment: {{minSize: 3Mi}}, compactOnNoSpace: false}}, pod: {{{}, "
+          "etcdEnv: ["
           "{{name: ETCD_QUOTA_BACKEND_BYTES, value: '16777216'}}, {{name: ETCD_{}CORRUPT_CHECK_TIME, value: 3s}}]}}}}",
           tested_version(), kPvc, renamed ? "" : "EXPERIMENTAL_"));
   const Writer writer(cluster);

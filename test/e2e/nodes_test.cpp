@@ -175,7 +175,8 @@ class NodesWithDisks : public Nodes {
 };
 
 TEST_F(NodesWithDisks, LoseDataOnlyOnTheWordOfVolumesAndNodes) {
-  run("kubectl label node node1 node2 topology.kubernetes.io/zone=a && kubectl label node node3 topology.kubernetes.io/zone=b");
+  run("kubectl label node node1 node2 topology.kubernetes.io/zone=a && kubectl label node node3 "
+      "topology.kubernetes.io/zone=b");
   ns.install_operator(kOnNode1 + " --set rbac.readNodes=true");
   const Cluster local = create_local();
   local.wait_for("Spread", "False/QuorumInOneZone", "zone a runs 2 of 3");

@@ -28,9 +28,10 @@ class Tenants : public NamespaceTest {
   }
 
   void install() const {
-    ns.install_operator(std::format("--set 'watchNamespaces={{{},{},{}}},extraArgs={{--backup-store-secret=platform,"
-                                    "--backup-store-prefix=host,--max-change-logs-per-namespace=1}}'",
-                                    ns.name(), shop.name(), other.name()));
+    ns.install_operator(
+        std::format("--set 'watchNamespaces={{{},{},{}}},extraArgs={{--backup-store-secret=platform,"
+                    "--backup-store-prefix=host,--max-change-logs-per-namespace=1}}'",
+                    ns.name(), shop.name(), other.name()));
   }
 
   const StoreServer minio = start_store();
@@ -44,8 +45,11 @@ TEST_F(Tenants, ReachOnlyTheirOwnClustersAndSecrets) {
   for (const Cluster& cluster : {theirs, ours}) cluster.apply("{size: 1}");
   for (const Cluster& cluster : {theirs, ours}) write_key(cluster, cluster.ns().name());
   const std::string service = "db-client." + shop.name() + ".svc";
-  other.kubectl("create service externalname alias --external-name " + service + "." + sandbox_setting("SANDBOX_DOMAIN"));
-  const auto bracketed = [](const std::string& address) { return address.contains(':') ? "[" + address + "]" : address; };
+  other.kubectl("create service externalname alias --external-name " + service + "." +
+                sandbox_setting("SANDBOX_DOMAIN"));
+  const auto bracketed = [](const std::string& address) {
+    return address.contains(':') ? "[" + address + "]" : address;
+  };
   const std::map<std::string, std::string> hosts{{"by-name", service},
                                                  {"by-alias", "alias"},
                                                  {"by-service", bracketed(theirs.service_target().address)},
@@ -64,7 +68,9 @@ TEST_F(Tenants, ReachOnlyTheirOwnClustersAndSecrets) {
 
   step("Nor can its store be in the operator's pod");
   grant_access(other, minio);
-  apply_backup(other, "inward", "etcdCluster: {name: db}, storageType: S3, s3: {awsSecret: store, path: a/b, endpoint: 'http://localhost:8080'}");
+  apply_backup(
+      other, "inward",
+      "etcdCluster: {name: db}, storageType: S3, s3: {awsSecret: store, path: a/b, endpoint: 'http://localhost:8080'}");
   wait_for_refusal(other, kBackups, "inward", "spec.s3.endpoint: is a loopback");
 
   step("It has only so many endpoints and change logs");
@@ -83,7 +89,9 @@ TEST_F(Tenants, ReachOnlyTheirOwnClustersAndSecrets) {
 
   step("A cluster beside the operator cannot read the platform store's Secret");
   const Cluster beside(ns, "db");
-  beside.apply("{size: 1, pod: {etcdEnv: [{name: ETCD_LOG_LEVEL, valueFrom: {secretKeyRef: {name: platform, key: credentials}}}]}}");
+  beside.apply(
+      "{size: 1, pod: {etcdEnv: [{name: ETCD_LOG_LEVEL, valueFrom: {secretKeyRef: {name: platform, key: "
+      "credentials}}}]}}");
   beside.wait_for("Progressing", "True/Refused", "no member may read it");
   EXPECT_THAT(beside.pods(), IsEmpty());
 }
@@ -95,6 +103,7 @@ TEST_F(Tenants, ANamespaceInheritsNoBackupsWithItsName) {
   wait_for_success(shop, kBackups, "daily");
   const auto bucket = must(store::open(minio.config("host-" + shop.name())));
   const auto objects = must(bucket->list(""));
+  destroy(theirs);
   run("kubectl delete namespace " + shop.name() + " && kubectl create namespace " + shop.name());
   install();
   ns.stop_operator();

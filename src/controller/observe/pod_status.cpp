@@ -12,16 +12,16 @@ std::string cause_of_failed_pull(const std::string& message) {
   constexpr std::string_view kMark = "ErrImagePull: ";
   if (const std::size_t mark = message.find(kMark); mark != std::string::npos)
     return ": " + message.substr(mark + kMark.size());
-  return message.starts_with("Back-off") ? "" : ": " + message;
+  return message.empty() || message.starts_with("Back-off") ? "" : ": " + message;
 }
 
 // Worded so that it stays the same while the kubelet goes back and forth between trying and backing off.
-std::string container_problem(const Json& status) {
+std::string container_problem(const Json& spec, const Json& status) {
   const std::string reason = string_at(status, {"state", "waiting", "reason"});
   const std::string message = string_at(status, {"state", "waiting", "message"});
   if (reason.empty() || reason == "ContainerCreating" || reason == "PodInitializing") return "";
-  if (reason.contains("Image"))
-    return "image " + string_at(status, {"image"}) + " cannot be pulled" + cause_of_failed_pull(message);
+  if (reason.contains("Image"))  // after a change of image, the status still has the old one
+    return "image " + string_at(spec, {"image"}) + " cannot be pulled" + cause_of_failed_pull(message);
   const std::string container = "container " + string_at(status, {"name"});
   if (reason != "CrashLoopBackOff") return container + " cannot start: " + message;
   const Json& exit = at(status, {"lastState", "terminated"});
@@ -34,10 +34,10 @@ std::string container_problem(const Json& status) {
               : std::string(trim(split(words.substr(own_words), '\n')[0])));
 }
 
-void read_containers(const Json& status, plan::Pod& pod) {
-  for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
-    for (const Json& container : at(status, {list})) {
-      if (pod.problem.empty()) pod.problem = container_problem(container);
+void read_containers(const Json& spec, const Json& status, plan::Pod& pod) {
+  for (const auto& [specs, statuses] : {std::pair("initContainers", "initContainerStatuses"), {"containers", "containerStatuses"}}) {
+    for (const Json& container : at(status, {statuses})) {
+      if (pod.problem.empty()) pod.problem = container_problem(element(at(spec, {specs}), "name", string_at(container, {"name"})), container);
       for (const char* state : {"lastState", "state"})
         if (const Json& exit = at(container, {state, "terminated"}); string_at(exit, {"reason"}) == "OOMKilled")
           pod.out_of_memory_at = parse_time(string_at(exit, {"finishedAt"}));
@@ -71,7 +71,7 @@ void read_pod_status(const Json& object, plan::Pod& pod) {
   } else if (pod.finished && status.contains("reason")) {
     pod.problem = string_at(status, {"reason"}) + ": " + std::string(trim(string_at(status, {"message"})));
   }
-  read_containers(status, pod);
+  read_containers(at(object, {"spec"}), status, pod);
 
   // The node controller's word, since a namespaced Role cannot read Nodes. A kubelet changes these two together.
   if (field("Ready", "status") == "False" && field("ContainersReady", "status") == "True" &&

@@ -37,7 +37,8 @@ class Namespace {
   [[nodiscard]] const std::string& name() const { return name_; }
 
   // Installs or upgrades the chart, with options such as "--set replicaCount=2", and waits until it leads.
-  // A cluster that names no storage gets an emptyDir, which is the harder case to heal, unless the options say otherwise.
+  // A cluster that names no storage gets an emptyDir, which is the harder case to heal, unless the options say
+  // otherwise.
   void install_operator(const std::string& helm_options = "") const;
   void stop_operator() const;
   void start_operator() const;

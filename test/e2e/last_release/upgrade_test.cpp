@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <deque>
+#include <ranges>
 
 #include "e2e/harness/backup_objects.h"
 #include "e2e/harness/certificates.h"
@@ -44,7 +45,8 @@ TEST(LastRelease, ItsClustersKeepTheirPodsTheirStorageAndTheirReachability) {
       {{ns, "plain"}, "{size: 3}"},
       {{ns, "exposed"}, "{size: 1, service: {type: NodePort}, pod: {inMemory: {sizeLimit: 200Mi}}}"},
       {{ns, "claims"}, "{size: 3, version: 3.4.23, pod: {" + kPvc + "}}"},
-      {{ns, "secure", {"secure-client-tls", "root"}}, "{size: 3, TLS: {auto: {}}, auth: {rootSecret: root}, pod: {" + kPvc + "}}"}};
+      {{ns, "secure", {"secure-client-tls", "root"}},
+       "{size: 3, TLS: {auto: {}}, auth: {rootSecret: root}, pod: {" + kPvc + "}}"}};
   const Cluster& plain = clusters.front().first;
   for (const auto& [cluster, spec] : clusters) cluster.apply(spec);
   std::deque<Writer> writers;
@@ -54,16 +56,20 @@ TEST(LastRelease, ItsClustersKeepTheirPodsTheirStorageAndTheirReachability) {
     writers.emplace_back(cluster);
     before[cluster.name()] = fingerprint_of(cluster);
   }
-  apply_backup(ns, "log", "etcdCluster: {name: plain}, createBucket: true, backupPolicy: {continuous: true}, " + storage(minio, "vault/plain"));
+  apply_backup(ns, "log",
+               "etcdCluster: {name: plain}, createBucket: true, backupPolicy: {continuous: true}, " +
+                   storage(minio, "vault/plain"));
   wait_until_backed_up(ns, "log", plain.revision());
 
   install_from(".", ns);
   for (const auto& [cluster, spec] : clusters) {
-    eventually("this release reports on " + cluster.name(), [&] { return cluster.object()["status.state"] == "Settled"; });
+    eventually("this release reports on " + cluster.name(),
+               [&] { return cluster.object()["status.state"] == "Settled"; });
     cluster.apply(spec);
   }
   throughout(30s, "nothing restarts", [&] {
-    return std::ranges::all_of(clusters | std::views::keys, [&](const Cluster& one) { return fingerprint_of(one) == before[one.name()]; });
+    return std::ranges::all_of(clusters | std::views::keys,
+                               [&](const Cluster& one) { return fingerprint_of(one) == before[one.name()]; });
   });
   EXPECT_THAT(ns.list(kube::kNetworkPolicies), IsEmpty());
 

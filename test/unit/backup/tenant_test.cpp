@@ -33,7 +33,8 @@ TEST_F(Tenancy, ASmallObjectDoesNotExpandWithoutEnd) {
     const std::uint32_t header = (size << 3U) | (type << 1U);
     return std::string{static_cast<char>(header), static_cast<char>(header >> 8U), static_cast<char>(header >> 16U)};
   };
-  std::string bomb = std::string("\x28\xb5\x2f\xfd\x00\x58", 6) + block(16384, 0) + must(read_file(folder / "b/db")).substr(0, 16384);
+  std::string bomb =
+      std::string("\x28\xb5\x2f\xfd\x00\x58", 6) + block(16384, 0) + must(read_file(folder / "b/db")).substr(0, 16384);
   for (int count = 0; count < 100'000; ++count) bomb += block(128 << 10, 1) + '\0';
   must(replace_file(folder / "b/bomb", bomb));
   EXPECT_THAT(refusal(inspect(place("bomb"))), HasSubstr("goes on far beyond"));

@@ -173,6 +173,13 @@ TEST_F(Adopting, NeitherTheDefaultVersionNorAMirrorRestartsAMember) {
   EXPECT_EQ(last.status.current_version, "3.3.15");
 }
 
+TEST_F(Adopting, ASpecThatHasLostItsPvcsMovesNoData) {
+  edit(R"({"pod": {"persistentVolumeClaimSpec": null}})");
+  expect_rest();
+  run_command_in(held());
+  expect_rest();
+}
+
 TEST_F(Adopting, EachIgnoredEditIsHeldUntilTheCommandIsRun) {
   const std::map<std::string, std::string> edits{
       {"size", R"({"size": 1})"},
@@ -185,7 +192,7 @@ TEST_F(Adopting, EachIgnoredEditIsHeldUntilTheCommandIsRun) {
       {"pod.nodeSelector", R"({"pod": {"nodeselector": {"pool": "etcd"}}})"},
       {"pod.ClusterDomain", R"({"pod": {"ClusterDomain": ".cluster.local"}})"},
       {"pod.priorityClassName", R"({"pod": {"priorityClassName": "high"}})"},
-      {"pod.persistentVolumeClaimSpec", R"({"pod": {"persistentVolumeClaimSpec": null}})"}};
+      {"pod.persistentVolumeClaimSpec", R"({"pod": {"persistentVolumeClaimSpec": {"storageClassName": "fast"}}})"}};
   for (const auto& [field, patch] : edits) {
     SCOPED_TRACE(field);
     lay_out();

@@ -5,6 +5,7 @@
 #include <semaphore>
 
 #include "base/json.h"
+#include "controller/observe/addresses.h"
 #include "controller/observe/credentials.h"
 #include "controller/observe/issuer.h"
 #include "controller/observe/objects.h"
@@ -13,7 +14,6 @@
 #include "controller/runtime/platform.h"
 #include "controller/runtime/rate_limiter.h"
 #include "controller/runtime/status_writer.h"
-#include "controller/observe/addresses.h"
 
 namespace etcdop::controller {
 namespace {
@@ -209,7 +209,8 @@ TEST(Addresses, NoSpellingOfALocalOnePasses) {
   for (const char* other : {"10.0.0.1", "128.0.0.1", "fd00::1"}) EXPECT_FALSE(is_local_address(other)) << other;
   EXPECT_TRUE(is_within("10.1.127.255", "10.1.0.0/17"));
   EXPECT_FALSE(is_within("10.1.128.0", "10.1.0.0/17"));
-  for (const char* bad : {"", "10.1.0.0/33", "10.1/16", "10.0.0.0/", "host"}) EXPECT_FALSE(is_address_range(bad)) << bad;
+  for (const char* bad : {"", "10.1.0.0/33", "10.1/16", "10.0.0.0/", "host"})
+    EXPECT_FALSE(is_address_range(bad)) << bad;
 }
 
 }  // namespace

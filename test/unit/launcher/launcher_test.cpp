@@ -299,7 +299,8 @@ TEST(Diagnosis, AFullDiskIsNotDamage) {
 
 TEST_F(Launcher, KeepsTheLogShortAndRestartsOnWhatIsLeftWithANewQuota) {
   constexpr std::int64_t kQuota = 512 << 20;
-  const protocol::LauncherConfig config{.space = {.quota = kQuota, .snapshot_count = 10, .most_wal_files = 1}, .restart_for_quota = true};
+  const protocol::LauncherConfig config{.space = {.quota = kQuota, .snapshot_count = 10, .most_wal_files = 1},
+                                        .restart_for_quota = true};
   bootstrap_and_write();
   order(config);
   await([](const protocol::LauncherStatus& status) { return status.quota == kQuota && status.serving; });
