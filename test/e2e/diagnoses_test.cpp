@@ -2,12 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include "api/releases.h"
 #include "e2e/backed_up.h"
 #include "e2e/harness/certificates.h"
 #include "e2e/harness/damage.h"
 #include "kube/resource.h"
 #include "pki/certificate.h"
-#include "api/releases.h"
 
 namespace etcdop::e2e {
 namespace {
@@ -95,8 +95,8 @@ std::vector<Fault> faults() {
   const Deed one = spec("size: 1");  // so that no member runs while the spec is wrong
   const Deed good_certificate = peer_certificate("db", -1h);
   return {
-      {"Image", "ImageUnavailable", "registry.invalid/etcd:v" + api::default_version().text() + " cannot be pulled: ", "spec.repository",
-       spec("size: 3, repository: registry.invalid/etcd"), three},
+      {"Image", "ImageUnavailable", "registry.invalid/etcd:v" + api::default_version().text() + " cannot be pulled: ",
+       "spec.repository", spec("size: 3, repository: registry.invalid/etcd"), three},
       {"Scheduling", "Unschedulable", "didn't match Pod's node affinity/selector", "spec.pod.nodeSelector",
        spec("size: 3, pod: {nodeSelector: {disk: none}}"), three},
       {"Quota", "Refused", "exceeded quota: tight", "ask for less in spec.pod", under_quota("2Gi"),

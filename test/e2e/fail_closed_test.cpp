@@ -87,7 +87,9 @@ TEST_F(FailClosed, ABackupThatHasLostItsKeyEncryptsUntilConsent) {
   const auto last = [&] { return ns.get(kBackups, "often")["status.lastSnapshot.object"]; };
   const auto last_is_plaintext = [&] {
     std::string bytes;
-    must(must(store::open(minio.config("vault")))->get(split(last(), '/').back(), [&](std::string_view part) { return bytes += part, Result<>(); }));
+    must(must(store::open(minio.config("vault")))->get(split(last(), '/').back(), [&](std::string_view part) {
+      return bytes += part, Result<>();
+    }));
     return bytes.contains(value);
   };
 

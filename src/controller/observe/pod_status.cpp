@@ -35,9 +35,11 @@ std::string container_problem(const Json& spec, const Json& status) {
 }
 
 void read_containers(const Json& spec, const Json& status, plan::Pod& pod) {
-  for (const auto& [specs, statuses] : {std::pair("initContainers", "initContainerStatuses"), {"containers", "containerStatuses"}}) {
+  for (const auto& [specs, statuses] :
+       {std::pair("initContainers", "initContainerStatuses"), {"containers", "containerStatuses"}}) {
     for (const Json& container : at(status, {statuses})) {
-      if (pod.problem.empty()) pod.problem = container_problem(element(at(spec, {specs}), "name", string_at(container, {"name"})), container);
+      if (pod.problem.empty())
+        pod.problem = container_problem(element(at(spec, {specs}), "name", string_at(container, {"name"})), container);
       for (const char* state : {"lastState", "state"})
         if (const Json& exit = at(container, {state, "terminated"}); string_at(exit, {"reason"}) == "OOMKilled")
           pod.out_of_memory_at = parse_time(string_at(exit, {"finishedAt"}));

@@ -91,10 +91,11 @@ std::string reason_to_abandon(const View& view, const MemberView& joiner, Need n
   if (!joiner.missing_since) return "";
   const Duration missing = view.now - *joiner.missing_since;
   const bool has_choice = joiner.listed != nullptr || (need == Need::Member && fallback(view) != nullptr);
-  // The member that it replaces leaves first after `afterSeconds`, which takes a preflight pod and the PDB.
-  const bool awaits_room = joiner.lacks_room && need == Need::Replacement;
-  const bool stuck = (has_choice && !joiner.problem().empty() && missing >= kShortTimeout) ||
-                     missing >= std::max(view.spec.replace_after, kLongTimeout) + (awaits_room ? kLongTimeout : 0s);
+  const Duration patience = std::max(view.spec.replace_after, kLongTimeout);
+  // Leaving first begins after `afterSeconds`, and takes a preflight pod and the PDB.
+  const bool stuck = joiner.lacks_room && may_leave_first_for(view, joiner)
+                         ? missing >= patience + kLongTimeout
+                         : missing >= (has_choice && !joiner.problem().empty() ? kShortTimeout : patience);
   return !stuck ? "" : joiner.problem().empty() ? "it did not start" : joiner.problem();
 }
 

@@ -21,6 +21,8 @@ void forget(const View& view, const MemberView& member, ClusterState& state);
 void assign(const Target& target, Member& member, ClusterState& state);
 // Down for so long, or so evidently in need of a new volume or pod, that a replacement is called for.
 bool given_up(const View& view, const MemberView& member);
+// Should the joiner find no room, the member that it replaces will leave first.
+bool may_leave_first_for(const View& view, const MemberView& joiner);
 // As much of the target as a member can take while it keeps its volume and address.
 Target stopgap_for(const View& view, const MemberView& member);
 // Null if the image is known to start, or else what to wait for.

@@ -153,6 +153,8 @@ Decision roll(const View& view) {
   }
   if (!next->healthy || !view.quorum) return wait_for(next->name + " to be healthy before the rollout goes on");
   if (view.joiner() != nullptr && (view.joiner()->listed != nullptr || view.joiner()->problem().empty())) return {};
+  // It would take the node that the restarted member leaves.
+  if (view.joiner() != nullptr && view.joiner()->crowded_out && may_leave_first_for(view, *view.joiner())) return {};
   if (view.count(&MemberView::active) > view.spec.size) return {};
   if (target_failing(view)) return wait_for("the last member with the new spec to be healthy");
   // In a larger cluster the first member serves as the test, and the quorum does without it.

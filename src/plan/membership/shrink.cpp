@@ -19,17 +19,17 @@ auto removal_order(const View& view, const MemberView& member) {
                     member.leader, -on_same_node, change == Change::None, -member.since.time_since_epoch());
 }
 
+const MemberView* next_to_leave(const View& view) {
+  return view.first([](const MemberView& member) { return member.active() && member.listed != nullptr; },
+                    [&](const MemberView& member) { return removal_order(view, member); });
+}
+
 // Where there is no room for one more pod, a member has to leave before its replacement can come. If that does not
 // help, the cluster heals on the old template, and stays there until many more replacements have found no room.
 Decision make_room(const View& view, const MemberView& joiner, const MemberView& leaving) {
-  if (view.voters < 2 || !joiner.lacks_room || joiner.spec != view.target.spec ||
-      leaving.change != Change::Replacement ||
-      view.any([](const MemberView& member) { return member.active() && !member.healthy; })) {
-    return {};
-  }
-  if (view.state->left_first_for == joiner.spec.template_id) return {};
   // An autoscaler may be adding a node.
-  if (view.now - joiner.since < view.spec.replace_after) return {};
+  if (!joiner.lacks_room || !may_leave_first_for(view, joiner) || view.now - joiner.since < view.spec.replace_after)
+    return {};
   if (auto waiting = await_preflight(view)) return *waiting;
   Decision decision = remove_member(view, leaving, "its replacement has no room beside it");
   decision.wants_preflight = view.observed.preflight.has_value();
@@ -45,14 +45,20 @@ Decision make_room(const View& view, const MemberView& joiner, const MemberView&
 
 }  // namespace
 
+bool may_leave_first_for(const View& view, const MemberView& joiner) {
+  const MemberView* leaving = next_to_leave(view);
+  return view.voters >= 2 && view.count(&MemberView::active) == view.spec.size && joiner.spec == view.target.spec &&
+         leaving != nullptr && leaving->change == Change::Replacement &&
+         view.state->left_first_for != joiner.spec.template_id &&
+         !view.any([](const MemberView& member) { return member.active() && !member.healthy; });
+}
+
 Decision shrink(const View& view) {
   if (!view.quorum) return {};
-  const MemberView* leaving =
-      view.first([](const MemberView& member) { return member.active() && member.listed != nullptr; },
-                 [&](const MemberView& member) { return removal_order(view, member); });
+  const MemberView* leaving = next_to_leave(view);
   const int surplus = view.count(&MemberView::active) - view.spec.size;
   if (leaving == nullptr || surplus < 0) return {};
-  if (const MemberView* joiner = view.joiner()) return surplus == 0 ? make_room(view, *joiner, *leaving) : Decision{};
+  if (const MemberView* joiner = view.joiner()) return make_room(view, *joiner, *leaving);
   if (surplus == 0) return {};
   const bool succeeded = leaving->change == Change::Replacement;
   return remove_member(view, *leaving,

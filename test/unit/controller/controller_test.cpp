@@ -86,9 +86,10 @@ TEST(Platform, FindsTheClusterDomain) {
 }
 
 TEST(Objects, EtcdsContainerIsFoundAmongAMeshs) {
-  const plan::Pod pod = read_pod(Json::parse(R"({"status": {"podIP": "fd00::7", "containerStatuses": [
+  const plan::Pod pod = read_pod(Json::parse(R"({"spec": {"containers": [{"name": "etcd", "image": "etcd:x"}]},
+      "status": {"podIP": "fd00::7", "containerStatuses": [
       {"name": "proxy", "state": {"running": {}}},
-      {"name": "etcd", "image": "etcd:x", "state": {"waiting": {"reason": "ImagePullBackOff"}}}]}})"))
+      {"name": "etcd", "image": "etcd:before", "state": {"waiting": {"reason": "ImagePullBackOff"}}}]}})"))
                             .object;
   EXPECT_EQ(pod.ip, "fd00::7");
   EXPECT_EQ(pod.problem, "image etcd:x cannot be pulled");
