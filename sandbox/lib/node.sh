@@ -49,7 +49,7 @@ resolvConf: ""
 nodeLeaseDurationSeconds: 16 # renewed every quarter of this
 evictionHard: {memory.available: 1Mi}
 imageGCHighThresholdPercent: 100 # nothing could be pulled again
-volumeStatsAggPeriod: 1h
+volumeStatsAggPeriod: 30s # how soon a full emptyDir is evicted
 END
 }
 

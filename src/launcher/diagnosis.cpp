@@ -79,7 +79,8 @@ void Diagnosis::read(std::string_view output) {
 void Diagnosis::read_line(std::string_view line) {
   if (trim(line).empty()) return;
   last_line_ = line;
-  if (mentions(line, kPeerWords)) peer_line_ = line;
+  // Until a dial has failed, its prober gives no cause.
+  if (mentions(line, kPeerWords) && mentions(line, std::array{R"("error":)", "could not connect"})) peer_line_ = line;
   if (fatal_line_.empty() && mentions(line, kFatalWords)) fatal_line_ = line;
   // Before that, the same words turn up in harmless lines.
   if (fatal_line_.empty()) return;

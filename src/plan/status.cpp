@@ -4,11 +4,11 @@
 
 #include "base/text.h"
 #include "plan/auth/auth.h"
-#include "plan/diagnosis.h"
 #include "plan/headline.h"
 #include "plan/legacy/members.h"
 #include "plan/lifecycle/safety_copies.h"
 #include "plan/maintenance/maintain.h"
+#include "plan/model/diagnosis.h"
 #include "plan/model/names.h"
 #include "plan/model/protection.h"
 #include "plan/model/trust.h"
@@ -251,6 +251,9 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
   plan.notices = notices(view, status, unread_settings);
   plan.notices.append_range(maintenance_notices(status));
   status.problems = diagnose(view);
+  // The cause does not end with the member that was given up.
+  if (status.problems.empty() && progress.holds && view.state != nullptr && view.state->join_problem)
+    status.problems.push_back(*view.state->join_problem);
   status.headline = headline_of(status);
   plan.at_rest = !progress.holds;
 }

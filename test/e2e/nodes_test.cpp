@@ -33,6 +33,7 @@ class Nodes : public NamespaceTest {
     for (const std::string& node : kNodes) {
       sandbox("power-on " + node);
       sandbox("replug " + node);
+      eventually(node + " is registered", [&] { return bool(get_global(kube::kNodes, node)); });
       run("kubectl patch node " + node + " --patch 'spec: {unschedulable: false, taints: null}'");
       run("kubectl label node " + node + " topology.kubernetes.io/zone-");
       wait_for_node(node, "True");

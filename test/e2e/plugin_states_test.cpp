@@ -45,7 +45,7 @@ const std::vector<ClusterInState> kEveryState{
         {"restore", "fails: .*replaces all data.*cancelled"},
     }},
     {"creating", "fails: .*creating has yet to start: .*node", {
-        {"status", "Creating, 0 of 1 member serving.*node"},
+        {"status", "Unschedulable, 0 of 1 member serving.*node"},
         {"plan", "waiting for creating-.* to start"},
         {"snapshot", "fails: .*no member gives a snapshot.*node"},
         {"backup", "fails: .*not done after"},
@@ -53,9 +53,9 @@ const std::vector<ClusterInState> kEveryState{
         {"restore", "fails: .*replaces all data.*cancelled"},
     }},
     {"growing", "", {
-        {"status", "Degraded, 3 of 4 members serving.*Scaling"},
+        {"status", "Unschedulable, 3 of 4 members serving.*Scaling"},
         {"plan", "waiting for growing-.* to start"},
-        {"doctor", "quorum +a majority.*members +growing-"},
+        {"doctor", "fails: .*quorum +a majority.*members +growing-.*anti-affinity"},
         {"backup", "Stored growing at revision"},
         {"backups", "growing +once"},
         {"restore", "fails: .*replaces all data.*cancelled"},
@@ -89,7 +89,7 @@ const std::vector<ClusterInState> kEveryState{
         {"restore", "fails: .*replaces all data.*cancelled"},
     }},
     {"stopped", "fails: .*stopped has no quorum", {
-        {"status", "Unavailable, 0 of 1.*it has no pod"},
+        {"status", "QuorumLost, 0 of 1.*it has no pod"},
         {"plan", "paused"},
         {"snapshot", "fails: .*no member gives a snapshot.*it has no pod"},
         {"recover", "fails: .*while spec.paused is true"},
@@ -98,7 +98,7 @@ const std::vector<ClusterInState> kEveryState{
         {"restore", "fails: .*replaces all data.*cancelled"},
     }},
     {"lost", "fails: .*lost has no quorum", {
-        {"status", "Unavailable, 0 of 1.*recovery needs consent"},
+        {"status", "AwaitingConsent, 0 of 1.*recovery needs consent"},
         {"plan", "starting empty loses all data"},
         {"doctor", "fails: .*lost has no quorum.*etcd recover lost"},
         {"snapshot", "fails: .*no member gives a snapshot.*is gone"},
@@ -175,7 +175,7 @@ class PluginStates : public NamespaceTest {
     const Cluster lost = settled("lost", "{}");
     lost.lose_pods(names_of(lost.pods()));
     lost.wait_for("Recovering", "False/AwaitingConsent");
-    Cluster(ns, "creating").wait_for("Progressing", "True", "node");
+    ns.kubectl("wait etcd/creating etcd/growing --for jsonpath={.status.state}=Unschedulable --timeout 2m");
     ns.apply(
         "{apiVersion: etcd.database.coreos.com/v1beta2, kind: ExternalEtcd, metadata: {name: external}, spec: "
         "{endpoints: ['http://legacy-client." +

@@ -20,7 +20,7 @@ void expect_status(const Laptop& laptop, const Cluster& cluster) {
   EXPECT_THAT(
       laptop.etcd("status"),
       AllOf(HasSubstr("Healthy, 3 of 3 members serving"), ContainsRegex(cluster.leader().name() + " +leader +node"),
-            HasSubstr("% of 2 GiB"), ContainsRegex("server +vault-.* expires in 89d"), Not(HasSubstr("\x1b"))));
+            HasSubstr("% of 384 MiB"), ContainsRegex("server +vault-.* expires in 89d"), Not(HasSubstr("\x1b"))));
   const Object status = laptop.json("status vault");
   EXPECT_EQ(status["source"], "members");
   EXPECT_EQ(each(status.items("members"), "name"), names_of(cluster.pods()));

@@ -17,6 +17,7 @@ constexpr int kFullPercent = 95;
 constexpr int kMostFutileTries = 3;
 constexpr Duration kUrgentRetry = 15s;
 constexpr Duration kRoutineInterval = 1h;
+constexpr Duration kTightInterval = 1min;
 constexpr Duration kCompactionInterval = 1min;
 
 bool noticeable(std::int64_t change, std::int64_t size) {
@@ -32,13 +33,16 @@ bool is_full(const MaintenanceInput& input, const Database& database) {
 
 bool pays(const MaintenanceInput& input, const Database& database) {
   std::int64_t waste = database.waste();
+  // etcd compares the whole file with its quota.
+  const bool is_tight = database.fills(kNearQuotaPercent);
   // Busy clients are about to fill the gaps again, and would only be held up.
-  if (input.now - input.log.pressed_at < kRoutineInterval && !database.fills(kNearQuotaPercent)) return false;
+  if (!is_tight && input.now - input.log.pressed_at < kRoutineInterval) return false;
   if (const Defragmentation* last = input.log.last_of(database.member)) {
-    if (input.now - last->started < kRoutineInterval) return false;
+    if (input.now - last->started < (is_tight ? kTightInterval : kRoutineInterval)) return false;
     if (last->futile >= kMostFutileTries) waste -= last->waste_after;
   }
-  return database.size >= input.policy->min_size && waste * 100 >= database.size * input.policy->min_waste_percent;
+  return (is_tight || database.size >= input.policy->min_size) &&
+         waste * 100 >= database.size * input.policy->min_waste_percent;
 }
 
 // The size in use lags until the next write, which NOSPACE forbids, so it cannot show that there is nothing to gain.
@@ -140,7 +144,7 @@ MaintenanceDecision make_space(const MaintenanceInput& input, const std::vector<
   // All hold the same history, so if defragmenting was not enough for one, it will not be for the others.
   const bool needs_more = next_full_where(input, std::not_fn(is_untried)) != nullptr;
   const std::int64_t revision = compactable(input);
-  if (needs_more && input.policy->may_keep_less() && revision != 0 &&
+  if ((needs_more || input.policy->compact) && input.policy->may_keep_less() && revision != 0 &&
       input.now - input.log.compacted_at >= kCompactionInterval) {
     return compact(input, revision);
   }

@@ -1,4 +1,5 @@
 #include "plan/membership/membership.h"
+#include "plan/model/diagnosis.h"
 #include "plan/model/names.h"
 #include "plan/model/target.h"
 
@@ -16,6 +17,7 @@ void forget(const View& view, const MemberView& member, ClusterState& state) {
   std::erase_if(state.members, [&](const Member& other) { return other.name == member.name; });
   if (!member.joining()) return;
   state.next_join = view.now + backoff(++state.failed_joins, 1s, 5min);
+  state.join_problem = diagnose(view, member);
   if (state.failed_joins >= kJoinsBeforeLeavingFirstAgain) state.left_first_for.clear();
 }
 

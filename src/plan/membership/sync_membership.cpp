@@ -19,6 +19,7 @@ void follow_listed(const MemberView& seen, ClusterState& state, std::vector<Even
   if (has_joined) {
     state.failed_joins = 0;
     state.next_join = {};
+    state.join_problem.reset();
     if (seen.spec.template_id == state.left_first_for) state.left_first_for.clear();
   }
   if (has_joined || seen.initial()) {
@@ -151,6 +152,7 @@ Decision sync_membership(const View& view) {
     state.spec = view.spec;
     state.failed_joins = 0;
     state.next_join = {};
+    state.join_problem.reset();
   }
   correct_version(view, state);
   if (view.confirmed) {

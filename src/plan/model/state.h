@@ -182,7 +182,8 @@ struct ClusterState {
 
   int failed_joins = 0;
   Time next_join;
-  std::string left_first_for;  // the template for which a member has left before its replacement came
+  std::optional<api::Problem> join_problem;  // of the last of those
+  std::string left_first_for;                // the template for which a member has left before its replacement came
 
   MinorChange minor_change;
   std::int64_t first_revision = 0;                            // of an epoch that started from a snapshot

@@ -7,6 +7,17 @@
 #include "base/codec.h"
 #include "plan/model/state.h"
 
+namespace etcdop::api {
+
+void fields(auto& io, Problem& problem) {
+  io("member", problem.member)("message", problem.message)("nextStep", problem.next_step);
+  io(
+      "reason", problem.reason, [](Reason reason) { return name_of(reason); },
+      [](const std::string& name) { return enum_named<Reason>(name).value_or(Reason::Error); });
+}
+
+}  // namespace etcdop::api
+
 namespace etcdop::plan {
 namespace {
 
@@ -140,6 +151,7 @@ void fields(auto& io, ClusterState& state) {
       read_stored_spec);
   io("members", state.members)("templates", state.templates)("founders", state.initial_cluster);
   io("failedJoins", state.failed_joins)("nextJoin", state.next_join)("leftFirstFor", state.left_first_for);
+  io("joinProblem", state.join_problem);
   io("firstRevision", state.first_revision)("seed", state.restore_snapshot)("restores", state.restores);
   io("lastRecovery", state.last_recovery)("incident", state.incident)("origin", state.origin);
   io("adoption", state.adoption)("maintenance", state.maintenance)("ancestors", state.ancestors);

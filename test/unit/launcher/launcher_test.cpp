@@ -86,7 +86,8 @@ class Launcher : public testing::Test {
     start();
     start_token();
     await(&protocol::LauncherStatus::serving);
-    ASSERT_TRUE(client().put("key", "value"));
+    const auto written = client().put("key", "value");
+    ASSERT_TRUE(written) << in_image << ": " << written.error().message;
   }
 
   [[nodiscard]] etcd::Client client() const { return etcd::Pool().client({"127.0.0.1", client_port_.number()}, 30s); }

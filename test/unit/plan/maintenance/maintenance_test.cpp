@@ -161,6 +161,17 @@ TEST_F(History, WhatAWorkingChangeLogHasNotStoredIsKept) {
   EXPECT_EQ(compacted_at_size(900), 10);
 }
 
+TEST_F(History, GoesFirstWhenTheDatabaseIsFull) {
+  input.policy->defragment = true;
+  input.databases.alarms = {{Alarm::Kind::NoSpace, 1}};
+  set_sizes(1000, 900);
+  EXPECT_THAT(run().front(), HasSubstr("compacting"));
+  EXPECT_TRUE(condition(Type::HasSpace).holds);
+  set_sizes(900, 10);
+  run();
+  EXPECT_TRUE(condition(Type::HasSpace).holds) << "a file near its quota does not wait an hour";
+}
+
 TEST_F(History, IsLeftAloneOnceLiveKeysAreSeenToTakeTheRoom) {
   input.databases.samples.clear();
   set_sizes(700, 700);

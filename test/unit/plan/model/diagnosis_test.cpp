@@ -32,6 +32,19 @@ TEST_F(Diagnosis, QuotesTheKubeletThatEvictedAMember) {
   EXPECT_THAT(headline().message, HasSubstr("low on resource: ephemeral-storage"));
 }
 
+TEST_F(Diagnosis, OutlastsANewMemberThatWasGivenUp) {
+  make_last_a_joiner();
+  silence(2);
+  pod(2).problem = "image etcd cannot be pulled";
+  member(2).missing_since = now;
+  now += 1h;
+  decision();
+  const ClusterState stored{.spec = {.source = R"({"size":3})"}, .join_problem = observed.state->join_problem};
+  EXPECT_THAT(encode(stored), HasSubstr(R"("reason":"ImageUnavailable")"));
+  ASSERT_EQ(observed.state->members.size(), 2);
+  EXPECT_EQ(headline().state, Reason::ImageUnavailable);
+}
+
 TEST_F(Diagnosis, ALostQuorumComesFirstAndGivesItsCause) {
   lose_quorum();
   for (const std::size_t place : {1, 2}) {

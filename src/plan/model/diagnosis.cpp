@@ -1,4 +1,4 @@
-#include "plan/diagnosis.h"
+#include "plan/model/diagnosis.h"
 
 #include <array>
 #include <format>
@@ -184,12 +184,15 @@ class MemberDiagnosis {
 
 }  // namespace
 
+std::optional<api::Problem> diagnose(const View& view, const MemberView& member) {
+  return member.pod != nullptr ? MemberDiagnosis(view, member).find() : std::nullopt;
+}
+
 std::vector<api::Problem> diagnose(const View& view) {
   std::vector<api::Problem> problems;
   if (view.is<Hibernating>()) return problems;
   for (const MemberView& member : view.members)
-    if (auto problem = member.pod != nullptr ? MemberDiagnosis(view, member).find() : std::nullopt)
-      problems.push_back(std::move(*problem));
+    if (auto problem = diagnose(view, member)) problems.push_back(std::move(*problem));
   const auto& preflight = view.observed.preflight;
   if (preflight && meaning_of(preflight->problem, Reason::Error) == Reason::ImageUnavailable) {
     problems.push_back(
