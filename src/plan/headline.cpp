@@ -34,16 +34,18 @@ api::Headline headline_of(const api::ClusterStatus& status) {
   const api::Conditions& conditions = status.conditions;
   if (auto stuck = worst_of(conditions, kStuck)) return *stuck;
   std::optional<api::Headline> cause = worst_of(conditions, kGrave);
-  if (!cause && !status.problems.empty()) {
-    const auto& [member, reason, message, next_step] = status.problems.front();
-    cause = {reason, member.empty() ? message : member + ": " + message, next_step};
-  }
+  if (!cause && !status.problems.empty()) cause = headline_of(status.problems.front());
   if (auto lost = worst_of(conditions, std::array{Reason::QuorumLost}))
     return cause ? api::Headline{Reason::QuorumLost, cause->message, cause->next_step} : *lost;
   if (cause) return *cause;
   if (auto trouble = worst_of(conditions, kTroubles)) return *trouble;
   const api::Condition& progress = *api::find_condition(conditions, api::ConditionType::Progressing);
   return {progress.reason, progress.message};
+}
+
+api::Headline headline_of(const api::Problem& problem) {
+  return {problem.reason, problem.member.empty() ? problem.message : problem.member + ": " + problem.message,
+          problem.next_step};
 }
 
 bool needs_attention(Reason state) {

@@ -6,7 +6,7 @@ namespace etcdop::plan {
 
 // The worst that the conditions and problems of a status say.
 api::Headline headline_of(const api::ClusterStatus& status);
-
+api::Headline headline_of(const api::Problem& problem);
 // It is no part of an ordinary life, nor the mere absence of a member, which every rollout has.
 bool needs_attention(api::Reason state);
 

@@ -20,7 +20,8 @@ using Rules = std::vector<Decision (*)(const View&)>;
 // In order of urgency. The first that has steps to take decides the reconcile.
 Rules rules_for(Uninitialized) { return {initialize}; }
 Rules rules_for(Bootstrapping) {
-  return {start_restore, open_incident, follow_recovery, bootstrap, sync_membership, heal, load_trust};
+  return {start_restore,   open_incident, follow_recovery, restart_initial_member, bootstrap,
+          sync_membership, heal,          load_trust};
 }
 Rules rules_for(BootstrapFailed) { return {start_restore, follow_incident, sync_membership, load_trust}; }
 Rules rules_for(Running) {

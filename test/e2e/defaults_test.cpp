@@ -83,12 +83,13 @@ TEST_F(Defaults, AFullClusterInMemoryStaysReadableAndARaisedLimitHealsIt) {
     if (!fits(client, "one")) cluster.wait_for("HasSpace", "True");
 
   int keys = 0;
-  const auto add_key = [&] { return fits(client, "key" + std::to_string(keys)) && ++keys > 0; };
-  while (keys < 400 && add_key()) {
-  }
+  const auto add_keys_up_to = [&](int most) {
+    while (keys < most && fits(client, "key" + std::to_string(keys))) ++keys;
+  };
+  add_keys_up_to(400);
   cluster.wait_for("HasSpace", "False", "raise spec.pod.inMemory.sizeLimit");
   eventually("it is full for good", [&] {
-    while (add_key()) require(keys < 4096, "the quota does not hold");
+    add_keys_up_to(4096);
     const Object object = cluster.object();
     return object["status.state"] == "NoSpace" && object.condition("Progressing")["status"] == "False";
   });

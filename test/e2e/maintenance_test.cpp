@@ -52,7 +52,8 @@ TEST_F(Maintenance, DefragmentsFreesAFullClusterAndReplacesACorruptLeader) {
     ns.wait_for_event("db", "Defragmented", pod.name());
     EXPECT_LT(size_of(cluster, pod), kMebibyte);
   }
-  EXPECT_NE(cluster.leader().name(), first_leader.name());
+  EXPECT_THAT(ns.log(ns.leading_operator().name()),
+              ContainsRegex("moving leadership to [^ ]+ before " + first_leader.name()));
 
   step("It fills up, and the operator may not drop history");
   fill_until(cluster, [&](const auto&) { return size_of(cluster, first_leader) > 13 * kMebibyte; });

@@ -35,7 +35,6 @@ class Nodes : public NamespaceTest {
       sandbox("replug " + node);
       eventually(node + " is registered", [&] { return bool(get_global(kube::kNodes, node)); });
       run("kubectl patch node " + node + " --patch 'spec: {unschedulable: false, taints: null}'");
-      run("kubectl label node " + node + " topology.kubernetes.io/zone-");
       wait_for_node(node, "True");
     }
   }
@@ -171,16 +170,16 @@ class NodesWithDisks : public Nodes {
 
   void TearDown() override {
     Nodes::TearDown();
+    run("kubectl label --overwrite node node2 topology.kubernetes.io/zone=zone2");
     ns.kubectl("delete persistentvolume --ignore-not-found --wait=false " + ns.name() + "-{node1,node2,node3,spare}");
   }
 };
 
 TEST_F(NodesWithDisks, LoseDataOnlyOnTheWordOfVolumesAndNodes) {
-  run("kubectl label node node1 node2 topology.kubernetes.io/zone=a && kubectl label node node3 "
-      "topology.kubernetes.io/zone=b");
+  run("kubectl label --overwrite node node2 topology.kubernetes.io/zone=zone1");
   ns.install_operator(kOnNode1 + " --set rbac.readNodes=true");
   const Cluster local = create_local();
-  local.wait_for("Spread", "False/QuorumInOneZone", "zone a runs 2 of 3");
+  local.wait_for("Spread", "False/QuorumInOneZone", "zone zone1 runs 2 of 3");
   const auto members = local.member_ids();
   const std::string last = local.pod_on("node3").name();
 

@@ -10,14 +10,14 @@ std::vector<plan::Event> ProblemEvents::due(const std::vector<api::Problem>& pro
   std::erase_if(seen_since_,
                 [&](const auto& seen) { return !std::ranges::contains(problems, seen.first, &api::Problem::reason); });
   std::vector<plan::Event> events;
-  for (const auto& [member, reason, message, next_step] : problems) {
+  for (const api::Problem& problem : problems) {
+    const auto [reason, message, next_step] = plan::headline_of(problem);
     // These have happened for sure, and may show in only one reconcile.
     const bool is_certain =
         reason == api::Reason::Refused || reason == api::Reason::Evicted || reason == api::Reason::OutOfMemory;
     const Time since = seen_since_.try_emplace(reason, now).first->second;
     if ((is_certain || now - since >= kPassingTrouble) && announced_.insert(reason).second)
-      events.push_back(
-          {name_of(reason), plan::with_next_step(member.empty() ? message : member + ": " + message, next_step), true});
+      events.push_back({name_of(reason), plan::with_next_step(message, next_step), true});
   }
   return events;
 }

@@ -28,6 +28,14 @@ std::string last_warning(const kube::Client& kube, const std::string& ns, const 
   return got_further ? "" : last.second;
 }
 
+// The kubelet leaves this out of the status of a pod whose containers exit with 0, as the launcher does.
+std::string cause_of_eviction(const kube::Client& kube, const std::string& ns, const std::string& uid) {
+  std::string cause;
+  (void)kube.list(kube::kEvents, ns, {.fields = "reason=Evicted,involvedObject.uid=" + uid},
+                  [&](const Json& event) { cause = "Evicted: " + std::string(trim(string_at(event, {"message"}))); });
+  return cause;
+}
+
 // For one of a volume's nodeSelectorTerms. What a label selector cannot say is left out, so it errs towards more nodes.
 kube::Selector nodes_in(const Json& term) {
   std::vector<std::string> labels;
@@ -78,6 +86,11 @@ void Surroundings::explain(const kube::Client& kube, plan::Observed& observed, T
   }
   const std::string& ns = observed.namespace_name;
   for (plan::Pod& pod : observed.pods) {
+    if (pod.finished && pod.problem.empty()) {
+      const auto [entry, is_new] = findings_.try_emplace(pod.uid);
+      if (is_new) entry->second.pod_problem = cause_of_eviction(kube, ns, pod.uid);
+      pod.problem = entry->second.pod_problem;
+    }
     const bool is_silent = pod.problem.empty() && !pod.node.empty() && pod.ip.empty();
     if (pod.terminating || pod.finished || (!pod.unschedulable && !is_silent)) continue;
     const auto pvc = std::ranges::find(observed.pvcs, pod.name, &plan::Pvc::name);

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "plan/lifecycle/lifecycle.h"
-#include "plan/membership/membership.h"
 #include "plan/model/quota.h"
 #include "plan/model/trust.h"
 
@@ -101,7 +100,6 @@ Decision bootstrap(const View& view) {
       view.count(std::not_fn(&Member::may_have_run)) >= quorum_of(static_cast<int>(view.members.size()));
   if (planned_for_another_spec(view)) {
     if (is_untouched) return plan_again(view, "for the edited spec");
-    if (Decision restart = restart_initial_member(view); !restart.steps.empty()) return restart;
     const bool needs_new_members = view.any(
         [](const MemberView& one) { return one.change == Change::Replacement || one.change == Change::Image; });
     if (auto again = needs_new_members ? start_over(view) : std::nullopt) return *again;

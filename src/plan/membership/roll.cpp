@@ -120,6 +120,9 @@ Decision make_way(const View& view) {
 }  // namespace
 
 Decision restart_initial_member(const View& view) {
+  // Until a majority has had its start tokens, the bootstrap is simply planned again.
+  const bool has_begun = view.count(&Member::may_have_run) >= quorum_of(static_cast<int>(view.members.size()));
+  if (!has_begun || view.confirmed || view.majority_lost() || view.any(&MemberView::handed_token_back)) return {};
   const MemberView* next = view.find([&](const MemberView& member) {
     // Its data may be of no other version.
     const bool can_take_target = (member.change == Change::Pod || member.change == Change::Image) &&

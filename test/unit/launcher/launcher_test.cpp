@@ -86,6 +86,8 @@ class Launcher : public testing::Test {
     start();
     start_token();
     await(&protocol::LauncherStatus::serving);
+    // Old releases take no write until they have agreed on the cluster's version, just after the first election.
+    ASSERT_TRUE(eventually([&] { return client().versions().value_or(etcd::Versions{}).cluster.starts_with("3."); }));
     const auto written = client().put("key", "value");
     ASSERT_TRUE(written) << in_image << ": " << written.error().message;
   }
