@@ -40,10 +40,10 @@ void wait_for_quota(const Cluster& cluster, const std::string& quota) {
 }
 
 // Says whether etcd had room for it. An election is no answer.
-bool fits(const etcd::Client& client, const std::string& key) {
+bool fits(const etcd::Client& client, const std::string& key, const std::string& value = kLargeValue) {
   Result<std::int64_t> written;
   for (const Time deadline = wall_time() + kTimeout; wall_time() < deadline; std::this_thread::sleep_for(100ms)) {
-    written = client.put(key, kLargeValue);
+    written = client.put(key, value);
     if (written || written.error().message.contains("space exceeded")) return written.has_value();
   }
   throw Failure(written.error().message);
@@ -66,8 +66,9 @@ TEST_F(Defaults, TheShortestManifestOutlivesItsPodsAndItsHistory) {
   wait_for_quota(cluster, quota);
   step("One key is overwritten until its history is three times " + quota);
   const etcd::Client client = cluster.client(cluster.leader());
-  const std::int64_t writes = 3 * *api::parse_quantity(quota) / std::ssize(kLargeValue);
-  for (std::int64_t count = 0; count < writes; ++count) ASSERT_TRUE(fits(client, "one")) << "after " << count;
+  const std::string value = quota == "3Gi" ? std::string(256 << 10, 'x') : kLargeValue;
+  const std::int64_t writes = 3 * *api::parse_quantity(quota) / std::ssize(value);
+  for (std::int64_t count = 0; count < writes; ++count) ASSERT_TRUE(fits(client, "one", value)) << "after " << count;
   EXPECT_GE(must(client.range({"one"})).items.at(0).version, writes);
   EXPECT_THAT(ns.events("db"), Each(Not(HasSubstr("NOSPACE"))));
   writer.verify();
