@@ -13,8 +13,8 @@ std::vector<plan::Event> ProblemEvents::due(const std::vector<api::Problem>& pro
   for (const api::Problem& problem : problems) {
     const auto [reason, message, next_step] = plan::headline_of(problem);
     // These have happened for sure, and may show in only one reconcile.
-    const bool is_certain =
-        reason == api::Reason::Refused || reason == api::Reason::Evicted || reason == api::Reason::OutOfMemory;
+    const bool is_certain = reason == api::Reason::Refused || reason == api::Reason::Evicted ||
+                            reason == api::Reason::OutOfMemory || reason == api::Reason::DiskFull;
     const Time since = seen_since_.try_emplace(reason, now).first->second;
     if ((is_certain || now - since >= kPassingTrouble) && announced_.insert(reason).second)
       events.push_back({name_of(reason), plan::with_next_step(message, next_step), true});

@@ -40,8 +40,11 @@ std::string run_in_network_of(const Object& pod, const std::string& command) {
 }
 
 void fill_volume(const Object& pod, int mebibytes) {
-  const std::string file = "/proc/" + first_process_of(pod) + "/root/var/etcd/ballast";
-  run(std::format("head --bytes {0}M /dev/zero >{1} || test -s {1}", mebibytes, file));
+  // Without its spare log file, whose room a restart would hand to the database.
+  run(
+      std::format("cd /proc/{}/root/var/etcd && truncate --size 0 data/member/wal/*.tmp && "
+                  "{{ head --bytes {}M /dev/zero >ballast || test -s ballast; }}",
+                  first_process_of(pod), mebibytes));
 }
 
 }  // namespace etcdop::e2e

@@ -5,6 +5,7 @@
 #include <semaphore>
 
 #include "base/json.h"
+#include "controller/cluster/problem_events.h"
 #include "controller/observe/addresses.h"
 #include "controller/observe/credentials.h"
 #include "controller/observe/issuer.h"
@@ -202,6 +203,20 @@ TEST(WorkQueue, ATenantThatIsStuckHoldsOnlyItsShareOfTheThreads) {
   release.release(20);
   ASSERT_TRUE(ran);
   EXPECT_LE(seen.get(), 2);
+}
+
+TEST(ProblemEvents, AFullDiskIsAnnouncedHoweverBrieflyItShows) {
+  ProblemEvents events;
+  const std::vector<api::Problem> problems{{"a", api::Reason::DiskFull, "no space"},
+                                           {"b", api::Reason::Unschedulable, "no node"}};
+  const auto reasons_after = [&](Duration time) {
+    std::string reasons;
+    for (const plan::Event& event : events.due(problems, /*at_rest=*/false, kNow + time)) reasons += event.reason;
+    return reasons;
+  };
+  EXPECT_EQ(reasons_after(0s), "DiskFull");
+  EXPECT_EQ(reasons_after(5s), "Unschedulable");
+  EXPECT_EQ(reasons_after(1h), "");
 }
 
 TEST(Addresses, NoSpellingOfALocalOnePasses) {
