@@ -161,9 +161,9 @@ void Supervisor::tend_etcd() {
   }
   const auto uptime = Clock::now() - started_;
   state_.steady = uptime >= kSteadyAfter;
-  if (state_.steady || monitor_.findings().voter_with_leader) set_state(State::Running, "");
-  if (uptime >= kForgiveAfter) failures_ = 0;
   const bool serving = monitor_.findings().voter_with_leader;
+  if (state_.steady || serving) set_state(State::Running, "");
+  if (uptime >= kForgiveAfter) failures_ = 0;
   if (serving)
     state_.peer_error.clear();
   else if (state_.steady && Clock::now() - peer_error_read_ >= kPeerErrorLasts && !diagnosis_.peer_error().empty()) {

@@ -8,6 +8,7 @@
 #include "api/version.h"
 #include "base/json.h"
 #include "datadir/database.h"
+#include "launcher/wal.h"
 
 namespace etcdop::launcher {
 namespace {
@@ -61,12 +62,8 @@ Result<Volume::Content> Volume::inspect() const {
 bool Volume::has_log() const { return holds_file(data_ / "member" / "wal", ".wal").value_or(true); }
 
 bool Volume::has_blank_log() const {
-  fs::path newest;
-  std::error_code error;
-  for (fs::directory_iterator entry(data_ / "member" / "wal", error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().extension() == ".wal") newest = std::max(newest, entry->path());
-  }
+  const auto files = wal_files(data_);
+  const fs::path newest = files.empty() ? fs::path() : files.back();
   const FileDescriptor file(open(newest.c_str(), O_RDONLY | O_CLOEXEC));
   const auto length = file.read_at(0, sizeof(std::uint64_t));
   return failed_with(length, Code::Corrupt) || length == std::string(sizeof(std::uint64_t), '\0');

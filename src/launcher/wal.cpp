@@ -29,8 +29,12 @@ std::optional<std::uint64_t> index_in(const std::filesystem::path& file) {
 
 }  // namespace
 
+std::vector<std::filesystem::path> wal_files(const std::filesystem::path& data) {
+  return files_in(data / "member" / "wal", ".wal");
+}
+
 void purge_wal(const std::filesystem::path& data, std::int64_t most_files) {
-  const auto files = files_in(data / "member" / "wal", ".wal");
+  const auto files = wal_files(data);
   if (std::ssize(files) <= most_files) return;
   const auto snapshots = files_in(data / "member" / "snap", ".snap");
   const auto covered = snapshots.empty() ? std::nullopt : index_in(snapshots.back());
