@@ -23,7 +23,7 @@ using testing::HasSubstr;
 
 TEST_F(Continuous, RestoresARandomWorkloadToAnyRevision) {
   const Etcd etcd;
-  Workload workload(etcd.client, e2e::chosen_snapshot());
+  Workload workload(etcd.client, e2e::chosen_seed());
   workload.run(30);
   location.keys = {std::string(32, 'k')};
   must(replace_file(folder / "key", location.keys[0]));

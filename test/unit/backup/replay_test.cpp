@@ -96,7 +96,7 @@ INSTANTIATE_TEST_SUITE_P(Etcd, ReplayOfEachVersion, testing::ValuesIn(etcd::supp
 
 TEST_P(ReplayOfEachVersion, EqualsTheSourceAtRandomRevisions) {
   const Etcd etcd(GetParam());
-  RandomClient client(etcd.client, e2e::chosen_snapshot());
+  RandomClient client(etcd.client, e2e::chosen_seed());
   for (int step = 0; step < 50; ++step) client.step();
   const Follower follower(task_for(etcd));
   follower.catch_up();
@@ -106,6 +106,10 @@ TEST_P(ReplayOfEachVersion, EqualsTheSourceAtRandomRevisions) {
   for (int round = 0; round < 3; ++round) {
     const std::int64_t from = must(etcd.client.status()).revision;
     for (int step = 0; step < 400; ++step) client.step();
+    // etcd loses a key if it is compacted at the very revision that deletes it and puts it again, so that is left to
+    // two plain revisions.
+    must(etcd.client.put("m", "x"));
+    must(etcd.client.erase({"m"}));
     const std::int64_t to = must(etcd.client.status()).revision;
     for (int look = 0; look < 40; ++look) {
       const std::int64_t revision = look == 0 ? to : from + client.below(to - from);

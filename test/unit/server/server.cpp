@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <exception>
 #include <format>
 #include <iostream>
 #include <thread>
@@ -69,7 +70,7 @@ Server::Server(std::string version, std::string name) : version_(std::move(versi
 
 Server::~Server() {
   kill();
-  if (testing::Test::HasFailure()) {
+  if (testing::Test::HasFailure() || std::uncaught_exceptions() > 0) {
     const std::string text = log();
     std::cerr << "The end of " << name_ << "'s log:\n"
               << text.substr(text.size() - std::min<std::size_t>(text.size(), 1500));
