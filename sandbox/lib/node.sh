@@ -2,7 +2,9 @@
 # A node: containerd, a kubelet and kube-proxy. $DIR/NODE/disk is all that survives its power going off.
 
 write_node_config() { # NODE
-  local home=$DIR/$1
+  local home=$DIR/$1 no_resizing=
+  # Without cgroupsPerQOS, it can crash the kubelet when a pod is deleted by force. Before 1.33 it is off anyway.
+  [[ ${OLD_KUBERNETES:-1.33} < 1.33 ]] || no_resizing='InPlacePodVerticalScaling: false'
   mkdir -p "$home/cni"
   cat >"$home/cni/10-pods.conflist" <<END
 {
@@ -30,12 +32,11 @@ END
   cat >"$home/kubelet.yaml" <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-containerRuntimeEndpoint: unix://$home/containerd.sock
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 featureGates:
   KubeletInUserNamespace: true # tolerates a missing CAP_SYS_RESOURCE
-  InPlacePodVerticalScaling: false # without cgroupsPerQOS, it can crash the kubelet when a pod is deleted by force
+  $no_resizing
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
@@ -87,7 +88,7 @@ boot_node() { # NODE
   catch_up_on_images "$node"
   spawn "$node-kubelet" kubelet --config "$home/kubelet.yaml" --kubeconfig "$KUBECONFIG" \
     --node-ip "$(node_address "$node")" --node-labels "topology.kubernetes.io/zone=zone${node#node}" \
-    --housekeeping-interval 55s
+    --container-runtime-endpoint "unix://$home/containerd.sock" --housekeeping-interval 55s
   touch "$home/booted"
   # A connection begun before the address is usable never completes, and would take two minutes to fail.
   wait_for 86400 "$node to register" curl --config "$DIR/curlrc" --connect-timeout 2 "$API_SERVER/api/v1/nodes/$node"

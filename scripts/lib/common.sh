@@ -18,8 +18,19 @@ ETCD_VERSIONS=(3.1.12 3.2.17 3.3.15 3.4.23 3.5.16 "${SUPPORTED_ETCD[@]}")
 # shellcheck disable=SC2034 # for the scripts that source this
 if [[ -n ${ONLY_DEFAULT_ETCD:-} ]]; then ETCD_VERSIONS=("$DEFAULT_ETCD") SUPPORTED_ETCD=("$DEFAULT_ETCD"); fi
 
-TOOLS_PATH=$ROOT/sandbox:$CACHE/kubernetes/bin:$ETCD_OPERATOR_ETCD_DIR/$DEFAULT_ETCD:$ETCD_OPERATOR_ETCD_DIR/path
-TOOLS_PATH+=:$CACHE/tools/path:$CACHE/prometheus/bin:$CACHE/azurite/node_modules/.bin:$CACHE/node/bin
+# What is packed: the programs of this machine, or with TARGET_ARCH=arm64 those that are cross-compiled.
+ARCH=${TARGET_ARCH:-amd64}
+# shellcheck disable=SC2034 # for the scripts that source this
+if [[ $ARCH == arm64 ]]; then
+  BUILD=build/arm64 DIST=build/arm64/dist LIBRARIES=$CACHE/arm64/libraries ETCD_TOOLS=$CACHE/arm64/etcd
+  BINUTILS=$CACHE/arm64/compiler/bin/aarch64-conda-linux-gnu KUBECTL=$LIBRARIES/bin/kubectl
+else
+  BUILD=build DIST=dist LIBRARIES=$ETCD_OPERATOR_TOOLCHAIN ETCD_TOOLS=$ETCD_OPERATOR_ETCD_DIR/path
+  BINUTILS=$ETCD_OPERATOR_TOOLCHAIN/bin/x86_64-conda-linux-gnu KUBECTL=$CACHE/kubernetes/bin/kubectl
+fi
+
+TOOLS_PATH=$ROOT/sandbox:${OLD_KUBERNETES:+$CACHE/kubernetes-$OLD_KUBERNETES/bin:}$CACHE/kubernetes/bin:$ETCD_OPERATOR_ETCD_DIR/$DEFAULT_ETCD:$ETCD_OPERATOR_ETCD_DIR/path
+TOOLS_PATH+=:$CACHE/tools/path:$CACHE/prometheus/bin:$CACHE/azurite/node_modules/.bin:$CACHE/node/bin:$CACHE/interop/path
 [[ $PATH == "$TOOLS_PATH":* ]] || export PATH=$TOOLS_PATH:$PATH:/usr/sbin:/sbin
 
 if [[ -t 2 && -z ${NO_COLOR:-} ]]; then BOLD=$'\e[1m' PLAIN=$'\e[0m'; else BOLD='' PLAIN=''; fi
@@ -40,10 +51,10 @@ as_json() { yq --output-format json --indent 0 'select(. != null)' "$@"; } # [YA
 # The names under which the worker and the launcher look for each minor's etcd and etcdutl.
 etcd_tools() {
   local version
-  for version in "${SUPPORTED_ETCD[@]}"; do printf '%s\n' "$ETCD_OPERATOR_ETCD_DIR"/path/etcd{,utl}-"${version%.*}"; done
+  for version in "${SUPPORTED_ETCD[@]}"; do printf '%s\n' "$ETCD_TOOLS"/etcd{,utl}-"${version%.*}"; done
 }
 
-render_chart() { helm template etcd-operator "$CHART" "$@" 2> >(grep -v 'symbolic link' >&2); } # [HELM_OPTION...]
+render_chart() { helm template etcd-operator "$CHART" "$@"; } # [HELM_OPTION...]
 
 show_progress() { # LOG; ends when the log or the calling script does
   local started=$SECONDS shown=$SECONDS
@@ -94,6 +105,6 @@ as_root() { # COMMAND...
     "$@"
   else
     sudo env "PATH=$PATH" "XDG_CACHE_HOME=${CACHE%/*}" "SANDBOX_DIR=${SANDBOX_DIR:-}" \
-      "ONLY_DEFAULT_ETCD=${ONLY_DEFAULT_ETCD:-}" "$@"
+      "ONLY_DEFAULT_ETCD=${ONLY_DEFAULT_ETCD:-}" "OLD_KUBERNETES=${OLD_KUBERNETES:-}" "$@"
   fi
 }

@@ -1,9 +1,25 @@
 # shellcheck shell=bash
 # Builds container images, in the format of `docker save`, with tar and jq alone.
 
+# ldd cannot load another architecture's programs, so this follows their headers.
+foreign_libraries_of() { # PROGRAM...
+  local queue=("$@") index name folder sysroot
+  local -A seen=()
+  sysroot=$("$BINUTILS-gcc" --print-sysroot)
+  for ((index = 0; index < ${#queue[@]}; index++)); do
+    for name in $("$BINUTILS-readelf" --dynamic "${queue[index]}" | grep -oP 'NEEDED.*\[\K[^]]+'); do
+      [[ -z ${seen[$name]:-} ]] || continue
+      for folder in "$sysroot/lib64" "$LIBRARIES/lib"; do [[ ! -e $folder/$name ]] || seen[$name]=$folder/$name; done
+      queue+=("${seen[$name]:?this shared library is missing}")
+    done
+  done
+  ((${#seen[@]} == 0)) || printf '%s\n' "${seen[@]}" | sort
+}
+
 # Prints the shared libraries that the programs load, the dynamic loader among them.
 libraries_of() { # PROGRAM...
   local listing
+  [[ $ARCH == amd64 ]] || { foreign_libraries_of "$@" && return; }
   listing=$(ldd "$@" 2>/dev/null) || true # static programs make it fail
   [[ $listing != *"not found"* ]] || die "a shared library is missing:" "$(grep 'not found' <<<"$listing")"
   awk '/^\t/ { for (i = 1; i <= NF; i++) if ($i ~ /^\//) print $i }' <<<"$listing" | sort -u
@@ -14,6 +30,7 @@ add_libraries() { # FOLDER LIBRARY...
   local folder=$1 library
   for library in "${@:2}"; do
     case $library in
+      */ld-linux-aarch64*) install -D "$library" "$folder/lib/${library##*/}" && ln -sfn usr/lib "$folder/lib64" ;;
       */ld-linux-*) install -D "$library" "$folder/lib64/${library##*/}" ;;
       *) install -D "$library" "$folder/usr/lib/${library##*/}" ;;
     esac
@@ -45,8 +62,8 @@ pack_image() { # ARCHIVE NAME CONFIG_JSON LAYER...
     digests+=("$(<"$layer.sha256")")
     ln -s "$(realpath "$layer")" "$work/${digests[-1]}.tar"
   done
-  jq -n --argjson config "$config" '{
-    architecture: "amd64", os: "linux",
+  jq -n --argjson config "$config" --arg arch "$ARCH" '{
+    architecture: $arch, os: "linux",
     config: ({Env: ["PATH=/usr/local/bin:/usr/bin:/bin"]} + $config),
     rootfs: {type: "layers", diff_ids: $ARGS.positional | map("sha256:" + .)}
   }' --args "${digests[@]}" >"$work/config"
