@@ -1,8 +1,8 @@
-# TLS with etcd's own authentication. The cluster waits for root's password:
+# TLS and passwords, with no client certificates. The cluster waits for root's password:
 #
 #   kubectl create secret generic guarded-root --from-literal password="$(openssl rand -hex 16)"
 #
-# etcd knows a client that presents the Secret guarded-billing-tls as the user "billing", which is yours to make.
+# The billing application finds the endpoint, the CA and its login in the Secret billing-etcd.
 apiVersion: etcd.database.coreos.com/v1beta2
 kind: EtcdCluster
 metadata:
@@ -11,8 +11,18 @@ spec:
   size: 3
   version: "3.6.18"
   TLS:
-    auto:
-      clients:
-        - {secretName: guarded-billing-tls, commonName: billing}
+    auto: {}
+    clientAuth: None
   auth:
     rootSecret: guarded-root
+---
+apiVersion: etcd.database.coreos.com/v1beta2
+kind: EtcdUser
+metadata:
+  name: billing
+spec:
+  etcdCluster:
+    name: guarded
+  permissions:
+    - {prefix: /billing/, access: ReadWrite}
+    - {key: /settings/currency, access: Read}

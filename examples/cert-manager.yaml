@@ -1,4 +1,5 @@
-# Certificates issued by cert-manager, which must be installed. The names are for the namespace "default".
+# Certificates from cert-manager, which must be installed. Clients mount the Secret certified-cm-client.
+# The first three objects make a CA. Leave them out if you have an issuer.
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
@@ -24,42 +25,6 @@ metadata:
 spec:
   ca: {secretName: certified-ca}
 ---
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata:
-  name: certified-peer
-spec:
-  secretName: certified-peer
-  issuerRef: {name: certified}
-  usages: [digital signature, key encipherment, server auth, client auth]
-  dnsNames:
-    - "*.certified.default.svc"
-    - "*.certified.default.svc.cluster.local"
----
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata:
-  name: certified-server
-spec:
-  secretName: certified-server
-  issuerRef: {name: certified}
-  # etcd's JSON gateway dials etcd with this certificate, so it needs both usages.
-  usages: [digital signature, key encipherment, server auth, client auth]
-  dnsNames:
-    - "*.certified.default.svc"
-    - certified-client.default.svc
-    - localhost
----
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata:
-  name: certified-operator
-spec:
-  secretName: certified-operator
-  issuerRef: {name: certified}
-  usages: [digital signature, key encipherment, client auth]
-  commonName: etcd-operator
----
 apiVersion: etcd.database.coreos.com/v1beta2
 kind: EtcdCluster
 metadata:
@@ -68,8 +33,5 @@ spec:
   size: 3
   version: "3.6.18"
   TLS:
-    static:
-      member:
-        peerSecret: certified-peer
-        serverSecret: certified-server
-      operatorSecret: certified-operator
+    certManager:
+      issuerRef: {name: certified}

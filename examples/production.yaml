@@ -1,5 +1,12 @@
-# Encrypted, with room for 6Gi of data, and never two members on one node.
-# Clients mount the Secret production-client-tls and connect to https://production-client.<namespace>.svc:2379.
+# A cluster for production: TLS and auth, three zones, room for 6Gi of data, a user for one application, and a
+# continuous encrypted backup from which it recovers by itself. Its metrics are on port 2381, where the chart's
+# monitoring.enabled=true finds them. Name your own bucket below, and make the three Secrets that it waits for:
+#
+#   kubectl create secret generic production-root --from-literal password="$(openssl rand -hex 16)"
+#   kubectl create secret generic production-aws --from-file credentials="$HOME/.aws/credentials"
+#   openssl rand -base64 32 >production.key && kubectl create secret generic production-key --from-file key=production.key
+#
+# Keep production.key outside Kubernetes too: nothing can be restored without it.
 apiVersion: etcd.database.coreos.com/v1beta2
 kind: EtcdCluster
 metadata:
@@ -9,6 +16,12 @@ spec:
   version: "3.6.18"
   TLS:
     auto: {}
+  auth:
+    rootSecret: production-root
+  recovery:
+    policy: Automatic
+    backup: production
+    maxLossSeconds: 60 # it asks before it would lose more
   pod:
     persistentVolumeClaimSpec:
       resources:
@@ -22,3 +35,39 @@ spec:
           - topologyKey: kubernetes.io/hostname
             labelSelector:
               matchLabels: {etcd_cluster: production}
+    topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: topology.kubernetes.io/zone
+        whenUnsatisfiable: DoNotSchedule
+        labelSelector:
+          matchLabels: {etcd_cluster: production}
+---
+apiVersion: etcd.database.coreos.com/v1beta2
+kind: EtcdBackup
+metadata:
+  name: production
+spec:
+  etcdCluster:
+    name: production
+  storageType: S3
+  s3:
+    path: my-bucket/production/etcd.backup
+    awsSecret: production-aws
+  compression: zstd
+  encryptionSecret: production-key
+  backupPolicy:
+    continuous: true
+    schedule: "0 3 * * *"
+    maxAge: 14d
+    verify: true
+---
+# The application mounts the Secret shop-etcd, which has the endpoint, the certificates and its login.
+apiVersion: etcd.database.coreos.com/v1beta2
+kind: EtcdUser
+metadata:
+  name: shop
+spec:
+  etcdCluster:
+    name: production
+  permissions:
+    - {prefix: /shop/, access: ReadWrite}

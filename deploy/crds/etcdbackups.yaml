@@ -66,6 +66,9 @@ spec:
                     For etcdEndpoints. A Secret with etcd-client.crt, etcd-client.key and etcd-client-ca.crt, or
                     tls.crt, tls.key and ca.crt.
                   type: string
+                suspend:
+                  description: Takes no snapshot and stops the change log. What is stored is still checked.
+                  type: boolean
                 storageType:
                   description: >-
                     S3, ABS, GCS or OSS, which selects the block of that name. Omitted, it means the operator's platform
@@ -99,6 +102,15 @@ spec:
                         A ConfigMap with the endpoint's CA certificates, as {name, key}, or its name alone. The key
                         defaults to ca.crt.
                       x-kubernetes-preserve-unknown-fields: true
+                    serverSideEncryption:
+                      description: AES256, aws:kms or aws:kms:dsse, for each object that is written.
+                      type: string
+                    kmsKeyID:
+                      description: The KMS key for aws:kms and aws:kms:dsse. The default is the account's own for S3.
+                      type: string
+                    roleARN:
+                      description: A role to assume, with the external ID namespace:<this namespace>.
+                      type: string
                 abs:
                   description: Azure Blob Storage.
                   type: object
@@ -147,6 +159,9 @@ spec:
                     path:
                       description: Required. <bucket>/<key>. A periodic backup adds _v<revision>_<time> to it.
                       type: string
+                    customDomain:
+                      description: Says that endpoint is a domain that is bound to the bucket, as new accounts need.
+                      type: boolean
                     ossSecret:
                       description: A Secret with `accessKeyID` and `accessKeySecret`.
                       type: string

@@ -172,6 +172,12 @@ spec:
                         sizeLimit:
                           description: The most memory that a member's data may take, such as 1Gi.
                           x-kubernetes-int-or-string: true
+                    overrides:
+                      description: >-
+                        A partial PodSpec, merged into each member's pod by name, for sidecars, init containers,
+                        volumes, mounts, envFrom and the like. What safety rests on is refused by name.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     ClusterDomain:
                       description: >-
                         Appended to the members' host names after ".svc", such as ".cluster.local". Rarely needed.
@@ -193,6 +199,36 @@ spec:
                         The size of the database at which etcd refuses writes, such as 4Gi. The default is what the
                         volume and the memory limit can hold, at most 8Gi.
                       x-kubernetes-int-or-string: true
+                    extraArgs:
+                      description: Further flags, each as --name=value. They are checked against the version.
+                      type: array
+                      items: {type: string}
+                metrics:
+                  description: etcd's metrics in plain HTTP, on the container port named metrics. It serves no keys.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    enabled:
+                      description: The default is true for a new cluster.
+                      type: boolean
+                    port:
+                      description: The default is 2381.
+                      type: integer
+                      minimum: 1024
+                      maximum: 65535
+                commonMetadata:
+                  description: For every object that the operator makes for this cluster. An edit restarts nothing.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    labels:
+                      description: The key "app" and keys that start with "etcd_" are reserved.
+                      type: object
+                      additionalProperties: {type: string}
+                    annotations:
+                      description: The key "etcd.version" is reserved.
+                      type: object
+                      additionalProperties: {type: string}
                 networkPolicy:
                   description: The NetworkPolicy <name>-members, which says who can connect to the members.
                   type: object
@@ -240,7 +276,7 @@ spec:
                       description: The default is true.
                       type: boolean
                 TLS:
-                  description: Encrypts and authenticates connections. Set either auto or static.
+                  description: Encrypts and authenticates connections. Set one of auto, certManager and static.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -270,6 +306,9 @@ spec:
                           x-kubernetes-validations:
                             - rule: self.lowerAscii() in ['', 'automatic', 'manual']
                               message: must be Automatic or Manual
+                        keyAlgorithm:
+                          description: ECDSA (the default) or RSA. A running CA keeps its key until it is rotated.
+                          type: string
                         clients:
                           description: Further client certificates.
                           type: array
@@ -283,6 +322,44 @@ spec:
                               commonName:
                                 description: The name by which etcd's auth knows this client. It may be empty.
                                 type: string
+                    clientAuth:
+                      description: >-
+                        Required (the default) or None. With None, clients need only the CA and a password. It needs
+                        auth.
+                      type: string
+                    certManager:
+                      description: >-
+                        The operator asks cert-manager for the certificates of the client port. Clients mount the Secret
+                        <name>-cm-client.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        issuerRef:
+                          description: Required. As in a Certificate.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            name:
+                              description: Required. The issuer's name.
+                              type: string
+                            kind:
+                              description: The default is Issuer.
+                              type: string
+                            group:
+                              description: The default is cert-manager.io.
+                              type: string
+                        extraSANs:
+                          description: Further host names and IP addresses for the server certificate.
+                          type: array
+                          items: {type: string}
+                        validity:
+                          description: How long a certificate is valid, at least "1h". The default is cert-manager's.
+                          type: string
+                        caConfigMap:
+                          description: >-
+                            A ConfigMap with the issuer's CA, as {name, key} or its name alone, for an issuer that
+                            writes no ca.crt.
+                          x-kubernetes-preserve-unknown-fields: true
                     static:
                       description: >-
                         Certificates that you supply, in Secrets of this namespace. Each Secret may also use the keys
@@ -324,7 +401,7 @@ spec:
                               description: The default is ca.crt.
                               type: string
                 auth:
-                  description: etcd's own authentication. Users and roles other than root are yours to make.
+                  description: etcd's own authentication. An EtcdUser makes a further user.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:

@@ -105,6 +105,15 @@ spec:
                         A ConfigMap with the endpoint's CA certificates, as {name, key}, or its name alone. The key
                         defaults to ca.crt.
                       x-kubernetes-preserve-unknown-fields: true
+                    serverSideEncryption:
+                      description: AES256, aws:kms or aws:kms:dsse, for each object that is written.
+                      type: string
+                    kmsKeyID:
+                      description: The KMS key for aws:kms and aws:kms:dsse. The default is the account's own for S3.
+                      type: string
+                    roleARN:
+                      description: A role to assume, with the external ID namespace:<this namespace>.
+                      type: string
                 abs:
                   description: Azure Blob Storage.
                   type: object
@@ -157,6 +166,9 @@ spec:
                         Required. <bucket>/<key>. One object, or a periodic backup's path, which means its latest
                         snapshot.
                       type: string
+                    customDomain:
+                      description: Says that endpoint is a domain that is bound to the bucket, as new accounts need.
+                      type: boolean
                     ossSecret:
                       description: A Secret with `accessKeyID` and `accessKeySecret`.
                       type: string

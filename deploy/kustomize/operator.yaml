@@ -19,10 +19,10 @@ metadata:
     app.kubernetes.io/version: "0.10.0"
 rules:
   - apiGroups: [etcd.database.coreos.com]
-    resources: [etcdclusters, etcdbackups, etcdrestores, externaletcds]
+    resources: [etcdclusters, etcdbackups, etcdrestores, etcdusers, externaletcds]
     verbs: [get, list, watch, patch, update]
   - apiGroups: [etcd.database.coreos.com]
-    resources: [etcdclusters/status, etcdbackups/status, etcdrestores/status, externaletcds/status]
+    resources: [etcdclusters/status, etcdbackups/status, etcdrestores/status, etcdusers/status, externaletcds/status]
     verbs: [get, patch, update]
   # A restore may create its cluster, and may ask to be deleted when it is done.
   - apiGroups: [etcd.database.coreos.com]
@@ -48,9 +48,16 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, patch, update, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  # The lock of older operators. The admin of a namespace may grant only get.
   - apiGroups: [""]
     resources: [endpoints]
-    verbs: [get, create, patch, update]
+    verbs: [get, create, update]
+  - apiGroups: [cert-manager.io]
+    resources: [certificates]
+    verbs: [get, create, patch]
   # In a Role, "namespaces" means only the Role's own.
   - apiGroups: [""]
     resources: [configmaps, namespaces]
@@ -109,6 +116,7 @@ spec:
           args:
             - --create-crd=false
             - --log-level=info
+            - "--architecture=amd64"
           env:
             - name: MY_POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
@@ -139,6 +147,8 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: tmp, emptyDir: {}}
+      nodeSelector:
+        kubernetes.io/arch: amd64
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:

@@ -110,3 +110,65 @@ groups:
         annotations:
           summary: No etcd operator leads, so nothing is healed or backed up
           runbook: docs/alerts.md#etcdoperatorabsent
+
+  # From the members' own metrics.
+  - name: etcd
+    rules:
+      - alert: EtcdSlowFsync
+        expr: |
+          histogram_quantile(0.99, sum by (namespace, kind, cluster, pod, le) (rate(etcd_disk_wal_fsync_duration_seconds_bucket{job="etcd-members"}[5m]))) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Member {{ $labels.namespace }}/{{ $labels.pod }} is slow to sync its log"
+          runbook: docs/alerts.md#etcdslowfsync
+
+      - alert: EtcdSlowCommit
+        expr: |
+          histogram_quantile(0.99, sum by (namespace, kind, cluster, pod, le) (rate(etcd_disk_backend_commit_duration_seconds_bucket{job="etcd-members"}[5m]))) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Member {{ $labels.namespace }}/{{ $labels.pod }} is slow to commit to its database"
+          runbook: docs/alerts.md#etcdslowcommit
+
+      - alert: EtcdSlowPeers
+        expr: |
+          histogram_quantile(0.99, sum by (namespace, kind, cluster, pod, le) (rate(etcd_network_peer_round_trip_time_seconds_bucket{job="etcd-members"}[5m]))) > 0.15
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Member {{ $labels.namespace }}/{{ $labels.pod }} is slow to reach its peers"
+          runbook: docs/alerts.md#etcdslowpeers
+
+      - alert: EtcdLeaderChanges
+        # A rollout of five members changes the leader a few times at most.
+        expr: |
+          max by (namespace, kind, cluster) (increase(etcd_server_leader_changes_seen_total{job="etcd-members"}[20m])) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} keeps electing new leaders"
+          runbook: docs/alerts.md#etcdleaderchanges
+
+      - alert: EtcdFailedProposals
+        expr: |
+          sum by (namespace, kind, cluster) (rate(etcd_server_proposals_failed_total{job="etcd-members"}[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} keeps failing writes"
+          runbook: docs/alerts.md#etcdfailedproposals
+
+      - alert: EtcdQuotaFillingUp
+        # Below half the quota, growth is mostly history that has yet to be compacted.
+        expr: |
+          min by (namespace, kind, cluster) (
+            (etcd_server_quota_backend_bytes{job="etcd-members"} - etcd_mvcc_db_total_size_in_use_in_bytes{job="etcd-members"})
+            / clamp_min(deriv(etcd_mvcc_db_total_size_in_use_in_bytes{job="etcd-members"}[1h]), 1)
+            and etcd_mvcc_db_total_size_in_use_in_bytes{job="etcd-members"} > 0.6 * etcd_server_quota_backend_bytes{job="etcd-members"}) < 4 * 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "etcd cluster {{ $labels.namespace }}/{{ $labels.cluster }} reaches its quota within four hours"
+          runbook: docs/alerts.md#etcdquotafillingup

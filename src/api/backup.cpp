@@ -20,6 +20,19 @@ struct Block {
 constexpr std::array<Block, 4> kBlocks{
     {{"S3", "s3", "awsSecret"}, {"ABS", "abs", "absSecret"}, {"GCS", "gcs", "gcpSecret"}, {"OSS", "oss", "ossSecret"}}};
 
+void read_s3(Reader& fields, Storage& storage) {
+  storage.region = fields.string("region");
+  storage.force_path_style = fields.boolean("forcePathStyle").value_or(false);
+  storage.server_side_encryption = fields.choice("serverSideEncryption", {"AES256", "aws:kms", "aws:kms:dsse"});
+  storage.kms_key = fields.string("kmsKeyID");
+  if (!storage.kms_key.empty() && !storage.server_side_encryption.starts_with("aws:kms"))
+    fields.refuse("kmsKeyID", "needs serverSideEncryption: aws:kms");
+  if (storage.kms_key.find_first_of(" \r\n") != std::string::npos) fields.refuse("kmsKeyID", "must be one word");
+  storage.role = fields.string("roleARN");
+  if (!storage.role.empty() && !storage.role.starts_with("arn:"))
+    fields.refuse("roleARN", "must be an ARN, such as arn:aws:iam::123456789012:role/etcd-backups");
+}
+
 Storage read_block(Reader& spec, const Block& block) {
   Reader fields = spec.object(block.key);
   Storage storage{.type = std::string(block.type),
@@ -32,10 +45,9 @@ Storage read_block(Reader& spec, const Block& block) {
       !storage.endpoint.starts_with("https://")) {
     fields.refuse("endpoint", "must start with https:// or http://");
   }
-  if (block.type == "S3") {
-    storage.region = fields.string("region");
-    storage.force_path_style = fields.boolean("forcePathStyle").value_or(false);
-  }
+  if (block.type == "S3") read_s3(fields, storage);
+  if (block.type == "OSS") storage.custom_domain = fields.boolean("customDomain").value_or(false);
+  if (storage.custom_domain && storage.endpoint.empty()) fields.refuse("endpoint", "is required beside customDomain");
   std::tie(storage.ca_config_map, storage.ca_key) = read_ca_config_map(fields);
   return storage;
 }
@@ -112,7 +124,9 @@ BackupSpec read_backup_spec(const Json& json, Findings& findings) {
   read_source(spec, backup);
   backup.storage = read_storage(spec, "storageType", read_storage_type(spec, "storageType"));
   // coreos/etcd-operator created buckets on OSS, and nowhere else.
-  backup.create_bucket = spec.boolean("createBucket").value_or(backup.storage.type == "OSS");
+  backup.create_bucket =
+      spec.boolean("createBucket").value_or(backup.storage.type == "OSS" && !backup.storage.custom_domain);
+  backup.suspend = spec.boolean("suspend").value_or(false);
   backup.compress = spec.choice("compression", {"zstd", "none"}) == "zstd";
   backup.encryption_secret = spec.name("encryptionSecret");
   if (backup.encryption_secret.empty() && !spec.raw("encryptionSecret").is_null())

@@ -23,6 +23,10 @@ struct Storage {
   bool force_path_style = false;
   std::string ca_config_map;
   std::string ca_key;
+  std::string server_side_encryption;  // these three for S3
+  std::string kms_key;
+  std::string role;
+  bool custom_domain = false;  // for OSS
 
   bool operator==(const Storage&) const = default;
 };
@@ -64,6 +68,7 @@ struct BackupSpec {
   bool verify = false;
   bool continuous = false;
   Duration max_lag = 1s;
+  bool suspend = false;
 
   [[nodiscard]] bool is_series() const { return continuous || schedule.periodic(); }
 

@@ -75,10 +75,7 @@ NetworkPolicySpec read_network_policy(Reader policy) {
 }
 
 void read_pod(Reader& spec, ClusterSpec& cluster) {
-  Reader etcd = spec.object("etcd");
-  const auto quota = etcd.quantity("quota");
-  if (quota && *quota < (1 << 20)) etcd.refuse("quota", "must be at least 1Mi; write it with a unit, such as 4Gi");
-  cluster.pod = read_pod_policy(spec.object("pod"), quota);
+  cluster.pod = read_pod_policy(spec.object("pod"), read_etcd_settings(spec, cluster.version));
   Findings reported_above;
   const bool has_empty_dir = !Reader(spec.raw("pod"), "", reported_above).raw("emptyDir").is_null();
   cluster.omits_storage = !cluster.pod.pvc && !cluster.pod.in_memory && !has_empty_dir;
@@ -115,6 +112,9 @@ ClusterSpec read_stored_cluster_spec(const Json& json, Findings& findings) {
   cluster.network_policy = read_network_policy(spec.object("networkPolicy"));
   cluster.tls = read_tls_policy(spec.object("TLS"));
   cluster.root_secret = read_root_secret(spec.object("auth"));
+  if (cluster.tls.without_client_certificates && cluster.root_secret.empty())
+    spec.refuse("TLS.clientAuth", "None would let anyone read and write every key; set spec.auth too");
+  cluster.common = read_common_metadata(spec.object("commonMetadata"));
   read_recovery(spec.object("recovery"), cluster);
   cluster.maintenance = read_maintenance_policy(spec.object("maintenance"), /*compacts_by_default=*/true);
   if (std::ranges::any_of(cluster.pod.env_names,

@@ -50,6 +50,7 @@ struct ClusterSpec {
   MaintenancePolicy maintenance;
   Duration replace_after = 300s;  // recovery.afterSeconds
   RecoveryPolicy recovery;
+  Metadata common;
 
   std::string source;  // the JSON that this was read from
 
@@ -60,6 +61,11 @@ struct ClusterSpec {
 ClusterSpec read_cluster_spec(const Json& spec, Findings& findings);
 // Without the limits of size and depth: a spec that was once accepted stays readable.
 ClusterSpec read_stored_cluster_spec(const Json& spec, Findings& findings);
+// `version` is the spec's.
+std::vector<Variable> read_etcd_settings(Reader& spec, const std::optional<Version>& version);
+// For kMetricsVariable.
+std::string metrics_url(int port);
+
 void check_cluster_name(const std::string& name, Findings& findings);
 
 // The host in "https://host:2379", without the brackets of an IPv6 address. Empty if `url` is not of that form.

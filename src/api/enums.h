@@ -11,7 +11,7 @@ namespace etcdop::api {
 enum class ConditionType {
   Valid, Available, Degraded, Progressing, Scaling, Upgrading, Recovering, VersionSupported, QuorumGuarded, Spread,
   CertificatesValid, CertificatesExpiring, RotatingCA, PeerPortProtected, AuthReady, Consistent, HasSpace, Adopted,
-  EditsHeld, Durable, Succeeded, Streaming, Complete, Verified, Pruned, Restorable,
+  EditsHeld, Durable, Succeeded, Streaming, Complete, Verified, Pruned, Restorable, Ready,
 };
 
 enum class Reason {
@@ -41,7 +41,7 @@ enum class Reason {
   NodeUnreachable, NetworkBlocked, Crashing,
   // Certificates, the peer port and auth
   CertificateUnusable, SecretClash, NotExpiring, RenewalDue, NotRotating, Introducing, Retiring, RollingOut,
-  NoPeerCertificate, SignedIn, Enabling, NoQuorum,
+  NoPeerCertificate, NotIssued, SignedIn, Enabling, NoQuorum,
   // Consistent and HasSpace
   NoDifferenceFound, NotCompared, MemberCorrupt, MembersDisagree, CorruptAlarm, BelowQuota, NearQuota, NoSpace,
   // Adopted
@@ -49,6 +49,9 @@ enum class Reason {
   // Backups and restores
   Stored, Restored, AlreadyDone, Current, Behind, Complete, V2KeysLeftOut, Verified, VerificationFailed, Pruned,
   PruningFailed, Waiting, Misconfigured, NotFound, AccessDenied, Unsupported, Corrupt, Ambiguous, Lapsed,
+  Suspended,
+  // Users
+  AsDeclared, UserClash,
 };
 
 enum class ClusterPhase {
@@ -59,7 +62,7 @@ enum class ClusterPhase {
 // Of an EtcdBackup or an EtcdRestore.
 enum class Phase {
   Queued, Connecting, Uploading, Verifying, Pruning, Replaying, Keeping, Transferring, Rescuing,  // a worker is busy
-  Scheduled, Streaming, Restoring, Waiting, Retrying,
+  Scheduled, Streaming, Restoring, Waiting, Retrying, Suspended,
   Succeeded, AlreadyDone, Failed, Invalid,
 };
 // clang-format on

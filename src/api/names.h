@@ -31,6 +31,7 @@ inline constexpr char kLauncherConfigAnnotation[] = "etcd.database.coreos.com/or
 
 inline constexpr int kClientPort = 2379;
 inline constexpr int kPeerPort = 2380;
-inline constexpr int kLauncherPort = 2382;  // 2381 is where users put etcd's metrics listener
+inline constexpr int kMetricsPort = 2381;
+inline constexpr int kLauncherPort = 2382;
 
 }  // namespace etcdop::api

@@ -31,12 +31,6 @@ constexpr std::array kManagedVariables{"ETCD_NAME",
                                        "ETCD_PEER_KEY_FILE",
                                        "ETCD_PEER_TRUSTED_CA_FILE",
                                        "ETCD_PEER_CLIENT_CERT_AUTH"};
-// Each lets etcd bootstrap a cluster, or keep data, behind the launcher's back.
-constexpr std::array kUnsafeVariables{
-    "ETCD_FORCE_NEW_CLUSTER", "ETCD_CONFIG_FILE",         "ETCD_WAL_DIR", "ETCD_DISCOVERY",
-    "ETCD_DISCOVERY_SRV",     "ETCD_DISCOVERY_ENDPOINTS", "ETCD_PROXY"};
-
-bool is_reserved_key(std::string_view key) { return key.starts_with(std::string(kGroup) + "/"); }
 
 Json kubernetes_object(Reader& pod, std::string_view key) {
   const Json& value = pod.raw(key);
@@ -56,7 +50,7 @@ Json kubernetes_list(Reader& pod, std::string_view key) {
 StringMap read_labels(Reader& pod) {
   StringMap labels = pod.string_map("labels");
   for (const auto& [key, value] : labels)
-    if (key == kAppLabel || key.starts_with("etcd_") || is_reserved_key(key))
+    if (is_reserved_label(key))
       pod.refuse("labels." + key, "this label is reserved for the operator; choose another key");
   return labels;
 }
@@ -64,14 +58,14 @@ StringMap read_labels(Reader& pod) {
 StringMap read_annotations(Reader& pod) {
   StringMap annotations = pod.string_map("annotations");
   std::erase_if(annotations, [&](const auto& annotation) {
-    const bool reserved = annotation.first == kVersionAnnotation || is_reserved_key(annotation.first);
+    const bool reserved = is_reserved_annotation(annotation.first);
     if (reserved) pod.ignore("annotations." + annotation.first, "the operator sets this annotation itself");
     return reserved;
   });
   return annotations;
 }
 
-Json read_environment(Reader& pod, std::optional<std::int64_t> quota) {
+Json read_environment(Reader& pod, const std::vector<Variable>& variables) {
   Json kept = Json::array();
   for (Json variable : kubernetes_list(pod, "etcdEnv")) {
     const std::string name = string_at(variable, {"name"});
@@ -81,19 +75,23 @@ Json read_environment(Reader& pod, std::optional<std::int64_t> quota) {
       pod.refuse("etcdEnv", "every entry needs a name");
     else if (!value.is_null() && !value.is_string())
       pod.refuse("etcdEnv", "the value of " + name + " must be text (put it in quotes)");
-    else if (std::ranges::contains(kUnsafeVariables, name))
-      pod.refuse("etcdEnv", name + " could lose data under the operator; remove it");
-    else if (name == "ETCD_LISTEN_CLIENT_HTTP_URLS")
-      pod.refuse("etcdEnv", name + " takes /metrics off the client port, so no member would become Ready; remove it");
-    else if (quota && name == kQuotaVariable)
-      pod.refuse("etcdEnv", name + " cannot be used beside spec.etcd.quota; keep one");
     else if (std::ranges::contains(kManagedVariables, name))
-      pod.ignore("etcdEnv", "the operator sets " + name + " itself");
+      pod.ignore("etcdEnv", objection_to_variable(name));
+    else if (const std::string objection = objection_to_variable(name); !objection.empty())
+      pod.refuse("etcdEnv", objection);
+    else if (const auto twin = std::ranges::find(variables, name, &Variable::name); twin != variables.end())
+      pod.refuse("etcdEnv", name + " cannot be used beside " + twin->field + "; keep one");
     else
       kept.push_back(std::move(variable));
   }
-  if (quota) kept.push_back({{"name", kQuotaVariable}, {"value", std::to_string(*quota)}});
+  for (const Variable& variable : variables) kept.push_back({{"name", variable.name}, {"value", variable.value}});
   return kept;
+}
+
+int metrics_port_in(std::string_view urls) {
+  for (const std::string_view start : {"http://0.0.0.0:", "http://[::]:"})
+    if (urls.starts_with(start)) return static_cast<int>(parse_integer(urls.substr(start.size())).value_or(0));
+  return 0;
 }
 
 std::string read_cluster_domain(Reader& pod) {
@@ -133,7 +131,14 @@ Limits limits_in(const Json& resources, const Json& empty_dir) {
           bytes(at(empty_dir, {"sizeLimit"}))};
 }
 
-PodPolicy read_pod_policy(Reader pod, std::optional<std::int64_t> quota) {
+std::string objection_to_variable(const std::string& name) {
+  if (std::ranges::contains(kManagedVariables, name)) return "the operator sets " + name + " itself";
+  if (std::ranges::contains(kUnsafeVariables, name)) return name + " could lose data under the operator; remove it";
+  if (name != "ETCD_LISTEN_CLIENT_HTTP_URLS") return "";
+  return name + " takes /metrics off the client port, so no member would become Ready; remove it";
+}
+
+PodPolicy read_pod_policy(Reader pod, const std::vector<Variable>& variables) {
   PodPolicy policy{.pvc = read_pvc(pod), .cluster_domain = read_cluster_domain(pod), .labels = read_labels(pod)};
   Json json = Json::object();
   const auto keep = [&](const char* key, Json value) {
@@ -144,7 +149,8 @@ PodPolicy read_pod_policy(Reader pod, std::optional<std::int64_t> quota) {
   keep("annotations", read_annotations(pod));
   keep("nodeSelector", pod.string_map("nodeSelector"));
   keep("antiAffinity", pod.boolean("antiAffinity").value_or(false));
-  keep("etcdEnv", read_environment(pod, quota));
+  keep("etcdEnv", read_environment(pod, variables));
+  keep("overrides", read_overrides(pod.object("overrides")));
   keep("ClusterDomain", policy.cluster_domain);
   for (const char* key : {"priorityClassName", "serviceAccountName"}) keep(key, pod.name(key));
   for (const char* key : {"affinity", "resources", "securityContext", "containerSecurityContext"})
@@ -168,7 +174,10 @@ PodPolicy read_pod_policy(Reader pod, std::optional<std::int64_t> quota) {
   pod.string("busyboxImage");
   pod.integer("DNSTimeoutInSecond", INT64_MIN, INT64_MAX);
 
-  for (const Json& variable : at(json, {"etcdEnv"})) policy.env_names.insert(string_at(variable, {"name"}));
+  for (const Json& variable : at(json, {"etcdEnv"})) {
+    const std::string& name = *policy.env_names.insert(string_at(variable, {"name"})).first;
+    if (name == kMetricsVariable) policy.metrics_port = metrics_port_in(string_at(variable, {"value"}));
+  }
   policy.json = to_text(json);
   return policy;
 }
@@ -185,6 +194,15 @@ Json to_json(const PodPolicy& policy) {
   Json json = Json::parse(policy.json);
   if (policy.pvc) json[kPvcKey] = Json::parse(policy.pvc->json);
   return json;
+}
+
+PodPolicy with_metadata(PodPolicy policy, const Metadata& common) {
+  Json json = Json::parse(policy.json);
+  for (const auto& [key, value] : common.labels) json["labels"].emplace(key, value);
+  for (const auto& [key, value] : common.annotations) json["annotations"].emplace(key, value);
+  policy.labels = string_map_at(json, {"labels"});
+  policy.json = to_text(json);
+  return policy;
 }
 
 }  // namespace etcdop::api

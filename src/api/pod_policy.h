@@ -1,18 +1,24 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
+#include "api/metadata.h"
 #include "api/reader.h"
 
 namespace etcdop::api {
 
-using StringMap = std::map<std::string, std::string>;
-
 inline constexpr char kQuotaVariable[] = "ETCD_QUOTA_BACKEND_BYTES";
+inline constexpr char kMetricsVariable[] = "ETCD_LISTEN_METRICS_URLS";
+// Each lets etcd bootstrap a cluster, or keep data, behind the launcher's back.
+inline constexpr std::array kUnsafeVariables{
+    "ETCD_FORCE_NEW_CLUSTER", "ETCD_CONFIG_FILE",         "ETCD_WAL_DIR", "ETCD_DISCOVERY",
+    "ETCD_DISCOVERY_SRV",     "ETCD_DISCOVERY_ENDPOINTS", "ETCD_PROXY"};
 
 // `spec.pod.persistentVolumeClaimSpec`.
 struct PvcPolicy {
@@ -46,14 +52,28 @@ struct PodPolicy {
   std::set<std::string> env_names;
   bool in_memory = false;
   Limits limits;
+  std::optional<int> metrics_port;  // if kMetricsVariable is set; 0 unless that is plain HTTP on every address
 
   bool operator==(const PodPolicy&) const = default;
 };
 
-// A `quota` becomes one more variable in `etcdEnv`, and so rolls out as any other setting does.
-PodPolicy read_pod_policy(Reader pod, std::optional<std::int64_t> quota = {});
+// A setting of etcd from another field of the spec.
+struct Variable {
+  std::string name;
+  std::string value;
+  std::string field;
+};
+
+// The `variables` join those of `etcdEnv`, and so roll out as any other setting does.
+PodPolicy read_pod_policy(Reader pod, const std::vector<Variable>& variables = {});
+// Why users may not set this variable. Empty if they may.
+std::string objection_to_variable(const std::string& name);
+// `pod.overrides`. Null if there are none.
+Json read_overrides(Reader overrides);
 // What read_pod_policy reads as `policy`.
 Json to_json(const PodPolicy& policy);
+// With the labels and annotations that it does not set itself.
+PodPolicy with_metadata(PodPolicy policy, const Metadata& common);
 // For a spec that names no storage. An empty class means the default one.
 PvcPolicy default_pvc_policy(std::int64_t bytes = std::int64_t{8} << 30, const std::string& storage_class = "");
 

@@ -51,8 +51,13 @@ Reader::Reader(const Json& object, std::string path, Findings& findings)
 }
 
 Reader::~Reader() {
-  for (const auto& [key, value] : object_.items())
-    if (!asked_.contains(lower_case(key)) && !refuse_if_misplaced(key)) ignore(key, "unknown field");
+  for (const auto& [key, value] : object_.items()) {
+    if (asked_.contains(lower_case(key))) continue;
+    if (const std::string_view advice = equivalent_of(path_of(key)); !advice.empty())
+      ignore(key, "unknown field: " + std::string(advice));
+    else if (!refuse_if_misplaced(key))
+      ignore(key, "unknown field");
+  }
 }
 
 // Its author counts on it, perhaps for encryption or a volume.

@@ -37,7 +37,7 @@ std::vector<Release> make_table() {
        .newest_patch = 27,
        .end_of_life = true,
        .opened_by = 5,
-       .gains = {{LoginBeforeCommonName}, {MoveLeader}, {ReloadsCertificates}, {Hashes}},
+       .gains = {{LoginBeforeCommonName}, {MoveLeader}, {ReloadsCertificates}, {Hashes}, {MetricsListener}},
        .flags = {old_skip_flag(16)}},
       {.minor = 4,
        .newest_patch = 45,
@@ -52,7 +52,7 @@ std::vector<Release> make_table() {
        .newest_patch = 37,
        .upgrade_floor = 32,
        .opened_by = 5,
-       .gains = {{HashesPasswordsBeforeLog}, {WatchKeepsDeletes, 18}},
+       .gains = {{HashesPasswordsBeforeLog}, {SignedTokens}, {WatchKeepsDeletes, 18}},
        // The default of later minors, and a tenth of its own: an upgrade has to push that many entries through the log.
        .flags = {{"snapshot-count", "10000", 32}, old_skip_flag(0)},
        .defects = {{6, "can leave its members with different data"},
@@ -137,12 +137,6 @@ std::vector<Release> make_table() {
 constexpr std::string_view kVariablePrefix = "ETCD_";
 constexpr std::string_view kExperimental = "experimental-";
 
-std::string variable_for(std::string_view flag) {
-  std::string name(kVariablePrefix);
-  for (const char letter : flag) name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
-  return name;
-}
-
 const Release* release_that_lists(std::string_view Release::* list, std::string_view variable) {
   const auto found = std::ranges::find_if(releases(), [&](const Release& release) {
     return std::ranges::contains(split(release.*list, ' '), variable, variable_for);
@@ -211,6 +205,12 @@ std::string why_ignored(const Version& version, std::string_view variable) {
   // The table does not say when the settings of the oldest supported minor came.
   const bool is_newer = added != nullptr && added->minor > version.minor && !release_of(added->minor - 1)->end_of_life;
   return is_newer ? name + " needs etcd " + minor_text(added->minor) : "";
+}
+
+std::string variable_for(std::string_view flag) {
+  std::string name(kVariablePrefix);
+  for (const char letter : flag) name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  return name;
 }
 
 std::vector<std::string> variables_for(std::string_view flag) {

@@ -16,11 +16,13 @@ enum class Feature {
   MoveLeader,
   ReloadsCertificates,  // but never its CAs
   Hashes,               // of the keys at a revision
+  MetricsListener,
   Learners,
   AlarmsInStatus,
   EtcdctlDefaultsToV3,
   WatchKeepsDeletes,         // also those of the very revision that has been compacted
   HashesPasswordsBeforeLog,  // an older member finds no password in such an entry, and stores an empty one
+  SignedTokens,              // JWTs that work with every other feature
   ServesV2ByDefault,
   HoldsV2Keys,  // without it, etcd does not start on data that has any
   Downgrade,    // to the minor before
@@ -87,6 +89,8 @@ std::string tool_name(std::string_view program, int minor);
 
 // Why etcd `version` does nothing with the environment variable, or empty if it does or the variable is not etcd's.
 std::string why_ignored(const Version& version, std::string_view variable);
+// "ETCD_LOG_LEVEL" for "log-level".
+std::string variable_for(std::string_view flag);
 // The variables that set the same thing as the flag, in any release.
 std::vector<std::string> variables_for(std::string_view flag);
 

@@ -46,14 +46,33 @@ std::vector<ClientCertificate> read_clients(Reader& automatic) {
   return clients;
 }
 
+std::vector<std::string> read_extra_names(Reader& parent) {
+  std::vector<std::string> names;
+  for (const std::string& name : parent.strings("extraSANs")) {
+    names.push_back(lower_case(name));
+    if (!is_address_or_host(names.back()))
+      parent.refuse("extraSANs", "\"" + name + "\" is neither a host name nor an IP address");
+  }
+  return names;
+}
+
+std::optional<CertManagerTls> read_cert_manager(Reader manager) {
+  if (!manager.present()) return std::nullopt;
+  CertManagerTls tls{.extra_names = read_extra_names(manager)};
+  Reader issuer = manager.object("issuerRef");
+  tls.issuer = {{"name", issuer.name("name")}, {"kind", issuer.string("kind")}, {"group", issuer.string("group")}};
+  std::erase_if(tls.issuer, [](const auto& field) { return field.second.empty(); });
+  if (!tls.issuer.contains("name")) issuer.refuse("name", "is required: an Issuer of cert-manager");
+  tls.validity = manager.duration("validity");
+  if (tls.validity && *tls.validity < 1h) manager.refuse("validity", "must be at least 1h, as cert-manager demands");
+  if (!manager.raw("caConfigMap").is_null()) std::tie(tls.ca_config_map, tls.ca_key) = read_ca_config_map(manager);
+  return tls;
+}
+
 std::optional<AutoTls> read_automatic(Reader automatic) {
   if (!automatic.present()) return std::nullopt;
-  AutoTls tls{.clients = read_clients(automatic)};
-  for (const std::string& name : automatic.strings("extraSANs")) {
-    tls.extra_names.push_back(lower_case(name));
-    if (!is_address_or_host(tls.extra_names.back()))
-      automatic.refuse("extraSANs", "\"" + name + "\" is neither a host name nor an IP address");
-  }
+  AutoTls tls{.extra_names = read_extra_names(automatic), .clients = read_clients(automatic)};
+  tls.rsa = automatic.choice("keyAlgorithm", {"ECDSA", "RSA"}) == "RSA";
   tls.manual_ca_rotation = automatic.choice("caRotation", {"Automatic", "Manual"}) == "Manual";
   tls.ca_validity = automatic.duration("caValidity").value_or(tls.ca_validity);
   tls.validity = automatic.duration("validity").value_or(std::min(tls.validity, tls.ca_validity));
@@ -66,11 +85,15 @@ std::optional<AutoTls> read_automatic(Reader automatic) {
 }  // namespace
 
 TlsPolicy read_tls_policy(Reader tls) {
-  TlsPolicy policy{read_static(tls.object("static")), read_automatic(tls.object("auto"))};
+  TlsPolicy policy{read_static(tls.object("static")), read_automatic(tls.object("auto")),
+                   read_cert_manager(tls.object("certManager"))};
+  if (policy.cert_manager && (policy.automatic || policy.given != StaticTls{}))
+    tls.refuse("certManager", "cannot be used beside auto or static; keep one");
   if (policy.automatic && policy.given != StaticTls{}) tls.refuse("auto", "cannot be used beside static; keep one");
   // YAML reads a bare `auto:` as null, and plaintext is the last thing its author wanted.
   if (tls.present() && policy == TlsPolicy{})
     tls.refuse("auto", "TLS names no certificates; write auto: {}, or for plaintext leave TLS out");
+  policy.without_client_certificates = tls.choice("clientAuth", {"Required", "None"}) == "None" && policy.for_clients();
   return policy;
 }
 

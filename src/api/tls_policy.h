@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "api/metadata.h"
 #include "api/reader.h"
 
 namespace etcdop::api {
@@ -33,16 +34,31 @@ struct AutoTls {
   Duration validity = 90 * 24h;
   Duration ca_validity = 3650 * 24h;
   bool manual_ca_rotation = false;
+  bool rsa = false;
 
   bool operator==(const AutoTls&) const = default;
 };
 
-// `spec.TLS`. At most one of the two is in use.
+// `spec.TLS.certManager`: certificates for the client port, which the operator asks cert-manager for.
+struct CertManagerTls {
+  StringMap issuer;  // its issuerRef
+  std::vector<std::string> extra_names;
+  std::optional<Duration> validity;
+  std::string ca_config_map;
+  std::string ca_key;
+
+  bool operator==(const CertManagerTls&) const = default;
+};
+
+// `spec.TLS`. At most one of the first three is in use.
 struct TlsPolicy {
   StaticTls given;
   std::optional<AutoTls> automatic;
+  std::optional<CertManagerTls> cert_manager;
+  bool without_client_certificates = false;
 
   bool operator==(const TlsPolicy&) const = default;
+  [[nodiscard]] bool for_clients() const { return automatic || cert_manager || !given.server_secret.empty(); }
 };
 
 TlsPolicy read_tls_policy(Reader tls);

@@ -56,7 +56,10 @@ Result<store::Config> read_platform_secret(const store::Secret& secret) {
                        .force_path_style = value("forcePathStyle") == "true",
                        .ca = value("ca.crt"),
                        .secret = secret,
-                       .allow_ambient = true};
+                       .allow_ambient = true,
+                       .server_side_encryption = value("serverSideEncryption"),
+                       .kms_key = value("kmsKeyID"),
+                       .role = value("roleARN")};
 }
 
 }  // namespace etcdop::backup

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <utility>
 
 namespace etcdop {
 namespace {
@@ -69,6 +70,13 @@ std::uint64_t stable_hash(std::string_view text) {
 std::string host_and_port(std::string_view host, int port) {
   const std::string name(host);
   return (host.contains(':') ? "[" + name + "]" : name) + ":" + std::to_string(port);
+}
+
+std::string with_line_feeds(std::string_view text) {
+  std::string plain;
+  for (char previous = 0; const char letter : text)
+    if (std::exchange(previous, letter) != '\r' || letter != '\n') plain += letter == '\r' ? '\n' : letter;
+  return plain;
 }
 
 }  // namespace etcdop

@@ -12,6 +12,8 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::vector<std::string> split(std::string_view text, char separator);
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
+// With LF for each CR and CRLF.
+std::string with_line_feeds(std::string_view text);
 
 // Lower case with no padding, as etcd prints IDs.
 std::string to_hex(std::uint64_t number);

@@ -80,7 +80,8 @@ Result<plan::Platform> find_platform(const std::string& program, const Options& 
   plan::Platform platform{
       .launcher_image = api::relocate_image(options.launcher_image, options.settings.images.registry),
       .pull_secrets = options.pull_secrets,
-      .store_secret = options.backup.store_secret};
+      .store_secret = options.backup.store_secret,
+      .architecture = options.architecture};
   if (options.launcher_image.empty()) {
     platform.launcher_image = TRY(during("cannot find the operator's own image; set MY_POD_NAME or --launcher-image",
                                          controller::own_image(kube, options.own_namespace, pod_name(), program)));
@@ -107,7 +108,7 @@ Result<ControllerKind> cluster_controller(const Options& options, const kube::Cl
     namespaces = options.watch_namespaces;
   }
   return ControllerKind{kMainProgram,
-                        {controller::kClusters, controller::kExternalEtcds},
+                        {controller::kClusters, controller::kExternalEtcds, controller::kUsers},
                         std::move(namespaces),
                         {std::bind_back(controller::start_cluster_controller, cluster),
                          std::bind_back(controller::external::start_controller, cluster)}};

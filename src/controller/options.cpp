@@ -79,6 +79,9 @@ void add_image_flags(CLI::App& app, Options& options) {
 void add_cluster_flags(CLI::App& app, Options& options) {
   app.add_option("--launcher-image", options.launcher_image,
                  "The image of scratch pods, and that members get the launcher from [the operator's own]");
+  app.add_option("--architecture", options.architecture,
+                 "Keeps new pods on nodes that can run that image, such as amd64")
+      ->check(check_name);
   app.add_option("--cluster-domain", options.cluster_domain,
                  "Kubernetes' DNS domain, for certificates [from /etc/resolv.conf]")
       ->transform([](const std::string& domain) { return domain.substr(domain.starts_with('.') ? 1 : 0); });

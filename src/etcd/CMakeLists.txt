@@ -1,12 +1,14 @@
 find_package(Protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 
+find_program(PROTOC protoc REQUIRED HINTS $ENV{ETCD_OPERATOR_TOOLCHAIN}/bin NO_DEFAULT_PATH) # this machine's
+
 # The target etcd_wire holds the generated code, which clang-tidy needs too.
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 add_custom_command(
   OUTPUT ${generated}/etcd/etcd.pb.cc ${generated}/etcd/etcd.pb.h
-  COMMAND protobuf::protoc --cpp_out=${generated} -I${PROJECT_SOURCE_DIR}/src etcd/etcd.proto
+  COMMAND ${PROTOC} --cpp_out=${generated} -I${PROJECT_SOURCE_DIR}/src etcd/etcd.proto
   DEPENDS etcd.proto)
 add_library(etcd_wire STATIC ${generated}/etcd/etcd.pb.cc)
 target_include_directories(etcd_wire SYSTEM PUBLIC ${generated})

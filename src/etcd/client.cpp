@@ -48,6 +48,23 @@ std::string encode_login(const Login& login) {
   return request.SerializeAsString();
 }
 
+std::string encode_role(const std::string& role) {
+  wire::RoleRequest request;
+  request.set_role(role);
+  return request.SerializeAsString();
+}
+
+std::string encode_role_of(const std::string& user, const std::string& role) {
+  wire::GrantRoleRequest request;
+  request.set_user(user);
+  request.set_role(role);
+  return request.SerializeAsString();
+}
+
+std::vector<std::string> names_in(const wire::NamesResponse& response) {
+  return {response.names().begin(), response.names().end()};
+}
+
 std::string encode_range(const KeyRange& keys, const ReadOptions& options = {}) {
   wire::RangeRequest request;
   request.set_key(keys.key);
@@ -367,9 +384,27 @@ Result<bool> Client::accepts(const Login& login) const {
 }
 
 Result<std::vector<std::string>> Client::users() const {
-  return Call(*this).ask<wire::UserListResponse>("Auth/UserList").transform([](const wire::UserListResponse& response) {
-    return std::vector<std::string>(response.users().begin(), response.users().end());
-  });
+  return Call(*this).ask<wire::NamesResponse>("Auth/UserList").transform(names_in);
+}
+
+Result<std::vector<std::string>> Client::roles() const {
+  return Call(*this).ask<wire::NamesResponse>("Auth/RoleList").transform(names_in);
+}
+
+Result<std::vector<std::string>> Client::roles_of(const std::string& user) const {
+  return Call(*this).ask<wire::NamesResponse>("Auth/UserGet", encode_login({user})).transform(names_in);
+}
+
+Result<std::vector<std::pair<KeyRange, Permission>>> Client::permissions_of(const std::string& role) const {
+  const auto response = TRY(Call(*this).ask<wire::RoleResponse>("Auth/RoleGet", encode_role(role)));
+  std::vector<std::pair<KeyRange, Permission>> permissions;
+  for (const auto& one : response.permissions())
+    permissions.emplace_back(KeyRange{one.key(), one.range_end()}, static_cast<Permission>(one.type()));
+  return permissions;
+}
+
+Result<std::uint64_t> Client::auth_revision() const {
+  return TRY(Call(*this).ask<wire::AuthStatusResponse>("Auth/AuthStatus")).revision();
 }
 
 Result<> Client::enable_auth() const { return Call(*this).tell("Auth/AuthEnable"); }
@@ -382,17 +417,10 @@ Result<> Client::change_password(const Login& login) const {
   return Call(*this).tell("Auth/UserChangePassword", encode_login(login));
 }
 
-Result<> Client::add_role(const std::string& role) const {
-  wire::RoleRequest request;
-  request.set_role(role);
-  return Call(*this).tell("Auth/RoleAdd", request.SerializeAsString());
-}
+Result<> Client::add_role(const std::string& role) const { return Call(*this).tell("Auth/RoleAdd", encode_role(role)); }
 
 Result<> Client::grant_role(const std::string& user, const std::string& role) const {
-  wire::GrantRoleRequest request;
-  request.set_user(user);
-  request.set_role(role);
-  return Call(*this).tell("Auth/UserGrantRole", request.SerializeAsString());
+  return Call(*this).tell("Auth/UserGrantRole", encode_role_of(user, role));
 }
 
 Result<> Client::grant_permission(const std::string& role, const KeyRange& keys, Permission permission) const {
@@ -402,6 +430,26 @@ Result<> Client::grant_permission(const std::string& role, const KeyRange& keys,
   request.mutable_permission()->set_key(keys.key);
   request.mutable_permission()->set_range_end(keys.end);
   return Call(*this).tell("Auth/RoleGrantPermission", request.SerializeAsString());
+}
+
+Result<> Client::remove_user(const std::string& user) const {
+  return Call(*this).tell("Auth/UserDelete", encode_login({user}));
+}
+
+Result<> Client::remove_role(const std::string& role) const {
+  return Call(*this).tell("Auth/RoleDelete", encode_role(role));
+}
+
+Result<> Client::revoke_role(const std::string& user, const std::string& role) const {
+  return Call(*this).tell("Auth/UserRevokeRole", encode_role_of(user, role));
+}
+
+Result<> Client::revoke_permission(const std::string& role, const KeyRange& keys) const {
+  wire::RevokePermissionRequest request;
+  request.set_role(role);
+  request.set_key(keys.key);
+  request.set_range_end(keys.end);
+  return Call(*this).tell("Auth/RoleRevokePermission", request.SerializeAsString());
 }
 
 Pool::Pool(std::size_t capacity, int largest_message)

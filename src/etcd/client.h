@@ -96,6 +96,11 @@ class Client {
   // Whether this member, by its own data, accepts the password.
   [[nodiscard]] Result<bool> accepts(const Login& login) const;
   [[nodiscard]] Result<std::vector<std::string>> users() const;
+  [[nodiscard]] Result<std::vector<std::string>> roles() const;
+  [[nodiscard]] Result<std::vector<std::string>> roles_of(const std::string& user) const;
+  [[nodiscard]] Result<std::vector<std::pair<KeyRange, Permission>>> permissions_of(const std::string& role) const;
+  // From 3.5. It rises with each change of a user or a role.
+  [[nodiscard]] Result<std::uint64_t> auth_revision() const;
   [[nodiscard]] Result<> enable_auth() const;
   [[nodiscard]] Result<> disable_auth() const;
   [[nodiscard]] Result<> add_user(const Login& login) const;
@@ -103,6 +108,10 @@ class Client {
   [[nodiscard]] Result<> add_role(const std::string& role) const;
   [[nodiscard]] Result<> grant_role(const std::string& user, const std::string& role) const;
   [[nodiscard]] Result<> grant_permission(const std::string& role, const KeyRange& keys, Permission permission) const;
+  [[nodiscard]] Result<> remove_user(const std::string& user) const;
+  [[nodiscard]] Result<> remove_role(const std::string& role) const;
+  [[nodiscard]] Result<> revoke_role(const std::string& user, const std::string& role) const;
+  [[nodiscard]] Result<> revoke_permission(const std::string& role, const KeyRange& keys) const;
 
  private:
   friend class Pool;

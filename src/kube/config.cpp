@@ -74,7 +74,7 @@ Result<> reading(const fs::path& file, const std::function<Result<>()>& read) {
 Result<> merge_file(const fs::path& file, Merged& merged) {
   const auto content = TRY(read_file(file));
   return reading(file, [&]() -> Result<> {
-    const YAML::Node root = YAML::Load(content);
+    const YAML::Node root = YAML::Load(with_line_feeds(content));
     if (!root.IsNull() && !root.IsMap()) return fail(Code::Invalid, "not a kubeconfig");
     if (merged.current_context.empty()) merged.current_context = text(root, "current-context");
     const auto collect = [&](const std::string& kind, std::map<std::string, Entry>& entries) {

@@ -1,26 +1,17 @@
 #include "kube/leader.h"
 
+#include <ranges>
+
 #include "base/json.h"
 #include "base/log.h"
 
 namespace etcdop::kube {
 namespace {
 
-constexpr const char* kAnnotation = "control-plane.alpha.kubernetes.io/leader";
 constexpr Duration kReleaseTimeout = 2s;
 
-std::string record_text(const Json& lock) { return string_at(lock, {"metadata", "annotations", kAnnotation}); }
-
-// The record that makes `holder` the leader, after `before`.
-std::string next_record(const Json& before, const std::string& holder, Duration lease) {
-  const std::string now = format_time(wall_time());
-  const bool renews = before.is_object() && string_at(before, {"holderIdentity"}) == holder;
-  const bool changes_hands = before.is_object() && !renews && !holder.empty();
-  return to_text({{"holderIdentity", holder},
-                  {"leaseDurationSeconds", std::chrono::ceil<std::chrono::seconds>(lease).count()},
-                  {"acquireTime", renews ? string_at(before, {"acquireTime"}) : now},
-                  {"renewTime", now},
-                  {"leaderTransitions", integer_at(before, {"leaderTransitions"}) + (changes_hands ? 1 : 0)}});
+Lock::Claim claim_of(const LeaderElection::Options& options) {
+  return {options.ns, options.name, options.identity, options.lease};
 }
 
 }  // namespace
@@ -30,6 +21,7 @@ LeaderElection::LeaderElection(Client client, EventRecorder& events, Options opt
       events_(events),
       options_(std::move(options)),
       handlers_(std::move(handlers)),
+      locks_{{{Lock(kLeases, claim_of(options_))}, {Lock(kEndpoints, claim_of(options_))}}},
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 bool LeaderElection::holds() const { return Clock::now() < held_until_.load(); }
@@ -37,8 +29,9 @@ bool LeaderElection::holds() const { return Clock::now() < held_until_.load(); }
 void LeaderElection::run(const std::stop_token& stop) {
   if (acquire(stop)) {
     log::info("became the leader", {{"lock", options_.name}});
-    events_.normal({"v1", "Endpoints", options_.ns, options_.name, lock_uid_}, "LeaderElection",
-                   options_.identity + " became leader");
+    const Lock& lock = locks_[0].lock.is_ours() ? locks_[0].lock : locks_[1].lock;
+    events_.normal({std::string(lock.api_version()), lock.kind(), options_.ns, options_.name, lock.uid()},
+                   "LeaderElection", options_.identity + " became leader");
     if (handlers_.won) handlers_.won();
     keep(stop);
   }
@@ -47,9 +40,12 @@ void LeaderElection::run(const std::stop_token& stop) {
     // Our calls may still be under way, so a successor has to wait out the lease.
     log::error("lost the leadership", {{"lock", options_.name}});
     if (handlers_.lost) handlers_.lost();
-  } else if (const auto released = release(); !released) {
-    log::warning("cannot release the lock", {{"lock", options_.name}, {"error", released.error().message}});
+    return;
   }
+  // The Lease goes last, so that whoever gets it finds the other free.
+  for (const Candidacy& one : std::views::reverse(locks_))
+    if (const auto released = one.lock.release(client_.with_stop({}).with_timeout(kReleaseTimeout)); !released)
+      log::warning("cannot release the lock", {{"lock", options_.name}, {"error", released.error().message}});
 }
 
 bool LeaderElection::acquire(const std::stop_token& stop) {
@@ -85,63 +81,33 @@ void LeaderElection::keep(const std::stop_token& stop) {
   }
 }
 
-// Takes or renews the lock. False means that another holds it.
+// Takes or renews the locks. False means that another holds one.
 Result<bool> LeaderElection::claim(const Client& client) {
-  // What we last wrote is nearly always current, and its resourceVersion tells when it is not.
-  if (const std::string written = std::exchange(written_lock_, ""); !written.empty()) {
-    auto renewed = claim(client, Json::parse(written));
-    if (!failed_with(renewed, Code::Conflict) && !failed_with(renewed, Code::NotFound)) return renewed;
+  Error refusal;
+  bool all_free = true;
+  for (auto& [lock, may_read, may_write] : locks_) {
+    // A right that is lacking is asked for again only while we do not lead, which keeps the audit log quiet.
+    if (!holds()) may_read = may_write = true;
+    const auto free = may_read ? lock.is_free(client) : true;
+    if (failed_with(free, Code::Forbidden)) {
+      may_read = may_write = false;
+      refusal = free.error();
+    } else {
+      all_free &= TRY(free);
+    }
   }
-  return claim(client, client.get(kEndpoints, options_.ns, options_.name));
-}
+  if (!all_free) return false;
 
-Result<bool> LeaderElection::claim(const Client& client, Result<Json> lock) {
-  const bool exists = !failed_with(lock, Code::NotFound);
-  if (!exists) lock = Json{{"apiVersion", "v1"}, {"kind", "Endpoints"}, {"metadata", {{"name", options_.name}}}};
-  RETURN_IF_ERROR(lock);
-
-  // A lock that vanished under a live holder stays that holder's for the rest of its lease.
-  if (const std::string text = record_text(*lock); !text.empty() && text != seen_record_) {
-    const std::string holder = string_at(parse_json(text).value_or(Json()), {"holderIdentity"});
-    const std::string previous = string_at(parse_json(seen_record_).value_or(Json()), {"holderIdentity"});
-    if (holder != previous && !holder.empty() && holder != options_.identity)
-      log::info("another process leads", {{"lock", options_.name}, {"leader", holder}});
-    seen_record_ = text;
-    seen_at_ = Clock::now();
+  for (auto& [lock, may_read, may_write] : locks_) {
+    if (!may_write) continue;
+    const auto taken = lock.take(client);
+    if (!failed_with(taken, Code::Forbidden)) RETURN_IF_ERROR(taken);
+    if (!taken) refusal = taken.error();
+    may_write = taken.has_value();
   }
-  // The holder's clock means nothing here: its lease runs from when we last saw the record change.
-  const Json record = parse_json(seen_record_).value_or(Json());
-  const std::string holder = string_at(record, {"holderIdentity"});
-  const bool is_free = seen_record_.empty() || (record.is_object() && holder.empty());
-  const Duration lease =
-      std::max<Duration>(options_.lease, std::chrono::seconds(integer_at(record, {"leaseDurationSeconds"})));
-  if (!is_free && holder != options_.identity && Clock::now() < seen_at_ + lease) return false;
-
-  (*lock)["metadata"]["annotations"][kAnnotation] = next_record(record, options_.identity, options_.lease);
-  const auto stored = TRY(exists ? client.replace(kEndpoints, options_.ns, options_.name, *lock)
-                                 : client.create(kEndpoints, options_.ns, *lock));
-  lock_uid_ = string_at(stored, {"metadata", "uid"});
-  seen_record_ = record_text(stored);
-  written_lock_ = to_text(stored);
-  return true;
-}
-
-Result<> LeaderElection::release() {
-  const Client client = client_.with_stop({}).with_timeout(kReleaseTimeout);
-  Result<Json> stored;
-  // A renewal that the stop cut short may still land between our read and our write.
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    auto lock = client.get(kEndpoints, options_.ns, options_.name);
-    if (failed_with(lock, Code::NotFound)) return {};
-    RETURN_IF_ERROR(lock);
-    const Json record = parse_json(record_text(*lock)).value_or(Json());
-    if (string_at(record, {"holderIdentity"}) != options_.identity) return {};
-    (*lock)["metadata"]["annotations"][kAnnotation] = next_record(record, "", 1s);
-    stored = client.replace(kEndpoints, options_.ns, options_.name, *lock);
-    if (!failed_with(stored, Code::Conflict)) break;
-  }
-  RETURN_IF_ERROR(stored);
-  return {};
+  if (std::ranges::any_of(locks_, &Candidacy::may_write)) return true;
+  for (Candidacy& one : locks_) one.may_read = one.may_write = true;
+  return fail(refusal);
 }
 
 }  // namespace etcdop::kube

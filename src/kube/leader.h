@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <functional>
@@ -8,10 +9,12 @@
 
 #include "kube/client.h"
 #include "kube/events.h"
+#include "kube/lock.h"
 
 namespace etcdop::kube {
 
-// Competes for an Endpoints lock, as coreos/etcd-operator does, so that the two also keep each other out.
+// Competes for a Lease, and for the Endpoints of that name, which older operators go by. It takes each of the two that
+// its Role lets it write, and yields to the holder of any that it can read.
 // It runs on a thread of its own from construction. Destruction releases the lock: stop acting first.
 class LeaderElection {
  public:
@@ -44,17 +47,17 @@ class LeaderElection {
   bool acquire(const std::stop_token& stop);
   void keep(const std::stop_token& stop);
   Result<bool> claim(const Client& client);
-  Result<bool> claim(const Client& client, Result<Json> lock);
-  Result<> release();
 
   Client client_;
   EventRecorder& events_;
   Options options_;
   Handlers handlers_;
-  std::string lock_uid_;
-  std::string written_lock_;
-  std::string seen_record_;
-  Clock::time_point seen_at_;
+  struct Candidacy {
+    Lock lock;
+    bool may_read = true;
+    bool may_write = true;
+  };
+  std::array<Candidacy, 2> locks_;
   std::atomic<Clock::time_point> held_until_;
   std::jthread thread_;  // last, so that it stops before the rest is destroyed
 };

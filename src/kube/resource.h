@@ -19,6 +19,8 @@ struct Resource {
 inline constexpr Resource kPods{"v1", "pods"};
 inline constexpr Resource kServices{"v1", "services"};
 inline constexpr Resource kEndpoints{"v1", "endpoints"};
+inline constexpr Resource kLeases{"coordination.k8s.io/v1", "leases"};
+inline constexpr Resource kCertificates{"cert-manager.io/v1", "certificates"};
 inline constexpr Resource kPvcs{"v1", "persistentvolumeclaims"};
 inline constexpr Resource kSecrets{"v1", "secrets"};
 inline constexpr Resource kConfigMaps{"v1", "configmaps"};

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "api/names.h"
+#include "api/pod_policy.h"
 #include "base/process.h"
 #include "base/text.h"
 
@@ -31,6 +32,12 @@ Result<Setup> read_setup(std::vector<std::string> argv) {
       .port = static_cast<int>(parse_integer(environment_variable("LAUNCHER_PORT")).value_or(api::kLauncherPort)),
       .root = environment_variable("LAUNCHER_ROOT"),
       .namespace_name = environment_variable("LAUNCHER_NAMESPACE")};
+}
+
+Result<> check_environment() {
+  for (const char* name : api::kUnsafeVariables)
+    if (!environment_variable(name).empty()) return fail(Code::Invalid, api::objection_to_variable(name));
+  return {};
 }
 
 void keep_log_visible() {

@@ -26,6 +26,8 @@ struct Setup {
 };
 
 Result<Setup> read_setup(std::vector<std::string> argv);
+// The operator does not see the variables that come through envFrom or from a webhook.
+Result<> check_environment();
 
 // Adds standard error to the places that the user has etcd log to. The log is how we know why etcd has exited.
 void keep_log_visible();

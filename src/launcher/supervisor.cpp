@@ -212,6 +212,7 @@ void Supervisor::note_exit(int code) {
 }
 
 Result<> Supervisor::start_if_possible() {
+  RETURN_IF_ERROR(check_environment());
   if (!version_checked_) RETURN_IF_ERROR(check_version(setup_));
   version_checked_ = true;
   RETURN_IF_ERROR(volume_.lock());

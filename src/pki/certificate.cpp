@@ -194,7 +194,8 @@ bool add_purposes(X509* certificate, X509* issuer, const LeafRequest& request) {
   if (request.for_servers) usages.emplace_back("serverAuth");
   if (request.for_clients) usages.emplace_back("clientAuth");
   return add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:FALSE") &&
-         add_extension(certificate, issuer, NID_key_usage, "critical,digitalSignature") &&
+         add_extension(certificate, issuer, NID_key_usage,
+                       request.rsa ? "critical,digitalSignature,keyEncipherment" : "critical,digitalSignature") &&
          add_extension(certificate, issuer, NID_ext_key_usage, join(usages, ",")) &&
          // Tells two CAs of one name apart during a rotation.
          add_extension(certificate, issuer, NID_authority_key_identifier, "keyid");
@@ -207,7 +208,8 @@ Result<KeyPair> make(const LeafRequest& request, X509* issuer, EVP_PKEY* issuer_
     return invalid(
         std::format("the common name \"{}\" is longer than {} bytes", request.common_name, kLongestCommonName));
   }
-  const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
+  const Key key(request.rsa ? EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", std::size_t{2048})
+                            : EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   const Parsed owned(X509_new());
   X509* certificate = owned.get();
   if (issuer == nullptr) {
@@ -248,8 +250,9 @@ Result<std::vector<Certificate>> parse_certificates(std::string_view pem) {
   return certificates;
 }
 
-Result<KeyPair> make_ca(const std::string& common_name, Time not_before, Time not_after) {
-  return make({.common_name = common_name, .not_before = not_before, .not_after = not_after}, nullptr, nullptr);
+Result<KeyPair> make_ca(const std::string& common_name, Time not_before, Time not_after, bool rsa) {
+  return make({.common_name = common_name, .not_before = not_before, .not_after = not_after, .rsa = rsa}, nullptr,
+              nullptr);
 }
 
 Result<KeyPair> issue(const KeyPair& ca, const LeafRequest& request) {

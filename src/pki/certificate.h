@@ -39,13 +39,14 @@ struct LeafRequest {
   bool for_clients = false;
   Time not_before;
   Time not_after;
+  bool rsa = false;
 };
 
 // Every certificate in `pem`, of which there must be one. CRLF, blank lines, indentation and other blocks are fine.
 Result<std::vector<Certificate>> parse_certificates(std::string_view pem);
 
-// Both make a new ECDSA P-256 key.
-Result<KeyPair> make_ca(const std::string& common_name, Time not_before, Time not_after);
+// Both make a new key: ECDSA P-256, or RSA of 2048 bits.
+Result<KeyPair> make_ca(const std::string& common_name, Time not_before, Time not_after, bool rsa = false);
 Result<KeyPair> issue(const KeyPair& ca, const LeafRequest& request);
 
 // Whether the key belongs to the first certificate.

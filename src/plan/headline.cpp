@@ -11,10 +11,10 @@ using api::Reason;
 
 // Each list has the worst first.
 constexpr std::array kStuck{Reason::AwaitingConsent, Reason::DataLost, Reason::BootstrapFailed};
-constexpr std::array kGrave{Reason::MembersDisagree, Reason::MemberCorrupt,         Reason::CorruptAlarm,
-                            Reason::NoSpace,         Reason::EmptyPasswordAccepted, Reason::NoPeerCertificate,
-                            Reason::LoginRefused,    Reason::CertificateUnusable,   Reason::SecretClash,
-                            Reason::SecretMissing};
+constexpr std::array kGrave{
+    Reason::MembersDisagree,       Reason::MemberCorrupt,     Reason::CorruptAlarm, Reason::NoSpace,
+    Reason::EmptyPasswordAccepted, Reason::NoPeerCertificate, Reason::LoginRefused, Reason::CertificateUnusable,
+    Reason::SecretClash,           Reason::SecretMissing,     Reason::NotIssued};
 constexpr std::array kTroubles{Reason::ServiceClash,        Reason::HostNotResolved,   Reason::InvalidSpec,
                                Reason::UnsafeVersionChange, Reason::Blocked,           Reason::MemberDown,
                                Reason::AwaitingApproval,    Reason::PreparationFailed, Reason::V2KeysExist,
@@ -56,6 +56,8 @@ bool needs_attention(Reason state) {
 
 std::string next_step_for(const api::Condition& condition) {
   if (condition.reason == Reason::SecretMissing) return "Create that Secret, or correct its name in the spec";
+  if (condition.reason == Reason::NotIssued)
+    return "Check that cert-manager runs and that spec.TLS.certManager.issuerRef names a Ready issuer";
   if (condition.reason == Reason::InvalidSpec) return "Correct the spec";
   if (condition.reason != Reason::CertificateUnusable) return "";
   return condition.message.contains("not valid before") ? "Synchronise the clocks of the operator's node and of "

@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "plan/auth/auth.h"
+#include "plan/auth/tokens.h"
 #include "plan/legacy/adopt.h"
 #include "plan/legacy/members.h"
 #include "plan/lifecycle/lifecycle.h"
@@ -10,6 +11,7 @@
 #include "plan/resources/resources.h"
 #include "plan/safety/pdb.h"
 #include "plan/status.h"
+#include "plan/tls/cert_manager.h"
 #include "plan/tls/issuing.h"
 
 namespace etcdop::plan {
@@ -73,6 +75,8 @@ std::vector<Step> sync_resources(const View& view, const Decision& decision) {
   std::vector<Step> steps;
   if (view.is<Uninitialized, Paused>() || any_unmarked(view.observed)) return steps;
   sync_secrets(view, steps);
+  sync_certificates(view, steps);
+  sync_token_key(view, steps);
   sync_network_policy(view, steps);
   sync_services(view, steps);
   sync_pvcs(view, steps);
@@ -81,6 +85,7 @@ std::vector<Step> sync_resources(const View& view, const Decision& decision) {
   sync_pdb(view, decision.min_available, steps);
   sweep(view, steps);
   sync_auth(view, steps);
+  sync_common_metadata(view, steps);
   return steps;
 }
 

@@ -22,12 +22,26 @@ namespace etcdop::plan {
 namespace {
 
 // A condition with one of these reasons needs a person, so it is announced in an event too.
-constexpr auto kAlarmingReasons =
-    std::to_array({Reason::InvalidSpec, Reason::UnsafeVersionChange, Reason::DataLost, Reason::BootstrapFailed,
-                   Reason::ServiceClash, Reason::HostNotResolved, Reason::Forbidden, Reason::ForeignBudget,
-                   Reason::SecretClash, Reason::SecretMissing, Reason::CertificateUnusable, Reason::RenewalDue,
-                   Reason::AwaitingApproval, Reason::LoginRefused, Reason::AwaitingConsent, Reason::PreparationFailed,
-                   Reason::V2KeysExist, Reason::EmptyPasswordAccepted, Reason::NoPeerCertificate});
+constexpr auto kAlarmingReasons = std::to_array({Reason::InvalidSpec,
+                                                 Reason::UnsafeVersionChange,
+                                                 Reason::DataLost,
+                                                 Reason::BootstrapFailed,
+                                                 Reason::ServiceClash,
+                                                 Reason::HostNotResolved,
+                                                 Reason::Forbidden,
+                                                 Reason::ForeignBudget,
+                                                 Reason::SecretClash,
+                                                 Reason::SecretMissing,
+                                                 Reason::CertificateUnusable,
+                                                 Reason::RenewalDue,
+                                                 Reason::AwaitingApproval,
+                                                 Reason::LoginRefused,
+                                                 Reason::AwaitingConsent,
+                                                 Reason::PreparationFailed,
+                                                 Reason::V2KeysExist,
+                                                 Reason::EmptyPasswordAccepted,
+                                                 Reason::NoPeerCertificate,
+                                                 Reason::NotIssued});
 
 bool serves(const MemberView& member) { return member.healthy || member.serving(); }
 bool is_ready(const MemberView& member) { return serves(member) && member.pod->ready && !member.pod->terminating; }
@@ -185,6 +199,7 @@ std::vector<Event> notices(const View& view, const api::ClusterStatus& status,
   if (!unread_settings.empty()) events.push_back({"UnknownSetting", etcdop::join(unread_settings, "; "), true});
   if (!view.observed.findings.ignored.empty())
     events.push_back({"UnknownField", etcdop::join(view.observed.findings.ignored, "; "), true});
+  if (auto ciphers = cipher_warning(view.spec)) events.push_back(std::move(*ciphers));
   if (view.valid.holds && view.spec.size % 2 == 0) {
     events.push_back({"EvenSize",
                       "spec.size: " + std::to_string(view.spec.size) + " members survive no more failures than " +

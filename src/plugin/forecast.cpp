@@ -167,6 +167,10 @@ bool pretend(const plan::Action& action, plan::Observed& observed) {
     pvc.owner = update->owned ? plan::Owner::Us : plan::Owner::Nobody;
     return true;
   }
+  if (std::holds_alternative<plan::CreateTokenKey>(action)) {
+    observed.auth.token_key = plan::Auth::TokenKey::Present;
+    return true;
+  }
   return std::holds_alternative<plan::CheckPod>(action);
 }
 

@@ -39,6 +39,8 @@ std::unexpected<Error> error_in(const Json& json) {
 void fields(auto& io, store::Config& store) {
   io("provider", store.provider)("bucket", store.bucket)("endpoint", store.endpoint)("region", store.region);
   io("pathStyle", store.force_path_style)("ca", store.ca)("ambient", store.allow_ambient);
+  io("encryption", store.server_side_encryption)("kmsKey", store.kms_key)("role", store.role);
+  io("externalID", store.external_id)("customDomain", store.custom_domain);
   io("secret", store.secret, for_each_value(to_base64), for_each_value(from_base64));
 }
 

@@ -1,8 +1,10 @@
 #include "store/config.h"
 
+#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <sstream>
 
 #include "base/text.h"
 
@@ -16,26 +18,20 @@ std::string value_of(const Secret& secret, const std::string& key) {
   return found == secret.end() ? "" : std::string(trim(found->second));
 }
 
-// Without a comment after it, or quotes around it.
-std::string ini_value(std::string_view text) {
-  for (const std::string_view mark : {" #", " ;", "\t#", "\t;"}) text = text.substr(0, text.find(mark, 1));
-  text = trim(text);
-  const bool quoted = text.size() >= 2 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'');
-  return std::string(quoted ? text.substr(1, text.size() - 2) : text);
-}
-
-// A setting of the default profile in an AWS INI file.
-std::string aws_setting(std::string_view file, std::string_view name) {
+// The default profile of an AWS file. The AWS CLI takes `name = value` and `name: value` alike.
+std::map<std::string, std::string> default_profile(std::string_view file) {
   if (file.starts_with("\xEF\xBB\xBF")) file.remove_prefix(3);  // the byte order mark of some editors
-  bool in_default = false;
-  for (const std::string& raw : split(file, '\n')) {
-    const std::string_view line = trim(raw);
-    if (line.starts_with('[')) in_default = line.starts_with("[default]") || line.starts_with("[profile default]");
-    const auto equals = line.find('=');
-    if (in_default && equals != std::string_view::npos && lower_case(trim(line.substr(0, equals))) == name)
-      return ini_value(line.substr(equals + 1));
+  std::map<std::string, std::string> settings;
+  for (const char separator : {'=', ':'}) {
+    std::istringstream lines(with_line_feeds(file));
+    for (const CLI::ConfigItem& item : CLI::ConfigINI().valueSeparator(separator)->from_config(lines)) {
+      if (!item.parents.empty() && item.parents != std::vector<std::string>{"profile default"}) continue;
+      const auto comment =
+          std::ranges::find_if(item.inputs, [](const std::string& word) { return word.starts_with('#'); });
+      settings[lower_case(item.name)] = join({item.inputs.begin(), comment}, " ");
+    }
   }
-  return "";
+  return settings;
 }
 
 Result<Credentials> or_ambient(const Config& config, Credentials credentials, const std::string& missing) {
@@ -49,10 +45,15 @@ Result<Credentials> or_ambient(const Config& config, Credentials credentials, co
 }
 
 Result<Credentials> read_aws(const Config& config) {
-  const auto setting = [&](std::string_view name) {
-    const std::string value = aws_setting(value_of(config.secret, "credentials"), name);
-    return value.empty() ? aws_setting(value_of(config.secret, "config"), name) : value;
-  };
+  std::map<std::string, std::string> settings;
+  for (const std::string key : {"credentials", "config"}) {
+    try {
+      settings.merge(default_profile(value_of(config.secret, key)));
+    } catch (const std::exception&) {  // its message may quote a secret
+      return fail(Code::Invalid, "awsSecret's key `" + key + "` cannot be read as an INI file");
+    }
+  }
+  const auto setting = [&](const char* name) { return settings[name]; };
   Credentials found{.id = setting("aws_access_key_id"),
                     .secret = setting("aws_secret_access_key"),
                     .token = setting("aws_session_token"),
@@ -64,7 +65,8 @@ Result<Credentials> read_aws(const Config& config) {
       "awsSecret needs a key `credentials` with aws_access_key_id and aws_secret_access_key under [default]";
   // Credentials that are there but unreadable are a mistake, not a wish for another identity.
   if (!value_of(config.secret, "credentials").empty()) return fail(Code::Invalid, missing);
-  return or_ambient(config, found, missing);
+  return or_ambient(config, found,
+                    config.secret.contains("credentials") ? "awsSecret's key `credentials` is empty" : missing);
 }
 
 Result<Credentials> read_azure(const Config& config) {

@@ -24,6 +24,11 @@ struct Config {
   Secret secret;
   // Whether this process's own cloud identity may stand in where `secret` holds no credentials.
   bool allow_ambient = false;
+  std::string server_side_encryption;  // these four for S3
+  std::string kms_key;
+  std::string role;
+  std::string external_id;     // under which the role is assumed
+  bool custom_domain = false;  // for OSS: `endpoint` is the bucket's own host
 };
 
 // "S3", "ABS", "GCS" and "OSS", as manifests spell them, and "Folder".

@@ -160,3 +160,103 @@ tests:
             exp_annotations:
               summary: etcd cluster ns/asking has the state AwaitingConsent
               runbook: docs/alerts.md#etcdneedsattention
+
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_disk_wal_fsync_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="slow", pod="slow-a", le="0.01"}', values: 0x30}
+      - {series: 'etcd_disk_wal_fsync_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="slow", pod="slow-a", le="1"}', values: 0+100x30}
+      - {series: 'etcd_disk_wal_fsync_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="slow", pod="slow-a", le="+Inf"}', values: 0+100x30}
+      - {series: 'etcd_disk_wal_fsync_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="well", pod="well-a", le="0.01"}', values: 0+100x30}
+      - {series: 'etcd_disk_wal_fsync_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="well", pod="well-a", le="1"}', values: 0+100x30}
+      - {series: 'etcd_disk_wal_fsync_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="well", pod="well-a", le="+Inf"}', values: 0+100x30}
+    alert_rule_test:
+      - {alertname: EtcdSlowFsync, eval_time: 9m}
+      - alertname: EtcdSlowFsync
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: slow, pod: slow-a}
+            exp_annotations:
+              summary: Member ns/slow-a is slow to sync its log
+              runbook: docs/alerts.md#etcdslowfsync
+
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_disk_backend_commit_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="slow", pod="slow-a", le="0.01"}', values: 0x30}
+      - {series: 'etcd_disk_backend_commit_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="slow", pod="slow-a", le="1"}', values: 0+100x30}
+      - {series: 'etcd_disk_backend_commit_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="slow", pod="slow-a", le="+Inf"}', values: 0+100x30}
+      - {series: 'etcd_disk_backend_commit_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="well", pod="well-a", le="0.01"}', values: 0+100x30}
+      - {series: 'etcd_disk_backend_commit_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="well", pod="well-a", le="1"}', values: 0+100x30}
+      - {series: 'etcd_disk_backend_commit_duration_seconds_bucket{job="etcd-members", namespace="ns", cluster="well", pod="well-a", le="+Inf"}', values: 0+100x30}
+    alert_rule_test:
+      - {alertname: EtcdSlowCommit, eval_time: 9m}
+      - alertname: EtcdSlowCommit
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: slow, pod: slow-a}
+            exp_annotations:
+              summary: Member ns/slow-a is slow to commit to its database
+              runbook: docs/alerts.md#etcdslowcommit
+
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_network_peer_round_trip_time_seconds_bucket{job="etcd-members", namespace="ns", cluster="slow", pod="slow-a", le="0.01"}', values: 0x30}
+      - {series: 'etcd_network_peer_round_trip_time_seconds_bucket{job="etcd-members", namespace="ns", cluster="slow", pod="slow-a", le="1"}', values: 0+100x30}
+      - {series: 'etcd_network_peer_round_trip_time_seconds_bucket{job="etcd-members", namespace="ns", cluster="slow", pod="slow-a", le="+Inf"}', values: 0+100x30}
+      - {series: 'etcd_network_peer_round_trip_time_seconds_bucket{job="etcd-members", namespace="ns", cluster="well", pod="well-a", le="0.01"}', values: 0+100x30}
+      - {series: 'etcd_network_peer_round_trip_time_seconds_bucket{job="etcd-members", namespace="ns", cluster="well", pod="well-a", le="1"}', values: 0+100x30}
+      - {series: 'etcd_network_peer_round_trip_time_seconds_bucket{job="etcd-members", namespace="ns", cluster="well", pod="well-a", le="+Inf"}', values: 0+100x30}
+    alert_rule_test:
+      - {alertname: EtcdSlowPeers, eval_time: 9m}
+      - alertname: EtcdSlowPeers
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: slow, pod: slow-a}
+            exp_annotations:
+              summary: Member ns/slow-a is slow to reach its peers
+              runbook: docs/alerts.md#etcdslowpeers
+
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_server_leader_changes_seen_total{job="etcd-members", namespace="ns", cluster="flapping", pod="flapping-a"}', values: 0+1x30}
+      - {series: 'etcd_server_leader_changes_seen_total{job="etcd-members", namespace="ns", cluster="rolled", pod="rolled-a"}', values: 1+1x3 4x26}
+    alert_rule_test:
+      - {alertname: EtcdLeaderChanges, eval_time: 9m}
+      - alertname: EtcdLeaderChanges
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: flapping}
+            exp_annotations:
+              summary: etcd cluster ns/flapping keeps electing new leaders
+              runbook: docs/alerts.md#etcdleaderchanges
+
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_server_proposals_failed_total{job="etcd-members", namespace="ns", cluster="failing", pod="failing-a"}', values: 0+60x30}
+      - {series: 'etcd_server_proposals_failed_total{job="etcd-members", namespace="ns", cluster="elected", pod="elected-a"}', values: 0x10 50x19}
+    alert_rule_test:
+      - {alertname: EtcdFailedProposals, eval_time: 9m}
+      - alertname: EtcdFailedProposals
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: failing}
+            exp_annotations:
+              summary: etcd cluster ns/failing keeps failing writes
+              runbook: docs/alerts.md#etcdfailedproposals
+
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_mvcc_db_total_size_in_use_in_bytes{job="etcd-members", namespace="ns", cluster="growing", pod="growing-a"}', values: 700000+5000x30}
+      - {series: 'etcd_server_quota_backend_bytes{job="etcd-members", namespace="ns", cluster="growing", pod="growing-a"}', values: 1000000x30}
+      - {series: 'etcd_mvcc_db_total_size_in_use_in_bytes{job="etcd-members", namespace="ns", cluster="steady", pod="steady-a"}', values: 700000x30}
+      - {series: 'etcd_server_quota_backend_bytes{job="etcd-members", namespace="ns", cluster="steady", pod="steady-a"}', values: 1000000x30}
+      - {series: 'etcd_mvcc_db_total_size_in_use_in_bytes{job="etcd-members", namespace="ns", cluster="roomy", pod="roomy-a"}', values: 100000+5000x30}
+      - {series: 'etcd_server_quota_backend_bytes{job="etcd-members", namespace="ns", cluster="roomy", pod="roomy-a"}', values: 1000000x30}
+    alert_rule_test:
+      - {alertname: EtcdQuotaFillingUp, eval_time: 9m}
+      - alertname: EtcdQuotaFillingUp
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: growing}
+            exp_annotations:
+              summary: etcd cluster ns/growing reaches its quota within four hours
+              runbook: docs/alerts.md#etcdquotafillingup

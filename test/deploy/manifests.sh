@@ -55,6 +55,14 @@ test_chart_stays_in_its_namespace() {
   kubectl get --filename deploy/crds
 }
 
+test_chart_takes_the_older_lock_where_there_is_one() {
+  install_chart
+  expect "$(can "$NAMESPACE" update endpoints)" no
+  k create --filename - <<<'{apiVersion: v1, kind: Endpoints, metadata: {name: etcd-operator}}'
+  install_chart
+  expect "$(can "$NAMESPACE" update endpoints)" yes
+}
+
 test_chart_lets_the_operator_release_a_secret() {
   install_chart
   k create --filename - <<END

@@ -11,6 +11,43 @@ test_generated_files_are_current() {
   rm -r "$fresh"
 }
 
+test_chart_has_only_real_files() {
+  expect "$(find "$CHART" -type l)" ""
+  diff <(ls deploy/crds) <(ls "$CHART/crds")
+}
+
+test_health_checks_are_green_only_when_it_is_well() {
+  check() { # KIND STATUS TRUE_CONDITIONS FALSE_CONDITIONS VERDICTS
+    expect "$1 $2 $(jq -n --arg kind "$1" --arg yes "$3" --arg no "$4" "{$2}"' as $status | {
+      apiVersion: "etcd.database.coreos.com/v1beta2", $kind, metadata: {generation: 2},
+      status: ({observedGeneration: 2, conditions: [
+        ($yes | split(" ")[] | {type: ., status: "True", reason: "AsDeclared"}), ($no | split(" ")[] | {type: ., status: "False", reason: "Waiting"})
+      ]} + $status)}' | test/lib/health "$NAMESPACE")" "$1 $2 $5"
+  }
+  check EtcdCluster 'state: "Settled"' "Valid Available" "" "Healthy Current"
+  check EtcdCluster 'state: "Settled", observedGeneration: 1' "Valid Available" "" "Progressing InProgress"
+  check EtcdCluster 'state: "NoSpace"' "Valid Available" "" "Degraded InProgress"
+  check EtcdCluster 'state: "Paused"' Valid Available "Suspended InProgress"
+  check EtcdCluster 'state: "DataLost", phase: "Failed"' Valid Available "Degraded Failed"
+  check EtcdBackup 'phase: "Streaming", succeeded: true' "Valid Streaming Restorable" "" "Healthy Current"
+  check EtcdBackup 'phase: "Streaming", succeeded: true' Valid Streaming "Progressing InProgress"
+  check EtcdBackup 'phase: "Scheduled", succeeded: true' Valid Restorable "Degraded InProgress"
+  check EtcdRestore 'phase: "Restoring"' Valid "" "Progressing InProgress"
+  check EtcdRestore 'phase: "AlreadyDone"' Valid "" "Healthy Current"
+  check EtcdUser '' Valid Ready "Progressing InProgress"
+  check ExternalEtcd '' "Valid Available" Degraded "Healthy Current"
+  check ExternalEtcd '' "Valid Available Degraded" "" "Degraded InProgress"
+
+  # The component merges the script into Argo CD's own ConfigMap.
+  local folder
+  folder=$(mktemp -d)
+  cp -r deploy/gitops "$folder"
+  echo '{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm}, data: {own: setting}}' >"$folder/argocd.yaml"
+  echo '{resources: [argocd.yaml], components: [gitops]}' >"$folder/kustomization.yaml"
+  expect "$(kubectl kustomize "$folder" | yq '[.metadata.name, (.data | length)] | join(" ")')" "argocd-cm 6"
+  rm -r "$folder"
+}
+
 test_alerts_fire_and_have_runbooks() {
   local alert
   promtool test rules test/deploy/alerts.yaml

@@ -160,11 +160,11 @@ TEST_F(Defaults, APlaintextClusterAdmitsOnlyItsNamespace) {
   const Cluster cluster = create("db", "{size: 1}");
   const auto policy = [&] { return ns.get(kube::kNetworkPolicies, "db-members"); };
   EXPECT_EQ(policy()["spec.podSelector.matchLabels.etcd_cluster"], "db");
-  EXPECT_EQ(policy()["spec.ingress.2"], R"({"from":[{"podSelector":{}}]})");
+  EXPECT_EQ(policy()["spec.ingress.3"], R"({"from":[{"podSelector":{}}]})");
   EXPECT_EQ(policy()["spec.ingress.0.from.1.podSelector.matchLabels"], R"({"app.kubernetes.io/name":"etcd-operator"})");
 
   cluster.patch("{networkPolicy: {clients: [{namespaceSelector: {matchLabels: {team: shop}}}]}}");
-  eventually("it admits those clients", [&] { return policy()["spec.ingress.2.from"].contains("shop"); });
+  eventually("it admits those clients", [&] { return policy()["spec.ingress.3.from"].contains("shop"); });
   ns.kubectl("delete networkpolicy db-members");
   eventually("it is back", [&] { return bool(policy()); });
   cluster.patch("{networkPolicy: null, TLS: {auto: {}}}");

@@ -9,14 +9,25 @@
 
 namespace etcdop::e2e {
 
-// A kube-apiserver of its own, on the loopback of the sandbox's network, that stores its objects in `cluster`.
+// A kube-apiserver of its own, on the loopback of the sandbox's network, that stores its objects in one of our
+// clusters.
 class GuestApiServer {
  public:
+  explicit GuestApiServer(std::string etcd_flags) : etcd_flags_(std::move(etcd_flags)) { restart(); }
   GuestApiServer(const Cluster& cluster, const Object& secret)
-      : port_(std::to_string(20000 + (std::random_device()() % 10000))), process_(command(cluster, secret)) {
+      : etcd_flags_("--etcd-servers https://" + cluster.name() + "-client." + cluster.ns().name() +
+                    ".svc:2379 --etcd-cafile ca.crt --etcd-certfile tls.crt --etcd-keyfile tls.key") {
+    for (const char* key : {"ca.crt", "tls.crt", "tls.key"}) folder_.write(key, secret.secret(key));
+    restart();
+  }
+
+  [[nodiscard]] std::string log() const { return process_->errors(); }
+
+  void restart() {
+    process_.emplace(command());
     eventually("the guest API server is ready", [&] {
       const bool ready = request("/readyz") == "ok";
-      require(ready, process_.errors());
+      require(ready, log());
       return ready;
     });
   }
@@ -46,14 +57,10 @@ class GuestApiServer {
   }
 
  private:
-  [[nodiscard]] std::string command(const Cluster& cluster, const Object& secret) const {
-    for (const char* key : {"ca.crt", "tls.crt", "tls.key"}) folder_.write(key, secret.secret(key));
+  [[nodiscard]] std::string command() const {
     folder_.write("tokens", "guest,admin,admin,system:masters\n");
     return "cd " + shell_word(folder_ / "") + "; openssl ecparam -name prime256v1 -genkey -noout -out accounts.key; " +
-           "exec kube-apiserver --etcd-servers https://" + cluster.name() + "-client." + cluster.ns().name() +
-           ".svc:2379" +
-           " --etcd-cafile ca.crt --etcd-certfile tls.crt --etcd-keyfile tls.key --cert-dir . --token-auth-file "
-           "tokens" +
+           "exec kube-apiserver " + etcd_flags_ + " --cert-dir . --token-auth-file tokens" +
            " --bind-address 127.0.0.1 --secure-port " + port_ + " --advertise-address " +
            sandbox_setting("SANDBOX_ADDRESS") +
            " --service-account-issuer guest --service-account-key-file accounts.key" +
@@ -61,8 +68,9 @@ class GuestApiServer {
   }
 
   const Folder folder_;
-  const std::string port_;
-  const Process process_;
+  const std::string etcd_flags_;
+  const std::string port_ = std::to_string(20000 + (std::random_device()() % 10000));
+  std::optional<Process> process_;
   Names stored_;
 };
 

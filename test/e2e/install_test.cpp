@@ -181,8 +181,7 @@ TEST_F(Install, OperatorsShareAKubernetesByLabelsAndNamespaces) {
   apply_probes(ns, "other", "shard: b");
   apply_probes(tenant, "early", "");
   eventually("a takes what has its label", [&] { return probes_taken(ns, "mine") == 2; });
-  eventually("b leads too",
-             [&] { return ns.get(kube::kEndpoints, "b") && ns.get(kube::kEndpoints, "b-backup-operator"); });
+  eventually("b leads too", [&] { return ns.get(kube::kLeases, "b") && ns.get(kube::kLeases, "b-backup-operator"); });
   throughout(2s, "the rest is left alone",
              [&] { return probes_taken(ns, "other") + probes_taken(tenant, "early") == 0; });
 

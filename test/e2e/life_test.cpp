@@ -122,7 +122,7 @@ class DoomedOperator {
 
 TEST_F(Life, WithTheOperatorKilledAtRandomMoments) {
   install_definitions();
-  const DoomedOperator doomed(ns, chosen_snapshot());
+  const DoomedOperator doomed(ns, chosen_seed());
 
   const Cluster cluster = create("life", "{size: 3, version: 3.4.23, volumeRetention: Delete, pod: {" + kPvc + "}}");
   live(cluster);

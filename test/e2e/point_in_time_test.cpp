@@ -46,7 +46,7 @@ class PointInTime : public OperatorTest {
 };
 
 TEST_F(PointInTime, ARandomWorkloadIsRestoredAndDamageIsNamed) {
-  Workload workload(source.client(), chosen_snapshot());
+  Workload workload(source.client(), chosen_seed());
   const std::string first_timeline = timeline();
   const std::int64_t first = source.revision();
   workload.run(60);

@@ -62,7 +62,8 @@ struct Server {
                            .has_pvc = create.from.pod.pvc.has_value(),
                            .secrets = create.from.tls.secrets,
                            .created = world.now,
-                           .limits = create.from.pod.limits},
+                           .limits = create.from.pod.limits,
+                           .common = create.common},
                           object.uid,
                           create.from});
     return {};
@@ -166,6 +167,7 @@ struct Server {
     if (!pdb) pdb = Pdb{{.name = kClusterName, .uid = world.new_uid()}};
     pdb->in_force = pdb->in_force && pdb->min_available == apply.min_available;
     pdb->min_available = apply.min_available;
+    pdb->evicts_unready = apply.evicts_unready;
     pdb->owner_uid = object.uid;
     return {};
   }
@@ -174,6 +176,13 @@ struct Server {
     return change_if_same(world.pdb ? &*world.pdb : nullptr, deletion.uid, [&](auto&) { world.pdb.reset(); });
   }
 
+  // No simulated spec has commonMetadata, so this is only ever about the autoscaler's annotation.
+  Result<> operator()(const plan::SetCommonMetadata& set) const {
+    Pod* pod = world.pod(set.name);
+    if (pod == nullptr) return fail(Code::NotFound, "not found");
+    pod->common = set.after;
+    return {};
+  }
   Result<> operator()(const plan::SaveAuthority& save) const { return save_authority(world, save, object.uid); }
 
   Result<> operator()(const plan::IssueCertificate& issue) const { return issue_certificate(world, issue, object.uid); }

@@ -220,7 +220,9 @@ bool evict(World& world, Pod& pod) {
   const bool pending = pod.ip.empty() || pod.finished;
   auto& pdb = world.pdb;
   // The default policy, IfHealthyBudget, lets a pod that is not Ready go without using up the PDB.
-  const bool free = !pdb || pending || (!pod.ready && pdb->desired > 0 && std::ssize(pdb->healthy) >= pdb->desired);
+  const bool free =
+      !pdb || pending ||
+      (!pod.ready && (pdb->evicts_unready || (pdb->desired > 0 && std::ssize(pdb->healthy) >= pdb->desired)));
   if (!free && (!pdb->in_force || pdb->allowed == 0)) return false;
   world.note("FAULT: pod {} is evicted", pod.name);
   check_eviction(world, pod);

@@ -5,6 +5,8 @@ image:
   # "sha256:...". Takes the place of the tag.
   digest: ""
   pullPolicy: IfNotPresent
+  # Keeps the operator and new members on nodes that can run the image. Empty for an image that has several.
+  architecture: amd64
 # A mirror, such as mirror.example.com/team, that takes the place of the registry in every image: the operator's and
 # etcd's. Changing it moves running members, one at a time, once a spare pod has shown that the new image starts.
 imageRegistry: ""
@@ -45,6 +47,10 @@ rbac:
   # A ClusterRole to read Nodes and PersistentVolumes, for the members' zones and to see that a local volume is lost.
   # With clusterWide or namespaceSelector it is always made.
   readNodes: false
+  # Whether the operator may ask cert-manager for certificates. By default it may if cert-manager is installed.
+  certManager:
+  # Whether it also takes the lock of older operators, which keeps them out. By default it does if that lock exists.
+  endpointsLock:
   # A Role "<release>-tenant" in each served namespace, to bind to those who may manage etcd clusters there.
   tenantRole: false
   # Lets that Role reach the members and read Secrets by name, as `kubectl etcd` does for most commands.
@@ -56,11 +62,13 @@ serviceAccount:
   annotations: {}
 
 monitoring:
+  # Turns on podMonitors, alerts and dashboard.
+  enabled: false
   # PodMonitors for the operator and the members, and a PrometheusRule. Both need the Prometheus Operator's CRDs.
   podMonitors: false
   alerts: false
-  # Members with client TLS need a PodMonitor for each cluster: {name, namespace, secret}. The namespace defaults to
-  # the release's, and the secret, with tls.crt, tls.key and ca.crt, to <name>-client-tls.
+  # Members with client TLS and no metrics port need a PodMonitor for each cluster: {name, namespace, secret}.
+  # The namespace defaults to the release's, and the secret, with tls.crt, tls.key and ca.crt, to <name>-client-tls.
   tlsClusters: []
   # A ConfigMap with the label that Grafana's sidecar looks for.
   dashboard: false

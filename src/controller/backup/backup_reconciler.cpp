@@ -222,9 +222,9 @@ class BackupReconciler : public Reconciler {
                      : spec_.schedule.periodic() ? spec_.schedule.next_run(last, wall_time())
                                                  : Time{};
     set(kLastSuccess, last.value_or(Time{}).time_since_epoch());
-    set(kDue, due.time_since_epoch());
+    set(kDue, (spec_.suspend ? Time{} : due).time_since_epoch());
     set(kLastDuration, plan.status.last_snapshot.duration.value_or(0s));
-    if (spec_.continuous) set(kLag, lag_of(observed_, plan, wall_time()));
+    if (spec_.continuous && !spec_.suspend) set(kLag, lag_of(observed_, plan, wall_time()));
     context_.metrics.set(kLastSize, labels_, static_cast<double>(plan.status.last_snapshot.size));
     // A repair may take less time than there is between two scrapes.
     context_.metrics.set(kDamaged, labels_, wall_time() - plan.memory.damaged < 5min ? 1 : 0);

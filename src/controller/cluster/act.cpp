@@ -5,8 +5,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "controller/observe/issuer.h"
+#include "controller/observe/pod_status.h"
 #include "controller/observe/prober.h"
 #include "controller/runtime/status_writer.h"
+#include "pki/encoding.h"
 #include "plan/model/names.h"
 #include "plan/model/view.h"
 #include "plan/tls/issuing.h"
@@ -19,11 +21,13 @@ constexpr Duration kEtcdTimeout = 3s;
 
 class Actor {
  public:
-  Actor(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, Access& access)
+  Actor(const Context& context, const plan::Platform& platform, const ClusterObject& cluster,
+        const api::Metadata& common, Access& access)
       : context_(context),
         kube_(context.kube),
         platform_(platform),
         cluster_(cluster),
+        common_(common),
         access_(access),
         ns_(cluster.observed.namespace_name),
         name_{cluster.observed.name, cluster.observed.uid} {}
@@ -47,7 +51,10 @@ class Actor {
   }
 
   Result<> operator()(const plan::CreatePreflightPod& preflight) const {
-    return without_value(kube_.create(kube::kPods, ns_, plan::preflight_manifest(name_, platform_, preflight)));
+    const auto manifest = [&](const plan::Platform& platform) {
+      return plan::with_common_metadata(plan::preflight_manifest(name_, platform, preflight), common_);
+    };
+    return without_value(kube_.create(kube::kPods, ns_, with_a_user(manifest)));
   }
 
   Result<> operator()(const plan::SetLauncherConfig& set) const {
@@ -84,9 +91,7 @@ class Actor {
     return kube_.remove(kube::kPods, ns_, pod.permit->name, {.uid = pod.permit->pod_uid});
   }
 
-  Result<> operator()(const plan::CreatePvc& pvc) const {
-    return without_value(kube_.create(kube::kPvcs, ns_, plan::pvc_manifest(name_, pvc)));
-  }
+  Result<> operator()(const plan::CreatePvc& pvc) const { return create(kube::kPvcs, plan::pvc_manifest(name_, pvc)); }
 
   Result<> operator()(const plan::UpdatePvc& pvc) const {
     return patch_metadata(
@@ -135,7 +140,7 @@ class Actor {
 
   Result<> operator()(const plan::ApplyService& apply) const {
     Json wanted = plan::service_manifest(name_, apply.shape);
-    if (!apply.exists) return without_value(kube_.create(kube::kServices, ns_, wanted));
+    if (!apply.exists) return create(kube::kServices, wanted);
     const auto present = TRY(kube_.get(kube::kServices, ns_, apply.shape.name));
     // Patched, so that it keeps its cluster IP, its node ports and what others have added.
     Json ports = at(present, {"spec", "ports"});
@@ -159,10 +164,11 @@ class Actor {
   }
 
   Result<> operator()(const plan::ApplyPdb& apply) const {
-    Json wanted = plan::pdb_manifest(name_, apply.min_available);
-    if (!apply.exists) return without_value(kube_.create(kube::kPdbs, ns_, wanted));
+    Json wanted = plan::pdb_manifest(name_, apply);
+    if (!apply.exists) return create(kube::kPdbs, wanted);
     const auto present = TRY(kube_.get(kube::kPdbs, ns_, name_.name));
     wanted["spec"] = merge_patch_between(at(present, {"spec"}), wanted["spec"]);
+    wanted["metadata"]["annotations"].emplace(plan::kEvictsUnreadyAnnotation, nullptr);
     wanted["metadata"]["uid"] = at(present, {"metadata", "uid"});
     return without_value(kube_.patch(kube::kPdbs, ns_, name_.name, wanted));
   }
@@ -173,7 +179,7 @@ class Actor {
 
   Result<> operator()(const plan::ApplyNetworkPolicy& apply) const {
     const Json wanted = plan::network_policy_manifest(name_, apply.spec);
-    if (!apply.exists) return without_value(kube_.create(kube::kNetworkPolicies, ns_, wanted));
+    if (!apply.exists) return create(kube::kNetworkPolicies, wanted);
     return without_value(kube_.patch(kube::kNetworkPolicies, ns_, plan::network_policy_name(name_.name), wanted));
   }
 
@@ -194,6 +200,25 @@ class Actor {
     return put(issued_leaf(access_.secret(issue.secret), issue, access_.secret(observed.authority.name), observed,
                            wall_time()),
                true);
+  }
+
+  Result<> operator()(const plan::ApplyCertificate& apply) const {
+    Json wanted = plan::certificate_manifest(name_, apply);
+    if (!apply.exists) {
+      const auto created = create(kube::kCertificates, wanted);
+      return failed_with(created, Code::NotFound) ? fail(Code::Unsupported, "cert-manager is not installed") : created;
+    }
+    const auto present = TRY(kube_.get(kube::kCertificates, ns_, apply.name));
+    wanted["spec"] = merge_patch_between(at(present, {"spec"}), wanted["spec"]);
+    return patch_as_of(kube::kCertificates, present, std::move(wanted));
+  }
+
+  Result<> operator()(const plan::SetCommonMetadata& set) const {
+    constexpr std::array kByKind{
+        kube::kPods,    kube::kPvcs,        kube::kServices, kube::kPdbs, kube::kNetworkPolicies,
+        kube::kSecrets, kube::kCertificates};
+    return without_value(kube_.patch(kByKind.at(std::to_underlying(set.kind)), ns_, set.name,
+                                     {{"metadata", plan::common_metadata_patch(set.before, set.after)}}));
   }
 
   // Each of its calls can be repeated, so it does not matter where an earlier attempt stopped.
@@ -224,10 +249,41 @@ class Actor {
     return {};
   }
 
+  Result<> operator()(const plan::CreateTokenKey& /*create*/) const {
+    Secret secret = access_.secret(plan::token_key_secret_name(name_.name));
+    mark_as_made_for(secret, name_.name);
+    secret.data = {{"key", access_.token_key().empty() ? pki::hex_encode(pki::random_bytes(32)) : access_.token_key()}};
+    const auto saved = put(secret, true);
+    if (!failed_with(saved, Code::Forbidden)) return saved;
+    log::warning("a member that restarts logs its clients out; to avoid that, let the operator create secrets");
+    access_.do_without_issuing();
+    return {};
+  }
+
  private:
+  // OpenShift assigns no user in `default` and its own namespaces, where etcd's image would then count as root's.
+  [[nodiscard]] Json with_a_user(const std::function<Json(const plan::Platform&)>& make_pod) const {
+    Json pod = make_pod(platform_);
+    if (!platform_.assigns_user_ids) return pod;
+    const auto admitted =
+        kube_.send({"POST", kube::kPods.path(ns_) + "?dryRun=All", to_text(pod)}).and_then(parse_json);
+    if (!admitted) return pod;
+    const Json& etcd = element(at(*admitted, {"spec", "containers"}), "name", plan::kEtcdContainer);
+    for (const Json* part : {&at(*admitted, {"spec"}), &etcd})
+      if (at(*part, {"securityContext"}).contains("runAsUser")) return pod;
+    plan::Platform plain = platform_;
+    plain.assigns_user_ids = false;
+    return make_pod(plain);
+  }
+
+  [[nodiscard]] Result<> create(kube::Resource resource, const Json& manifest) const {
+    return without_value(kube_.create(resource, ns_, plan::with_common_metadata(manifest, common_)));
+  }
+
   // The finished pod is checked, and not the spec, since whoever may edit the spec can also edit the state.
   [[nodiscard]] Result<Json> manifest_of(const plan::CreatePod& pod) const {
-    Json manifest = plan::pod_manifest(name_, platform_, pod);
+    Json manifest =
+        with_a_user([&](const plan::Platform& platform) { return plan::pod_manifest(name_, platform, pod); });
     const std::string& reserved = platform_.store_secret;
     if (ns_ == context_.own_namespace && !reserved.empty() && plan::reads_secret(manifest, reserved))
       return fail(Code::Invalid, "Secret " + reserved + " is the platform store's, and no member may read it");
@@ -236,9 +292,10 @@ class Actor {
 
   [[nodiscard]] Result<> put(const Result<Secret>& secret, bool owned) const {
     RETURN_IF_ERROR(secret);
-    return put_secret(kube_, ns_, *secret,
-                      {{"labels", plan::cluster_labels(name_.name)},
-                       {"ownerReferences", owned ? plan::owner_references(name_) : Json()}});
+    Json metadata = plan::common_metadata_patch(secret->common, common_);
+    metadata["labels"].update(plan::cluster_labels(name_.name));
+    metadata["ownerReferences"] = owned ? plan::owner_references(name_) : Json();
+    return put_secret(kube_, ns_, *secret, metadata);
   }
 
   [[nodiscard]] etcd::Client etcd(const std::string& pod) const {
@@ -260,6 +317,7 @@ class Actor {
   const kube::Client& kube_;
   const plan::Platform& platform_;
   const ClusterObject& cluster_;
+  const api::Metadata& common_;
   Access& access_;
   const std::string& ns_;
   plan::ClusterName name_;
@@ -267,9 +325,9 @@ class Actor {
 
 }  // namespace
 
-Result<> act(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, Access& access,
-             const plan::Action& action) {
-  return std::visit(Actor(context, platform, cluster, access), action);
+Result<> act(const Context& context, const plan::Platform& platform, const ClusterObject& cluster,
+             const api::Metadata& common, Access& access, const plan::Action& action) {
+  return std::visit(Actor(context, platform, cluster, common, access), action);
 }
 
 }  // namespace etcdop::controller

@@ -11,7 +11,7 @@ namespace etcdop::controller {
 inline bool exceeds_quota(const Error& error) { return error.message.contains("exceeded quota"); }
 
 // Carries out one action, with one call to Kubernetes or to etcd.
-Result<> act(const Context& context, const plan::Platform& platform, const ClusterObject& cluster, Access& access,
-             const plan::Action& action);
+Result<> act(const Context& context, const plan::Platform& platform, const ClusterObject& cluster,
+             const api::Metadata& common, Access& access, const plan::Action& action);
 
 }  // namespace etcdop::controller

@@ -16,6 +16,7 @@
 #include "controller/observe/surroundings.h"
 #include "controller/runtime/loop.h"
 #include "controller/runtime/rate_limiter.h"
+#include "controller/user/users.h"
 #include "plan/maintenance/policy.h"
 
 namespace etcdop::controller {
@@ -79,6 +80,7 @@ struct Fleet {
   RateLimiter health_checks{kBetweenHealthChecks};
   RateLimiter reads_for_unreachable{kBetweenReadsForUnreachable};
   Zones zones;
+  std::optional<user::Users> users;
 
   [[nodiscard]] bool has(const ClusterObject& cluster) const {
     return !cluster.deleting && serves(options.scope, cluster.scope);
@@ -112,6 +114,7 @@ class ClusterReconciler : public Reconciler {
   void let_go() override {
     log::info("no longer managing the cluster", {{"cluster", key_.text()}});
     fleet_.metrics.let_go(key_);
+    fleet_.users->withdraw(key_);
     task_runner_.abandon(key_, subject_.uid());
   }
 
@@ -183,6 +186,7 @@ class ClusterReconciler : public Reconciler {
     (void)std::ranges::all_of(plan.steps, attempt);
     if (!subject_.may_act()) return kHealthCheckInterval;
     task_runner_.follow(plan.tasks, look.cluster.observed, look.spec, access_);
+    fleet_.users->offer(key_, {look.cluster.observed, look.spec, plan.status, access_});
     subject_.notify(plan.notices);
     for (const plan::Event& event : problem_events_.due(plan.status.problems, plan.at_rest, wall_time()))
       subject_.emit(event);
@@ -225,7 +229,8 @@ class ClusterReconciler : public Reconciler {
 
   bool take_step(Look& look, const plan::Step& step) {
     if (!subject_.may_act()) return false;
-    const Result<> result = act(context_, fleet_.options.platform, look.cluster, access_, step.action);
+    const Result<> result =
+        act(context_, fleet_.options.platform, look.cluster, look.spec.common, access_, step.action);
     if (result) {
       log::info(step.reason, {{"cluster", key_.text()}});
       for (const plan::Event& event : step.events) subject_.emit(event);
@@ -281,6 +286,7 @@ class ClusterController : public Controller {
         fleet_{options,
                {loop_.context, options.backup, backup::Workers(options.backup.most_at_once)},
                ClusterMetrics(loop_.context.metrics)} {
+    fleet_.users.emplace(loop_.context, [this](const Key& cluster) { loop_.wake(cluster); });
     const std::scoped_lock lock(starting_);
     for (const std::string& ns : loop_.context.namespaces) {
       caches_.try_emplace(ns, loop_.context, ns, [this](const Key& key, const ClusterObject* cluster, Duration delay) {

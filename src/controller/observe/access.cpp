@@ -5,8 +5,10 @@
 #include "base/text.h"
 #include "controller/observe/fresh_read.h"
 #include "controller/observe/issuer.h"
+#include "controller/observe/objects.h"
 #include "plan/model/names.h"
 #include "plan/model/tls_secrets.h"
+#include "plan/tls/cert_manager.h"
 #include "plan/tls/issuing.h"
 
 namespace etcdop::controller {
@@ -76,12 +78,32 @@ void Access::weigh_peer_certificates(const kube::Client& kube, const api::Cluste
                                      Time now) {
   const std::string authority = plan::authority_secret_name(observed.name);
   observed.authority = read_authority(authority, fetch(kube, observed.namespace_name, authority), observed);
-  const api::StaticTls& given = spec.tls.given;
+  const api::StaticTls given = plan::named_secrets(observed.name, spec);
   plan::Observed as_peers{.name = observed.name, .namespace_name = observed.namespace_name};
   read_credentials(kube,
                    {.peer_secret = given.server_secret, .ca_config_map = given.ca_config_map, .ca_key = given.ca_key},
                    spec.pod.cluster_domain, as_peers, now);
   observed.server_secret_fits_peers = as_peers.credentials.front().problem.empty();
+}
+
+void Access::read_certificates(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed) {
+  for (const std::string& name : plan::certificate_names(observed.name, spec)) {
+    const auto [known, is_new] = certificates_.try_emplace(name);
+    const auto object = is_new ? kube.get(kube::kCertificates, observed.namespace_name, name) : fail(Error{});
+    if (object) known->second = read_certificate(*object).seen_by(observed.uid);
+    // The attempt to create it will say if the right or the kind is lacking.
+    if (failed_with(object, Code::NotFound) || failed_with(object, Code::Forbidden)) known->second = {.name = name};
+    if (known->second) observed.certificates.push_back(*known->second);
+  }
+}
+
+void Access::read_token_key(const kube::Client& kube, plan::Observed& observed) {
+  const auto& secret = fetch(kube, observed.namespace_name, plan::token_key_secret_name(observed.name));
+  if (failed_with(secret, Code::NotFound)) observed.auth.token_key = plan::Auth::TokenKey::Missing;
+  if (!secret || !is_made_for(*secret, observed.name)) return;
+  if (std::string key = secret->value("key"); !key.empty()) token_key_ = std::move(key);
+  observed.auth.token_key =
+      secret->value("key").empty() ? plan::Auth::TokenKey::Missing : plan::Auth::TokenKey::Present;
 }
 
 void Access::read_passwords(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed) {
@@ -107,6 +129,7 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
                               const plan::Settings& settings) {
   if (observed.fresh || outage_ || now - secrets_read_ >= kSecretsLast) {
     secrets_.clear();
+    certificates_.clear();
     secrets_read_ = now;
   }
   outage_.reset();
@@ -133,7 +156,15 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
     for (const plan::Pod& pod : observed.pods)
       if (observed.has_member(pod.name)) read_credentials(kube, pod.secrets, "", observed, now);
   }
-  read_passwords(kube, plan::spec_in_force(observed, settings, now), observed);
+  const api::ClusterSpec in_force = plan::spec_in_force(observed, settings, now);
+  read_passwords(kube, in_force, observed);
+  read_certificates(kube, in_force, observed);
+  const bool has_state = observed.state && observed.state->owner_uid == observed.uid;
+  if (has_state ? observed.state->defaults.signed_tokens : !in_force.root_secret.empty())
+    read_token_key(kube, observed);
+  if (in_force.tls.cert_manager) fetch(kube, observed.namespace_name, plan::managed_client_secret_name(observed.name));
+  for (const auto& [name, secret] : secrets_)
+    if (secret && is_made_for(*secret, observed.name)) observed.own_secrets[name] = secret->common;
   if (outage_) return fail(*outage_);
   return {};
 }

@@ -44,6 +44,8 @@ class Access {
   [[nodiscard]] Secret secret(const std::string& name) const;
   [[nodiscard]] const std::string& wanted_password() const { return wanted_password_; }
   [[nodiscard]] const std::string& password() const { return password_; }
+  // As it was last seen, so that members go on accepting each other's tokens if its Secret is deleted.
+  [[nodiscard]] const std::string& token_key() const { return token_key_; }
   // Auth stays on when the spec stops naming a password, and then the copy has to be read.
   void expect_auth() { expects_auth_ = true; }
   // For a Role that allows no writes to Secrets. Then the password is remembered only until the operator restarts.
@@ -56,10 +58,13 @@ class Access {
                         plan::Observed& observed, Time now);
   void weigh_peer_certificates(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed,
                                Time now);
+  void read_certificates(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed);
+  void read_token_key(const kube::Client& kube, plan::Observed& observed);
   void read_passwords(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed);
 
   Router router_;
   std::map<std::string, Result<Secret>> secrets_;
+  std::map<std::string, std::optional<plan::ManagedCertificate>> certificates_;  // none if it could not be read
   Time secrets_read_;
   std::optional<Error> outage_;       // of the API server, which says nothing about a Secret
   std::vector<TlsFiles> identities_;  // the operator's, newest first
@@ -67,6 +72,7 @@ class Access {
   std::string copied_password_;
   std::string password_;  // the one that worked last, or the best guess
   Time password_proven_;
+  std::string token_key_;
   bool expects_auth_ = false;
   bool may_copy_password_ = true;
   bool may_write_secrets_ = true;

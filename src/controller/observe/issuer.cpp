@@ -120,7 +120,7 @@ Result<Secret> changed_authority(Secret secret, const plan::SaveAuthority& save,
     } else if (save.change != Change::Retire) {
       // Old versions of Go pick a CA by its name, so each has its own.
       const std::string name = "etcd " + std::string(purpose) + " CA " + pki::hex_encode(pki::random_bytes(6));
-      auto made = TRY(pki::make_ca(name, now - kBackdating, now + save.validity));
+      auto made = TRY(pki::make_ca(name, now - kBackdating, now + save.validity, save.rsa));
       (save.change == Change::Create ? signer : next) = std::move(made);
     }
     set_pair(secret, "", purpose, signer);
@@ -138,7 +138,8 @@ Result<Secret> issued_leaf(Secret secret, const plan::IssueCertificate& issue, c
                            .for_servers = !issue.names.empty(),
                            .for_clients = true,
                            .not_before = now - kBackdating,
-                           .not_after = std::min(now + issue.validity, state.expiry)};
+                           .not_after = std::min(now + issue.validity, state.expiry),
+                           .rsa = issue.rsa};
   for (const std::string& name : issue.names)
     (pki::is_ip_address(name) ? request.ip_addresses : request.dns_names).push_back(name);
   const std::string_view purpose = issue.for_peers ? "peer" : "client";

@@ -29,6 +29,7 @@ std::optional<plan::MemberMetadata> metadata_of(const Json& object) {
 
 template <typename Object>
 Owned<Object> owned(const Json& json, Object object) {
+  object.common = plan::common_metadata_of(json);
   return {std::move(object), string_at(json, {"metadata", "labels", api::kClusterLabel}), owner_uids_of(json)};
 }
 
@@ -52,6 +53,7 @@ bool matches(const std::vector<LabelRequirement>& selector, const api::StringMap
 bool selects_a_member(const std::optional<std::vector<LabelRequirement>>& selector, const plan::Observed& observed) {
   return selector && observed.state && std::ranges::any_of(observed.state->members, [&](const plan::Member& member) {
            api::StringMap labels = observed.state->templates.at(member.spec.template_id).pod.labels;
+           labels.insert_range(observed.state->spec.common.labels);
            labels.merge(plan::cluster_labels(observed.name));
            labels[api::kMemberLabel] = member.name;
            return matches(*selector, labels);
@@ -174,7 +176,8 @@ AnyPdb read_pdb(const Json& object) {
                 .min_available = static_cast<int>(integer_at(spec, {"minAvailable"})),
                 .in_force = integer_at(object, {"status", "observedGeneration"}) ==
                             integer_at(object, {"metadata", "generation"}),
-                .allowed = static_cast<int>(integer_at(object, {"status", "disruptionsAllowed"}))};
+                .allowed = static_cast<int>(integer_at(object, {"status", "disruptionsAllowed"})),
+                .evicts_unready = !annotation(object, plan::kEvictsUnreadyAnnotation).empty()};
   for (const auto& [pod, time] : string_map_at(object, {"status", "disruptedPods"})) pdb.disrupted_pods.push_back(pod);
   return {owned(object, std::move(pdb)), selector.is_null() ? std::nullopt : std::optional(read_selector(selector))};
 }
@@ -201,12 +204,24 @@ std::optional<plan::ChangeLog> read_change_log(const Json& backup) {
       .checked = status.last_checked.value_or(Time{})};
 }
 
+Owned<plan::ManagedCertificate> read_certificate(const Json& object) {
+  const Json& ready = element(at(object, {"status", "conditions"}), "type", "Ready");
+  return owned(object, plan::ManagedCertificate{
+                           .name = name_of(object),
+                           .uid = uid_of(object),
+                           .spec_hash = annotation(object, plan::kSpecHashAnnotation),
+                           .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
+                           .problem = string_at(ready, {"status"}) == "True" ? "" : string_at(ready, {"message"})});
+}
+
 plan::PreflightPod read_preflight(const Json& object) {
+  // Not by the pod's phase, since a sidecar that was injected may never exit.
+  const Json& etcd = element(at(object, {"status", "containerStatuses"}), "name", plan::kEtcdContainer);
   return {.uid = uid_of(object),
           .command = protocol::decode_etcd_command(annotation(object, api::kEtcdCommandAnnotation))
                          .value_or(protocol::EtcdCommand{}),
           .pod_id = annotation(object, plan::kPreflightOfAnnotation),
-          .passed = string_at(object, {"status", "phase"}) == "Succeeded",
+          .passed = at(etcd, {"state", "terminated", "exitCode"}) == 0,
           .problem = read_pod(object).object.problem};
 }
 

@@ -63,6 +63,7 @@ Owned<plan::Pvc> read_pvc(const Json& object);
 Owned<plan::Service> read_service(const Json& object);
 AnyPdb read_pdb(const Json& object);
 AnyNetworkPolicy read_network_policy(const Json& object);
+Owned<plan::ManagedCertificate> read_certificate(const Json& object);
 // No value unless the EtcdBackup is continuous.
 std::optional<plan::ChangeLog> read_change_log(const Json& backup);
 plan::PreflightPod read_preflight(const Json& object);

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "pki/encoding.h"
+#include "plan/resources/manifests.h"
 
 namespace etcdop::controller {
 
@@ -25,6 +26,7 @@ Result<Secret> get_secret(const kube::Client& kube, const std::string& ns, const
                 .resource_version = string_at(*object, {"metadata", "resourceVersion"}),
                 .annotations = string_map_at(*object, {"metadata", "annotations"})};
   secret.owner_uids = owner_uids_of(*object);
+  secret.common = plan::common_metadata_of(*object);
   for (const auto& [key, encoded] : string_map_at(*object, {"data"}))
     secret.data[key] = pki::base64_decode(encoded).value_or("");
   return secret;
@@ -32,7 +34,8 @@ Result<Secret> get_secret(const kube::Client& kube, const std::string& ns, const
 
 Result<> put_secret(const kube::Client& kube, const std::string& ns, const Secret& secret, const Json& metadata) {
   Json object{{"apiVersion", "v1"}, {"kind", "Secret"}, {"metadata", metadata}};
-  object["metadata"].update({{"name", secret.name}, {"annotations", secret.annotations}});
+  object["metadata"]["name"] = secret.name;
+  for (const auto& [key, value] : secret.annotations) object["metadata"]["annotations"].emplace(key, value);
   // In a merge patch, null drops a key that has been emptied.
   for (const auto& [key, value] : secret.data)
     if (!value.empty() || !secret.resource_version.empty())

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "api/metadata.h"
 #include "base/json_fwd.h"
 #include "kube/client.h"
 
@@ -16,6 +17,7 @@ struct Secret {
   std::vector<std::string> owner_uids;
   std::map<std::string, std::string> annotations;
   std::map<std::string, std::string> data;
+  api::Metadata common;
 
   // Empty if there is no such key.
   [[nodiscard]] std::string value(const std::string& key) const;
@@ -25,8 +27,8 @@ struct Secret {
 // By name and never from a watch, since the legacy operator's Role allows only `get`. Errors name the Secret.
 Result<Secret> get_secret(const kube::Client& kube, const std::string& ns, const std::string& name);
 
-// Creates it if it has no resource_version, and otherwise replaces its data unless it has changed since. `metadata` has
-// its labels and owner references.
+// Creates it if it has no resource_version, and otherwise replaces its data unless it has changed since. `metadata` is
+// merged into its own.
 Result<> put_secret(const kube::Client& kube, const std::string& ns, const Secret& secret, const Json& metadata);
 
 // An object that is missing may yet be applied.

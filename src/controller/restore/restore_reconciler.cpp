@@ -166,9 +166,11 @@ class RestoreReconciler : public Reconciler {
   [[nodiscard]] const plan::Observed& cluster() const { return observed_.target->cluster; }
 
   [[nodiscard]] api::PodPolicy pod_policy() const {
-    if (observed_.target) return cluster().spec.pod;
     api::Findings ignored;
-    return api::read_cluster_spec(parse_json(spec_.cluster_spec).value_or(Json()), ignored).pod;
+    const api::ClusterSpec spec =
+        observed_.target ? cluster().spec
+                         : api::read_cluster_spec(parse_json(spec_.cluster_spec).value_or(Json()), ignored);
+    return api::with_metadata(spec.pod, spec.common);
   }
 
   Outcome act(const restore::Verify& /*step*/) {

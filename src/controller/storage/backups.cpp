@@ -79,7 +79,8 @@ api::PodPolicy pod_policy_of_source(const Context& context, const std::string& n
   api::PodPolicy policy;
   (void)context.kube.list(kClusters, ns, {}, [&](const Json& object) {
     if (!backs_up(spec, ns, string_at(object, {"metadata", "name"}))) return;
-    if (const auto state = read_cluster(object).observed.state) policy = state->spec.pod;
+    if (const auto state = read_cluster(object).observed.state)
+      policy = api::with_metadata(state->spec.pod, state->spec.common);
   });
   return policy;
 }

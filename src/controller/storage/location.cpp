@@ -54,7 +54,13 @@ Result<protocol::Location> own_store(const Context& context, const BackupOptions
                        .bucket = path.bucket,
                        .endpoint = storage.endpoint,
                        .region = storage.region,
-                       .force_path_style = storage.force_path_style};
+                       .force_path_style = storage.force_path_style,
+                       .server_side_encryption = storage.server_side_encryption,
+                       .kms_key = storage.kms_key,
+                       .role = storage.role,
+                       // So that a role can trust one namespace, and not every tenant of this operator.
+                       .external_id = "namespace:" + ns,
+                       .custom_domain = storage.custom_domain};
   // The operator's identity may be the platform store's, and goes to no address that a tenant chose.
   const bool platform_bucket =
       options.has_platform_store() && lower_case(config.bucket).starts_with(options.store_prefix + "-");

@@ -112,6 +112,17 @@ void plan_snapshots(const Observed& observed, Time now, Plan& plan) {
     plan.again = std::min<Duration>(plan.again.value_or(kCheckInterval), plan.memory.next_check - now);
 }
 
+// Nothing more is stored, and what is there is still checked.
+void plan_suspension(const Observed& observed, Time now, Plan& plan) {
+  plan.status.phase = Phase::Suspended;
+  plan.status.next_run.reset();
+  if (observed.spec.continuous) note_interruption(observed, Reason::Suspended, "spec.suspend is true", now, plan);
+  if (check_is_due(plan.status, plan.memory, now))
+    plan.step = Step::Check;
+  else if (!plan.status.last_snapshot.object.empty())
+    plan.again = plan.memory.next_check - now;
+}
+
 // A manifest can lose a field by mistake. So backups go on under the old key until the user consents to plaintext.
 // Says whether that consent is awaited.
 bool keep_encryption(const Observed& observed, Time now, Plan& plan) {
@@ -186,6 +197,8 @@ Plan make_plan(const Observed& observed, Time now) {
     // What is stored matters most while nothing more can be.
     if (!observed.done && plan.memory.failures > 0 && check_is_due(plan.status, plan.memory, now))
       plan.step = Step::Check;
+    else if (spec.suspend && (spec.is_series() || !status.succeeded))
+      plan_suspension(rest, now, plan);
     else
       (spec.continuous ? plan_change_log : plan_snapshots)(rest, now, plan);
     return plan;

@@ -15,9 +15,9 @@ namespace {
 constexpr std::array kPassedOn{"affinity", "nodeSelector", "resources", "securityContext", "tolerations"};
 // It did not know these.
 constexpr std::array kUnknownToLegacyOperator{
-    "advertiseClientURLs",          "image",        "pod.containerSecurityContext", "pod.emptyDir",
-    "pod.imagePullSecrets",         "pod.inMemory", "pod.priorityClassName",        "pod.serviceAccountName",
-    "pod.topologySpreadConstraints"};
+    "advertiseClientURLs",           "image",        "pod.containerSecurityContext", "pod.emptyDir",
+    "pod.imagePullSecrets",          "pod.inMemory", "pod.priorityClassName",        "pod.serviceAccountName",
+    "pod.topologySpreadConstraints", "pod.overrides"};
 
 bool same_quantity(const Json& one, const Json& other) {
   const auto read = [](const Json& value) {

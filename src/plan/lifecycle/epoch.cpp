@@ -1,6 +1,7 @@
 // A restore starts a new epoch: a new token and new members, which the old ones can never be mistaken for.
 
 #include "base/text.h"
+#include "plan/auth/tokens.h"
 #include "plan/lifecycle/lifecycle.h"
 #include "plan/lifecycle/safety_copies.h"
 #include "plan/model/lineage.h"
@@ -22,8 +23,9 @@ ClusterState plan_epoch(const View& view, int epoch, std::string token,
                      .first_revision = restore_snapshot ? restore_snapshot->first_revision : 0,
                      .restore_snapshot = restore_snapshot};
   state.maintenance.request = view.observed.defragment.id;  // it was for the earlier members
-  state.defaults =
-      view.state != nullptr ? view.state->defaults : Defaults{.fitted_quota = true, .network_policy = true};
+  state.defaults = view.state != nullptr ? view.state->defaults
+                                         : Defaults{.fitted_quota = true, .network_policy = true, .metrics = true};
+  state.defaults.signed_tokens = can_sign_tokens(view, target.spec.version);
   if (view.state != nullptr) {
     state.adoption = view.state->adoption;
     state.safety_copies = view.state->safety_copies;

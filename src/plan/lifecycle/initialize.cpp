@@ -1,6 +1,7 @@
 // A cluster is bootstrapped once. So before planning a new one, look for every sign that there has been one.
 
 #include "base/text.h"
+#include "plan/auth/tokens.h"
 #include "plan/legacy/adopt.h"
 #include "plan/legacy/members.h"
 #include "plan/lifecycle/lifecycle.h"
@@ -118,6 +119,7 @@ Decision initialize(const View& view) {
     const std::string what = "reviving epoch " + std::to_string(newest->metadata.epoch) + " from its PVCs and pods";
     return take(save(view, std::move(state), what, {{"Revived", what}}));
   }
+  if (Decision preparing = prepare_token_key(view); !preparing.steps.empty()) return preparing;
   if (observed.restore) return start_restore(view);
   // A cluster state that came with an exported manifest is another object's, and so is the status beside it.
   if (observed.state_error || (observed.cluster_id_in_status != 0 && !observed.state)) {

@@ -41,6 +41,7 @@ struct CreatePod {
   protocol::EtcdCommand command;
   protocol::LauncherConfig config;
   std::string root_secret;  // has the password that root gets in restored data
+  api::Metadata common;
 };
 // Asks Kubernetes whether it would accept the pod, and creates nothing.
 struct CheckPod {
@@ -173,6 +174,7 @@ struct ApplyService {
 struct ApplyPdb {
   int min_available = 0;
   bool exists = false;
+  bool evicts_unready = false;
 };
 struct DeletePdb {
   std::string uid;
@@ -193,6 +195,7 @@ struct SaveAuthority {
   Change change = Change::None;
   Duration validity{};
   bool owned = false;
+  bool rsa = false;
 };
 struct IssueCertificate {
   std::string secret;
@@ -202,6 +205,20 @@ struct IssueCertificate {
   Duration validity{};
   std::string request;
   Time state_since;
+  bool rsa = false;
+};
+struct ApplyCertificate {
+  std::string name;
+  std::string spec;  // JSON
+  bool exists = false;
+};
+
+struct SetCommonMetadata {
+  enum class Kind { Pod, Pvc, Service, Pdb, NetworkPolicy, Secret, Certificate };
+  Kind kind = Kind::Pod;
+  std::string name;
+  api::Metadata before;
+  api::Metadata after;
 };
 
 struct EnableAuth {
@@ -211,13 +228,14 @@ struct ChangeRootPassword {
   std::string via;
 };
 struct CopyRootPassword {};
+struct CreateTokenKey {};
 
-using Action =
-    std::variant<SaveState, CreatePod, CheckPod, CreatePreflightPod, SetLauncherConfig, RestartEtcd, SetEtcdCommand,
-                 AdoptPod, MarkPod, DeletePod, CreatePvc, UpdatePvc, ExpandPvc, ReleasePvc, DeletePvc, AddMember,
-                 PromoteMember, UpdateMember, RemoveMember, MoveLeader, EnableDowngrade, CancelDowngrade, Defragment,
-                 Maintain, ApplyService, ApplyPdb, DeletePdb, ApplyNetworkPolicy, DeleteNetworkPolicy, SaveAuthority,
-                 IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword>;
+using Action = std::variant<SaveState, CreatePod, CheckPod, CreatePreflightPod, SetLauncherConfig, RestartEtcd,
+                            SetEtcdCommand, AdoptPod, MarkPod, DeletePod, CreatePvc, UpdatePvc, ExpandPvc, ReleasePvc,
+                            DeletePvc, AddMember, PromoteMember, UpdateMember, RemoveMember, MoveLeader,
+                            EnableDowngrade, CancelDowngrade, Defragment, Maintain, ApplyService, ApplyPdb, DeletePdb,
+                            ApplyNetworkPolicy, DeleteNetworkPolicy, SaveAuthority, IssueCertificate, EnableAuth,
+                            ChangeRootPassword, CopyRootPassword, CreateTokenKey, ApplyCertificate, SetCommonMetadata>;
 
 struct Event {
   std::string reason;

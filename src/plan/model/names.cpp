@@ -12,6 +12,8 @@ std::string network_policy_name(const std::string& cluster) { return cluster + "
 
 std::string authority_secret_name(const std::string& cluster) { return cluster + "-auto-ca"; }
 std::string password_secret_name(const std::string& cluster) { return cluster + "-auto-root"; }
+std::string token_key_secret_name(const std::string& cluster) { return cluster + "-auto-jwt"; }
+std::string managed_client_secret_name(const std::string& cluster) { return cluster + "-cm-client"; }
 
 api::StringMap cluster_labels(const std::string& cluster) {
   return {{api::kAppLabel, api::kAppName}, {api::kClusterLabel, cluster}};

@@ -12,6 +12,9 @@ std::string preflight_pod_name(const std::string& cluster);
 std::string network_policy_name(const std::string& cluster);
 std::string authority_secret_name(const std::string& cluster);
 std::string password_secret_name(const std::string& cluster);
+std::string token_key_secret_name(const std::string& cluster);
+// Under `TLS.certManager`.
+std::string managed_client_secret_name(const std::string& cluster);
 // The labels that all of a cluster's objects have.
 api::StringMap cluster_labels(const std::string& cluster);
 std::string label_selector(const std::string& cluster);

@@ -70,6 +70,7 @@ struct Pod {
   std::optional<Time> running_since;     // of its etcd container
   std::optional<Time> out_of_memory_at;  // when one of its containers was last killed for that
   Duration clock_offset{};               // of its node from the operator's, at least
+  api::Metadata common;                  // in each kind of object: what it has been given of `spec.commonMetadata`
 
   [[nodiscard]] std::string peer_url() const { return legacy ? legacy->peer_url : metadata ? metadata->peer_url : ""; }
   [[nodiscard]] bool reports(protocol::LauncherStatus::State state) const {
@@ -95,6 +96,7 @@ struct Pvc {
   std::string volume;  // these two once it is bound
   std::int64_t capacity = 0;
   std::string problem;  // why it is not
+  api::Metadata common;
 };
 
 // A pod that does nothing but show that an image can be pulled and holds the right etcd.
@@ -123,6 +125,7 @@ struct ServiceShape {
 struct Service {
   ServiceShape shape;
   Owner owner = Owner::Us;
+  api::Metadata common;
 };
 
 // A PodDisruptionBudget that has the cluster's name or covers its pods.
@@ -136,6 +139,8 @@ struct Pdb {
   bool in_force = false;  // Kubernetes has observed its present spec
   int allowed = 0;        // evictions, by its last count of Ready pods
   std::vector<std::string> disrupted_pods;
+  bool evicts_unready = false;
+  api::Metadata common;
 
   bool operator==(const Pdb&) const = default;
 };
@@ -146,6 +151,18 @@ struct NetworkPolicy {
   std::string uid;
   Owner owner = Owner::Us;
   std::string spec_hash;  // of what the operator wrote
+  api::Metadata common;
+};
+
+// A Certificate of cert-manager that the spec calls for.
+struct ManagedCertificate {
+  std::string name;
+  std::string uid;  // empty if there is none
+  Owner owner = Owner::Us;
+  std::string spec_hash;  // of what the operator wrote
+  Time created;
+  std::string problem;  // why it is not Ready
+  api::Metadata common;
 };
 
 struct Observed {
@@ -181,6 +198,8 @@ struct Observed {
   std::vector<KeptSecret<Leaf>> leaves;
   bool may_write_secrets = true;          // until Kubernetes has refused that
   bool server_secret_fits_peers = false;  // looked at only after such a refusal
+  std::vector<ManagedCertificate> certificates;
+  std::map<std::string, api::Metadata> own_secrets;  // each that the operator has made, with its `common`
   Auth auth;
   DatabaseStatus databases;
   std::vector<ChangeLog> change_logs;  // of this epoch

@@ -7,11 +7,10 @@
 namespace etcdop::plan {
 namespace {
 
-bool has_client_tls(const api::ClusterSpec& spec) {
-  return spec.tls.automatic || !spec.tls.given.server_secret.empty();
-}
 // Client TLS brings its own.
-bool has_peer_tls(const api::ClusterSpec& spec) { return has_client_tls(spec) || !spec.tls.given.peer_secret.empty(); }
+bool has_peer_tls(const api::ClusterSpec& spec) {
+  return spec.tls.for_clients() || !spec.tls.given.peer_secret.empty();
+}
 
 // Only what a member has counts, so an edit that has not worked can be undone with no question.
 std::vector<std::string> what_is_lowered(const Observed& observed, const ClusterState& state,
@@ -28,12 +27,15 @@ std::vector<std::string> what_is_lowered(const Observed& observed, const Cluster
   else if (!before.pod.in_memory && after.pod.in_memory &&
            any_member([](const Template& from) { return !from.pod.in_memory; }))
     losses.emplace_back("spec.pod.inMemory would move the data from disk to memory");
-  if (has_client_tls(before) && !has_client_tls(after) &&
+  if (before.tls.for_clients() && !after.tls.for_clients() &&
       any_member([](const Template& from) { return from.tls.client_https(); }))
     losses.emplace_back("spec.TLS would be turned off for clients");
   else if (has_peer_tls(before) && !has_peer_tls(after) &&
            any_member([](const Template& from) { return from.tls.peer_https; }))
     losses.emplace_back("spec.TLS would be turned off between members");
+  if (!before.tls.without_client_certificates && after.tls.without_client_certificates &&
+      any_member([](const Template& from) { return from.tls.client_https() && !from.tls.without_client_certificates; }))
+    losses.emplace_back("spec.TLS.clientAuth would let in clients that have no certificate");
   if (!before.root_secret.empty() && after.root_secret.empty() && observed.auth.state != Auth::State::Off)
     losses.emplace_back("it has no spec.auth, so nothing would keep auth on");
   return losses;
@@ -56,7 +58,7 @@ bool already_admits_clients(const View& view) {
 
 }  // namespace
 
-bool asks_for_protection(const api::ClusterSpec& spec) { return has_client_tls(spec) || !spec.root_secret.empty(); }
+bool asks_for_protection(const api::ClusterSpec& spec) { return spec.tls.for_clients() || !spec.root_secret.empty(); }
 
 std::string question_about_edit(const Observed& observed, const ClusterState& state, const api::ClusterSpec& asked) {
   const std::vector<std::string> losses = what_is_lowered(observed, state, asked);
@@ -78,10 +80,11 @@ bool exposes_unprotected(const Observed& observed, const ClusterState* state, co
 }
 
 bool is_protected(const View& view) {
-  const Auth::State auth = view.observed.auth.state;
-  return (!view.spec.root_secret.empty() && auth != Auth::State::Off && auth != Auth::State::Unknown) ||
-         (has_client_tls(view.spec) &&
-          !view.any([](const MemberView& one) { return one.secrets().server_secret.empty(); }));
+  const auto lets_strangers_in = [](const MemberView& member) {
+    return member.secrets().server_secret.empty() || member.built_from->tls.without_client_certificates;
+  };
+  return (!view.spec.root_secret.empty() && view.observed.auth.is_on()) ||
+         (view.spec.tls.for_clients() && !view.any(lets_strangers_in));
 }
 
 std::string client_service_type(const View& view) {
@@ -91,9 +94,7 @@ std::string client_service_type(const View& view) {
 }
 
 bool awaits_auth(const View& view) {
-  const Auth::State auth = view.observed.auth.state;
-  return !view.spec.root_secret.empty() && (auth == Auth::State::Off || auth == Auth::State::Unknown) &&
-         !already_admits_clients(view);
+  return !view.spec.root_secret.empty() && !view.observed.auth.is_on() && !already_admits_clients(view);
 }
 
 std::string reason_to_keep_clients_out(const View& view) {

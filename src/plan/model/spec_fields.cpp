@@ -37,6 +37,8 @@ std::string value_in(const api::ClusterSpec& spec, const std::string& field) {
   if (field == "repository") return text_value(spec.repository);
   if (field == "image") return text_value(spec.image);
   if (field == "service.type") return text_value(spec.service_type);
+  if (field == "TLS" && spec.tls.cert_manager)
+    return to_text({{"certManager", {{"issuerRef", spec.tls.cert_manager->issuer}}}});
   if (field == "TLS") return spec.tls.automatic ? R"({"auto":{}})" : tls_value(spec.tls.given);
   if (field == "advertiseClientURLs")
     return spec.advertise_client_urls.empty() ? kUnset : to_text(Json(spec.advertise_client_urls));
@@ -54,7 +56,8 @@ Result<api::ClusterSpec> with_values(const api::ClusterSpec& spec, const Fields&
       if (!section.is_object()) section = Json::object();
       parent = &(json[path.front()] = std::move(section));
     }
-    if (field == "pod.etcdEnv") take_out(json, "etcd");  // its quota is among these variables
+    if (field == "pod.etcdEnv")
+      for (const char* among_the_variables : {"etcd", "metrics"}) take_out(json, among_the_variables);
     if (field == kPvcField && text != kUnset) {
       take_out(*parent, "emptyDir");
       take_out(*parent, "inMemory");

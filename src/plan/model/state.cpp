@@ -13,6 +13,7 @@ std::string Template::pod_id() const {
   if (tls.any()) {
     text += etcdop::join({"", tls.secrets.peer_secret, tls.secrets.server_secret, tls.secrets.operator_secret}, "|");
     text += tls.peer_https ? "|https" : "|http";
+    if (tls.without_client_certificates) text += "|passwords";
   }
   if (!registry.empty()) text += "|" + registry;
   return to_hex(stable_hash(text));

@@ -25,6 +25,7 @@ using Type = api::ConditionType;
 struct TlsWiring {
   api::StaticTls secrets;
   bool peer_https = false;  // while peer TLS is turned on or off, members have its Secret and listen without it
+  bool without_client_certificates = false;
 
   bool operator==(const TlsWiring&) const = default;
   [[nodiscard]] bool client_https() const { return !secrets.server_secret.empty(); }
@@ -139,6 +140,8 @@ struct BackupComparison {
 struct Defaults {
   bool fitted_quota = false;
   bool network_policy = false;
+  bool metrics = false;
+  bool signed_tokens = false;  // only if it is made with auth
 
   bool operator==(const Defaults&) const = default;
 };

@@ -76,6 +76,7 @@ void fields(auto& io, Template& from) {
     tls("peerSecret", secrets.peer_secret)("serverSecret", secrets.server_secret);
     tls("operatorSecret", secrets.operator_secret)("peerHTTPS", from.tls.peer_https);
     tls("caConfigMap", secrets.ca_config_map)("caKey", secrets.ca_key);
+    tls("withoutClientCertificates", from.tls.without_client_certificates);
   });
 }
 
@@ -140,7 +141,8 @@ void fields(auto& io, MaintenanceLog& log) {
 }
 
 void fields(auto& io, Defaults& defaults) {
-  io("fittedQuota", defaults.fitted_quota)("networkPolicy", defaults.network_policy);
+  io("fittedQuota", defaults.fitted_quota)("networkPolicy", defaults.network_policy)("metrics", defaults.metrics);
+  io("signedTokens", defaults.signed_tokens);
 }
 
 void fields(auto& io, ClusterState& state) {

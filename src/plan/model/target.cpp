@@ -7,7 +7,15 @@
 namespace etcdop::plan {
 namespace {
 
-TlsWiring wiring_of(const api::StaticTls& secrets) { return {secrets, !secrets.peer_secret.empty()}; }
+TlsWiring wiring_of(const api::StaticTls& secrets, const api::ClusterSpec& spec) {
+  return {secrets, !secrets.peer_secret.empty(), spec.tls.without_client_certificates};
+}
+
+// A member that asks for no certificate relies on auth alone.
+bool may_do_without_certificates(const View& view) {
+  return view.observed.auth.is_on() ||
+         view.any([](const MemberView& member) { return member.built_from->tls.without_client_certificates; });
+}
 
 // A member can dial an https peer only if it has the peer certificate itself. So all members get it before the first
 // listens with it, and keep it until the last has stopped.
@@ -15,7 +23,8 @@ TlsWiring next_wiring(const View& view) {
   // The legacy operator's pods cannot learn a CA, so they make way for ours, on the same Secrets, before those change.
   const MemberView* outgrown = view.find([&](const MemberView& member) { return has_outgrown_tls(view, member); });
   if (outgrown != nullptr) return outgrown->built_from->tls;
-  TlsWiring wiring = wiring_of(wanted_secrets(view.observed, view.spec));
+  TlsWiring wiring = wiring_of(wanted_secrets(view.observed, view.spec), view.spec);
+  wiring.without_client_certificates &= may_do_without_certificates(view);
   const MemberView* secure = view.find([](const Member& member) { return member.peer_url.starts_with("https:"); });
   if (secure == nullptr) {
     wiring.peer_https &= !view.any([](const MemberView& member) {
@@ -55,13 +64,13 @@ bool given_target(const View& view, const MemberView& member) {
 }  // namespace
 
 Target target_as_written(const View& view, const api::ClusterSpec& spec, const api::Version& version) {
-  return make_target(view, spec, wiring_of(named_secrets(view.observed.name, spec)), version, version);
+  return make_target(view, spec, wiring_of(named_secrets(view.observed.name, spec), spec), version, version);
 }
 
 Target bootstrap_target(const View& view, int data_minor) {
   const api::Version last = final_version(view, view.spec);
   // Data from before a downgrade starts on its own minor, and is downgraded again.
-  return make_target(view, view.spec, wiring_of(wanted_secrets(view.observed, view.spec)),
+  return make_target(view, view.spec, wiring_of(wanted_secrets(view.observed, view.spec), view.spec),
                      version_for_data(view, std::max(data_minor, last.minor)), last);
 }
 

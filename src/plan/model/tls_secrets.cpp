@@ -37,6 +37,8 @@ api::StaticTls issued_secrets(const std::string& cluster) {
 }
 
 api::StaticTls named_secrets(const std::string& cluster, const api::ClusterSpec& spec) {
+  if (const auto& manager = spec.tls.cert_manager)
+    return {"", cluster + "-cm-server", cluster + "-cm-operator", manager->ca_config_map, manager->ca_key};
   return spec.tls.automatic ? issued_secrets(cluster) : spec.tls.given;
 }
 
@@ -47,7 +49,7 @@ api::StaticTls wanted_secrets(const Observed& observed, const api::ClusterSpec& 
 }
 
 bool lacks_peer_secret(const api::ClusterSpec& spec) {
-  return !spec.tls.given.server_secret.empty() && spec.tls.given.peer_secret.empty();
+  return spec.tls.for_clients() && !spec.tls.automatic && spec.tls.given.peer_secret.empty();
 }
 
 std::optional<Condition> open_peer_port(const View& view) {

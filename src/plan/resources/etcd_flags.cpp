@@ -21,14 +21,16 @@ std::vector<std::string> etcd_flags(const CreatePod& pod) {
                                    "--listen-peer-urls=" + peer_scheme + host_and_port("0.0.0.0", api::kPeerPort),
                                    "--listen-client-urls=" + client_scheme + host_and_port("0.0.0.0", api::kClientPort),
                                    "--advertise-client-urls=" + join(client_urls, ",")};
-  const auto secure = [&](const std::string& flag, const std::string& role) {
+  const auto secure = [&](const std::string& flag, const std::string& role, bool asks_for_certificate) {
     const std::string files = std::string(protocol::kTlsInUseFolder) + "/" + role;
     // One file holds both certificate and key, so that the launcher can replace them together.
-    command.insert(command.end(), {flag + "cert-file=" + files + ".pem", flag + "key-file=" + files + ".pem",
-                                   flag + "trusted-ca-file=" + files + "-ca.crt", flag + "client-cert-auth=true"});
+    command.insert(command.end(), {flag + "cert-file=" + files + ".pem", flag + "key-file=" + files + ".pem"});
+    // A trusted CA alone would make etcd demand one.
+    if (asks_for_certificate)
+      command.insert(command.end(), {flag + "trusted-ca-file=" + files + "-ca.crt", flag + "client-cert-auth=true"});
   };
-  if (!tls.secrets.peer_secret.empty()) secure("--peer-", "peer");
-  if (tls.client_https()) secure("--", "server");
+  if (!tls.secrets.peer_secret.empty()) secure("--peer-", "peer", true);
+  if (tls.client_https()) secure("--", "server", !tls.without_client_certificates);
   return command;
 }
 

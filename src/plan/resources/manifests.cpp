@@ -54,9 +54,20 @@ Json service_manifest(const ClusterName& cluster, const ServiceShape& shape) {
   return json;
 }
 
-Json pdb_manifest(const ClusterName& cluster, int min_available) {
-  return manifest("policy/v1", "PodDisruptionBudget", cluster, cluster.name,
-                  {{"minAvailable", min_available}, {"selector", {{"matchLabels", cluster_labels(cluster.name)}}}});
+Json pdb_manifest(const ClusterName& cluster, const ApplyPdb& pdb) {
+  Json json =
+      manifest("policy/v1", "PodDisruptionBudget", cluster, cluster.name,
+               {{"minAvailable", pdb.min_available}, {"selector", {{"matchLabels", cluster_labels(cluster.name)}}}});
+  if (!pdb.evicts_unready) return json;
+  json["spec"]["unhealthyPodEvictionPolicy"] = "AlwaysAllow";
+  json["metadata"]["annotations"][kEvictsUnreadyAnnotation] = "true";
+  return json;
+}
+
+Json certificate_manifest(const ClusterName& cluster, const ApplyCertificate& certificate) {
+  Json json = manifest("cert-manager.io/v1", "Certificate", cluster, certificate.name, Json::parse(certificate.spec));
+  json["metadata"]["annotations"][kSpecHashAnnotation] = to_hex(stable_hash(certificate.spec));
+  return json;
 }
 
 Json network_policy_manifest(const ClusterName& cluster, const std::string& spec) {

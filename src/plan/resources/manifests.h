@@ -14,6 +14,8 @@ inline constexpr char kEtcdContainer[] = "etcd";
 inline constexpr char kOwnAnnotations[] = "etcd.database.coreos.com/annotations";
 inline constexpr char kPreflightOfAnnotation[] = "etcd.database.coreos.com/trial-of";
 inline constexpr char kSpecHashAnnotation[] = "etcd.database.coreos.com/spec-hash";
+// On a PDB that we gave that policy. Its spec cannot tell, since Kubernetes drops the field before 1.27.
+inline constexpr char kEvictsUnreadyAnnotation[] = "etcd.database.coreos.com/evicts-unready";
 // Says which controller of which operator has made a scratch pod.
 inline constexpr char kScratchLabel[] = "etcd.database.coreos.com/scratch";
 
@@ -28,6 +30,7 @@ struct Platform {
   bool assigns_user_ids = false;          // as OpenShift does, which refuses a pod that picks its own
   std::vector<std::string> pull_secrets;  // for every new pod, beside its cluster's own
   std::string store_secret;               // the platform store's, in the operator's own namespace
+  std::string architecture;               // of `launcher_image`, if it has only one
 };
 
 // A pod in which a worker restores a backup on trial, replays a change log, or keeps a survivor's data.
@@ -47,8 +50,16 @@ Json preflight_manifest(const ClusterName& cluster, const Platform& platform, co
 Json scratch_manifest(const Platform& platform, const ScratchOrder& order);
 Json pvc_manifest(const ClusterName& cluster, const CreatePvc& pvc);
 Json service_manifest(const ClusterName& cluster, const ServiceShape& shape);
-Json pdb_manifest(const ClusterName& cluster, int min_available);
+Json pdb_manifest(const ClusterName& cluster, const ApplyPdb& pdb);
+Json certificate_manifest(const ClusterName& cluster, const ApplyCertificate& certificate);
 Json network_policy_manifest(const ClusterName& cluster, const std::string& spec);
+
+// What `object` has been given of `spec.commonMetadata`.
+api::Metadata common_metadata_of(const Json& object);
+// For an object's `metadata`.
+Json common_metadata_patch(const api::Metadata& before, const api::Metadata& after);
+// For a new object. It keeps its own keys.
+Json with_common_metadata(Json manifest, const api::Metadata& common);
 
 // Whether a container of the pod can read this Secret.
 bool reads_secret(const Json& pod, const std::string& secret);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "plan/model/names.h"
 #include "plan/model/protection.h"
+#include "plan/resources/pod_parts.h"
 #include "protocol/restore_channel.h"
 
 // A cluster with neither TLS nor auth serves whoever can connect, so by default only its own namespace can.
@@ -36,6 +37,9 @@ Json network_policy_spec(const View& view, const OperatorPods& operator_pods) {
   // The second is for an etcd-restore-operator in a pod of its own. These ports give no data to a stranger.
   Json rules{{{"from", {{{"podSelector", members}}, the_operator}}},
              {{"from", own_namespace}, {"ports", ports({api::kLauncherPort, protocol::kRestorePort})}}};
+  // Nor does this one, and Prometheus runs in a namespace of its own.
+  if (const int port = metrics_port(view.spec.pod, view.state->defaults); port != 0)
+    rules.push_back({{"from", {{{"namespaceSelector", Json::object()}}}}, {"ports", ports({port})}});
   const std::string& clients = view.spec.network_policy.clients;
   if (!awaits_auth(view) && clients.empty()) rules.push_back({{"from", own_namespace}});
   // To Kubernetes an empty list means everyone.

@@ -10,6 +10,9 @@ namespace {
 constexpr char kHostnameKey[] = "kubernetes.io/hostname";
 // Tells a PodMonitor which members it needs a certificate for.
 constexpr char kClientTlsLabel[] = "etcd.database.coreos.com/client-tls";
+// And which it needs none for, since they have a port for it.
+constexpr char kMetricsLabel[] = "etcd.database.coreos.com/metrics";
+constexpr char kTokenKeyFolder[] = "/etc/etcd-token-key";
 
 std::string launcher_path() { return std::string(protocol::kLauncherFolder) + "/etcd-launcher"; }
 
@@ -124,6 +127,25 @@ void equip_for_restore(const CreatePod& pod, Json& spec) {
   installer["volumeMounts"].push_back(mount("root-password", protocol::kRootSecretFolder));
 }
 
+void equip_for_metrics(const CreatePod& pod, Json& json) {
+  const int port = metrics_port(pod.from.pod, pod.metadata.defaults);
+  if (port == 0 || !api::has(pod.command.version, api::Feature::MetricsListener)) return;
+  Json& etcd = json["spec"]["containers"][0];
+  if (!pod.from.pod.metrics_port)
+    etcd["env"].push_back({{"name", api::kMetricsVariable}, {"value", api::metrics_url(port)}});
+  etcd["ports"].push_back({{"name", "metrics"}, {"containerPort", port}});
+  json["metadata"]["labels"][kMetricsLabel] = "true";
+}
+
+// Only the members check these tokens, so a shared secret will do, and costs a request next to nothing.
+void equip_for_signed_tokens(const ClusterName& cluster, Json& spec) {
+  spec["volumes"].push_back({{"name", "token-key"}, {"secret", {{"secretName", token_key_secret_name(cluster.name)}}}});
+  Json& etcd = spec["containers"][0];
+  etcd["volumeMounts"].push_back(mount("token-key", kTokenKeyFolder));
+  etcd["env"].push_back({{"name", "ETCD_AUTH_TOKEN"},
+                         {"value", std::string("jwt,sign-method=HS256,ttl=30m,priv-key=") + kTokenKeyFolder + "/key"}});
+}
+
 }  // namespace
 
 Json pod_manifest(const ClusterName& cluster, const Platform& platform, const CreatePod& pod) {
@@ -155,6 +177,8 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
   add_volumes(pod, policy, spec);
   if (pod.metadata.inherited) keep_legacy_user(policy, platform, spec["securityContext"]);
   if (pod.config.restore_snapshot) equip_for_restore(pod, spec);
+  if (pod.metadata.defaults.signed_tokens && !pod.from.pod.env_names.contains("ETCD_AUTH_TOKEN"))
+    equip_for_signed_tokens(cluster, spec);
 
   Json& etcd = spec["containers"][0];
   for (const Json& variable : at(policy, {"etcdEnv"})) etcd["env"].push_back(variable);
@@ -166,10 +190,12 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
                             {"periodSeconds", 1},
                             {"timeoutSeconds", 3},
                             {"failureThreshold", 3}};
-  return json;
+  equip_for_metrics(pod, json);
+  apply_overrides(at(policy, {"overrides"}), spec);
+  return with_common_metadata(std::move(json), pod.common);
 }
 
-// It has none of the members' labels, so that no Service, PDB or anti-affinity rule takes it for one.
+// It has none of the labels that mark a member, so that no Service, PDB or anti-affinity rule takes it for one.
 Json preflight_manifest(const ClusterName& cluster, const Platform& platform, const CreatePreflightPod& preflight) {
   Json policy = Json::parse(preflight.from.pod.json);
   const Json little{{"cpu", "100m"}, {"memory", "128Mi"}};
@@ -178,12 +204,14 @@ Json preflight_manifest(const ClusterName& cluster, const Platform& platform, co
                            {launcher_path(), "check", "/usr/local/bin/etcd"});
   json["metadata"]["annotations"][kPreflightOfAnnotation] = preflight.from.pod_id();
   json["spec"].update({{"restartPolicy", "OnFailure"}, {"terminationGracePeriodSeconds", 1}});
-  keep_node_affinity(policy, json["spec"]);
+  follow_members(policy, json);
   return json;
 }
 
 bool reads_secret(const Json& pod, const std::string& secret) {
-  if (string_at(pod, {"secretKeyRef", "name"}) == secret || string_at(pod, {"secretName"}) == secret) return true;
+  for (const char* reference : {"secretKeyRef", "secretRef", "secret", "nodePublishSecretRef"})
+    if (string_at(pod, {reference, "name"}) == secret) return true;
+  if (string_at(pod, {"secretName"}) == secret) return true;
   return pod.is_structured() && std::ranges::any_of(pod, [&](const Json& part) { return reads_secret(part, secret); });
 }
 

@@ -91,7 +91,8 @@ void sync_pods(const View& view, const std::vector<Step>& decided, std::vector<S
       const std::string& named_secret = view.spec.root_secret;
       steps.push_back({CreatePod{member.name, *member.built_from, metadata_for(view, member),
                                  etcd_command_for(*member.built_from, member.spec), launcher_config_for(view, member),
-                                 named_secret.empty() ? password_secret_name(view.observed.name) : named_secret},
+                                 named_secret.empty() ? password_secret_name(view.observed.name) : named_secret,
+                                 common_metadata_for(view, member)},
                        "creating pod " + member.name + (member.may_have_run() ? " on its PVC" : "")});
     }
   }
@@ -113,9 +114,14 @@ void sync_preflight_pod(const View& view, bool wanted, std::vector<Step>& steps)
 }
 
 Step check_pod(const View& view, const MemberView& member, const Target& target) {
-  return {
-      CheckPod{{member.name, target.from, metadata_for(view, member), etcd_command_for(target.from, target.spec), {}}},
-      "checking that Kubernetes accepts pods with the new spec"};
+  return {CheckPod{{member.name,
+                    target.from,
+                    metadata_for(view, member),
+                    etcd_command_for(target.from, target.spec),
+                    {},
+                    "",
+                    view.spec.common}},
+          "checking that Kubernetes accepts pods with the new spec"};
 }
 
 }  // namespace etcdop::plan

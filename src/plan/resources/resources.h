@@ -12,6 +12,7 @@ void sync_network_policy(const View& view, std::vector<Step>& steps);
 void sync_pvcs(const View& view, std::vector<Step>& steps);
 void sync_pods(const View& view, const std::vector<Step>& decided, std::vector<Step>& steps);
 void sync_preflight_pod(const View& view, bool wanted, std::vector<Step>& steps);
+void sync_common_metadata(const View& view, std::vector<Step>& steps);
 // Clears away the pods and PVCs of former members.
 void sweep(const View& view, std::vector<Step>& steps);
 
@@ -19,6 +20,7 @@ void sweep(const View& view, std::vector<Step>& steps);
 std::vector<std::string> service_clashes(const View& view);
 
 MemberMetadata metadata_for(const View& view, const Member& member);
+api::Metadata common_metadata_for(const View& view, const MemberView& member);
 protocol::LauncherConfig launcher_config_for(const View& view, const MemberView& member);
 protocol::EtcdCommand etcd_command_for(const Template& from, const MemberSpec& spec);
 // So that a working pod is not given up for one that Kubernetes would refuse.

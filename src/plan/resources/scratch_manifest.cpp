@@ -27,7 +27,7 @@ Json resources_for(const ScratchOrder& order, const Json& policy) {
 
 }  // namespace
 
-// It has none of the members' labels, so that no Service, PDB or anti-affinity rule takes it for one.
+// It has none of the labels that mark a member, so that no Service, PDB or anti-affinity rule takes it for one.
 Json scratch_manifest(const Platform& platform, const ScratchOrder& order) {
   Json policy = Json::parse(order.like.json);
   policy["resources"] = resources_for(order, policy);
@@ -42,15 +42,16 @@ Json scratch_manifest(const Platform& platform, const ScratchOrder& order) {
                {"volumes", Json::array({{{"name", "scratch"}, {"emptyDir", Json::object()}}})},
                {"restartPolicy", "Never"},
                {"terminationGracePeriodSeconds", 1}});
-  keep_node_affinity(policy, spec);
   Json owners = owner_references(order.owner);
   owners[0]["kind"] = order.owner_kind;
   const Json labels{{kScratchLabel, order.controller}};
-  return {
+  Json pod{
       {"apiVersion", "v1"},
       {"kind", "Pod"},
       {"metadata", {{"generateName", order.owner.name + "-scratch-"}, {"ownerReferences", owners}, {"labels", labels}}},
       {"spec", std::move(spec)}};
+  follow_members(policy, pod);
+  return pod;
 }
 
 }  // namespace etcdop::plan

@@ -67,9 +67,13 @@ void sync_pdb(const View& view, int at_least, std::vector<Step>& steps) {
   // There may be more voters than the state knows of, so the PDB sinks only on the word of a quorum.
   if (view.formed() && !view.confirmed)
     wanted = std::max(wanted, pdb != nullptr ? pdb->min_available : static_cast<int>(view.members.size()));
-  if (pdb != nullptr && pdb->owner == Owner::Us && pdb->in_our_form && pdb->min_available == wanted) return;
-  steps.push_back(
-      {ApplyPdb{wanted, pdb != nullptr}, "setting the PDB to " + std::to_string(wanted) + " available members"});
+  // Kubernetes lets no unready pod go under a PDB of 0, so a sole member would block a drain for as long as it is down.
+  const bool evicts_unready = wanted == 0 && std::ranges::all_of(view.members, &MemberView::durable);
+  if (pdb != nullptr && pdb->owner == Owner::Us && pdb->in_our_form && pdb->min_available == wanted &&
+      pdb->evicts_unready == evicts_unready)
+    return;
+  steps.push_back({ApplyPdb{wanted, pdb != nullptr, evicts_unready},
+                   "setting the PDB to " + std::to_string(wanted) + " available members"});
 }
 
 }  // namespace etcdop::plan

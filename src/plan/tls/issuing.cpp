@@ -2,9 +2,12 @@
 
 #include <set>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "plan/model/names.h"
 #include "plan/model/trust.h"
+#include "plan/tls/cert_manager.h"
+#include "plan/tls/host_names.h"
 
 namespace etcdop::plan {
 namespace {
@@ -12,6 +15,7 @@ namespace {
 using Phase = Authority::Phase;
 
 constexpr Duration kExpiryWarning = 21 * 24h;
+constexpr char kCipherVariable[] = "ETCD_CIPHER_SUITES";
 
 api::AutoTls policy_of(const View& view) { return *issuing_policy(view.observed, view.spec); }
 
@@ -28,26 +32,12 @@ std::vector<api::ClientCertificate> clients_of(const std::string& cluster, const
   return clients;
 }
 
-// `name` with every suffix under which it resolves.
-void add_qualified(const View& view, const std::string& name, std::set<std::string>& names) {
-  const std::string service = name + "." + view.observed.namespace_name + ".svc";
-  names.insert({service, service + view.spec.pod.cluster_domain, service + "." + view.settings.cluster_domain});
-  for (const MemberView& member : view.members) names.insert(service + member.built_from->pod.cluster_domain);
-}
-
 std::vector<IssueCertificate> wanted_leaves(const View& view) {
   const std::string& cluster = view.observed.name;
   const api::AutoTls tls = policy_of(view);
-  std::set<std::string> members;
-  add_qualified(view, "*." + cluster, members);
-  std::set<std::string> server = members;
-  for (const std::string& service : {cluster, client_service_name(cluster)}) {
-    server.insert({service, service + "." + view.observed.namespace_name});
-    add_qualified(view, service, server);
-  }
+  const std::set<std::string> members = member_names(view);
+  std::set<std::string> server = server_names(view, tls.extra_names);
   server.insert({"localhost", "127.0.0.1", "::1"});
-  server.insert_range(tls.extra_names);
-  for (const std::string& url : view.spec.advertise_client_urls) server.insert(api::host_of_url(url));
 
   // etcd's auth takes a common name for a user's, so only clients that ask for one have one.
   // 3.2 alone goes by that name even after a login, so there the operator needs one too.
@@ -61,8 +51,8 @@ std::vector<IssueCertificate> wanted_leaves(const View& view) {
     leaves.push_back({.secret = secret, .common_name = common_name});
   for (IssueCertificate& leaf : leaves) {
     leaf.validity = tls.validity;
-    leaf.request =
-        to_hex(stable_hash(leaf.common_name + "|" + join(leaf.names, ",") + "|" + format_duration(tls.validity)));
+    leaf.rsa = tls.rsa;
+    leaf.request = request_of(leaf);
   }
   return leaves;
 }
@@ -125,7 +115,9 @@ bool keep_authority(const View& view, std::vector<Step>& steps) {
   if (!is_usable(secret)) return false;
   // It outlives the EtcdCluster whenever the PVCs do, since clients of the revived cluster still trust it.
   const bool has_pvcs = view.spec.pod.pvc || view.any(&MemberView::durable);
-  SaveAuthority save{.validity = policy_of(view).ca_validity, .owned = !has_pvcs || view.spec.delete_volumes};
+  SaveAuthority save{.validity = policy_of(view).ca_validity,
+                     .owned = !has_pvcs || view.spec.delete_volumes,
+                     .rsa = policy_of(view).rsa};
   if (const auto change = next_change(view)) {
     save.change = change->first;
     steps.push_back({save, change->second, {{secret.content ? "CARotation" : "CACreated", change->second}}});
@@ -149,7 +141,12 @@ void keep_leaves(const View& view, std::vector<Step>& steps) {
       continue;
     wanted.state_since = same_state ? leaf->state_since : view.now;
     std::string reason = "issuing the certificate in Secret " + wanted.secret;
-    steps.push_back({std::move(wanted), std::move(reason)});
+    std::vector<Event> events;
+    if (!leaf && !view.spec.root_secret.empty() && !wanted.common_name.empty() &&
+        wanted.secret != issued_secrets(view.observed.name).operator_secret) {
+      events.push_back({"CommonName", "Secret " + wanted.secret + ": " + kCommonNameWarning, true});
+    }
+    steps.push_back({std::move(wanted), std::move(reason), std::move(events)});
   }
 }
 
@@ -167,6 +164,7 @@ Condition certificates_valid(const View& view) {
   for (const Credential& credential : view.observed.credentials) {
     if (credential.problem.empty()) continue;
     if (!credential.missing) return invalid(Reason::CertificateUnusable, credential.problem);
+    if (auto awaited = awaited_from_cert_manager(view, credential.secret)) return *awaited;
     const bool is_about_to_be_issued = named(view.observed.leaves, credential.secret) != nullptr;
     return invalid(is_about_to_be_issued ? Reason::Creating : Reason::SecretMissing, credential.problem);
   }
@@ -177,8 +175,12 @@ Condition certificates_expiring(const View& view) {
   const Credential* first = nullptr;
   for (const Credential& credential : view.observed.credentials)
     if (credential.expiry != Time{} && (first == nullptr || credential.expiry < first->expiry)) first = &credential;
-  if (first == nullptr || first->expiry - view.now > kExpiryWarning)
-    return {Type::CertificatesExpiring, false, Reason::NotExpiring, ""};
+  // cert-manager renews with a third of the time left, however short that is.
+  const auto is_due = [&](const Credential& one) {
+    const Duration left = one.expiry - view.now;
+    return left <= kExpiryWarning && (!view.spec.tls.cert_manager || left <= (one.expiry - one.issued) / 6);
+  };
+  if (first == nullptr || !is_due(*first)) return {Type::CertificatesExpiring, false, Reason::NotExpiring, ""};
   return {Type::CertificatesExpiring, true, Reason::RenewalDue,
           "the certificate in Secret " + first->secret + ", or its CA, expires at " + format_time(first->expiry)};
 }
@@ -200,6 +202,11 @@ Condition rotating_ca(const View& view) {
 }
 
 }  // namespace
+
+std::string request_of(const IssueCertificate& leaf) {
+  return to_hex(stable_hash(leaf.common_name + "|" + join(leaf.names, ",") + "|" + format_duration(leaf.validity) +
+                            (leaf.rsa ? "|RSA" : "")));
+}
 
 bool issues_certificates(const Observed& observed, const api::ClusterSpec& spec) {
   return wanted_secrets(observed, spec).peer_secret == issued_secrets(observed.name).peer_secret;
@@ -232,6 +239,21 @@ std::vector<Condition> tls_conditions(const View& view) {
     conditions = {certificates_valid(view), view.spec.tls.automatic ? rotating_ca(view) : certificates_expiring(view)};
   if (auto open = open_peer_port(view)) conditions.push_back(std::move(*open));
   return conditions;
+}
+
+std::optional<Event> cipher_warning(const api::ClusterSpec& spec) {
+  if (!spec.tls.automatic || !spec.pod.env_names.contains(kCipherVariable)) return std::nullopt;
+  const std::string algorithm = spec.tls.automatic->rsa ? "RSA" : "ECDSA";
+  for (const Json policy = Json::parse(spec.pod.json); const Json& variable : at(policy, {"etcdEnv"})) {
+    const std::string suites = string_at(variable, {"value"});
+    if (string_at(variable, {"name"}) != kCipherVariable || suites.empty() || suites.contains("_" + algorithm + "_"))
+      continue;
+    return Event{"CipherSuites",
+                 "none of etcd's cipher suites is for " + algorithm +
+                     " keys, so no client can use TLS 1.2; add one, or change spec.TLS.auto.keyAlgorithm",
+                 true};
+  }
+  return std::nullopt;
 }
 
 }  // namespace etcdop::plan

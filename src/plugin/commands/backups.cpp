@@ -16,7 +16,7 @@ Json stored_like(const Json& model, const std::string& name) {
   Json spec = at(model, {"spec"});
   api::Findings ignored;
   const api::Storage storage = api::read_backup_spec(spec, ignored).storage;
-  for (const char* key : {"backupPolicy", "etcdCluster", "externalEtcd", "etcdEndpoints", "clientTLSSecret"})
+  for (const char* key : {"backupPolicy", "suspend", "etcdCluster", "externalEtcd", "etcdEndpoints", "clientTLSSecret"})
     spec.erase(key_in(spec, key));
   if (storage.type.empty()) return spec;
   Json& block = spec[key_in(spec, lower_case(storage.type))];

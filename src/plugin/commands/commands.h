@@ -18,6 +18,7 @@ Command move_leader_command();
 Command restart_command();
 Command ctl_command();
 Command images_command();
+Command report_command();
 Command completion_command();
 Command manual_command();
 

@@ -1,5 +1,4 @@
 #include <aws/core/Aws.h>
-#include <aws/core/auth/AWSCredentialsProviderChain.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/utils/HashingUtils.h>
 #include <aws/s3/S3Client.h>
@@ -23,6 +22,7 @@
 
 #include "base/pieces.h"
 #include "base/text.h"
+#include "store/providers/aws_identity.h"
 #include "store/providers/providers.h"
 
 namespace etcdop::store {
@@ -71,6 +71,17 @@ void attach(Request& request, std::string& part) {
   request.SetContentMD5(Aws::Utils::HashingUtils::Base64Encode(Aws::Utils::HashingUtils::CalculateMD5(part)));
   request.SetContentType("application/octet-stream");
 }
+
+// The host stands for the bucket, so that is named nowhere in a request.
+class CustomDomain : public Aws::S3::Endpoint::S3EndpointProvider {
+ public:
+  [[nodiscard]] Aws::Endpoint::ResolveEndpointOutcome ResolveEndpoint(
+      const Aws::Endpoint::EndpointParameters& given) const override {
+    Aws::Endpoint::EndpointParameters parameters = given;
+    std::erase_if(parameters, [](const auto& parameter) { return parameter.GetName() == "Bucket"; });
+    return S3EndpointProvider::ResolveEndpoint(parameters);
+  }
+};
 
 struct Range {
   std::string bytes;
@@ -203,14 +214,12 @@ class S3Store : public Store {
     settings.checksumConfig.responseChecksumValidation = Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
     // Over TLS, that is. The signed MD5 covers the body, so a SHA-256 on both ends would be work done twice.
     settings.payloadSigningPolicy = Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::Never;
-    std::shared_ptr<Aws::Auth::AWSCredentialsProvider> identity;
-    if (credentials_.ambient) {
-      identity = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>();
-    } else {
-      identity = std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(credentials_.id, credentials_.secret,
-                                                                           credentials_.token);
-    }
-    client_ = std::make_unique<S3Client>(identity, nullptr, settings);
+    Aws::Client::ClientConfiguration for_sts = settings;
+    // The operator's own identity is AWS's, and so is the STS behind one of AWS's endpoints for S3.
+    if (credentials_.ambient || config_.endpoint.contains(".amazonaws.com")) for_sts.endpointOverride.clear();
+    identity_ = std::make_shared<AwsIdentity>(config_, credentials_, std::move(for_sts));
+    client_ = std::make_unique<S3Client>(identity_, config_.custom_domain ? std::make_shared<CustomDomain>() : nullptr,
+                                         settings);
   }
 
   // A store that refuses a request signed for the wrong region names the right one.
@@ -256,14 +265,21 @@ class S3Store : public Store {
         .labels = {answer.GetMetadata().begin(), answer.GetMetadata().end()}};
   }
 
+  template <typename Request>
+  [[nodiscard]] Request request_for(const Upload& upload) const {
+    Request request;
+    request.WithBucket(config_.bucket).WithKey(upload.key).WithMetadata(upload.labels);
+    if (const std::string& method = config_.server_side_encryption; !method.empty())
+      request.SetServerSideEncryption(s3::ServerSideEncryptionMapper::GetServerSideEncryptionForName(method));
+    if (!config_.kms_key.empty()) request.SetSSEKMSKeyId(config_.kms_key);
+    return request;
+  }
+
   Result<std::string> send_part(Upload& upload, int number, std::string& part) {
     if (number == 1) {
       const auto started = call([&] {
-        return client_->CreateMultipartUpload(s3::CreateMultipartUploadRequest()
-                                                  .WithBucket(config_.bucket)
-                                                  .WithKey(upload.key)
-                                                  .WithContentType("application/octet-stream")
-                                                  .WithMetadata(upload.labels));
+        return client_->CreateMultipartUpload(
+            request_for<s3::CreateMultipartUploadRequest>(upload).WithContentType("application/octet-stream"));
       });
       if (!started.IsSuccess()) return fail(error_of(started.GetError()));
       upload.id = started.GetResult().GetUploadId();
@@ -279,8 +295,7 @@ class S3Store : public Store {
   Result<> finish(Upload& upload, Parts& parts) {
     if (upload.id.empty()) {
       const auto outcome = call([&] {
-        s3::PutObjectRequest request;
-        request.WithBucket(config_.bucket).WithKey(upload.key).WithMetadata(upload.labels);
+        auto request = request_for<s3::PutObjectRequest>(upload);
         attach(request, parts.last);
         return client_->PutObject(request);
       });
@@ -299,6 +314,7 @@ class S3Store : public Store {
   }
 
   [[nodiscard]] Error error_of(const Aws::S3::S3Error& error, std::string_view key = "") const {
+    if (const auto problem = identity_->problem()) return *problem;
     const std::string& name = error.GetExceptionName();
     if (name == "NoSuchKey") return no_such_object(config_, key);
     const std::string detail = name.empty() ? error.GetMessage() : name + ": " + error.GetMessage();
@@ -308,6 +324,7 @@ class S3Store : public Store {
                                           : http_error(std::max(0, static_cast<int>(error.GetResponseCode())), detail);
     if (bucket_hosts_ && config_.provider == Provider::S3 && !config_.endpoint.empty())
       result.message += " (if this store has no host name for each bucket, set forcePathStyle)";
+    if (name == "PublicEndpointForbidden") result.message += " (bind a domain to the bucket, and set oss.customDomain)";
     return result;
   }
 
@@ -316,6 +333,7 @@ class S3Store : public Store {
   TrustFile trust_;
   bool bucket_hosts_ = false;
   std::string region_;
+  std::shared_ptr<AwsIdentity> identity_;
   std::unique_ptr<S3Client> client_;
 };
 

@@ -99,10 +99,13 @@ std::vector<Object> Namespace::operator_pods() const {
 Object Namespace::leading_operator() const {
   Object pod;
   eventually("an operator leads", [&] {
-    const Object lock = get(kube::kEndpoints, "etcd-operator");
-    require(bool(lock), "there is no lock");
+    // Under coreos/etcd-operator's Role there is no Lease.
+    const Object lease = get(kube::kLeases, "etcd-operator");
+    const Object endpoints = lease ? Object() : get(kube::kEndpoints, "etcd-operator");
+    require(lease || endpoints, "there is no lock");
     const std::string holder =
-        Object::parse(lock.annotation("control-plane.alpha.kubernetes.io/leader"))["holderIdentity"];
+        lease ? lease["spec.holderIdentity"]
+              : Object::parse(endpoints.annotation("control-plane.alpha.kubernetes.io/leader"))["holderIdentity"];
     pod = holder.empty() ? Object() : get(kube::kPods, holder);
     return pod["status.phase"] == "Running" && !pod.terminating();
   });
@@ -157,7 +160,7 @@ std::string Namespace::describe() const {
     return section("kubectl --namespace " + name_ + " " + arguments, outcome.out + outcome.errors);
   };
   std::string text = shown("get etcdclusters --output yaml");
-  for (const char* kind : {"etcdbackups", "etcdrestores", "externaletcds"}) {
+  for (const char* kind : {"etcdbackups", "etcdrestores", "etcdusers", "externaletcds"}) {
     const Outcome outcome = try_kubectl(std::string("get --ignore-not-found --output yaml ") + kind);
     if (!outcome.out.empty()) text += section(kind, outcome.out);
   }

@@ -7,7 +7,7 @@
 
 namespace etcdop::e2e {
 
-std::uint64_t chosen_snapshot() {
+std::uint64_t chosen_seed() {
   const char* given = std::getenv("E2E_SEED");
   const std::uint64_t seed = given != nullptr ? std::stoull(given) : std::random_device()();
   step("E2E_SEED=" + std::to_string(seed));

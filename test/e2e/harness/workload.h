@@ -8,7 +8,7 @@
 namespace etcdop::e2e {
 
 // E2E_SEED, or else a new one. It is printed, so that a run can be repeated.
-std::uint64_t chosen_snapshot();
+std::uint64_t chosen_seed();
 
 // Every key with its value, version and revisions. Revision 0 is the present.
 std::vector<etcd::KeyValue> items_of(const etcd::Client& client, std::int64_t revision = 0);

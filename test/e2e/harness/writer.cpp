@@ -132,6 +132,11 @@ std::size_t Writer::acknowledged() const {
   return acknowledged_.size();
 }
 
+std::string Writer::last_error() const {
+  const std::scoped_lock lock(mutex_);
+  return last_error_;
+}
+
 Duration Writer::take_longest_pause() {
   const std::scoped_lock lock(mutex_);
   return std::exchange(longest_pause_, {});

@@ -45,6 +45,8 @@ class Writer {
   void stop();
 
   [[nodiscard]] std::size_t acknowledged() const;
+  // Empty if no write has failed.
+  [[nodiscard]] std::string last_error() const;
   // The longest time between two acknowledgements since the last call.
   Duration take_longest_pause();
 

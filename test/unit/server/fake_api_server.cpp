@@ -29,9 +29,9 @@ FakeServer::FakeServer(Handler handler, const pki::KeyPair* tls, const std::stri
     : state_(std::make_unique<State>()) {
   if (tls != nullptr) {
     state_->scheme = "https";
-    state_->server = std::make_unique<httplib::SSLServer>(
-        httplib::SSLServer::PemMemory{tls->certificate.data(), tls->certificate.size(), tls->key.data(),
-                                      tls->key.size(), client_ca.data(), client_ca.size(), nullptr});
+    state_->server = std::make_unique<httplib::SSLServer>(httplib::SSLServer::PemMemory{
+        tls->certificate.data(), tls->certificate.size(), tls->key.data(), tls->key.size(),
+        client_ca.empty() ? nullptr : client_ca.data(), client_ca.size(), nullptr});
   } else {
     state_->server = std::make_unique<httplib::Server>();
   }

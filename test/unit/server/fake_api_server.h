@@ -36,7 +36,7 @@ class FakeServer {
  public:
   using Handler = std::function<Reply(const Received&)>;
 
-  // With `tls` it demands a client certificate from `client_ca`.
+  // With `tls` and `client_ca` it demands a client certificate from that CA.
   explicit FakeServer(Handler handler, const pki::KeyPair* tls = nullptr, const std::string& client_ca = "");
   ~FakeServer();
 

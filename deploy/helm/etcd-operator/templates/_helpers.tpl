@@ -69,6 +69,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   "watch-namespaces" (join "," .Values.watchNamespaces)
   "namespace-selector" (include "etcd-operator.selectorText" .Values.namespaceSelector)
   "selector" (include "etcd-operator.selectorText" .Values.labelSelector)
+  "architecture" .Values.image.architecture
   "lock-name" .Values.lockName
   "default-storage" .Values.defaultStorage
   "tenant-ranges" (join "," .Values.tenantRanges)
@@ -87,10 +88,10 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{/* What the operator needs wherever it serves clusters. It cannot list Secrets. */}}
 {{- define "etcd-operator.rules" -}}
 - apiGroups: [etcd.database.coreos.com]
-  resources: [etcdclusters, etcdbackups, etcdrestores, externaletcds]
+  resources: [etcdclusters, etcdbackups, etcdrestores, etcdusers, externaletcds]
   verbs: [get, list, watch, patch, update]
 - apiGroups: [etcd.database.coreos.com]
-  resources: [etcdclusters/status, etcdbackups/status, etcdrestores/status, externaletcds/status]
+  resources: [etcdclusters/status, etcdbackups/status, etcdrestores/status, etcdusers/status, externaletcds/status]
   verbs: [get, patch, update]
 # A restore may create its cluster, and may ask to be deleted when it is done.
 - apiGroups: [etcd.database.coreos.com]
@@ -116,9 +117,23 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, create, patch, update, delete]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update]
+# The lock of older operators. The admin of a namespace may grant only get.
 - apiGroups: [""]
   resources: [endpoints]
-  verbs: [get, create, patch, update]
+  {{- $lock := .Values.rbac.endpointsLock }}
+  {{- if kindIs "invalid" $lock }}
+  {{- $lock = lookup "v1" "Endpoints" .Release.Namespace (.Values.lockName | default "etcd-operator") }}
+  {{- end }}
+  verbs: [get{{ if $lock }}, create, update{{ end }}]
+{{- $certManager := .Values.rbac.certManager }}
+{{- if kindIs "invalid" $certManager | ternary (.Capabilities.APIVersions.Has "cert-manager.io/v1") $certManager }}
+- apiGroups: [cert-manager.io]
+  resources: [certificates]
+  verbs: [get, create, patch]
+{{- end }}
 # In a Role, "namespaces" means only the Role's own.
 - apiGroups: [""]
   resources: [configmaps, namespaces]

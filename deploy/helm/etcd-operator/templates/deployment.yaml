@@ -64,7 +64,12 @@ spec:
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- $nodes := .Values.nodeSelector | default dict }}
+      {{- with .Values.image.architecture }}{{ $nodes = merge (dict) $nodes (dict "kubernetes.io/arch" .) }}{{ end }}
+      {{- with $nodes }}
+      nodeSelector: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- range $key := list "imagePullSecrets" "tolerations" "affinity" "priorityClassName" }}
       {{- with get $.Values $key }}
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}

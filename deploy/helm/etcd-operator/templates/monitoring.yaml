@@ -2,7 +2,7 @@
 {{- $monitoring := .Values.monitoring | default dict }}
 {{- $labels := merge (include "etcd-operator.labels" . | fromYaml) ($monitoring.labels | default dict) }}
 
-{{- if $monitoring.podMonitors }}
+{{- if or $monitoring.enabled $monitoring.podMonitors }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -19,30 +19,39 @@ spec:
       honorLabels: true
       relabelings:
         - {targetLabel: job, replacement: etcd-operator}
+
+{{- /* A member is scraped on its metrics port if it has one, and otherwise on its client port. */}}
+{{- range $port, $suffix := dict "metrics" "metrics" "client" "members" }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
-  name: {{ $name }}-members
-  namespace: {{ .Release.Namespace | quote }}
+  name: {{ $name }}-{{ $suffix }}
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {{- toYaml $labels | nindent 4 }}
 spec:
-  {{- if include "etcd-operator.everywhere" . }}
+  {{- if include "etcd-operator.everywhere" $ }}
   namespaceSelector: {any: true}
-  {{- else if .Values.watchNamespaces }}
-  namespaceSelector: {matchNames: {{ toJson .Values.watchNamespaces }}}
+  {{- else if $.Values.watchNamespaces }}
+  namespaceSelector: {matchNames: {{ toJson $.Values.watchNamespaces }}}
   {{- end }}
   selector:
     matchLabels: {app: etcd}
     matchExpressions:
       - {key: etcd_cluster, operator: Exists}
+      {{- if eq $port "metrics" }}
+      - {key: etcd.database.coreos.com/metrics, operator: Exists}
+      {{- else }}
+      - {key: etcd.database.coreos.com/metrics, operator: DoesNotExist}
       - {key: etcd.database.coreos.com/client-tls, operator: DoesNotExist}
+      {{- end }}
   podMetricsEndpoints:
-    - port: client
+    - port: {{ $port }}
       relabelings:
         - {targetLabel: job, replacement: etcd-members}
         - {targetLabel: kind, replacement: EtcdCluster}
         - {targetLabel: cluster, sourceLabels: [__meta_kubernetes_pod_label_etcd_cluster]}
+{{- end }}
 
 {{- range $monitoring.tlsClusters }}
 {{- /* A PodMonitor can use only the Secrets of its own namespace. */}}
@@ -58,6 +67,8 @@ metadata:
 spec:
   selector:
     matchLabels: {app: etcd, etcd_cluster: {{ quote .name }}}
+    matchExpressions:
+      - {key: etcd.database.coreos.com/metrics, operator: DoesNotExist}
   podMetricsEndpoints:
     - port: client
       scheme: https
@@ -73,7 +84,7 @@ spec:
 {{- end }}
 {{- end }}
 
-{{- if $monitoring.alerts }}
+{{- if or $monitoring.enabled $monitoring.alerts }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -84,7 +95,7 @@ metadata:
 spec: {{- .Files.Get "monitoring/alerts.yaml" | nindent 2 }}
 {{- end }}
 
-{{- if $monitoring.dashboard }}
+{{- if or $monitoring.enabled $monitoring.dashboard }}
 ---
 apiVersion: v1
 kind: ConfigMap
