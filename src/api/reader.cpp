@@ -180,7 +180,12 @@ std::map<std::string, std::string> Reader::string_map(std::string_view key) {
 
 const Json& spec_of(const Json& object, Findings& findings) {
   Findings top;  // the other keys up here are Kubernetes' own
-  const Json* spec = &Reader(object, "", top).raw("spec");
+  const Json* spec = nullptr;
+  {
+    Reader keys(object, "", top);
+    keys.raw("kind");  // which an issuerRef has too
+    spec = &keys.raw("spec");
+  }
   for (const std::string& error : top.errors) findings.errors.push_back(error.substr(1));
   return *spec;
 }

@@ -24,13 +24,12 @@ const User* holder_of(const Observed& observed, const std::string& username) {
   return first != observed.users.end() && first->username() == username ? &*first : nullptr;
 }
 
-// What goes comes first, and the password before all. So whoever had the name before never gets a new permission.
+// What goes, then the password, then what comes. So neither the old password nor the new has the other's permissions.
 std::vector<Action> actions_for(const User& user, const Account& account) {
   if (user.credentials == Credentials::Outdated) return {WriteSecret{}};
   const std::string role = role_of(user.spec.username);
   std::vector<Action> actions;
   if (!account.has_role) actions.emplace_back(AddRole{});
-  if (account.has_user && !user.password_works) actions.emplace_back(SetPassword{});
   for (const std::string& other : account.roles)
     if (other != role) actions.emplace_back(RevokeRole{other});
 
@@ -39,12 +38,13 @@ std::vector<Action> actions_for(const User& user, const Account& account) {
     if (std::ranges::contains(user.spec.grants, grant) || !std::ranges::contains(kept, grant)) continue;
     const auto has_same_keys = [&](const api::Grant& other) { return other.has_keys_of(grant); };
     // A new grant for the same keys replaces it with no gap, but etcd compares only the first that starts at that key.
-    if (std::ranges::any_of(user.spec.grants, has_same_keys) &&
+    if (user.password_works && std::ranges::any_of(user.spec.grants, has_same_keys) &&
         std::ranges::count(kept, grant.key, &api::Grant::key) == 1)
       continue;
     actions.emplace_back(Revoke{grant});
     std::erase_if(kept, has_same_keys);
   }
+  if (account.has_user && !user.password_works) actions.emplace_back(SetPassword{});
   for (const api::Grant& grant : user.spec.grants)
     if (!std::ranges::contains(kept, grant)) actions.emplace_back(Grant{grant});
 

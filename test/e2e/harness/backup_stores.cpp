@@ -86,7 +86,7 @@ void StoreServer::start() {
   const std::string account = std::string(kUser) + ":" + key_of(true);
   const std::string minio =
       "MINIO_UPDATE=off MINIO_PROMETHEUS_AUTH_TYPE=public MINIO_BROWSER=off MINIO_SITE_REGION=test-north-1 "
-      "MINIO_ROOT_USER=" +
+      "MINIO_KMS_SECRET_KEY=test-key:MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY= MINIO_ROOT_USER=" +
       std::string(kUser) + " MINIO_ROOT_PASSWORD=" + key_of(true) +
       " exec minio server data --certs-dir certs --address " + shell_word(host_and_port(address_, port_));
   const std::string azurite = "AZURITE_ACCOUNTS=" + account +

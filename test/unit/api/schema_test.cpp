@@ -12,6 +12,7 @@
 #include "api/external.h"
 #include "api/misplaced.h"
 #include "api/restore.h"
+#include "api/user.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -83,8 +84,8 @@ class SpecComparison {
     const Findings findings = parse(place, 1);
     const std::string misplaced =
         path_of(place) + ": is in the wrong place; it belongs in " + place_of_key(place.back());
-    return !std::ranges::contains(findings.ignored, path_of(place) + ": unknown field") &&
-           !std::ranges::contains(findings.errors, misplaced);
+    const auto is_unknown = [&](const std::string& one) { return one.starts_with(path_of(place) + ": unknown field"); };
+    return std::ranges::none_of(findings.ignored, is_unknown) && !std::ranges::contains(findings.errors, misplaced);
   }
 
   [[nodiscard]] bool refuses(const Json::json_pointer& place, const Json& value) const {
@@ -114,6 +115,7 @@ TEST(Schema, EachParserReadsWhatItsCrdDeclaresAndNoMore) {
   const std::map<std::string, Parser> parsers{{"etcdclusters", read_cluster_spec},
                                               {"etcdbackups", read_backup_spec},
                                               {"etcdrestores", read_restore_spec},
+                                              {"etcdusers", std::bind_front(read_user_spec, "name")},
                                               {"externaletcds", std::bind_front(read_external_spec, "name")}};
   for (const auto& [plural, parser] : parsers) {
     SCOPED_TRACE(plural);
@@ -192,6 +194,7 @@ TEST(Schema, EachStatusHasTheFieldsThatItsCrdDeclares) {
                                {"s", time}},
                   progress);
   expect_declared("etcdrestores", RestoreStatus{transfer, "o", "s", 1, time, "r", "b", time, time, "h"}, progress);
+  expect_declared("etcdusers", UserStatus{"c", "u", conditions}, {});
 }
 
 }  // namespace

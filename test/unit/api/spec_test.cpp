@@ -2,9 +2,11 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "api/backup.h"
 #include "api/cluster.h"
 #include "api/condition.h"
 #include "api/quantity.h"
+#include "api/user.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -28,7 +30,9 @@ constexpr char kFullSpec[] = R"({
   "size": 5, "version": "v3.5.16", "repository": "mirror.test:5000/etcd", "volumeRetention": "Delete",
   "TLS": {"static": {"member": {"peerSecret": "p", "serverSecret": "s"}, "operatorSecret": "o"}},
   "auth": {"rootSecret": "root"}, "recovery": {"afterSeconds": 20},
+  "etcd": {"extraArgs": ["--max-txn-ops=5"]}, "metrics": {"port": 9379},
   "pod": {"ClusterDomain": ".corp.test", "DNSTimeoutInSecond": 5, "antiAffinity": true,
+          "overrides": {"containers": [{"name": "etcd", "imagePullPolicy": "Always"}]},
           "etcdEnv": [{"name": "ETCD_SNAPSHOT_COUNT", "value": "5"}],
           "tolerations": [{"key": "k", "tolerationSeconds": 5}], "securityContext": {"runAsUser": 7},
           "persistentVolumeClaimSpec": {"storageClassName": "fast", "resources": {"requests": {"storage": "1.5Gi"}}}}})";
@@ -119,6 +123,19 @@ TEST(ClusterSpec, NamesTheFieldAndTheFix) {
       {R"({"size": 3, "TLS": {"auto": null}})", "spec.TLS.auto: ", "auto: {}"},
       {R"({"size": 3, "persistentVolumeClaimSpec": {}})", "spec.persistentVolumeClaimSpec: ", "belongs in spec.pod of"},
       {R"({"size": 3, "pod": {"tls": {"auto": {}}}})", "spec.pod.tls: ", "belongs in spec of an EtcdCluster"},
+      {R"({"size": 3, "TLS": {"auto": {}, "certManager": {"issuerRef": {"name": "a"}}}})",
+       "spec.TLS.certManager: ", "keep one"},
+      {R"({"size": 3, "TLS": {"certManager": {}}})", "spec.TLS.certManager.issuerRef.name: ", "required"},
+      {R"({"size": 3, "TLS": {"clientAuth": "None"}})", "spec.TLS.auto: ", "no certificates"},
+      {R"({"size": 3, "metrics": {"port": 2380}})", "spec.metrics.port: ", "in use"},
+      {R"({"size": 3, "commonMetadata": {"labels": {"app": "x"}}})", "spec.commonMetadata.labels.app: ", "reserved"},
+      {R"({"size": 3, "commonMetadata": {"labels": {"a": "b c"}}})", "spec.commonMetadata.labels.a: ", "letters"},
+      {R"({"size": 3, "etcd": {"extraArgs": ["--max-txn-ops 5"]}})", "spec.etcd.extraArgs: ", "--name=value"},
+      {R"({"size": 3, "etcd": {"extraArgs": ["--max-txn-opps=5"]}})", "spec.etcd.extraArgs: ", "--max-txn-opps"},
+      {R"({"size": 3, "etcd": {"extraArgs": ["--force-new-cluster"]}})", "spec.etcd.extraArgs: ", "lose data"},
+      {R"({"size": 3, "etcd": {"extraArgs": ["--data-dir=/tmp"]}})", "spec.etcd.extraArgs: ", "the operator sets"},
+      {R"({"size": 3, "etcd": {"quota": "1Gi", "extraArgs": ["--quota-backend-bytes=5"]}})",
+       "spec.etcd.extraArgs: ", "keep one"},
       {R"({"size": 3, "advertiseClientURLs": ["etcd.test"]})", "spec.advertiseClientURLs: ", "scheme"}};
   for (const auto& [spec, field, fix] : cases)
     EXPECT_THAT(Read(spec).findings.errors, ElementsAre(AllOf(StartsWith(field), HasSubstr(fix)))) << spec;
@@ -130,6 +147,74 @@ TEST(ClusterSpec, NamesWhatItIgnores) {
   EXPECT_THAT(read.findings.errors, IsEmpty());
   EXPECT_THAT(read.findings.ignored, ElementsAre(HasSubstr("ETCD_NAME"), StartsWith("spec.pod.tolerations[0].efect"),
                                                  "spec.replicas: unknown field"));
+}
+
+TEST(ClusterSpec, RefusesOverridesThatTheMembersSafetyRestsOn) {
+  const std::vector<std::array<const char*, 3>> cases{
+      {R"({"hostNetwork": true})", "hostNetwork: ", "find each other"},
+      {R"({"restartPolicy": "Never"})", "restartPolicy: ", "must last"},
+      {R"({"containers": [{"name": "etcd", "args": []}]})", "containers[0].args: ", "spec.etcd.extraArgs"},
+      {R"({"containers": [{"name": "etcd", "livenessProbe": {}}]})", "containers[0].livenessProbe: ", "stopped"},
+      {R"({"containers": [{"name": "ectd"}]})", "containers[0].image: ", "etcd and launcher"},
+      {R"({"containers": [{"name": "etcd", "volumeMounts": [{"mountPath": "/var/etcd"}]}]})",
+       "containers[0].volumeMounts: ", "the operator's"},
+      {R"({"containers": [{"name": "a", "image": "a", "volumeMounts": [{"name": "etcd-data"}]}]})",
+       "containers[0].volumeMounts: ", "readOnly"},
+      {R"({"volumes": [{"name": "etcd-data", "emptyDir": {}}]})", "volumes: ", "the operator's"},
+      {R"({"volumes": [{"name": "a", "$patch": "delete"}]})", "$patch: ", "not supported"}};
+  for (const auto& [overrides, field, fix] : cases) {
+    EXPECT_THAT(Read(Json{{"size", 3}, {"pod", {{"overrides", Json::parse(overrides)}}}}).findings.errors,
+                ElementsAre(AllOf(StartsWith(std::string("spec.pod.overrides.") + field), HasSubstr(fix))));
+  }
+}
+
+TEST(Specs, AreFoundAmongKubernetesOwnKeys) {
+  Findings findings;
+  const Json object =
+      Json::parse(R"({"apiVersion": "", "kind": "", "metadata": {}, "status": {}, "spec": {"size": 3}, "pod": {}})");
+  EXPECT_EQ(spec_of(object, findings), object["spec"]);
+  EXPECT_THAT(findings.errors, ElementsAre(StartsWith("pod: is in the wrong place")));
+}
+
+TEST(Specs, NameOurEquivalentOfAForksField) {
+  const Read read(R"({"size": 3, "service": {"name": "a"}, "pod": {"tmpfs": true}, "podDisruptionBudget": {}})");
+  EXPECT_THAT(read.findings.errors, IsEmpty());
+  EXPECT_THAT(read.findings.ignored,
+              testing::UnorderedElementsAre(HasSubstr("<cluster>-client"), HasSubstr("spec.pod.inMemory"),
+                                            HasSubstr("spec.quorumGuard")));
+  Findings findings;
+  read_backup_spec({{"allowSelfSignedCertificates", true}}, findings);
+  EXPECT_THAT(findings.ignored, ElementsAre(HasSubstr("spec.clientTLSSecret")));
+}
+
+TEST(UserSpec, HasRangesAsEtcdWritesThem) {
+  Findings findings;
+  const UserSpec user = read_user_spec("app", Json::parse(R"({"etcdCluster": {"name": "db"}, "permissions": [
+      {"prefix": "/a/", "access": "Read"}, {"key": " b ", "access": "Write"}, {"prefix": "", "access": "ReadWrite"}]})"),
+                                       findings);
+  EXPECT_THAT(findings.errors, IsEmpty());
+  const std::string all(1, '\0');
+  using enum Grant::Access;
+  EXPECT_THAT(user.grants, ElementsAre(Grant{"/a/", "/a0", Read}, Grant{" b ", "", Write}, Grant{all, all, ReadWrite}));
+}
+
+TEST(UserSpec, NamesTheFieldAndTheFix) {
+  const std::vector<std::array<const char*, 3>> cases{
+      {R"({"username": "root"})", "spec.username: ", "the operator's"},
+      {R"({"username": "a:b"})", "spec.username: ", "letters"},
+      {R"({"passwordSecret": "app-etcd"})", "spec.passwordSecret: ", "the operator writes"},
+      {R"({"permissions": [{"prefix": "/a"}]})", "spec.permissions[0].access: ", "required"},
+      {R"({"permissions": [{"prefix": "/a", "key": "/a", "access": "Read"}]})",
+       "spec.permissions[0].prefix: ", "either"},
+      {R"({"permissions": [{"key": "a", "access": "Read"}, {"key": "a", "access": "Write"}]})",
+       "spec.permissions[1]: ", "ReadWrite"}};
+  for (const auto& [text, field, fix] : cases) {
+    Json spec = Json::parse(text);
+    spec["etcdCluster"]["name"] = "db";
+    Findings findings;
+    read_user_spec("app", spec, findings);
+    EXPECT_THAT(findings.errors, ElementsAre(AllOf(StartsWith(field), HasSubstr(fix)))) << text;
+  }
 }
 
 TEST(Quantity, IsReadAsKubernetesDoes) {

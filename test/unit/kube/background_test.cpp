@@ -165,15 +165,19 @@ class Election : public testing::Test {
 
   void set_record(const std::string& text) {
     const std::scoped_lock lock(mutex_);
-    lock_["metadata"]["annotations"] = {{kAnnotation, text}, {"other", "kept"}};
-    lock_["metadata"]["resourceVersion"] = std::to_string(++version_);
+    endpoints_["metadata"]["annotations"] = {{kAnnotation, text}, {"other", "kept"}};
+    endpoints_["metadata"]["resourceVersion"] = std::to_string(++version_);
   }
 
   std::string annotation(std::string_view name) {
     const std::scoped_lock lock(mutex_);
-    return string_at(lock_, {"metadata", "annotations", name});
+    return string_at(endpoints_, {"metadata", "annotations", name});
   }
   Json record() { return *parse_json(annotation(kAnnotation)); }
+  std::string lease_holder() {
+    const std::scoped_lock lock(mutex_);
+    return string_at(lease_, {"spec", "holderIdentity"});
+  }
 
   void let_rounds_pass() {
     const std::size_t before = server.requests().size();
@@ -185,21 +189,27 @@ class Election : public testing::Test {
     const std::scoped_lock lock(mutex_);
     if (is_down) return kSilence;
     if (request.path.contains("/events")) return {};
-    if (request.method == "GET") return lock_.is_null() ? refusal(404, "NotFound") : Reply{.body = to_text(lock_)};
+    const bool is_lease = request.path.contains("/leases");
+    if (is_lease ? !may_use_leases : request.method != "GET" && !may_write_endpoints) return refusal(403, "Forbidden");
+    Json& object = is_lease ? lease_ : endpoints_;
+    if (request.method == "GET") return object.is_null() ? refusal(404, "NotFound") : Reply{.body = to_text(object)};
     const Json sent = *parse_json(request.body);
-    if (at(sent, {"metadata", "resourceVersion"}) != at(lock_, {"metadata", "resourceVersion"}))
+    if (at(sent, {"metadata", "resourceVersion"}) != at(object, {"metadata", "resourceVersion"}))
       return refusal(409, request.method == "POST" ? "AlreadyExists" : "Conflict");
-    lock_ = sent;
-    lock_["metadata"]["resourceVersion"] = std::to_string(++version_);
-    return {.body = to_text(lock_)};
+    object = sent;
+    object["metadata"]["resourceVersion"] = std::to_string(++version_);
+    return {.body = to_text(object)};
   }
 
   std::mutex mutex_;
-  Json lock_;
+  Json lease_;
+  Json endpoints_;
   int version_ = 0;
 
  protected:
   std::atomic<bool> is_down = false;
+  std::atomic<bool> may_use_leases = true;
+  std::atomic<bool> may_write_endpoints = true;
   std::atomic<int> wins = 0;
   std::atomic<int> losses = 0;
   FakeServer server{[this](const Received& request) { return serve(request); }};
@@ -213,6 +223,7 @@ TEST_F(Election, OneOfTwoLeadsAndTheOtherTakesOverWithoutWaitingOutTheLease) {
   let_rounds_pass();
   ASSERT_NE(a->holds(), b->holds());
   const std::string leader = a->holds() ? "a" : "b";
+  EXPECT_EQ(lease_holder(), leader);
   EXPECT_EQ(record()["holderIdentity"], leader);
   EXPECT_EQ(record()["leaseDurationSeconds"], 3600);
   EXPECT_EQ(record()["leaderTransitions"], 0);
@@ -255,6 +266,36 @@ TEST_F(Election, ARestartedLeaderCarriesOnAndYieldsToAUsurper) {
   ASSERT_TRUE(eventually([&] { return losses == 1; }));
   EXPECT_FALSE(election->holds());
   EXPECT_EQ(record()["holderIdentity"], "b");
+}
+
+TEST_F(Election, NeedsOnlyTheLeaseButYieldsToAnOlderOperator) {
+  may_write_endpoints = false;
+  set_record(R"({"holderIdentity":"older","leaseDurationSeconds":3600})");
+  const auto a = enter("a");
+  let_rounds_pass();
+  EXPECT_EQ(lease_holder(), "");
+
+  set_record(R"({"holderIdentity":""})");
+  ASSERT_TRUE(eventually([&] { return a->holds(); }));
+  const auto b = enter("b");
+  let_rounds_pass();
+  EXPECT_FALSE(b->holds());
+  EXPECT_EQ(lease_holder(), "a");
+
+  set_record(R"({"holderIdentity":"older","leaseDurationSeconds":3600})");
+  ASSERT_TRUE(eventually([&] { return losses == 1; }));
+  let_rounds_pass();
+  EXPECT_FALSE(a->holds() || b->holds());
+}
+
+TEST_F(Election, MakesDoWithEndpointsUnderTheLegacyRoleAndNeverWithNoLock) {
+  may_use_leases = may_write_endpoints = false;
+  const auto election = enter("a");
+  let_rounds_pass();
+  EXPECT_FALSE(election->holds());
+  may_write_endpoints = true;
+  ASSERT_TRUE(eventually([&] { return election->holds(); }));
+  EXPECT_EQ(record()["holderIdentity"], "a");
 }
 
 TEST_F(Election, IsLostWhenTheServerStopsAnswering) {

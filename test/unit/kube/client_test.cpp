@@ -188,8 +188,9 @@ TEST_F(Configs, MergeWithTheFirstFileWinningAndPathsRelativeToEachFile) {
 
 TEST_F(Configs, AreReadAsPeopleSaveThem) {
   const std::string plain = kubeconfig("server: 'https://api.test'", "token: 012345");
-  for (const std::string& variant : {"\xef\xbb\xbf" + plain, join(split(plain, '\n'), "\r\n"), "# mine\n---\n" + plain,
-                                     "shared: &s {token: 012345}\n" + kubeconfig("server: api.test", "<<: *s")}) {
+  for (const std::string& variant :
+       {"\xef\xbb\xbf" + plain, join(split(plain, '\n'), "\r\n"), "# mine\n---\n" + plain,
+        join(split(plain, '\n'), "\r"), "shared: &s {token: 012345}\n" + kubeconfig("server: api.test", "<<: *s")}) {
     EXPECT_EQ(load(variant).value().token, "012345") << variant;
   }
 }

@@ -215,4 +215,32 @@ Config StandIn::config(const std::string& bucket, bool right_key) const {
           .secret = {{"access-token", key}, {"project", "test"}, {"accessKeyID", key}, {"accessKeySecret", "secret"}}};
 }
 
+struct Proxy::Server {
+  std::mutex mutex;
+  std::string last_request;
+  httplib::Server http;
+  int port = http.bind_to_any_port("127.0.0.1");
+  std::jthread thread;
+};
+
+Proxy::Proxy() : server_(std::make_unique<Server>()) {
+  server_->http.set_keep_alive_max_count(1).set_pre_routing_handler([this](const Request& request, Response& response) {
+    const std::scoped_lock lock(server_->mutex);
+    server_->last_request = request.method + " " + request.target;
+    response.status = 403;
+    return httplib::Server::HandlerResponse::Handled;
+  });
+  server_->thread = std::jthread([this] { server_->http.listen_after_bind(); });
+  server_->http.wait_until_ready();
+}
+
+Proxy::~Proxy() { server_->http.stop(); }
+
+std::string Proxy::url() const { return "http://127.0.0.1:" + std::to_string(server_->port); }
+
+std::string Proxy::last_request() const {
+  const std::scoped_lock lock(server_->mutex);
+  return server_->last_request;
+}
+
 }  // namespace etcdop::store

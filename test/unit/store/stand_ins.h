@@ -21,4 +21,18 @@ class StandIn {
   std::unique_ptr<Server> server_;
 };
 
+// An HTTP proxy on loopback, which refuses every request.
+class Proxy {
+ public:
+  Proxy();
+  ~Proxy();
+
+  [[nodiscard]] std::string url() const;
+  [[nodiscard]] std::string last_request() const;
+
+ private:
+  struct Server;
+  std::unique_ptr<Server> server_;
+};
+
 }  // namespace etcdop::store

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <fstream>
+
 #include "e2e/harness/backup_stores.h"
 #include "e2e/harness/wait.h"
 #include "pki/encoding.h"
@@ -153,6 +155,34 @@ TEST(Contract, OssStandIn) {
   check_refuses(server.config("contract", /*right_key=*/false));
 }
 
+TEST(Contract, OssStandInUnderACustomDomain) {
+  const StandIn server(Provider::Oss);
+  Config config = server.config("named-in-no-request");
+  must(must(open(server.config("own")))->create_bucket());
+  config.endpoint.insert(config.endpoint.find("localhost"), "own.");
+  config.custom_domain = true;
+  check_round_trips(*must(open(config)));
+  EXPECT_EQ(must(must(open(server.config("own")))->list("round/")).size(), 1);
+}
+
+TEST(Contract, MinioEncryptsOnItsSideForAnAssumedRole) {
+  const StoreServer server(StoreServer::Kind::Minio, StoreServer::Transport::Tls);
+  Config config = server.config("contract");
+  config.role = "arn:aws:iam::123456789012:role/backups";
+  config.server_side_encryption = "aws:kms";
+  config.kms_key = "test-key";
+  const auto store = must(open(config));
+  must(store->create_bucket());
+  check_round_trips(*store);
+  for (const std::size_t size : {1, 20 << 20}) {
+    const std::string bytes(size, 'b');
+    must(store->put("key", {}, source_of(bytes)));
+    EXPECT_THAT(e2e::run(server.curl("contract/key") + " --head"), HasSubstr("arn:aws:kms:test-key")) << size;
+  }
+  config.secret = server.config("contract", /*right_key=*/false).secret;
+  EXPECT_THAT(refusal(must(open(config))->list("key")), HasSubstr("assuming role " + config.role));
+}
+
 TEST(Contract, AnArchivedObjectStillHasItsLabels) {
   const StandIn server(Provider::Oss);
   const auto store = must(open(server.config("cold")));
@@ -200,6 +230,33 @@ TEST(Credentials, AreReadWithoutCommentsAndQuotes) {
   const Credentials found = must(read("\"id\"  # checked"));
   EXPECT_EQ(std::vector({found.id, found.secret}), std::vector<std::string>({"id", "a#b"}));
   EXPECT_THAT(refusal(read("\xC2\xA0id")), HasSubstr("not ASCII"));
+}
+
+TEST(Credentials, AreReadAsTheAwsCliReadsThem) {
+  for (const char* file : {"[default]\naws_access_key_id: id\naws_secret_access_key : a=b/c+\n",
+                           "[default]\raws_access_key_id=id\raws_secret_access_key=a=b/c+\r"}) {
+    const Credentials found = must(read_credentials({.secret = {{"credentials", file}}}));
+    EXPECT_EQ(found.id + " " + found.secret, "id a=b/c+") << file;
+  }
+  EXPECT_THAT(refusal(read_credentials({.secret = {{"credentials", ""}}})), HasSubstr("`credentials` is empty"));
+}
+
+TEST(Credentials, AWebIdentityIsExchangedThroughTheProxy) {
+  const StandIn server(Provider::Oss);
+  const Proxy proxy;
+  const e2e::TemporaryFolder folder;
+  std::ofstream(folder / "token") << "token";
+  const std::map<std::string, std::string> variables{{"HTTPS_PROXY", proxy.url()},
+                                                     {"AWS_ENDPOINT_URL_STS", "https://sts.test"},
+                                                     {"AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/operator"},
+                                                     {"AWS_WEB_IDENTITY_TOKEN_FILE", folder / "token"}};
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment meanwhile
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  const Config config{.bucket = "b", .endpoint = server.config("b").endpoint, .allow_ambient = true};
+  EXPECT_THAT(refusal(must(open(config))->list("key")), HasSubstr("assuming role arn:aws:iam::123456789012"));
+  EXPECT_EQ(proxy.last_request(), "CONNECT sts.test:443");
+  for (const auto& [name, value] : variables) unsetenv(name.c_str());
+  // NOLINTEND(concurrency-mt-unsafe)
 }
 
 TEST(Credentials, TheOperatorsOwnNeedLeave) {

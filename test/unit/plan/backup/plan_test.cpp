@@ -187,6 +187,17 @@ const std::vector<BackupScenario> backup_scenarios{
     {"an invalid edit stops it, and says so",
      [](BackupRig& b) { b.follow(); b.story(); b.observed.findings.errors = {"wrong"}; },
      "Invalid at 9 (Valid: InvalidSpec) (Streaming: InvalidSpec), again in 10s"},
+
+    // Suspended
+    {"it takes nothing",
+     [](BackupRig& b) { b.observed.spec.suspend = true; },
+     "Suspended"},
+    {"what it has stored is still checked",
+     [](BackupRig& b) { b.every(1min); b.after(4min); b.observed.spec.suspend = true; b.found = protocol::Outcome{}; },
+     "check > Suspended at 9 (Restorable: NotFound), again in 4m"},
+    {"a change log says that it has stopped",
+     [](BackupRig& b) { b.follow(); b.story(); b.observed.spec.suspend = true; },
+     "Suspended at 9 (Streaming: Suspended)"},
 };
 // clang-format on
 

@@ -49,6 +49,37 @@ TEST(Pod, LeavesItsUserToOpenShiftOrToTheSpec) {
   EXPECT_EQ(pod_for(R"({"securityContext": {"runAsUser": 0}})")["spec"]["securityContext"]["runAsNonRoot"], false);
 }
 
+TEST(Pod, RunsOnlyWhereTheLauncherCanUnlessTheSpecSaysWhere) {
+  const auto architecture = [](const char* policy, const char* of_the_image) {
+    return string_at(pod_for(policy, {.architecture = of_the_image}), {"spec", "nodeSelector", "kubernetes.io/arch"});
+  };
+  EXPECT_EQ(architecture("{}", "amd64"), "amd64");
+  EXPECT_EQ(architecture("{}", ""), "");
+  EXPECT_EQ(architecture(R"({"nodeSelector": {"kubernetes.io/arch": "arm64"}})", "amd64"), "arm64");
+}
+
+TEST(Pod, TakesOverridesAsKubernetesMergesThem) {
+  const Json plain = pod_for("{}")["spec"];
+  const Json spec = pod_for(R"({"overrides": {"securityContext": {"fsGroup": 7}, "volumes": [{"name": "own"}],
+      "containers": [{"name": "side", "image": "a"}, {"name": "etcd", "volumeMounts": [{"mountPath": "/own"}]}]}})")
+      ["spec"];
+  EXPECT_EQ(spec["securityContext"]["fsGroup"], 7);
+  EXPECT_EQ(spec["securityContext"]["runAsUser"], 65532);
+  EXPECT_EQ(spec["volumes"].size(), plain["volumes"].size() + 1);
+  Json etcd = plain["containers"][0];
+  etcd["volumeMounts"].push_back({{"mountPath", "/own"}});
+  EXPECT_THAT(spec["containers"], ElementsAre(etcd, Json{{"name", "side"}, {"image", "a"}}));
+}
+
+// The annotation is stored on users' objects, so this sample never changes.
+TEST(CommonMetadata, TakesAwayOnlyWhatItHasGiven) {
+  Json object = Json::parse(R"({"metadata": {"labels": {"team": "a", "own": "x"}, "annotations": {"note": "b",
+      "etcd.database.coreos.com/common": "{\"version\":1,\"labels\":[\"team\"],\"annotations\":[\"note\"]}"}}})");
+  EXPECT_EQ(common_metadata_of(object), (api::Metadata{{{"team", "a"}}, {{"note", "b"}}}));
+  object["metadata"].merge_patch(common_metadata_patch(common_metadata_of(object), {}));
+  EXPECT_EQ(object["metadata"], Json::parse(R"({"labels": {"own": "x"}, "annotations": {}})"));
+}
+
 TEST(EtcdCommand, HasOnlyFlagsThatItsVersionKnows) {
   const auto flags = [](api::Version version, std::set<std::string> environment = {}) {
     return etcd_command_for({.pod = {.env_names = std::move(environment)}, .tls = {{"peer"}, true}},
