@@ -2,7 +2,7 @@
 # What we ship of other people's work, from the records of the toolchain's packages.
 
 # Compiled into our programs, so that no shared library shows them.
-BUILT_IN_PACKAGES=(cli11 nlohmann_json libopenssl-static ca-certificates)
+BUILT_IN_PACKAGES=(cli11 magic_enum nlohmann_json libopenssl-static ca-certificates)
 
 # Prints "name, version, licence, folder of its package" for each package that one of the libraries comes from.
 packages_of() { # LIBRARY...

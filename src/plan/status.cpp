@@ -52,7 +52,7 @@ bool is_asleep(const View& view) {
 std::string list_troubles(const View& view) {
   std::vector<std::string> troubles;
   for (const MemberView& member : view.members)
-    if (!member.joining() && !member.healthy && !member.defragmenting)
+    if (!member.joining() && (!member.healthy || member.kept_unready) && !member.defragmenting)
       troubles.push_back(member.name + ": " + member.trouble());
   return etcdop::join(troubles, "; ");
 }
@@ -68,6 +68,8 @@ Condition available(const View& view, const Decision& decision) {
   if (auto unadopted = availability_before_adoption(view)) return *unadopted;
   if (view.state != nullptr && view.count(serves) >= quorum_of(view.voters)) {
     std::string why = reason_to_keep_clients_out(view);
+    if (!view.any([](const MemberView& member) { return serves(member) && member.pod->unready_sidecar.empty(); }))
+      why = "each member has a sidecar that is not ready, so the client Service selects none";
     return why.empty() ? Condition{Type::Available, true, Reason::QuorumServing, ""}
                        : unavailable(Reason::Waiting, std::move(why));
   }

@@ -77,6 +77,23 @@ TEST_F(Install, TheClusterOutlivesTheChartAndIsTakenUpByTheDeb) {
   writer.verify();
   EXPECT_EQ(cluster.processes(), members);
 
+  step("Run the plugin's image, with only a kubeconfig");
+  run("sandbox load dist/kubectl-etcd.tar");
+  ns.kubectl("create secret generic laptop --from-file config=/dev/stdin",
+             run("kubectl config view --minify --flatten"));
+  ns.apply(std::format(R"({{apiVersion: v1, kind: Pod, metadata: {{name: laptop}}, spec: {{restartPolicy: Never,
+      automountServiceAccountToken: false, volumes: [{{name: work, secret: {{secretName: laptop}}}}],
+      securityContext: {{runAsNonRoot: true, seccompProfile: {{type: RuntimeDefault}}}},
+      containers: [{{name: plugin, image: "kubectl-etcd:dev", args: [ctl, -n, {}, --, member, list],
+        securityContext: {{allowPrivilegeEscalation: false, capabilities: {{drop: [ALL]}}}},
+        env: [{{name: KUBECONFIG, value: /work/config}}], volumeMounts: [{{name: work, mountPath: /work}}]}}]}}}})",
+                       ns.name()));
+  eventually("it has ended", [&] {
+    const std::string phase = ns.get(kube::kPods, "laptop")["status.phase"];
+    return phase == "Succeeded" || phase == "Failed";
+  });
+  EXPECT_THAT(ns.log("laptop"), HasSubstr(cluster.leader().name() + ", https://"));
+
   step("Run the operator from the .deb, with the service's own options");
   const InstalledPackage package;
   Process service(package.alone(std::format(

@@ -159,6 +159,35 @@ TEST_F(Platform, OverridesAndCommonMetadataReachTheMembers) {
   writer.verify();
 }
 
+TEST_F(Platform, ASidecarThatNeverStartsIsNamedAndAnEditHealsIt) {
+  Json broken = sidecar("reader");
+  broken["image"] = "localhost:1/missing";
+  const std::string overrides = "overrides: {containers: [" + to_text(broken) + "]}";
+  const auto mend = [](const Cluster& cluster) {
+    eventually("the status names the sidecar", [&] {
+      const Object object = cluster.object();
+      require(object["status.nextStep"].contains("container reader"), object["status.message"]);
+      return true;
+    });
+    cluster.patch("{pod: {overrides: null}}");
+    cluster.wait_until_settled();
+  };
+  const Cluster kept(ns, "kept");
+  const Cluster fleeting(ns, "fleeting");
+  kept.apply("{size: 3, pod: {" + kPvc + ", " + overrides + "}}");
+  fleeting.apply("{size: 2, pod: {emptyDir: {}, " + overrides + "}}");
+  for (const Cluster* cluster : {&kept, &fleeting}) {
+    cluster->wait_for("Available", "False/Waiting", "sidecar");
+    mend(*cluster);
+  }
+
+  step("Without PVCs it is the replacement that is stuck");
+  const Writer writer(fleeting);
+  fleeting.patch("{pod: {" + overrides + "}}");
+  mend(fleeting);
+  writer.verify();
+}
+
 TEST_F(Platform, ASoleMemberThatIsDownBlocksNoDrainAndTakesNoUnsafeVariable) {
   ns.kubectl("create configmap tuning");
   const Cluster cluster =

@@ -38,8 +38,12 @@ void read_containers(const Json& spec, const Json& status, plan::Pod& pod) {
   for (const auto& [specs, statuses] :
        {std::pair("initContainers", "initContainerStatuses"), {"containers", "containerStatuses"}}) {
     for (const Json& container : at(status, {statuses})) {
-      if (pod.problem.empty())
-        pod.problem = container_problem(element(at(spec, {specs}), "name", string_at(container, {"name"})), container);
+      const std::string name = string_at(container, {"name"});
+      if (pod.problem.empty()) pod.problem = container_problem(element(at(spec, {specs}), "name", name), container);
+      if (name != plan::kEtcdContainer && name != "launcher") {
+        if (!bool_at(container, {"ready"})) pod.unready_sidecar = name;
+        continue;
+      }
       for (const char* state : {"lastState", "state"})
         if (const Json& exit = at(container, {state, "terminated"}); string_at(exit, {"reason"}) == "OOMKilled")
           pod.out_of_memory_at = parse_time(string_at(exit, {"finishedAt"}));

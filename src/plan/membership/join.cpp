@@ -52,7 +52,9 @@ Decision plan_joiner(const View& view, Need need) {
   const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);
   if (need == Need::Replacement) {
     if (!obstacle.empty()) return wait_for(obstacle);
-    const bool all_well = !view.any([](const MemberView& member) { return !member.dependable(); });
+    const bool all_well = !view.any([](const MemberView& member) {
+      return !member.dependable() && !(member.kept_unready && member.change == Change::Replacement);
+    });
     if (!all_well) return wait_for("all members to be healthy");
     if (image_source_changes(view)) {
       if (auto waiting = await_preflight(view)) return *waiting;
@@ -79,7 +81,7 @@ Decision plan_joiner(const View& view, Need need) {
 }
 
 std::string reason_to_abandon(const View& view, const MemberView& joiner, Need need) {
-  if (joiner.healthy) return "";
+  if (joiner.healthy) return joiner.kept_unready && joiner.change != Change::None ? "the spec has changed" : "";
   if (joiner.lost()) return joiner.is(Process::Empty) && !joiner.problem().empty() ? joiner.problem() : joiner.loss;
   if (joiner.voter() && joiner.runs_etcd()) return "";
   if (need == Need::None) return "it is no longer needed";

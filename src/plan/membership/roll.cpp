@@ -137,7 +137,7 @@ Decision restart_initial_member(const View& view) {
 Decision roll(const View& view) {
   if (Decision moving = make_way(view); !moving.steps.empty()) return moving;
   const MemberView* next = view.first(needs_restart, [&](const MemberView& member) {
-    return std::tuple(!evidently_down(view, member), member.healthy, member.leader);
+    return std::tuple(!evidently_down(view, member), member.healthy, !member.kept_unready, member.leader);
   });
   // A new pod takes whatever its Secrets hold.
   const std::string obstacle = tls_obstacle(view, view.target.from.tls.secrets);

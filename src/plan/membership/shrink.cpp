@@ -15,8 +15,9 @@ auto removal_order(const View& view, const MemberView& member) {
     return other.pod != nullptr && member.pod != nullptr && other.pod->node == member.pod->node;
   });
   const Change change = member.change;
-  return std::tuple(member.healthy, !member.must_move, change != Change::Replacement, !member.restarts_in_place,
-                    member.leader, -on_same_node, change == Change::None, -member.since.time_since_epoch());
+  return std::tuple(member.healthy, !member.must_move, !member.kept_unready, change != Change::Replacement,
+                    !member.restarts_in_place, member.leader, -on_same_node, change == Change::None,
+                    -member.since.time_since_epoch());
 }
 
 const MemberView* next_to_leave(const View& view) {

@@ -10,6 +10,8 @@ namespace {
 
 using State = protocol::LauncherStatus::State;
 
+constexpr Duration kTimeForSidecars = 1min;
+
 constexpr Duration kSchedulerTimeout = 10s;
 // From the scheduler's messages. It gives no code.
 constexpr std::array<std::string_view, 4> kCrowdingWords{"anti-affinity", "Insufficient", "topology spread",
@@ -95,6 +97,13 @@ void judge_by_membership(const View& view, MemberView& member) {
       !member.healthy && alive && !member.lost() && view.state->maintenance.excuses(member.id, view.now);
 }
 
+bool is_kept_unready(const View& view, const MemberView& member) {
+  if (!member.healthy || member.pod->unready_sidecar.empty() || !member.answers() || member.terminating() ||
+      member.being_evicted || member.restart_pending)
+    return false;
+  return !member.pod->problem.empty() || view.now - member.pod->running_since.value_or(view.now) >= kTimeForSidecars;
+}
+
 bool is_crowded_out(const MemberView& member) {
   return member.is(Process::Unschedulable) && std::ranges::any_of(kCrowdingWords, [&](std::string_view words) {
            return member.pod->problem.contains(words);
@@ -168,6 +177,7 @@ void classify_against_spec(View& view) {
     member.change = change_for(view, member);
     member.has_tried_to_elect =
         member.steady() && member.isolated_since && view.now - *member.isolated_since >= kTimeToElect;
+    member.kept_unready = is_kept_unready(view, member);
     member.crowded_out = is_crowded_out(member);
     member.lacks_room = !member.may_have_run() &&
                         view.now - (member.pod != nullptr ? member.pod->created : member.since) >= kSchedulerTimeout &&

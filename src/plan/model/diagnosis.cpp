@@ -118,6 +118,11 @@ class MemberDiagnosis {
       return because(Reason::OutOfMemory, "the kernel has killed it for lack of memory (OOMKilled)");
     if (std::string why = volume_too_small(view_, member_); !why.empty())
       return because(Reason::DiskFull, std::move(why));
+    if (member_.kept_unready) {
+      return api::Problem{
+          member_.name, meaning_of(pod_.problem, Reason::Crashing), member_.trouble(),
+          "Correct container " + pod_.unready_sidecar + " in spec.pod.overrides, or in whatever injects it"};
+    }
     // One that is lost is being replaced, and needs nobody.
     if (member_.healthy || member_.defragmenting || (member_.lost() && !member_.handed_token_back()))
       return std::nullopt;

@@ -57,6 +57,7 @@ struct MemberView : Member {
   bool restart_pending = false;     // it has been told to restart, and may do so at any moment
   bool must_move = false;           // its pod or PVC is on its way out, whatever the spec says
   bool defragmenting = false;       // so it does not answer, and is not to be taken for dead
+  bool kept_unready = false;        // it would be dependable, but a sidecar is stuck, so no Service sends it clients
   bool has_tried_to_elect = false;  // it has been isolated for longer than an election takes
   bool crowded_out = false;         // another pod's leaving might let the scheduler place its pod
   bool lacks_room = false;          // it is new, and has been crowded out for a while or is over a quota
@@ -96,6 +97,10 @@ struct MemberView : Member {
   }
   // Healthy, and nothing is known that would change that.
   [[nodiscard]] bool dependable() const;
+  // Whether the quorum may count on it while `leaving` is away. Stuck sidecars can only be mended one by one.
+  [[nodiscard]] bool stands_in_for(const MemberView& leaving) const {
+    return dependable() || (kept_unready && leaving.kept_unready);
+  }
   [[nodiscard]] const protocol::LauncherStatus* launcher_status() const {
     return answers() ? &*pod->launcher_status : nullptr;
   }

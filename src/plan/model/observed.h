@@ -57,6 +57,7 @@ struct Pod {
   bool finished = false;  // Succeeded or Failed: it will not run again
   bool unschedulable = false;
   std::string problem;                 // why Kubernetes cannot schedule it or start a container
+  std::string unready_sidecar;         // a container that is not ours, and keeps the pod from being Ready
   std::optional<Time> stranded_since;  // Kubernetes has reported its node lost, or its volume out of reach
 
   std::optional<protocol::LauncherStatus> launcher_status;  // if its launcher answered
@@ -68,7 +69,7 @@ struct Pod {
   std::optional<std::string> zone;  // of its node, if that is known; empty if the node has none
   Time unschedulable_since;
   std::optional<Time> running_since;     // of its etcd container
-  std::optional<Time> out_of_memory_at;  // when one of its containers was last killed for that
+  std::optional<Time> out_of_memory_at;  // when one of our containers was last killed for that
   Duration clock_offset{};               // of its node from the operator's, at least
   api::Metadata common;                  // in each kind of object: what it has been given of `spec.commonMetadata`
 

@@ -21,6 +21,7 @@
 #include <sstream>
 
 #include "base/pieces.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "store/providers/aws_identity.h"
 #include "store/providers/providers.h"
@@ -216,7 +217,8 @@ class S3Store : public Store {
     settings.payloadSigningPolicy = Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::Never;
     Aws::Client::ClientConfiguration for_sts = settings;
     // The operator's own identity is AWS's, and so is the STS behind one of AWS's endpoints for S3.
-    if (credentials_.ambient || config_.endpoint.contains(".amazonaws.com")) for_sts.endpointOverride.clear();
+    if (credentials_.ambient || config_.endpoint.contains(".amazonaws.com"))
+      for_sts.endpointOverride = environment_variable("AWS_ENDPOINT_URL_STS");
     identity_ = std::make_shared<AwsIdentity>(config_, credentials_, std::move(for_sts));
     client_ = std::make_unique<S3Client>(identity_, config_.custom_domain ? std::make_shared<CustomDomain>() : nullptr,
                                          settings);

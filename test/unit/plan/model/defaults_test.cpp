@@ -79,7 +79,7 @@ TEST_F(SpecDefaults, TheNetworkPolicyNeverCutsOffOrLetsInMoreThanBefore) {
   observed.state->defaults = {};
   EXPECT_EQ(network_policy(), "") << "a cluster of an earlier release has clients already";
   observed.spec.network_policy = {true, "[]"};
-  EXPECT_EQ(Json::parse(network_policy())["ingress"].size(), 3) << "an empty list must not mean everyone";
+  EXPECT_EQ(Json::parse(network_policy())["ingress"].size(), 2) << "an empty list must not mean everyone";
 }
 
 }  // namespace

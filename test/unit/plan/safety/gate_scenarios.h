@@ -42,6 +42,10 @@ struct GateRig : Rig {
     show_other_certificates(1);
     for (Member& one : observed.state->members) one.isolated_since = now - 1min;
   }
+  void break_sidecar(std::size_t place) {
+    pod(place).ready = false;
+    pod(place).problem = pod(place).unready_sidecar = "side";
+  }
   void hold(std::size_t place) { pod(place).terminating = pod(place).config.hold = true; }
 
   static Decision go_ahead() { return take({DeletePdb{}, "go ahead"}); }
@@ -93,6 +97,12 @@ inline const std::vector<GateScenario> gate_scenarios{
     {"one of five is down",
      [](GateRig& c) { c.start(5); c.silence(4); return c.ask(Purpose::Restart); },
      "waiting for all other members"},
+    {"another's sidecar is stuck",
+     [](GateRig& c) { c.break_sidecar(2); return c.ask(Purpose::Restart); },
+     "waiting for all other members"},
+    {"and so is its own",
+     [](GateRig& c) { c.break_sidecar(0); c.break_sidecar(2); return c.ask(Purpose::Restart); },
+     "go ahead."},
     {"another is being evicted",
      [](GateRig& c) { c.evict(2); return c.ask(Purpose::Restart); },
      "waiting for all other members"},
