@@ -74,7 +74,7 @@ postgresql:
                                                               sandbox_setting("SANDBOX_ADDRESS"), folder_ / "data",
                                                               interop_folder(), folder_ / "pgpass"));
     // PostgreSQL refuses to run as root, and must end with Patroni.
-    process_.emplace("PATRONI_ETCD3_PASSWORD=" + password +
+    process_.emplace("PATRONI_ETCD3_PROTOCOL=https PATRONI_ETCD3_USERNAME=patroni PATRONI_ETCD3_PASSWORD=" + password +
                      " exec unshare --map-user 1000 --pid --mount-proc --fork --kill-child patroni " +
                      folder_ / "patroni.yaml");
   }
