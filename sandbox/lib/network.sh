@@ -78,7 +78,9 @@ unplug() { set_cable "$1" down; }
 replug() { set_cable "$1" up; }
 
 start_kube_proxy() { # MACHINE NODE_NAME
-  spawn "$1-proxy" kube-proxy --kubeconfig "$KUBECONFIG" --hostname-override "$2" --proxy-mode nftables \
+  local mode=nftables
+  [[ -z ${OLD_KUBERNETES:-} ]] || mode=iptables
+  spawn "$1-proxy" kube-proxy --kubeconfig "$KUBECONFIG" --hostname-override "$2" --proxy-mode $mode \
     --cluster-cidr "$PODS" --conntrack-max-per-core 0 --oom-score-adj 0 --iptables-sync-period 5m \
     --healthz-bind-address '' --metrics-bind-address ''
 }

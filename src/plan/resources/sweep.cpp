@@ -81,8 +81,9 @@ void sweep(const View& view, std::vector<Step>& steps) {
     // Its launcher status is the only evidence for releasing its PVC, so the PVC is dealt with first.
     if (!other_epoch && has_foreign_data(view, &pod) && pvc != nullptr && !pvc->terminating) continue;
     // The kubelet does not update the launcher config of a pod that is being deleted, so `hold` must be cleared first.
-    const bool may_hold =
-        pod.config.hold || (pod.launcher_status && pod.launcher_status->config_hash != pod.config_hash);
+    // An old one, such as 1.25's, also stops once the PVC is being deleted. Waiting would then be for ever.
+    const bool is_behind = pod.launcher_status && pod.launcher_status->config_hash != pod.config_hash;
+    const bool may_hold = pod.config.hold || (is_behind && (pvc == nullptr || !pvc->terminating));
     if (pod.config.hold || (may_hold && !pod.terminating && view.now - pod.config.sent >= 2s)) {
       protocol::LauncherConfig config = pod.config;
       config.hold = false;
