@@ -2,9 +2,10 @@
 # A node: containerd, a kubelet and kube-proxy. $DIR/NODE/disk is all that survives its power going off.
 
 write_node_config() { # NODE
-  local home=$DIR/$1 no_resizing=
+  local home=$DIR/$1 minor no_resizing=
   # Without cgroupsPerQOS, it can crash the kubelet when a pod is deleted by force. Before 1.33 it is off anyway.
-  [[ ${OLD_KUBERNETES:-1.33} < 1.33 ]] || no_resizing='InPlacePodVerticalScaling: false'
+  IFS=. read -r _ minor _ <<<"${OLD_KUBERNETES:-1.33}"
+  ((minor < 33)) || no_resizing='InPlacePodVerticalScaling: false'
   mkdir -p "$home/cni"
   cat >"$home/cni/10-pods.conflist" <<END
 {

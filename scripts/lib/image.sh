@@ -38,10 +38,10 @@ add_libraries() { # FOLDER LIBRARY...
 }
 
 add_program() { # FOLDER PROGRAM PATH_IN_IMAGE
-  local libraries
+  local needed
   install -D "$2" "$1/$3"
-  mapfile -t libraries < <(libraries_of "$2")
-  add_libraries "$1" "${libraries[@]}"
+  mapfile -t needed < <(libraries_of "$2")
+  add_libraries "$1" "${needed[@]}"
 }
 
 add_name_service() { # FOLDER

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/user/entrance.h"
+#include "controller/user/cluster_info.h"
 
 namespace etcdop::controller::user {
 
@@ -9,10 +9,10 @@ class LoginSecret {
  public:
   // Reads it and the password, and tells `user` what they are like.
   static Result<LoginSecret> read(const kube::Client& kube, const std::string& ns, const std::string& uid,
-                                  const Entrance& entrance, plan::user::User& user);
+                                  const ClusterInfo& info, plan::user::User& user);
 
   [[nodiscard]] const std::string& password() const { return wanted_.at("password"); }
-  [[nodiscard]] Result<> write(const kube::Client& kube, const std::string& ns, const Entrance& entrance) const;
+  [[nodiscard]] Result<> write(const kube::Client& kube, const std::string& ns, const ClusterInfo& info) const;
 
  private:
   Secret present_;

@@ -15,8 +15,8 @@ using plan::user::User;
 
 class Reconcile {
  public:
-  Reconcile(const Context& context, const Key& cluster, const Entrance& entrance, Memory& memory)
-      : context_(context), ns_(cluster.ns), entrance_(entrance), memory_(memory), observed_{entrance.cluster} {}
+  Reconcile(const Context& context, const Key& cluster, const ClusterInfo& info, Memory& memory)
+      : context_(context), ns_(cluster.ns), info_(info), memory_(memory), observed_{info.cluster} {}
 
   // Never from a cache, since a user that is not listed is removed.
   Result<> list_users() {
@@ -63,10 +63,10 @@ class Reconcile {
   // A pod's address may have gone to another cluster by now.
   Result<> connect() {
     Error error{Code::Unavailable, "no member is healthy"};
-    for (const etcd::Target& member : entrance_.members) {
+    for (const etcd::Target& member : info_.members) {
       root_ = context_.pool.client(member);
       const auto status = root_->status();
-      if (status && status->cluster_id == entrance_.cluster_id) return {};
+      if (status && status->cluster_id == info_.cluster_id) return {};
       error = status.error_or(error);
     }
     return fail(error);
@@ -77,11 +77,11 @@ class Reconcile {
     std::set<std::string> usernames;
     for (const User& user : observed_.users | std::views::take(plan::user::kMostUsers))
       if (user.findings.errors.empty()) usernames.insert(user.spec.username);
-    observed_.accounts = TRY(memory_.accounts.read(*root_, entrance_.cluster_id, usernames));
+    observed_.accounts = TRY(memory_.accounts.read(*root_, info_.cluster_id, usernames));
 
     for (auto [object, user] : std::views::zip(objects_, observed_.users) | std::views::take(plan::user::kMostUsers)) {
       if (!user.findings.errors.empty()) continue;
-      auto secret = TRY(LoginSecret::read(context_.kube, ns_, string_at(object, {"metadata", "uid"}), entrance_, user));
+      auto secret = TRY(LoginSecret::read(context_.kube, ns_, string_at(object, {"metadata", "uid"}), info_, user));
       if (user.credentials == plan::user::Credentials::Current && observed_.accounts.at(user.spec.username).has_user)
         user.password_works = TRY(memory_.accounts.accepts(*root_, {user.spec.username, secret.password()}));
       secrets_.emplace(user.name, std::move(secret));
@@ -94,7 +94,7 @@ class Reconcile {
     for (const plan::user::Action& action : steps.actions) {
       if (!context_.may_act()) return fail(Code::Unavailable, "this replica no longer leads");
       if (std::holds_alternative<plan::user::WriteSecret>(action) && secret != nullptr)
-        return secret->write(context_.kube, ns_, entrance_);
+        return secret->write(context_.kube, ns_, info_);
       memory_.accounts = {};
       RETURN_IF_ERROR(perform(*root_, {steps.username, secret != nullptr ? secret->password() : ""}, action));
     }
@@ -126,7 +126,7 @@ class Reconcile {
 
   const Context& context_;
   const std::string& ns_;
-  const Entrance& entrance_;
+  const ClusterInfo& info_;
   Memory& memory_;
   plan::user::Observed observed_;
   std::vector<Json> objects_;  // in the order of `observed_.users`
@@ -142,9 +142,9 @@ User read_user(const Json& object) {
   return user;
 }
 
-Outcome reconcile(const Context& context, StatusWriter& writer, const Key& cluster, const Entrance& entrance,
+Outcome reconcile(const Context& context, StatusWriter& writer, const Key& cluster, const ClusterInfo& info,
                   Memory& memory) {
-  Reconcile run(context, cluster, entrance, memory);
+  Reconcile run(context, cluster, info, memory);
   const Result<> listed = run.list_users();
   // Without the kind, or the right to see it, no user is ours to remove.
   if (failed_with(listed, Code::NotFound) || failed_with(listed, Code::Forbidden)) return Outcome::Settled;

@@ -3,7 +3,7 @@
 #include "controller/runtime/controller.h"
 #include "controller/runtime/status_writer.h"
 #include "controller/user/accounts.h"
-#include "controller/user/entrance.h"
+#include "controller/user/cluster_info.h"
 
 namespace etcdop::controller::user {
 
@@ -22,7 +22,7 @@ enum class Outcome {
 };
 
 // Observes, plans and acts for all EtcdUsers of a cluster.
-Outcome reconcile(const Context& context, StatusWriter& writer, const Key& cluster, const Entrance& entrance,
+Outcome reconcile(const Context& context, StatusWriter& writer, const Key& cluster, const ClusterInfo& info,
                   Memory& memory);
 
 }  // namespace etcdop::controller::user

@@ -17,7 +17,7 @@ Users::Users(const Context& context, std::function<void(const Key&)> wake_cluste
       wake_cluster_(std::move(wake_cluster)),
       writer_(context.kube, kUsers),
       queue_(
-          std::bind_front(&Users::tend, this),
+          std::bind_front(&Users::reconcile_users, this),
           [this](const Key& cluster, const Error& error) {
             report_obstacle(cluster, {api::ConditionType::Ready, false, api::Reason::InternalError,
                                       "please report this fault in the operator: " + error.message, true});
@@ -54,9 +54,9 @@ void Users::note(const Key& user, std::optional<Watched> watched) {
     }
     if (watched) affected.insert({user.ns, users_.emplace(user, std::move(*watched)).first->second.cluster});
     for (const Key& cluster : affected) {
-      if (const auto tended = clusters_.find(cluster); tended != clusters_.end()) {
-        tended->second.settled_epoch = 0;
-        ++tended->second.edits;
+      if (const auto known = clusters_.find(cluster); known != clusters_.end()) {
+        known->second.settled_epoch = 0;
+        ++known->second.edits;
       }
     }
   }
@@ -72,18 +72,18 @@ bool Users::has_users(const Key& cluster) const {
   return false;
 }
 
-void Users::offer(const Key& cluster, const Sight& sight) {
+void Users::offer(const Key& cluster, const ObservedCluster& seen) {
   const std::scoped_lock lock(mutex_);
   const auto known = clusters_.find(cluster);
   // A cluster with no EtcdUsers is looked at once in each epoch, since restored data may have users that are stale.
-  const bool is_swept = known != clusters_.end() && known->second.settled_epoch == sight.status.cluster_id;
-  if (!has_users(cluster) && (is_swept || !sight.observed.auth.is_on())) {
-    if (known != clusters_.end()) known->second.entrance.reset();
+  const bool is_swept = known != clusters_.end() && known->second.settled_epoch == seen.status.cluster_id;
+  if (!has_users(cluster) && (is_swept || !seen.observed.auth.is_on())) {
+    if (known != clusters_.end()) known->second.info.reset();
     return;
   }
-  auto entrance = std::make_shared<const Entrance>(entrance_to(sight));
-  const auto before = std::exchange(clusters_[cluster].entrance, entrance);
-  if (before == nullptr || !before->is_like(*entrance)) queue_.wake(cluster);
+  auto info = std::make_shared<const ClusterInfo>(cluster_info_of(seen));
+  const auto before = std::exchange(clusters_[cluster].info, info);
+  if (before == nullptr || !before->is_like(*info)) queue_.wake(cluster);
 }
 
 void Users::withdraw(const Key& cluster) {
@@ -92,22 +92,22 @@ void Users::withdraw(const Key& cluster) {
   if (has_users(cluster)) queue_.wake(cluster);
 }
 
-std::optional<Duration> Users::tend(const Key& cluster) {
+std::optional<Duration> Users::reconcile_users(const Key& cluster) {
   std::unique_lock lock(mutex_);
-  const Tended before = clusters_.contains(cluster) ? clusters_.at(cluster) : Tended{};
+  const KnownCluster before = clusters_.contains(cluster) ? clusters_.at(cluster) : KnownCluster{};
   const bool is_named = has_users(cluster);
   lock.unlock();
-  if (before.entrance == nullptr) {
+  if (before.info == nullptr) {
     if (!is_named) return std::nullopt;
     report_absence(cluster);
     return kCheckInterval;
   }
 
-  const Outcome outcome = reconcile(context_, writer_, cluster, *before.entrance, *before.memory);
+  const Outcome outcome = reconcile(context_, writer_, cluster, *before.info, *before.memory);
   if (outcome != Outcome::Settled) return outcome == Outcome::Changed ? 0s : kCheckInterval / 2;
   lock.lock();
   if (const auto after = clusters_.find(cluster); after != clusters_.end() && after->second.edits == before.edits)
-    after->second.settled_epoch = before.entrance->cluster_id;
+    after->second.settled_epoch = before.info->cluster_id;
   return is_named ? std::optional(kCheckInterval) : std::nullopt;
 }
 

@@ -17,7 +17,7 @@ class Users {
   Users(const Context& context, std::function<void(const Key& cluster)> wake_cluster);
 
   // From each reconcile of a cluster.
-  void offer(const Key& cluster, const Sight& sight);
+  void offer(const Key& cluster, const ObservedCluster& seen);
   void withdraw(const Key& cluster);
 
  private:
@@ -25,8 +25,8 @@ class Users {
     std::string cluster;
     std::string identity;  // changes with its spec
   };
-  struct Tended {
-    std::shared_ptr<const Entrance> entrance;
+  struct KnownCluster {
+    std::shared_ptr<const ClusterInfo> info;
     std::shared_ptr<Memory> memory = std::make_shared<Memory>();
     std::uint64_t settled_epoch = 0;  // in which it was last found to have no stale user
     int edits = 0;
@@ -34,7 +34,7 @@ class Users {
 
   void note(const Key& user, std::optional<Watched> watched);
   [[nodiscard]] bool has_users(const Key& cluster) const;
-  std::optional<Duration> tend(const Key& cluster);
+  std::optional<Duration> reconcile_users(const Key& cluster);
   void report_absence(const Key& cluster);
   void report_obstacle(const Key& cluster, api::Condition ready);
 
@@ -43,7 +43,7 @@ class Users {
   StatusWriter writer_;
   std::mutex mutex_;
   std::map<Key, Watched> users_;
-  std::map<Key, Tended> clusters_;
+  std::map<Key, KnownCluster> clusters_;
   WorkQueue queue_;
   std::list<kube::Watcher> watchers_;  // last, so that they stop first
 };

@@ -32,8 +32,8 @@ Result<AWSCredentials> credentials_from(const std::string& role, const auto& out
 }  // namespace
 
 AwsIdentity::AwsIdentity(const Config& config, const Credentials& credentials,
-                         Aws::Client::ClientConfiguration settings)
-    : config_(config), credentials_(credentials), settings_(std::move(settings)) {}
+                         const Aws::Client::ClientConfiguration& settings)
+    : config_(config), credentials_(credentials), settings_(settings) {}
 
 Result<AWSCredentials> AwsIdentity::own_credentials() const {
   if (!credentials_.ambient) return AWSCredentials(credentials_.id, credentials_.secret, credentials_.token);

@@ -16,7 +16,7 @@ namespace etcdop::store {
 class AwsIdentity : public Aws::Auth::AWSCredentialsProvider {
  public:
   // `settings` are those for S3. A store with an endpoint of its own is taken to serve STS there too, as MinIO does.
-  AwsIdentity(const Config& config, const Credentials& credentials, Aws::Client::ClientConfiguration settings);
+  AwsIdentity(const Config& config, const Credentials& credentials, const Aws::Client::ClientConfiguration& settings);
 
   Aws::Auth::AWSCredentials GetAWSCredentials() override;
   // Why there are no credentials, if there were none when they were last asked for.

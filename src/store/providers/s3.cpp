@@ -219,7 +219,7 @@ class S3Store : public Store {
     // The operator's own identity is AWS's, and so is the STS behind one of AWS's endpoints for S3.
     if (credentials_.ambient || config_.endpoint.contains(".amazonaws.com"))
       for_sts.endpointOverride = environment_variable("AWS_ENDPOINT_URL_STS");
-    identity_ = std::make_shared<AwsIdentity>(config_, credentials_, std::move(for_sts));
+    identity_ = std::make_shared<AwsIdentity>(config_, credentials_, for_sts);
     client_ = std::make_unique<S3Client>(identity_, config_.custom_domain ? std::make_shared<CustomDomain>() : nullptr,
                                          settings);
   }

@@ -7,7 +7,7 @@
 namespace etcdop::controller::user {
 
 // What a cluster's own reconcile has at hand.
-struct Sight {
+struct ObservedCluster {
   const plan::Observed& observed;
   const api::ClusterSpec& spec;
   const api::ClusterStatus& status;
@@ -15,7 +15,7 @@ struct Sight {
 };
 
 // All that it takes to keep a cluster's users, so that this needs no look of its own at the pods.
-struct Entrance {
+struct ClusterInfo {
   plan::user::Cluster cluster;
   std::uint64_t cluster_id = 0;
   std::vector<etcd::Target> members;  // the healthy ones, with root's login
@@ -27,9 +27,9 @@ struct Entrance {
   Secret authority_secret;
 
   // Whether no user would be treated differently.
-  [[nodiscard]] bool is_like(const Entrance& other) const;
+  [[nodiscard]] bool is_like(const ClusterInfo& other) const;
 };
 
-Entrance entrance_to(const Sight& sight);
+ClusterInfo cluster_info_of(const ObservedCluster& seen);
 
 }  // namespace etcdop::controller::user
