@@ -68,8 +68,8 @@ Condition available(const View& view, const Decision& decision) {
   if (auto unadopted = availability_before_adoption(view)) return *unadopted;
   if (view.state != nullptr && view.count(serves) >= quorum_of(view.voters)) {
     std::string why = reason_to_keep_clients_out(view);
-    if (!view.any([](const MemberView& member) { return serves(member) && member.pod->unready_sidecar.empty(); }))
-      why = "each member has a sidecar that is not ready, so the client Service selects none";
+    if (!view.any([](const MemberView& member) { return serves(member) && member.pod->kept_unready_by.empty(); }))
+      why = "a sidecar or a readiness gate keeps each member from being Ready, so the client Service selects none";
     return why.empty() ? Condition{Type::Available, true, Reason::QuorumServing, ""}
                        : unavailable(Reason::Waiting, std::move(why));
   }

@@ -165,6 +165,13 @@ TEST_F(Defaults, APlaintextClusterAdmitsOnlyItsNamespace) {
 
   cluster.patch("{networkPolicy: {clients: [{namespaceSelector: {matchLabels: {team: shop}}}]}}");
   eventually("it admits those clients", [&] { return policy()["spec.ingress.3.from"].contains("shop"); });
+  const std::string declared = policy()["spec"];
+  ns.kubectl(R"(patch networkpolicy db-members --type merge --patch '{"spec": {"ingress": [{}], "egress": [{}]}}')");
+  eventually("an edit by hand is undone, and the operator rests", [&] {
+    const Object present = policy();
+    return present["spec"] == declared &&
+           present.annotation("etcd.database.coreos.com/spec-generation") == present["metadata.generation"];
+  });
   ns.kubectl("delete networkpolicy db-members");
   eventually("it is back", [&] { return bool(policy()); });
   cluster.patch("{networkPolicy: null, TLS: {auto: {}}}");

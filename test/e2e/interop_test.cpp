@@ -165,6 +165,10 @@ TEST_F(Interop, CertManagerIssuesAndRenewsWithNoFailedWrite) {
   const Names processes = cluster.processes();
   EXPECT_EQ(open_ports(cluster), "");
 
+  const auto renew_before = [&] { return ns.get(kube::kCertificates, "certified-cm-client")["spec.renewBefore"]; };
+  ns.kubectl(R"(patch certificate certified-cm-client --type merge --patch '{"spec": {"renewBefore": "30m"}}')");
+  eventually("an edit by hand is undone", [&] { return renew_before().empty(); });
+
   step("Renew all three, as cmctl does");
   const Names names{"certified-cm-server", "certified-cm-operator", "certified-cm-client"};
   for (const std::string& name : names) {

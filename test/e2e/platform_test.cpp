@@ -188,6 +188,18 @@ TEST_F(Platform, ASidecarThatNeverStartsIsNamedAndAnEditHealsIt) {
   writer.verify();
 }
 
+TEST_F(Platform, AReadinessGateThatStaysShutIsNamedAndAnEditHealsIt) {
+  const Cluster cluster(ns, "db");
+  cluster.apply("{size: 1, pod: {" + kPvc + ", overrides: {readinessGates: [{conditionType: example.com/balanced}]}}}");
+  cluster.wait_for("Available", "False/Waiting", "readiness gate");
+  eventually("the status names the gate",
+             [&] { return cluster.object()["status.nextStep"].contains("readiness gate example.com/balanced"); });
+  cluster.patch("{pod: {overrides: null}}");
+  cluster.wait_until_settled();
+  write_key(cluster, "served");
+  EXPECT_EQ(value_of(cluster, "key"), "served");
+}
+
 TEST_F(Platform, ASoleMemberThatIsDownBlocksNoDrainAndTakesNoUnsafeVariable) {
   ns.kubectl("create configmap tuning");
   const Cluster cluster =

@@ -66,12 +66,16 @@ TEST_F(Tenants, ReachOnlyTheirOwnClustersAndSecrets) {
   }
   EXPECT_FALSE(must(store::open(minio.config("host-" + other.name())))->list(""));
 
-  step("Nor can its store be in the operator's pod");
+  step("Nor can its store be in the operator's pod, or be an etcd");
   grant_access(other, minio);
   apply_backup(
       other, "inward",
       "etcdCluster: {name: db}, storageType: S3, s3: {awsSecret: store, path: a/b, endpoint: 'http://localhost:8080'}");
   wait_for_refusal(other, kBackups, "inward", "spec.s3.endpoint: is a loopback");
+  apply_backup(other, "sideways",
+               "etcdCluster: {name: db}, storageType: S3, s3: {awsSecret: store, path: a/b, endpoint: 'http://" +
+                   service + ":2379'}");
+  wait_for_refusal(other, kBackups, "sideways", "is on a port of etcd's members");
 
   step("It has only so many endpoints and change logs");
   apply_backup(other, "many", "etcdEndpoints: [" + join(Names(17, "'http://db-client:2379'"), ",") + "]");

@@ -28,9 +28,9 @@ Faults::Faults(World& world, Operator& controller, Wish& wish) : world_(world), 
     for (const Kind& kind : kKinds)
       if (world.dice.percent(kind.percent)) kinds_.push_back(kind.inject);
   }
-  for (const auto kind :
-       {&Faults::destroy_majority, &Faults::unplug_majority, &Faults::toggle_store, &Faults::spoil_object,
-        &Faults::toggle_worker_deaths, &Faults::share_store, &Faults::lose_backup, &Faults::misdate_backup}) {
+  for (const auto kind : {&Faults::destroy_majority, &Faults::unplug_majority, &Faults::toggle_store,
+                          &Faults::spoil_object, &Faults::toggle_worker_deaths, &Faults::share_store,
+                          &Faults::lose_backup, &Faults::misdate_backup, &Faults::toggle_proxies}) {
     if (world.luck.percent(6)) kinds_.push_back(kind);
   }
   if (world.luck.percent(3)) kinds_.insert(kinds_.end(), {&Faults::restore, &Faults::apply_old_copy});
@@ -58,6 +58,7 @@ void Faults::stop() {
   world_.note("the faults stop");
   draining_ = false;
   for (auto& [name, node] : world_.nodes) node = {};
+  for (Pod& pod : world_.pods) pod.proxy_is_stuck = false;
   operator_.handicaps = {};
   world_.store.down = false;
   world_.store.worker_death_percent = 0;
@@ -212,6 +213,16 @@ void Faults::end_pod() {
 
 void Faults::kill_container() {
   if (Pod* pod = random_pod()) sim::kill_container(world_, *pod);
+}
+
+// In every pod, as when a mesh's control plane is down, or in one.
+void Faults::toggle_proxies() {
+  const bool stuck = world_.luck.percent(70);
+  const Pod* only = world_.luck.percent(50) ? random_pod() : nullptr;
+  world_.note("FAULT: the proxy of {} is {}", only != nullptr ? only->name : "each pod",
+              stuck ? "stuck" : "well again");
+  for (Pod& pod : world_.pods)
+    if (only == nullptr || &pod == only) pod.proxy_is_stuck = stuck;
 }
 
 void Faults::toggle_node() {

@@ -52,6 +52,7 @@ class Faults {
   void delete_pods();
   void end_pod();
   void kill_container();
+  void toggle_proxies();
   void toggle_node();
   void lose_node();
   void spoil_volume();

@@ -68,6 +68,7 @@ void start_container(World& world, Pod& pod) {
   if (pod.ip.empty()) pod.ip = "ip-" + pod.uid;
   pod.problem = missing ? "ErrImagePull" : "";
   if (missing) return;
+  pod.running_since = world.now;
   pod.launcher = Launcher{.command = pod.command, .config = pod.config};
   pod.launcher->launcher_status = {
       .pod_uid = pod.uid, .image = pod.command.image, .version = pod.command.version, .config_hash = pod.config_hash};
@@ -112,10 +113,12 @@ void run_kubelet(World& world, Pod& pod) {
     stop_container(world, pod);
   else if (mounted && !pod.launcher && !pod.terminating && !pod.finished)
     start_container(world, pod);
-  const bool serving = pod.launcher && pod.launcher->launcher_status.serving;
-  if (pod.ready != serving && world.due()) {
-    pod.ready = serving;
-    world.note("pod {} is {}", pod.name, serving ? "Ready" : "not Ready");
+  const bool stuck = pod.proxy_is_stuck || pod.from.pod.json.contains(kStuckSidecar);
+  const bool ready = pod.launcher && pod.launcher->launcher_status.serving && !stuck;
+  if ((pod.ready != ready || stuck == pod.kept_unready_by.empty()) && world.due()) {
+    pod.ready = ready;
+    pod.kept_unready_by = stuck ? "a sidecar" : "";
+    world.note("pod {} is {}", pod.name, ready ? "Ready" : stuck ? "kept unready by a sidecar" : "not Ready");
   }
 }
 

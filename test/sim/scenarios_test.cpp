@@ -464,6 +464,17 @@ const std::vector<Scenario> scenarios{
        s.world.pods.pop_front();
        apply(s.world, s.wish);
      }, 1},
+    {"EachMemberBeginsWithASidecarThatIsStuck", {.version = {5, 37}, .flaw = Flaw::StuckSidecar}, [](Script& s) {
+       apply(s.world, s.wish);
+       s.wait(10min);
+       EXPECT_EQ(reason_of(s.world, Type::Available), Reason::Waiting);
+     }, 1},
+    {"ASidecarThatIsStuckStopsARolloutAtTheFirstMember", kOnPvcs, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.flaw = Flaw::StuckSidecar; });
+       s.wait(20min);
+       EXPECT_EQ(std::ranges::count_if(s.world.pods, &Pod::ready), 2);
+     }, 1},
 };
 // clang-format on
 

@@ -35,6 +35,7 @@ Json spec_of(const Wish& wish) {
   if (wish.anti_affinity) pod["antiAffinity"] = true;
   if (wish.flaw == Flaw::CrashingPod) pod["etcdEnv"][0] = {{"name", kCrashingVariable}, {"value", "yes"}};
   if (wish.flaw == Flaw::Unschedulable) pod["nodeSelector"]["pool"] = kNoSuchNode;
+  if (wish.flaw == Flaw::StuckSidecar) pod["overrides"]["containers"][0] = {{"name", kStuckSidecar}, {"image", "side"}};
   if (wish.flaw == Flaw::Refused) pod["serviceAccountName"] = kRefusedAccount;
   if (wish.omits_storage) return spec;
   if (wish.storage_class.empty()) {

@@ -9,7 +9,7 @@ inline constexpr Duration kCaValidity = 30min;
 
 // What the user wants, from which the spec is written.
 struct Wish {
-  enum class Flaw { None, MissingImage, CrashingImage, CrashingPod, Unschedulable, Refused, Invalid };
+  enum class Flaw { None, MissingImage, CrashingImage, CrashingPod, Unschedulable, StuckSidecar, Refused, Invalid };
 
   enum class Tls { Off, Auto, Static };
 

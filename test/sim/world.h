@@ -32,6 +32,7 @@ inline constexpr char kCrashingImage[] = "crashing";
 inline constexpr char kCrashingVariable[] = "CRASH";
 inline constexpr char kNoSuchNode[] = "nowhere";
 inline constexpr char kRefusedAccount[] = "refused";
+inline constexpr char kStuckSidecar[] = "stuck";
 inline constexpr char kLocalClass[] = "local";
 
 struct Peer {
@@ -97,6 +98,7 @@ struct Pod : plan::Pod {
   plan::Template from;
   bool in_api = true;  // a pod that is deleted by force runs on until its kubelet hears of it
   bool evicted = false;
+  bool proxy_is_stuck = false;  // a sidecar that was injected
   bool config_changed = false;
   Time grace_ends;
   std::shared_ptr<Disk> disk;

@@ -179,8 +179,7 @@ class Actor {
 
   Result<> operator()(const plan::ApplyNetworkPolicy& apply) const {
     const Json wanted = plan::network_policy_manifest(name_, apply.spec);
-    if (!apply.exists) return create(kube::kNetworkPolicies, wanted);
-    return without_value(kube_.patch(kube::kNetworkPolicies, ns_, plan::network_policy_name(name_.name), wanted));
+    return apply.exists ? replace_spec(kube::kNetworkPolicies, wanted) : create(kube::kNetworkPolicies, wanted);
   }
 
   Result<> operator()(const plan::DeleteNetworkPolicy& policy) const {
@@ -203,14 +202,10 @@ class Actor {
   }
 
   Result<> operator()(const plan::ApplyCertificate& apply) const {
-    Json wanted = plan::certificate_manifest(name_, apply);
-    if (!apply.exists) {
-      const auto created = create(kube::kCertificates, wanted);
-      return failed_with(created, Code::NotFound) ? fail(Code::Unsupported, "cert-manager is not installed") : created;
-    }
-    const auto present = TRY(kube_.get(kube::kCertificates, ns_, apply.name));
-    wanted["spec"] = merge_patch_between(at(present, {"spec"}), wanted["spec"]);
-    return patch_as_of(kube::kCertificates, present, std::move(wanted));
+    const Json wanted = plan::certificate_manifest(name_, apply);
+    if (apply.exists) return replace_spec(kube::kCertificates, wanted);
+    const auto created = create(kube::kCertificates, wanted);
+    return failed_with(created, Code::NotFound) ? fail(Code::Unsupported, "cert-manager is not installed") : created;
   }
 
   Result<> operator()(const plan::SetCommonMetadata& set) const {
@@ -311,6 +306,18 @@ class Actor {
   Result<> patch_as_of(kube::Resource resource, const Json& present, Json patch) const {
     patch["metadata"]["resourceVersion"] = at(present, {"metadata", "resourceVersion"});
     return without_value(kube_.patch(resource, ns_, string_at(present, {"metadata", "name"}), patch));
+  }
+
+  // Kubernetes fills in defaults, so a spec that is read back cannot be compared. Its generation shows a later edit.
+  Result<> replace_spec(kube::Resource resource, Json wanted) const {
+    const std::string name = string_at(wanted, {"metadata", "name"});
+    const auto present = TRY(kube_.get(resource, ns_, name));
+    wanted["spec"] = merge_patch_between(at(present, {"spec"}), wanted["spec"]);
+    wanted["metadata"]["resourceVersion"] = at(present, {"metadata", "resourceVersion"});
+    const auto written = TRY(kube_.patch(resource, ns_, name, wanted));
+    const std::string generation = to_text(at(written, {"metadata", "generation"}));
+    return without_value(kube_.patch(
+        resource, ns_, name, {{"metadata", {{"annotations", {{plan::kSpecGenerationAnnotation, generation}}}}}}));
   }
 
   const Context& context_;

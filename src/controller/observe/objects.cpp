@@ -27,6 +27,12 @@ std::optional<plan::MemberMetadata> metadata_of(const Json& object) {
   return metadata ? std::optional(std::move(*metadata)) : std::nullopt;
 }
 
+// Empty once someone else has edited the spec.
+std::string spec_hash_of(const Json& object) {
+  const std::int64_t written = parse_integer(annotation(object, plan::kSpecGenerationAnnotation)).value_or(1);
+  return integer_at(object, {"metadata", "generation"}) == written ? annotation(object, plan::kSpecHashAnnotation) : "";
+}
+
 template <typename Object>
 Owned<Object> owned(const Json& json, Object object) {
   object.common = plan::common_metadata_of(json);
@@ -184,9 +190,8 @@ AnyPdb read_pdb(const Json& object) {
 
 AnyNetworkPolicy read_network_policy(const Json& object) {
   const bool limits_ingress = std::ranges::contains(api::strings_at(at(object, {"spec"}), "policyTypes"), "Ingress");
-  return {owned(object, plan::NetworkPolicy{.name = name_of(object),
-                                            .uid = uid_of(object),
-                                            .spec_hash = annotation(object, plan::kSpecHashAnnotation)}),
+  return {owned(object,
+                plan::NetworkPolicy{.name = name_of(object), .uid = uid_of(object), .spec_hash = spec_hash_of(object)}),
           limits_ingress ? std::optional(read_selector(at(object, {"spec", "podSelector"}))) : std::nullopt};
 }
 
@@ -209,7 +214,7 @@ Owned<plan::ManagedCertificate> read_certificate(const Json& object) {
   return owned(object, plan::ManagedCertificate{
                            .name = name_of(object),
                            .uid = uid_of(object),
-                           .spec_hash = annotation(object, plan::kSpecHashAnnotation),
+                           .spec_hash = spec_hash_of(object),
                            .created = parse_time(string_at(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
                            .problem = string_at(ready, {"status"}) == "True" ? "" : string_at(ready, {"message"})});
 }

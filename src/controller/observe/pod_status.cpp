@@ -41,7 +41,7 @@ void read_containers(const Json& spec, const Json& status, plan::Pod& pod) {
       const std::string name = string_at(container, {"name"});
       if (pod.problem.empty()) pod.problem = container_problem(element(at(spec, {specs}), "name", name), container);
       if (name != plan::kEtcdContainer && name != "launcher") {
-        if (!bool_at(container, {"ready"})) pod.unready_sidecar = name;
+        if (!bool_at(container, {"ready"})) pod.kept_unready_by = "container " + name;
         continue;
       }
       for (const char* state : {"lastState", "state"})
@@ -76,6 +76,10 @@ void read_pod_status(const Json& object, plan::Pod& pod) {
     pod.problem = "cannot be scheduled: " + field("PodScheduled", "message");
   } else if (pod.finished && status.contains("reason")) {
     pod.problem = string_at(status, {"reason"}) + ": " + std::string(trim(string_at(status, {"message"})));
+  }
+  for (const Json& gate : at(object, {"spec", "readinessGates"})) {
+    const std::string type = string_at(gate, {"conditionType"});
+    if (field(type, "status") != "True") pod.kept_unready_by = "readiness gate " + type;
   }
   read_containers(at(object, {"spec"}), status, pod);
 

@@ -42,10 +42,13 @@ const MemberView* fallback(const View& view) {
   };
   if (!short_of_members && view.any(failed_on_target)) return nullptr;
   // After a lost state, a member's spec may be one that no pod has run.
-  return view.first([&](const MemberView& member) { return member.healthy && member.spec != view.target.spec; },
-                    [](const MemberView& member) {
-                      return !member.pod->metadata || member.pod->metadata->spec.pod_id != member.spec.pod_id;
-                    });
+  return view.first(
+      [&](const MemberView& member) {
+        return member.healthy && !member.kept_unready && member.spec != view.target.spec;
+      },
+      [](const MemberView& member) {
+        return !member.pod->metadata || member.pod->metadata->spec.pod_id != member.spec.pod_id;
+      });
 }
 
 Decision plan_joiner(const View& view, Need need) {

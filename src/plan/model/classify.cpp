@@ -98,7 +98,7 @@ void judge_by_membership(const View& view, MemberView& member) {
 }
 
 bool is_kept_unready(const View& view, const MemberView& member) {
-  if (!member.healthy || member.pod->unready_sidecar.empty() || !member.answers() || member.terminating() ||
+  if (!member.healthy || member.pod->kept_unready_by.empty() || !member.answers() || member.terminating() ||
       member.being_evicted || member.restart_pending)
     return false;
   return !member.pod->problem.empty() || view.now - member.pod->running_since.value_or(view.now) >= kTimeForSidecars;

@@ -119,9 +119,8 @@ class MemberDiagnosis {
     if (std::string why = volume_too_small(view_, member_); !why.empty())
       return because(Reason::DiskFull, std::move(why));
     if (member_.kept_unready) {
-      return api::Problem{
-          member_.name, meaning_of(pod_.problem, Reason::Crashing), member_.trouble(),
-          "Correct container " + pod_.unready_sidecar + " in spec.pod.overrides, or in whatever injects it"};
+      return api::Problem{member_.name, meaning_of(pod_.problem, Reason::Crashing), member_.trouble(),
+                          "Correct " + pod_.kept_unready_by + " in spec.pod.overrides, or in whatever injects it"};
     }
     // One that is lost is being replaced, and needs nobody.
     if (member_.healthy || member_.defragmenting || (member_.lost() && !member_.handed_token_back()))

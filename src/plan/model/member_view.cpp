@@ -29,7 +29,7 @@ std::string MemberView::trouble() const {
   if (lost()) return loss;
   if (std::string known = problem(); !known.empty()) return known;
   if (pod->terminating) return "its pod is being deleted";
-  if (kept_unready) return "container " + pod->unready_sidecar + " is not ready";
+  if (kept_unready) return pod->kept_unready_by + " is not ready";
   if (!answers()) return pod->ip.empty() ? "its pod is starting" : "its pod does not answer";
   if (joining()) return "it is joining";
   return serving() ? "its client port cannot be reached" : "it is not in touch with a quorum";

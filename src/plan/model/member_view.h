@@ -97,10 +97,8 @@ struct MemberView : Member {
   }
   // Healthy, and nothing is known that would change that.
   [[nodiscard]] bool dependable() const;
-  // Whether the quorum may count on it while `leaving` is away. Stuck sidecars can only be mended one by one.
-  [[nodiscard]] bool stands_in_for(const MemberView& leaving) const {
-    return dependable() || (kept_unready && leaving.kept_unready);
-  }
+  // A stuck sidecar keeps clients from a member, but not its vote from the quorum.
+  [[nodiscard]] bool votes_dependably() const { return dependable() || kept_unready; }
   [[nodiscard]] const protocol::LauncherStatus* launcher_status() const {
     return answers() ? &*pod->launcher_status : nullptr;
   }

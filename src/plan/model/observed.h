@@ -57,7 +57,7 @@ struct Pod {
   bool finished = false;  // Succeeded or Failed: it will not run again
   bool unschedulable = false;
   std::string problem;                 // why Kubernetes cannot schedule it or start a container
-  std::string unready_sidecar;         // a container that is not ours, and keeps the pod from being Ready
+  std::string kept_unready_by;         // a sidecar or a readiness gate, such as "container proxy"
   std::optional<Time> stranded_since;  // Kubernetes has reported its node lost, or its volume out of reach
 
   std::optional<protocol::LauncherStatus> launcher_status;  // if its launcher answered

@@ -153,7 +153,7 @@ bool target_failing(const View& view) {
     // A volume that stays out of reach says nothing of the spec, and must not keep the others down for ever.
     if (!view.quorum && member.gone()) return false;
     // Without a quorum no member can be healthy, and staying up is all the proof there is.
-    const bool up = view.quorum ? member.healthy : member.steady();
+    const bool up = view.quorum ? member.healthy && !member.kept_unready : member.steady();
     return !up || member.restart_pending || member.pod->terminating;
   });
 }

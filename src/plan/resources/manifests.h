@@ -14,6 +14,8 @@ inline constexpr char kEtcdContainer[] = "etcd";
 inline constexpr char kOwnAnnotations[] = "etcd.database.coreos.com/annotations";
 inline constexpr char kPreflightOfAnnotation[] = "etcd.database.coreos.com/trial-of";
 inline constexpr char kSpecHashAnnotation[] = "etcd.database.coreos.com/spec-hash";
+// The generation at which the object had that spec. Without it, the first.
+inline constexpr char kSpecGenerationAnnotation[] = "etcd.database.coreos.com/spec-generation";
 // On a PDB that we gave that policy. Its spec cannot tell, since Kubernetes drops the field before 1.27.
 inline constexpr char kEvictsUnreadyAnnotation[] = "etcd.database.coreos.com/evicts-unready";
 // Says which controller of which operator has made a scratch pod.

@@ -51,15 +51,15 @@ Verdict may_pause(const View& view, const MemberView& member, std::string outage
 
 // others >= voters - 1, and not just a quorum: a restart can wait, and should never use up the last spare.
 bool can_be_spared(const View& view, const MemberView& member) {
-  const int others =
-      view.count([&](const MemberView& other) { return &other != &member && other.stands_in_for(member); });
+  const int others = view.count([&](const MemberView& other) { return &other != &member && other.votes_dependably(); });
   return view.confirmed && others >= view.voters - 1;
 }
 
 Verdict may_restart(const View& view, const MemberView& member, Purpose purpose) {
   const bool defragments = purpose == Purpose::Defragment;
+  const bool is_last_for_clients = member.dependable() && view.count(&MemberView::dependable) == 1;
   if (can_be_spared(view, member))
-    return may_pause(view, member, view.voters <= 2 ? outage_of(member.name, purpose) : "");
+    return may_pause(view, member, view.voters <= 2 || is_last_for_clients ? outage_of(member.name, purpose) : "");
   if (purpose == Purpose::LoadTrust && is_kept_unwell_by_certificates(view, member))
     return may_pause(view, member,
                      "Restarting " + member.name +
@@ -69,10 +69,10 @@ Verdict may_restart(const View& view, const MemberView& member, Purpose purpose)
 }
 
 // rest >= quorum(voters - 1). Members that hold on while their pods are deleted count only for one another.
-Verdict may_remove(const View& view, Permit::Terms terms, bool learner, const MemberView& leaving) {
+Verdict may_remove(const View& view, Permit::Terms terms, bool learner, bool held) {
   if (learner) return Gate::issue(std::move(terms));
   const int rest = view.count([&](const MemberView& other) {
-    return other.name != terms.name && (other.stands_in_for(leaving) || (leaving.held() && other.held()));
+    return other.name != terms.name && (other.votes_dependably() || (held && other.held()));
   });
   if (rest < quorum_of(view.voters - 1)) return not_before("the other members to make a quorum without " + terms.name);
   return under_pdb(view, std::move(terms), resting_min_available(view) + kMargin);
@@ -94,7 +94,7 @@ Verdict may_disrupt(const View& view, const MemberView& member, Purpose purpose)
     case Purpose::Defragment:
       return may_restart(view, member, purpose);
     case Purpose::Remove:
-      return may_remove(view, std::move(terms), member.listed->learner, member);
+      return may_remove(view, std::move(terms), member.listed->learner, member.held());
     case Purpose::RestartWhileDown:
       if (!is_down(view, member)) return not_before(member.name + " to be healthy before the rollout goes on");
       break;
@@ -121,7 +121,7 @@ Verdict may_disrupt(const View& view, const MemberView& member, Purpose purpose)
 }
 
 Verdict may_remove_orphan(const View& view, const EtcdMember& orphan) {
-  return may_remove(view, {.name = name_of_peer(orphan.peer_url), .id = orphan.id}, orphan.learner, {});
+  return may_remove(view, {.name = name_of_peer(orphan.peer_url), .id = orphan.id}, orphan.learner, false);
 }
 
 Permit may_discard(const View& view, const std::string& pod, const std::string& uid) {
@@ -141,8 +141,7 @@ Verdict may_defragment(const std::vector<Voter>& voters, std::uint64_t id, bool 
 Decision when_voter_can_be_added(const View& view, Decision then) {
   // The newcomer is not counted: until it is Ready, no PDB protects it.
   const int needed = quorum_of(view.voters + 1);
-  const int running =
-      view.count([](const MemberView& member) { return member.dependable() || member.held() || member.kept_unready; });
+  const int running = view.count([](const MemberView& member) { return member.votes_dependably() || member.held(); });
   if (running < std::min(view.voters, needed))
     return wait_for("enough healthy members to make a quorum of the larger cluster");
   return with_permit(under_pdb(view, {}, std::max(needed, resting_min_available(view))),

@@ -1,6 +1,7 @@
 // What a tenant's store can and cannot make a worker do.
 
 #include "base/file.h"
+#include "base/text.h"
 #include "unit/backup/fixture.h"
 
 namespace etcdop::backup {
@@ -24,6 +25,46 @@ TEST_F(Tenancy, ABucketOpensOnlyToTheNamespaceThatMarkedIt) {
   location.tenant.was_given_bucket = true;
   EXPECT_TRUE(inspect(location));
 }
+
+TEST_F(Tenancy, AllStoresOfOneTenantShareOneTurn) {
+  Workers pool(1, /*slow_after=*/0s);
+  const auto place_of = [&](const std::string& tenant, const std::string& bucket) {
+    Location location = place("db");
+    location.store.bucket = bucket;
+    location.tenant.name = tenant;
+    return location;
+  };
+  const auto attempt = [&](const Location& location) {
+    std::stop_source stop;
+    const auto leave_queue = [&](const Progress&) { stop.request_stop(); };
+    return refusal(pool.run(location, [] { return fail(Code::Invalid, "its turn"); }, leave_queue, stop.get_token()));
+  };
+  const auto meanwhile = [&]() -> Result<Task> {
+    EXPECT_EQ(attempt(place_of("shop", "second")), "cancelled");
+    EXPECT_EQ(attempt(place_of("other", "third")), "its turn");
+    return fail(Code::Invalid, "done");
+  };
+  EXPECT_EQ(refusal(pool.run(place_of("shop", "first"), meanwhile, [](const Progress&) {}, {})), "done");
+}
+
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+TEST_F(Tenancy, AWorkerHasOnlySoMuchMemory) {
+  const etcd::Port silent;
+  silent.listen();
+  Location location = place("db");
+  location.tenant.name = "shop";
+  std::stop_source stop;
+  std::string limits;
+  const auto look = [&](const Progress&) {
+    const std::string worker(trim(must(read_file("/proc/thread-self/children"))));
+    limits = must(read_file("/proc/" + worker + "/limits"));
+    stop.request_stop();
+  };
+  EXPECT_EQ(refusal(workers.run({location, Backup{{{"127.0.0.1", silent.number()}}}}, look, stop.get_token())),
+            "cancelled");
+  EXPECT_THAT(limits, testing::ContainsRegex("Max data size +1073741824 "));
+}
+#endif
 
 TEST_F(Tenancy, ASmallObjectDoesNotExpandWithoutEnd) {
   const Etcd etcd;

@@ -44,7 +44,7 @@ struct GateRig : Rig {
   }
   void break_sidecar(std::size_t place) {
     pod(place).ready = false;
-    pod(place).problem = pod(place).unready_sidecar = "side";
+    pod(place).problem = pod(place).kept_unready_by = "side";
   }
   void hold(std::size_t place) { pod(place).terminating = pod(place).config.hold = true; }
 
@@ -97,12 +97,12 @@ inline const std::vector<GateScenario> gate_scenarios{
     {"one of five is down",
      [](GateRig& c) { c.start(5); c.silence(4); return c.ask(Purpose::Restart); },
      "waiting for all other members"},
-    {"another's sidecar is stuck",
+    {"another's sidecar is stuck, which leaves it its vote",
      [](GateRig& c) { c.break_sidecar(2); return c.ask(Purpose::Restart); },
-     "waiting for all other members"},
-    {"and so is its own",
-     [](GateRig& c) { c.break_sidecar(0); c.break_sidecar(2); return c.ask(Purpose::Restart); },
      "go ahead."},
+    {"but clients have no other member",
+     [](GateRig& c) { c.break_sidecar(1); c.break_sidecar(2); return c.ask(Purpose::Restart); },
+     "go ahead, and announce an outage."},
     {"another is being evicted",
      [](GateRig& c) { c.evict(2); return c.ask(Purpose::Restart); },
      "waiting for all other members"},
