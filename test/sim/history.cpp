@@ -123,8 +123,9 @@ void History::converge() {
       if (!wrong.empty()) world.violate("rule 8: the operator rests although " + wrong);
       return;
     }
-    // Time passes ever faster while nothing else does.
-    pause = moved || acted ? 1s : std::min<Duration>(pause * 4, is_deleting() ? 10s : 160s);
+    // Time passes ever faster while nothing else does. The real operator looks every 10 s, so no leap may skip the
+    // two minutes in which a member can leave before its replacement.
+    pause = moved || acted ? 1s : std::min<Duration>(pause * 4, is_deleting() ? 10s : 100s);
     world.now += pause;
   }
 }

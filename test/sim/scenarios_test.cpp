@@ -464,6 +464,21 @@ const std::vector<Scenario> scenarios{
        s.world.pods.pop_front();
        apply(s.world, s.wish);
      }, 1},
+    {"ANewMemberThatCannotStartIsCorrectedWithItsVersionAndStorage", {.size = 1, .version = {5, 16}, .storage_class = "standard"}, [](Script& s) {
+       apply(s.world, s.wish);
+       s.until([&] { return std::ranges::any_of(s.world.pods, &Pod::runs_etcd); });
+       remove_pod(s.world, s.pod(0));
+       s.edit([](Wish& wish) { wish.flaw = Flaw::Unschedulable; });
+       s.wait(1min);
+       s.wish.version = {5, 37};
+       if (s.world.dice.percent(50)) s.wish.storage_class = kLocalClass;
+     }, 1},
+    {"ANewCaComesWhileOneMembersSidecarIsStuck", {.version = {5, 37}, .storage_class = "standard", .tls = Wish::Tls::Static}, [](Script& s) {
+       s.create();
+       s.edit([](Wish& wish) { wish.flaw = Flaw::StuckSidecar; });
+       s.wait(5min);
+       write_static_secrets(s.world, s.world.new_uid(), /*keeps_old_ca=*/true);
+     }, 1},
     {"EachMemberBeginsWithASidecarThatIsStuck", {.version = {5, 37}, .flaw = Flaw::StuckSidecar}, [](Script& s) {
        apply(s.world, s.wish);
        s.wait(10min);

@@ -96,6 +96,16 @@ Decision fix_in_place(const View& view, bool secrets_wait) {
   return next == nullptr ? Decision{} : restart_for(Purpose::RestartWhileDown, view, *next, stopgap_for(view, *next));
 }
 
+// An initial member that may have run keeps its volume and its version. A rollout changes those once the cluster runs.
+Target first_fix_for(const View& view, const MemberView& member) {
+  Target fix = member.change == Change::Replacement ? stopgap_for(view, member) : view.target;
+  if (member.spec.version != fix.spec.version) {
+    fix.spec.version = member.spec.version;
+    fix.spec.image = member.spec.image;
+  }
+  return fix;
+}
+
 // A voter may be tied by its volume to a node on which the scheduler has put a member that is lost, or one with another
 // kind of volume. If that one's pod is made again, the pod that has waited longer gets the node.
 Decision make_way(const View& view) {
@@ -124,14 +134,11 @@ Decision restart_initial_member(const View& view) {
   const bool has_begun = view.count(&Member::may_have_run) >= quorum_of(static_cast<int>(view.members.size()));
   if (!has_begun || view.confirmed || view.majority_lost() || view.any(&MemberView::handed_token_back)) return {};
   const MemberView* next = view.find([&](const MemberView& member) {
-    // Its data may be of no other version.
-    const bool can_take_target = (member.change == Change::Pod || member.change == Change::Image) &&
-                                 member.spec.version == view.target.spec.version;
-    return can_take_target && member.may_have_run() && !member.lost() && !member.terminating() &&
-           evidently_down(view, member);
+    return member.change != Change::None && member.may_have_run() && !member.lost() && !member.terminating() &&
+           evidently_down(view, member) && !running_spec(member).runs_as(first_fix_for(view, member).spec);
   });
   if (next == nullptr || !tls_obstacle(view, view.target.from.tls.secrets).empty()) return {};
-  return restart_for(Purpose::RestartWhileDown, view, *next, view.target);
+  return restart_for(Purpose::RestartWhileDown, view, *next, first_fix_for(view, *next));
 }
 
 Decision roll(const View& view) {
