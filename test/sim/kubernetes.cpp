@@ -115,9 +115,10 @@ void run_kubelet(World& world, Pod& pod) {
     start_container(world, pod);
   const bool stuck = pod.proxy_is_stuck || pod.from.pod.json.contains(kStuckSidecar);
   const bool ready = pod.launcher && pod.launcher->launcher_status.serving && !stuck;
-  if ((pod.ready != ready || stuck == pod.kept_unready_by.empty()) && world.due()) {
+  const std::string_view kept_unready_by = stuck ? "a sidecar" : "";
+  if ((pod.ready != ready || pod.kept_unready_by != kept_unready_by) && world.due()) {
     pod.ready = ready;
-    pod.kept_unready_by = stuck ? "a sidecar" : "";
+    pod.kept_unready_by = kept_unready_by;
     world.note("pod {} is {}", pod.name, ready ? "Ready" : stuck ? "kept unready by a sidecar" : "not Ready");
   }
 }

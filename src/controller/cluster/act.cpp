@@ -160,7 +160,7 @@ class Actor {
     std::vector<std::string> ours = split(string_at(present, {"metadata", "annotations", plan::kOwnAnnotations}), ',');
     ours.emplace_back(plan::kOwnAnnotations);
     for (const std::string& key : ours) annotations.emplace(key, nullptr);
-    return patch_as_of(kube::kServices, present, std::move(wanted));
+    return without_value(patch_as_of(kube::kServices, present, std::move(wanted)));
   }
 
   Result<> operator()(const plan::ApplyPdb& apply) const {
@@ -303,9 +303,9 @@ class Actor {
     return without_value(kube_.patch(resource, ns_, name, {{"metadata", std::move(metadata)}}));
   }
 
-  Result<> patch_as_of(kube::Resource resource, const Json& present, Json patch) const {
+  Result<Json> patch_as_of(kube::Resource resource, const Json& present, Json patch) const {
     patch["metadata"]["resourceVersion"] = at(present, {"metadata", "resourceVersion"});
-    return without_value(kube_.patch(resource, ns_, string_at(present, {"metadata", "name"}), patch));
+    return kube_.patch(resource, ns_, string_at(present, {"metadata", "name"}), patch);
   }
 
   // Kubernetes fills in defaults, so a spec that is read back cannot be compared. Its generation shows a later edit.
@@ -313,8 +313,7 @@ class Actor {
     const std::string name = string_at(wanted, {"metadata", "name"});
     const auto present = TRY(kube_.get(resource, ns_, name));
     wanted["spec"] = merge_patch_between(at(present, {"spec"}), wanted["spec"]);
-    wanted["metadata"]["resourceVersion"] = at(present, {"metadata", "resourceVersion"});
-    const auto written = TRY(kube_.patch(resource, ns_, name, wanted));
+    const auto written = TRY(patch_as_of(resource, present, std::move(wanted)));
     const std::string generation = to_text(at(written, {"metadata", "generation"}));
     return without_value(kube_.patch(
         resource, ns_, name, {{"metadata", {{"annotations", {{plan::kSpecGenerationAnnotation, generation}}}}}}));
