@@ -61,7 +61,8 @@ std::int64_t compactable(const MaintenanceInput& input) {
 }
 
 MaintenanceDecision compact_to(const MaintenanceInput& input, std::int64_t revision) {
-  const Voter& asked = *std::ranges::max_element(input.voters, {}, &Voter::healthy);
+  const Voter& asked = *std::ranges::max_element(
+      input.voters, {}, [&](const Voter& voter) { return voter.healthy && !input.log.excuses(voter.id, input.now); });
   MaintenanceDecision decision{
       .operation = Operation{.kind = Operation::Kind::Compact, .member = asked.id, .revision = revision},
       .log = input.log,

@@ -18,9 +18,14 @@ std::string MaintenanceInput::name_of(std::uint64_t id) const {
 
 MaintenanceDecision decide_maintenance(const MaintenanceInput& input) {
   if (auto decision = conclude_defragmentation(input)) return *decision;
-  for (const Voter& voter : input.voters)
-    if (input.log.excuses(voter.id, input.now)) return {.waiting = voter.name + " to finish defragmenting"};
-  if (!input.policy || input.voters.empty() || input.databases.databases.empty()) return {};
+  const bool may_act = input.policy && !input.voters.empty() && !input.databases.databases.empty();
+  for (const Voter& voter : input.voters) {
+    if (!input.log.excuses(voter.id, input.now)) continue;
+    // That can take minutes, in which clients go on filling the other members.
+    const auto compacting = may_act && input.databases.alarms.empty() ? care_for_history(input) : std::nullopt;
+    return compacting.value_or(MaintenanceDecision{.waiting = voter.name + " to finish defragmenting"});
+  }
+  if (!may_act) return {};
   if (auto decision = care_for_consistency(input)) return *decision;
   return care_for_space(input);
 }

@@ -18,6 +18,7 @@ constexpr int kMostFutileTries = 3;
 constexpr Duration kUrgentRetry = 15s;
 constexpr Duration kRoutineInterval = 1h;
 constexpr Duration kTightInterval = 1min;
+constexpr Duration kBusyInterval = 2min;
 constexpr Duration kCompactionInterval = 1min;
 
 bool noticeable(std::int64_t change, std::int64_t size) {
@@ -36,7 +37,7 @@ bool pays(const MaintenanceInput& input, const Database& database) {
   // etcd compares the whole file with its quota.
   const bool is_tight = database.fills(kNearQuotaPercent);
   // Busy clients are about to fill the gaps again, and would only be held up.
-  if (!is_tight && input.now - input.log.pressed_at < kRoutineInterval) return false;
+  if (input.now - input.log.pressed_at < (is_tight ? kBusyInterval : kRoutineInterval)) return false;
   if (const Defragmentation* last = input.log.last_of(database.member)) {
     if (input.now - last->started < (is_tight ? kTightInterval : kRoutineInterval)) return false;
     if (last->futile >= kMostFutileTries) waste -= last->waste_after;

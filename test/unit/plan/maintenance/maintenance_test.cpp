@@ -172,6 +172,25 @@ TEST_F(History, GoesFirstWhenTheDatabaseIsFull) {
   EXPECT_TRUE(condition(Type::HasSpace).holds) << "a file near its quota does not wait an hour";
 }
 
+TEST_F(History, IsCompactedThroughAnotherMemberWhileOneDefragments) {
+  input.databases.samples.clear();
+  input.log.defragmentations = {{.member = 1, .started = input.now}};
+  input.databases.databases.erase(input.databases.databases.begin());
+  set_sizes(900, 900);
+  EXPECT_EQ(decide_maintenance(input).operation.value().member, 2);
+  set_sizes(900, 10);
+  EXPECT_EQ(decide_maintenance(input).waiting, "a to finish defragmenting");
+}
+
+TEST_F(History, GapsThatBusyClientsAreAboutToFillAreNotDefragmented) {
+  input.databases.samples.clear();
+  input.policy->defragment = true;
+  input.log.pressed_at = input.now;
+  set_sizes(900, 10);
+  EXPECT_THAT(run(2min), IsEmpty());
+  EXPECT_THAT(run(), testing::Contains("defragmenting b"));
+}
+
 TEST_F(History, IsLeftAloneOnceLiveKeysAreSeenToTakeTheRoom) {
   input.databases.samples.clear();
   set_sizes(700, 700);
