@@ -8,6 +8,7 @@
 #include "e2e/harness/backup_objects.h"
 #include "e2e/harness/wait.h"
 #include "e2e/harness/writer.h"
+#include "floor.h"
 #include "parts.h"
 #include "usage.h"
 
@@ -21,33 +22,6 @@ using e2e::Object;
 // etcd refuses membership changes for 5 s after a member connects. No stage should pay for the one before it.
 constexpr Duration kRest = 5s;
 
-constexpr char kFloorSpec[] = R"(
-spec:
-  replicas: 3
-  podManagementPolicy: Parallel
-  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
-  selector: {matchLabels: {app: floor}}
-  template:
-    metadata: {labels: {app: floor}}
-    spec:
-      securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
-      containers:
-        - name: etcd
-          image: quay.io/coreos/etcd:v3.4.23
-          command: [etcd, --data-dir=/var/etcd/data, "--listen-metrics-urls=http://[::]:2381"]
-          readinessProbe: {httpGet: {path: /health, port: 2381}, periodSeconds: 1}
-          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
-          volumeMounts: [{name: data, mountPath: /var/etcd}]
-  volumeClaimTemplates:
-    - metadata: {name: data}
-      spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
-)";
-
-void wait_for_three_ready(const e2e::Namespace& ns, const std::string& labels) {
-  eventually("three pods are Ready",
-             [&] { return std::ranges::count_if(ns.list(kube::kPods, labels), &Object::ready) == 3; });
-}
-
 // As a client that knows every member: it goes on to the next one as soon as a write fails or is slow.
 e2e::WriterOptions eager_client(const Cluster& cluster) {
   const auto next_member = [cluster, turn = std::size_t{0}]() mutable {
@@ -59,8 +33,6 @@ e2e::WriterOptions eager_client(const Cluster& cluster) {
   return {.interval = 20ms, .timeout = 250ms, .route = next_member};
 }
 
-double in_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 // Only new pods are listed after the kill, so an old process that lingers cannot be the one that answers.
 void kill_all_and_wait(const Cluster& cluster) {
   cluster.kill_pods(e2e::names_of(cluster.pods()));
@@ -69,15 +41,6 @@ void kill_all_and_wait(const Cluster& cluster) {
       return !pod["status.podIP"].empty() && etcd::Pool().client(cluster.target(pod), 250ms).put("probe", "");
     });
   });
-}
-
-void time_floor(const e2e::Namespace& ns, const std::string& name, Report& report) {
-  report.add({"floor", "Floor: three lone etcd pods"}, seconds_for([&] {
-               ns.apply("apiVersion: apps/v1\nkind: StatefulSet\nmetadata: {name: " + name + "}" + kFloorSpec);
-               wait_for_three_ready(ns, "app=floor");
-             }));
-  ns.kubectl("delete statefulset " + name);
-  eventually("its pods are gone", [&] { return ns.list(kube::kPods, "app=floor").empty(); });
 }
 
 void time_life(const e2e::Namespace& ns, const std::string& name, bool tls, Report& report) {
@@ -159,7 +122,7 @@ void measure_life(const e2e::Namespace& ns, const Options& options, Report& repo
   ns.install_operator();
   weigh_idle_operator(ns, report);
   for (int run = 1; run <= options.runs; ++run) {
-    time_floor(ns, std::format("floor{}", run), report);
+    report.add({"floor", kFloorTitle}, time_floor(ns, std::format("floor{}", run)));
     time_life(ns, std::format("plain{}", run), /*tls=*/false, report);
     time_life(ns, std::format("secure{}", run), /*tls=*/true, report);
     time_recovery(ns, std::format("memory{}", run), minio, report);

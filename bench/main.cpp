@@ -13,10 +13,9 @@ namespace etcdop::bench {
 namespace {
 
 using Part = void (*)(const e2e::Namespace&, const Options&, Report&);
-const std::map<std::string, Part> kSandboxParts{{"life", measure_life},
-                                                {"log", measure_log_cost},
-                                                {"large", measure_large_backup},
-                                                {"ten", measure_ten_clusters},
+const std::map<std::string, Part> kSandboxParts{{"life", measure_life},           {"log", measure_log_cost},
+                                                {"large", measure_large_backup},  {"standby", measure_standby_lag},
+                                                {"promotion", measure_promotion}, {"ten", measure_ten_clusters},
                                                 {"limits", measure_limits}};
 
 void measure(const std::string& part, const Options& options, Report& report) {
@@ -45,7 +44,9 @@ int main(int argc, char** argv) {
   std::string file = "build/bench.json";
   CLI::App app("Measures one part of the benchmark. Start it with ./dev bench.");
   app.option_defaults()->always_capture_default();
-  app.add_option("part", part)->required()->check(CLI::IsMember({"life", "log", "large", "ten", "limits", "fleet"}));
+  app.add_option("part", part)
+      ->required()
+      ->check(CLI::IsMember({"life", "log", "large", "standby", "promotion", "ten", "limits", "fleet"}));
   app.add_option("--runs", options.runs, "How many runs to take the median of")->check(CLI::Range(1, 100));
   app.add_option("--large-mib", options.large_mebibytes, "The size of the large database")->check(CLI::Range(1, 1536));
   app.add_option("--fleet-sizes", options.fleet_sizes, "How many clusters")

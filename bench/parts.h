@@ -16,6 +16,8 @@ struct Options {
 void measure_life(const e2e::Namespace& ns, const Options& options, Report& report);
 void measure_log_cost(const e2e::Namespace& ns, const Options& options, Report& report);
 void measure_large_backup(const e2e::Namespace& ns, const Options& options, Report& report);
+void measure_standby_lag(const e2e::Namespace& ns, const Options& options, Report& report);
+void measure_promotion(const e2e::Namespace& ns, const Options& options, Report& report);
 void measure_ten_clusters(const e2e::Namespace& ns, const Options& options, Report& report);
 void measure_limits(const e2e::Namespace& ns, const Options& options, Report& report);
 

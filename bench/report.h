@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
@@ -34,6 +35,7 @@ class Report {
   std::vector<Row> rows_;
 };
 
+inline double in_seconds(std::chrono::duration<double> duration) { return duration.count(); }
 double seconds_for(const std::function<void()>& work);
 // With `share` 0.5, the median.
 double percentile(std::vector<double> samples, double share);

@@ -183,6 +183,17 @@ spec:
                 encryptionSecret:
                   description: The Secret with the backup's `key`. With backup.name it defaults to that EtcdBackup's.
                   type: string
+                keyPrefix:
+                  description: >-
+                    Makes only the keys with this prefix as they were at that point, by ordinary writes to the running
+                    cluster.
+                  type: string
+                unchangedSince:
+                  description: >-
+                    With keyPrefix, a revision of the cluster. A key that has changed after it is left alone, and fails
+                    the restore. The default is the cluster's revision when the restore begins.
+                  type: integer
+                  minimum: 1
                 keepReplaced:
                   description: >-
                     Store a snapshot of the present data beside the backup first, so that the restore can be undone. On
@@ -199,8 +210,8 @@ spec:
               properties:
                 phase:
                   description: >-
-                    Queued, Verifying, Replaying, Keeping, Restoring, Transferring, Succeeded, AlreadyDone, Waiting,
-                    Retrying, Failed or Invalid.
+                    Queued, Verifying, Replaying, Keeping, Restoring, Transferring, Writing, Succeeded, AlreadyDone,
+                    Waiting, Retrying, Failed or Invalid.
                   type: string
                 succeeded:
                   description: True once a quorum serves the restored data.
@@ -234,6 +245,27 @@ spec:
                     The EtcdBackup whose store and key that snapshot has. Without one, it has those of the restored
                     backup.
                   type: string
+                unchangedSince:
+                  description: With keyPrefix, the revision that spec.unchangedSince came to.
+                  type: integer
+                  format: int64
+                keys:
+                  description: With keyPrefix, what was done. A count of zero is left out.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    put:
+                      description: Keys that were brought back, or given their earlier value or lease.
+                      type: integer
+                    deleted:
+                      description: Keys that did not exist at that point.
+                      type: integer
+                    withLease:
+                      description: Of those that were put, the ones that have a lease.
+                      type: integer
+                    conflicts:
+                      description: Keys that were left alone, since they had changed meanwhile.
+                      type: integer
                 startTime:
                   description: >-
                     When the operator first worked on this spec. A restore that cannot begin within a day of that

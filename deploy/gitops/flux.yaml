@@ -9,7 +9,8 @@ spec:
         (has(status.phase) && status.phase == 'Failed')
       current: >-
         status.state == 'Hibernated' || (status.state in ['Settled', 'Paused'] &&
-        status.conditions.exists(c, c.type == 'Available' && c.status == 'True'))
+        status.conditions.exists(c, c.type == 'Available' && c.status == 'True')) ||
+        (status.state == 'Standby' && status.conditions.exists(c, c.type == 'Following' && c.status == 'True'))
     - apiVersion: etcd.database.coreos.com/v1beta2
       kind: EtcdBackup
       inProgress: *unseen

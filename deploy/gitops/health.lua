@@ -17,9 +17,10 @@ local judges = {}
 
 function judges.EtcdCluster()
   local by_state = {Creating = "Progressing", Reconciling = "Progressing", MemberDown = "Progressing",
-                    Paused = "Suspended", Hibernated = "Suspended"}
+                    Promoting = "Progressing", Paused = "Suspended", Hibernated = "Suspended"}
   if is("Available", "True") then
     by_state.Settled = "Healthy"
+    by_state.Standby = is("Following", "True") and "Healthy" or "Progressing"
   end
   return {status = by_state[status.state] or "Degraded", message = status.message}
 end

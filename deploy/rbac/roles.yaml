@@ -6,7 +6,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
   - apiGroups: [etcd.database.coreos.com]
-    resources: [etcdclusters, etcdbackups, etcdrestores, etcdusers, externaletcds, etcdclusters/scale]
+    resources: [etcdclusters, etcdbackups, etcdrestores, etcdqueries, etcdusers, externaletcds, etcdclusters/scale]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -16,7 +16,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
   - apiGroups: [etcd.database.coreos.com]
-    resources: [etcdclusters, etcdbackups, etcdrestores, etcdusers, externaletcds, etcdclusters/scale]
+    resources: [etcdclusters, etcdbackups, etcdrestores, etcdqueries, etcdusers, externaletcds, etcdclusters/scale]
     verbs: [create, patch, update, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -27,5 +27,5 @@ metadata:
 rules:
   # To install the operator, an admin must have each right that its Role gives.
   - apiGroups: [etcd.database.coreos.com]
-    resources: [etcdclusters/status, etcdbackups/status, etcdrestores/status, etcdusers/status, externaletcds/status]
+    resources: [etcdclusters/status, etcdbackups/status, etcdrestores/status, etcdqueries/status, etcdusers/status, externaletcds/status]
     verbs: [get, patch, update]

@@ -20,6 +20,7 @@ stop_fresh_sandbox() {
     as_root cp -r "$SANDBOX_DIR/log" "$ROOT/build/sandbox-logs" || true
   fi
   sandbox down
+  SANDBOX_DIR=$SANDBOX_DIR.2 sandbox down # the other site of a test that was interrupted
   # What ran in the sandbox ran as root.
   ((EUID == 0)) || as_root chown -R "$EUID:$(id -g)" "$ROOT/build"
 }

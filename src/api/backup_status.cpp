@@ -56,18 +56,28 @@ void fields(auto& io, RestoreStatus& status) {
     snapshot("object", status.object)("sha256", status.sha256)("revision", status.revision)("time", status.time);
   });
   io("replacedSnapshot", status.replaced_object)("completionTime", status.completion_time);
-  io("failedSpecHash", status.failed_spec_hash)("startTime", status.start_time)("replacedBackup",
-                                                                                status.replaced_backup);
+  io("failedSpecHash", status.failed_spec_hash)("startTime", status.start_time);
+  io("replacedBackup", status.replaced_backup)("unchangedSince", status.unchanged_since)("keys", status.keys);
+}
+
+void fields(auto& io, QueryStatus& status) {
+  always(io, "succeeded", status.succeeded)("phase", status.phase)("reason", status.reason);
+  io("pod", status.pod)("fingerprint", status.fingerprint);
 }
 
 BackupStatus read_backup_status(const Json& status) { return read_status<BackupStatus>(status); }
 RestoreStatus read_restore_status(const Json& status) { return read_status<RestoreStatus>(status); }
+QueryStatus read_query_status(const Json& status) { return read_status<QueryStatus>(status); }
 
 Json to_json(const BackupStatus& status, const Json& stored, Time now) {
   return with_conditions(pack(status), status.conditions, stored, now);
 }
 
 Json to_json(const RestoreStatus& status, const Json& stored, Time now) {
+  return with_conditions(pack(status), status.conditions, stored, now);
+}
+
+Json to_json(const QueryStatus& status, const Json& stored, Time now) {
   return with_conditions(pack(status), status.conditions, stored, now);
 }
 

@@ -7,10 +7,10 @@
 
 #include "api/condition.h"
 
-// The status of an EtcdBackup and of an EtcdRestore. Times are to the second.
+// The status of an EtcdBackup, an EtcdRestore and an EtcdQuery. Times are to the second.
 namespace etcdop::api {
 
-// What the two have in common.
+// What they have in common.
 struct TransferStatus {
   std::optional<Phase> phase;  // none if it is new, or if coreos/etcd-operator wrote it
   bool succeeded = false;
@@ -41,7 +41,20 @@ struct Verification {
   bool operator==(const Verification&) const = default;
 };
 
+// What a restore of a key prefix has done.
+struct KeyCounts {
+  std::int64_t put = 0;
+  std::int64_t deleted = 0;
+  std::int64_t with_lease = 0;  // of those that were put
+  std::int64_t conflicts = 0;   // left alone, since they had changed meanwhile
+
+  bool operator==(const KeyCounts&) const = default;
+};
+
 // For base/codec.h.
+void fields(auto& io, KeyCounts& keys) {
+  io("put", keys.put)("deleted", keys.deleted)("withLease", keys.with_lease)("conflicts", keys.conflicts);
+}
 void fields(auto& io, Extent& extent) {
   io("clusterID", extent.cluster_id)("from", extent.from)("fromRevision", extent.from_revision);
   io("to", extent.to)("toRevision", extent.to_revision);
@@ -106,6 +119,8 @@ struct RestoreStatus : TransferStatus {
   std::optional<Time> start_time;
   std::optional<Time> completion_time;
   std::string failed_spec_hash;
+  std::int64_t unchanged_since = 0;  // these two with a key prefix
+  std::optional<KeyCounts> keys;
 
   // Nothing more will happen, unless the spec is edited or a repeat is approved.
   [[nodiscard]] bool is_over() const {
@@ -113,10 +128,17 @@ struct RestoreStatus : TransferStatus {
   }
 };
 
+struct QueryStatus : TransferStatus {
+  std::string pod;  // that holds the answer
+  std::string fingerprint;
+};
+
 BackupStatus read_backup_status(const Json& status);
 RestoreStatus read_restore_status(const Json& status);
+QueryStatus read_query_status(const Json& status);
 // `stored` is the object's present status.
 Json to_json(const BackupStatus& status, const Json& stored, Time now);
 Json to_json(const RestoreStatus& status, const Json& stored, Time now);
+Json to_json(const QueryStatus& status, const Json& stored, Time now);
 
 }  // namespace etcdop::api

@@ -116,6 +116,7 @@ ClusterSpec read_stored_cluster_spec(const Json& json, Findings& findings) {
     spec.refuse("TLS.clientAuth", "None would let anyone read and write every key; set spec.auth too");
   cluster.common = read_common_metadata(spec.object("commonMetadata"));
   read_recovery(spec.object("recovery"), cluster);
+  cluster.standby = read_standby(spec, cluster.version);
   cluster.maintenance = read_maintenance_policy(spec.object("maintenance"), /*compacts_by_default=*/true);
   if (std::ranges::any_of(cluster.pod.env_names,
                           [](const std::string& name) { return name.starts_with("ETCD_AUTO_COMPACTION_"); }))

@@ -7,6 +7,7 @@
 #include "api/maintenance.h"
 #include "api/pod_policy.h"
 #include "api/reader.h"
+#include "api/standby.h"
 #include "api/tls_policy.h"
 #include "api/version.h"
 
@@ -51,6 +52,7 @@ struct ClusterSpec {
   Duration replace_after = 300s;  // recovery.afterSeconds
   RecoveryPolicy recovery;
   Metadata common;
+  std::optional<StandbySource> standby;
 
   std::string source;  // the JSON that this was read from
 

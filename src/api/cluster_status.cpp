@@ -52,6 +52,12 @@ Json to_json(const ClusterStatus& status, const Json& stored, Time now) {
     json["safetyCopies"].push_back(pvc.empty() ? Json{{"snapshot", snapshot}} : Json{{"pvc", pvc}});
     if (expires) json["safetyCopies"].back()["expires"] = format_time(*expires);
   }
+  if (const auto& standby = status.standby) {
+    json["standby"] = {{"source", standby->source}, {"clusterID", to_hex(standby->cluster_id)}};
+    if (standby->revision != 0) json["standby"]["revision"] = standby->revision;
+    if (standby->lag_seconds) json["standby"]["lagSeconds"] = *standby->lag_seconds;
+    if (standby->last_change) json["standby"]["lastChange"] = format_time(*standby->last_change);
+  }
   if (const auto& incident = status.incident) {
     json["incident"] = {
         {"id", incident->id},           {"since", format_time(incident->since)}, {"survivors", incident->survivors},

@@ -65,6 +65,16 @@ struct IncidentStatus {
   bool operator==(const IncidentStatus&) const = default;
 };
 
+struct StandbyStatus {
+  std::string source;
+  std::uint64_t cluster_id = 0;  // of the source
+  std::int64_t revision = 0;
+  std::optional<std::int64_t> lag_seconds;
+  std::optional<Time> last_change;
+
+  bool operator==(const StandbyStatus&) const = default;
+};
+
 // Why a member does not start or was killed, or why a step was refused.
 struct Problem {
   std::string member;  // empty for a refusal
@@ -107,6 +117,7 @@ struct ClusterStatus {
   Conditions conditions;
   std::vector<Problem> problems;
   std::optional<Headline> headline;  // only of an EtcdCluster
+  std::optional<StandbyStatus> standby;
 
   bool operator==(const ClusterStatus&) const = default;
 };

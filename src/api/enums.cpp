@@ -1,5 +1,7 @@
 #include "api/enums.h"
 
+#define MAGIC_ENUM_RANGE_MIN 0
+#define MAGIC_ENUM_RANGE_MAX 255
 #include <magic_enum/magic_enum.hpp>
 
 #include "base/text.h"

@@ -11,7 +11,7 @@ namespace etcdop::api {
 enum class ConditionType {
   Valid, Available, Degraded, Progressing, Scaling, Upgrading, Recovering, VersionSupported, QuorumGuarded, Spread,
   CertificatesValid, CertificatesExpiring, RotatingCA, PeerPortProtected, AuthReady, Consistent, HasSpace, Adopted,
-  EditsHeld, Durable, Succeeded, Streaming, Complete, Verified, Pruned, Restorable, Ready,
+  EditsHeld, Durable, Succeeded, Streaming, Complete, Verified, Pruned, Restorable, Ready, Following,
 };
 
 enum class Reason {
@@ -49,7 +49,9 @@ enum class Reason {
   // Backups and restores
   Stored, Restored, AlreadyDone, Current, Behind, Complete, V2KeysLeftOut, Verified, VerificationFailed, Pruned,
   PruningFailed, Waiting, Misconfigured, NotFound, AccessDenied, Unsupported, Corrupt, Ambiguous, Lapsed,
-  Suspended,
+  Suspended, KeysChanged, Answered,
+  // Following, which also has Current, Behind and Ambiguous
+  Standby, Seeding, Promoting, NotFollowing,
   // Users
   AsDeclared, UserClash,
 };
@@ -59,9 +61,10 @@ enum class ClusterPhase {
   Unavailable, Invalid,  // of an ExternalEtcd
 };
 
-// Of an EtcdBackup or an EtcdRestore.
+// Of an EtcdBackup, an EtcdRestore or an EtcdQuery.
 enum class Phase {
   Queued, Connecting, Uploading, Verifying, Pruning, Replaying, Keeping, Transferring, Rescuing,  // a worker is busy
+  Reading, Writing,
   Scheduled, Streaming, Restoring, Waiting, Retrying, Suspended,
   Succeeded, AlreadyDone, Failed, Invalid,
 };

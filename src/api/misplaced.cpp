@@ -20,7 +20,7 @@ struct Place {
 constexpr auto kPlaces = std::to_array<Place>({
     {"EtcdCluster", "spec",
      "size version repository image paused hibernate volumeRetention pod service advertiseClientURLs quorumGuard TLS "
-     "auth maintenance recovery etcd networkPolicy metrics commonMetadata"},
+     "auth maintenance recovery etcd networkPolicy metrics commonMetadata standby"},
     {"EtcdCluster", "spec.pod",
      "labels annotations nodeSelector affinity antiAffinity tolerations topologySpreadConstraints priorityClassName "
      "serviceAccountName imagePullSecrets resources etcdEnv securityContext containerSecurityContext "
@@ -60,7 +60,7 @@ constexpr auto kPlaces = std::to_array<Place>({
      "backupIntervalInSecond schedule continuous maxLagSeconds timeoutInSecond maxBackups maxAge verify"},
     {"EtcdRestore", "spec",
      "etcdCluster backup clusterID toRevision toTime backupStorageType storageType s3 abs gcs oss encryptionSecret "
-     "keepReplaced ttlSecondsAfterFinished"},
+     "keepReplaced ttlSecondsAfterFinished keyPrefix unchangedSince"},
     {"EtcdRestore", "spec.etcdCluster", "name"},
     {"EtcdRestore", "spec.backup", "name snapshot"},
     {"EtcdRestore", "spec.s3",
@@ -76,6 +76,10 @@ constexpr auto kPlaces = std::to_array<Place>({
     {"ExternalEtcd", "spec.quorumGuard", "enabled nodeSelector tolerations priorityClassName"},
     {"EtcdUser", "spec", "etcdCluster username permissions passwordSecret secretName certificateLogin"},
     {"EtcdUser", "spec.permissions", "prefix key access"},
+    {"EtcdCluster", "spec.standby",
+     "etcdCluster externalEtcd backup storageType s3 abs gcs oss encryptionSecret clusterID"},
+    {"EtcdCluster", "spec.standby.etcdCluster", "namespace"},
+    {"EtcdQuery", "spec", "queryType backupSource fromRevision fromTime showValues readerTokenHash"},
 });
 
 // Fields of the forks of coreos/etcd-operator.

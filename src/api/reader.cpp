@@ -110,6 +110,11 @@ std::string Reader::string(std::string_view key) {
   return "";
 }
 
+std::optional<std::string> Reader::exact_string(std::string_view key) {
+  string(key);  // for its type alone
+  return raw(key).is_null() ? std::nullopt : std::optional(string_at(raw(key), {}));
+}
+
 std::string Reader::name(std::string_view key) {
   std::string value = string(key);
   if (value.empty() || is_dns_name(value)) return value;

@@ -44,6 +44,8 @@ class Reader {
   Findings& findings() { return findings_; }
 
   std::string string(std::string_view key);
+  // For etcd's keys, of which the spaces around them are part.
+  std::optional<std::string> exact_string(std::string_view key);
   // The name of a Kubernetes object.
   std::string name(std::string_view key);
   std::optional<bool> boolean(std::string_view key);

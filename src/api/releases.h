@@ -23,6 +23,7 @@ enum class Feature {
   WatchKeepsDeletes,         // also those of the very revision that has been compacted
   HashesPasswordsBeforeLog,  // an older member finds no password in such an entry, and stores an empty one
   SignedTokens,              // JWTs that work with every other feature
+  Standby,                   // all that a standby relies on, such as setting a password by its hash
   ServesV2ByDefault,
   HoldsV2Keys,  // without it, etcd does not start on data that has any
   Downgrade,    // to the minor before

@@ -20,7 +20,8 @@ void read_target(Reader& spec, RestoreSpec& restore) {
 
   restore.cluster_spec = to_text(rest);
   Findings cluster;
-  read_cluster_spec(rest, cluster);
+  if (read_cluster_spec(rest, cluster).standby)
+    cluster.errors.emplace_back("spec.standby: a standby takes its data from its source, and needs no EtcdRestore");
   check_cluster_name(restore.cluster, cluster);
   // These start with "spec." or "metadata.".
   const auto moved = [](const std::string& finding) { return "spec.etcdCluster" + finding.substr(finding.find('.')); };
@@ -28,36 +29,15 @@ void read_target(Reader& spec, RestoreSpec& restore) {
   for (const std::string& ignored : cluster.ignored) spec.findings().ignored.push_back(moved(ignored));
 }
 
-void read_source(Reader& spec, RestoreSpec& restore) {
-  const std::string type = read_storage_type(spec, "backupStorageType");
-  const std::string alias = read_storage_type(spec, "storageType");
-  if (!type.empty() && !alias.empty() && type != alias) spec.refuse("storageType", "disagrees with backupStorageType");
-  restore.storage = read_storage(spec, "backupStorageType", type.empty() ? alias : type);
-  Reader backup = spec.object("backup");
-  restore.backup = backup.name("name");
-  restore.snapshot = backup.string("snapshot");
-  if (restore.snapshot.contains('/') || restore.snapshot.starts_with('.'))
-    backup.refuse("snapshot", "must be the last part of an object's name, with no slash");
-  if (!restore.snapshot.empty() && restore.backup.empty()) backup.refuse("name", "is required beside snapshot");
-  if (!spec.raw("clusterID").is_null()) {
-    restore.cluster_id = parse_hex(spec.string("clusterID"));
-    if (!restore.cluster_id)
-      spec.refuse("clusterID", "must be a cluster ID in hexadecimal, such as \"cdf818194e3a8c32\"");
-  }
-  if (restore.backup.empty() == restore.storage.type.empty())
-    backup.refuse("name", "give either this, or backupStorageType and its block");
-}
-
-void read_point(Reader& spec, RestoreSpec& restore) {
-  restore.to_revision = spec.integer("toRevision", 1, INT64_MAX);
-  // An empty one, as a template may leave it, must not pass for "the latest".
-  if (!spec.raw("toTime").is_null()) {
-    restore.to_time = parse_time(spec.string("toTime"));
-    if (!restore.to_time) spec.refuse("toTime", "must be a time with its zone, such as 2026-02-27T13:05:09Z");
-  }
-  if (restore.to_revision && restore.to_time) spec.refuse("toTime", "give either this or toRevision");
-  if ((restore.to_revision || restore.to_time) && !restore.snapshot.empty())
-    spec.refuse("backup.snapshot", "is a single state, so it cannot go with toRevision or toTime");
+void read_key_prefix(Reader& spec, RestoreSpec& restore) {
+  const std::optional<std::string> prefix = spec.exact_string("keyPrefix");
+  restore.key_prefix = prefix.value_or("");
+  // As a template may leave it.
+  if (prefix == "") spec.refuse("keyPrefix", "is empty; to replace all of the cluster's data, leave the field out");
+  if (prefix && !restore.cluster_spec.empty())
+    spec.refuse("etcdCluster", "must have only a name beside keyPrefix, which writes to a running cluster");
+  restore.unchanged_since = spec.integer("unchangedSince", 1, INT64_MAX);
+  if (restore.unchanged_since && !prefix) spec.refuse("unchangedSince", "goes only with keyPrefix");
 }
 
 }  // namespace
@@ -67,9 +47,11 @@ RestoreSpec read_restore_spec(const Json& json, Findings& findings) {
   Reader spec(json, "spec", findings);
   RestoreSpec restore;
   read_target(spec, restore);
-  read_source(spec, restore);
-  read_point(spec, restore);
-  restore.encryption_secret = spec.name("encryptionSecret");
+  restore.source = read_restore_source(spec);
+  restore.point = read_point(spec, "toRevision", "toTime");
+  if (!restore.point.is_latest() && !restore.source.snapshot.empty())
+    spec.refuse("backup.snapshot", "is a single state, so it cannot go with toRevision or toTime");
+  read_key_prefix(spec, restore);
   restore.keep_replaced = spec.boolean("keepReplaced").value_or(true);
   if (const auto seconds = spec.integer("ttlSecondsAfterFinished", 0, INT32_MAX))
     restore.time_to_live = std::chrono::seconds(*seconds);
@@ -77,12 +59,14 @@ RestoreSpec read_restore_spec(const Json& json, Findings& findings) {
 }
 
 std::string restore_id(const std::string& name, const RestoreSpec& spec) {
-  const std::string& path = spec.storage.path;
+  const BackupSource& source = spec.source;
+  const std::string& path = source.storage.path;
   const std::string bare_path = path.contains("://") ? path.substr(path.find("://") + 3) : path;
-  std::vector<std::string> parts{name, spec.storage.type, bare_path, spec.backup, spec.snapshot};
-  if (spec.to_revision) parts.push_back("revision " + std::to_string(*spec.to_revision));
-  if (spec.to_time) parts.push_back("time " + std::to_string(spec.to_time->time_since_epoch().count()));
-  if (spec.cluster_id) parts.push_back("cluster " + to_hex(*spec.cluster_id));
+  std::vector<std::string> parts{name, source.storage.type, bare_path, source.backup, source.snapshot};
+  if (spec.point.revision) parts.push_back("revision " + std::to_string(*spec.point.revision));
+  if (spec.point.time) parts.push_back("time " + std::to_string(spec.point.time->time_since_epoch().count()));
+  if (source.cluster_id) parts.push_back("cluster " + to_hex(*source.cluster_id));
+  if (!spec.key_prefix.empty()) parts.push_back("prefix " + spec.key_prefix);
   return to_hex(stable_hash(join(parts, "\n")));
 }
 

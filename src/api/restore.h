@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "api/backup.h"
+#include "api/backup_source.h"
 
 namespace etcdop::api {
 
@@ -11,17 +11,13 @@ struct RestoreSpec {
   std::string cluster;
   std::string cluster_spec;  // JSON to create the cluster from if there is none; empty if only a name was given
 
-  // One of the two.
-  Storage storage;
-  std::string backup;
-  std::string snapshot;                     // with `backup`: the last part of an object's name; empty means the latest
-  std::optional<std::uint64_t> cluster_id;  // whose data, where several clusters have stored theirs at the path
+  BackupSource source;
+  Point point;  // in a continuous backup
 
-  // A point in a continuous backup. At most one of the two.
-  std::optional<std::int64_t> to_revision;
-  std::optional<Time> to_time;
+  // Only these keys are restored, by ordinary writes. Empty means that the cluster is replaced.
+  std::string key_prefix;
+  std::optional<std::int64_t> unchanged_since;  // a key that has changed after this revision is left alone
 
-  std::string encryption_secret;
   bool keep_replaced = true;
   std::optional<Duration> time_to_live;
 };

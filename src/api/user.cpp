@@ -20,9 +20,7 @@ bool is_username(std::string_view name) {
 Grant read_grant(Reader permission) {
   const bool is_prefix = !permission.raw("prefix").is_null();
   if (is_prefix != permission.raw("key").is_null()) permission.refuse("prefix", "give either this or key");
-  const char* field = is_prefix ? "prefix" : "key";
-  permission.string(field);  // for its type alone, since spaces around a key are part of it
-  Grant grant{.key = string_at(permission.raw(field), {})};
+  Grant grant{.key = permission.exact_string(is_prefix ? "prefix" : "key").value_or("")};
   if (!is_prefix && grant.key.empty()) permission.refuse("key", "cannot be empty");
   if (is_prefix && grant.key.empty())
     grant.key = grant.end = std::string(1, '\0');  // how etcd writes every key

@@ -6,7 +6,7 @@ add_library(backup STATIC ${sources})
 target_link_libraries(backup PUBLIC protocol store_config PRIVATE OpenSSL::Crypto zstd::libzstd_shared)
 
 # The worker's side.
-file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS worker/*.cpp)
 add_library(backup_worker STATIC ${sources})
 target_link_libraries(backup_worker PUBLIC backup datadir store etcd)
 find_library(CRYPT crypt REQUIRED)

@@ -94,8 +94,10 @@ std::string segment_key(const std::string& folder, const Span& span) {
                      span.complete_to ? "-" + stamp(*span.complete_to) : "");
 }
 
+std::string segment_prefix(const std::string& folder, std::int64_t first) { return folder + padded(first) + "-"; }
+
 std::string segment_pattern(const std::string& folder, std::int64_t first, std::int64_t last) {
-  return std::format("{}{}-* (revisions {} to {})", folder, padded(first), first, last);
+  return std::format("{}* (revisions {} to {})", segment_prefix(folder, first), first, last);
 }
 
 std::vector<Span> spans_of(const std::string& folder, const std::vector<store::Object>& objects) {

@@ -77,6 +77,8 @@ class LogNames {
 std::string next_timeline(const std::vector<Timeline>& existing, std::uint64_t cluster_id, Time now);
 
 std::string segment_key(const std::string& folder, const Span& span);
+// What the keys of the segments that begin with this revision start with.
+std::string segment_prefix(const std::string& folder, std::int64_t first);
 // A pattern for the segment that should hold these revisions.
 std::string segment_pattern(const std::string& folder, std::int64_t first, std::int64_t last);
 // In order of their first revisions. They may overlap, since an upload that was given up can still arrive.

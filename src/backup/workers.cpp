@@ -125,13 +125,12 @@ Result<Outcome> Workers::run(const Location& location, const std::function<Resul
   return outcome;
 }
 
-Result<std::shared_ptr<void>> LogSlots::take(const std::string& tenant, int most) {
+Result<std::shared_ptr<void>> LogSlots::take(const std::string& tenant, int most, std::string_view what) {
   const std::scoped_lock lock(mutex_);
   if (!tenant.empty() && std::cmp_greater_equal(taken_.count(tenant), most)) {
-    return fail(Code::Invalid,
-                std::format("namespace {} has reached its limit of {} continuous backups; delete one, or "
-                            "have the operator's --max-change-logs-per-namespace raised",
-                            tenant, most));
+    return fail(Code::Invalid, std::format("namespace {} has reached its limit of {} {}; delete one, or "
+                                           "have the operator's --max-change-logs-per-namespace raised",
+                                           tenant, most, what));
   }
   return std::shared_ptr<void>(nullptr, [this, slot = taken_.insert(tenant)](void*) {
     const std::scoped_lock giving_back(mutex_);

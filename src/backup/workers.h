@@ -62,11 +62,11 @@ class Workers {
   std::list<Turn> turns_;  // in the order in which they came
 };
 
-// Limits how many change logs each tenant keeps. Safe to share between threads.
+// Limits how many change logs, or standbys, each tenant keeps. Safe to share between threads.
 class LogSlots {
  public:
   // The slot is held until the result is destroyed. Without a `tenant` there is no limit.
-  Result<std::shared_ptr<void>> take(const std::string& tenant, int most);
+  Result<std::shared_ptr<void>> take(const std::string& tenant, int most, std::string_view what = "continuous backups");
 
  private:
   std::mutex mutex_;

@@ -18,6 +18,7 @@
 #include "controller/cluster/cluster_controller.h"
 #include "controller/external/external_reconciler.h"
 #include "controller/options.h"
+#include "controller/query/query_reconciler.h"
 #include "controller/restore/restore_reconciler.h"
 #include "controller/runtime/metrics.h"
 #include "controller/runtime/platform.h"
@@ -127,10 +128,12 @@ Result<std::vector<ControllerKind>> controllers_of(const std::string& program, O
       options.watch_namespaces.empty() ? std::vector{options.own_namespace} : options.watch_namespaces;
   const auto backups = std::bind_back(controller::start_backup_controller, options.backup);
   const auto restores = std::bind_back(controller::start_restore_controller, options.backup, options.settings);
+  const auto queries = std::bind_back(controller::start_query_controller, options.backup);
   if (program != kRestoreProgram)
     controllers.push_back({kBackupProgram, {controller::kBackups}, namespaces, {backups}});
   if (program != kBackupProgram)
-    controllers.push_back({kRestoreProgram, {controller::kRestores}, namespaces, {restores}});
+    controllers.push_back(
+        {kRestoreProgram, {controller::kRestores, controller::kQueries}, namespaces, {restores, queries}});
   return controllers;
 }
 

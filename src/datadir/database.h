@@ -11,20 +11,21 @@
 #include "base/file.h"
 #include "base/result.h"
 #include "datadir/page.h"
+#include "datadir/tree.h"
 
 namespace etcdop::datadir {
 
-using Bucket = std::map<std::string, std::string>;
-
-// The database in a data directory that etcdutl has unpacked, while no etcd has it open. It is for the few things that
-// etcd's API cannot set. A change that is cut off leaves a broken file, so a member's own data is only ever read.
+// The database in a data directory, while no etcd has it open. It is for the few things that etcd's API cannot set.
 class Database {
  public:
   static Result<Database> open(const std::filesystem::path& data_directory);
 
-  // For small buckets, which is all but the keys. One that is missing reads as empty.
-  [[nodiscard]] Result<Bucket> read(std::string_view name) const;
-  [[nodiscard]] Result<> replace(std::string_view name, const Bucket& entries);
+  // It must not outlive the database, or a change to it.
+  [[nodiscard]] Tree tree() const;
+  [[nodiscard]] Result<Bucket> read(const std::string& name) const { return tree().read(name); }
+  // One transaction: after a crash, each of the buckets is as it was, or each is as given.
+  [[nodiscard]] Result<> replace(const std::map<std::string, Bucket>& buckets);
+  [[nodiscard]] Result<> replace(const std::string& name, const Bucket& entries) { return replace({{name, entries}}); }
 
   // Each lease's ID, and the time to live that it was granted with.
   using Leases = std::map<std::int64_t, std::chrono::seconds>;
@@ -38,26 +39,18 @@ class Database {
   [[nodiscard]] Result<> stream(const std::function<Result<>(std::string_view)>& sink) const;
 
  private:
-  using Entries = std::vector<std::pair<std::string, std::string>>;
-  // `offset` is where the value lies in the file.
-  using Visitor = std::function<void(std::string_view key, std::string_view value, std::size_t offset)>;
-  struct BucketHeader {
-    std::string value;
-    std::size_t offset = 0;
-  };
-
   explicit Database(FileDescriptor file) : file_(std::move(file)) {}
 
   [[nodiscard]] std::size_t page_size() const { return number_at<std::uint32_t>(meta_, meta::kPageSize); }
   [[nodiscard]] std::uint64_t page_count() const { return number_at<std::uint64_t>(meta_, meta::kPageCount); }
-  [[nodiscard]] Result<> walk(std::uint64_t id, const Visitor& visit, int depth = 0) const;
-  [[nodiscard]] Result<BucketHeader> find(std::string_view name) const;
-  [[nodiscard]] Result<Entries> append_level(const Entries& entries, std::uint16_t kind);
-  [[nodiscard]] Result<> write_meta();
 
   FileDescriptor file_;
   std::string meta_;  // the newer of the two
 };
+
+Bucket lease_bucket(const Database::Leases& leases);
+// `user` is an entry of the bucket "authUsers".
+std::string with_password(const std::string& user, std::string_view bcrypt_hash);
 
 // Makes a data directory that etcdutl has just unpacked go on from raft index `index`, where it would start near zero.
 //

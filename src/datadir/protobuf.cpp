@@ -30,8 +30,8 @@ struct Field {
   std::string_view bytes;
 };
 
-Field find_field(std::string_view rest, std::uint64_t wanted) {
-  Field found;
+std::vector<Field> find_fields(std::string_view rest, std::uint64_t wanted) {
+  std::vector<Field> found;
   while (!rest.empty()) {
     const std::uint64_t tag = take_varint(rest);
     Field field{take_varint(rest)};
@@ -39,9 +39,14 @@ Field find_field(std::string_view rest, std::uint64_t wanted) {
       field.bytes = rest.substr(0, field.number);
       rest = slice(rest, field.number);
     }
-    if (tag >> kTypeBits == wanted) found = field;
+    if (tag >> kTypeBits == wanted) found.push_back(field);
   }
   return found;
+}
+
+Field find_field(std::string_view message, std::uint64_t wanted) {
+  const std::vector<Field> found = find_fields(message, wanted);
+  return found.empty() ? Field{} : found.back();
 }
 
 }  // namespace
@@ -49,6 +54,12 @@ Field find_field(std::string_view rest, std::uint64_t wanted) {
 std::uint64_t number_field(std::string_view message, int field) { return find_field(message, field).number; }
 
 std::string_view bytes_field(std::string_view message, int field) { return find_field(message, field).bytes; }
+
+std::vector<std::string_view> bytes_fields(std::string_view message, int field) {
+  std::vector<std::string_view> values;
+  for (const Field& one : find_fields(message, field)) values.push_back(one.bytes);
+  return values;
+}
 
 std::string encode_field(int field, std::uint64_t number) { return varint(field << kTypeBits) + varint(number); }
 

@@ -35,8 +35,9 @@ std::string encode_member(MemberId id) {
   return request.SerializeAsString();
 }
 
-std::string encode_lease(LeaseId id) {
+std::string encode_lease(LeaseId id, bool with_keys = false) {
   wire::LeaseRequest request;
+  request.set_with_keys(with_keys);
   request.set_id(id);
   return request.SerializeAsString();
 }
@@ -265,10 +266,20 @@ Result<std::int64_t> Client::erase(const KeyRange& keys) const {
   return TRY(Call(*this).ask<wire::DeleteRangeResponse>("KV/DeleteRange", encode_range(keys))).deleted();
 }
 
-Result<std::int64_t> Client::commit(const std::vector<Operation>& operations) const {
+Result<std::int64_t> Client::commit(const std::vector<Operation>& operations, const std::vector<Guard>& guards) const {
+  constexpr int kModRevision = 2;
   wire::TxnRequest request;
+  for (const auto& [key, kind, revision] : guards) {
+    auto& compare = *request.add_compare();
+    compare.set_result(static_cast<int>(kind));
+    compare.set_target(kModRevision);
+    compare.set_key(key);
+    compare.set_mod_revision(revision);
+  }
   encode_operations(operations, request);
-  return TRY(Call(*this).ask<wire::Response>("KV/Txn", request.SerializeAsString())).header().revision();
+  const auto response = TRY(Call(*this).ask<wire::TxnResponse>("KV/Txn", request.SerializeAsString()));
+  if (!response.succeeded()) return fail(Code::Conflict, "a key has changed meanwhile");
+  return response.header().revision();
 }
 
 Result<> Client::compact(std::int64_t revision) const {
@@ -292,6 +303,10 @@ Result<std::chrono::seconds> Client::lease_lifetime(LeaseId id) const {
   if (failed_with(response, Code::NotFound)) return 0s;  // as 3.1 says it
   RETURN_IF_ERROR(response);
   return std::chrono::seconds(response->granted_ttl());
+}
+
+Result<bool> Client::lease_has_keys(LeaseId id) const {
+  return TRY(Call(*this).ask<wire::LeaseResponse>("Lease/LeaseTimeToLive", encode_lease(id, true))).keys_size() > 0;
 }
 
 Result<std::vector<LeaseId>> Client::leases() const {
@@ -415,6 +430,13 @@ Result<> Client::add_user(const Login& login) const { return Call(*this).tell("A
 
 Result<> Client::change_password(const Login& login) const {
   return Call(*this).tell("Auth/UserChangePassword", encode_login(login));
+}
+
+Result<> Client::set_password_hash(const std::string& user, const std::string& base64) const {
+  wire::LoginRequest request;
+  request.set_user(user);
+  request.set_hashed_password(base64);
+  return Call(*this).tell("Auth/UserChangePassword", request.SerializeAsString());
 }
 
 Result<> Client::add_role(const std::string& role) const { return Call(*this).tell("Auth/RoleAdd", encode_role(role)); }

@@ -65,8 +65,9 @@ class Client {
   [[nodiscard]] Result<Page> range(const KeyRange& keys, const ReadOptions& options = {}) const;
   // Returns how many keys were deleted.
   [[nodiscard]] Result<std::int64_t> erase(const KeyRange& keys) const;
-  // One transaction. Returns the revision after it.
-  [[nodiscard]] Result<std::int64_t> commit(const std::vector<Operation>& operations) const;
+  // One transaction. Returns the revision after it. Conflict unless all `guards` hold.
+  [[nodiscard]] Result<std::int64_t> commit(const std::vector<Operation>& operations,
+                                            const std::vector<Guard>& guards = {}) const;
   // Returns once this member has dropped the history.
   [[nodiscard]] Result<> compact(std::int64_t revision) const;
   // With `id` 0, etcd chooses one.
@@ -74,6 +75,7 @@ class Client {
   [[nodiscard]] Result<> revoke_lease(LeaseId id) const;
   // The time to live that the lease was granted with, or zero if it is gone.
   [[nodiscard]] Result<std::chrono::seconds> lease_lifetime(LeaseId id) const;
+  [[nodiscard]] Result<bool> lease_has_keys(LeaseId id) const;
   // All that this member knows of, from 3.3 on.
   [[nodiscard]] Result<std::vector<LeaseId>> leases() const;
   // Whether it serves the v2 API and has keys there, which no snapshot holds.
@@ -105,6 +107,8 @@ class Client {
   [[nodiscard]] Result<> disable_auth() const;
   [[nodiscard]] Result<> add_user(const Login& login) const;
   [[nodiscard]] Result<> change_password(const Login& login) const;
+  // From 3.5. etcd stores the bytes as they are.
+  [[nodiscard]] Result<> set_password_hash(const std::string& user, const std::string& base64) const;
   [[nodiscard]] Result<> add_role(const std::string& role) const;
   [[nodiscard]] Result<> grant_role(const std::string& user, const std::string& role) const;
   [[nodiscard]] Result<> grant_permission(const std::string& role, const KeyRange& keys, Permission permission) const;

@@ -163,6 +163,14 @@ struct Operation {
   }
 };
 
+// What a transaction requires of a key's mod revision, which is 0 if there is no such key.
+struct Guard {
+  enum class Kind { Equal = 0, Less = 2 };  // as on the wire
+  std::string key;
+  Kind kind = Kind::Equal;
+  std::int64_t revision = 0;
+};
+
 // One or more whole revisions. With no changes it tells that the watch has started, or is still alive.
 struct ChangeBatch {
   std::uint64_t cluster_id = 0;

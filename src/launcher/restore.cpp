@@ -7,7 +7,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "datadir/database.h"
+#include "datadir/standby.h"
 #include "launcher/diagnosis.h"
 #include "launcher/setup.h"
 #include "protocol/restore_channel.h"
@@ -155,9 +155,16 @@ Result<> Restore::adapt() const {
   auto database = TRY(datadir::Database::open(order_.staging / "data"));
   // They name members that are gone. etcd raises again any that still applies.
   RETURN_IF_ERROR(database.replace("alarm", {}));
-  // The data may be of another cluster, or from before any password that the operator knows.
-  if (const std::string hash = read_file(order_.tools / kRootPasswordHash).value_or(""); !hash.empty())
+  RETURN_IF_ERROR(datadir::end_standby(database));
+  const std::string hash = read_file(order_.tools / kRootPasswordHash).value_or("");
+  if (order_.for_standby) {
+    if (hash.empty())
+      return fail(Code::NotReady, "the standby's Secret was missing when this pod started; delete the pod");
+    RETURN_IF_ERROR(datadir::make_standby(database, hash));
+  } else if (!hash.empty()) {
+    // The data may be of another cluster, or from before any password that the operator knows.
     RETURN_IF_ERROR(database.set_root_password(hash));
+  }
   return datadir::raise_raft_index(order_.staging / "data", order_.restore_snapshot.first_revision);
 }
 

@@ -32,6 +32,7 @@ class Restore {
     std::filesystem::path tools;
     std::filesystem::path staging;  // on the data's volume
     int port = 0;
+    bool for_standby = false;
 
     bool operator==(const Order&) const = default;
   };

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "http/http.h"
+#include "launcher/standby.h"
 #include "launcher/wal.h"
 #include "pki/encoding.h"
 #include "protocol/restore_channel.h"
@@ -22,6 +23,9 @@ constexpr Duration kForgiveAfter = 60s;
 constexpr Duration kHoldWithoutOperator = 30s;
 // etcd waits for its clients' streams, and without a quorum may never finish.
 constexpr Duration kKillAfter = 15s;
+// For a promotion all members stop at once, and the leader would wait seconds for another to take over. etcd writes its
+// database every 100 ms, and the operator checks that nothing is missing there.
+constexpr Duration kKillStandbyAfter = 250ms;
 
 // etcd names another peer in each line, and the operator's status should not follow that.
 constexpr Duration kPeerErrorLasts = 10s;
@@ -93,7 +97,7 @@ Result<> Supervisor::run() {
 void Supervisor::wait_for_news(int signals, int config_changes) {
   std::array<pollfd, 3> sources{
       {{signals, POLLIN}, {config_changes, POLLIN}, {has_output_ ? etcd_->channel().get() : -1, POLLIN}}};
-  const bool expectant = !etcd_ || state_.unused || config_.tls.approved != state_.tls_in_use;
+  const bool expectant = !etcd_ || asked_to_stop_ || state_.unused || config_.tls.approved != state_.tls_in_use;
   poll(sources.data(), sources.size(), expectant ? 100 : 1000);
   if (sources[2].revents != 0) relay_output();
   std::array<char, 4096> ignored{};
@@ -171,16 +175,20 @@ void Supervisor::tend_etcd() {
     peer_error_read_ = Clock::now();
   }
   if (serving && config_.space.most_wal_files > 0) purge_wal(setup_.flag("data-dir"), config_.space.most_wal_files);
-  if (terminated_ ? !holding() : is_told_to_restart(state_, config_)) stop_etcd();
+  if (is_being_promoted() || (terminated_ ? !holding() : is_told_to_restart(state_, config_))) stop_etcd();
 }
+
+bool Supervisor::follows_as_standby() const { return config_.standby && config_.standby->follows(); }
+bool Supervisor::is_being_promoted() const { return state_.standby && !follows_as_standby(); }
 
 void Supervisor::stop_etcd() {
   if (!asked_to_stop_) {
-    say(terminated_ ? "stopping etcd" : "restarting etcd, which reads its CAs and its quota only when it starts");
+    say(terminated_ || is_being_promoted() ? "stopping etcd"
+                                           : "restarting etcd, which reads its CAs and its quota only when it starts");
     asked_to_stop_ = Clock::now();
     monitor_.etcd_stopped();
     etcd_->signal(SIGTERM);
-  } else if (Clock::now() - *asked_to_stop_ >= kKillAfter) {
+  } else if (Clock::now() - *asked_to_stop_ >= (is_being_promoted() ? kKillStandbyAfter : kKillAfter)) {
     etcd_->signal(SIGKILL);
   }
 }
@@ -239,6 +247,7 @@ Result<> Supervisor::start_if_possible() {
                                          setup_.command.version.text() + " must not open");
     }
   }
+  if (!TRY(follow_standby(content == Volume::Content::Own))) return {};
   // With `existing` and no peers named, etcd exits if its data has vanished since we looked.
   if (content == Volume::Content::Own) return start({"--initial-cluster-state=existing"});
 
@@ -267,6 +276,30 @@ Result<> Supervisor::start_if_possible() {
   return {};
 }
 
+// Says whether etcd may start.
+Result<bool> Supervisor::follow_standby(bool has_data) {
+  const std::string data = setup_.flag("data-dir");
+  const bool stays_stopped = config_.standby && config_.standby->stop;
+  state_.standby = config_.standby.has_value();
+  if (!stays_stopped) state_.stopped_at.reset();
+  if (follows_as_standby()) return true;
+  // No member joins during a promotion.
+  if (!has_data) return !config_.standby;
+  Result<> done;
+  if (!stays_stopped)
+    done = leave_standby(data, config_.standby ? config_.standby->promotion : std::nullopt);
+  else if (!state_.stopped_at)
+    done = stop_point_of(data).transform([&](const protocol::StopPoint& point) { state_.stopped_at = point; });
+  if (failed_with(done, Code::Corrupt)) {
+    set_state(State::Damaged, done.error().message);
+    next_start_ = Clock::now() + 1s;
+    return false;
+  }
+  RETURN_IF_ERROR(done);
+  if (stays_stopped) set_state(State::Running, "");
+  return !stays_stopped;
+}
+
 // Receives and unpacks the snapshot that the launcher config names. Returns what is wrong, if anything.
 std::string Supervisor::follow_restore() {
   const Restore::Order order{config_.restore_snapshot.value_or(protocol::RestoreSnapshot{}),
@@ -276,7 +309,8 @@ std::string Supervisor::follow_restore() {
                              setup_.flag("initial-cluster-token"),
                              setup_.in_pod(protocol::kLauncherFolder) / kRestoreTools,
                              std::filesystem::path(setup_.flag("data-dir")).parent_path() / "restore",
-                             protocol::kRestorePort};
+                             protocol::kRestorePort,
+                             config_.standby.has_value()};
   if (restore_ && restore_->order() != order) restore_.reset();
   if (!restore_ && config_.restore_snapshot) restore_.emplace(order);
   const Restore::Progress progress = restore_ ? restore_->progress() : Restore::Progress{};
@@ -291,8 +325,11 @@ Result<> Supervisor::start(const std::vector<std::string>& cluster_flags) {
   argv.append_range(setup_.command.flags);
   argv.append_range(flags_for(config_.space));
   argv.append_range(cluster_flags);
+  Process::Options options;
+  if (follows_as_standby()) options.environment = equip_as_standby(setup_, argv);
   oom_kills_ = count_oom_kills();
-  etcd_.emplace(TRY(Process::start(argv, {})));
+  etcd_.emplace(TRY(Process::start(argv, options)));
+  state_.standby = follows_as_standby();
   state_.quota = config_.space.quota;
   state_.unused = volume_.is_unused();
   state_.peer_error.clear();

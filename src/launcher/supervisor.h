@@ -40,11 +40,14 @@ class Supervisor {
   void follow_first_start();
   void note_exit(int code);
   Result<> start_if_possible();
+  Result<bool> follow_standby(bool has_data);
   std::string follow_restore();
   Result<> start(const std::vector<std::string>& cluster_flags);
   void stop_etcd();
   void set_state(State state, const std::string& problem);
   [[nodiscard]] bool holding() const;
+  [[nodiscard]] bool follows_as_standby() const;
+  [[nodiscard]] bool is_being_promoted() const;
   [[nodiscard]] protocol::LauncherStatus status() const;
 
   const sigset_t signals_ = block_signals({SIGTERM, SIGINT, SIGCHLD, SIGPIPE});  // first, for the threads of the others

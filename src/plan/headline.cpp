@@ -17,6 +17,7 @@ constexpr std::array kGrave{
     Reason::SecretClash,           Reason::SecretMissing,     Reason::NotIssued};
 constexpr std::array kTroubles{Reason::ServiceClash,        Reason::HostNotResolved,   Reason::InvalidSpec,
                                Reason::UnsafeVersionChange, Reason::Blocked,           Reason::MemberDown,
+                               Reason::NotFollowing,        Reason::Ambiguous,         Reason::Behind,
                                Reason::AwaitingApproval,    Reason::PreparationFailed, Reason::V2KeysExist,
                                Reason::NearQuota,           Reason::RenewalDue};
 
@@ -40,6 +41,9 @@ api::Headline headline_of(const api::ClusterStatus& status) {
   if (cause) return *cause;
   if (auto trouble = worst_of(conditions, kTroubles)) return *trouble;
   const api::Condition& progress = *api::find_condition(conditions, api::ConditionType::Progressing);
+  if (worst_of(conditions, std::array{Reason::Promoting})) return {Reason::Promoting, progress.message};
+  if (status.standby && progress.reason == Reason::Settled)
+    return {Reason::Standby, "it follows " + status.standby->source};
   return {progress.reason, progress.message};
 }
 
@@ -49,8 +53,8 @@ api::Headline headline_of(const api::Problem& problem) {
 }
 
 bool needs_attention(Reason state) {
-  constexpr std::array kOrdinary{Reason::Settled, Reason::Creating,   Reason::Reconciling,
-                                 Reason::Paused,  Reason::Hibernated, Reason::MemberDown};
+  constexpr std::array kOrdinary{Reason::Settled,    Reason::Creating,   Reason::Reconciling, Reason::Paused,
+                                 Reason::Hibernated, Reason::MemberDown, Reason::Standby,     Reason::Promoting};
   return !std::ranges::contains(kOrdinary, state);
 }
 

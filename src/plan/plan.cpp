@@ -6,6 +6,7 @@
 #include "plan/legacy/members.h"
 #include "plan/lifecycle/lifecycle.h"
 #include "plan/lifecycle/safety_copies.h"
+#include "plan/lifecycle/standby.h"
 #include "plan/maintenance/maintain.h"
 #include "plan/membership/membership.h"
 #include "plan/resources/resources.h"
@@ -22,8 +23,8 @@ using Rules = std::vector<Decision (*)(const View&)>;
 // In order of urgency. The first that has steps to take decides the reconcile.
 Rules rules_for(Uninitialized) { return {initialize}; }
 Rules rules_for(Bootstrapping) {
-  return {start_restore,   open_incident, follow_recovery, restart_initial_member, bootstrap,
-          sync_membership, heal,          load_trust};
+  return {start_restore, note_source,     open_incident, follow_recovery, restart_initial_member,
+          bootstrap,     sync_membership, heal,          load_trust};
 }
 Rules rules_for(BootstrapFailed) { return {start_restore, follow_incident, sync_membership, load_trust}; }
 Rules rules_for(Running) {
@@ -31,6 +32,8 @@ Rules rules_for(Running) {
           open_incident,
           follow_recovery,
           compare_with_backup,
+          note_source,
+          follow_source,
           sync_membership,
           heal,
           load_trust,
@@ -40,12 +43,14 @@ Rules rules_for(Running) {
           roll,
           load_quota,
           maintain,
+          watch_former_source,
           expire_safety_copies};
 }
 Rules rules_for(QuorumLost) {
   return {start_restore, follow_incident, sync_membership, load_trust, change_minor, join, roll};
 }
 Rules rules_for(Hibernating) { return {start_restore, close_incident, follow_recovery, sync_membership, hibernate}; }
+Rules rules_for(Promoting) { return {start_restore, promote, sync_membership, heal}; }
 Rules rules_for(Paused) { return {start_restore}; }
 
 Decision decide(const View& view) {
@@ -77,6 +82,7 @@ std::vector<Step> sync_resources(const View& view, const Decision& decision) {
   sync_secrets(view, steps);
   sync_certificates(view, steps);
   sync_token_key(view, steps);
+  sync_standby_password(view, steps);
   sync_network_policy(view, steps);
   sync_services(view, steps);
   sync_pvcs(view, steps);
@@ -102,6 +108,7 @@ Plan make_plan(const Observed& observed, const Settings& settings, Time now) {
       .resource_steps = sync_resources(view, decision), .steps = std::move(decision.steps), .tasks = decision.tasks};
   const bool acts = !plan.resource_steps.empty() || !plan.steps.empty();
   if (acts && !observed.fresh) return {.look_again = true};
+  plan.mirror = mirror_order(view);
   describe(view, decision, plan);
   return plan;
 }

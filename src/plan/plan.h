@@ -17,6 +17,7 @@ struct Plan {
   std::vector<Step> steps;
   // Run beside the reconciles. Their outcomes come back in a later observation.
   AsyncTasks tasks;
+  std::optional<MirrorOrder> mirror;
   api::ClusterStatus status;
   // Warnings that hold for now. The caller emits each once.
   std::vector<Event> notices;

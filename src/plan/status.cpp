@@ -16,32 +16,22 @@
 #include "plan/resilience.h"
 #include "plan/resources/resources.h"
 #include "plan/safety/pdb.h"
+#include "plan/standby_status.h"
 #include "plan/tls/issuing.h"
 
 namespace etcdop::plan {
 namespace {
 
 // A condition with one of these reasons needs a person, so it is announced in an event too.
-constexpr auto kAlarmingReasons = std::to_array({Reason::InvalidSpec,
-                                                 Reason::UnsafeVersionChange,
-                                                 Reason::DataLost,
-                                                 Reason::BootstrapFailed,
-                                                 Reason::ServiceClash,
-                                                 Reason::HostNotResolved,
-                                                 Reason::Forbidden,
-                                                 Reason::ForeignBudget,
-                                                 Reason::SecretClash,
-                                                 Reason::SecretMissing,
-                                                 Reason::CertificateUnusable,
-                                                 Reason::RenewalDue,
-                                                 Reason::AwaitingApproval,
-                                                 Reason::LoginRefused,
-                                                 Reason::AwaitingConsent,
-                                                 Reason::PreparationFailed,
-                                                 Reason::V2KeysExist,
-                                                 Reason::EmptyPasswordAccepted,
-                                                 Reason::NoPeerCertificate,
-                                                 Reason::NotIssued});
+constexpr auto kAlarmingReasons =
+    std::to_array({Reason::InvalidSpec,       Reason::UnsafeVersionChange, Reason::DataLost,
+                   Reason::BootstrapFailed,   Reason::ServiceClash,        Reason::HostNotResolved,
+                   Reason::Forbidden,         Reason::ForeignBudget,       Reason::SecretClash,
+                   Reason::SecretMissing,     Reason::CertificateUnusable, Reason::RenewalDue,
+                   Reason::AwaitingApproval,  Reason::LoginRefused,        Reason::AwaitingConsent,
+                   Reason::PreparationFailed, Reason::V2KeysExist,         Reason::EmptyPasswordAccepted,
+                   Reason::NoPeerCertificate, Reason::NotIssued,           Reason::NotFollowing,
+                   Reason::Ambiguous});
 
 bool serves(const MemberView& member) { return member.healthy || member.serving(); }
 bool is_ready(const MemberView& member) { return serves(member) && member.pod->ready && !member.pod->terminating; }
@@ -66,7 +56,12 @@ Condition available(const View& view, const Decision& decision) {
     return Condition{Type::Available, false, reason, std::move(message)};
   };
   if (auto unadopted = availability_before_adoption(view)) return *unadopted;
-  if (view.state != nullptr && view.count(serves) >= quorum_of(view.voters)) {
+  const bool has_quorum = view.state != nullptr && view.count(serves) >= quorum_of(view.voters);
+  if (view.is<Promoting>() || (has_quorum && view.standby() != nullptr && !view.spec.standby))
+    return unavailable(Reason::Promoting, decision.waiting);
+  if (has_quorum && view.standby() != nullptr)
+    return {Type::Available, true, Reason::Standby, "it has a quorum, and serves no client until it is promoted"};
+  if (has_quorum) {
     std::string why = reason_to_keep_clients_out(view);
     if (!view.any([](const MemberView& member) { return serves(member) && member.pod->kept_unready_by.empty(); }))
       why = "a sidecar or a readiness gate keeps each member from being Ready, so the client Service selects none";
@@ -93,7 +88,7 @@ Condition degraded(const View& view) {
     return because(Reason::ServiceClash,
                    "Service " + etcdop::join(clashes, " and ") + " belongs to something else; delete or rename it");
   }
-  if (const std::string troubles = view.formed() ? list_troubles(view) : ""; !troubles.empty())
+  if (const std::string troubles = view.formed() && !view.is<Promoting>() ? list_troubles(view) : ""; !troubles.empty())
     return because(Reason::MemberDown, troubles);
   const MemberView* unresolved = view.find(
       [](const MemberView& member) { return member.answers() && !member.launcher_status()->unresolved_host.empty(); });
@@ -209,7 +204,8 @@ std::vector<Event> notices(const View& view, const api::ClusterStatus& status,
                       true});
   }
   const std::string& backup_problem = view.observed.recovery.backup_problem;
-  if (view.valid.holds && view.spec.pod.in_memory && (view.spec.recovery.backup.empty() || !backup_problem.empty())) {
+  if (view.valid.holds && view.spec.pod.in_memory && !view.spec.standby &&
+      (view.spec.recovery.backup.empty() || !backup_problem.empty())) {
     events.push_back(
         {"InMemory",
          "spec.pod.inMemory: if the members' nodes restart together, only a backup can bring the data back, and " +
@@ -254,6 +250,7 @@ void describe(const View& view, const Decision& decision, Plan& plan) {
   } else if (!view.observed.state) {
     status.cluster_id = view.observed.cluster_id_in_status;
   }
+  describe_standby(view, decision, status);
 
   status.phase = view.formed() || availability.reason == Reason::Adopting ? api::ClusterPhase::Running
                                                                           : api::ClusterPhase::Creating;

@@ -168,7 +168,7 @@ bool pretend(const plan::Action& action, plan::Observed& observed) {
     return true;
   }
   if (std::holds_alternative<plan::CreateTokenKey>(action)) {
-    observed.auth.token_key = plan::Auth::TokenKey::Present;
+    observed.auth.token_key = plan::Auth::Presence::Present;
     return true;
   }
   return std::holds_alternative<plan::CheckPod>(action);

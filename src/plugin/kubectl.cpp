@@ -1,6 +1,5 @@
 #include "plugin/kubectl.h"
 
-#include "api/names.h"
 #include "base/text.h"
 
 namespace etcdop::plugin {
@@ -49,13 +48,12 @@ Result<int> Tunnel::open(int port, Duration timeout) {
   said_.clear();
   if (kubectl_) return ports_.at(port);
 
-  kubectl_ = TRY(Kubectl::start(given_,
-                                {"port-forward", "--namespace=" + ns_, "--address=127.0.0.1", "pod/" + pod_,
-                                 ":" + std::to_string(api::kClientPort), ":" + std::to_string(api::kLauncherPort)},
-                                {STDOUT_FILENO, STDERR_FILENO}));
+  Words words{"port-forward", "--namespace=" + ns_, "--address=127.0.0.1", "pod/" + pod_};
+  for (const int remote : remote_ports_) words.push_back(":" + std::to_string(remote));
+  kubectl_ = TRY(Kubectl::start(given_, words, {STDOUT_FILENO, STDERR_FILENO}));
   for (const Time deadline = wall_time() + timeout; wall_time() < deadline && listen(100ms);) {
     ports_ = forwarded_ports(said_);
-    if (ports_.size() == 2) return ports_.at(port);
+    if (ports_.size() == remote_ports_.size()) return ports_.at(port);
   }
   kubectl_.reset();
   std::string why(trim(said_));

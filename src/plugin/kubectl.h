@@ -26,11 +26,11 @@ struct Kubectl : Process {
 Result<std::string> kubectl_output(const Arguments& given, const Words& words,
                                    const std::optional<std::string>& input = std::nullopt);
 
-// `kubectl port-forward` from loopback to a member's pod. For one thread at a time.
+// `kubectl port-forward` from loopback to a pod. For one thread at a time.
 class Tunnel {
  public:
-  Tunnel(const Arguments& given, std::string ns, std::string pod)
-      : given_(given), ns_(std::move(ns)), pod_(std::move(pod)) {}
+  Tunnel(const Arguments& given, std::string ns, std::string pod, std::vector<int> remote_ports)
+      : given_(given), ns_(std::move(ns)), pod_(std::move(pod)), remote_ports_(std::move(remote_ports)) {}
 
   // The local port that leads to the pod's `port`. kubectl gives up when one connection fails, so this may start
   // another.
@@ -43,6 +43,7 @@ class Tunnel {
   const Arguments& given_;
   std::string ns_;
   std::string pod_;
+  std::vector<int> remote_ports_;
   std::unique_ptr<Kubectl> kubectl_;
   std::string said_;
   std::map<int, int> ports_;

@@ -53,7 +53,10 @@ Probe::Probe(const Session& session)
 // Each pod is asked on a thread of its own, so the tunnels open side by side.
 controller::Route Probe::route(const plan::Pod& pod, int port) {
   std::unique_lock lock(mutex_);
-  Way& way = ways_.try_emplace(pod.uid, Tunnel(session_.arguments, session_.ns, pod.name)).first->second;
+  Way& way = ways_
+                 .try_emplace(pod.uid,
+                              Tunnel(session_.arguments, session_.ns, pod.name, {api::kClientPort, api::kLauncherPort}))
+                 .first->second;
   lock.unlock();
   const auto local =
       way.failure ? fail(*way.failure) : way.tunnel.open(port, pod.ready ? kReadyTimeout : kUnreadyTimeout);

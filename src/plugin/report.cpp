@@ -98,9 +98,9 @@ Json cluster_report(const Json& cluster, const Result<Look>& look) {
               {"namespace", at(cluster, {"metadata", "namespace"})},
               {"name", name_of(cluster)},
               {"conditions", Json::array()}};
-  copy_present(
-      status, report,
-      {"clusterID", "conditions", "incident", "lastRecovery", "alarms", "state", "message", "nextStep", "problems"});
+  copy_present(status, report,
+               {"clusterID", "conditions", "incident", "lastRecovery", "alarms", "state", "message", "nextStep",
+                "problems", "standby"});
   const Json& seen = at(status, {"observedGeneration"});
   report["operatorIsBehind"] = status.empty() || (seen.is_number() && seen != at(cluster, {"metadata", "generation"}));
   if (look && !look->members.empty()) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <format>
 #include <iostream>
 
 #include "base/text.h"
@@ -129,6 +130,11 @@ std::string relative_time(Time time, Time now) {
                            : span < 48h ? std::to_string(span / 1h) + "h"
                                         : std::to_string(span / 24h) + "d";
   return time > now ? "in " + text : text + " ago";
+}
+
+std::string literal(std::string_view bytes) {
+  const std::string escaped = std::format("{:?}", bytes);
+  return escaped.size() == bytes.size() + 2 && !bytes.empty() && !bytes.contains(' ') ? std::string(bytes) : escaped;
 }
 
 void note(const std::string& text) { std::cerr << text << "\n"; }

@@ -32,6 +32,9 @@ std::string size_text(std::int64_t bytes);
 std::string counted(std::int64_t count, const std::string& noun);
 std::string relative_time(Time time, Time now);
 
+// Any bytes, such as a key, as text that cannot drive a terminal. It is in quotes unless it is one plain word.
+std::string literal(std::string_view bytes);
+
 void note(const std::string& text);
 // Succeeds if the user types `answer`. For "yes", "y" will do.
 Result<> ask(const std::string& question, const std::string& answer = "yes");

@@ -40,6 +40,7 @@ void fields(auto& io, LauncherConfig& config) {
   io("approvedTLS", config.tls.approved)("startID", config.tls.start_id);
   io("quota", config.space.quota)("snapshotCount", config.space.snapshot_count);
   io("mostWALFiles", config.space.most_wal_files)("restartForQuota", config.restart_for_quota);
+  io("standby", config.standby);
 }
 
 void fields(auto& io, LauncherStatus& status) {
@@ -51,6 +52,7 @@ void fields(auto& io, LauncherStatus& status) {
   io("tlsInUse", status.tls_in_use)("startID", status.start_id)("ordersHash", status.config_hash);
   io("quota", status.quota)("unused", status.unused)("peerError", status.peer_error);
   io("outOfMemoryAt", status.out_of_memory_at)("time", status.time);
+  io("stoppedAt", status.stopped_at)("standby", status.standby);
 }
 
 std::string encode(const EtcdCommand& command) { return api::encode_format(pack(command)); }

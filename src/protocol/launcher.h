@@ -95,6 +95,36 @@ struct SpaceConfig {
   bool operator==(const SpaceConfig&) const = default;
 };
 
+// How far the database of a standby's member had come when its etcd stopped.
+struct StopPoint {
+  std::int64_t revision = 0;
+  std::uint64_t raft_index = 0;
+  std::uint64_t hash = 0;  // of all that a promotion changes
+
+  bool operator==(const StopPoint&) const = default;
+};
+
+// Each member changes its own database, so all must start from the same. One that has another hash, or has applied
+// raft entries beyond this index, has missed the promotion.
+struct Promotion {
+  StopPoint from;
+  std::int64_t first_revision = 0;
+
+  bool operator==(const Promotion&) const = default;
+};
+
+struct StandbyConfig {
+  bool stop = false;  // and say where
+  std::optional<Promotion> promotion;
+
+  bool operator==(const StandbyConfig&) const = default;
+  [[nodiscard]] bool follows() const { return !stop && !promotion; }
+};
+// For base/codec.h.
+void fields(auto& io, StopPoint& at) { io("revision", at.revision)("raftIndex", at.raft_index)("hash", at.hash); }
+void fields(auto& io, Promotion& promotion) { io("from", promotion.from)("firstRevision", promotion.first_revision); }
+void fields(auto& io, StandbyConfig& standby) { io("stop", standby.stop)("promotion", standby.promotion); }
+
 struct LauncherConfig {
   std::optional<StartToken> start_token;
   std::optional<RestoreSnapshot> restore_snapshot;
@@ -115,6 +145,7 @@ struct LauncherConfig {
   bool inherited = false;
   SpaceConfig space;
   bool restart_for_quota = false;  // if etcd runs with another
+  std::optional<StandbyConfig> standby;
 
   bool operator==(const LauncherConfig&) const = default;
 };
@@ -154,6 +185,8 @@ struct LauncherStatus {
   std::string peer_error;                // what etcd last logged about its peers, while it does not serve
   std::optional<Time> out_of_memory_at;  // when the kernel last killed etcd for that
   std::optional<Time> time;              // by the clock of its node
+  std::optional<StopPoint> stopped_at;   // while it is told to stop as a standby
+  bool standby = false;                  // etcd was last started as a standby, or has yet to be started for a promotion
 
   bool operator==(const LauncherStatus&) const = default;
 };

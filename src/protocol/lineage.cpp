@@ -53,6 +53,24 @@ bool is_copy_of(const Epochs& epochs, const StoredEpoch& epoch, const Lineage& c
          });
 }
 
+// The one epoch that no other outranks. `field` is where the user can name one.
+Result<const StoredEpoch*> only_head(const Epochs& epochs, const Lineage& cluster, const StoredEpoch* own,
+                                     const std::string& field) {
+  const StoredEpoch* chosen = epochs.empty() ? nullptr : &epochs.back();
+  std::vector<std::string> candidates;
+  for (const StoredEpoch& epoch : epochs) {
+    const auto is_later = [&](const StoredEpoch& other) { return outranks(other, epoch, cluster.name); };
+    const bool is_out = epoch.revision <= kEmptyRevision || std::ranges::any_of(epochs, is_later) ||
+                        (own != nullptr && is_copy_of(epochs, epoch, cluster));
+    if (is_out && &epoch != own) continue;
+    chosen = &epoch;
+    candidates.push_back(in_words(epoch));
+  }
+  if (candidates.size() <= 1) return chosen;
+  return fail(Code::Conflict,
+              "more than one cluster's data could be meant: " + join(candidates, "; ") + ". Name one in " + field);
+}
+
 }  // namespace
 
 const Ancestor* Lineage::ancestor(std::uint64_t id) const {
@@ -77,20 +95,28 @@ Result<const StoredEpoch*> choose_epoch(const Epochs& epochs, const Requester& r
   if (requester.purpose == Exact) return epoch_with_id(epochs, cluster.cluster_id);
   const StoredEpoch* own = own_epoch(epochs, cluster);
   if (own != nullptr && requester.purpose == Recovery) return own;
+  return only_head(epochs, cluster, own, "spec.clusterID of an EtcdRestore, or with --cluster-id");
+}
 
-  const StoredEpoch* chosen = epochs.empty() ? nullptr : &epochs.back();
-  std::vector<std::string> candidates;
-  for (const StoredEpoch& epoch : epochs) {
-    const auto is_later = [&](const StoredEpoch& other) { return outranks(other, epoch, cluster.name); };
-    const bool is_out = epoch.revision <= kEmptyRevision || std::ranges::any_of(epochs, is_later) ||
-                        (own != nullptr && is_copy_of(epochs, epoch, cluster));
-    if (is_out && &epoch != own) continue;
-    chosen = &epoch;
-    candidates.push_back(in_words(epoch));
+Result<SourceEpoch> choose_source(Epochs epochs, const Lineage& standby, const FollowedLine& line) {
+  const auto end_of_line = [&](std::uint64_t id) {
+    return id == 0 ? epoch_with_id(epochs, 0) : own_epoch(epochs, {id});
+  };
+  if (line.named) {
+    if (const StoredEpoch* named = end_of_line(*line.named)) return SourceEpoch{*named};
+    return fail(Code::NotFound, "it holds nothing of cluster ID " + to_hex(*line.named));
   }
-  if (candidates.size() <= 1) return chosen;
-  return fail(Code::Conflict, "more than one cluster's data could be meant: " + join(candidates, "; ") +
-                                  ". Name one in spec.clusterID of an EtcdRestore, or with --cluster-id");
+  // A former primary may find its own past at the path of the cluster that took over.
+  std::erase_if(epochs, [&](const StoredEpoch& epoch) {
+    const std::uint64_t id = epoch.lineage.cluster_id;
+    return id != 0 && id != line.present && (id == standby.cluster_id || standby.replaced({id}));
+  });
+  const auto head = only_head(epochs, {.name = standby.name}, nullptr, "spec.standby.clusterID");
+  if (head && *head == nullptr) return fail(Code::NotFound, "it holds no snapshot of another cluster yet");
+  if (head) return SourceEpoch{**head};
+  const StoredEpoch* present = line.present ? end_of_line(*line.present) : nullptr;
+  if (present == nullptr) return fail(head.error());
+  return SourceEpoch{*present, head.error().message};
 }
 
 }  // namespace etcdop::protocol

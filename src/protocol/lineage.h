@@ -65,4 +65,18 @@ struct Requester {
 // The epoch that is meant, or null if the store has none. Where several could be, a Conflict names them all.
 Result<const StoredEpoch*> choose_epoch(const std::vector<StoredEpoch>& epochs, const Requester& requester);
 
+// What a standby follows in a store.
+struct FollowedLine {
+  std::optional<std::uint64_t> present;  // the cluster ID that it was seeded from
+  std::optional<std::uint64_t> named;    // by the user
+
+  bool operator==(const FollowedLine&) const = default;
+};
+struct SourceEpoch {
+  StoredEpoch epoch;
+  std::string doubt;  // if another could be meant too. The standby then stays with the line that it has
+};
+// NotFound if the store has nothing for `standby`, and a Conflict if it has to choose and cannot.
+Result<SourceEpoch> choose_source(std::vector<StoredEpoch> epochs, const Lineage& standby, const FollowedLine& line);
+
 }  // namespace etcdop::protocol

@@ -24,7 +24,7 @@ struct ssl_st;
 // A survivor's launcher hands its database over by the same exchange. The operator dials, but the launcher is the
 // sender: it knows the operator by a fingerprint from its launcher config, and greets it with a token from there.
 //
-// A worker and a scratch pod take turns at sending, over one connection. See backup/worker/scratch_server.h.
+// A worker and a scratch pod take turns at sending, over one connection. See backup/scratch_link.h.
 namespace etcdop::protocol {
 
 inline constexpr int kRestorePort = 2383;

@@ -56,6 +56,12 @@ void fields(auto& io, etcd::Target& to) {
   io("address", to.address)("port", to.port)("tls", to.tls)("login", to.login);
 }
 
+void fields(auto& io, etcd::KeyRange& keys) {
+  io("key", keys.key, to_base64, from_base64)("end", keys.end, to_base64, from_base64);
+}
+
+void fields(auto& io, api::Point& point) { io("revision", point.revision)("time", point.time); }
+
 namespace protocol {
 
 void fields(auto& io, Lineage& lineage) {
@@ -101,15 +107,39 @@ void fields(auto& io, Follow& job) {
       });
 }
 
-void fields(auto& io, Inspect& job) {
-  io("revision", job.point.revision)("time", job.point.time)("settle", job.settle_for_last_good);
-}
+void fields(auto& io, Inspect& job) { io("point", job.point)("settle", job.settle_for_last_good); }
 
 void fields(auto& io, Deliver& job) { io("sha256", job.sha256)("receivers", job.receivers); }
 
 void fields(auto& io, Rescue& job) { io("survivor", job.survivor)("handover", job.handover)("most", job.most_bytes); }
 
 void fields(auto& /*io*/, Remove& /*job*/) {}
+
+// The cluster ID 0 stands for another tool's snapshots, so it has to be told from none.
+void fields(auto& io, FollowedLine& line) {
+  const auto write = [](const std::optional<std::uint64_t>& id) { return id ? to_hex(*id) : ""; };
+  io("present", line.present, write, parse_hex)("named", line.named, write, parse_hex);
+}
+
+void fields(auto& io, FindSeed& job) { io("line", job.line)("reads", job.reads); }
+
+void fields(auto& io, Mirror& job) {
+  io("standby", job.standby)("source", job.source)("line", job.line)("seed", job.seed_revision)("drains", job.drains);
+}
+
+void fields(auto& io, Query& job) {
+  io("diff", job.is_diff)("keys", job.keys)("from", job.from)("to", job.to)("members", job.members);
+  io("values", job.shows_values);
+}
+
+void fields(auto& io, RewriteKeys& job) {
+  io("keys", job.keys)("sha256", job.sha256)("members", job.members)("since", job.unchanged_since);
+}
+
+void fields(auto& io, StandbyState& state) {
+  io("revision", state.revision)("changed", state.changed)("caughtUp", state.caught_up)("idle", state.idle);
+  io("completeTo", state.complete_to)("active", state.active)("doubt", state.doubt);
+}
 
 void fields(auto& io, Outcome& outcome) {
   io("key", outcome.key)("size", outcome.size)("sha256", outcome.sha256)("revision", outcome.revision);
@@ -118,6 +148,7 @@ void fields(auto& io, Outcome& outcome) {
   io("damage", outcome.damage)("verifyProblem", outcome.verify_problem)("pruneProblem", outcome.prune_problem);
   io("sourceRevision", outcome.source_revision)("completeTo", outcome.complete_to);
   io("logEndsEarly", outcome.log_ends_early)("verified", outcome.verified)("unfinished", outcome.verify_unfinished);
+  io("lineage", outcome.lineage)("rewritten", outcome.rewritten)("page", outcome.page);
 }
 
 void fields(auto& io, LogState& log) {
@@ -129,7 +160,7 @@ void fields(auto& io, LogState& log) {
 
 void fields(auto& io, Progress& progress) {
   io("phase", progress.phase)("bytes", progress.bytes)("total", progress.total)("log", progress.log);
-  io("scratch", progress.scratch_bytes);
+  io("scratch", progress.scratch_bytes)("standby", progress.standby);
 }
 
 std::string encode(const Task& task) {
@@ -140,7 +171,8 @@ std::string encode(const Task& task) {
 
 Result<Task> decode_task(std::string_view line) {
   const auto json = parse_json(line);
-  const std::array<decltype(Task::job), 7> jobs{Survey{}, Backup{}, Follow{}, Inspect{}, Deliver{}, Rescue{}, Remove{}};
+  const auto jobs = std::to_array<decltype(Task::job)>({Survey{}, Backup{}, Follow{}, Inspect{}, Deliver{}, Rescue{},
+                                                        Remove{}, FindSeed{}, Mirror{}, Query{}, RewriteKeys{}});
   // The parser's own message may quote a secret.
   if (!json || !json->contains("kind")) return fail(Code::Invalid, "this is not a task");
   Task task{unpacked<Location>(at(*json, {"location"})), jobs.at(integer_at(*json, {"kind"})),

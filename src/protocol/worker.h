@@ -6,10 +6,11 @@
 #include <variant>
 #include <vector>
 
-#include "api/backup.h"
+#include "api/backup_source.h"
 #include "api/backup_status.h"
 #include "etcd/types.h"
 #include "protocol/lineage.h"
+#include "protocol/standby.h"
 #include "store/config.h"
 
 // What the operator asks of etcd-backup-worker, and what it hears back: one line of JSON each.
@@ -55,13 +56,7 @@ struct Location {
   }
 };
 
-// A state in a backup's history. At most one of the two is set; neither means the latest.
-struct Point {
-  std::optional<std::int64_t> revision;
-  std::optional<Time> time;
-
-  [[nodiscard]] bool is_latest() const { return !revision && !time; }
-};
+using api::Point;
 
 // An initial member's launcher.
 struct Receiver {
@@ -129,9 +124,43 @@ struct Rescue {
 // Deletes one object.
 struct Remove {};
 
+// Finds the snapshot that a standby starts from. The outcome's `source_revision` is how far the store goes after it.
+struct FindSeed {
+  FollowedLine line;
+  bool reads = false;  // the snapshot through
+};
+
+// Applies a source's revisions to a standby, until it is stopped or fails. It is Expired if the source does not go on
+// from where the standby is, and Corrupt if the two differ.
+struct Mirror {
+  std::vector<etcd::Target> standby;
+  std::vector<etcd::Target> source;  // without these, the source is the task's location
+  FollowedLine line;
+  std::int64_t seed_revision = 0;
+  bool drains = false;  // it succeeds once it has applied all that there is
+};
+
+// Leaves the answer in its scratch pod, as lines of protocol/answer.h.
+struct Query {
+  bool is_diff = false;
+  etcd::KeyRange keys;
+  Point from;
+  Point to;
+  std::vector<etcd::Target> members;  // to compare with, in place of `to`
+  bool shows_values = false;
+};
+
+// Makes keys of a running cluster as they are in the location's snapshot. It can be run again after any failure.
+struct RewriteKeys {
+  etcd::KeyRange keys;
+  std::string sha256;
+  std::vector<etcd::Target> members;
+  std::int64_t unchanged_since = 0;
+};
+
 struct Task {
   Location location;
-  std::variant<Survey, Backup, Follow, Inspect, Deliver, Rescue, Remove> job;
+  std::variant<Survey, Backup, Follow, Inspect, Deliver, Rescue, Remove, FindSeed, Mirror, Query, RewriteKeys> job;
   bool has_scratch_pods = false;  // or else a scratch etcd runs beside the worker
 
   [[nodiscard]] const Follow* follow() const { return std::get_if<Follow>(&job); }
@@ -168,6 +197,9 @@ struct Outcome {
   std::string verify_problem;
   std::string prune_problem;
   bool verify_unfinished = false;  // the problem says nothing about the snapshot
+  Lineage lineage;                 // of a seed
+  api::KeyCounts rewritten;
+  std::string page;  // of a scratch etcd's keys
 };
 
 // How a Follow stands, once its timeline has a snapshot.
@@ -195,6 +227,7 @@ struct Progress {
   std::optional<LogState> log;
   // Asks for a scratch pod for a database of this size, which gets exactly one answer. Zero gives the pod back.
   std::optional<std::int64_t> scratch_bytes;
+  std::optional<StandbyState> standby;
 };
 using Reporter = std::function<void(const Progress&)>;
 

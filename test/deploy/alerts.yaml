@@ -67,6 +67,8 @@ tests:
       - {series: 'etcd_operator_backup_damaged{namespace="ns", backup="good"}', values: 0x40}
       - {series: 'etcd_operator_backup_change_log_lag_seconds{namespace="ns", backup="bad"}', values: 120x40}
       - {series: 'etcd_operator_backup_change_log_lag_seconds{namespace="ns", backup="good"}', values: 1x40}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="bad", type="Following", reason="Behind"}', values: 0x40}
+      - {series: 'etcd_operator_cluster_condition{namespace="ns", cluster="good", type="Following", reason="Current"}', values: 1x40}
       - {series: 'etcd_operator_certificate_expiry_timestamp_seconds{namespace="ns", cluster="c", secret="bad"}', values: 500000x40}
       - {series: 'etcd_operator_certificate_expiry_timestamp_seconds{namespace="ns", cluster="c", secret="good"}', values: 2592000x40}
       - {series: 'etcd_operator_member_db_size_bytes{namespace="ns", cluster="bad", member="a"}', values: 90x40}
@@ -108,6 +110,13 @@ tests:
             exp_annotations:
               summary: Continuous backup ns/bad is 2m 0s behind
               runbook: docs/alerts.md#etcdchangeloglagging
+      - alertname: EtcdStandbyLagging
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, cluster: bad}
+            exp_annotations:
+              summary: Standby ns/bad does not keep up with its source
+              runbook: docs/alerts.md#etcdstandbylagging
       - alertname: EtcdCertificateExpiring
         eval_time: 35m
         exp_alerts:

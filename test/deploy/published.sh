@@ -26,6 +26,8 @@ test_health_checks_are_green_only_when_it_is_well() {
   }
   check EtcdCluster 'state: "Settled"' "Valid Available" "" "Healthy Current"
   check EtcdCluster 'state: "Settled", observedGeneration: 1' "Valid Available" "" "Progressing InProgress"
+  check EtcdCluster 'state: "Standby"' "Valid Available Following" "" "Healthy Current"
+  check EtcdCluster 'state: "Standby"' "Valid Available" "" "Progressing InProgress"
   check EtcdCluster 'state: "NoSpace"' "Valid Available" "" "Degraded InProgress"
   check EtcdCluster 'state: "Paused"' Valid Available "Suspended InProgress"
   check EtcdCluster 'state: "DataLost", phase: "Failed"' Valid Available "Degraded Failed"

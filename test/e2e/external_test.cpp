@@ -6,6 +6,9 @@
 #include "e2e/fixture.h"
 #include "e2e/harness/backup_objects.h"
 #include "e2e/harness/certificates.h"
+#include "e2e/harness/laptop.h"
+#include "e2e/harness/manual.h"
+#include "e2e/harness/workload.h"
 #include "kube/client.h"
 
 namespace etcdop::e2e {
@@ -14,51 +17,7 @@ namespace {
 using testing::ContainsRegex;
 using External = OperatorTest;
 
-// An etcd outside Kubernetes, as a systemd unit would run it. It demands a client certificate.
-class HostEtcd {
- public:
-  // With `prepare`, a command that fills its data directory and is given the flags that name the member.
-  HostEtcd(const Authority& authority, int port, const std::string& prepare = "true")
-      : target_{.address = sandbox_setting("SANDBOX_ADDRESS"), .port = port} {
-    const Leaf leaf = authority.issue({target_.address});
-    target_.tls = {authority.certificate(), leaf.certificate, leaf.key};
-    const std::string peer = "http://127.0.0.1:" + std::to_string(port + 1);
-    const std::string member = " --name host --data-dir " + folder_ / "data" + " --initial-cluster host=" + peer +
-                               " --initial-advertise-peer-urls " + peer;
-    run(prepare + member);
-    process_.emplace("exec etcd" + member + " --listen-peer-urls " + peer + " --listen-client-urls " + url() +
-                     " --advertise-client-urls " + url() + " --client-cert-auth --trusted-ca-file " +
-                     folder_.write("ca", authority.certificate()) + " --cert-file " +
-                     folder_.write("crt", leaf.certificate) + " --key-file " + folder_.write("key", leaf.key));
-    eventually(url() + " serves", [&] { return must(client().health()), true; });
-  }
-
-  [[nodiscard]] std::string url() const { return "https://" + host_and_port(target_.address, target_.port); }
-  [[nodiscard]] etcd::Client client(etcd::Login login = {"root", "sesame"}) const {
-    etcd::Target target = target_;
-    target.login = std::move(login);
-    return etcd::Pool().client(std::move(target), 10s);
-  }
-
- private:
-  Folder folder_;
-  etcd::Target target_;
-  std::optional<Process> process_;
-};
-
-const etcd::Login kAlice{"alice", "wonderland"};
-
-void turn_auth_on(const etcd::Client& client) {
-  for (const etcd::Login& login : {etcd::Login{"root", "sesame"}, kAlice}) {
-    must(client.add_user(login));
-    must(client.add_role(login.user));
-    must(client.grant_role(login.user, login.user));
-  }
-  must(client.grant_permission("alice", etcd::KeyRange::prefix("alice/"), etcd::Permission::ReadWrite));
-  must(client.enable_auth());
-}
-
-TEST_F(External, IsWatchedBackedUpAndMovedIn) {
+TEST_F(External, IsWatchedBackedUpAndRestored) {
   const Authority authority;
   const HostEtcd old(authority, 23790);
   const HostEtcd stranger(authority, 23792);
@@ -98,7 +57,7 @@ TEST_F(External, IsWatchedBackedUpAndMovedIn) {
               ContainsRegex("etcd_operator_member_db_size_bytes[^ ]*kind=\"ExternalEtcd\"[^ ]* [1-9]"));
   wait_for_success(ns, kBackups, "stream");
 
-  step("The cut-over of the manual: stop the writers, back up, restore, and compare");
+  step("Its backup is restored into an EtcdCluster");
   const Cluster moved(ns, "shop", {"shop-client-tls", "root"});
   Writer writer(moved, {.route = [&] { return old.client().target(); }});
   writer.stop();
@@ -129,6 +88,46 @@ TEST_F(External, IsWatchedBackedUpAndMovedIn) {
   const HostEtcd reborn(authority, 23794,
                         "etcdutl snapshot restore " + snapshot + " --bump-revision 1000000000 --mark-compacted");
   EXPECT_EQ(must(reborn.client().range(etcd::KeyRange::all())).items, before.items);
+}
+
+TEST_F(External, IsMovedInAsTheManualSays) {
+  const Authority authority;
+  const HostEtcd old(authority, 23796);
+  turn_auth_on(old.client());
+  Workload(old.client(), chosen_seed()).run(100);
+  const Leaf leaf = authority.issue({});
+  put_secret(ns, "client", {{"tls.crt", leaf.certificate}, {"tls.key", leaf.key}, {"ca.crt", authority.certificate()}});
+  put_secret(ns, "old-etcd", {{"etcd-root-password", "sesame"}});
+  const ManualPage page(
+      "docs/moving-in.md",
+      {{"[http://old-etcd:2379]", "['" + old.url() + "']\n  clientTLSSecret: client"}, {"3.6.18", tested_version()}});
+  const Laptop laptop(ns, 4);
+  const Cluster shop(ns, "shop", {.root_secret = "root"});
+  Writer writer(shop, {.interval = 20ms, .route = [&] { return old.client(kRoot).target(); }});
+  for (const int block : {1, 2, 3}) laptop.type(page.command("Prepare", block));
+  for (const int block : {1, 2}) laptop.type(page.command("Follow", block));
+
+  step("What changes in the last moment comes along too");
+  const etcd::LeaseId lease = must(old.client().grant_lease(2h));
+  const etcd::Login alice{"alice", "looking-glass"};
+  must(old.client().change_password(alice));
+  must(old.client(alice).put("alice/diary", "dear"));
+  eventually("the short leases have ended", [&] { return !has_short_lease(old.client()); });
+  writer.stop();
+  const etcd::Page before = must(old.client().range(etcd::KeyRange::all()));
+  EXPECT_THAT(laptop.type(page.command("Cut over", 1)),
+              testing::HasSubstr("takes writes, with the data of revision " + std::to_string(before.revision) + "\n"));
+  EXPECT_GT(must(shop.client().put("after", "the move")), before.revision);
+  must(shop.client().erase({"after"}));
+  shop.wait_until_settled();
+  writer.verify();
+  for (const Object& pod : shop.pods()) EXPECT_TRUE(items_of(shop.client(pod)) == before.items) << pod.name();
+  EXPECT_EQ(must(shop.client().lease_lifetime(lease)), 2h);
+  etcd::Target as_alice = shop.service_target();
+  as_alice.login = alice;
+  EXPECT_EQ(must(etcd::Pool().client(as_alice).range({"alice/diary"})).items.at(0).value, "dear");
+  EXPECT_TRUE(failed_with(etcd::Pool().client(as_alice).put("elsewhere", "x"), Code::Forbidden));
+  EXPECT_EQ(must(old.client().status()).revision, before.revision);
 }
 
 }  // namespace

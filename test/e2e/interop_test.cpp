@@ -6,6 +6,7 @@
 
 #include "e2e/backed_up.h"
 #include "e2e/guest_api_server.h"
+#include "e2e/harness/manual.h"
 #include "e2e/harness/writer.h"
 #include "e2e/users.h"
 #include "pki/encoding.h"
@@ -47,10 +48,8 @@ class MountedSecret {
 
 // A block of code under a heading of the recipes, for this namespace.
 std::string recipe(const Namespace& ns, const std::string& heading, int block, const std::string& mount = "") {
-  return run(std::format(
-      R"(awk '/^## / {{ here = $2 == "{}" }} here && /^```/ {{ fences++; next }} here && fences == {}' docs/recipes.md |
-                            sed -e 's/[.]etcd[.]svc/.{}.svc/' -e 's|/etc/etcd|{}|')",
-      heading, (2 * block) - 1, ns.name(), mount));
+  return ManualPage("docs/recipes.md", {{".etcd.svc", "." + ns.name() + ".svc"}, {"/etc/etcd", mount}})
+      .text(heading, block);
 }
 
 // One node of Patroni with its PostgreSQL, on loopback.

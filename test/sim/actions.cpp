@@ -183,6 +183,10 @@ struct Server {
     pod->common = set.after;
     return {};
   }
+  Result<> operator()(const plan::CreateStandbyPassword& /*create*/) const {
+    world.has_standby_password = true;
+    return {};
+  }
   Result<> operator()(const plan::SaveAuthority& save) const { return save_authority(world, save, object.uid); }
 
   Result<> operator()(const plan::IssueCertificate& issue) const { return issue_certificate(world, issue, object.uid); }

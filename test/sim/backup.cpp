@@ -36,7 +36,8 @@ void BackupController::prune(const backup::Entry& newest) {
 Result<> BackupController::store_state(bool as_snapshot) {
   const auto& state = world_.object->state;
   const Cluster* cluster = state ? world_.current_cluster() : nullptr;
-  if (cluster == nullptr || cluster->leader == 0 || cluster->id != state->cluster_id || state->comparison)
+  if (cluster == nullptr || cluster->leader == 0 || cluster->id != state->cluster_id || state->comparison ||
+      state->standby)
     return fail(Code::NotReady, "no member has a quorum");
   const Snapshot snapshot = cluster->snapshot_at(cluster->committed);
   Series& series = *world_.store.series;

@@ -62,7 +62,11 @@ Breach judge_loss(World& world, const plan::ClusterState& next) {
   const Cluster* cluster = world.current_cluster();
   if (!next.origin || cluster == nullptr || cluster->is_copy) return nullptr;
   const plan::Copy& copy = next.origin->copy;
-  const std::int64_t kept = copy.cluster_id == cluster->id ? copy.revision - cluster->first_revision : 0;
+  // A standby acknowledges no client's write.
+  if (cluster->is_standby()) return nullptr;
+  const std::int64_t kept =
+      std::max<std::int64_t>(copy.cluster_id == cluster->id ? copy.revision - cluster->first_revision : 0,
+                             cluster->standby ? *cluster->standby->promoted_at : 0);
   if (kept >= std::ssize(cluster->acknowledged)) return nullptr;
   const auto judge_until = [&](Time last_write) -> Breach {
     const Duration lost = last_write - cluster->acknowledged.at(kept);

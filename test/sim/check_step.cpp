@@ -4,6 +4,7 @@
 
 #include "plan/model/view.h"
 #include "sim/safety.h"
+#include "sim/standby.h"
 #include "sim/tls.h"
 #include "sim/truth.h"
 
@@ -208,6 +209,8 @@ Breach judge_recovery(World& world, const plan::ClusterState& next, const Premis
   if (world.started_epochs.contains(next.token)) return nullptr;
   const bool approved = object.approval.starts_with(incident->id);
   const Cluster* cluster = world.current_cluster();
+  // judge_standby has seen to the consent.
+  if (next.standby) return cluster != nullptr ? judge_majority_gone(world, *cluster, premises) : nullptr;
   // Nothing has been written to a copy.
   const bool is_from_copy =
       cluster != nullptr && cluster->is_copy && next.origin && !next.origin->copy.survivor.empty();
@@ -259,6 +262,7 @@ struct StepJudge {
     if (pvc == nullptr || pvc->uid != deletion.uid || pvc->terminating) return nullptr;
     const Disk& disk = *pvc->disk;
     const bool of_other_epoch = disk.intact() && disk.cluster->committed > 0 && disk.cluster != world.current_cluster();
+    if (of_other_epoch && disk.cluster->is_standby()) return judge_standby_expiry(world, disk);
     return of_other_epoch ? judge_expiry(world, disk.cluster->snapshot_at(disk.index)) : judge_destruction(world, disk);
   }
 
@@ -280,6 +284,10 @@ struct StepJudge {
     const Pod* pod = world.pod(patch.name);
     const bool restarts =
         pod != nullptr && pod->uid == patch.uid && !pod->legacy && restarts_etcd(pod->config, patch.config);
+    if (pod != nullptr && pod->runs_etcd() && !pod->disk->is_of_standby && patch.config.standby &&
+        !patch.config.standby->promotion && pod->disk->cluster->peer(pod->name) != nullptr &&
+        !(pod->config.standby && !pod->config.standby->promotion))
+      return "standby: a member that has been promoted is told to follow again";
     return restarts ? "rule 1: a member is restarted without a permit" : nullptr;
   }
 
@@ -289,6 +297,7 @@ struct StepJudge {
       return "rule 6: an epoch begins from a snapshot that has not been fetched and verified";
     if (const Breach breach = judge_lineage(world, save.state)) return breach;
     if (!world.object || !world.object->state) return nullptr;
+    if (const Breach breach = judge_standby(world, save.state, premises)) return breach;
     const Breach breach = judge_rollout(world, *world.object->state, save.state, premises);
     return breach != nullptr ? breach : judge_recovery(world, save.state, premises);
   }

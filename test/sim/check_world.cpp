@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "base/text.h"
 #include "sim/safety.h"
+#include "sim/standby.h"
 #include "sim/tls.h"
 #include "sim/truth.h"
 
@@ -62,6 +63,7 @@ void check_state(World& world) {
     const Pod* pod = world.pod(name);
     return pod != nullptr && pod->ready && is_sound_voter(world, *pod);
   });
+  if (world.source) check_clients_of_standby(world);
   if (world.clusters.size() < 2) return;
   for (const Service& service : world.services)
     if (!service.shape.headless) check_traffic(world, service.shape);

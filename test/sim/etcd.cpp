@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "plan/model/names.h"
 #include "sim/safety.h"
+#include "sim/standby.h"
 #include "sim/tls.h"
 
 namespace etcdop::sim {
@@ -57,6 +58,7 @@ void elect(World& world, Cluster& cluster) {
 
 void acknowledge(World& world, Cluster& cluster) {
   ++cluster.committed;
+  if (cluster.is_standby()) cluster.standby->revisions.push_back(cluster.standby->applied);
   cluster.acknowledged.resize(cluster.committed, world.now);
   const auto is_visible = [&](const Peer& peer) {
     const Pod* pod = peer.learner ? nullptr : world.in_touch(cluster, peer.id);
@@ -114,7 +116,7 @@ void stamp_databases(World& world, const Cluster& cluster) {
 void begin_log(World& world, Pod& pod, Cluster& cluster, std::uint64_t id) {
   check_first_start(world, cluster, id);
   cluster.started.insert(id);
-  *pod.disk = {.cluster = &cluster, .member_id = id, .peers = cluster.peers};
+  *pod.disk = {.cluster = &cluster, .member_id = id, .peers = cluster.peers, .is_of_standby = cluster.is_standby()};
 }
 
 // The cluster behind a pod, if it can take a change now.
@@ -148,6 +150,11 @@ void step_etcd(World& world, Cluster& cluster) {
   stamp_databases(world, cluster);
 }
 
+void write_to_standby(World& world, Cluster& cluster, std::int64_t revision) {
+  cluster.standby->applied = revision;
+  commit(world, cluster, world.pace);
+}
+
 void catch_up(Disk& disk) {
   disk.index = disk.cluster->committed;
   if (disk.peers != disk.cluster->peers) disk.peers = disk.cluster->peers;
@@ -172,6 +179,7 @@ Result<> bootstrap_cluster(World& world, Pod& pod, const protocol::StartToken& s
     if (const auto& snapshot = pod.launcher->config.restore_snapshot) {
       bootstrapped.first_revision = snapshot->first_revision;
       bootstrapped.restored_from = snapshot->sha256;
+      if (pod.launcher->config.standby) seed_as_standby(world, *snapshot, bootstrapped);
     }
     cluster = world.clusters.insert(world.clusters.end(), std::move(bootstrapped));
   }
@@ -208,7 +216,7 @@ std::optional<plan::EtcdAnswer> ask_etcd(World& world, const Pod& pod) {
   if (in_touch) catch_up(disk);
   plan::EtcdAnswer answer{
       .cluster_id = cluster.id, .member_id = disk.member_id, .leader = in_touch ? cluster.leader : 0};
-  answer.revision = cluster.snapshot_at(disk.index).revision;
+  answer.revision = revision_on(disk);
   if (pod.launcher->command.version.minor >= 6) {
     answer.storage_minor = disk.storage_minor;
     answer.downgrade_to = cluster.downgrade_to;

@@ -6,6 +6,8 @@
 namespace etcdop::sim {
 
 void step_etcd(World& world, Cluster& cluster);
+// For a standby that has a leader.
+void write_to_standby(World& world, Cluster& cluster, std::int64_t revision);
 void catch_up(Disk& disk);
 
 // A first start on an empty volume. After a failure the volume is still empty.

@@ -30,12 +30,14 @@ enum class Excuse {
   // The cluster reaches its spec only once the user does what its status asks.
   UserApprovesRecovery,
   UserApprovesAdoption,
-  UserChoosesData,       // the backup holds another line than the PVCs, or two lines
-  UserRestores,          // a majority's data is gone, or the snapshot that was being restored
-  UserRaisesVersion,     // the spec asks for an etcd that cannot open the data
-  UserInsistsOnVersion,  // a change of minor waits for members that are down
-  UserEndsHibernation,   // data can be adopted, moved, recovered or restored only with the members awake
-  UserPutsTlsBack,       // the EtcdCluster was applied again without the TLS that its members use
+  UserChoosesData,         // the backup holds another line than the PVCs, or two lines
+  UserRestores,            // a majority's data is gone, or the snapshot that was being restored
+  UserRaisesVersion,       // the spec asks for an etcd that cannot open the data
+  UserInsistsOnVersion,    // a change of minor waits for members that are down
+  UserEndsHibernation,     // data can be adopted, moved, recovered or restored only with the members awake
+  UserLetsStandbyReplace,  // the source lacks data that the cluster has
+  UserPromotes,            // a restore waits while the spec has `standby`
+  UserPutsTlsBack,         // the EtcdCluster was applied again without the TLS that its members use
 };
 
 using Excuses = std::bitset<magic_enum::enum_count<Excuse>()>;

@@ -5,6 +5,7 @@
 
 #include "sim/kubernetes.h"
 #include "sim/mishaps.h"
+#include "sim/standby.h"
 #include "sim/tls.h"
 
 namespace etcdop::sim {
@@ -43,6 +44,13 @@ void Faults::add_those_of_lineage() {
   }
 }
 
+void Faults::add_those_of_standby() {
+  for (const auto kind : {&Faults::toggle_standby, &Faults::toggle_source, &Faults::break_source_log,
+                          &Faults::change_source, &Faults::write_past_the_fence, &Faults::apply_old_copy}) {
+    if (world_.luck.percent(35)) kinds_.push_back(kind);
+  }
+}
+
 void Faults::inject_one() {
   if (!exported_ && world_.object && world_.object->state && world_.object->state->cluster_id != 0)
     exported_ = world_.object->state;
@@ -61,6 +69,7 @@ void Faults::stop() {
   for (Pod& pod : world_.pods) pod.proxy_is_stuck = false;
   operator_.handicaps = {};
   world_.store.down = false;
+  if (world_.source) world_.source->down = false;
   world_.store.worker_death_percent = 0;
   wish_.flaw = Wish::Flaw::None;
   wish_.paused = false;
@@ -88,6 +97,7 @@ void Faults::resize() {
 
 void Faults::change_version() {
   const api::Version version = random_version(world_.dice);
+  if (world_.source && !api::has(version, api::Feature::Standby)) return;
   // Long ways up are slow to simulate.
   if (version.minor <= wish_.version.minor + 2 || world_.dice.percent(20)) wish_.version = version;
   edit();
@@ -139,6 +149,13 @@ void Faults::toggle_pause() {
   edit();
 }
 
+void Faults::toggle_standby() {
+  // The user has asked for the outage that follows.
+  world_.mishap();
+  wish_.standby = !wish_.standby;
+  edit();
+}
+
 void Faults::reapply() {
   if (!world_.object) {
     edit();
@@ -152,11 +169,13 @@ void Faults::lose_state() {
   if (world_.object) drop_annotations(world_);
 }
 
-// From before a restore or a recovery that has come to serve.
+// From before a restore, a recovery or a promotion that has come to serve.
 void Faults::apply_old_copy() {
   if (!exported_ || !world_.object || !world_.object->state) return;
   const plan::ClusterState& state = *world_.object->state;
-  if (state.owner_uid == exported_->owner_uid && state.epoch > exported_->epoch && state.cluster_id != 0)
+  const bool is_older =
+      state.epoch > exported_->epoch || (state.token == exported_->token && exported_->standby && !state.standby);
+  if (state.owner_uid == exported_->owner_uid && is_older && state.cluster_id != 0)
     sim::apply_old_copy(world_, *exported_);
 }
 
@@ -292,6 +311,33 @@ void Faults::misdate_backup() {
 }
 
 void Faults::share_store() { add_stranger(world_); }
+
+// What happens to a standby's source.
+
+void Faults::toggle_source() {
+  world_.source->down = !world_.source->down;
+  world_.source->writes = world_.luck.percent(50);
+  world_.note("FAULT: the source is {}", world_.source->down ? "down" : "up again");
+}
+
+void Faults::break_source_log() {
+  world_.note("FAULT: the source's log has a gap");
+  world_.mishap();
+  world_.source->log_from = ++world_.source->revision;
+}
+
+void Faults::change_source() {
+  world_.mishap();
+  replace_source(world_, /*by_restore=*/world_.luck.percent(70));
+}
+
+void Faults::write_past_the_fence() {
+  Cluster* cluster = world_.current_cluster();
+  if (cluster == nullptr || !cluster->is_standby()) return;
+  world_.note("FAULT: someone writes to the standby with the operator's password");
+  world_.mishap();
+  cluster->standby->has_diverged = true;
+}
 
 // What happens to the operator.
 

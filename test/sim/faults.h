@@ -15,6 +15,9 @@ class Faults {
 
   // For a cluster that shares its backup's path.
   void add_those_of_lineage();
+  // For one that has a source.
+  void add_those_of_standby();
+  void toggle_standby();
   void inject_one();
   // A drain keeps trying, so it is called between any two of the operator's calls.
   void press_drain();
@@ -62,6 +65,11 @@ class Faults {
   void lose_backup();
   void misdate_backup();
   void share_store();
+
+  void toggle_source();
+  void break_source_log();
+  void change_source();
+  void write_past_the_fence();
 
   void toggle_crashes();
   void toggle_worker_deaths();

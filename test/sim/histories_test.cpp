@@ -78,5 +78,35 @@ TEST_P(Recovery, KeepsTheRulesWhicheverStepIsInterrupted) {
 INSTANTIATE_TEST_SUITE_P(Simulation, Recovery,
                          testing::Values(Interruption::OperatorKilled, Interruption::OldMembersReturn));
 
+// A standby is promoted, and nothing goes wrong but that the operator is killed before call `at`.
+Interrupted run_promotion(std::uint64_t seed, int at, bool tracing = false) {
+  History history(seed, tracing);
+  history.make_standby();
+  history.create();
+  const std::uint64_t cluster_id = history.world.current_cluster()->id;
+  int calls = 0;
+  history.between_calls = [&] {
+    if (history.world.object->state->standby && calls++ == at) history.controller.crash(/*in_new_pod=*/true);
+  };
+  history.faults.toggle_standby();
+  history.run_until([&] { return !history.world.object->state->standby; });
+  const Outcome outcome = history.finish();
+  const Cluster& cluster = *history.world.current_cluster();
+  return {outcome, calls,
+          cluster.id == cluster_id && !cluster.is_standby() && std::ssize(cluster.started) == history.wish.size};
+}
+
+TEST(Simulation, APromotionKeepsEveryMemberWhereverTheOperatorIsKilled) {
+  for (std::uint64_t seed = 0; seed < 16; ++seed) {
+    const int calls = run_promotion(seed, -1).calls;
+    ASSERT_GT(calls, 5);
+    for (int at = -1; at < calls; ++at) {
+      const Interrupted promotion = run_promotion(seed, at);
+      ASSERT_TRUE(promotion.recovered && promotion.outcome.violation.empty())
+          << run_promotion(seed, at, /*tracing=*/true).outcome.steps << "\nseed " << seed << ", call " << at;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace etcdop::sim

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "sim/legacy.h"
 #include "sim/mishaps.h"
+#include "sim/standby.h"
 
 namespace etcdop::sim {
 namespace {
@@ -140,6 +141,23 @@ void History::finish_rotation() {
   }
 }
 
+// A standby may be at rest before its worker has found that it needs a new seed, and the source of a promoted cluster
+// is looked at for a while.
+void History::outlast_promotion() {
+  for (int rounds = 0; rounds < 5 && is_sound(); ++rounds) {
+    world.now += 1min;
+    converge();
+  }
+  if (wish.standby && reason_of(world, Type::Following) != Reason::Current)
+    world.violate("rule 8: a standby does not keep up");
+}
+
+void History::make_standby() {
+  create_source(world);
+  if (!api::has(wish.version, api::Feature::Standby)) wish.version = {5, 37};
+  wish.standby = true;
+}
+
 void History::stay_quiet() {
   // As if it had been upgraded.
   controller.settings.default_version = {6, 9};
@@ -154,6 +172,7 @@ Outcome History::finish() {
   faults.stop();
   converge();
   if (std::exchange(wish.hibernate, false)) create();
+  if (world.source) outlast_promotion();
   finish_rotation();
   stay_quiet();
   return {world.violation, join(world.trace, "\n"), reconciles_, world.excuses};
@@ -192,10 +211,29 @@ Outcome run_with_neighbour(History& home, std::uint64_t seed, bool tracing) {
           first.excuses | second.excuses};
 }
 
+// It is a standby from the start, or becomes one. Faults strike it as it follows, and again as it is promoted.
+Outcome run_as_standby(History& history) {
+  Dice& luck = history.world.luck;
+  history.make_standby();
+  history.wish.standby = luck.percent(80);
+  apply(history.world, history.wish);
+  if (luck.percent(75)) history.converge();
+  history.faults.add_those_of_standby();
+  if (luck.percent(50)) history.suffer();
+  if (luck.percent(50)) {
+    history.faults.stop();
+    history.converge();
+  }
+  history.faults.toggle_standby();
+  history.suffer();
+  return history.finish();
+}
+
 }  // namespace
 
 Outcome run_history(std::uint64_t seed, bool tracing) {
   History history(seed, tracing);
+  if (seed % 10 == 7) return run_as_standby(history);
   if (history.world.luck.percent(10)) return run_with_neighbour(history, seed, tracing);
   const bool from_legacy = history.world.dice.percent(20);
   if (Wish& wish = history.wish; wish.storage_class != kLocalClass && history.world.luck.percent(30)) {

@@ -23,6 +23,8 @@ class History {
   // The seed decides the wish, and how things interleave.
   History(std::uint64_t seed, bool tracing);
 
+  // Gives the world a source, and `wish` the wish to follow it.
+  void make_standby();
   // Creates the cluster that `wish` asks for, and waits until it is at rest.
   void create();
   // Lets the world and the operator run until `reached`, or for as long as `most`. Tells whether it was.
@@ -51,6 +53,7 @@ class History {
   void suffer_round();
   void meanwhile();
   bool let_world_settle();
+  void outlast_promotion();
   void finish_rotation();
   void stay_quiet();
 
@@ -61,7 +64,7 @@ class History {
 };
 
 // A cluster is created, or left by coreos/etcd-operator. Random faults strike it, and stop. Sometimes its manifests are
-// applied in a second namespace too, with the same bucket.
+// applied in a second namespace too, with the same bucket. One seed in ten gives a standby.
 Outcome run_history(std::uint64_t seed, bool tracing = false);
 
 }  // namespace etcdop::sim

@@ -4,6 +4,7 @@
 
 #include "sim/etcd.h"
 #include "sim/safety.h"
+#include "sim/standby.h"
 #include "sim/tls.h"
 
 namespace etcdop::sim {
@@ -24,6 +25,8 @@ void set_state(World& world, Pod& pod, State state, const std::string& problem =
   world.busy = true;
 }
 
+bool follows_as_standby(const protocol::LauncherConfig& config) { return config.standby && config.standby->follows(); }
+
 void stop_etcd(Launcher& launcher) {
   launcher.etcd_runs = launcher.published = false;
   launcher.launcher_status.steady = launcher.launcher_status.answering = launcher.launcher_status.serving = false;
@@ -34,6 +37,7 @@ void start_etcd(World& world, Pod& pod) {
   world.note("etcd {} starts in {}", launcher.command.version.text(), pod.name);
   check_start(world, pod);
   load_certificates(pod);
+  launcher.launcher_status.standby = follows_as_standby(launcher.config);
   launcher.etcd_runs = true;
   launcher.started = world.now;
   world.busy = true;
@@ -81,16 +85,36 @@ void await_start_token(World& world, Pod& pod) {
       config.restore_snapshot && launcher.unpacked_for == wanted ? config.restore_snapshot->sha256 : "";
   if (std::exchange(launcher_status.unpacked_sha256, unpacked) != unpacked) world.busy = true;
   const bool restoring = config.start_token && config.start_token->kind == protocol::StartToken::Kind::Restore;
-  if (restoring && unpacked.empty()) return;
+  if ((restoring && unpacked.empty()) || (config.standby && !follows_as_standby(config))) return;
   if (config.start_token && !launcher_status.nonce.empty() && config.start_token->nonce == launcher_status.nonce &&
       world.due())
     use_start_token(world, pod);
 }
 
+// Says whether etcd may start.
+bool follow_standby(World& world, Pod& pod) {
+  const std::optional<protocol::StandbyConfig>& standby = pod.launcher->config.standby;
+  protocol::LauncherStatus& launcher_status = pod.launcher->launcher_status;
+  launcher_status.standby = standby.has_value();
+  const auto stopped_at =
+      standby && standby->stop && !pod.disk->damaged ? std::optional(stop_point_of(*pod.disk)) : std::nullopt;
+  if (std::exchange(launcher_status.stopped_at, stopped_at) != stopped_at) world.busy = true;
+  if (stopped_at) {
+    set_state(world, pod, State::Running);
+    return false;
+  }
+  if (follows_as_standby(pod.launcher->config) || (!standby && !pod.disk->is_of_standby)) return true;
+  if (!pod.disk->damaged && standby && standby->promotion && promote_disk(world, *pod.disk, *standby->promotion))
+    return true;
+  set_state(world, pod, State::Damaged, "it has missed the promotion");
+  return false;
+}
+
 void tend_etcd(World& world, Pod& pod) {
   Launcher& launcher = *pod.launcher;
   protocol::LauncherStatus& launcher_status = launcher.launcher_status;
-  if (reason_to_exit(world, pod) != nullptr || is_told_to_restart(launcher_status, launcher.config)) {
+  if (reason_to_exit(world, pod) != nullptr || is_told_to_restart(launcher_status, launcher.config) ||
+      (launcher_status.standby && !follows_as_standby(launcher.config))) {
     if (!world.due()) return;
     stop_etcd(launcher);
     return;
@@ -142,6 +166,8 @@ void look_at_volume(World& world, Pod& pod) {
              (own < minor || own > minor + 1)) {
     launcher.launcher_status.data_minor = minor;
     set_state(world, pod, State::Unusable, "its data is of another minor");
+  } else if (!follow_standby(world, pod)) {
+    return;
   } else if (const char* reason = reason_to_exit(world, pod)) {
     launcher.launcher_status.data_minor = pod.disk->damaged ? 0 : minor;
     set_state(world, pod, pod.disk->damaged && !always_crashes(pod) ? State::Damaged : State::Crashing, reason);

@@ -71,6 +71,7 @@ void Operator::probe(plan::Observed& observed) {
   }
   observed.entropy = world_.dice.next();
   task_runner_.inform(observed, premises_);
+  mirror_.inform(world_, observed);
   for (plan::Pod& seen : observed.pods) {
     const auto pod = std::ranges::find(world_.pods, seen.uid, &Pod::uid);
     const bool is_former = seen.terminating && !observed.has_member(seen.name);
@@ -153,6 +154,7 @@ void Operator::crash(bool in_new_pod) {
   crashed_ = true;
   identities_.clear();
   task_runner_ = {};
+  mirror_ = {};
   backups_.crash();
   restores_.crash();
   if (in_new_pod) world_.store.scratch.clear();
@@ -192,6 +194,7 @@ bool Operator::reconcile_cluster() {
   premises_ = {};
   const Cluster* cluster = world_.current_cluster();
   premises_.cluster_minor = cluster != nullptr ? cluster->minor : 0;
+  premises_.revision = cluster != nullptr ? cluster->snapshot_at(cluster->committed).revision : 0;
 
   std::optional<plan::Plan> plan = plan_from_cache();
   if (!plan) plan = plan::make_plan(observe(meanwhile_), settings, world_.now);
@@ -210,6 +213,7 @@ bool Operator::reconcile_cluster() {
       world_.note("status: {}", progress(plan->status));
     world_.object->status = std::move(plan->status);
     acted_ = task_runner_.follow(world_, plan->tasks) || acted_;
+    acted_ = mirror_.follow(world_, plan->mirror) || acted_;
   }
   return acted_;
 }

@@ -6,6 +6,7 @@
 #include "sim/backup.h"
 #include "sim/restore.h"
 #include "sim/safety.h"
+#include "sim/standby.h"
 #include "sim/tasks.h"
 
 namespace etcdop::sim {
@@ -58,6 +59,7 @@ class Operator {
   Precondition cached_object_;
   std::vector<Certificate> identities_;
   TaskRunner task_runner_;
+  Mirror mirror_;
   BackupController backups_{world_};
   RestoreController restores_{world_};
 

@@ -73,7 +73,7 @@ Result<protocol::Outcome> RestoreController::work(const restore::Step& step) {
 
 bool RestoreController::reconcile(const std::function<plan::Observed()>& observe, const plan::Settings& settings) {
   static constexpr std::array kNames{
-      "verify", "keep the present data", "survey", "set the request", "create", "deliver", "delete"};
+      "verify", "keep the present data", "survey", "set the request", "create", "deliver", "delete", "rewrite keys"};
   if (!world_.restore) return false;
   if (const std::string& uid = world_.restore->uid; observed_.uid != uid) {
     observed_ = {.name = uid,

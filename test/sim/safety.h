@@ -16,6 +16,7 @@ struct Premises {
   std::optional<std::int64_t> backup_as_surveyed;  // its revision
   bool hibernating = false;
   int cluster_minor = 0;
+  std::int64_t revision = 0;
 };
 
 // The rule that is broken, or null.

@@ -5,6 +5,7 @@
 
 #include "base/overloaded.h"
 #include "plan/lifecycle/task_policy.h"
+#include "sim/standby.h"
 
 namespace etcdop::sim {
 namespace {
@@ -71,6 +72,11 @@ Found run_task(World& world, const AsyncTask& task) {
                    return read_backup(world, protocol::Requester::of_epoch(one.cluster_id), true);
                  },
                  [&](const plan::DeleteSnapshot& one) { return delete_snapshot(world, one); },
+                 [&](const plan::SurveySource&) { return found(world, {}, survey_source(world)); },
+                 [&](const plan::PrepareSeed& one) {
+                   return found(world, {.place = Copy::Place::Source, .source = one.source.name()},
+                                prepare_seed(world, one.cluster_id));
+                 },
                  [&](plan::MemberTask) { return Found(); }},
       task);
 }
@@ -78,8 +84,9 @@ Found run_task(World& world, const AsyncTask& task) {
 }  // namespace
 
 bool TaskRunner::follow(World& world, const plan::AsyncTasks& tasks) {
-  static constexpr std::array kNames{"rescue", "survey", "prepare", "check",      "deliver",
-                                     "keep",   "prove",  "delete",  "ask members"};
+  static constexpr std::array kNames{"rescue",        "survey", "prepare", "check",       "deliver",
+                                     "keep",          "prove",  "delete",  "ask members", "survey the source",
+                                     "prepare a seed"};
   if (known_.scope != tasks.scope) known_ = {tasks.scope};
   bool news = false;
   for (const AsyncTask& task : tasks.wanted) {
@@ -87,6 +94,10 @@ bool TaskRunner::follow(World& world, const plan::AsyncTasks& tasks) {
     const bool is_new = known == known_.outcomes.end();
     if ((!is_new && known->result && plan::repeat_after(task, 0) > 1h) || !world.luck.percent(world.pace)) continue;
     Found result = run_task(world, task);
+    // A source that only takes writes is no news.
+    if (!is_new && result && known->result && std::holds_alternative<plan::SurveySource>(task) &&
+        known->result->copy.cluster_id == result->copy.cluster_id)
+      known->result = result;
     if (!is_new && (result ? known->result && known->result->copy == result->copy
                            : failed_with(known->result, result.error().code)))
       continue;

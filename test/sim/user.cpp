@@ -82,6 +82,20 @@ bool User::put_tls_back() {
   return true;
 }
 
+bool User::let_standby_replace() {
+  const std::string& question = message_of(world_, Type::Progressing);
+  const std::size_t consent = question.find("=follow-");
+  return consent != std::string::npos &&
+         approve(question.substr(consent + 1, question.find(' ', consent) - consent - 1));
+}
+
+bool User::promote_for_restore() {
+  if (!wish_.standby || !is_restoring(world_)) return false;
+  wish_.standby = false;
+  apply(world_, wish_);
+  return true;
+}
+
 bool User::choose_data() {
   const std::string& question = message_of(world_, Type::Progressing);
   if (is_restoring(world_)) return false;
@@ -111,6 +125,8 @@ bool User::restore() {
 std::optional<Excuse> User::act(Duration waited) {
   using enum Excuse;
   if (approve_adoption(world_)) return UserApprovesAdoption;
+  if (let_standby_replace()) return UserLetsStandbyReplace;
+  if (promote_for_restore()) return UserPromotes;
   if (waited > 1min && choose_data()) return UserChoosesData;
   if (raise_version()) return UserRaisesVersion;
   if (waited > 20min && insist_on_version()) return UserInsistsOnVersion;

@@ -22,6 +22,8 @@ class User {
   bool insist_on_version();
   bool end_hibernation(Duration waited);
   bool put_tls_back();
+  bool let_standby_replace();
+  bool promote_for_restore();
   bool choose_data();
   bool restore();
 

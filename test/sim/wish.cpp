@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/json.h"
+#include "sim/standby.h"
 #include "sim/tls.h"
 
 namespace etcdop::sim {
@@ -16,6 +17,7 @@ Json spec_of(const Wish& wish) {
   spec["repository"] = wish.flaw == Flaw::MissingImage    ? kMissingImage
                        : wish.flaw == Flaw::CrashingImage ? kCrashingImage
                                                           : "etcd";
+  if (wish.standby) spec["standby"]["backup"]["name"] = "source";
   if (wish.paused) spec["paused"] = true;
   if (wish.automatic) spec["recovery"]["policy"] = "Automatic";
   if (wish.has_backup) spec["recovery"]["backup"] = "backup";
@@ -102,6 +104,7 @@ void apply(World& world, const Wish& wish) {
   if (wish.tls == Wish::Tls::Static && !world.secrets.contains(kStaticSecrets[0]))
     write_static_secrets(world, world.new_uid(), false);
   Object& object = *world.object;
+  if (object.spec.standby && !wish.standby) world.source->owed = world.source->revision;
   object.findings = {};
   object.spec = api::read_cluster_spec(spec_of(wish), object.findings);
   ++object.version;
@@ -135,7 +138,7 @@ std::string shortfall(World& world, const Wish& wish) {
   if (!world.pdb || world.pdb->allowed != (wish.size == 1 && evictable ? 1 : wish.size - majority_of(wish.size)))
     return "the PDB does not allow what the quorum can spare";
   if (world.services.size() != 2) return "a Service is missing";
-  if (world.services.front().shape.selector != world.services.back().shape.selector) return "clients are kept out";
+  if (std::string wrong = standby_shortfall(world, wish.standby); !wrong.empty()) return wrong;
   const api::ClusterStatus& status = world.object->status;
   const bool truthful = status.size == wish.size && std::ssize(status.ready) == wish.size &&
                         status.cluster_id == cluster->id && status.leader == cluster->peer(cluster->leader)->name &&

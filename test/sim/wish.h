@@ -27,6 +27,7 @@ struct Wish {
   bool bounds_loss = false;
   bool keeps_copies_briefly = false;
   bool omits_storage = false;  // which is then the default, until it is edited
+  bool standby = false;
   Tls tls = Tls::Off;
   Flaw flaw = Flaw::None;
 };

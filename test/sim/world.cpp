@@ -27,6 +27,11 @@ const Peer* Cluster::peer(const std::string& name) const {
   return find_in(peers, [&](const Peer& each) { return each.name == name; });
 }
 
+Snapshot Cluster::snapshot_at(int index) const {
+  if (!standby || index >= standby->promoted_at.value_or(INT32_MAX)) return {id, first_revision + index, minor};
+  return {id, standby->revisions.at(index), minor};
+}
+
 int Cluster::voters() const { return static_cast<int>(std::ranges::count(peers, false, &Peer::learner)); }
 
 plan::Owner owner_of(const std::string& owner_uid, const std::string& object_uid) {
@@ -37,6 +42,7 @@ plan::Owner owner_of(const std::string& owner_uid, const std::string& object_uid
 void World::step() {
   now += 250ms;
   busy = false;
+  if (source && source->writes && luck.percent(50)) ++source->revision;
   step_kubernetes(*this);
   for (Pod& each : pods) (each.legacy ? step_legacy_etcd : step_launcher)(*this, each);
   for (Cluster& each : clusters) step_etcd(*this, each);

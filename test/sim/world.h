@@ -44,6 +44,26 @@ struct Peer {
   bool operator==(const Peer&) const = default;
 };
 
+// The log of a cluster that began as a standby.
+struct StandbyLog {
+  std::uint64_t source_id = 0;
+  std::vector<std::int64_t> revisions;  // after each number of entries, until the promotion
+  std::int64_t applied = 0;             // by the worker; the next entry has it
+  bool has_diverged = false;
+  std::optional<int> promoted_at;  // the length of the log when the first member promoted its data
+};
+
+// What a standby follows.
+struct Source {
+  protocol::Lineage lineage;
+  std::int64_t revision = 0;
+  std::int64_t log_from = 0;  // a standby that is behind this needs a new seed
+  bool down = false;
+  bool writes = true;
+  std::int64_t owed = 0;              // its revision when the user last asked for a promotion
+  std::set<std::uint64_t> unrelated;  // each cluster ID that descends from no earlier one
+};
+
 // One raft group. Its log never forks, so a length says which writes a disk holds.
 struct Cluster {
   std::uint64_t id = 0;
@@ -60,8 +80,10 @@ struct Cluster {
   std::vector<Time> acknowledged;  // when each of the `committed` writes was
   Time last_visible_write;         // by a quorum of pods that Kubernetes still had
   bool is_copy = false;            // it runs in another namespace, and this one has only copies of its volumes
+  std::optional<StandbyLog> standby;
 
-  [[nodiscard]] Snapshot snapshot_at(int index) const { return {id, first_revision + index, minor}; }
+  [[nodiscard]] bool is_standby() const { return standby && !standby->promoted_at; }
+  [[nodiscard]] Snapshot snapshot_at(int index) const;
   [[nodiscard]] const Peer* peer(std::uint64_t peer_id) const;
   [[nodiscard]] const Peer* peer(const std::string& name) const;
   [[nodiscard]] int voters() const;
@@ -75,6 +97,7 @@ struct Disk {
   int storage_minor = 0;    // the stamp on its database, which only 3.6 and later write
   bool damaged = false;
   bool foreign = false;
+  bool is_of_standby = false;  // its data has not been promoted
 
   [[nodiscard]] bool intact() const { return cluster != nullptr && !damaged; }
 };
@@ -173,6 +196,8 @@ struct World {
   std::set<std::string> sudden_cas;  // those that signed a certificate before any member could have trusted them
   std::list<Cluster> clusters;
   Store store;
+  std::optional<Source> source;
+  bool has_standby_password = false;
   // By an epoch's token: the cluster IDs whose place it has taken.
   std::map<std::string, std::set<std::uint64_t>> replaced;
   std::set<std::string> started_epochs;  // by their tokens

@@ -242,6 +242,11 @@ Result<> Feed::add(const etcd::ChangeBatch& batch, const std::stop_token& stop) 
   return {};
 }
 
+bool Feed::await_news(Duration most) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, most, [&] { return has_news() || end_; });
+}
+
 Segment Feed::take() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return has_news() || end_; });

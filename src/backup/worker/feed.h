@@ -27,6 +27,8 @@ class Feed {
   // Waits until a segment is due, which it is at once when the watch breaks. Empty only once all has been taken and
   // the feed has ended.
   Segment take();
+  // Waits at most this long, and says whether `take` would have something to give, or the feed has ended.
+  bool await_news(Duration most);
   // A new folder of the log has begun.
   void list_all_leases() { leases_.start_over(); }
   // Asks about every lease that the revisions name, for as long as any member answers.

@@ -89,15 +89,11 @@ class Attempt {
     });
   }
 
-  [[nodiscard]] std::int64_t log_bytes() const {
-    return std::ranges::fold_left(plan_.segments | std::views::transform(&Span::size), 0L, std::plus());
-  }
-
   // Returns the revision that it serves.
   Result<std::int64_t> start_scratch() {
     const auto size = peek(work_, plan_.snapshot);
     snapshot_failed_ = !size;
-    RETURN_IF_ERROR(scratch_.prepare(TRY(size), log_bytes()));
+    RETURN_IF_ERROR(scratch_.prepare(TRY(size), plan_.log_bytes()));
     const auto base = scratch_.load(plan_.snapshot);
     snapshot_failed_ = !base;
     return scratch_.start(TRY(base).minor);
@@ -141,7 +137,7 @@ class Attempt {
     const Location& location = work_.task.location;
     revision_ = plan_.base ? plan_.base->revision : reached;
     if (plan_.base) time_ = plan_.base->time;
-    Progress progress{kPhase, 0, log_bytes()};
+    Progress progress{kPhase, 0, plan_.log_bytes()};
     for (const Span& span : plan_.segments) {
       auto segment = prefetch.next().and_then(
           [&](const std::string& stored) { return open_segment(stored, span, plan_.base->timeline, location.keys); });

@@ -77,17 +77,7 @@ Result<ReplayPlan> route_in(const Work& work, const Catalog& catalog, const Time
                             const std::set<std::string>& unusable) {
   for (const Base& base : std::views::reverse(timeline.bases)) {
     if (!base.present || unusable.contains(base.snapshot) || !starts_by(base, work.task.inspect().point)) continue;
-    const Entry& entry = *std::ranges::find(catalog.snapshots, base.snapshot, &Entry::key);
-    ReplayPlan plan{.snapshot = base.snapshot,
-                    .snapshot_size = entry.size,
-                    .snapshot_time = entry.time,
-                    .cluster_id = timeline.cluster_id(),
-                    .oldest = timeline.oldest_present()->time,
-                    .revision = base.revision,
-                    .time = base.time,
-                    .base = base,
-                    .folder = timeline.bases.back().folder};
-    return follow_log(work, timeline, plan).transform([&] { return plan; });
+    return plan_from(work, catalog, timeline, base);
   }
   return ReplayPlan{};
 }
@@ -181,11 +171,29 @@ Result<ReplayPlan> plan_to_point(const Work& work, const Catalog& catalog, const
 
 }  // namespace
 
+std::int64_t ReplayPlan::log_bytes() const {
+  return std::ranges::fold_left(segments | std::views::transform(&Span::size), 0L, std::plus());
+}
+
 std::optional<Time> ReplayPlan::complete_to(std::int64_t reached) const {
   std::optional<Time> time = snapshot_time;
   for (const Span& span : segments)
     if (span.last <= reached) time = std::max(time, span.complete_to);
   return time;
+}
+
+Result<ReplayPlan> plan_from(const Work& work, const Catalog& catalog, const Timeline& timeline, const Base& base) {
+  const Entry& entry = *std::ranges::find(catalog.snapshots, base.snapshot, &Entry::key);
+  ReplayPlan plan{.snapshot = base.snapshot,
+                  .snapshot_size = entry.size,
+                  .snapshot_time = entry.time,
+                  .cluster_id = timeline.cluster_id(),
+                  .oldest = timeline.oldest_present()->time,
+                  .revision = base.revision,
+                  .time = base.time,
+                  .base = base,
+                  .folder = timeline.bases.back().folder};
+  return follow_log(work, timeline, plan).transform([&] { return plan; });
 }
 
 Result<ReplayPlan> plan_replay(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable) {

@@ -26,6 +26,7 @@ struct ReplayPlan {
   std::int64_t folder = 0;  // the timeline's last
   std::string gap;          // names what is missing, if the segments end before the point
 
+  [[nodiscard]] std::int64_t log_bytes() const;
   // The state at `reached` holds every write that was acknowledged before this.
   [[nodiscard]] std::optional<Time> complete_to(std::int64_t reached) const;
 };
@@ -37,6 +38,8 @@ inline constexpr Duration kTimeResolution = 3s;
 // NotFound, and a choice between clusters is a Conflict. Of a series, it leaves out the snapshots in `unusable`.
 Result<ReplayPlan> plan_replay(const Work& work, const std::set<std::string>& unusable = {});
 Result<ReplayPlan> plan_replay(const Work& work, const Catalog& catalog, const std::set<std::string>& unusable = {});
+// From one of the timeline's bases that is present, towards the task's point.
+Result<ReplayPlan> plan_from(const Work& work, const Catalog& catalog, const Timeline& timeline, const Base& base);
 
 // The stored bytes of a segment; and what they hold, if that is what its name says.
 Result<std::string> download(store::Store& store, const Span& span);

@@ -4,18 +4,11 @@
 #include <ranges>
 #include <span>
 
-#include "backup/worker/scratch_etcd.h"
-
 namespace etcdop::backup {
 namespace {
 
 using etcd::Operation;
 
-// For a lease that the source had ended before the backup could ask about it.
-constexpr std::chrono::seconds kLifetimeIfEnded = 60s;
-// For one that the backup could not ask about, unless another is longer. Keys that stay too long do less harm than
-// keys that vanish.
-constexpr std::chrono::seconds kLeastLifetimeIfUnknown = 24h;
 constexpr Duration kComparisonTimeout = 5min;
 
 // etcd refuses a transaction that puts and deletes one key, with two exceptions. The log can hold both:
@@ -67,21 +60,18 @@ std::unexpected<Error> differs_at(std::int64_t revision, const std::string& how)
 
 }  // namespace
 
-Replayer::Replayer(etcd::Client scratch, std::int64_t revision, const Lifetimes& leases)
-    : client_(std::move(scratch)), revision_(revision), watcher_([this, revision](const std::stop_token& stop) {
+Replayer::Replayer(etcd::Client copy, std::int64_t revision)
+    : client_(std::move(copy)), revision_(revision), watcher_([this, revision](const std::stop_token& stop) {
         Result<> watched =
             client_.watch(etcd::KeyRange::all(), revision + 1, std::bind_front(&Replayer::compare, this), stop);
         const std::scoped_lock lock(mutex_);
         verdict_ = std::move(watched);
         changed_.notify_all();
-      }) {
-  for (const auto& [id, lifetime] : leases) leases_[id] = {.lifetime = lifetime, .is_granted = true};
-}
+      }) {}
 
-Result<> Replayer::apply(Revision revision, const Lifetimes& logged) {
+Result<> Replayer::apply(Revision revision) {
   const std::int64_t number = revision.number;
-  if (number <= revision_) return {};
-  for (const etcd::Change& change : revision.changes) RETURN_IF_ERROR(provide_lease(change.item.lease, number, logged));
+  if (revision.changes.empty()) return differs_at(number, "it has no changes");
   const std::vector<Operation> operations = as_transaction(revision.changes);
   {
     const std::scoped_lock lock(mutex_);
@@ -98,7 +88,9 @@ Result<> Replayer::apply(Revision revision, const Lifetimes& logged) {
 }
 
 Result<std::int64_t> Replayer::commit(const std::vector<Operation>& operations) {
-  auto reached = client_.commit(operations);
+  // One that was given up for lost may still arrive, and must not be applied a second time.
+  const Operation& first = operations.front().nested.empty() ? operations.front() : operations.front().nested.front();
+  auto reached = client_.commit(operations, {{first.keys.key, etcd::Guard::Kind::Less, revision_ + 1}});
   if (!failed_with(reached, Code::Unavailable)) return reached;
   // etcd stops waiting for a huge transaction after five seconds, and applies it all the same.
   for (int tries = 0; tries < 20; ++tries) {
@@ -128,41 +120,7 @@ Result<> Replayer::compare(const etcd::ChangeBatch& batch) {
 Result<> Replayer::confirm() {
   std::unique_lock lock(mutex_);
   if (changed_.wait_for(lock, kComparisonTimeout, [&] { return unconfirmed_.empty() || !verdict_; })) return verdict_;
-  return fail(Code::Internal, std::format("the scratch etcd did not report revision {}", unconfirmed_.front().number));
-}
-
-Result<> Replayer::provide_lease(etcd::LeaseId id, std::int64_t revision, const Lifetimes& logged) {
-  if (id == 0) return {};
-  Lease& lease = leases_[id];
-  lease.last_named = revision;
-  lease.has_ended = false;
-  // That it ended later says less than a lifetime that is known.
-  if (const auto found = logged.find(id); found != logged.end() && (found->second > 0s || !lease.lifetime))
-    lease.lifetime = found->second;
-  if (!std::exchange(lease.is_granted, true)) RETURN_IF_ERROR(client_.grant_lease(kEndlessLease, id));
-  return {};
-}
-
-// A key must never be left without its lease, or it would stay for ever. So an update says nothing about the end of a
-// lease that a later put has named.
-void Replayer::apply(const LeaseUpdate& update) {
-  const auto end = [&](Lease& lease) { lease.has_ended = lease.last_named <= update.from_revision; };
-  if (update.is_whole) std::ranges::for_each(std::views::values(leases_), end);
-  for (const auto& [id, lifetime] : update.lifetimes) {
-    Lease& lease = leases_[id];
-    lease.has_ended = false;
-    if (lifetime > 0s) lease.lifetime = lifetime;
-    if (lifetime == 0s) end(lease);
-  }
-}
-
-Lifetimes Replayer::lifetimes() const {
-  std::chrono::seconds longest = kLeastLifetimeIfUnknown;
-  for (const Lease& lease : std::views::values(leases_)) longest = std::max(longest, lease.lifetime.value_or(0s));
-  Lifetimes all;
-  for (const auto& [id, lease] : leases_)
-    if (!lease.has_ended) all[id] = lease.lifetime == 0s ? kLifetimeIfEnded : lease.lifetime.value_or(longest);
-  return all;
+  return fail(Code::Internal, std::format("etcd did not report revision {}", unconfirmed_.front().number));
 }
 
 }  // namespace etcdop::backup

@@ -18,7 +18,7 @@ Result<> Scratch::prepare(std::int64_t database_bytes, std::int64_t log_bytes) {
   disconnect();
   room_ = bytes;
   if (work_.pods == nullptr) {
-    link_.emplace(TRY(ScratchLink::to_thread(work_.stop)));
+    link_.emplace(TRY(ScratchLink::to_thread(serve_scratch, work_.stop)));
     return {};
   }
   const ScratchPod pod = TRY(work_.pods->borrow(bytes, work_.stop, [this] { work_.report({phase_}); }));
@@ -50,6 +50,16 @@ Result<std::int64_t> Scratch::replay(const Segment& segment) {
 }
 Result<api::Verification> Scratch::count_keys() { return *TRY(ask(verb::kCount)).verified; }
 Result<std::string> Scratch::hash_keys() { return TRY(ask(verb::kHash)).sha256; }
+
+KeyStream Scratch::keys(etcd::KeyRange range, bool set_aside) {
+  return {std::move(range), [this, set_aside](const etcd::KeyRange& rest, std::int64_t limit) -> Result<etcd::Page> {
+            work_.report({phase_});
+            const Outcome outcome = TRY(ask(verb::kRead, encode(PageRequest{rest, limit, set_aside})));
+            LeasedPage read = TRY(decode_page(outcome.page));
+            lifetimes_.merge(read.lifetimes);
+            return std::move(read.page);
+          }};
+}
 
 Result<Source> Scratch::finish() {
   RETURN_IF_ERROR(ask(verb::kFinish));

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "backup/scratch_link.h"
 #include "backup/segment.h"
-#include "backup/worker/scratch_link.h"
+#include "backup/worker/key_stream.h"
 #include "backup/worker/work.h"
 
 namespace etcdop::backup {
@@ -23,6 +24,12 @@ class Scratch {
   Result<std::int64_t> replay(const Segment& segment);
   Result<api::Verification> count_keys();
   Result<std::string> hash_keys();
+  // Keeps this etcd for reading, while another is loaded.
+  Result<> set_aside() { return without_value(ask(verb::kSetAside)); }
+  KeyStream keys(etcd::KeyRange range, bool set_aside = false);
+  // What the snapshot has for the leases of the keys that have been read.
+  [[nodiscard]] const Lifetimes& lifetimes() const { return lifetimes_; }
+  Result<> add_to_answer(std::string_view lines) { return without_value(ask(verb::kAnswer, lines)); }
   // Stops etcd, and gives a snapshot of its data.
   Result<Source> finish();
 
@@ -34,6 +41,7 @@ class Scratch {
   const api::Phase phase_;
   std::int64_t room_ = 0;
   std::optional<ScratchLink> link_;
+  Lifetimes lifetimes_;
 };
 
 }  // namespace etcdop::backup

@@ -1,10 +1,14 @@
 #include "backup/worker/scratch_server.h"
 
+#include <fcntl.h>
+
 #include <format>
 #include <future>
 
+#include "backup/worker/key_stream.h"
 #include "backup/worker/replayer.h"
 #include "backup/worker/scratch_etcd.h"
+#include "backup/worker/scratch_leases.h"
 #include "base/text.h"
 #include "pki/encoding.h"
 
@@ -17,27 +21,20 @@ using protocol::RestoreChannel;
 // The operator gives up on a pod sooner.
 constexpr Duration kLongestWaitForWorker = 5min;
 constexpr std::size_t kLongestToken = 256;
-constexpr std::int64_t kKeysAtOnce = 16;  // of up to 1.5 MiB each
-constexpr std::int64_t kMostKeysAtOnce = 16'384;
-constexpr std::size_t kBytesAtOnce = 4 << 20;
+constexpr std::size_t kAnswerPiece = 1 << 20;
 
 Result<std::string> hash_keys(const etcd::Client& client, const std::stop_token& stop) {
   pki::Sha256 hash;
-  etcd::KeyRange rest = etcd::KeyRange::all();
-  for (std::int64_t limit = kKeysAtOnce; !stop.stop_requested();) {
-    const etcd::Page page = TRY(client.range(rest, {.limit = limit, .serializable = true}));
-    std::size_t bytes = 0;
-    for (const etcd::KeyValue& item : page.items) {
-      hash.add(std::format("{} {} {} {} {} {} ", item.key.size(), item.value.size(), item.create_revision,
-                           item.mod_revision, item.version, item.lease));
-      hash.add(item.key);
-      hash.add(item.value);
-      bytes += item.value.size();
-    }
-    if (!page.more) return pki::hex_encode(hash.so_far());
-    rest.key = page.items.back().key + '\0';
-    // etcd counts the whole range for each page, so small pages of small keys would take quadratic time.
-    limit = bytes < kBytesAtOnce ? std::min(limit * 2, kMostKeysAtOnce) : std::max(limit / 2, kKeysAtOnce);
+  KeyStream keys(etcd::KeyRange::all(), [&](const etcd::KeyRange& rest, std::int64_t limit) {
+    return client.range(rest, {.limit = limit, .serializable = true});
+  });
+  for (; !stop.stop_requested(); keys.pop()) {
+    const etcd::KeyValue* item = TRY(keys.front());
+    if (item == nullptr) return pki::hex_encode(hash.so_far());
+    hash.add(std::format("{} {} {} {} {} {} ", item->key.size(), item->value.size(), item->create_revision,
+                         item->mod_revision, item->version, item->lease));
+    hash.add(item->key);
+    hash.add(item->value);
   }
   return fail(Code::Unavailable, "cancelled");
 }
@@ -45,14 +42,15 @@ Result<std::string> hash_keys(const etcd::Client& client, const std::stop_token&
 class ScratchServer {
  public:
   // False if the caller was not our worker.
-  bool serve(FileDescriptor socket, const pki::KeyPair& identity, const std::string& token_hash) {
+  bool serve(FileDescriptor socket, const pki::KeyPair& identity, const std::string& token_hashes) {
     auto channel = RestoreChannel::accept(std::move(socket), identity, kScratchGreeting);
     std::string token;
     const auto take = [&](std::string_view bytes) {
       token += bytes;
       return token.size() <= kLongestToken ? Result<>() : fail(Code::Invalid, "that is no token");
     };
-    if (!channel || !channel->receive(take) || pki::sha256_hex(token) != token_hash) return false;
+    if (!channel || !channel->receive(take) || !std::ranges::contains(split(token_hashes, ','), pki::sha256_hex(token)))
+      return false;
     while (answer(*channel)) {
     }
     return true;
@@ -77,9 +75,11 @@ class ScratchServer {
   // After a failure the rest is read all the same, so that the worker gets to hear the cause.
   Result<> save(RestoreChannel& channel) {
     replayer_.reset();
+    leases_.reset();
     client_.reset();
     stop_ = {};
-    etcd_.emplace(stop_.get_token());
+    etcd_.reset();
+    etcd_ = std::make_unique<ScratchEtcd>(stop_.get_token());
     snapshot_ = etcd_->saved();
     std::optional<Result<>> received;
     const Result<> saved = etcd_->save([&](const Sink& sink) {
@@ -96,16 +96,25 @@ class ScratchServer {
   }
 
   Result<Outcome> run(const std::string& verb, const std::string& argument) {
+    if (verb == verb::kAnswer) return add_to_answer(argument);
+    if (verb == verb::kSend && snapshot_) return Outcome{};
     if (!etcd_) return fail(Code::NotFound, "the scratch pod has no snapshot");
-    if (verb == verb::kSend) return Outcome{};
     if (verb == verb::kStart) client_.emplace(TRY(etcd_->start(static_cast<int>(parse_integer(argument).value_or(0)))));
     if (!client_) return fail(Code::Internal, "the scratch etcd does not run");
+    if (verb == verb::kSetAside) {
+      replayer_.reset();
+      snapshot_ = nullptr;
+      aside_ = std::move(etcd_);
+      aside_client_ = std::exchange(client_, std::nullopt);
+      return Outcome{};
+    }
     return use_etcd(verb, argument).transform_error([&](const Error& error) { return etcd_->explain(error); });
   }
 
   Result<Outcome> use_etcd(const std::string& verb, const std::string& argument) {
     if (verb == verb::kReplay) return replay(TRY(decode_segment(argument)));
     if (verb == verb::kFinish) return finish();
+    if (verb == verb::kRead) return read_page(TRY(decode_page_request(argument)));
     Outcome outcome{.revision = TRY(client_->status()).revision};
     if (verb == verb::kHash) outcome.sha256 = TRY(hash_keys(*client_, stop_.get_token()));
     if (verb != verb::kCount) return outcome;
@@ -115,51 +124,74 @@ class ScratchServer {
   }
 
   Result<Outcome> replay(Segment segment) {
-    if (!replayer_) replayer_.emplace(*client_, TRY(client_->status()).revision, etcd_->leases());
+    if (!replayer_) {
+      replayer_.emplace(*client_, TRY(client_->status()).revision);
+      leases_.emplace(*client_, etcd_->leases());
+    }
     for (Revision& revision : segment.revisions) {
       if (stop_.stop_requested()) return fail(Code::Unavailable, "cancelled");
-      RETURN_IF_ERROR(replayer_->apply(std::move(revision), segment.lifetimes));
+      if (revision.number <= replayer_->revision()) continue;
+      for (const etcd::Change& change : revision.changes)
+        RETURN_IF_ERROR(leases_->provide(change.item.lease, revision.number, segment.lifetimes));
+      RETURN_IF_ERROR(replayer_->apply(std::move(revision)));
     }
-    for (const LeaseUpdate& update : segment.lease_updates) replayer_->apply(update);
+    for (const LeaseUpdate& update : segment.lease_updates) leases_->apply(update);
     RETURN_IF_ERROR(replayer_->confirm());
     return Outcome{.revision = replayer_->revision()};
   }
 
   Result<Outcome> finish() {
-    const Lifetimes leases = replayer_ ? replayer_->lifetimes() : etcd_->leases();
     replayer_.reset();
     client_.reset();
-    snapshot_ = TRY(etcd_->finish(leases));
+    snapshot_ = TRY(etcd_->finish(leases_ ? leases_->lifetimes() : etcd_->leases()));
+    return {};
+  }
+
+  Result<Outcome> read_page(const PageRequest& request) {
+    const std::optional<etcd::Client>& client = request.is_set_aside ? aside_client_ : client_;
+    if (!client) return fail(Code::Unavailable, "the scratch pod has been replaced");
+    LeasedPage read{TRY(client->range(request.keys, {.limit = request.limit, .serializable = true}))};
+    for (const etcd::KeyValue& item : read.page.items)
+      if (const auto lease = etcd_->leases().find(item.lease); lease != etcd_->leases().end())
+        read.lifetimes.insert(*lease);
+    return Outcome{.page = encode(read)};
+  }
+
+  Result<Outcome> add_to_answer(std::string_view lines) {
+    std::error_code ignored;  // opening reports it
+    if (!answer_)
+      answer_ = FileDescriptor(
+          open(std::filesystem::temp_directory_path(ignored).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+    if (!answer_) return fail(Code::Internal, system_error("making a file for the answer").message);
+    RETURN_IF_ERROR(answer_.write_all(lines));
+    answer_size_ += lines.size();
+    snapshot_ = [this](const Sink& sink) -> Result<> {
+      for (std::size_t offset = 0; offset < answer_size_; offset += kAnswerPiece)
+        RETURN_IF_ERROR(answer_.read_at(offset, std::min(kAnswerPiece, answer_size_ - offset)).and_then(sink));
+      return {};
+    };
     return {};
   }
 
   std::stop_source stop_;
-  std::optional<ScratchEtcd> etcd_;
+  std::unique_ptr<ScratchEtcd> etcd_;
+  std::unique_ptr<ScratchEtcd> aside_;
+  FileDescriptor answer_;
+  std::size_t answer_size_ = 0;
   Source snapshot_;
   std::optional<etcd::Client> client_;
+  std::optional<etcd::Client> aside_client_;
+  std::optional<ScratchLeases> leases_;
   std::optional<Replayer> replayer_;
 };
 
 }  // namespace
 
-Result<> send_message(RestoreChannel& channel, std::string_view message) {
-  return channel.send(message).and_then([&] { return channel.finish(); });
+void serve_scratch(FileDescriptor socket, const pki::KeyPair& identity, const std::string& token_hashes) {
+  ScratchServer().serve(std::move(socket), identity, token_hashes);
 }
 
-Result<std::string> receive_message(RestoreChannel& channel) {
-  std::string message;
-  RETURN_IF_ERROR(channel.receive([&](std::string_view bytes) {
-    message += bytes;
-    return Result<>();
-  }));
-  return message;
-}
-
-void serve_scratch(FileDescriptor socket, const pki::KeyPair& identity, const std::string& token_hash) {
-  ScratchServer().serve(std::move(socket), identity, token_hash);
-}
-
-Result<> run_scratch_pod(const pki::KeyPair& identity, const std::string& token_hash, bool holds, int port) {
+Result<> run_scratch_pod(const pki::KeyPair& identity, const std::string& token_hashes, bool holds, int port) {
   const FileDescriptor listener = TRY(protocol::listen_on(port));
   std::stop_source abandoned;
   const std::jthread timer([&](const std::stop_token& stop) {
@@ -167,7 +199,7 @@ Result<> run_scratch_pod(const pki::KeyPair& identity, const std::string& token_
   });
   ScratchServer server;
   while (auto caller = protocol::next_caller(listener, abandoned.get_token()))
-    if (server.serve(std::move(*caller), identity, token_hash) && !holds) return {};
+    if (server.serve(std::move(*caller), identity, token_hashes) && !holds) return {};
   return fail(Code::Unavailable, "no worker has come");
 }
 

@@ -3,10 +3,10 @@
 #include <format>
 #include <ranges>
 
+#include "backup/scratch_link.h"
 #include "backup/snapshot.h"
 #include "backup/worker/bucket_owner.h"
 #include "backup/worker/replay_plan.h"
-#include "backup/worker/scratch_link.h"
 #include "base/overloaded.h"
 #include "base/parallel.h"
 #include "protocol/restore_channel.h"
@@ -156,8 +156,26 @@ Result<> side_by_side(const Work& work, std::size_t count,
   return {};
 }
 
+Result<etcd::Client> choose_member(const etcd::Pool& pool, const std::vector<etcd::Target>& members,
+                                   bool wants_leader) {
+  constexpr Duration kTimeToAnswer = 2s;
+  constexpr Duration kCallTimeout = 15s;
+  const auto answers = in_parallel(members, [&](const etcd::Target& member) {
+    const etcd::Client client = pool.client(member, kTimeToAnswer);
+    return client.health().and_then([&](const etcd::Health&) { return client.status(); });
+  });
+  const auto best = std::ranges::max_element(answers, {}, [&](const Result<etcd::Status>& status) {
+    return status ? 1 + static_cast<int>((status->leader == status->member_id) == wants_leader) : 0;
+  });
+  if (best == answers.end() || !*best)
+    return fail(Code::Unavailable, "no member serves" + (best == answers.end() ? "" : ": " + best->error().message));
+  return pool.client(members.at(best - answers.begin()), kCallTimeout);
+}
+
 Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop, PodRequests& pods) {
   const Location& location = task.location;
+  if (const auto* job = std::get_if<Mirror>(&task.job); job != nullptr && !job->source.empty())
+    return mirror_cluster(*job, report, stop);
   RETURN_IF_ERROR(store::check_key(location.key));
   const auto store = location.holder ? open_holder(*location.holder, stop) : TRY(store::open(location.store));
   RETURN_IF_ERROR(check_bucket_owner(*store, task));
@@ -172,6 +190,10 @@ Result<Outcome> perform(const Task& task, const Reporter& report, const std::sto
                  [&](const Follow&) { return Result<Outcome>(fail(follow(work))); },
                  [&](const Inspect&) { return inspect(work); }, [&](const Deliver& job) { return deliver(work, job); },
                  [&](const Rescue& job) { return rescue(work, job); },
+                 [&](const FindSeed& job) { return find_seed(work, job); },
+                 [&](const Mirror& job) { return mirror_store(work, job); },
+                 [&](const Query& job) { return answer(work, job); },
+                 [&](const RewriteKeys& job) { return rewrite_keys(work, job); },
                  [&](const Remove&) { return store->remove(location.key).transform([] { return Outcome{}; }); }},
       task.job);
 }

@@ -255,6 +255,15 @@ class Actor {
     return {};
   }
 
+  // It outlasts the EtcdCluster if the PVCs do.
+  Result<> operator()(const plan::CreateStandbyPassword& create) const {
+    Secret secret = access_.secret(plan::standby_secret_name(name_.name));
+    mark_as_made_for(secret, name_.name);
+    const std::string& known = access_.standby_password();
+    secret.data = {{"password", known.empty() ? pki::hex_encode(pki::random_bytes(24)) : known}};
+    return put(secret, create.owned);
+  }
+
  private:
   // OpenShift assigns no user in `default` and its own namespaces, where etcd's image would then count as root's.
   [[nodiscard]] Json with_a_user(const std::function<Json(const plan::Platform&)>& make_pod) const {

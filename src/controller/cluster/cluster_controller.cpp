@@ -8,6 +8,7 @@
 #include "controller/cluster/act.h"
 #include "controller/cluster/cache.h"
 #include "controller/cluster/cluster_metrics.h"
+#include "controller/cluster/mirror_runner.h"
 #include "controller/cluster/problem_events.h"
 #include "controller/cluster/task_runner.h"
 #include "controller/observe/access.h"
@@ -90,7 +91,11 @@ struct Fleet {
 class ClusterReconciler : public Reconciler {
  public:
   ClusterReconciler(Subject& subject, Fleet& fleet, const Cache& cache)
-      : subject_(subject), fleet_(fleet), cache_(cache), task_runner_(fleet.tasks, [&subject] { subject.wake(); }) {
+      : subject_(subject),
+        fleet_(fleet),
+        cache_(cache),
+        task_runner_(fleet.tasks, [&subject] { subject.wake(); }),
+        mirror_runner_(fleet.tasks, [&subject] { subject.wake(); }) {
     fleet_.metrics.taken_on();
   }
 
@@ -154,6 +159,8 @@ class ClusterReconciler : public Reconciler {
     observed.change_logs = cache_.change_logs(key_.ns, cluster_id);
     if (std::exchange(probed_cluster_, cluster_id) != cluster_id) prober_ = {};  // its revisions are another epoch's
     RETURN_IF_ERROR(access_.read_secrets(context_.kube, observed, wall_time(), settings));
+    // Before the members are asked, so that their answers are no older than the report.
+    mirror_runner_.inform(observed);
     const Time asked = wall_time();
     const std::vector<etcd::Status> statuses = ask_members(context_.pool, access_, observed);
     unreachable_ = !observed.pods.empty() && std::ranges::all_of(observed.pods, [](const plan::Pod& pod) {
@@ -186,6 +193,7 @@ class ClusterReconciler : public Reconciler {
     (void)std::ranges::all_of(plan.steps, attempt);
     if (!subject_.may_act()) return kHealthCheckInterval;
     task_runner_.follow(plan.tasks, look.cluster.observed, look.spec, access_);
+    const std::optional<Duration> until_mirror = mirror_runner_.follow(plan.mirror, look.cluster.observed, access_);
     fleet_.users->offer(key_, {look.cluster.observed, look.spec, plan.status, access_});
     subject_.notify(plan.notices);
     for (const plan::Event& event : problem_events_.due(plan.status.problems, plan.at_rest, wall_time()))
@@ -203,11 +211,13 @@ class ClusterReconciler : public Reconciler {
       last_progress_ = wall_time();
       return 0ms;
     }
-    const Duration until_full = until_space_check(look);
-    if (plan.at_rest) return std::min(until_health_check(look.spec), until_full);
+    const Duration until_due =
+        std::min(until_space_check(look), std::max<Duration>(until_mirror.value_or(Duration::max()), 100ms));
+    if (plan.at_rest) return std::min(until_health_check(look.spec), until_due);
     // Launchers and etcd send no events, so they are polled: eagerly while things move, slowly once they do not.
-    const int eagerness = awaits_a_snapshot(look.cluster.observed) ? 100 : 20;
-    return std::clamp<Duration>((wall_time() - last_progress_) / eagerness, 100ms, std::min<Duration>(until_full, 3s));
+    const bool is_urgent = awaits_a_snapshot(look.cluster.observed) || (plan.status.standby && !look.spec.standby);
+    const int eagerness = is_urgent ? 100 : 20;
+    return std::clamp<Duration>((wall_time() - last_progress_) / eagerness, 100ms, std::min<Duration>(until_due, 3s));
   }
 
   static Duration until_space_check(const Look& look) {
@@ -264,6 +274,7 @@ class ClusterReconciler : public Reconciler {
   Surroundings surroundings_;
   ProblemEvents problem_events_;
   TaskRunner task_runner_;
+  MirrorRunner mirror_runner_;
   bool over_quota_ = false;
 
   // For pacing and for metrics. No decision depends on these.

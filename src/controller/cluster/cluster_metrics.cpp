@@ -16,6 +16,8 @@ constexpr Metrics::Name kReconcileDuration{"etcd_operator_cluster_reconcile_dura
 constexpr Metrics::Name kReconcileFailed{"etcd_operator_cluster_reconcile_failed",
                                          "Calls that failed during a reconcile"};
 constexpr Metrics::Name kState{"etcd_operator_cluster_state", "1 for the worst that is true of a cluster"};
+constexpr Metrics::Name kStandbyLag{"etcd_operator_standby_lag_seconds",
+                                    "How long ago a standby last had all that its source offered; absent if unknown"};
 constexpr Metrics::Name kCertificateExpiry{"etcd_operator_certificate_expiry_timestamp_seconds",
                                            "When the certificate in a Secret, or its CA, expires"};
 
@@ -88,6 +90,9 @@ void ClusterMetrics::reconciled(const Key& cluster, const plan::Observed& observ
                                 Duration took) const {
   metrics_.observe(kReconcileDuration, {{"ClusterName", cluster.name}}, took);
   metrics_.set_all(kCertificateExpiry, labels_of(cluster), expiries_in(observed));
+  Metrics::Values lag;
+  if (status.standby && status.standby->lag_seconds) lag[{}] = static_cast<double>(*status.standby->lag_seconds);
+  metrics_.set_all(kStandbyLag, labels_of(cluster), lag);
   const Metrics::Labels labels = health_labels_of(cluster);
   export_health(metrics_, labels, status.members, status.conditions);
   export_state(metrics_, labels, status.headline->state);

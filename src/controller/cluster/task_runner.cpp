@@ -31,7 +31,7 @@ void TaskRunner::inform(plan::Observed& observed, const api::ClusterSpec& spec, 
   if (std::exchange(sampled_cluster_, cluster_id) != cluster_id) samples_.clear();
   plan::note_sample(observed, asked, samples_);
   const std::string& backup = spec.recovery.backup;
-  if (backup.empty() || samples_.size() < plan::kMostSamples) {
+  if (backup.empty() || spec.standby || samples_.size() < plan::kMostSamples) {
     // A backup cannot work before its cluster does.
     backup_problem_.clear();
     backup_checked_ = asked;
@@ -75,7 +75,9 @@ void TaskRunner::follow(const plan::AsyncTasks& tasks, const plan::Observed& obs
     handover_.reset();
     handover_config_ = {};
   }
-  const bool recovering = observed.state && observed.state->recovering();
+  const auto is_seed = [](const plan::AsyncTask& task) { return std::holds_alternative<plan::PrepareSeed>(task); };
+  const bool recovering = (observed.state && observed.state->recovering()) ||
+                          std::ranges::any_of(tasks.wanted, is_seed) || std::ranges::any_of(runs_, is_seed, &Run::task);
   if (observed.fresh && std::exchange(may_have_scratch_, recovering) && !recovering)
     shared_.survivor_copies({kClusterKind, {observed.namespace_name, observed.name}, observed.uid}).clear();
 
@@ -85,10 +87,8 @@ void TaskRunner::follow(const plan::AsyncTasks& tasks, const plan::Observed& obs
     std::unique_lock lock(mutex_);
     if (run.running || wall_time() < run.again) continue;
     lock.unlock();
-    Assignment assignment{task, observed, spec};
-    for (const plan::Pod& pod : observed.pods)
-      if (observed.state && pod.etcd && pod.etcd->linearizable && pod.etcd->cluster_id == observed.state->cluster_id)
-        assignment.members[pod.name] = access.target_for(pod);
+    Assignment assignment{
+        .task = task, .observed = observed, .spec = spec, .members = healthy_targets(observed, access)};
     if (!std::holds_alternative<plan::RescueSurvivor>(task) || equip_rescue(assignment, access, run))
       start(run, std::move(assignment));
   }

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "controller/storage/backups.h"
 #include "controller/storage/delivery.h"
+#include "controller/storage/standby_source.h"
 #include "plan/lifecycle/task_policy.h"
 #include "plan/model/view.h"
 
@@ -113,7 +114,38 @@ class Runner {
     return {};
   }
 
+  Result<plan::TaskResult> operator()(const plan::SurveySource& task) const {
+    if (!task.source.is_live()) return found({}, on_source(task.source, {task.line}));
+    const LiveSource live = TRY(look_at_source(shared_.context, owner().key, task.source));
+    return found({},
+                 Outcome{.revision = live.revision, .cluster_id = live.lineage.cluster_id, .lineage = live.lineage});
+  }
+
+  Result<plan::TaskResult> operator()(const plan::PrepareSeed& task) const {
+    const bool is_live = task.source.is_live();
+    Outcome seed =
+        TRY(is_live ? take_seed(task.source) : on_source(task.source, {{.named = task.cluster_id}, /*reads=*/true}));
+    if (seed.cluster_id != task.cluster_id) return fail(Code::NotReady, "it has been replaced");
+    seed.source_revision = 0;  // the standby starts at the snapshot's own
+    return found({.place = is_live ? Place::Scratch : Place::Source, .source = task.source.name()}, seed);
+  }
+
  private:
+  [[nodiscard]] Result<Outcome> on_source(const api::StandbySource& source, const protocol::FindSeed& job) const {
+    return perform({TRY(locate_stored_source(shared_.context, shared_.options, cluster_, source)), job});
+  }
+
+  [[nodiscard]] Result<Outcome> take_seed(const api::StandbySource& source) const {
+    const LiveSource live = TRY(look_at_source(shared_.context, owner().key, source));
+    const auto store_at = [&](const Location& location, std::optional<std::int64_t> most_bytes) {
+      return perform({location, protocol::Rescue{live.donor, std::nullopt, most_bytes}});
+    };
+    Outcome seed = TRY(shared_.survivor_copies(owner()).store("seed", store_at, stop_));
+    seed.cluster_id = live.lineage.cluster_id;
+    seed.revision = std::max(seed.revision, live.revision);
+    return seed;
+  }
+
   [[nodiscard]] ScratchOwner owner() const {
     return {
         kClusterKind, {cluster_.namespace_name, cluster_.name}, cluster_.uid, [this] { return assignment_.spec.pod; }};
@@ -122,6 +154,11 @@ class Runner {
   [[nodiscard]] Result<Location> locate_store(const plan::Copy& copy) const {
     const std::string& ns = cluster_.namespace_name;
     const std::string& backup = copy.backup.empty() ? assignment_.spec.recovery.backup : copy.backup;
+    if (copy.place == Place::Source) {
+      const std::optional<plan::Standby>& standby = cluster_.state->standby;
+      return locate_stored_source(shared_.context, shared_.options, cluster_,
+                                  standby ? standby->source : api::StandbySource{});
+    }
     if (copy.place == Place::Backup) {
       if (backup.empty()) return fail(Code::NotFound, "spec.recovery.backup is not set");
       return locate_backup(shared_.context, shared_.options, ns, backup);
@@ -161,6 +198,14 @@ class Runner {
 };
 
 }  // namespace
+
+NamedTargets healthy_targets(const plan::Observed& observed, const Access& access) {
+  NamedTargets members;
+  for (const plan::Pod& pod : observed.pods)
+    if (observed.state && pod.etcd && pod.etcd->linearizable && pod.etcd->cluster_id == observed.state->cluster_id)
+      members[pod.name] = access.target_for(pod);
+  return members;
+}
 
 Result<plan::TaskResult> run_task(TaskContext& shared, const Assignment& assignment, const std::stop_token& stop) {
   return std::visit(Runner(shared, assignment, stop), assignment.task);

@@ -2,6 +2,7 @@
 
 #include "backup/workers.h"
 #include "controller/cluster/survivor_copies.h"
+#include "controller/observe/access.h"
 #include "controller/runtime/work_queue.h"
 #include "plan/model/observed.h"
 
@@ -12,6 +13,7 @@ struct TaskContext {
   const Context& context;
   BackupOptions options;
   backup::Workers workers;
+  backup::LogSlots standbys;
 
   [[nodiscard]] SurvivorCopies survivor_copies(ScratchOwner cluster) const {
     return {context, options, std::move(cluster)};
@@ -19,6 +21,9 @@ struct TaskContext {
 };
 
 using NamedTargets = std::map<std::string, etcd::Target>;
+
+// Of this epoch, and in touch with a quorum.
+NamedTargets healthy_targets(const plan::Observed& observed, const Access& access);
 
 // One task, with all that it needs of the reconcile that asked for it.
 struct Assignment {

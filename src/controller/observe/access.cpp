@@ -97,25 +97,27 @@ void Access::read_certificates(const kube::Client& kube, const api::ClusterSpec&
   }
 }
 
-void Access::read_token_key(const kube::Client& kube, plan::Observed& observed) {
-  const auto& secret = fetch(kube, observed.namespace_name, plan::token_key_secret_name(observed.name));
-  if (failed_with(secret, Code::NotFound)) observed.auth.token_key = plan::Auth::TokenKey::Missing;
-  if (!secret || !is_made_for(*secret, observed.name)) return;
-  if (std::string key = secret->value("key"); !key.empty()) token_key_ = std::move(key);
-  observed.auth.token_key =
-      secret->value("key").empty() ? plan::Auth::TokenKey::Missing : plan::Auth::TokenKey::Present;
+// `value` keeps what it had if there is none.
+plan::Auth::Presence Access::read_own_secret(const kube::Client& kube, const plan::Observed& observed,
+                                             const std::string& name, const std::string& key, std::string& value) {
+  using enum plan::Auth::Presence;
+  const auto& secret = fetch(kube, observed.namespace_name, name);
+  if (failed_with(secret, Code::NotFound)) return Missing;
+  if (!secret || !is_made_for(*secret, observed.name)) return Unknown;
+  if (secret->value(key).empty()) return Missing;
+  value = secret->value(key);
+  return Present;
 }
 
-void Access::read_passwords(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed) {
+void Access::read_passwords(const kube::Client& kube, const std::string& root_secret, plan::Observed& observed) {
   wanted_password_.clear();
-  observed.auth.secret = spec.root_secret;
-  if (!spec.root_secret.empty()) {
-    const auto& secret = fetch(kube, observed.namespace_name, spec.root_secret);
+  observed.auth.secret = root_secret;
+  if (!root_secret.empty()) {
+    const auto& secret = fetch(kube, observed.namespace_name, root_secret);
     wanted_password_ = secret.transform(&Secret::password).value_or("");
-    if (wanted_password_.empty()) {
+    if (wanted_password_.empty())
       observed.auth.secret_problem =
-          secret ? "Secret " + spec.root_secret + " lacks the key password" : secret.error().message;
-    }
+          secret ? "Secret " + root_secret + " lacks the key password" : secret.error().message;
   } else if (!expects_auth_) {
     return;
   }
@@ -157,11 +159,17 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
       if (observed.has_member(pod.name)) read_credentials(kube, pod.secrets, "", observed, now);
   }
   const api::ClusterSpec in_force = plan::spec_in_force(observed, settings, now);
-  read_passwords(kube, in_force, observed);
-  read_certificates(kube, in_force, observed);
   const bool has_state = observed.state && observed.state->owner_uid == observed.uid;
-  if (has_state ? observed.state->defaults.signed_tokens : !in_force.root_secret.empty())
-    read_token_key(kube, observed);
+  const plan::Standby* standby = has_state && observed.state->standby ? &*observed.state->standby : nullptr;
+  const std::string standby_secret = plan::standby_secret_name(observed.name);
+  if (standby != nullptr || in_force.standby)
+    observed.auth.standby_password = read_own_secret(kube, observed, standby_secret, "password", standby_password_);
+  read_passwords(kube, standby != nullptr && standby->converting() == nullptr ? standby_secret : in_force.root_secret,
+                 observed);
+  read_certificates(kube, in_force, observed);
+  if (has_state ? observed.state->defaults.signed_tokens : !in_force.root_secret.empty() || in_force.standby)
+    observed.auth.token_key =
+        read_own_secret(kube, observed, plan::token_key_secret_name(observed.name), "key", token_key_);
   if (in_force.tls.cert_manager) fetch(kube, observed.namespace_name, plan::managed_client_secret_name(observed.name));
   for (const auto& [name, secret] : secrets_)
     if (secret && is_made_for(*secret, observed.name)) observed.own_secrets[name] = secret->common;
@@ -196,7 +204,7 @@ void Access::try_login(const etcd::Pool& pool, plan::Observed& observed, Time no
   if (answered && settled && now - password_proven_ < kLoginProofLasts) return accept(password_);
   password_proven_ = {};
   std::vector<std::string> tried{""};
-  for (const std::string& password : {wanted_password_, password_, copied_password_}) {
+  for (const std::string& password : {wanted_password_, password_, copied_password_, standby_password_}) {
     if (std::ranges::contains(tried, password)) continue;
     tried.push_back(password);
     etcd::Target target = target_for(*pod);
@@ -244,6 +252,9 @@ Result<std::vector<etcd::Target>> ready_members(const kube::Client& kube, const 
   plan::Observed& observed = cluster.observed;
   if (!observed.state && !observed.pods.empty())
     return fail(Code::NotReady, "waiting for EtcdCluster " + key.name + " to be taken over");
+  // Its data has neither the source's users nor its leases' lifetimes, as they will be.
+  if (observed.state && observed.state->standby)
+    return fail(Code::NotReady, "waiting for EtcdCluster " + key.name + ", which is a standby, to be promoted");
   if (observed.state && observed.state->comparison)
     return fail(Code::NotReady, "waiting for the PVCs of EtcdCluster " + key.name + " to be compared with its backup");
   Access access;

@@ -46,6 +46,8 @@ class Access {
   [[nodiscard]] const std::string& password() const { return password_; }
   // As it was last seen, so that members go on accepting each other's tokens if its Secret is deleted.
   [[nodiscard]] const std::string& token_key() const { return token_key_; }
+  // Likewise, so that the operator is not locked out of a standby.
+  [[nodiscard]] const std::string& standby_password() const { return standby_password_; }
   // Auth stays on when the spec stops naming a password, and then the copy has to be read.
   void expect_auth() { expects_auth_ = true; }
   // For a Role that allows no writes to Secrets. Then the password is remembered only until the operator restarts.
@@ -59,8 +61,9 @@ class Access {
   void weigh_peer_certificates(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed,
                                Time now);
   void read_certificates(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed);
-  void read_token_key(const kube::Client& kube, plan::Observed& observed);
-  void read_passwords(const kube::Client& kube, const api::ClusterSpec& spec, plan::Observed& observed);
+  plan::Auth::Presence read_own_secret(const kube::Client& kube, const plan::Observed& observed,
+                                       const std::string& name, const std::string& key, std::string& value);
+  void read_passwords(const kube::Client& kube, const std::string& root_secret, plan::Observed& observed);
 
   Router router_;
   std::map<std::string, Result<Secret>> secrets_;
@@ -73,6 +76,7 @@ class Access {
   std::string password_;  // the one that worked last, or the best guess
   Time password_proven_;
   std::string token_key_;
+  std::string standby_password_;
   bool expects_auth_ = false;
   bool may_copy_password_ = true;
   bool may_write_secrets_ = true;

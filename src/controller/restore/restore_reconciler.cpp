@@ -65,7 +65,7 @@ class RestoreReconciler : public Reconciler {
                  .spec_hash = to_hex(stable_hash(to_text(at(object, {"spec"})))),
                  .memory = {.started = wall_time(), .last_progress = wall_time()}};
     observed_.spec = api::read_restore_spec(api::spec_of(object, observed_.findings), observed_.findings);
-    check_path(spec_.storage, /*may_be_folder=*/true, observed_.findings);
+    check_path(spec_.source.storage, /*may_be_folder=*/true, observed_.findings);
     report_.status = api::read_restore_status(subject_.stored_status());
   }
 
@@ -73,13 +73,13 @@ class RestoreReconciler : public Reconciler {
     observed_.status = *report_.status;
     observed_.target = spec_.cluster.empty() ? fail(Code::NotFound, "no cluster is named") : read_target();
     if (!observed_.findings.errors.empty() || observed_.status.phase == api::Phase::Succeeded) return;
-    location_ = find_source();
+    location_ = locate_source(context_, options_, ns_, spec_.source, &observed_.backup_is_missing);
     // Once a line has been chosen, it stays.
     const bool has_chosen = observed_.target && cluster().restore && cluster().restore->restore_uid == subject_.uid() &&
                             observed_.memory.snapshot_is_gone;
-    if (location_ && (spec_.cluster_id || has_chosen))
-      location_->requester =
-          protocol::Requester::of_epoch(spec_.cluster_id ? *spec_.cluster_id : cluster().restore->cluster_id);
+    if (location_ && (spec_.source.cluster_id || has_chosen))
+      location_->requester = protocol::Requester::of_epoch(spec_.source.cluster_id ? *spec_.source.cluster_id
+                                                                                   : cluster().restore->cluster_id);
     else if (location_)
       location_->requester.cluster =
           observed_.target ? plan::lineage_of(cluster()) : protocol::Lineage{.name = ns_ + "/" + spec_.cluster};
@@ -127,7 +127,7 @@ class RestoreReconciler : public Reconciler {
       return;
     }
     // Best of all is the one that is being restored, and then one in the same bucket.
-    std::ranges::stable_partition(*names, [&](const std::string& name) { return name == spec_.backup; });
+    std::ranges::stable_partition(*names, [&](const std::string& name) { return name == spec_.source.backup; });
     for (const std::string& name : *names) {
       if (name.empty()) return;
       auto store = locate_backup(context_, options_, ns_, name);
@@ -142,27 +142,6 @@ class RestoreReconciler : public Reconciler {
     if (own_store_) target.own_bucket = own_store_->store.bucket;
   }
 
-  Result<protocol::Location> find_source() {
-    if (spec_.backup.empty()) return locate(context_, options_, ns_, spec_.storage, "", spec_.encryption_secret);
-    const auto object = context_.kube.get(kBackups, ns_, spec_.backup);
-    observed_.backup_is_missing = failed_with(object, Code::NotFound);
-    if (!observed_.backup_is_missing) RETURN_IF_ERROR(object);
-    // The platform store knows a backup by its name alone, so there the EtcdBackup may be long gone.
-    if (!object && !options_.has_platform_store())
-      return fail(Code::NotReady, "waiting for EtcdBackup " + spec_.backup + " to exist");
-    api::Findings findings;
-    const api::BackupSpec source = object ? in_force(api::read_backup_spec(at(*object, {"spec"}), findings),
-                                                     api::read_backup_status(at(*object, {"status"})))
-                                          : api::BackupSpec{};
-    if (!findings.errors.empty()) return fail(Code::NotReady, "EtcdBackup " + spec_.backup + " is not valid");
-    auto location = TRY(locate(context_, options_, ns_, source.storage, spec_.backup,
-                               spec_.encryption_secret.empty() ? source.encryption_secret : spec_.encryption_secret));
-    if (!spec_.snapshot.empty()) return location.beside(spec_.snapshot);
-    location.is_series = !object || source.is_series();
-    if (object) note_reported(location, api::read_backup_status(at(*object, {"status"})));
-    return location;
-  }
-
   [[nodiscard]] const plan::Observed& cluster() const { return observed_.target->cluster; }
 
   [[nodiscard]] api::PodPolicy pod_policy() const {
@@ -173,10 +152,28 @@ class RestoreReconciler : public Reconciler {
     return api::with_metadata(spec.pod, spec.common);
   }
 
-  Outcome act(const restore::Verify& /*step*/) {
+  Outcome run_with_scratch(const protocol::Task& task) {
     const ScratchOwner owner{kRestoreKind, subject_.key, subject_.uid(), [this] { return pod_policy(); }};
-    return workers_.run({*location_, protocol::Inspect{{spec_.to_revision, spec_.to_time}}}, report_.reporter(),
-                        subject_.stop, {.scratch = scratch_pods_for(context_, options_, owner)});
+    return workers_.run(task, report_.reporter(), subject_.stop,
+                        {.scratch = scratch_pods_for(context_, options_, owner)});
+  }
+
+  [[nodiscard]] std::vector<etcd::Target> targets_of(const std::vector<std::string>& members) const {
+    std::vector<etcd::Target> targets;
+    targets.reserve(members.size());
+    for (const std::string& name : members) targets.push_back(access_.target_for(*plan::named(cluster().pods, name)));
+    return targets;
+  }
+
+  Outcome act(const restore::Verify& /*step*/) {
+    return run_with_scratch({*location_, protocol::Inspect{spec_.point}});
+  }
+
+  Outcome act(const restore::RewriteKeys& rewrite) {
+    const plan::RestoreRequest::Keys& keys = *rewrite.request.keys;
+    return run_with_scratch({location_->at_key(rewrite.request.key),
+                             protocol::RewriteKeys{etcd::KeyRange::prefix(spec_.key_prefix), keys.sha256,
+                                                   targets_of(rewrite.members), keys.unchanged_since}});
   }
 
   Outcome act(const restore::Survey& /*step*/) {
@@ -184,9 +181,8 @@ class RestoreReconciler : public Reconciler {
   }
 
   Outcome act(const restore::KeepPresentData& keep) {
-    protocol::Backup job{.lineage = plan::lineage_of(cluster()), .needs_quorum = false};
-    for (const std::string& name : keep.members)
-      job.members.push_back(access_.target_for(*plan::named(cluster().pods, name)));
+    const protocol::Backup job{
+        .members = targets_of(keep.members), .lineage = plan::lineage_of(cluster()), .needs_quorum = false};
     const protocol::Location store = TRY(keep.backup.empty() ? location_ : own_store_);
     return workers_.run({store.beside(keep.name), job}, report_.reporter(api::Phase::Keeping), subject_.stop);
   }

@@ -18,6 +18,7 @@ class Metrics;
 inline constexpr kube::Resource kClusters{api::kApiVersion, "etcdclusters"};
 inline constexpr kube::Resource kBackups{api::kApiVersion, "etcdbackups"};
 inline constexpr kube::Resource kRestores{api::kApiVersion, "etcdrestores"};
+inline constexpr kube::Resource kQueries{api::kApiVersion, "etcdqueries"};
 inline constexpr kube::Resource kExternalEtcds{api::kApiVersion, "externaletcds"};
 inline constexpr kube::Resource kUsers{api::kApiVersion, "etcdusers"};
 

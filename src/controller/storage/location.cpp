@@ -124,6 +124,28 @@ Result<protocol::Location> locate_backup(const Context& context, const BackupOpt
   return location;
 }
 
+Result<protocol::Location> locate_source(const Context& context, const BackupOptions& options, const std::string& ns,
+                                         const api::BackupSource& source, bool* is_missing) {
+  if (source.backup.empty()) return locate(context, options, ns, source.storage, "", source.encryption_secret);
+  const auto object = context.kube.get(kBackups, ns, source.backup);
+  if (is_missing != nullptr) *is_missing = failed_with(object, Code::NotFound);
+  if (!failed_with(object, Code::NotFound)) RETURN_IF_ERROR(object);
+  // The platform store knows a backup by its name alone, so there the EtcdBackup may be long gone.
+  if (!object && !options.has_platform_store())
+    return fail(Code::NotReady, "waiting for EtcdBackup " + source.backup + " to exist");
+  api::Findings findings;
+  const api::BackupStatus status = object ? api::read_backup_status(at(*object, {"status"})) : api::BackupStatus{};
+  const api::BackupSpec spec =
+      object ? in_force(api::read_backup_spec(at(*object, {"spec"}), findings), status) : api::BackupSpec{};
+  if (!findings.errors.empty()) return fail(Code::NotReady, "EtcdBackup " + source.backup + " is not valid");
+  auto location = TRY(locate(context, options, ns, spec.storage, source.backup,
+                             source.encryption_secret.empty() ? spec.encryption_secret : source.encryption_secret));
+  if (!source.snapshot.empty()) return location.beside(source.snapshot);
+  location.is_series = !object || spec.is_series();
+  note_reported(location, status);
+  return location;
+}
+
 Result<std::vector<etcd::Target>> members_to_back_up(const Context& context, const std::string& ns,
                                                      const api::BackupSpec& spec) {
   if (!spec.external.empty()) return external::healthy_members(context, {ns, spec.external});

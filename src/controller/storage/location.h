@@ -40,6 +40,10 @@ Result<protocol::Location> locate_backup(const Context& context, const BackupOpt
 Result<protocol::Location> locate_backup(const Context& context, const BackupOptions& options, const std::string& ns,
                                          const std::string& backup_name);
 
+// Where a restore, a standby or a query reads from. `is_missing` is set if it names an EtcdBackup that does not exist.
+Result<protocol::Location> locate_source(const Context& context, const BackupOptions& options, const std::string& ns,
+                                         const api::BackupSource& source, bool* is_missing = nullptr);
+
 Result<std::vector<etcd::Target>> members_to_back_up(const Context& context, const std::string& ns,
                                                      const api::BackupSpec& spec);
 

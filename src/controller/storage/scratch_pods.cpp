@@ -64,6 +64,7 @@ Result<protocol::ScratchPod> create_pod(const Context& context, const BackupOpti
   order.owner = {owner.key.name, owner.uid};
   order.controller = controller_id(context, options, owner.kind);
   order.token_hash = pki::sha256_hex(pod.token);
+  order.reader_token_hash = owner.reader_token_hash;
   order.like = owner.pod_policy();
   const Json manifest = plan::scratch_manifest(TRY(options.platform), order);
   pod.name = string_at(TRY(context.kube.create(kube::kPods, owner.key.ns, manifest)), {"metadata", "name"});

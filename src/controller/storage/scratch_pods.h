@@ -12,6 +12,7 @@ struct ScratchOwner {
   Key key;
   std::string uid;
   std::function<api::PodPolicy()> pod_policy;  // of its cluster, whose nodes, pull secrets and user the pod gets
+  std::string reader_token_hash;               // as in plan::ScratchOrder
 };
 
 // `context` and `options` must outlive the result.

@@ -5,8 +5,8 @@
 
 namespace etcdop::controller {
 
-// The status of an EtcdBackup or an EtcdRestore. It is kept between reconciles, so that a status which cannot be
-// written repeats no work.
+// The status of an EtcdBackup, an EtcdRestore or an EtcdQuery. It is kept between reconciles, so that a status which
+// cannot be written repeats no work.
 template <typename Status>
 class TransferReport {
  public:

@@ -16,6 +16,7 @@ std::optional<api::Condition> obstacle_to_users(const ObservedCluster& seen) {
                           unknown};
   };
   const plan::Auth& auth = seen.observed.auth;
+  if (seen.status.standby) return because(Reason::Waiting, " is a standby, whose users come from its source");
   if (seen.spec.root_secret.empty() && !auth.is_on())
     return because(Reason::Waiting, " has no auth; set its spec.auth");
   if (!api::find_condition(seen.status.conditions, api::ConditionType::Available)->holds)

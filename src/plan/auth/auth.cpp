@@ -9,6 +9,8 @@
 namespace etcdop::plan {
 
 void sync_auth(const View& view, std::vector<Step>& steps) {
+  // A standby's root keeps the operator's own password, so that nobody else can write.
+  if (view.standby() != nullptr && !view.is_promoted()) return;
   const Auth& auth = view.observed.auth;
   if (auth.state == Auth::State::SignedIn && !auth.copy_is_current) {
     steps.push_back({CopyRootPassword{},
@@ -28,6 +30,7 @@ void sync_auth(const View& view, std::vector<Step>& steps) {
 
 std::optional<Condition> auth_condition(const View& view) {
   const Auth& auth = view.observed.auth;
+  if (view.standby() != nullptr) return std::nullopt;
   if (view.spec.root_secret.empty() && auth.state != Auth::State::SignedIn && auth.state != Auth::State::Refused)
     return std::nullopt;
   if (!auth.secret_problem.empty())

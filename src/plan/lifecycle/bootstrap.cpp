@@ -32,6 +32,8 @@ Decision plan_again(const View& view, const std::string& why) {
   state.ancestors = view.state->ancestors;
   state.last_recovery = view.state->last_recovery;
   state.origin = view.state->origin;
+  state.first_revision = view.state->first_revision;
+  state.standby = view.state->standby;
   return take(save(view, std::move(state), "planning the initial members again " + why));
 }
 

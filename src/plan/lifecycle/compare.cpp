@@ -33,8 +33,8 @@ std::optional<Decision> look_at_backup(const View& view, ClusterState& revived) 
     return pod.owner != Owner::Another && named(revived.members, pod.name) != nullptr;
   });
   const bool is_copy = protocol::is_of_other_namespace(revived.members.front().peer_url, view.observed.namespace_name);
-  if (backup.empty() || has_pods || is_copy || revived.cluster_id == 0 || view.observed.restore ||
-      view.observed.approval == consent)
+  if (backup.empty() || has_pods || is_copy || revived.cluster_id == 0 || revived.standby ||
+      view.observed.is_to_be_replaced() || view.observed.approval == consent)
     return std::nullopt;
 
   const protocol::Lineage own = lineage_of(view.observed, revived);

@@ -9,6 +9,21 @@
 #include "plan/model/target.h"
 
 namespace etcdop::plan {
+namespace {
+
+void keep_replaced_snapshot(const View& view, const RestoreRequest& request, ClusterState& state) {
+  if (!request.replaced_bucket.empty())
+    keep_snapshot(view, request.replaced_bucket + "/" + request.replaced, request.replaced_cluster_id, 0, state);
+}
+
+Decision note_restore_of_keys(const View& view, const RestoreRequest& request) {
+  ClusterState state = *view.state;
+  state.restores.push_back(request.id);
+  keep_replaced_snapshot(view, request, state);
+  return take(save(view, std::move(state), "noting EtcdRestore " + request.name + ", which rewrites some keys"));
+}
+
+}  // namespace
 
 ClusterState plan_epoch(const View& view, int epoch, std::string token,
                         const std::optional<protocol::RestoreSnapshot>& restore_snapshot) {
@@ -46,13 +61,13 @@ ClusterState plan_epoch(const View& view, int epoch, std::string token,
 Decision start_restore(const View& view) {
   const auto& request = view.observed.restore;
   if (!request || (view.state != nullptr && std::ranges::contains(view.state->restores, request->id))) return {};
+  if (request->keys) return view.state != nullptr ? note_restore_of_keys(view, *request) : Decision{};
   const int epoch = view.state == nullptr ? 1 : view.state->epoch + 1;
   ClusterState state = plan_epoch(view, epoch, to_hex(view.observed.entropy), request->restore_snapshot);
   if (view.state != nullptr) state.restores = view.state->restores;
   state.restores.push_back(request->id);
   state.ancestors = ancestors_of_next(view, {{request->cluster_id, request->revision}});
-  if (!request->replaced_bucket.empty())
-    keep_snapshot(view, request->replaced_bucket + "/" + request->replaced, request->replaced_cluster_id, 0, state);
+  keep_replaced_snapshot(view, *request, state);
   state.last_recovery = {view.now, "EtcdRestore " + request->name};
   const std::string what =
       "starting epoch " + std::to_string(epoch) + " from the backup of EtcdRestore " + request->name;

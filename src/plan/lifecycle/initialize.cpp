@@ -5,6 +5,7 @@
 #include "plan/legacy/adopt.h"
 #include "plan/legacy/members.h"
 #include "plan/lifecycle/lifecycle.h"
+#include "plan/lifecycle/standby.h"
 #include "plan/model/lineage.h"
 #include "plan/model/names.h"
 #include "plan/model/storage.h"
@@ -34,6 +35,7 @@ std::vector<Trace> traces_of(const View& view) {
     trace.metadata.spec.version = pod.command.version;
     trace.metadata.cluster_id = pod.config.cluster_id;
     trace.metadata.may_have_run = may_have_run(pod);
+    trace.metadata.standby = pod.config.standby;
   }
   for (const Pvc& pvc : observed.pvcs) {
     if (is_unmarked(observed, pvc)) traces.emplace_back(pvc.name, first_metadata(view, pvc.name), true, true);
@@ -51,6 +53,23 @@ bool has_yet_to_join(const View& view, const std::string& name) {
          !pvc->metadata->may_have_run;
 }
 
+// The furthest that any member has been told to go counts.
+std::optional<Standby> revive_standby(const View& view, const std::vector<Trace>& traces,
+                                      const MemberMetadata& newest) {
+  Standby standby{view.spec.standby.value_or(api::StandbySource{})};
+  for (const Trace& trace : traces) {
+    if (trace.metadata.token != newest.token || !trace.metadata.may_have_run) continue;
+    if (!trace.metadata.standby) return std::nullopt;
+    if (const auto& promotion = trace.metadata.standby->promotion)
+      standby.stage = Standby::Converting{*promotion, "", view.now};
+  }
+  if (!newest.ancestors.empty()) {
+    standby.source_id = newest.ancestors.front().cluster_id;
+    standby.seed_revision = newest.ancestors.front().revision.value_or(0);
+  }
+  return standby;
+}
+
 ClusterState revive(const View& view, const std::vector<Trace>& traces, const MemberMetadata& newest) {
   ClusterState state{.owner_uid = view.observed.uid,
                      .epoch = newest.epoch,
@@ -59,6 +78,7 @@ ClusterState revive(const View& view, const std::vector<Trace>& traces, const Me
                      .spec = view.spec,
                      .restores = newest.restores,
                      .ancestors = newest.ancestors,
+                     .standby = revive_standby(view, traces, newest),
                      .defaults = newest.defaults};
   for (const Trace& trace : traces) {
     if (trace.metadata.token != newest.token) continue;
@@ -96,7 +116,7 @@ Decision initialize(const View& view) {
                        ", and not as coreos/etcd-operator makes them for etcd 3.1 and later"};
   }
   if (!view.valid.holds) return wait_for("a valid spec");
-  if (std::string doubt = doubt_about_pvcs(view); !doubt.empty() && !observed.restore)
+  if (std::string doubt = doubt_about_pvcs(view); !doubt.empty() && !observed.is_to_be_replaced())
     return {.waiting = std::move(doubt)};
 
   const std::vector<Trace> traces = traces_of(view);
@@ -120,9 +140,9 @@ Decision initialize(const View& view) {
     return take(save(view, std::move(state), what, {{"Revived", what}}));
   }
   if (Decision preparing = prepare_token_key(view); !preparing.steps.empty()) return preparing;
-  if (observed.restore) return start_restore(view);
+  if (observed.is_to_be_replaced()) return start_restore(view);
   // A cluster state that came with an exported manifest is another object's, and so is the status beside it.
-  if (observed.state_error || (observed.cluster_id_in_status != 0 && !observed.state)) {
+  if (!view.spec.standby && (observed.state_error || (observed.cluster_id_in_status != 0 && !observed.state))) {
     return {.waiting = (observed.state_error ? observed.state_error->message + "; " : "") +
                        "this cluster has run before, but nothing is left of it; restore a backup, or delete the "
                        "EtcdCluster and create it again to start empty"};
@@ -137,6 +157,7 @@ Decision initialize(const View& view) {
   ClusterState state = newest != traces.end() && !newest->metadata.may_have_run
                            ? plan_epoch(view, newest->metadata.epoch, newest->metadata.token)
                            : plan_epoch(view, 1, to_hex(observed.entropy));
+  if (view.spec.standby) return seed_standby(view, state.epoch, state.token, "seed", "").decision;
   if (!view.spec.recovery.backup.empty()) return bootstrap_from_backup(view, std::move(state));
   return take(save(view, std::move(state), "planning a new cluster"));
 }

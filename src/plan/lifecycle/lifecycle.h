@@ -25,6 +25,8 @@ ClusterState plan_epoch(const View& view, int epoch, std::string token,
                         const std::optional<protocol::RestoreSnapshot>& restore_snapshot = {});
 // Saves `state`, which is for a new cluster, once it is known what `recovery.backup` holds for it to start from.
 Decision bootstrap_from_backup(const View& view, ClusterState state);
+// For an epoch that replaces `state`, until its copy has been delivered.
+Origin::Delivering way_back_to(ClusterState state);
 // Whether to send the epoch's snapshot to the initial members now, in a restore or in a recovery.
 bool delivery_is_due(const View& view);
 

@@ -6,6 +6,7 @@
 #include "plan/lifecycle/evidence.h"
 #include "plan/lifecycle/lifecycle.h"
 #include "plan/lifecycle/safety_copies.h"
+#include "plan/lifecycle/standby.h"
 #include "plan/model/lineage.h"
 
 namespace etcdop::plan {
@@ -35,9 +36,7 @@ Decision start_epoch(const View& view, const Search& search, const std::string& 
   state.ancestors = ancestors_of_next(view, std::nullopt);
   if (search.best) {
     restore_snapshot_from(view, *search.best, state);
-    ClusterState replaced = *view.state;
-    if (replaced.origin && !replaced.origin->served()) replaced.origin->progress = Origin::Delivering{};
-    state.origin->progress = Origin::Delivering{{std::move(replaced)}};
+    state.origin->progress = way_back_to(*view.state);
   }
   state.last_recovery->loss = loss;
   const std::string what = "starting epoch " + std::to_string(state.epoch) +
@@ -74,12 +73,17 @@ Decision announce(const View& view) {
   ClusterState state = *view.state;
   state.origin->progress = Origin::Served{};
   const api::Recovery& recovery = *state.last_recovery;
-  const std::string what = "epoch " + std::to_string(state.epoch) + " serves the data of " + recovery.source +
-                           " as of revision " + std::to_string(recovery.revision);
-  return take(save(view, std::move(state), what, {{"Recovered", what}}));
+  const std::string what = "epoch " + std::to_string(state.epoch) + (state.standby ? " holds" : " serves") +
+                           " the data of " + recovery.source + " as of revision " + std::to_string(recovery.revision);
+  return take(save(view, std::move(state), what, {{state.standby ? "Seeded" : "Recovered", what}}));
 }
 
 }  // namespace
+
+Origin::Delivering way_back_to(ClusterState state) {
+  if (state.origin && !state.origin->served()) state.origin->progress = Origin::Delivering{};
+  return {{std::move(state)}};
+}
 
 Decision bootstrap_from_backup(const View& view, ClusterState state) {
   const Search search = search_backup(view);
@@ -116,8 +120,13 @@ Decision follow_incident(const View& view) {
   if (quorum_is_back(view)) return close_incident(view);
   const bool doomed = beyond_repair(view);
   const Search search = search_sources(view, doomed);
+  // A standby has nothing that its source lacks. If it is to be promoted and that is gone, it recovers like any other.
+  const bool has_source = view.spec.standby || (view.standby() != nullptr && !view.standby()->source.json.empty());
+  const Seeding seeding = doomed && has_source ? reseed(view, "no majority can return on its own data") : Seeding{};
+  const bool reseeds =
+      doomed && has_source && (seeding.obstacle.empty() || (view.spec.standby && view.standby() != nullptr));
   Decision decision;
-  std::optional<Terms> terms = doomed ? std::optional(terms_for(view, search)) : std::nullopt;
+  std::optional<Terms> terms = doomed && !reseeds ? std::optional(terms_for(view, search)) : std::nullopt;
   if (Incident incident = *view.state->incident; search.rescued && search.rescued != incident.rescued) {
     incident.rescued = search.rescued;
     decision = save_incident(view, incident,
@@ -131,14 +140,18 @@ Decision follow_incident(const View& view) {
     incident.beyond_repair_since = is_over ? std::optional(view.now) : std::nullopt;
     decision = save_incident(view, incident,
                              is_over ? "noting that no majority can return" : "noting that a majority may return");
+  } else if (reseeds) {
+    decision = seeding.decision;
   } else if (terms && !search.waiting.empty()) {
     decision = wait_for(search.waiting);
   } else if (terms && !terms->question.empty()) {
     decision = {.waiting = terms->question, .needs_consent = true};
+    if (view.spec.standby) decision.waiting = seeding.decision.waiting + " ; or else, " + decision.waiting;
   } else if (terms) {
     decision = start_epoch(view, search, terms->status.loss);
   }
   decision.tasks = search.tasks;
+  decision.tasks.wanted.append_range(seeding.decision.tasks.wanted);
   if (terms) decision.incident = std::move(terms->status);
   return decision;
 }
@@ -148,6 +161,7 @@ Decision follow_recovery(const View& view) {
   if (!state.origin || state.origin->served()) return {};
   if (view.formed()) return announce(view);
   if (std::holds_alternative<Origin::Delivering>(state.origin->progress)) return deliver(view);
+  if (state.standby) return seed_standby(view, state.epoch, state.token, "seed-" + state.token, "").decision;
   return bootstrap_from_backup(view, plan_epoch(view, state.epoch, state.token));
 }
 

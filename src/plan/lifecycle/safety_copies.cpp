@@ -21,6 +21,7 @@ void add_safety_copy(SafetyCopy copy, ClusterState& next) {
 
 // No value for data that the present epoch has not taken the place of, as after an empty start.
 std::optional<Time> expiry_of(const Observed& observed, const api::ClusterSpec& spec, const SafetyCopy& copy) {
+  if (copy.expires) return copy.expires;
   const protocol::Lineage own = lineage_of(observed);
   const bool is_past = copy.cluster_id != 0 && (copy.cluster_id == own.cluster_id || own.replaced({copy.cluster_id}));
   return is_past ? std::optional(copy.since + spec.recovery.keep_safety_copies) : std::nullopt;
@@ -92,9 +93,11 @@ Decision expire_safety_copies(const View& view) {
   const std::optional<std::int64_t> proven = proven_revision(view, tasks);
   Decision decision;
   for (const SafetyCopy& copy : view.state->safety_copies) {
-    if (!decision.steps.empty() || proven < copy.revision || !is_due(observed, view.spec, copy, view.now)) continue;
+    const std::optional<std::int64_t> covered = copy.expires ? view.revision() : proven;
+    if (!decision.steps.empty() || covered < copy.revision || !is_due(observed, view.spec, copy, view.now)) continue;
     const Event expired{"SafetyCopyExpired", (copy.pvc.empty() ? "snapshot " + copy.snapshot : "PVC " + copy.pvc) +
-                                                 " is deleted, since a backup holds later data"};
+                                                 " is deleted, since " + (copy.expires ? "the cluster" : "a backup") +
+                                                 " holds later data"};
     if (copy.pvc.empty()) {
       const auto* deleted =
           observed.recovery.outcome_of(tasks.scope, tasks.wanted.emplace_back(DeleteSnapshot{copy.snapshot}));

@@ -229,6 +229,7 @@ bool has_vanished(const Result<TaskResult>* outcome) {
 }
 
 std::string source_name(const View& view, const Copy& copy) {
+  if (!copy.source.empty()) return copy.source;
   if (!copy.survivor.empty()) return "survivor " + copy.survivor;
   return "EtcdBackup " + (copy.backup.empty() ? view.spec.recovery.backup : copy.backup);
 }

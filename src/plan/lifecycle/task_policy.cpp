@@ -29,6 +29,7 @@ Duration repeat_after(const AsyncTask& task, int failures) {
   if (std::holds_alternative<ProveBackup>(task) || std::holds_alternative<DeleteSnapshot>(task))
     return failures > 0 ? backoff(failures, 1s, 1h) : Duration(1h);
   if (failures > 0) return backoff(failures, 250ms, 15s);
+  if (std::holds_alternative<SurveySource>(task)) return 5s;
   // These can have another answer once they have succeeded.
   if (std::holds_alternative<DeliverCopy>(task)) return 300ms;
   if (task == AsyncTask(MemberTask::FindV2Keys) || task == AsyncTask(MemberTask::CheckLogins)) return 10s;
@@ -45,7 +46,8 @@ TaskResult result_of(const Observed& observed, Copy copy, const protocol::Outcom
   std::int64_t seen = copy.revision;
   if (observed.state && observed.state->incident)
     for (const QuorumSample& sample : observed.state->incident->samples) seen = std::max(seen, sample.revision);
-  return {std::move(copy), restore_snapshot_for(outcome, observed.state, seen, now), outcome.damage};
+  return {std::move(copy), restore_snapshot_for(outcome, observed.state, seen, now), outcome.damage, "",
+          outcome.lineage};
 }
 
 }  // namespace etcdop::plan

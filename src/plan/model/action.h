@@ -229,13 +229,17 @@ struct ChangeRootPassword {
 };
 struct CopyRootPassword {};
 struct CreateTokenKey {};
+struct CreateStandbyPassword {
+  bool owned = false;
+};
 
-using Action = std::variant<SaveState, CreatePod, CheckPod, CreatePreflightPod, SetLauncherConfig, RestartEtcd,
-                            SetEtcdCommand, AdoptPod, MarkPod, DeletePod, CreatePvc, UpdatePvc, ExpandPvc, ReleasePvc,
-                            DeletePvc, AddMember, PromoteMember, UpdateMember, RemoveMember, MoveLeader,
-                            EnableDowngrade, CancelDowngrade, Defragment, Maintain, ApplyService, ApplyPdb, DeletePdb,
-                            ApplyNetworkPolicy, DeleteNetworkPolicy, SaveAuthority, IssueCertificate, EnableAuth,
-                            ChangeRootPassword, CopyRootPassword, CreateTokenKey, ApplyCertificate, SetCommonMetadata>;
+using Action =
+    std::variant<SaveState, CreatePod, CheckPod, CreatePreflightPod, SetLauncherConfig, RestartEtcd, SetEtcdCommand,
+                 AdoptPod, MarkPod, DeletePod, CreatePvc, UpdatePvc, ExpandPvc, ReleasePvc, DeletePvc, AddMember,
+                 PromoteMember, UpdateMember, RemoveMember, MoveLeader, EnableDowngrade, CancelDowngrade, Defragment,
+                 Maintain, ApplyService, ApplyPdb, DeletePdb, ApplyNetworkPolicy, DeleteNetworkPolicy, SaveAuthority,
+                 IssueCertificate, EnableAuth, ChangeRootPassword, CopyRootPassword, CreateTokenKey, ApplyCertificate,
+                 SetCommonMetadata, CreateStandbyPassword>;
 
 struct Event {
   std::string reason;

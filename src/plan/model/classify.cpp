@@ -11,6 +11,8 @@ namespace {
 using State = protocol::LauncherStatus::State;
 
 constexpr Duration kTimeForSidecars = 1min;
+// Clients wait for it, once a quorum has been promoted.
+constexpr Duration kTimeToBePromoted = 5s;
 
 constexpr Duration kSchedulerTimeout = 10s;
 // From the scheduler's messages. It gives no code.
@@ -97,6 +99,20 @@ void judge_by_membership(const View& view, MemberView& member) {
       !member.healthy && alive && !member.lost() && view.state->maintenance.excuses(member.id, view.now);
 }
 
+// One that went on as a standby would give each later write another revision, so it must never be a member again.
+void judge_by_promotion(View& view) {
+  if (view.standby() == nullptr || view.standby()->converting() == nullptr) return;
+  if (view.count([](const MemberView& member) { return member.healthy && member.promoted(); }) < quorum_of(view.voters))
+    return;
+  for (MemberView& member : view.members) {
+    const bool is_late = member.missing_since && view.now - *member.missing_since >= kTimeToBePromoted;
+    if (member.promoted() || member.lost() || (!member.healthy && !is_late)) continue;
+    member.data = Data::Lost;
+    member.loss = "it has missed the promotion of the standby";
+    member.healthy = member.leader = false;
+  }
+}
+
 bool is_kept_unready(const View& view, const MemberView& member) {
   if (!member.healthy || member.pod->kept_unready_by.empty() || !member.answers() || member.terminating() ||
       member.being_evicted || member.restart_pending)
@@ -143,6 +159,7 @@ Lifecycle lifecycle_of(const View& view) {
   if (view.state == nullptr) return Uninitialized{};
   // As in the legacy operator, a new cluster comes up even if it is paused.
   if (!view.formed()) return view.state->incident ? Lifecycle(BootstrapFailed{}) : Bootstrapping{};
+  if (view.standby() != nullptr && view.standby()->following() == nullptr && !view.state->incident) return Promoting{};
   if (view.spec.paused) return Paused{};
   if (view.spec.hibernate && can_hibernate(view)) return Hibernating{};
   return view.state->incident ? Lifecycle(QuorumLost{}) : Running{};
@@ -166,6 +183,7 @@ void classify_members(View& view) {
   view.voters = view.membership != nullptr
                     ? static_cast<int>(std::ranges::count(view.membership->members, false, &EtcdMember::learner))
                     : view.count(std::not_fn(&Member::joining));
+  judge_by_promotion(view);
   view.quorum = view.count(&MemberView::healthy) >= quorum_of(view.voters);
 }
 

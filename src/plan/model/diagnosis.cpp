@@ -194,7 +194,7 @@ std::optional<api::Problem> diagnose(const View& view, const MemberView& member)
 
 std::vector<api::Problem> diagnose(const View& view) {
   std::vector<api::Problem> problems;
-  if (view.is<Hibernating>()) return problems;
+  if (view.is<Hibernating, Promoting>()) return problems;
   for (const MemberView& member : view.members)
     if (auto problem = diagnose(view, member)) problems.push_back(std::move(*problem));
   const auto& preflight = view.observed.preflight;

@@ -6,6 +6,21 @@ namespace {
 // They have to fit in a stored object's metadata, of which S3 allows 2 KiB.
 constexpr std::size_t kMostAncestors = 24;
 
+// A promotion keeps the epoch, so only the members' own records show it.
+bool is_promoted_further(const ClusterState& state, const Observed& observed) {
+  const auto is_further = [&](const auto& object, const std::optional<protocol::StandbyConfig>& standby) {
+    return object.metadata->token == state.token &&
+           (!standby || (standby->promotion && state.standby->converting() == nullptr));
+  };
+  return std::ranges::any_of(observed.pods,
+                             [&](const Pod& pod) {
+                               return pod.metadata && may_have_run(pod) && is_further(pod, pod.config.standby);
+                             }) ||
+         std::ranges::any_of(observed.pvcs, [&](const Pvc& pvc) {
+           return pvc.metadata && pvc.metadata->may_have_run && is_further(pvc, pvc.metadata->standby);
+         });
+}
+
 }  // namespace
 
 protocol::Lineage lineage_of(const Observed& observed, const ClusterState& state) {
@@ -39,6 +54,7 @@ bool may_have_run(const Pod& pod) {
 }
 
 bool is_outdated(const ClusterState& state, const Observed& observed) {
+  if (state.standby && is_promoted_further(state, observed)) return true;
   const auto is_later = [&](const auto& object) {
     const MemberMetadata& metadata = *object.metadata;
     if (metadata.epoch <= state.epoch || object.owner == Owner::Another) return false;

@@ -13,7 +13,7 @@ std::vector<protocol::Ancestor> ancestors_of_next(const View& view, const std::o
 
 // For a pod that has member metadata.
 bool may_have_run(const Pod& pod);
-// Whether pods or PVCs show that a later epoch has run, as they do once an old copy of the EtcdCluster is applied.
+// Whether pods or PVCs show a later epoch or a promotion, as they do once an old copy of the EtcdCluster is applied.
 bool is_outdated(const ClusterState& state, const Observed& observed);
 
 }  // namespace etcdop::plan

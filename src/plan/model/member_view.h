@@ -72,6 +72,8 @@ struct MemberView : Member {
   [[nodiscard]] bool was_removed() const { return pod != nullptr && pod->was_removed(); }
   // Its etcd has been running for some seconds.
   [[nodiscard]] bool steady() const { return answers() && pod->launcher_status->steady; }
+  // During a promotion: its etcd runs on promoted data.
+  [[nodiscard]] bool promoted() const { return runs_etcd() && !pod->launcher_status->standby; }
   [[nodiscard]] bool lost() const { return data == Data::Lost; }
   // One that has handed its start token back can be given another.
   [[nodiscard]] bool gone() const { return data >= Data::Unreachable && !handed_token_back(); }

@@ -13,6 +13,7 @@ std::string network_policy_name(const std::string& cluster) { return cluster + "
 std::string authority_secret_name(const std::string& cluster) { return cluster + "-auto-ca"; }
 std::string password_secret_name(const std::string& cluster) { return cluster + "-auto-root"; }
 std::string token_key_secret_name(const std::string& cluster) { return cluster + "-auto-jwt"; }
+std::string standby_secret_name(const std::string& cluster) { return cluster + "-auto-standby"; }
 std::string managed_client_secret_name(const std::string& cluster) { return cluster + "-cm-client"; }
 
 api::StringMap cluster_labels(const std::string& cluster) {

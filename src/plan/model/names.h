@@ -13,6 +13,7 @@ std::string network_policy_name(const std::string& cluster);
 std::string authority_secret_name(const std::string& cluster);
 std::string password_secret_name(const std::string& cluster);
 std::string token_key_secret_name(const std::string& cluster);
+std::string standby_secret_name(const std::string& cluster);
 // Under `TLS.certManager`.
 std::string managed_client_secret_name(const std::string& cluster);
 // The labels that all of a cluster's objects have.

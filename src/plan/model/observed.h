@@ -205,7 +205,9 @@ struct Observed {
   DatabaseStatus databases;
   std::vector<ChangeLog> change_logs;  // of this epoch
   RecoveryInput recovery;
+  std::optional<MirrorReport> mirror;
 
+  [[nodiscard]] bool is_to_be_replaced() const { return restore && !restore->keys; }
   [[nodiscard]] bool has_member(const std::string& member) const {
     return state && std::ranges::contains(state->members, member, &Member::name);
   }

@@ -69,13 +69,14 @@ struct Auth {
     OldPassword,  // only the one before it works
     Refused,
   };
-  enum class TokenKey { Unknown, Missing, Present };
+  enum class Presence { Unknown, Missing, Present };
 
   State state = State::Unknown;
   std::string secret;  // from which the wanted password was read
   std::string secret_problem;
   bool copy_is_current = true;  // the operator's copy, with which it can change the password later
-  TokenKey token_key = TokenKey::Unknown;
+  Presence token_key = Presence::Unknown;
+  Presence standby_password = Presence::Unknown;
 
   [[nodiscard]] bool is_on() const { return state != State::Unknown && state != State::Off; }
 };

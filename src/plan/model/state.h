@@ -11,6 +11,7 @@
 #include "api/cluster_status.h"
 #include "plan/model/databases.h"
 #include "plan/model/held_edits.h"
+#include "plan/model/standby.h"
 #include "plan/model/tasks.h"
 #include "protocol/launcher.h"
 
@@ -122,6 +123,7 @@ struct SafetyCopy {
   std::uint64_t cluster_id = 0;
   std::int64_t revision = 0;  // that a backup must reach before this may go
   Time since;
+  std::optional<Time> expires;  // for a standby's own PVC, which goes once the cluster itself has reached `revision`
 
   bool operator==(const SafetyCopy&) const = default;
 };
@@ -198,6 +200,8 @@ struct ClusterState {
   std::optional<Origin> origin;
   std::optional<BackupComparison> comparison;
   std::vector<SafetyCopy> safety_copies;  // the oldest first
+  std::optional<Standby> standby;
+  std::optional<FormerSource> former_source;
 
   std::optional<Adoption> adoption;
   MaintenanceLog maintenance;
@@ -227,6 +231,7 @@ struct MemberMetadata {
 
   bool inherited = false;  // as in Member
   Defaults defaults;
+  std::optional<protocol::StandbyConfig> standby;  // on PVCs only
 
   bool operator==(const MemberMetadata&) const = default;
 };
@@ -246,6 +251,15 @@ struct RestoreRequest {
   std::string replaced_backup;   // the EtcdBackup that `replaced` is stored beside; empty means beside `key`
   std::string replaced_bucket;
   std::uint64_t replaced_cluster_id = 0;
+
+  // For a restore of some keys. The cluster then only remembers it, and `restore_snapshot` is empty.
+  struct Keys {
+    std::string sha256;
+    std::uint64_t cluster_id = 0;  // that they are written to
+    std::int64_t unchanged_since = 0;
+    bool operator==(const Keys&) const = default;
+  };
+  std::optional<Keys> keys;
 
   bool operator==(const RestoreRequest&) const = default;
 };

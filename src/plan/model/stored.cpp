@@ -21,7 +21,7 @@ void fields(auto& io, Problem& problem) {
 namespace etcdop::plan {
 namespace {
 
-constexpr std::array<std::string_view, 3> kPlaces{"backup", "platform", "scratch"};
+constexpr std::array<std::string_view, 4> kPlaces{"backup", "platform", "scratch", "source"};
 
 // What was valid when it was stored stays in use, whatever a later release would say of it.
 api::PodPolicy read_stored_policy(const Json& json) {
@@ -34,6 +34,17 @@ api::ClusterSpec read_stored_spec(const Json& json) {
   return api::read_stored_cluster_spec(json, ignored);
 }
 
+auto& standby_source(auto& io, api::StandbySource& source) {
+  const auto read = [](const Json& json) {
+    api::Findings ignored;
+    const Json spec{{"standby", json}};
+    api::Reader reader(spec, "spec", ignored);
+    return api::read_standby(reader, std::nullopt).value_or(api::StandbySource{});
+  };
+  return io(
+      "source", source, [](const api::StandbySource& known) { return parse_json(known.json).value_or(Json()); }, read);
+}
+
 bool is_whole(const ClusterState& state) {
   const auto lacks_parts = [&](const Member& member) {
     return member.name.empty() || !member.peer_url.contains("://") ||
@@ -41,7 +52,7 @@ bool is_whole(const ClusterState& state) {
   };
   const bool awaits_delivery =
       state.origin && !state.origin->served() && std::ranges::none_of(state.members, &Member::active);
-  const bool lacks_source = ((state.restore_snapshot || state.origin) && !state.last_recovery) ||
+  const bool lacks_source = ((state.restore_snapshot || state.origin || state.former_source) && !state.last_recovery) ||
                             (awaits_delivery && !state.restore_snapshot);
   const auto lacks_values = [](const HeldEdit& edit) { return edit.field.empty() || edit.kept.empty(); };
   return !state.token.empty() && state.spec.size != 0 && !state.members.empty() && !lacks_source &&
@@ -83,6 +94,7 @@ void fields(auto& io, Template& from) {
 void fields(auto& io, Copy& copy) {
   named_field(io, "place", copy.place, kPlaces, Copy::Place::Backup)("key", copy.key)("survivor", copy.survivor);
   io("clusterID", copy.cluster_id)("revision", copy.revision)("time", copy.time)("backup", copy.backup);
+  io("source", copy.source);
 }
 
 void fields(auto& io, QuorumSample& sample) { io("time", sample.time)("revision", sample.revision); }
@@ -111,8 +123,31 @@ void fields(auto& io, BackupComparison& comparison) {
 
 void fields(auto& io, SafetyCopy& copy) {
   io("snapshot", copy.snapshot)("pvc", copy.pvc)("clusterID", copy.cluster_id)("revision", copy.revision);
-  io("since", copy.since);
+  io("since", copy.since)("expires", copy.expires);
 }
+
+void fields(auto& io, Standby::Following& stage) { io("divergence", stage.divergence); }
+void fields(auto& io, Standby::Stopping& stage) {
+  io("revision", stage.revision)("loss", stage.loss)("since", stage.since);
+}
+void fields(auto& io, Standby::Converting& stage) {
+  io("promotion", stage.promotion)("loss", stage.loss)("since", stage.since);
+}
+
+template <typename Io>
+void fields(Io& io, Standby& standby) {
+  standby_source(io, standby.source)("sourceID", standby.source_id)("seedRevision", standby.seed_revision);
+  const auto stage = [&]<typename Stage>(const char* key, const Stage* present) {
+    std::optional<Stage> stored = present != nullptr ? std::optional(*present) : std::nullopt;
+    io(key, stored);
+    if (Io::kUnpacks && stored) standby.stage = *stored;
+  };
+  stage("following", standby.following());
+  stage("stopping", standby.stopping());
+  stage("converting", standby.converting());
+}
+
+void fields(auto& io, FormerSource& former) { standby_source(io, former.source)("sourceID", former.source_id); }
 
 void fields(auto& io, HeldEdit& edit) {
   io("field", edit.field)("asked", edit.asked)("kept", edit.kept)("members", edit.members);
@@ -158,20 +193,25 @@ void fields(auto& io, ClusterState& state) {
   io("lastRecovery", state.last_recovery)("incident", state.incident)("origin", state.origin);
   io("adoption", state.adoption)("maintenance", state.maintenance)("ancestors", state.ancestors);
   io("comparison", state.comparison)("safetyCopies", state.safety_copies)("defaults", state.defaults);
+  io("standby", state.standby)("formerSource", state.former_source);
 }
 
 void fields(auto& io, MemberMetadata& metadata) {
   io("epoch", metadata.epoch)("token", metadata.token)("peerURL", metadata.peer_url)("revision", metadata.spec);
   io("restores", metadata.restores)("mayHaveRun", metadata.may_have_run)("clusterID", metadata.cluster_id);
   io("clusterMinor", metadata.cluster_minor)("claimShape", metadata.pvc_shape)("inherited", metadata.inherited);
-  io("ancestors", metadata.ancestors)("defaults", metadata.defaults);
+  io("ancestors", metadata.ancestors)("defaults", metadata.defaults)("standby", metadata.standby);
+}
+
+void fields(auto& io, RestoreRequest::Keys& keys) {
+  io("sha256", keys.sha256)("clusterID", keys.cluster_id)("unchangedSince", keys.unchanged_since);
 }
 
 void fields(auto& io, RestoreRequest& request) {
   io("id", request.id)("name", request.name)("seed", request.restore_snapshot)("restoreUID", request.restore_uid);
   io("key", request.key)("replaced", request.replaced)("revision", request.revision)("time", request.time);
   io("clusterID", request.cluster_id)("replacedBackup", request.replaced_backup);
-  io("replacedBucket", request.replaced_bucket)("replacedClusterID", request.replaced_cluster_id);
+  io("replacedBucket", request.replaced_bucket)("replacedClusterID", request.replaced_cluster_id)("keys", request.keys);
 }
 
 std::string encode(const ClusterState& state) { return api::encode_format(pack(state)); }
@@ -191,7 +231,7 @@ Result<MemberMetadata> decode_member_metadata(std::string_view text) {
 
 Result<RestoreRequest> decode_restore_request(std::string_view text) {
   auto request = api::decode_format(text, "the restore annotation").transform(unpacked<RestoreRequest>);
-  if (request && (request->id.empty() || request->restore_snapshot.sha256.empty()))
+  if (request && (request->id.empty() || (request->restore_snapshot.sha256.empty() && !request->keys)))
     return fail(Code::Corrupt, "the restore annotation is incomplete");
   return request;
 }

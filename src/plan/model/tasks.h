@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "api/standby.h"
 #include "protocol/launcher.h"
 #include "protocol/lineage.h"
 
@@ -19,6 +20,7 @@ struct Copy {
     Backup,    // the store of an EtcdBackup
     Platform,  // the platform store
     Scratch,   // the operator's own disk, or for a large one a scratch pod. Both go with the operator's pod
+    Source,    // the store that a standby follows
   };
   Place place = Place::Backup;
   std::string key;       // empty if a survey found nothing
@@ -27,6 +29,7 @@ struct Copy {
   std::int64_t revision = 0;
   std::optional<Time> time;  // a backup holds every write from before this
   std::string backup;        // the name of that EtcdBackup. Empty means `recovery.backup`
+  std::string source;        // for a standby's seed: the name of its source
 
   bool operator==(const Copy&) const = default;
 };
@@ -103,6 +106,18 @@ struct DeleteSnapshot {
   std::string object;
   bool operator==(const DeleteSnapshot&) const = default;
 };
+// Finds which cluster a standby's source is now, and how far it has come.
+struct SurveySource {
+  api::StandbySource source;
+  protocol::FollowedLine line;
+  bool operator==(const SurveySource&) const = default;
+};
+// Finds or takes a snapshot of that cluster, and reads it through.
+struct PrepareSeed {
+  api::StandbySource source;
+  std::uint64_t cluster_id = 0;
+  bool operator==(const PrepareSeed&) const = default;
+};
 // What is asked of the members around a change of minor.
 enum class MemberTask {
   FindV2Keys,
@@ -111,7 +126,7 @@ enum class MemberTask {
 };
 
 using AsyncTask = std::variant<RescueSurvivor, SurveyBackup, PrepareBackup, CheckCopy, DeliverCopy, KeepSnapshot,
-                               ProveBackup, DeleteSnapshot, MemberTask>;
+                               ProveBackup, DeleteSnapshot, MemberTask, SurveySource, PrepareSeed>;
 
 struct AsyncTasks {
   std::string scope;  // what was found out under another no longer counts; empty while nothing is being recovered
@@ -123,6 +138,7 @@ struct TaskResult {
   protocol::RestoreSnapshot restore_snapshot;  // empty after a survey, which reads no data
   std::string damage;                          // why a backup ends earlier than it should
   std::string finding;
+  protocol::Lineage lineage;  // of a standby's source
 };
 
 struct RecoveryInput {

@@ -66,6 +66,9 @@ const api::ClusterSpec& View::choose_spec() {
     errors.push_back("spec.service.type: " + asked.service_type +
                      " would let anyone outside Kubernetes read and write every key; set spec.TLS or spec.auth too");
   }
+  if (asked.standby && asked.standby->cluster == observed.name &&
+      (asked.standby->cluster_namespace.empty() || asked.standby->cluster_namespace == observed.namespace_name))
+    errors.emplace_back("spec.standby.etcdCluster: a cluster cannot follow itself");
   if (!errors.empty())
     valid = {Type::Valid, false, Reason::InvalidSpec, etcdop::join(errors, "; ")};
   else if (const auto step = next_version(*this, asked); !step)
@@ -82,6 +85,12 @@ bool View::majority_lost() const {
     return !one.joining() && one.may_have_run() && one.gone() && (one.lost() || !formed());
   });
   return recorded > 0 && recorded - lost < quorum_of(recorded);
+}
+
+bool View::is_promoted() const {
+  return standby() != nullptr && standby()->converting() != nullptr && quorum &&
+         count([](const MemberView& one) { return one.listed != nullptr && one.promoted(); }) ==
+             std::ssize(membership->members);
 }
 
 const MemberView* View::member(const std::string& name) const { return named(members, name); }

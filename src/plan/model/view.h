@@ -30,7 +30,10 @@ struct Running {};
 struct QuorumLost {};
 struct Hibernating {};  // every pod should be stopped
 struct Paused {};
-using Lifecycle = std::variant<Uninitialized, Bootstrapping, BootstrapFailed, Running, QuorumLost, Hibernating, Paused>;
+// The members of a standby have been told to stop, or to promote their data.
+struct Promoting {};
+using Lifecycle =
+    std::variant<Uninitialized, Bootstrapping, BootstrapFailed, Running, QuorumLost, Hibernating, Paused, Promoting>;
 
 // An observation joined with the state: the facts that the rules share.
 struct View {
@@ -68,6 +71,12 @@ struct View {
   [[nodiscard]] bool majority_lost() const;
   // It has been revived from copies of another cluster's volumes.
   [[nodiscard]] bool is_copy() const { return any(&MemberView::copied); }
+  // Null unless it is one.
+  [[nodiscard]] const Standby* standby() const {
+    return state != nullptr && state->standby ? &*state->standby : nullptr;
+  }
+  // A promotion is under way, and every member that etcd lists runs on promoted data.
+  [[nodiscard]] bool is_promoted() const;
   [[nodiscard]] const MemberView* member(const std::string& name) const;
   [[nodiscard]] const MemberView* joiner() const;
   // The furthest that a healthy member has reported, or 0.

@@ -57,6 +57,15 @@ std::optional<protocol::StartToken> start_token_for(const View& view, const Memb
                               view.state->initial_cluster};
 }
 
+// The PVC says first that its data may have been promoted, or a lost state could have it follow again.
+std::optional<protocol::StandbyConfig> standby_config_for(const View& view, const MemberView& member) {
+  if (view.standby() == nullptr) return std::nullopt;
+  const protocol::StandbyConfig config = view.standby()->config();
+  const Pvc* pvc = member.pvc;
+  const bool is_noted = pvc == nullptr || pvc->terminating || (pvc->metadata && pvc->metadata->standby == config);
+  return config.promotion && !is_noted ? protocol::StandbyConfig{.stop = true} : config;
+}
+
 void update_addresses(const View& view, protocol::LauncherConfig& config) {
   api::StringMap addresses;
   for (const MemberView& peer : view.members)
@@ -74,6 +83,7 @@ protocol::LauncherConfig launcher_config_for(const View& view, const MemberView&
   config.start_token = start_token_for(view, member);
   config.cluster_id = view.state->cluster_id;
   config.inherited = member.inherited;
+  config.standby = standby_config_for(view, member);
   const bool seeded = member.initial() || (member.active() && !member.nonce().empty());
   config.restore_snapshot = seeded ? view.state->restore_snapshot : std::nullopt;
   config.restore_members = config.restore_snapshot ? initial_cluster_for(view) : "";

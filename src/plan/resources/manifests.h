@@ -43,7 +43,8 @@ struct ScratchOrder {
   std::int64_t bytes = 0;  // of the database, with all that is replayed on it
   bool only_holds = false;
   std::string token_hash;
-  api::PodPolicy like;  // of the cluster that it is for
+  std::string reader_token_hash;  // of someone who fetches a result later, so the pod outlasts its worker
+  api::PodPolicy like;            // of the cluster that it is for
 };
 
 Json owner_references(const ClusterName& cluster);

@@ -88,7 +88,8 @@ void sync_pods(const View& view, const std::vector<Step>& decided, std::vector<S
     if (member.pod != nullptr) {
       sync_pod(view, member, steps);
     } else if (can_have_new_pod(view, member) && has_certificates(view, member) && !changes_spec(decided, member)) {
-      const std::string& named_secret = view.spec.root_secret;
+      const std::string named_secret =
+          view.standby() != nullptr ? standby_secret_name(view.observed.name) : view.spec.root_secret;
       steps.push_back({CreatePod{member.name, *member.built_from, metadata_for(view, member),
                                  etcd_command_for(*member.built_from, member.spec), launcher_config_for(view, member),
                                  named_secret.empty() ? password_secret_name(view.observed.name) : named_secret,

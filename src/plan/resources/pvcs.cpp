@@ -23,6 +23,7 @@ void sync_pvcs(const View& view, std::vector<Step>& steps) {
     metadata.may_have_run = member.may_have_run();
     metadata.cluster_id = view.state->cluster_id;
     metadata.cluster_minor = view.state->cluster_minor;
+    if (view.standby() != nullptr) metadata.standby = view.standby()->config();
     metadata.pvc_shape = pvc != nullptr && pvc->metadata ? pvc->metadata->pvc_shape : policy.shape;
     if (pvc == nullptr) {
       // A member that has run never gets a second, empty volume.

@@ -36,9 +36,11 @@ Json scratch_manifest(const Platform& platform, const ScratchOrder& order) {
     json.update({{"imagePullPolicy", "IfNotPresent"}, {"volumeMounts", Json::array({mount("scratch", "/tmp")})}});
     return Json::array({std::move(json)});
   };
+  const bool has_reader = !order.reader_token_hash.empty();
   Json spec = pod_spec(policy, platform);
   spec.update({{"initContainers", run("identity", {kWorkerPath, "identity"})},
-               {"containers", run("scratch", {kWorkerPath, order.only_holds ? "hold" : "scratch", order.token_hash})},
+               {"containers", run("scratch", {kWorkerPath, order.only_holds || has_reader ? "hold" : "scratch",
+                                              order.token_hash + (has_reader ? "," + order.reader_token_hash : "")})},
                {"volumes", Json::array({{{"name", "scratch"}, {"emptyDir", Json::object()}}})},
                {"restartPolicy", "Never"},
                {"terminationGracePeriodSeconds", 1}});

@@ -12,7 +12,7 @@ std::vector<ServiceShape> wanted_services(const View& view) {
   // The first epoch has no earlier members to keep out, and keeps the legacy operator's selector.
   if (view.state->epoch > 1) selector[api::kEpochLabel] = std::to_string(view.state->epoch);
   api::StringMap for_clients = selector;
-  if (!reason_to_keep_clients_out(view).empty()) for_clients[api::kEpochLabel] = "none";
+  if (view.standby() != nullptr || !reason_to_keep_clients_out(view).empty()) for_clients[api::kEpochLabel] = "none";
   return {{.name = cluster,
            .headless = true,
            .publishes_unready = true,

@@ -8,6 +8,7 @@
 #include "plan/lifecycle/evidence.h"
 #include "plan/lifecycle/lifecycle.h"
 #include "plan/model/first_revision.h"
+#include "plan/restore/keys.h"
 
 namespace etcdop::plan::restore {
 namespace {
@@ -54,6 +55,8 @@ class Planner {
   [[nodiscard]] std::string incident() const { return "repeat-" + seen_.uid.substr(0, 8); }
   [[nodiscard]] bool repeat_approved() const { return seen_.approval == incident(); }
   [[nodiscard]] const plan::Observed* cluster() const { return seen_.target ? &seen_.target->cluster : nullptr; }
+
+  [[nodiscard]] bool is_of_keys() const { return !spec_.key_prefix.empty(); }
 
   [[nodiscard]] bool is_over() const {
     return status_.phase == Phase::Succeeded || (status_.phase == Phase::AlreadyDone && !repeat_approved()) ||
@@ -104,6 +107,8 @@ class Planner {
       attempt_.kept = outcome.value_or(protocol::Outcome{});
     } else if (std::holds_alternative<Survey>(done.step)) {
       attempt_.latest_stored = outcome ? outcome->revision : 0;
+    } else if (std::holds_alternative<RewriteKeys>(done.step)) {
+      return outcome ? report_keys(outcome->rewritten) : refuse_rewrite(outcome.error());
     } else if (!failed_with(outcome, Code::Conflict)) {  // this observation shows what has changed
       plan_.memory.snapshot_is_gone |=
           std::holds_alternative<Deliver>(done.step) && failed_with(outcome, Code::NotFound);
@@ -121,7 +126,7 @@ class Planner {
   // Data on PVCs stays where it is, and data that no member serves cannot be had.
   Result<> do_without_copy(const Error& error) {
     RETURN_IF_ERROR(seen_.target);
-    const bool on_pvcs = std::ranges::all_of(cluster()->pods, &Pod::has_pvc);
+    const bool on_pvcs = !is_of_keys() && std::ranges::all_of(cluster()->pods, &Pod::has_pvc);
     const bool dead = error.code == Code::NotReady && std::ranges::none_of(cluster()->pods, &Pod::ready);
     if (!on_pvcs && !dead)
       return fail(error.during("cannot keep the present data (set keepReplaced to false to do without)"));
@@ -132,7 +137,7 @@ class Planner {
 
   // The manifest has been applied again after a second disaster, and the cluster has no better way back.
   [[nodiscard]] bool is_needed_again(const std::string& id) const {
-    if (cluster() == nullptr || !has_begun(*cluster(), id) || !status_.sha256.empty()) return false;
+    if (cluster() == nullptr || !has_begun(*cluster(), id) || !status_.sha256.empty() || is_of_keys()) return false;
     const View view(*cluster(), settings_, now_);
     return beyond_repair(view) && !view.any(&MemberView::survivor) && !view.state->incident->rescued &&
            !view.spec.recovery.automatic;
@@ -156,8 +161,8 @@ class Planner {
     RETURN_IF_ERROR(seen_.target);
     const auto& request = cluster()->restore;
     // The cluster was revived after the request was made, from PVCs that have had this restore before.
-    const bool is_ignored =
-        request && has_begun(*cluster(), request->id) && !cluster()->state->last_recovery && !plan_.memory.was_taken_up;
+    const bool is_ignored = request && !request->keys && has_begun(*cluster(), request->id) &&
+                            !cluster()->state->last_recovery && !plan_.memory.was_taken_up;
     if (request && !is_ignored) {
       if (request->restore_uid == seen_.uid && request->id.starts_with(base_id)) {
         if (needs_other_snapshot(*request))
@@ -165,7 +170,7 @@ class Planner {
         return see_through(*request);
       }
       // One that was deleted and applied again carries on where the first left off.
-      if (request->id == id && (!has_begun(*cluster(), id) || cluster()->state->restore_snapshot)) {
+      if (request->id == id && (request->keys || !has_begun(*cluster(), id) || cluster()->state->restore_snapshot)) {
         RestoreRequest taken_over = *request;
         taken_over.restore_uid = seen_.uid;
         return take(SetRequest{taken_over});
@@ -175,7 +180,10 @@ class Planner {
     }
     if (!has_begun(*cluster(), id)) return prepare(id);
     // The request has gone with the cluster's annotations.
-    if (!status_.sha256.empty() && !repeat_approved() && !is_ignored) return await_service(true, status_.object);
+    if (!status_.sha256.empty() && !repeat_approved() && !is_ignored) {
+      if (!is_of_keys()) return await_service(true, status_.object);
+      return refuse_rewrite({Code::NotFound, "its request has gone from the EtcdCluster's annotations"});
+    }
     return give_up(
         Phase::AlreadyDone, Reason::AlreadyDone,
         std::format("EtcdCluster {} has had this restore before, so nothing was done; to repeat it: kubectl -n {} "
@@ -192,10 +200,19 @@ class Planner {
     }
     if (cluster() != nullptr) RETURN_IF_ERROR(check_restorable(*cluster()));
     RETURN_IF_ERROR(seen_.bucket);
-    if (spec_.to_time > now_ + 1min)
-      return refuse({Code::Unsupported, "spec.toTime: " + format_time(*spec_.to_time) + " is in the future"});
-    const auto written_by = spec_.to_revision ? std::min(seen_.created, plan_.memory.started) : spec_.to_time;
+    if (spec_.point.time > now_ + 1min)
+      return refuse({Code::Unsupported, "spec.toTime: " + format_time(*spec_.point.time) + " is in the future"});
+    const auto written_by = spec_.point.revision ? std::min(seen_.created, plan_.memory.started) : spec_.point.time;
     if (written_by && *written_by + kShippingTime > now_) return wait(*written_by + kShippingTime - now_);
+    if (is_of_keys() && !attempt_.keys) {
+      const View view(*cluster(), settings_, now_);
+      RETURN_IF_ERROR(writable_members(view));
+      attempt_.keys = {"", view.state->cluster_id, spec_.unchanged_since.value_or(view.revision())};
+      if (attempt_.keys->unchanged_since > view.revision())
+        return fail(
+            Code::NotReady,
+            std::format("waiting for the cluster to reach spec.unchangedSince; it is at revision {}", view.revision()));
+    }
     if (!attempt_.verified) return take(Verify{});
     if (const Result<> fits = check_version(attempt_.verified->minor); !fits) return refuse(fits.error());
     if (!attempt_.latest_stored) return take(Survey{});
@@ -218,6 +235,7 @@ class Planner {
         snapshot.cluster_id,
         attempt_.kept_beside};
     request.replaced_cluster_id = attempt_.kept.cluster_id;
+    if ((request.keys = attempt_.keys)) request.keys->sha256 = std::exchange(request.restore_snapshot, {}).sha256;
     if (!request.replaced.empty())
       request.replaced_bucket = request.replaced_backup.empty() ? *seen_.bucket : seen_.target->own_bucket;
     return cluster() != nullptr ? take(SetRequest{std::move(request)}) : take(CreateCluster{std::move(request)});
@@ -233,7 +251,7 @@ class Planner {
     if (reached <= state.source_revision) return {};
     return fail(Code::NotReady,
                 std::format("waiting for the change log to reach {}: it ends at revision {}, and its cluster is at {}",
-                            format_time(*spec_.to_time), state.source_revision, reached));
+                            format_time(*spec_.point.time), state.source_revision, reached));
   }
 
   [[nodiscard]] Result<> check_restorable(const plan::Observed& target) const {
@@ -243,6 +261,7 @@ class Planner {
     const auto is_foreign = [](const Pod& pod) { return !pod.metadata && pod.owner != Owner::Another; };
     if (!target.findings.errors.empty()) return waiting("is not valid: " + target.findings.errors.front());
     if (target.spec.hibernate) return waiting("is hibernating");
+    if (target.spec.standby) return waiting("has spec.standby, so its data comes from its source; remove that first");
     if (!target.state && std::ranges::any_of(target.pods, is_foreign))
       return waiting("has members that another operator made, and that have not been adopted yet");
     return {};
@@ -256,7 +275,7 @@ class Planner {
     const int minor = asked.value_or(has_run ? cluster()->state->settled_version : settings_.default_version).minor;
     const std::string newer = "the snapshot is from a newer etcd, " + api::minor_text(needed) + ", than ";
     if (!api::tools_for(needed)) return fail(Code::Unsupported, newer + "this operator can restore");
-    if (needed <= minor) return {};
+    if (needed <= minor || is_of_keys()) return {};
     return fail(Code::Unsupported, newer + "the cluster's " + api::minor_text(minor) +
                                        "; raise its spec.version, and make a new EtcdRestore");
   }
@@ -276,7 +295,7 @@ class Planner {
 
   Result<> see_through(const RestoreRequest& request) {
     attempt_ = {};
-    status_.sha256 = request.restore_snapshot.sha256;
+    status_.sha256 = request.keys ? request.keys->sha256 : request.restore_snapshot.sha256;
     status_.revision = request.revision;
     status_.time = request.time;
     if (seen_.bucket) status_.object = *seen_.bucket + "/" + request.key;
@@ -288,9 +307,35 @@ class Planner {
     const bool begun = has_begun(*cluster(), request.id);
     plan_.memory.was_taken_up |= begun;
     const View view(*cluster(), settings_, now_);
+    if (request.keys) return rewrite_keys(view, request, begun);
     if (!begun || view.state == nullptr || !delivery_is_due(view)) return await_service(begun, request.key);
     RETURN_IF_ERROR(seen_.bucket);
     return take(Deliver{request.key});
+  }
+
+  // Only once the cluster remembers the restore, so that it is never carried out twice unasked.
+  Result<> rewrite_keys(const View& view, const RestoreRequest& request, bool begun) {
+    status_.unchanged_since = request.keys->unchanged_since;
+    if (view.state != nullptr && view.formed() && view.state->cluster_id != request.keys->cluster_id)
+      return refuse_rewrite({Code::Expired, spec_.cluster + " has been restored or recovered meanwhile"});
+    std::vector<std::string> members = TRY(writable_members(view));
+    RETURN_IF_ERROR(seen_.bucket);
+    status_.phase = Phase::Restoring;
+    status_.reason.clear();
+    return begun ? take(RewriteKeys{request, std::move(members)}) : wait(100ms);
+  }
+
+  Result<> report_keys(const api::KeyCounts& counts) {
+    status_.keys = counts;
+    const std::string message = in_words(counts, status_.unchanged_since);
+    return counts.conflicts == 0 ? succeed(message) : give_up(Phase::Failed, Reason::KeysChanged, message);
+  }
+
+  Result<> refuse_rewrite(const Error& error) {
+    constexpr std::array kFinal{Code::NotFound, Code::Corrupt, Code::Expired, Code::Invalid};
+    if (!std::ranges::contains(kFinal, error.code)) return fail(error);
+    return give_up(Phase::Failed, reason_for(error),
+                   error.message + "; some keys may have been restored, and a new EtcdRestore does the rest");
   }
 
   Result<> await_service(bool begun, const std::string& what) {
@@ -344,7 +389,7 @@ class Planner {
     constexpr std::array kFinal{Code::NotFound, Code::Corrupt, Code::Unsupported, Code::Conflict};
     if (!std::ranges::contains(kFinal, error.code)) return fail(error);
     if (error.code == Code::NotFound && seen_.backup_is_missing)
-      return fail(Code::NotReady, error.message + "; waiting for EtcdBackup " + spec_.backup + " to exist");
+      return fail(Code::NotReady, error.message + "; waiting for EtcdBackup " + spec_.source.backup + " to exist");
     return give_up(Phase::Failed, reason_for(error), error.message);
   }
 

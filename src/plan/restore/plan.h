@@ -6,7 +6,8 @@
 
 // An EtcdRestore. Until its request is on the cluster nothing has changed, and any setback starts it over: verify the
 // backup, keep what is there, make the request. From then on the cluster's planner leads, and this one feeds the
-// initial members until they serve. No I/O.
+// initial members until they serve. For a key prefix the cluster only remembers the request, and this one writes the
+// keys. No I/O.
 namespace etcdop::plan::restore {
 
 // Reads the backup through, after any replay.
@@ -30,8 +31,13 @@ struct CreateCluster {
 struct Deliver {
   std::string key;
 };
+// For a restore of a key prefix, through any of `members`.
+struct RewriteKeys {
+  RestoreRequest request;
+  std::vector<std::string> members;
+};
 struct DeleteSelf {};
-using Step = std::variant<Verify, KeepPresentData, Survey, SetRequest, CreateCluster, Deliver, DeleteSelf>;
+using Step = std::variant<Verify, KeepPresentData, Survey, SetRequest, CreateCluster, Deliver, DeleteSelf, RewriteKeys>;
 
 struct Memory {
   // What has been found out on the way to a request.
@@ -41,6 +47,7 @@ struct Memory {
     protocol::Outcome kept;
     std::string kept_beside;
     std::optional<std::int64_t> latest_stored;
+    std::optional<RestoreRequest::Keys> keys;
   };
 
   Time started;

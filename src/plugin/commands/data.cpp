@@ -12,6 +12,7 @@
 #include "backup/snapshot.h"
 #include "base/text.h"
 #include "controller/observe/fresh_read.h"
+#include "datadir/standby.h"
 #include "plan/model/names.h"
 #include "plan/resources/manifests.h"
 #include "plugin/commands/commands.h"
@@ -81,6 +82,9 @@ Result<> check_destination(const std::string& path, const Arguments& arguments) 
 Result<> snapshot_save(const Session& session) {
   const std::string& path = session.arguments.operands.back();
   RETURN_IF_ERROR(check_destination(path, session.arguments));
+  // Other tools would restore it with the standby's own users, and leases that never expire.
+  if (!at(TRY(session.cluster()), {"status", "standby"}).is_null())
+    return fail(Code::Invalid, "this is a standby; take the snapshot from its source, or promote it first");
   Probe probe(session);
   const auto donor =
       TRY(probe.look().and_then([&](const Look& look) { return choose_donor(look, session.arguments); }));
@@ -152,15 +156,16 @@ Result<Words> etcdctl_command(const Session& session, const std::vector<plan::Po
   return command;
 }
 
-// Empty where auth is off, or the user signs in as someone else.
-Result<std::string> root_password(const Session& session, plan::Observed observed) {
+// "user:password". Empty where auth is off, or the user signs in as someone else. Nobody may write to a standby.
+Result<std::string> login_for(const Session& session, plan::Observed observed) {
   if (sets(session.arguments.passed_on, "--user")) return "";
   controller::Access access;
   access.expect_auth();
   RETURN_IF_ERROR(access.read_secrets(session.kube, observed, wall_time()));
   if (access.password().empty() && !observed.auth.secret_problem.empty())
     return fail(Code::Forbidden, observed.auth.secret_problem);
-  return access.password();
+  const bool is_standby = observed.state && observed.state->standby;
+  return access.password().empty() ? "" : (is_standby ? datadir::kReaderUser : "root") + (":" + access.password());
 }
 
 void pass_input_on(int channel) {
@@ -172,19 +177,19 @@ void pass_input_on(int channel) {
 }
 
 // The password goes by standard input to the launcher, because the arguments of an exec show in the audit log.
-Result<int> execute(const Session& session, const std::string& pod, const Words& command, const std::string& password) {
+Result<int> execute(const Session& session, const std::string& pod, const Words& command, const std::string& login) {
   const bool with_input = session.arguments.has("stdin");
   Words words{"exec", "--namespace=" + session.ns, pod, std::string("--container=") + plan::kEtcdContainer};
-  if (with_input || !password.empty()) words.emplace_back("--stdin");
+  if (with_input || !login.empty()) words.emplace_back("--stdin");
   words.emplace_back("--");
-  if (!password.empty())
+  if (!login.empty())
     words.insert(words.end(), {std::string(protocol::kLauncherFolder) + "/etcd-launcher", "with-env"});
   words.append_range(command);
   const auto kubectl =
-      TRY(Kubectl::start(session.arguments, words, password.empty() ? std::vector<int>() : std::vector{STDIN_FILENO}));
-  if (!password.empty()) {
+      TRY(Kubectl::start(session.arguments, words, login.empty() ? std::vector<int>() : std::vector{STDIN_FILENO}));
+  if (!login.empty()) {
     const FileDescriptor& channel = kubectl->channel();
-    std::ignore = channel.write_all("ETCDCTL_USER=root:" + password + "\n");  // if kubectl has gone, it has said why
+    std::ignore = channel.write_all("ETCDCTL_USER=" + login + "\n");  // if kubectl has gone, it has said why
     if (with_input)
       std::thread(pass_input_on, dup(channel.get())).detach();
     else
@@ -202,13 +207,13 @@ Result<> ctl(const Session& session) {
   if (!pods && !session.arguments.has("member")) return fail(pods.error().during(why_not_serving(*object)));
   RETURN_IF_ERROR(pods);
   const auto command = TRY(etcdctl_command(session, *pods));
-  const auto password = TRY(root_password(session, cluster.observed));
-  if (!password.empty() && pods->front().legacy) {
+  const auto login = TRY(login_for(session, cluster.observed));
+  if (!login.empty() && pods->front().legacy) {
     return fail(Code::Unsupported,
                 "the pods of coreos/etcd-operator cannot take a password safely; give etcdctl --user root:PASSWORD, or "
                 "restart them");
   }
-  const auto status = TRY(execute(session, pods->front().name, command, password));
+  const auto status = TRY(execute(session, pods->front().name, command, login));
   std::_Exit(status);  // etcdctl's own, and without waiting for a thread that may be reading the terminal
 }
 
@@ -229,16 +234,17 @@ Command snapshot_command() {
 }
 
 Command ctl_command() {
-  return {.name = "ctl",
-          .summary = "Run etcdctl with the cluster's endpoints, certificates and root login",
-          .description = "It is the etcdctl in a member's own image, which needs no shell.",
-          .operands = {kClusterOperand},
-          .passes_on = "ETCDCTL-ARGUMENTS",
-          .flags = {{"member", "MEMBER", "Talk to this one only", Offer::Members},
-                    {"stdin", "", "Pass standard input on", Offer::Nothing, 'i'}},
-          .examples = {"ctl example -- get --prefix /config", "ctl example -- endpoint status -w table",
-                       "ctl example -i -- put motd <motd.txt"},
-          .run = ctl};
+  return {
+      .name = "ctl",
+      .summary = "Run etcdctl with the cluster's endpoints, certificates and root login",
+      .description = "It is the etcdctl in a member's own image, which needs no shell. On a standby it can only read.",
+      .operands = {kClusterOperand},
+      .passes_on = "ETCDCTL-ARGUMENTS",
+      .flags = {{"member", "MEMBER", "Talk to this one only", Offer::Members},
+                {"stdin", "", "Pass standard input on", Offer::Nothing, 'i'}},
+      .examples = {"ctl example -- get --prefix /config", "ctl example -- endpoint status -w table",
+                   "ctl example -i -- put motd <motd.txt"},
+      .run = ctl};
 }
 
 }  // namespace etcdop::plugin

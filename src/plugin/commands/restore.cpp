@@ -3,6 +3,8 @@
 #include "api/restore.h"
 #include "base/text.h"
 #include "plugin/commands/commands.h"
+#include "plugin/key_preview.h"
+#include "plugin/query.h"
 #include "plugin/report.h"
 #include "plugin/transfer.h"
 
@@ -24,17 +26,19 @@ Result<Source> replaced_by(const Session& session, const std::string& cluster, c
   const api::RestoreSpec read = api::read_restore_spec(spec, ignored);
   if (read.cluster != cluster)
     return fail(Code::Invalid, "EtcdRestore " + name + " went into " + read.cluster + ", not " + cluster);
-  for (const char* key : {"etcdCluster", "clusterID", "toRevision", "toTime", "ttlSecondsAfterFinished"})
+  for (const char* key :
+       {"etcdCluster", "clusterID", "toRevision", "toTime", "ttlSecondsAfterFinished", "keyPrefix", "unchangedSince"})
     spec.erase(key_in(spec, key));
   const std::string snapshot = object.substr(object.rfind('/') + 1);
   if (const std::string own = string_at(earlier, {"status", "replacedBackup"}); !own.empty()) {
     spec = {{"backup", {{"name", own}, {"snapshot", snapshot}}}};
-  } else if (read.backup.empty()) {
-    Json& block = spec[key_in(spec, lower_case(read.storage.type))];
+  } else if (read.source.backup.empty()) {
+    Json& block = spec[key_in(spec, lower_case(read.source.storage.type))];
     block[key_in(block, "path")] = object;
   } else {
-    spec[key_in(spec, "backup")] = {{"name", read.backup}, {"snapshot", snapshot}};
+    spec[key_in(spec, "backup")] = {{"name", read.source.backup}, {"snapshot", snapshot}};
   }
+  if (!read.key_prefix.empty()) spec["keyPrefix"] = read.key_prefix;
   return Source{spec, "what " + name + " replaced"};
 }
 
@@ -64,15 +68,6 @@ Result<Source> from_backup(const Session& session, const std::string& cluster) {
   return source;
 }
 
-// An RFC 3339 time, or how long ago.
-Result<Time> point_in_time(const std::string& text) {
-  if (const auto time = parse_time(text)) return *time;
-  if (const auto ago = parse_duration(text)) return wall_time() - *ago;
-  return fail(Code::Invalid,
-              "--to-time: \"" + text +
-                  "\" is neither a time with its zone, such as 2026-02-27T13:05:00Z, nor how long ago, such as 15m");
-}
-
 Result<> narrow(const Arguments& arguments, Source& source) {
   if (arguments.has("snapshot")) {
     if (!source.spec.contains("backup"))
@@ -87,7 +82,7 @@ Result<> narrow(const Arguments& arguments, Source& source) {
     source.words += " at revision " + text;
   }
   if (const std::string text = arguments.value("to-time"); arguments.has("to-time")) {
-    const auto time = TRY(point_in_time(text));
+    const auto time = TRY(read_time(arguments, "to-time"));
     source.spec["toTime"] = parse_time(text) ? text : format_time(time);
     source.words += " as of " + format_time(time);
   }
@@ -95,6 +90,7 @@ Result<> narrow(const Arguments& arguments, Source& source) {
     source.spec["clusterID"] = arguments.value("cluster-id");
     source.words += ", of cluster ID " + arguments.value("cluster-id");
   }
+  if (arguments.has("prefix")) source.spec["keyPrefix"] = TRY(read_key(arguments, "prefix"));
   if (arguments.has("encryption-secret")) source.spec["encryptionSecret"] = arguments.value("encryption-secret");
   return {};
 }
@@ -103,7 +99,7 @@ Result<Source> choose_source(const Session& session, const std::string& cluster)
   const Arguments& arguments = session.arguments;
   const std::string from = arguments.value("from");
   RETURN_IF_ERROR(check_store_flags(arguments, from.contains('/')));
-  for (const std::string flag : {"from", "snapshot", "to-time", "to-revision", "cluster-id"})
+  for (const std::string flag : {"from", "snapshot", "to-time", "to-revision", "cluster-id", "prefix"})
     if (arguments.has("undo") && arguments.has(flag)) return fail(Code::Invalid, "give either --undo or --" + flag);
   auto source =
       TRY(arguments.has("undo") ? replaced_by(session, cluster, arguments.value("undo"))
@@ -146,24 +142,35 @@ Result<> restore(const Session& session) {
   auto source = TRY(choose_source(session, cluster));
   source.spec["etcdCluster"] = target;
   api::Findings findings;
-  const bool keeps = api::read_restore_spec(source.spec, findings).keep_replaced;
+  const api::RestoreSpec read = api::read_restore_spec(source.spec, findings);
   RETURN_IF_ERROR(check(findings));
 
-  if (failed_with(session.kube.get(controller::kClusters, session.ns, cluster), Code::NotFound)) {
+  const bool is_of_keys = !read.key_prefix.empty();
+  if (is_of_keys) {
+    const std::string keys = "the keys under " + literal(read.key_prefix) + " in " + session.ns + "/" + cluster;
+    const std::optional<std::int64_t> compared = TRY(preview_keys(session, source.spec));
+    if (!compared)
+      return print(arguments, Json::object(), "Nothing to do: " + keys + " are as in " + source.words + "\n");
+    source.spec["unchangedSince"] = *compared;
+    note("This makes " + keys + " as they are in " + source.words +
+         ".\nThe cluster serves on, and a key that changes from now on is left alone.");
+  } else if (failed_with(session.kube.get(controller::kClusters, session.ns, cluster), Code::NotFound)) {
     note("This creates " + session.ns + "/" + cluster + " from " + source.words + ".");
   } else {
     note("This replaces all data in " + session.ns + "/" + cluster + " with " + source.words +
          ".\nClients are without etcd meanwhile." +
-         (keeps ? " If a member answers, its present data is kept as a snapshot first." : ""));
+         (read.keep_replaced ? " If a member answers, its present data is kept as a snapshot first." : ""));
   }
   if (!arguments.has("yes")) RETURN_IF_ERROR(ask("Restore?"));
   const std::string name = arguments.has("name") ? arguments.value("name") : dated_name(cluster);
   const auto done = carry_out(session, controller::kRestores, "EtcdRestore", name, source.spec);
   if (!done || arguments.has("no-wait")) return done.transform([](const Json&) {});
   const Json& status = at(*done, {"status"});
+  const std::string outcome = is_of_keys ? ": " + condition_of(*done, Type::Succeeded).message
+                                         : " serves revision " + to_text(at(status, {"snapshot", "revision"})) +
+                                               " of " + string_at(status, {"snapshot", "object"});
   return print(arguments, *done,
-               tick() + cluster + " serves revision " + to_text(at(status, {"snapshot", "revision"})) + " of " +
-                   string_at(status, {"snapshot", "object"}) + "\n" +
+               tick() + cluster + outcome + "\n" +
                    (status.contains("replacedSnapshot")
                         ? "  To undo this: " + session.kubectl("etcd restore " + cluster + " --undo " + name) + "\n"
                         : ""));
@@ -259,6 +266,7 @@ Command restore_command() {
       {"snapshot", "NAME", "An older snapshot of that EtcdBackup: the last part of its object's name"},
       {"to-time", "TIME", "A point in a continuous backup: 2026-02-27T13:05:00Z, or 15m for that long ago"},
       {"to-revision", "NUMBER", "The same, by revision"},
+      {"prefix", "PREFIX", "Restore only the keys that start with this, while the cluster serves on"},
       {"cluster-id", "ID", "Whose data, where several clusters have stored theirs at the same path"},
       {"undo", "RESTORE", "Bring back the data that this EtcdRestore replaced"},
       {"filename", "FILE", "An EtcdCluster's manifest, to create it from if it does not exist", Offer::Files, 'f'}};
@@ -269,13 +277,14 @@ Command restore_command() {
                              kTimeoutFlag,
                              kOutputFlag});
   return {.name = "restore",
-          .summary = "Replace a cluster's data with a backup",
+          .summary = "Replace a cluster's data, or some of its keys, with a backup",
           .description =
               "It says what it would restore, asks, creates an EtcdRestore, and waits until a quorum serves the data. "
               "The cluster is not touched until the whole backup has been checked.",
           .operands = {kClusterOperand},
           .flags = flags,
           .examples = {"restore example --from hourly", "restore example --to-time 15m",
+                       "restore example --prefix /orders/ --to-revision 81233",
                        "restore -f cluster.yaml --from s3://my-bucket/example/etcd.backup --secret aws"},
           .run = restore};
 }

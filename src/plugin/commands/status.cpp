@@ -24,6 +24,7 @@ std::string headline(const Json& report) {
   std::string state = by_design ? paint(Tone::Faint, name_of(reason)) : paint(Tone::Bad, "Unavailable");
   if (bool_at(report, {"available"}))
     state = healthy == std::ssize(members) ? paint(Tone::Good, "Healthy") : paint(Tone::Warning, "Degraded");
+  if (report.contains("standby") && bool_at(report, {"available"})) state += " standby";
   // The members may all serve while something else is wrong.
   const auto worst = api::enum_named<Reason>(string_at(report, {"state"}));
   std::string cause;
@@ -121,8 +122,13 @@ Rows news_rows(const Json& report, Time now) {
   if (bool_at(report, {"operatorIsBehind"}))
     rows.push_back({paint(Tone::Warning, "Unseen"), "the operator has not yet seen the latest spec"});
   for (const Json& why : at(report, {"unreached"})) rows.push_back({paint(Tone::Warning, "Unreached"), why});
-  if (const Json& recovery = at(report, {"lastRecovery"}); !recovery.is_null())
+  if (const Json& standby = at(report, {"standby"}); !standby.is_null()) {
+    rows.push_back(
+        {"Standby", "of " + string_at(standby, {"source"}) +
+                        (standby.contains("lagSeconds") ? ", " + to_text(standby["lagSeconds"]) + "s behind" : "")});
+  } else if (const Json& recovery = at(report, {"lastRecovery"}); !recovery.is_null()) {
     rows.push_back({"Recovered", time_text(recovery, "time", now) + ", from " + string_at(recovery, {"source"})});
+  }
   return rows;
 }
 

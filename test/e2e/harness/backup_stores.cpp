@@ -131,6 +131,21 @@ store::Config StoreServer::config(const std::string& bucket, bool right_key) con
   return config;
 }
 
+store::Secret StoreServer::read_only_secret() const {
+  const std::string policy = R"({"Version": "2012-10-17", "Statement": [{"Effect": "Allow",
+      "Action": ["s3:ListBucket", "s3:GetObject"], "Resource": "arn:aws:s3:::*"}]})";
+  const std::string answer =
+      run("curl --silent --show-error --fail-with-body --insecure --aws-sigv4 aws:amz:test-north-1:sts --user " +
+          shell_word(std::string(kUser) + ":" + key_of(true)) + " --data 'Action=AssumeRole&Version=2011-06-15'" +
+          " --data-urlencode Policy=" + shell_word(policy) + " " + shell_word(config("").endpoint + "/"));
+  const auto field = [&](const std::string& name) {
+    const std::size_t start = answer.find("<" + name + ">") + name.size() + 2;
+    return answer.substr(start, answer.find('<', start) - start) + "\n";
+  };
+  return {{"credentials", "[default]\naws_access_key_id = " + field("AccessKeyId") + "aws_secret_access_key = " +
+                              field("SecretAccessKey") + "aws_session_token = " + field("SessionToken")}};
+}
+
 std::string secret_manifest(const std::string& name, const store::Secret& secret) {
   std::vector<std::string> entries;
   for (const auto& [key, value] : secret) entries.push_back("\"" + key + "\": \"" + pki::base64_encode(value) + "\"");

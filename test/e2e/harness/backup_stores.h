@@ -48,6 +48,8 @@ class StoreServer {
 
   // With credentials that it accepts, or with a wrong secret key.
   [[nodiscard]] store::Config config(const std::string& bucket, bool right_key = true) const;
+  // Credentials that MinIO lets list and read, and nothing else.
+  [[nodiscard]] store::Secret read_only_secret() const;
 
  private:
   Kind kind_;

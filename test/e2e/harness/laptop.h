@@ -44,6 +44,16 @@ class Laptop {
     return there("exec kubectl etcd -n " + ns_ + " " + arguments);
   }
 
+  // Runs a script with kubectl set to the namespace, and agrees to its question. Returns all that it printed.
+  std::string type(const std::string& script) const {
+    step("$ " + script);
+    const std::string set_up =
+        "set -e -o pipefail; kubectl config view --flatten >own; mv own kubeconfig; export KUBECONFIG=kubeconfig; "
+        "kubectl config set-context --current --namespace " +
+        ns_ + " >/dev/null; exec 2>&1; ";
+    return run(there(set_up + script), "y\n") + "\n";
+  }
+
   // Both of these return what it printed, the second on either stream.
   std::string etcd(const std::string& arguments, const std::string& input = "") const {
     const Outcome outcome = shown(arguments, input);

@@ -160,7 +160,7 @@ std::string Namespace::describe() const {
     return section("kubectl --namespace " + name_ + " " + arguments, outcome.out + outcome.errors);
   };
   std::string text = shown("get etcdclusters --output yaml");
-  for (const char* kind : {"etcdbackups", "etcdrestores", "etcdusers", "externaletcds"}) {
+  for (const char* kind : {"etcdbackups", "etcdrestores", "etcdqueries", "etcdusers", "externaletcds"}) {
     const Outcome outcome = try_kubectl(std::string("get --ignore-not-found --output yaml ") + kind);
     if (!outcome.out.empty()) text += section(kind, outcome.out);
   }

@@ -1,5 +1,6 @@
 #include "e2e/harness/workload.h"
 
+#include <algorithm>
 #include <format>
 #include <set>
 
@@ -16,6 +17,11 @@ std::uint64_t chosen_seed() {
 
 std::vector<etcd::KeyValue> items_of(const etcd::Client& client, std::int64_t revision) {
   return must(client.range(etcd::KeyRange::all(), {.revision = revision})).items;
+}
+
+bool has_short_lease(const etcd::Client& client) {
+  return std::ranges::any_of(must(client.leases()),
+                             [&](etcd::LeaseId lease) { return must(client.lease_lifetime(lease)) < 1min; });
 }
 
 void Workload::run(int steps) {

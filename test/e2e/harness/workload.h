@@ -13,6 +13,9 @@ std::uint64_t chosen_seed();
 // Every key with its value, version and revisions. Revision 0 is the present.
 std::vector<etcd::KeyValue> items_of(const etcd::Client& client, std::int64_t revision = 0);
 
+// Whether a lease of a Workload may still expire, and take a revision.
+bool has_short_lease(const etcd::Client& client);
+
 // Random puts, transactions, range deletes and leases.
 class Workload {
  public:

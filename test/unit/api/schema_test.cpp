@@ -11,6 +11,7 @@
 #include "api/cluster_status.h"
 #include "api/external.h"
 #include "api/misplaced.h"
+#include "api/query.h"
 #include "api/restore.h"
 #include "api/user.h"
 #include "base/file.h"
@@ -115,6 +116,7 @@ TEST(Schema, EachParserReadsWhatItsCrdDeclaresAndNoMore) {
   const std::map<std::string, Parser> parsers{{"etcdclusters", read_cluster_spec},
                                               {"etcdbackups", read_backup_spec},
                                               {"etcdrestores", read_restore_spec},
+                                              {"etcdqueries", read_query_spec},
                                               {"etcdusers", std::bind_front(read_user_spec, "name")},
                                               {"externaletcds", std::bind_front(read_external_spec, "name")}};
   for (const auto& [plural, parser] : parsers) {
@@ -173,7 +175,8 @@ TEST(Schema, EachStatusHasTheFieldsThatItsCrdDeclares) {
                                 {{"s", "", time}, {"", "p"}},
                                 conditions,
                                 {{"a"}},
-                                Headline{{}, "m", "n"}},
+                                Headline{{}, "m", "n"},
+                                StandbyStatus{"s", 1, 1, 1, time}},
                   {});
   const TransferStatus transfer{Phase::Queued, true, "r", conditions};
   const Paths progress{"status.progress", "status.progress.bytes", "status.progress.totalBytes"};
@@ -193,7 +196,10 @@ TEST(Schema, EachStatusHasTheFieldsThatItsCrdDeclares) {
                                time,
                                {"s", time}},
                   progress);
-  expect_declared("etcdrestores", RestoreStatus{transfer, "o", "s", 1, time, "r", "b", time, time, "h"}, progress);
+  expect_declared("etcdrestores",
+                  RestoreStatus{transfer, "o", "s", 1, time, "r", "b", time, time, "h", 1, KeyCounts{1, 1, 1, 1}},
+                  progress);
+  expect_declared("etcdqueries", QueryStatus{transfer, "p", "f"}, progress);
   expect_declared("etcdusers", UserStatus{"c", "u", conditions}, {});
 }
 

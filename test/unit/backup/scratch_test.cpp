@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "backup/worker/scratch_link.h"
+#include "backup/scratch_link.h"
 #include "backup/worker/scratch_server.h"
 #include "unit/backup/fixture.h"
 

@@ -447,6 +447,73 @@ spec:
                         Whether less than compaction.keep may be kept, to stay under the quota or to get below it. The
                         default is true where compaction is on.
                       type: boolean
+                standby:
+                  description: >-
+                    Makes this a standby, which follows one source revision for revision and serves no client. Removing
+                    the field promotes it. On a cluster that has other data, it waits for your consent.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    etcdCluster:
+                      description: An EtcdCluster to follow.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: >-
+                            Its namespace, if that is another. It must then list this cluster as <namespace>/<name> in
+                            its annotation etcd.database.coreos.com/standbys.
+                          type: string
+                    externalEtcd:
+                      description: An ExternalEtcd to follow.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          description: Its name, in this namespace.
+                          type: string
+                    backup:
+                      description: An EtcdBackup whose store to follow.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          description: Its name, in this namespace.
+                          type: string
+                        snapshot:
+                          description: The last part of one snapshot's name, to hold only that.
+                          type: string
+                    storageType:
+                      description: S3, ABS, GCS or OSS, which selects the block of that name.
+                      type: string
+                    s3:
+                      description: As in an EtcdBackup. The credentials need only list and read.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    abs:
+                      description: As in an EtcdBackup. The credentials need only list and read.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    gcs:
+                      description: As in an EtcdBackup. The credentials need only list and read.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    oss:
+                      description: As in an EtcdBackup. The credentials need only list and read.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    encryptionSecret:
+                      description: >-
+                        The Secret with the backup's `key`. With backup.name it defaults to that EtcdBackup's.
+                      type: string
+                    clusterID:
+                      description: >-
+                        Whose backup to follow, where several clusters have stored theirs at the same path. The standby
+                        follows that cluster through its restores.
+                      type: string
                 recovery:
                   description: How lost members are dealt with. Recovery that loses no write is always automatic.
                   type: object
@@ -651,8 +718,30 @@ spec:
                       expires:
                         description: From when it may be deleted. Without this, it stays until you delete it.
                         type: string
+                standby:
+                  description: How far a standby has come. It is written at most every 3 s.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    source:
+                      description: What it follows.
+                      type: string
+                    clusterID:
+                      description: The source's cluster ID.
+                      type: string
+                    revision:
+                      description: The last revision that it has applied.
+                      type: integer
+                      format: int64
+                    lagSeconds:
+                      description: >-
+                        How long ago it last had all that its source offered. It is absent while that is not known.
+                      type: integer
+                    lastChange:
+                      description: When the source made that revision, if that is known.
+                      type: string
                 lastRecovery:
-                  description: The last time that the cluster started anew from a snapshot.
+                  description: The last time that the cluster started anew from a snapshot, or was promoted.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -667,13 +756,14 @@ spec:
                       type: integer
                       format: int64
                     loss:
-                      description: What the recovery may have lost.
+                      description: What the recovery or the promotion may have lost.
                       type: string
                 conditions:
                   description: >-
                     Valid says whether the spec can be followed, Available whether a quorum serves, and Degraded whether
                     a member is missing. Progressing is False with the reason Settled once the cluster matches its spec.
                     VersionSupported is False for a release of etcd that is past its end of life or has a known defect.
+                    Following says whether a standby keeps up with its source.
                   type: array
                   items:
                     type: object

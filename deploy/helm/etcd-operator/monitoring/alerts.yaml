@@ -5,7 +5,7 @@ groups:
       - alert: EtcdQuorumLost
         # The members' own word counts too, for when the operator is down.
         expr: |
-          max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Available", reason!~"Creating|Hibernated|InternalError|Waiting"}) == 0
+          max by (namespace, kind, cluster) (etcd_operator_cluster_condition{type="Available", reason!~"Creating|Hibernated|InternalError|Promoting|Waiting"}) == 0
           or max by (namespace, kind, cluster) (etcd_server_has_leader{job="etcd-members"}) == 0
         for: 30s
         labels: {severity: critical}
@@ -30,8 +30,8 @@ groups:
         # The second list has alerts of its own.
         expr: |
           max by (namespace, kind, cluster, state) (etcd_operator_cluster_state{
-            state!~"Settled|Creating|Reconciling|Paused|Hibernated",
-            state!~"QuorumLost|DataLost|InvalidSpec|UnsafeVersionChange|NearQuota|NoSpace|RenewalDue|InternalError"}) == 1
+            state!~"Settled|Standby|Creating|Reconciling|Paused|Hibernated",
+            state!~"QuorumLost|DataLost|InvalidSpec|UnsafeVersionChange|NearQuota|NoSpace|RenewalDue|InternalError|Behind|NotFollowing"}) == 1
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -68,6 +68,16 @@ groups:
         annotations:
           summary: "Continuous backup {{ $labels.namespace }}/{{ $labels.backup }} is {{ $value | humanizeDuration }} behind"
           runbook: docs/alerts.md#etcdchangeloglagging
+
+      - alert: EtcdStandbyLagging
+        # By the condition, since the lag is not known of a standby that has never caught up.
+        expr: |
+          max by (namespace, cluster) (etcd_operator_cluster_condition{type="Following", reason!~"Ambiguous|Hibernated|Paused|Promoting"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Standby {{ $labels.namespace }}/{{ $labels.cluster }} does not keep up with its source"
+          runbook: docs/alerts.md#etcdstandbylagging
 
       - alert: EtcdCertificateExpiring
         expr: min by (namespace, cluster, secret) (etcd_operator_certificate_expiry_timestamp_seconds) - time() < 7 * 86400

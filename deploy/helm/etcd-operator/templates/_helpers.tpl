@@ -88,17 +88,17 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{/* What the operator needs wherever it serves clusters. It cannot list Secrets. */}}
 {{- define "etcd-operator.rules" -}}
 - apiGroups: [etcd.database.coreos.com]
-  resources: [etcdclusters, etcdbackups, etcdrestores, etcdusers, externaletcds]
+  resources: [etcdclusters, etcdbackups, etcdrestores, etcdqueries, etcdusers, externaletcds]
   verbs: [get, list, watch, patch, update]
 - apiGroups: [etcd.database.coreos.com]
-  resources: [etcdclusters/status, etcdbackups/status, etcdrestores/status, etcdusers/status, externaletcds/status]
+  resources: [etcdclusters/status, etcdbackups/status, etcdrestores/status, etcdqueries/status, etcdusers/status, externaletcds/status]
   verbs: [get, patch, update]
-# A restore may create its cluster, and may ask to be deleted when it is done.
+# A restore may create its cluster, and may ask to be deleted when it is done. A query is deleted after an hour.
 - apiGroups: [etcd.database.coreos.com]
   resources: [etcdclusters]
   verbs: [create]
 - apiGroups: [etcd.database.coreos.com]
-  resources: [etcdrestores]
+  resources: [etcdrestores, etcdqueries]
   verbs: [delete]
 - apiGroups: [""]
   resources: [pods, services, persistentvolumeclaims]

@@ -12,7 +12,7 @@ metadata:
   labels: {{- include "etcd-operator.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [etcd.database.coreos.com]
-    resources: [etcdclusters, etcdbackups, etcdrestores, etcdusers, externaletcds]
+    resources: [etcdclusters, etcdbackups, etcdrestores, etcdqueries, etcdusers, externaletcds]
     verbs: [get, list, watch, create, patch, update, delete]
   - apiGroups: [etcd.database.coreos.com]
     resources: [etcdclusters/scale]

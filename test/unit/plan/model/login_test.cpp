@@ -30,23 +30,23 @@ class Logins : public Rules {
 
 TEST_F(Logins, TheKeyForTokensComesBeforeTheFirstMember) {
   ask(R"("auth": {"rootSecret": "root"})");
-  observed.auth.token_key = Auth::TokenKey::Missing;
+  observed.auth.token_key = Auth::Presence::Missing;
   EXPECT_TRUE(std::holds_alternative<CreateTokenKey>(plan().steps.at(0).action));
   observed.may_write_secrets = false;
   EXPECT_FALSE(first_state().defaults.signed_tokens);
-  observed.auth.token_key = Auth::TokenKey::Present;
+  observed.auth.token_key = Auth::Presence::Present;
   EXPECT_TRUE(first_state().defaults.signed_tokens);
 }
 
 TEST_F(Logins, TokensAreSignedByAllMembersOrByNone) {
   for (const char* obstacle : {R"("version": "3.4.37")", R"("etcd": {"extraArgs": ["--auth-token=simple"]})"}) {
     ask(R"("auth": {"rootSecret": "root"}, )" + std::string(obstacle));
-    observed.auth.token_key = Auth::TokenKey::Present;
+    observed.auth.token_key = Auth::Presence::Present;
     EXPECT_FALSE(first_state().defaults.signed_tokens) << obstacle;
   }
   run({5, 37});
   observed.spec.root_secret = "root";
-  observed.auth.token_key = Auth::TokenKey::Present;
+  observed.auth.token_key = Auth::Presence::Present;
   EXPECT_FALSE(can_sign_tokens(view(), {5, 37})) << "its members have started without";
 }
 

@@ -1,11 +1,10 @@
-#include "backup/worker/scratch_link.h"
+#include "backup/scratch_link.h"
 
 #include <sys/socket.h>
 
 #include <array>
 #include <format>
 
-#include "backup/worker/scratch_server.h"
 #include "pki/encoding.h"
 
 namespace etcdop::backup {
@@ -42,6 +41,19 @@ class Holder : public store::Store {
 
 }  // namespace
 
+Result<> send_message(RestoreChannel& channel, std::string_view message) {
+  return channel.send(message).and_then([&] { return channel.finish(); });
+}
+
+Result<std::string> receive_message(RestoreChannel& channel) {
+  std::string message;
+  RETURN_IF_ERROR(channel.receive([&](std::string_view bytes) {
+    message += bytes;
+    return Result<>();
+  }));
+  return message;
+}
+
 Result<ScratchLink> ScratchLink::to_pod(const ScratchPod& pod, const std::stop_token& stop) {
   const auto deadline = std::chrono::steady_clock::now() + kTimeToListen;
   auto socket = dial(pod.address, pod.port);
@@ -55,11 +67,11 @@ Result<ScratchLink> ScratchLink::to_pod(const ScratchPod& pod, const std::stop_t
                           channel.error().message, pod.port));
 }
 
-Result<ScratchLink> ScratchLink::to_thread(const std::stop_token& stop) {
+Result<ScratchLink> ScratchLink::to_thread(Server serve, const std::stop_token& stop) {
   const Identity identity = TRY(make_identity());
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return fail(system_error("socketpair"));
-  std::jthread server(serve_scratch, FileDescriptor(ends[1]), identity.pair, pki::sha256_hex(""));
+  std::jthread server(serve, FileDescriptor(ends[1]), identity.pair, pki::sha256_hex(""));
   auto channel = TRY(greet(FileDescriptor(ends[0]), identity.fingerprint, ""));
   return ScratchLink("the scratch etcd", std::move(server), std::move(channel), stop);
 }
