@@ -84,8 +84,9 @@ Result<Position> position_of(const Database& database) {
   const std::int64_t last_change = big_endian(TRY(database.tree().last_key("key")));
   const std::int64_t revision = std::max(
       {std::int64_t{1}, last_change, big_endian(meta["finishedCompactRev"]), big_endian(meta["scheduledCompactRev"])});
-  Accounts content = TRY(Accounts::read(database.tree()));
-  content.buckets["lease"] = lease_bucket(TRY(database.leases()));
+  // Not the standby's own accounts, since each member has salted the operator's password for itself.
+  Accounts content;
+  if (TRY(is_standby(database))) content.buckets = TRY(as_in_source(database));
   return Position{revision, static_cast<std::uint64_t>(big_endian(meta["consistent_index"])),
                   stable_hash(bytes_of(revision) + content.encode())};
 }

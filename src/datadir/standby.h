@@ -32,7 +32,7 @@ Result<> promote(Database& database, std::int64_t first_revision);
 struct Position {
   std::int64_t revision = 0;
   std::uint64_t raft_index = 0;
-  std::uint64_t hash = 0;  // of the revision, the leases and the accounts
+  std::uint64_t hash = 0;  // of the revision, and of the leases and accounts that a promotion gives it
 };
 Result<Position> position_of(const Database& database);
 

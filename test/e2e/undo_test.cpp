@@ -86,6 +86,7 @@ TEST_F(Undo, ResumesSparesWhatHasChangedAndIsUndone) {
   must(client.put("/orders/leased", "x", lease));
   const std::int64_t good = must(client.put("/orders/odd\x1b[2J\xff", "secret\n\x1b]0;title\a"));
   const auto orders = values(client, "/orders/");
+  wait_until_backed_up(ns, "log", good);  // and so has asked for the lease's lifetime
   must(client.revoke_lease(lease));
   must(client.erase(etcd::KeyRange::prefix("/orders/")));
   must(client.put("/orders/000007", "overwritten"));

@@ -32,13 +32,13 @@ std::string cause_of_failure(const Json& pod) {
 }
 
 // The worker does the rest of the waiting, since the kubelet is slower to say that the pod listens.
-Result<> await_address(const Context& context, const std::string& ns, protocol::ScratchPod& pod,
+Result<> await_address(const Context& context, const ScratchOwner& owner, protocol::ScratchPod& pod,
                        const std::stop_token& stop) {
   const Time created = wall_time();
   std::string problem = "it is slow to start";
   for (Duration waited{}; waited < kTimeToStart; waited = wall_time() - created) {
     if (!pause_for(std::clamp<Duration>(waited / 20, 100ms, 2s), stop)) return fail(Code::Unavailable, "cancelled");
-    const auto object = context.kube.get(kube::kPods, ns, pod.name);
+    const auto object = context.kube.get(kube::kPods, owner.key.ns, pod.name);
     if (failed_with(object, Code::NotFound)) return fail(object.error());
     if (!object) continue;
     const plan::Pod seen = read_pod(*object).object;
@@ -46,7 +46,9 @@ Result<> await_address(const Context& context, const std::string& ns, protocol::
     if (!seen.problem.empty()) problem = seen.problem;
     pod.address = seen.ip;
     pod.fingerprint = fingerprint_of(*object);
-    if (!pod.address.empty() && !pod.fingerprint.empty()) return {};
+    // The API server forwards no port before it knows that the pod runs.
+    const bool can_be_read = owner.reader_token_hash.empty() || string_at(*object, {"status", "phase"}) == "Running";
+    if (!pod.address.empty() && !pod.fingerprint.empty() && can_be_read) return {};
   }
   return fail(Code::Unavailable, problem);
 }
@@ -68,7 +70,7 @@ Result<protocol::ScratchPod> create_pod(const Context& context, const BackupOpti
   order.like = owner.pod_policy();
   const Json manifest = plan::scratch_manifest(TRY(options.platform), order);
   pod.name = string_at(TRY(context.kube.create(kube::kPods, owner.key.ns, manifest)), {"metadata", "name"});
-  const Result<> started = await_address(context, owner.key.ns, pod, stop);
+  const Result<> started = await_address(context, owner, pod, stop);
   if (started) return pod;
   delete_pod(context, owner.key.ns, pod.name);
   return fail(started.error());

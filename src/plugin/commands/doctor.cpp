@@ -29,6 +29,7 @@ const std::vector<Right> kOperatorRights{
     {"", "secrets", {"get", "create", "update"}, "read and issue certificates"},
     {api::kGroup, "etcdbackups", {"list", "watch"}, "back up"},
     {api::kGroup, "etcdrestores", {"list", "watch"}, "restore"},
+    {api::kGroup, "etcdqueries", {"list", "watch", "delete"}, "answer history and diff"},
     {"networking.k8s.io",
      "networkpolicies",
      {"list", "watch", "create", "patch", "delete"},
@@ -39,9 +40,10 @@ const std::vector<Right> kUserRights{
     {"", "pods/portforward", {"create"}, "ask members directly, as most commands do"},
     {"", "pods/exec", {"create"}, "use ctl"},
     {"", "secrets", {"get"}, "reach a cluster that has TLS or auth"},
-    {api::kGroup, "etcdclusters", {"patch"}, "use plan -f, defrag, restart and recover"},
+    {api::kGroup, "etcdclusters", {"patch"}, "use plan -f, defrag, promote, restart and recover"},
     {api::kGroup, "etcdbackups", {"create"}, "use backup"},
-    {api::kGroup, "etcdrestores", {"create"}, "use restore"}};
+    {api::kGroup, "etcdrestores", {"create"}, "use restore"},
+    {api::kGroup, "etcdqueries", {"create", "delete"}, "use history, diff and restore --prefix"}};
 
 // `subject` is a review's spec that names someone else, or is empty for the user.
 Result<Words> refused_verbs(const Session& session, const Json& subject, const Right& right) {

@@ -66,5 +66,27 @@ TEST(Lineage, ChoosesTheOneThatIsMeantOrAsks) {
                   "cluster ID 1 (prod/db) up to revision 200, of 1970-01-01T00:03:20Z; cluster ID 3 (drill/db)"));
 }
 
+TEST(Lineage, AStandbyFollowsItsLineAndNeverItsOwnPast) {
+  const Lineage east{1, "prod/db", "e"};
+  const Lineage restored{2, "prod/db", "e", {{1}}};
+  const Lineage west{3, "prod/db", "w", {{1, 100}}};
+  const Lineage drill{4, "drill/db", "d", {{1, 100}}};
+  const Lineage standby{9, "prod/db", "s"};
+  const auto chosen = [](const std::vector<StoredEpoch>& store, const Lineage& who, const FollowedLine& line) {
+    const auto source = choose_source(store, who, line);
+    if (!source) return std::string(source.error().code == Code::Conflict ? "asks" : "none");
+    return to_hex(source->epoch.lineage.cluster_id) + (source->doubt.empty() ? "" : " in doubt");
+  };
+  EXPECT_EQ(chosen({}, standby, {}), "none");
+  EXPECT_EQ(chosen({at(east, 200), at(restored, 500)}, standby, {1}), "2");
+  EXPECT_EQ(chosen({at(east, 100), at(west, 500)}, standby, {1}), "3");
+  EXPECT_EQ(chosen({at(east, 200), at(drill, 500)}, standby, {}), "asks");
+  EXPECT_EQ(chosen({at(east, 200), at(drill, 500)}, standby, {1}), "1 in doubt");
+  EXPECT_EQ(chosen({at(east, 200), at(restored, 300), at(drill, 500)}, standby, {.named = 1}), "2");
+  EXPECT_EQ(chosen({at(east, 200)}, standby, {.named = 4}), "none");
+  EXPECT_EQ(chosen({at(east, 200)}, east, {}), "none");
+  EXPECT_EQ(chosen({at(east, 200), at(west, 500)}, east, {}), "3");
+}
+
 }  // namespace
 }  // namespace etcdop::protocol

@@ -129,11 +129,14 @@ void Server::kill() {
   waitpid(std::exchange(process_, 0), nullptr, 0);
 }
 
+void Server::stop() {
+  if (process_ == 0) return;
+  ::kill(process_, SIGTERM);
+  waitpid(std::exchange(process_, 0), nullptr, 0);
+}
+
 void Server::restart_as(std::string version) {
-  if (process_ != 0) {
-    ::kill(process_, SIGTERM);
-    waitpid(std::exchange(process_, 0), nullptr, 0);
-  }
+  stop();
   version_ = std::move(version);
   start();
 }

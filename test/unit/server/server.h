@@ -50,7 +50,9 @@ class Server {
   void start(const Server* cluster_to_join = nullptr);
   void kill();
   void freeze() const;
-  // Stops it in good order, and starts another release on the same data.
+  // In good order, and waits for that.
+  void stop();
+  // Stops it, and starts another release on the same data.
   void restart_as(std::string version);
 
   [[nodiscard]] std::string peer_url() const;
