@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <format>
-#include <future>
 
 #include "e2e/backed_up.h"
 #include "e2e/harness/certificates.h"
@@ -85,27 +84,20 @@ TEST_F(TwoSites, FailOverAndBack) {
   Writer writer(west,
                 {.interval = 20ms, .route = [&] { return is_west ? west.service_target() : etcd::Target{kEastEnd}; }});
   east->type("kubectl wait etcdbackup/shop --for condition=Streaming --timeout 3m");
-  std::stop_source stop;
   std::vector<etcd::KeyValue> watched;
-  std::future<Result<>> watcher = std::async(std::launch::async, [&] {
+  std::jthread watcher([&](const std::stop_token& stop) {
     const auto take = [&](const etcd::ChangeBatch& batch) {
       for (const etcd::Change& change : batch.changes) watched.push_back(change.item);
       return Result<>();
     };
-    return EastSite::client().watch(etcd::KeyRange::all(), 1, take, stop.get_token());
-  });
-  const std::jthread ends_the_watch([&](const std::stop_token& ending) {
-    while (pause_for(1h, ending)) {
-    }
-    stop.request_stop();
+    (void)EastSite::client().watch(etcd::KeyRange::all(), 1, take, stop);
   });
   for (const int block : {2, 3}) laptop.type(page.command("Set up", block));
 
   step("East is destroyed under the writer");
   const Time safe = parse_time(east->type("kubectl get etcdbackup shop -o jsonpath={.status.restorableTo}")).value();
   east.reset();
-  stop.request_stop();
-  watcher.wait();
+  watcher = {};
   is_west = true;
   EXPECT_THAT(laptop.type(page.command("Promote", 1)), testing::HasSubstr("May be lost: writes after revision"));
 
@@ -138,12 +130,12 @@ TEST_F(TwoSites, FailOverAndBack) {
   step("A new east follows west, and takes over with no loss");
   lay_cable();
   east.emplace(bucket.secret);
-  east->type(page.command("Fail back", 1));
-  east->type("kubectl wait etcdcluster/shop --for condition=Following --timeout 3m");
+  for (const int block : {1, 2}) east->type(page.command("Fail back", block));
   writer.wait_for_writes();
   writer.stop();
-  wait_until_backed_up(ns, "shop", west.revision());
-  east->type(page.command("Fail back", 2));
+  east->type(std::format("kubectl wait etcdcluster/shop --for jsonpath={{.status.standby.revision}}={} --timeout 3m",
+                         west.revision()));
+  east->type(page.command("Fail back", 3));
   writer.verify_copy(EastSite::client(), /*serializable=*/false);
   EXPECT_TRUE(items_of(EastSite::client()) == items_of(west.client()));
 

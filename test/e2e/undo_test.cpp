@@ -52,7 +52,7 @@ TEST_F(Undo, BringsBackATenthOfAMillionKeysWhileOthersAreWritten) {
   const ManualPage page("docs/undo.md", {{"81233", std::to_string(mistake - 1)}, {"81234", std::to_string(mistake)}});
   const Laptop laptop(ns, 7);
   const auto type = [&](const std::string& command) {
-    const std::string printed = laptop.type("busybox time -f %M -o peak " + command);
+    const std::string printed = laptop.type("/usr/bin/time -f %M -o peak " + command);
     const int kibibytes = std::stoi(run(laptop.there("cat peak")));
     step(std::format("It took {} MiB", kibibytes / 1024));
     EXPECT_LT(kibibytes, 128 * 1024) << command;
@@ -75,6 +75,8 @@ TEST_F(Undo, BringsBackATenthOfAMillionKeysWhileOthersAreWritten) {
 TEST_F(Undo, ResumesSparesWhatHasChangedAndIsUndone) {
   const Cluster shop = create("shop", "{size: 1, etcd: {extraArgs: [--max-txn-ops=2000]}}");
   const etcd::Client client = shop.client(shop.leader());
+  const etcd::LeaseId lease = must(client.grant_lease(1h));
+  must(client.put("/orders/leased", "x", lease));
   const Laptop laptop(ns, 8);
   EXPECT_THAT(laptop.refusal("history shop --key k"), HasSubstr("shop has no continuous backup"));
   apply_backup(ns, "log",
@@ -82,11 +84,8 @@ TEST_F(Undo, ResumesSparesWhatHasChangedAndIsUndone) {
                    storage(minio, "vault/shop"));
   wait_for_success(ns, kBackups, "log");
   fill(client, "/orders/", 20'000);
-  const etcd::LeaseId lease = must(client.grant_lease(1h));
-  must(client.put("/orders/leased", "x", lease));
   const std::int64_t good = must(client.put("/orders/odd\x1b[2J\xff", "secret\n\x1b]0;title\a"));
   const auto orders = values(client, "/orders/");
-  wait_until_backed_up(ns, "log", good);  // and so has asked for the lease's lifetime
   must(client.revoke_lease(lease));
   must(client.erase(etcd::KeyRange::prefix("/orders/")));
   must(client.put("/orders/000007", "overwritten"));

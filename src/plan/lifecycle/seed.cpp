@@ -63,7 +63,7 @@ void let_replaced_pvcs_expire(const View& view, const TaskResult& seed, ClusterS
 }
 
 ClusterState standby_epoch(const View& view, int epoch, const std::string& token, const api::StandbySource& source,
-                           const TaskResult& seed) {
+                           const protocol::Lineage& lineage, const TaskResult& seed) {
   protocol::RestoreSnapshot snapshot = seed.restore_snapshot;
   snapshot.revision_bump = 0;
   ClusterState state = plan_epoch(view, epoch, token, snapshot);
@@ -75,6 +75,7 @@ ClusterState standby_epoch(const View& view, int epoch, const std::string& token
   state.last_recovery = {view.now, source.name(), seed.copy.revision};
   state.origin = {seed.copy};
   state.ancestors = ancestors_of_next(view, {{seed.copy.cluster_id, seed.copy.revision}});
+  inherit_seeds(lineage, state.ancestors);
   if (view.state == nullptr) return state;
   state.restores = view.state->restores;
   // Nothing is ever stored of a standby's own epoch.
@@ -135,7 +136,7 @@ Seeding seed_standby(const View& view, int epoch, const std::string& token, cons
   if (!*seed) return blocked(seed->error().message);
   if (const int minor = (*seed)->restore_snapshot.minor; minor > bootstrap_target(view).spec.version.minor)
     return blocked("its data needs a spec.version of at least " + api::minor_text(minor));
-  ClusterState state = standby_epoch(view, epoch, token, source, **seed);
+  ClusterState state = standby_epoch(view, epoch, token, source, (*found)->lineage, **seed);
   if (standby != nullptr && stake.empty() && !view.is_copy()) let_replaced_pvcs_expire(view, **seed, state);
   const std::string what = std::format("starting epoch {} as a standby of {} at revision {}{}", epoch, source.name(),
                                        (*seed)->copy.revision, why.empty() ? "" : ": " + why);

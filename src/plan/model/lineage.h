@@ -10,6 +10,8 @@ protocol::Lineage lineage_of(const Observed& observed, const ClusterState& state
 
 // For the epoch that follows the present one, if there is one. Without a `seed` it starts empty.
 std::vector<protocol::Ancestor> ancestors_of_next(const View& view, const std::optional<protocol::Ancestor>& seed);
+// Adds what a standby descends from through its source. An epoch that the source replaced stays the source's own.
+void inherit_seeds(const protocol::Lineage& source, std::vector<protocol::Ancestor>& ancestors);
 
 // For a pod that has member metadata.
 bool may_have_run(const Pod& pod);

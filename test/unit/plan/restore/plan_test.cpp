@@ -21,6 +21,7 @@ struct RestoreRig : Rig {
     observed.restore = request;
     if (!request || obeys == Obeys::NotYet) return;
     observed.state->restores.push_back(request->id);
+    if (request->keys) return;
     observed.state->restore_snapshot = request->restore_snapshot;
     observed.state->last_recovery = {now, "EtcdRestore " + request->name};
     stop_etcd(0, State::Empty);
@@ -44,6 +45,7 @@ struct RestoreRig : Rig {
             [&](const SetRequest& set) { return request(set.request), say(set.request ? "request" : "withdraw"); },
             [&](const CreateCluster& create) { return request(create.request), say("create"); },
             [&](const Deliver&) { return say("deliver", deliver()); },
+            [&](const RewriteKeys&) { return say("rewrite", rewritten); },
             [&](const DeleteSelf&) { return say("delete"); }},
         step);
   }
@@ -74,6 +76,7 @@ struct RestoreRig : Rig {
   Outcome backup = protocol::Outcome{.key = "k", .sha256 = "sha", .revision = 9, .minor = 5};
   Outcome copy;
   Outcome delivery;
+  Outcome rewritten;
   Obeys obeys = Obeys::ToTheEnd;
   bool exists = true;
   bool other_restore_runs = false;
@@ -119,7 +122,7 @@ const std::vector<RestoreScenario> restore_scenarios{
      [](RestoreRig& r) { r.restore.bucket = fail(Code::NotReady, "no Secret"); },
      "Waiting"},
     {"the point is in the future",
-     [](RestoreRig& r) { r.restore.spec.to_time = r.now + 1h; },
+     [](RestoreRig& r) { r.restore.spec.point.time = r.now + 1h; },
      "Failed"},
     {"the spec is invalid",
      [](RestoreRig& r) { r.restore.findings.errors = {"wrong"}; },
@@ -129,7 +132,7 @@ const std::vector<RestoreScenario> restore_scenarios{
      [](RestoreRig& r) { r.backup = fail(Code::Conflict, "two"); },
      "verify > Failed"},
     {"the log has yet to reach the point, and its cluster has gone on",
-     [](RestoreRig& r) { r.restore.spec.to_time = r.now - 1min; r.observed.pods[0].etcd->revision = 10;
+     [](RestoreRig& r) { r.restore.spec.point.time = r.now - 1min; r.observed.pods[0].etcd->revision = 10;
                          r.backup = protocol::Outcome{.cluster_id = 7, .source_revision = 9, .log_ends_early = true}; },
      "verify > survey > Waiting"},
     {"one that has waited for a day has lapsed",
@@ -179,6 +182,25 @@ const std::vector<RestoreScenario> restore_scenarios{
     {"the data was lost, and the cluster started empty",
      [](RestoreRig& r) { r.recovered_from = kEmptySource; },
      "verify > survey > keep > request > deliver > withdraw > Failed"},
+
+    // A key prefix
+    {"its keys are written once the cluster remembers it",
+     [](RestoreRig& r) { r.restore.spec.key_prefix = "/"; },
+     "verify > survey > keep > request > rewrite > withdraw > Succeeded"},
+    {"one of them has changed meanwhile",
+     [](RestoreRig& r) { r.restore.spec.key_prefix = "/"; r.rewritten->rewritten.conflicts = 1; },
+     "verify > survey > keep > request > rewrite > withdraw > Failed"},
+    {"PVCs do not keep what it overwrites",
+     [](RestoreRig& r) { r.restore.spec.key_prefix = "/"; r.run({5, 37}, 3, Rig::Volumes::Pvcs); r.copy = fail(Code::Unavailable, "down"); },
+     "verify > survey > keep > Retrying"},
+    {"a restarted operator writes the rest",
+     [](RestoreRig& r) { r.restore.spec.key_prefix = "/"; r.rewritten = fail(Code::Internal, "killed"); r.story();
+                         r.restore.memory = {}; r.rewritten = {}; },
+     "rewrite > withdraw > Succeeded"},
+    {"but not into a later epoch",
+     [](RestoreRig& r) { r.restore.spec.key_prefix = "/"; r.rewritten = fail(Code::Internal, "killed"); r.story();
+                         r.restore.memory = {}; ++r.observed.restore->keys->cluster_id; },
+     "withdraw > Failed"},
 
     // Once only
     {"a restarted operator carries it on",
