@@ -331,15 +331,43 @@ Result<> Client::snapshot(const std::function<Result<>(std::string_view bytes)>&
             .stop = stop});
 }
 
+// One response can hold a thousand revisions of any size. From 3.3 etcd can cut it into fragments, but in a time that is
+// quadratic in the number of changes: a minute for the deletion of 100,000 keys. So that is asked for only after a
+// response has been too large, and until the watch has caught up.
 Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
+                       const std::function<Result<>(const ChangeBatch&)>& receive, const std::stop_token& stop) const {
+  constexpr int kLargestWholeResponse = 32 << 20;
+  const Client limited = Pool(1, kLargestWholeResponse).client(target_, timeout_);
+  std::int64_t passed_on = 0;
+  for (bool in_fragments = false;; in_fragments = !in_fragments) {
+    std::stop_source turn;
+    const std::stop_callback relay(stop, [&] { turn.request_stop(); });
+    const std::int64_t known = passed_on;
+    const auto pass_on = [&](const ChangeBatch& batch) -> Result<> {
+      if (revision == 0) revision = batch.revision + 1;
+      if (batch.changes.empty()) return receive(batch);
+      revision = passed_on = batch.changes.back().item.mod_revision;
+      if (in_fragments && passed_on > known && passed_on >= batch.revision) turn.request_stop();
+      if (batch.changes.front().item.mod_revision > known) return receive(batch);
+      ChangeBatch rest = batch;
+      std::erase_if(rest.changes, [&](const Change& change) { return change.item.mod_revision <= known; });
+      return rest.changes.empty() ? Result<>() : receive(rest);
+    };
+    const Result<> ended =
+        (in_fragments ? *this : limited).watch_once(keys, revision, in_fragments, pass_on, turn.get_token());
+    const bool is_too_large = !in_fragments && !ended && ended.error().message.contains("message larger than max");
+    if (!is_too_large && (!ended || stop.stop_requested())) return ended;
+  }
+}
+
+Result<> Client::watch_once(const KeyRange& keys, std::int64_t revision, bool in_fragments,
                        const std::function<Result<>(const ChangeBatch&)>& receive, const std::stop_token& stop) const {
   wire::WatchRequest request;
   request.mutable_create()->set_key(keys.key);
   request.mutable_create()->set_range_end(keys.end);
   request.mutable_create()->set_start_revision(revision);
   request.mutable_create()->set_progress_notify(true);
-  // Or else one response can hold a thousand revisions of any size, as it does before 3.3.
-  request.mutable_create()->set_fragment(true);
+  request.mutable_create()->set_fragment(in_fragments);
 
   std::vector<Change> unfinished;  // the last revision of a fragment, which the next may go on with
   Result<> received;

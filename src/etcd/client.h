@@ -124,6 +124,10 @@ class Client {
   Client(std::shared_ptr<ConnectionCache> connections, Target target, Duration timeout)
       : connections_(std::move(connections)), target_(std::move(target)), timeout_(timeout) {}
 
+  [[nodiscard]] Result<> watch_once(const KeyRange& keys, std::int64_t revision, bool in_fragments,
+                                    const std::function<Result<>(const ChangeBatch&)>& receive,
+                                    const std::stop_token& stop) const;
+
   std::shared_ptr<ConnectionCache> connections_;
   Target target_;
   Duration timeout_;

@@ -148,6 +148,7 @@ void History::outlast_promotion() {
     world.now += 1min;
     converge();
   }
+  reconcile();  // the worker runs after each, so the last has seen it as it was before the clock leapt
   if (wish.standby && reason_of(world, Type::Following) != Reason::Current)
     world.violate("rule 8: a standby does not keep up");
 }

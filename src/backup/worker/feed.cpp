@@ -134,7 +134,12 @@ Result<> Feed::keep_polling(const etcd::Client& client, const std::stop_token& s
     std::unique_lock lock(mutex_);
     const bool advanced = std::exchange(received, position_.revision) != position_.revision;
     if (advanced || received >= page.revision || weight_ >= kBacklogWeight) moved = Clock::now();
-    if (Clock::now() - moved > kWatchStallTimeout) return fail(Code::Unavailable, "the watch has stalled");
+    if (Clock::now() - moved > kWatchStallTimeout) {
+      // If no other member does better, only a snapshot gets past that revision.
+      const bool is_final = members_.size() == 1 || std::exchange(stalled_after_, received) == received;
+      return fail(is_final ? Code::Expired : Code::Unavailable,
+                  std::format("the watch has stalled after revision {}", received));
+    }
     changed_.wait_for(lock, stop, kPollInterval, [] { return false; });
   }
   return {};

@@ -87,6 +87,7 @@ class Feed {
   Time last_time_;
   std::optional<etcd::Target> watched_;
   int watched_minor_ = 0;
+  std::int64_t stalled_after_ = 0;
   std::optional<Error> end_;
   std::deque<Poll> polls_;  // never empty
   std::string auth_;

@@ -29,8 +29,10 @@ bool has_diverged(const Standby& standby) {
 
 // What the cluster has and `found` may lack. Empty if nothing.
 std::string data_at_stake(const View& view, const TaskResult& found) {
-  if (view.state == nullptr || !view.formed()) return "";
+  if (view.state == nullptr) return "";
   const Standby* standby = view.standby();
+  // An epoch that a recovery or a restore has begun stands for that data before it has formed.
+  if (!view.formed() && (standby != nullptr || !view.state->last_recovery)) return "";
   const std::int64_t revision = known_revision(view);
   const std::uint64_t line = standby != nullptr ? standby->source_id : view.state->cluster_id;
   const protocol::Ancestor* ancestor = found.lineage.ancestor(line);

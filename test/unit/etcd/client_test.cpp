@@ -298,6 +298,41 @@ TEST(Connections, EndAStalledSnapshot) {
   EXPECT_TRUE(fails(client.snapshot(freeze, 1s), Code::Unavailable));
 }
 
+TEST(Connections, WatchInFragmentsOnlyWhileResponsesAreTooLarge) {
+  Server server(api::default_version().text());
+  server.add_flag("--max-txn-ops=10000");
+  server.start();
+  const Client client = Pool().client(server.target(), kTimeout);
+  ASSERT_TRUE(eventually([&] { return client.health().has_value(); }));
+  for (int round = 0; round < 10; ++round) {
+    std::vector<Operation> puts;
+    puts.reserve(10'000);
+    for (int key = 0; key < 10'000; ++key) puts.push_back(Operation::put(std::format("many/{}/{}", round, key), ""));
+    ASSERT_TRUE(works(client.commit(puts)));
+  }
+  const std::int64_t first = client.status()->revision + 1;
+  for (int key = 0; key < 40; ++key) ASSERT_TRUE(works(client.put("large", std::string(1 << 20, 'x'))));
+
+  std::stop_source stop;
+  std::int64_t next = first;
+  std::vector<std::size_t> sizes_after_delete;
+  std::optional<Result<std::int64_t>> deleted;
+  const auto take = [&](const ChangeBatch& batch) {
+    if (deleted) sizes_after_delete.push_back(batch.changes.size());
+    if (deleted && !batch.changes.empty()) stop.request_stop();
+    if (!deleted) {
+      EXPECT_LT(batch.changes.size(), 32);
+      for (const Change& change : batch.changes) EXPECT_EQ(change.item.mod_revision, next++);
+    }
+    // Each new watch begins with an empty batch.
+    if (!deleted && next == first + 40 && batch.changes.empty()) deleted = client.erase(KeyRange::prefix("many/"));
+    return Result<>();
+  };
+  EXPECT_TRUE(works(client.watch(KeyRange::all(), first, take, stop.get_token())));
+  // A fragment that ends within the revision would be an empty batch.
+  EXPECT_THAT(sizes_after_delete, ElementsAre(100'000));
+}
+
 TEST(Connections, AreBoundedAndSharedBetweenThreads) {
   Server server(api::default_version().text());
   server.start();
