@@ -355,7 +355,9 @@ Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
     };
     const Result<> ended =
         (in_fragments ? *this : limited).watch_once(keys, revision, in_fragments, pass_on, turn.get_token());
-    const bool is_too_large = !in_fragments && !ended && ended.error().message.contains("message larger than max");
+    // gRPC refuses it by its header, and then does not always say why it has cancelled the call.
+    const std::string why = ended ? "" : ended.error().message;
+    const bool is_too_large = !in_fragments && (why.contains("larger than max") || why.ends_with("CANCELLED"));
     if (!is_too_large && (!ended || stop.stop_requested())) return ended;
   }
 }

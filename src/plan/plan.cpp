@@ -50,7 +50,10 @@ Rules rules_for(QuorumLost) {
   return {start_restore, follow_incident, sync_membership, load_trust, change_minor, join, roll};
 }
 Rules rules_for(Hibernating) { return {start_restore, close_incident, follow_recovery, sync_membership, hibernate}; }
-Rules rules_for(Promoting) { return {start_restore, promote, sync_membership, heal}; }
+Rules rules_for(Promoting promoting) {
+  if (!promoting.is_overdue) return {start_restore, promote, sync_membership, heal};
+  return {start_restore, open_incident, promote, sync_membership, heal, load_trust, change_minor, roll};
+}
 Rules rules_for(Paused) { return {start_restore}; }
 
 Decision decide(const View& view) {

@@ -13,7 +13,8 @@ namespace {
 
 // Its data is whole, and some pod could yet run it. A PVC that is being deleted gets no other pod than the one it has.
 bool can_return(World& world, const Cluster& cluster, const Peer& peer) {
-  if (peer.learner || surviving_disk(world, cluster, peer) == nullptr) return false;
+  const Disk* disk = surviving_disk(world, cluster, peer);
+  if (peer.learner || disk == nullptr || disk->has_missed_promotion) return false;
   const Pod* pod = world.pod(peer.name);
   const Pvc* pvc = world.pvc(peer.name);
   if (pod == nullptr || (pvc != nullptr && !pvc->terminating)) return true;

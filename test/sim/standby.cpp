@@ -143,7 +143,8 @@ protocol::StopPoint stop_point_of(const Disk& disk) {
 bool promote_disk(World& world, Disk& disk, const protocol::Promotion& promotion) {
   const protocol::StopPoint point = stop_point_of(disk);
   if (!disk.is_of_standby) return point.revision >= promotion.first_revision;
-  if (point.hash != promotion.from.hash || point.raft_index > promotion.from.raft_index) return false;
+  disk.has_missed_promotion = point.hash != promotion.from.hash || point.raft_index > promotion.from.raft_index;
+  if (disk.has_missed_promotion) return false;
   Cluster& cluster = *disk.cluster;
   StandbyLog& log = *cluster.standby;
   if (!log.promoted_at) {

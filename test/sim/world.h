@@ -98,6 +98,7 @@ struct Disk {
   bool damaged = false;
   bool foreign = false;
   bool is_of_standby = false;  // its data has not been promoted
+  bool has_missed_promotion = false;  // and never can be, since it had stopped elsewhere
 
   [[nodiscard]] bool intact() const { return cluster != nullptr && !damaged; }
 };

@@ -15,8 +15,6 @@ namespace {
 constexpr Duration kTimeForFailingSource = 5s;
 constexpr Duration kTimeForSilentSource = 60s;
 constexpr Duration kTimeToStop = 10s;
-// Until then, members that do not answer are only starting.
-constexpr Duration kTimeToRestart = 30s;
 constexpr Duration kFormerSourceWatch = 2min;
 
 std::string loss_by_promotion(const View& view, std::int64_t revision, const std::string& obstacle) {
@@ -85,8 +83,6 @@ Decision finish_promotion(const View& view, const Standby::Converting& convertin
 }
 
 Decision await_conversion(const View& view, const Standby::Converting& converting) {
-  if (view.now - converting.since >= kTimeToRestart)
-    if (Decision opening = open_incident(view); !opening.steps.empty()) return opening;
   if (!view.is_promoted()) return wait_for("the members to serve the promoted data");
   const Auth& auth = view.observed.auth;
   if (auth.state != Auth::State::Off && (auth.state != Auth::State::SignedIn || !auth.copy_is_current))
@@ -113,7 +109,7 @@ Decision begin_promotion(const View& view, std::string obstacle) {
     return wait_for("all members to apply the last changes");
   // The cluster state has to say who votes, since no etcd can be asked meanwhile.
   const auto is_half_in = [](const MemberView& member) {
-    return member.active() ? member.listed == nullptr : member.may_have_run();
+    return member.active() ? member.listed == nullptr || member.listed->learner : member.may_have_run();
   };
   if (view.any(is_half_in) || std::ssize(view.membership->members) != view.count(&Member::active))
     return wait_for("a change of membership to end before the promotion");

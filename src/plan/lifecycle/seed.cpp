@@ -80,10 +80,9 @@ ClusterState standby_epoch(const View& view, int epoch, const std::string& token
   inherit_seeds(lineage, state.ancestors);
   if (view.state == nullptr) return state;
   state.restores = view.state->restores;
-  // Nothing is ever stored of a standby's own epoch.
+  // Nothing is ever stored of a standby's own epochs, so they are the first to be forgotten.
   if (view.standby() != nullptr)
-    std::erase_if(state.ancestors,
-                  [&](const protocol::Ancestor& one) { return one.cluster_id == view.state->cluster_id; });
+    std::ranges::stable_partition(state.ancestors, [&](const auto& one) { return one.cluster_id != view.state->cluster_id; });
   if (epoch > view.state->epoch) state.origin->progress = way_back_to(*view.state);
   return state;
 }
@@ -139,7 +138,8 @@ Seeding seed_standby(const View& view, int epoch, const std::string& token, cons
   if (const int minor = (*seed)->restore_snapshot.minor; minor > bootstrap_target(view).spec.version.minor)
     return blocked("its data needs a spec.version of at least " + api::minor_text(minor));
   ClusterState state = standby_epoch(view, epoch, token, source, (*found)->lineage, **seed);
-  if (standby != nullptr && stake.empty() && !view.is_copy()) let_replaced_pvcs_expire(view, **seed, state);
+  if (standby != nullptr && standby->converting() == nullptr && stake.empty() && !view.is_copy())
+    let_replaced_pvcs_expire(view, **seed, state);
   const std::string what = std::format("starting epoch {} as a standby of {} at revision {}{}", epoch, source.name(),
                                        (*seed)->copy.revision, why.empty() ? "" : ": " + why);
   return decide(take(save(view, std::move(state), what, {{"Seeding", what, standby != nullptr}})));

@@ -13,6 +13,8 @@ using State = protocol::LauncherStatus::State;
 constexpr Duration kTimeForSidecars = 1min;
 // Clients wait for it, once a quorum has been promoted.
 constexpr Duration kTimeToBePromoted = 5s;
+// Until then, members that do not answer are only starting.
+constexpr Duration kTimeToRestartPromoted = 30s;
 
 constexpr Duration kSchedulerTimeout = 10s;
 // From the scheduler's messages. It gives no code.
@@ -159,9 +161,13 @@ Lifecycle lifecycle_of(const View& view) {
   if (view.state == nullptr) return Uninitialized{};
   // As in the legacy operator, a new cluster comes up even if it is paused.
   if (!view.formed()) return view.state->incident ? Lifecycle(BootstrapFailed{}) : Bootstrapping{};
-  if (view.standby() != nullptr && view.standby()->following() == nullptr && !view.state->incident) return Promoting{};
+  const bool is_promoting = view.standby() != nullptr && view.standby()->following() == nullptr;
+  if (is_promoting && !view.state->incident) {
+    const Standby::Converting* converting = view.standby()->converting();
+    return Promoting{converting != nullptr && view.now - converting->since >= kTimeToRestartPromoted};
+  }
   if (view.spec.paused) return Paused{};
-  if (view.spec.hibernate && can_hibernate(view)) return Hibernating{};
+  if (view.spec.hibernate && !is_promoting && can_hibernate(view)) return Hibernating{};
   return view.state->incident ? Lifecycle(QuorumLost{}) : Running{};
 }
 

@@ -31,7 +31,9 @@ struct QuorumLost {};
 struct Hibernating {};  // every pod should be stopped
 struct Paused {};
 // The members of a standby have been told to stop, or to promote their data.
-struct Promoting {};
+struct Promoting {
+  bool is_overdue = false;  // they have had the time to start again
+};
 using Lifecycle =
     std::variant<Uninitialized, Bootstrapping, BootstrapFailed, Running, QuorumLost, Hibernating, Paused, Promoting>;
 
