@@ -109,13 +109,14 @@ bool Mirror::follow(World& world, const std::optional<plan::MirrorOrder>& order)
     return false;
   }
   if (!report_ || report_->order != *order) report_ = {*order, {.active = world.now}};
-  if (report_->drained || !world.luck.percent(world.pace)) return false;
+  if (report_->is_drained_at(world.now) || !world.luck.percent(world.pace)) return false;
+  if (std::exchange(report_->drained, std::nullopt)) report_->state.active = world.now;
   const Result<> applied = apply_changes(world, *order, report_->state);
   const bool is_news =
       applied ? order->drains || report_->problem : !report_->problem || report_->problem->code != applied.error().code;
   if (is_news) world.note("mirror: {}", applied ? std::to_string(report_->state.revision) : applied.error().message);
   report_->problem = applied ? std::nullopt : std::optional(applied.error());
-  report_->drained = applied && order->drains;
+  if (applied && order->drains) report_->drained = world.now;
   return is_news;
 }
 

@@ -46,9 +46,10 @@ std::optional<Duration> MirrorRunner::follow(const std::optional<plan::MirrorOrd
   NamedTargets members = healthy_targets(observed, access);
   // The source is not to blame for that time.
   if (members.empty()) latest_->state.active = wall_time();
-  if (running_ || latest_->drained || members.empty()) return kShowInterval;
+  if (running_ || latest_->is_drained_at(wall_time()) || members.empty()) return kShowInterval;
   if (wall_time() < again_) return std::min<Duration>(again_ - wall_time(), kShowInterval);
   running_ = true;
+  if (std::exchange(latest_->drained, std::nullopt)) latest_->state.active = wall_time();
   thread_ = std::jthread([this, order = *order, observed, members = std::move(members)](const std::stop_token& stop) {
     Result<protocol::Outcome> ended;
     if (const Result<> ran = contain([&] { ended = run(order, observed, members, stop); }); !ran)
@@ -59,9 +60,11 @@ std::optional<Duration> MirrorRunner::follow(const std::optional<plan::MirrorOrd
                    {{"cluster", Key{observed.namespace_name, observed.name}.text()}, {"error", ended.error().message}});
     }
     std::unique_lock guard(mutex_);
-    latest_->drained = ended.has_value();
     latest_->problem = ended ? std::nullopt : std::optional(ended.error());
-    if (ended) latest_->state.revision = ended->revision;
+    if (ended) {
+      latest_->state.revision = ended->revision;
+      latest_->drained = wall_time();
+    }
     again_ = wall_time() + backoff(++failures_, 100ms, order.drains ? 1s : 5s);
     running_ = false;
     has_news_ = true;

@@ -97,8 +97,8 @@ Decision begin_promotion(const View& view, std::string obstacle) {
   if (!view.quorum) return wait_for("a quorum before the promotion");
   if (standby.source.json.empty()) obstacle = "spec.standby went with the cluster state";
   const MirrorReport* report = mirror_report(view);
-  if (obstacle.empty() && (report == nullptr || !report->drained)) {
-    const Duration stalled = report != nullptr ? report->time - report->state.active : 0s;
+  if (obstacle.empty() && (report == nullptr || !report->is_drained_at(view.now))) {
+    const Duration stalled = report != nullptr && !report->drained ? report->time - report->state.active : 0s;
     const bool is_failing = report != nullptr && report->problem;
     if (stalled < (is_failing ? kTimeForFailingSource : kTimeForSilentSource))
       return wait_for("the last changes of " + standby.source.name());

@@ -31,8 +31,8 @@ bool has_diverged(const Standby& standby) {
 std::string data_at_stake(const View& view, const TaskResult& found) {
   if (view.state == nullptr) return "";
   const Standby* standby = view.standby();
-  // An epoch that a recovery or a restore has begun stands for that data before it has formed.
-  if (!view.formed() && (standby != nullptr || !view.state->last_recovery)) return "";
+  // Before it has formed, an epoch may stand for a restore's data, or have taken writes unseen.
+  if (!view.formed() && (standby != nullptr || (!view.state->last_recovery && !view.any(&Member::may_have_run)))) return "";
   const std::int64_t revision = known_revision(view);
   const std::uint64_t line = standby != nullptr ? standby->source_id : view.state->cluster_id;
   const protocol::Ancestor* ancestor = found.lineage.ancestor(line);
