@@ -331,8 +331,8 @@ Result<> Client::snapshot(const std::function<Result<>(std::string_view bytes)>&
             .stop = stop});
 }
 
-// One response can hold a thousand revisions of any size. From 3.3 etcd can cut it into fragments, but in a time that is
-// quadratic in the number of changes: a minute for the deletion of 100,000 keys. So that is asked for only after a
+// One response can hold a thousand revisions of any size. From 3.3 etcd can cut it into fragments, but in a time that
+// is quadratic in the number of changes: a minute for the deletion of 100,000 keys. So that is asked for only after a
 // response has been too large, and until the watch has caught up.
 Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
                        const std::function<Result<>(const ChangeBatch&)>& receive, const std::stop_token& stop) const {
@@ -363,7 +363,8 @@ Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
 }
 
 Result<> Client::watch_once(const KeyRange& keys, std::int64_t revision, bool in_fragments,
-                       const std::function<Result<>(const ChangeBatch&)>& receive, const std::stop_token& stop) const {
+                            const std::function<Result<>(const ChangeBatch&)>& receive,
+                            const std::stop_token& stop) const {
   wire::WatchRequest request;
   request.mutable_create()->set_key(keys.key);
   request.mutable_create()->set_range_end(keys.end);

@@ -80,11 +80,8 @@ TEST_F(External, IsWatchedBackedUpAndRestored) {
 
   step("The kubeadm runbook: with only the store and the key, the continuous backup becomes a data directory");
   const Folder outside;
-  const Folder credentials;
-  for (const auto& [name, value] : minio.config("").secret) credentials.write(name, value);
   const std::string snapshot = outside / "snapshot.db";
-  run("build/bin/etcd-operator export s3://safe/stream -o " + snapshot + " --encryption-key " +
-      outside.write("key", key) + " --secret " + credentials / "" + " --endpoint " + minio.config("").endpoint);
+  export_backup(minio, "safe/stream", snapshot, "--encryption-key " + outside.write("key", key));
   const HostEtcd reborn(authority, 23794,
                         "etcdutl snapshot restore " + snapshot + " --bump-revision 1000000000 --mark-compacted");
   EXPECT_EQ(must(reborn.client().range(etcd::KeyRange::all())).items, before.items);

@@ -62,12 +62,15 @@ TEST_F(Standby, FollowsABucketThroughEveryChangeAndIsPromoted) {
   const Cluster source = create("db", "{size: 1, version: 3.5.37, auth: {rootSecret: root}}", {.root_secret = "root"});
   const std::uint64_t seed = chosen_seed();
   Workload(source.client(), seed).run(50);
+  const std::string key(32, 'k');
+  put_secret(ns, "key", {{"key", key}});
+  const std::string log = backup("continuous: true") + ", encryptionSecret: key";
   ns.apply(secret_manifest("reader", minio.read_only_secret()));
   const Cluster twin(ns, "twin", {.root_secret = "twin-auto-standby"});
   twin.apply("{size: 1, version: 3.5.37, auth: {rootSecret: twin-root}, pod: {" + kPvc + "}, standby: {" +
-             storage(minio, "vault/db", "reader") + "}}");
+             storage(minio, "vault/db", "reader") + ", encryptionSecret: key}}");
   twin.wait_for("Following", "False/Seeding");
-  apply_backup(ns, "log", backup("continuous: true"));
+  apply_backup(ns, "log", log);
   twin.wait_for("Following", "True");
   Workload(source.client(), seed + 1).run(200);
   expect_same(twin, source);
@@ -83,7 +86,9 @@ TEST_F(Standby, FollowsABucketThroughEveryChangeAndIsPromoted) {
   apply_restore(ns, "over-it", "etcdCluster: {name: twin}, backup: {name: log}");
   wait_for_refusal(ns, kRestores, "over-it", "has spec.standby");
   ns.kubectl("delete etcdrestore over-it");
-  apply_backup(ns, "own", "etcdCluster: {name: twin}, backupPolicy: {continuous: true}, " + storage(minio, "vault/db"));
+  apply_backup(ns, "own",
+               "etcdCluster: {name: twin}, backupPolicy: {continuous: true}, encryptionSecret: key, " +
+                   storage(minio, "vault/db"));
   wait_for_refusal(ns, kBackups, "own", "to be promoted");
 
   step("It says so while the store is down");
@@ -118,7 +123,7 @@ TEST_F(Standby, FollowsABucketThroughEveryChangeAndIsPromoted) {
   ns.kubectl("delete etcdbackup log");
   write_key(source, "unlogged");
   must(source.client().compact(write_key(source, "unlogged too")));
-  apply_backup(ns, "log", backup("continuous: true"));
+  apply_backup(ns, "log", log);
   wait_until_backed_up(ns, "log", write_key(source, "logged"));
   expect_same(twin, source);
 
@@ -156,10 +161,8 @@ TEST_F(Standby, FollowsABucketThroughEveryChangeAndIsPromoted) {
   wait_until_backed_up(ns, "log", write_key(source, "the source's"));
   for (const auto& [cluster, value] : {std::pair(&promoted, "the twin's"), {&source, "the source's"}}) {
     const Folder folder;
-    const Folder credentials;
-    for (const auto& [name, text] : minio.config("").secret) credentials.write(name, text);
-    run("build/bin/etcd-operator export s3://vault/db -o " + folder / "db" + " --cluster-id " + id_of(*cluster) +
-        " --secret " + credentials / "" + " --endpoint " + minio.config("").endpoint);
+    export_backup(minio, "vault/db", folder / "db",
+                  "--cluster-id " + id_of(*cluster) + " --encryption-key " + folder.write("key", key));
     EXPECT_TRUE(must(read_file(folder / "db")).contains(value));
   }
 }

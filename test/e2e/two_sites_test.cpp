@@ -102,11 +102,8 @@ TEST_F(TwoSites, FailOverAndBack) {
   EXPECT_THAT(laptop.type(page.command("Promote", 1)), testing::HasSubstr("May be lost: writes after revision"));
 
   step("West has all that reached the bucket, with the same revisions");
-  const Folder folder;
-  for (const auto& [name, value] : bucket.secret) folder.write(name, value);
   const Folder out;
-  run("build/bin/etcd-operator export s3://my-bucket/east/shop -o " + out / "db" + " --secret " + folder / "" +
-      " --endpoint " + bucket.endpoint);
+  export_backup(minio, "my-bucket/east/shop", out / "db");
   const std::int64_t stored =
       std::stoll(Object::parse(run("etcdutl snapshot status -w json " + out / "db"))["revision"]);
   EXPECT_EQ(west.object()["status.lastRecovery.revision"], std::to_string(stored));

@@ -192,7 +192,9 @@ void check_clients_of_standby(World& world) {
   if (service == nullptr) return;
   const auto epoch = service->selector.find(api::kEpochLabel);
   for (const Pod& pod : world.pods) {
-    if (!pod.runs_etcd() || !pod.disk->is_of_standby || pod.disk->cluster->peer(pod.disk->member_id) == nullptr)
+    // A pod that is being deleted is no endpoint of any Service.
+    if (!pod.runs_etcd() || pod.terminating || !pod.disk->is_of_standby ||
+        pod.disk->cluster->peer(pod.disk->member_id) == nullptr)
       continue;
     const std::string own = std::to_string(pod.metadata->epoch);
     // The selector of a first epoch names none, and is corrected once a later one has begun.

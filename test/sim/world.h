@@ -97,7 +97,7 @@ struct Disk {
   int storage_minor = 0;    // the stamp on its database, which only 3.6 and later write
   bool damaged = false;
   bool foreign = false;
-  bool is_of_standby = false;  // its data has not been promoted
+  bool is_of_standby = false;         // its data has not been promoted
   bool has_missed_promotion = false;  // and never can be, since it had stopped elsewhere
 
   [[nodiscard]] bool intact() const { return cluster != nullptr && !damaged; }

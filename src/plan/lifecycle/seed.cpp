@@ -32,7 +32,8 @@ std::string data_at_stake(const View& view, const TaskResult& found) {
   if (view.state == nullptr) return "";
   const Standby* standby = view.standby();
   // Before it has formed, an epoch may stand for a restore's data, or have taken writes unseen.
-  if (!view.formed() && (standby != nullptr || (!view.state->last_recovery && !view.any(&Member::may_have_run)))) return "";
+  if (!view.formed() && (standby != nullptr || (!view.state->last_recovery && !view.any(&Member::may_have_run))))
+    return "";
   const std::int64_t revision = known_revision(view);
   const std::uint64_t line = standby != nullptr ? standby->source_id : view.state->cluster_id;
   const protocol::Ancestor* ancestor = found.lineage.ancestor(line);
@@ -82,7 +83,8 @@ ClusterState standby_epoch(const View& view, int epoch, const std::string& token
   state.restores = view.state->restores;
   // Nothing is ever stored of a standby's own epochs, so they are the first to be forgotten.
   if (view.standby() != nullptr)
-    std::ranges::stable_partition(state.ancestors, [&](const auto& one) { return one.cluster_id != view.state->cluster_id; });
+    std::ranges::stable_partition(state.ancestors,
+                                  [&](const auto& one) { return one.cluster_id != view.state->cluster_id; });
   if (epoch > view.state->epoch) state.origin->progress = way_back_to(*view.state);
   return state;
 }

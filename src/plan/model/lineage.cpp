@@ -50,11 +50,10 @@ std::vector<protocol::Ancestor> ancestors_of_next(const View& view, const std::o
 }
 
 void inherit_seeds(const protocol::Lineage& source, std::vector<protocol::Ancestor>& ancestors) {
-  for (const protocol::Ancestor& one : source.ancestors) {
+  for (const protocol::Ancestor& one : source.ancestors)
     if (one.revision > 0 && ancestors.size() < kMostAncestors &&
         !std::ranges::contains(ancestors, one.cluster_id, &protocol::Ancestor::cluster_id))
       ancestors.push_back(one);
-  }
 }
 
 bool may_have_run(const Pod& pod) {

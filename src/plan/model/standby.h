@@ -69,8 +69,8 @@ struct MirrorReport {
   MirrorOrder order;
   protocol::StandbyState state;
   std::optional<Error> problem;  // with which the last worker ended, unless a later one has got anywhere
-  std::optional<Time> drained;  // when a worker last found nothing more to apply
-  Time time;  // as of which all this holds
+  std::optional<Time> drained;   // when a worker last found nothing more to apply
+  Time time;                     // as of which all this holds
 
   // A promotion that is held up for longer reads its source again.
   [[nodiscard]] bool is_drained_at(Time now) const { return drained && now - *drained < 3s; }

@@ -74,4 +74,12 @@ std::string storage(const StoreServer& server, const std::string& path, const st
          (config.ca.empty() ? "}" : ", caConfigMap: {name: store-ca}}");
 }
 
+void export_backup(const StoreServer& minio, const std::string& path, const std::string& file,
+                   const std::string& options) {
+  const TemporaryFolder credentials;
+  for (const auto& [name, value] : minio.config("").secret) must(replace_file(credentials / name, value));
+  run("build/bin/etcd-operator export s3://" + path + " -o " + file + " --secret " + credentials / "" + " --endpoint " +
+      minio.config("").endpoint + " " + options);
+}
+
 }  // namespace etcdop::e2e

@@ -28,5 +28,8 @@ StoreServer start_store(StoreServer::Kind kind = StoreServer::Kind::Minio,
 void grant_access(const Namespace& ns, const StoreServer& server);
 // The fields of a spec that name `path` on that server.
 std::string storage(const StoreServer& server, const std::string& path, const std::string& secret = "store");
+// Runs `etcd-operator export` for `path` on MinIO, as someone with only its credentials would.
+void export_backup(const StoreServer& minio, const std::string& path, const std::string& file,
+                   const std::string& options = "");
 
 }  // namespace etcdop::e2e

@@ -30,8 +30,8 @@ etcd::Client signed_in(const etcd::Server& server, const etcd::Login& login) {
 class Standby : public Continuous {
  protected:
   struct Pair {
-    explicit Pair(const std::string& version = api::default_version().text())
-        : source(version), original(source.turn_auth_on()), standby(version) {
+    explicit Pair(const std::string& version = api::default_version().text(), const std::string& older = "")
+        : source(older.empty() ? version : older), original(source.turn_auth_on()), standby(version) {
       must(original.add_user({"keeper", kOperator.password}));
       must(original.put("seeded", "x"));
       const e2e::TemporaryFolder folder;
@@ -46,7 +46,8 @@ class Standby : public Continuous {
       standby.add_flag("--max-txn-ops=100000");
       standby.start();
       const etcd::Status status = must(original.status());
-      job = {.standby = {copy().target()}, .line = {status.cluster_id}, .seed_revision = status.revision, .drains = true};
+      job = {
+          .standby = {copy().target()}, .line = {status.cluster_id}, .seed_revision = status.revision, .drains = true};
     }
     [[nodiscard]] etcd::Client copy() const { return signed_in(standby, kOperator); }
 
@@ -61,9 +62,11 @@ class Standby : public Continuous {
 };
 
 TEST_F(Standby, HasItsSourcesKeysUsersAndLeasesOnceItIsPromoted) {
-  for (const std::string& version : etcd::supported_versions()) {
-    SCOPED_TRACE(version);
-    Pair pair(version);
+  std::vector<std::pair<std::string, std::string>> releases{{api::default_version().text(), "3.4.23"}};
+  for (const std::string& version : etcd::supported_versions()) releases.emplace_back(version, version);
+  for (const auto& [version, of_source] : releases) {
+    SCOPED_TRACE(of_source);
+    Pair pair(version, of_source);
     pair.job.source = {pair.original.target()};
     e2e::Workload(pair.original, 7).run(100);
     must(pair.original.add_user({"late", "comer"}));

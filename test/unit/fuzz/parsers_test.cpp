@@ -76,7 +76,7 @@ TEST(Fuzz, OtherSpecs) {
 TEST(Fuzz, States) {
   vary_json(
       {sample("plan/samples/state-v1.json"), sample("plan/samples/state-adopted-v1.json"),
-       sample("plan/samples/state-recovering-v1.json")},
+       sample("plan/samples/state-recovering-v1.json"), sample("plan/samples/state-standby-v1.json")},
       [](const Json& json) {
         const auto state = plan::decode_cluster_state(to_text(json));
         if (!state) return;

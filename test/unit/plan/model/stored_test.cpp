@@ -37,9 +37,11 @@ TEST(Formats, EverySampleOpensWhole) {
   expect_whole("state-recovering-v1", decode_cluster_state);
   expect_whole("state-upgrading-v1", decode_cluster_state);
   expect_whole("state-adopted-v1", decode_cluster_state);
+  expect_whole("state-standby-v1", decode_cluster_state);
   expect_whole("external-state-v1", decode_maintenance_log);
   expect_whole("member-v1", decode_member_metadata);
   expect_whole("restore-v1", decode_restore_request);
+  expect_whole("restore-keys-v1", decode_restore_request);
   expect_whole("orders-v1", protocol::decode_launcher_config);
   expect_whole("report-v1", protocol::decode_launcher_status);
   expect_whole("program-v1", protocol::decode_etcd_command);
