@@ -90,7 +90,10 @@ Decision expire_safety_copies(const View& view) {
   if (!view.quorum || view.state->comparison || !has_due_safety_copy(observed, view.spec, view.now)) return {};
 
   AsyncTasks tasks{kExpiryScope};
-  const std::optional<std::int64_t> proven = proven_revision(view, tasks);
+  const bool needs_proof = std::ranges::any_of(view.state->safety_copies, [&](const SafetyCopy& copy) {
+    return !copy.expires && is_due(observed, view.spec, copy, view.now);
+  });
+  const std::optional<std::int64_t> proven = needs_proof ? proven_revision(view, tasks) : std::nullopt;
   Decision decision;
   for (const SafetyCopy& copy : view.state->safety_copies) {
     const std::optional<std::int64_t> covered = copy.expires ? view.revision() : proven;
