@@ -75,7 +75,7 @@ Decision announce(const View& view) {
   const api::Recovery& recovery = *state.last_recovery;
   const std::string what = "epoch " + std::to_string(state.epoch) + (state.standby ? " holds" : " serves") +
                            " the data of " + recovery.source + " as of revision " + std::to_string(recovery.revision);
-  return take(save(view, std::move(state), what, {{state.standby ? "Seeded" : "Recovered", what}}));
+  return take(save(view, std::move(state), what, {{view.standby() != nullptr ? "Seeded" : "Recovered", what}}));
 }
 
 }  // namespace

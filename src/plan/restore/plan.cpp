@@ -235,7 +235,8 @@ class Planner {
         snapshot.cluster_id,
         attempt_.kept_beside};
     request.replaced_cluster_id = attempt_.kept.cluster_id;
-    if ((request.keys = attempt_.keys)) request.keys->sha256 = std::exchange(request.restore_snapshot, {}).sha256;
+    request.keys = attempt_.keys;
+    if (request.keys) request.keys->sha256 = std::exchange(request.restore_snapshot, {}).sha256;
     if (!request.replaced.empty())
       request.replaced_bucket = request.replaced_backup.empty() ? *seen_.bucket : seen_.target->own_bucket;
     return cluster() != nullptr ? take(SetRequest{std::move(request)}) : take(CreateCluster{std::move(request)});
