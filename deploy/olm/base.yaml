@@ -5,6 +5,7 @@ metadata:
   annotations:
     capabilities: Deep Insights
     categories: Database
+    operators.operatorframework.io/internal-objects: '["etcdqueries.etcd.database.coreos.com"]'
 spec:
   displayName: etcd
   description: |
