@@ -203,7 +203,9 @@ TEST_F(Standby, SwapsRolesWithARunningClusterAndIsCloned) {
     EXPECT_THAT(laptop.type("kubectl etcd promote shop"), HasSubstr("the source took a write just now"));
     ns.wait_for_event("shop", "SourceStillWrites");
   }
-  EXPECT_THAT(promoted.object()["status.lastRecovery.loss"], HasSubstr("has gone on to revision"));
+  eventually("the status says so too",
+             [&] { return promoted.object()["status.lastRecovery.loss"].contains("has gone on to revision"); });
+  promoted.wait_until_settled();
   expect_alice(promoted);
 
   step("The old primary gives up those writes only with consent");

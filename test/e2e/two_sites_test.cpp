@@ -133,6 +133,7 @@ TEST_F(TwoSites, FailOverAndBack) {
   east->type(std::format("kubectl wait etcdcluster/shop --for jsonpath={{.status.standby.revision}}={} --timeout 3m",
                          west.revision()));
   east->type(page.command("Fail back", 3));
+  east->type("kubectl wait etcdcluster/shop --for jsonpath={.status.state}=Settled --timeout 3m");
   writer.verify_copy(EastSite::client(), /*serializable=*/false);
   EXPECT_TRUE(items_of(EastSite::client()) == items_of(west.client()));
 
