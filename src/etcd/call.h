@@ -5,6 +5,7 @@
 
 #include "etcd/client.h"
 #include "etcd/connection.h"
+#include "etcd/etcd.pb.h"
 
 namespace etcdop::etcd {
 
@@ -58,5 +59,7 @@ class Call {
   std::shared_ptr<Connection> connection_;
   Deadline deadline_;
 };
+
+KeyValue item_of(const wire::KeyValue& item);
 
 }  // namespace etcdop::etcd

@@ -156,22 +156,6 @@ Result<> side_by_side(const Work& work, std::size_t count,
   return {};
 }
 
-Result<etcd::Client> choose_member(const etcd::Pool& pool, const std::vector<etcd::Target>& members,
-                                   bool wants_leader) {
-  constexpr Duration kTimeToAnswer = 2s;
-  constexpr Duration kCallTimeout = 15s;
-  const auto answers = in_parallel(members, [&](const etcd::Target& member) {
-    const etcd::Client client = pool.client(member, kTimeToAnswer);
-    return client.health().and_then([&](const etcd::Health&) { return client.status(); });
-  });
-  const auto best = std::ranges::max_element(answers, {}, [&](const Result<etcd::Status>& status) {
-    return status ? 1 + static_cast<int>((status->leader == status->member_id) == wants_leader) : 0;
-  });
-  if (best == answers.end() || !*best)
-    return fail(Code::Unavailable, "no member serves" + (best == answers.end() ? "" : ": " + best->error().message));
-  return pool.client(members.at(best - answers.begin()), kCallTimeout);
-}
-
 Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop, PodRequests& pods) {
   const Location& location = task.location;
   if (const auto* job = std::get_if<Mirror>(&task.job); job != nullptr && !job->source.empty())

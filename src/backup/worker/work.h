@@ -64,9 +64,6 @@ Result<Outcome> mirror_cluster(const Mirror& job, const Reporter& report, const 
 Result<Outcome> answer(const Work& work, const Query& job);
 Result<Outcome> rewrite_keys(const Work& work, const RewriteKeys& job);
 
-// One that is in touch with a quorum: if possible the leader, which is the nearest for writes, or a follower.
-Result<etcd::Client> choose_member(const etcd::Pool& pool, const std::vector<etcd::Target>& members, bool wants_leader);
-
 // Streams the plain snapshot in the object `key`. What `sink` has seen is good only if this succeeds.
 Result<Outcome> fetch(const Work& work, const std::string& key, api::Phase phase, const Sink& sink);
 

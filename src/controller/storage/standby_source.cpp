@@ -3,9 +3,9 @@
 #include <format>
 
 #include "base/json.h"
-#include "base/parallel.h"
 #include "base/text.h"
 #include "controller/storage/backups.h"
+#include "etcd/choose.h"
 #include "plan/model/lineage.h"
 
 namespace etcdop::controller {
@@ -38,19 +38,13 @@ Result<LiveSource> look_at_source(const Context& context, const Key& standby, co
   const std::vector<etcd::Target> members = TRY(members_of_source(context, standby, source));
   protocol::Lineage lineage = TRY(lineage_of_source(context, {namespace_of(standby, source), source.cluster},
                                                     {.cluster = source.cluster, .external = source.external}));
-  const auto answers = in_parallel(members, [&](const etcd::Target& member) {
-    const etcd::Client client = context.pool.client(member, 2s);
-    return client.health().and_then([&](const etcd::Health&) { return client.status(); });
-  });
-  const auto best = std::ranges::max_element(answers, {}, [](const Result<etcd::Status>& status) {
-    return std::pair(status.has_value(), status && status->leader != status->member_id);
-  });
-  const etcd::Status status = TRY(*best);
+  const etcd::Client donor = TRY(choose_member(context.pool, members, /*wants_leader=*/false));
+  const etcd::Status status = TRY(donor.status());
   // Its lineage would be another epoch's.
   if (!source.cluster.empty() && status.cluster_id != lineage.cluster_id)
     return fail(Code::NotReady, "waiting for it to serve");
   lineage.cluster_id = status.cluster_id;
-  return LiveSource{members.at(best - answers.begin()), std::move(lineage), status.revision};
+  return LiveSource{donor.target(), std::move(lineage), status.revision};
 }
 
 Result<protocol::Location> locate_stored_source(const Context& context, const BackupOptions& options,

@@ -5,6 +5,7 @@
 
 #include "backup/worker/keys/answer.h"
 #include "backup/worker/replay_plan.h"
+#include "etcd/choose.h"
 
 namespace etcdop::backup {
 namespace {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "backup/worker/scratch.h"
+#include "etcd/choose.h"
 
 namespace etcdop::backup {
 namespace {

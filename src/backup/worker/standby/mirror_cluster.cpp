@@ -4,6 +4,7 @@
 #include "backup/worker/feed.h"
 #include "backup/worker/standby/standby_writer.h"
 #include "base/text.h"
+#include "etcd/choose.h"
 
 namespace etcdop::backup {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "datadir/accounts.h"
 #include "datadir/standby.h"
+#include "etcd/choose.h"
 #include "pki/encoding.h"
 
 namespace etcdop::backup {
