@@ -1,13 +1,9 @@
 #pragma once
 
-#include <condition_variable>
-#include <list>
-#include <memory>
-#include <mutex>
 #include <set>
-#include <stop_token>
 
-#include "protocol/worker.h"
+#include "backup/turns.h"
+#include "base/file.h"
 
 namespace etcdop::backup {
 
@@ -32,14 +28,15 @@ struct Supervision {
 Result<Outcome> supervise(const Task& task, const Reporter& report, const std::stop_token& stop,
                           const Supervision& how = {});
 
-// Limits how many tasks run at once. Safe to share between threads.
-//
-// A task that takes longer than `slow_after` holds up only those for its own store. Another store may then have one
-// task beyond the limit, up to four times the limit in all. All the stores of one tenant count as one.
+// What `supervise` says and hears over the socket to a worker. No value if that ends without an answer.
+std::optional<Result<Outcome>> converse(const FileDescriptor& worker, const Task& task, const Reporter& report,
+                                        const std::stop_token& stop, const Supervision& how);
+Error worker_ended(int code);
+
+// Runs tasks by turns. Safe to share between threads.
 class Workers {
  public:
-  explicit Workers(int most_at_once, Duration slow_after = 20s)
-      : most_at_once_(most_at_once), slow_after_(slow_after) {}
+  explicit Workers(int most_at_once, Duration slow_after = 20s) : turns_(most_at_once, slow_after) {}
 
   // Waits its turn, and then supervises the task.
   Result<Outcome> run(const Task& task, const Reporter& report, const std::stop_token& stop,
@@ -49,17 +46,7 @@ class Workers {
                       const std::stop_token& stop, const Supervision& how = {});
 
  private:
-  struct Turn {
-    std::string store;
-    std::optional<std::chrono::steady_clock::time_point> started;
-  };
-  [[nodiscard]] const Turn* next() const;
-
-  const int most_at_once_;
-  const Duration slow_after_;
-  std::mutex mutex_;
-  std::condition_variable_any changed_;
-  std::list<Turn> turns_;  // in the order in which they came
+  Turns turns_;
 };
 
 // Limits how many change logs, or standbys, each tenant keeps. Safe to share between threads.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <algorithm>
 #include <array>
@@ -55,13 +56,6 @@ Process::~Process() {
 
 void Process::close_input() const { shutdown(channel_.get(), SHUT_WR); }
 
-std::optional<std::string> Process::read(Duration timeout) const {
-  if (pollfd output{channel_.get(), POLLIN}; poll(&output, 1, static_cast<int>(timeout.count())) <= 0) return "";
-  std::array<char, 65536> buffer{};
-  const ssize_t count = ::read(channel_.get(), buffer.data(), buffer.size());
-  return count > 0 ? std::optional(std::string(buffer.data(), count)) : std::nullopt;
-}
-
 void Process::signal(int number) const {
   if (const pid_t pid = pid_; pid != 0) kill(pid, number);
 }
@@ -73,6 +67,13 @@ std::optional<int> Process::reap(int flags) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
+std::optional<std::string> read_within(Duration timeout, const FileDescriptor& channel) {
+  if (pollfd output{channel.get(), POLLIN}; poll(&output, 1, static_cast<int>(timeout.count())) <= 0) return "";
+  std::array<char, 8192> buffer{};
+  const ssize_t count = read(channel.get(), buffer.data(), buffer.size());
+  return count > 0 ? std::optional(std::string(buffer.data(), count)) : std::nullopt;
+}
+
 std::string sibling_program(const std::string& name) {
   std::error_code ignored;
   const std::filesystem::path beside = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / name;
@@ -82,6 +83,13 @@ std::string sibling_program(const std::string& name) {
 std::string environment_variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   return value != nullptr ? value : "";
+}
+
+void allow_all_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 sigset_t block_signals(const std::vector<int>& numbers) {

@@ -11,6 +11,9 @@
 
 namespace etcdop {
 
+// What comes within `timeout`, which may be nothing. No value means that the other end is closed.
+std::optional<std::string> read_within(Duration timeout, const FileDescriptor& channel);
+
 // A child process. It is killed, if need be, when this goes.
 class Process {
  public:
@@ -30,8 +33,7 @@ class Process {
 
   [[nodiscard]] const FileDescriptor& channel() const { return channel_; }
   void close_input() const;
-  // What it prints within `timeout`, which may be nothing. No value means that it has closed its output.
-  [[nodiscard]] std::optional<std::string> read(Duration timeout) const;
+  [[nodiscard]] std::optional<std::string> read(Duration timeout) const { return read_within(timeout, channel_); }
 
   void signal(int number) const;
   // Its exit code, or 128 and its signal. The first has no value while it runs. Each may give that only once.
@@ -49,6 +51,8 @@ class Process {
 std::string sibling_program(const std::string& name);
 // Of this process. Empty if it is not set.
 std::string environment_variable(const std::string& name);
+// Some container runtimes start a process with a soft limit of 1,024.
+void allow_all_descriptors();
 // So that they can be waited for. Threads that start later inherit this.
 sigset_t block_signals(const std::vector<int>& numbers);
 

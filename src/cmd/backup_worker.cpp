@@ -1,17 +1,16 @@
-// etcd-backup-worker: the only program that talks to object stores. The operator starts one for each task, and
-// `etcd-operator export` becomes `etcd-backup-worker export`. Scratch pods run it too.
+// etcd-backup-worker: the only program that talks to object stores. The operator starts one for each task, and a
+// few for all its change logs. `etcd-operator export` becomes `etcd-backup-worker export`. Scratch pods run it too.
 
 #include <crypt.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <iostream>
-#include <thread>
 
 #include "backup/worker/scratch_server.h"
+#include "backup/worker/serve.h"
 #include "backup/worker/work.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -20,40 +19,6 @@ namespace etcdop::backup {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A tenant's store or etcd may answer with anything, and must not take the operator's node with it.
-void limit_memory([[maybe_unused]] const Task& task) {
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-  constexpr rlimit kLimit{rlim_t{1} << 30, rlim_t{1} << 30};
-  if (!task.location.tenant.name.empty()) setrlimit(RLIMIT_DATA, &kLimit);
-#endif
-}
-
-// The task comes on standard input, where no other process can see its credentials. The end of that input means stop,
-// so a worker never outlives the operator.
-[[noreturn]] void serve() {
-  std::string line;
-  std::getline(std::cin, line);
-  std::mutex output;
-  const auto say = [&](const auto& answer) {
-    const std::scoped_lock lock(output);
-    std::cout << encode(answer) << '\n' << std::flush;
-  };
-  PodRequests pods(say);
-  std::stop_source stop;
-  std::cin.tie(nullptr);
-  std::thread([&] {
-    for (std::string answer; std::getline(std::cin, answer);) pods.hear(answer);
-    stop.request_stop();
-    std::this_thread::sleep_for(10s);
-    std::_Exit(1);
-  }).detach();
-  say(decode_task(line).and_then([&](const Task& task) {
-    limit_memory(task);
-    return perform(task, say, stop.get_token(), pods);
-  }));
-  std::_Exit(0);
-}
 
 // As etcd would hash it. It prints nothing for a password that cannot be one.
 Result<> print_password_hash(const std::string& file) {
@@ -211,7 +176,8 @@ int run_export(int count, char** arguments) {
 int main(int count, char** arguments) {
   const std::string_view verb = count > 1 ? arguments[1] : "";
   std::signal(SIGPIPE, SIG_IGN);
-  if (verb == "serve") etcdop::backup::serve();
+  if (verb == "serve") etcdop::backup::serve_one_task();
+  if (verb == "share" || verb == "share-ambient") etcdop::backup::serve_many_tasks(verb == "share-ambient");
   if (verb != "export") {
     const auto result = etcdop::backup::run_in_pod(verb, count > 2 ? arguments[2] : "");
     if (!result) std::cerr << result.error().message << '\n';

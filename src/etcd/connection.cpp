@@ -18,6 +18,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+// Longer than between two health checks, unless a fleet is so large that keeping its channels would not pay.
+constexpr Duration kIdleAfter = 20s;
+
 void start_grpc() {
   [[maybe_unused]] static const bool started = [] {
     // gRPC logs each failed handshake in a format of its own, and our errors say the same.
@@ -176,7 +179,13 @@ std::shared_ptr<grpc::Channel> Connection::channel() {
   const std::scoped_lock lock(mutex_);
   if (!channel_ || channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE)
     channel_ = dial(target_, largest_message_);
+  idle_from_ = Clock::now() + kIdleAfter;
   return channel_;
+}
+
+void Connection::hang_up_if_idle() {
+  const std::scoped_lock lock(mutex_);
+  if (Clock::now() >= idle_from_) channel_.reset();
 }
 
 void Connection::discard(const std::shared_ptr<grpc::Channel>& channel) {
@@ -202,6 +211,8 @@ std::shared_ptr<Connection> ConnectionCache::get(const Target& target) {
   else
     newest_first_.push_front(std::make_shared<Connection>(target, largest_message_));
   auto connection = newest_first_.front();
+  for (const auto& other : newest_first_)
+    if (other != connection) other->hang_up_if_idle();
   if (newest_first_.size() > capacity_) newest_first_.pop_back();
   return connection;
 }

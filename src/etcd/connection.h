@@ -43,6 +43,9 @@ class Connection {
   // With an empty `token` the call is anonymous.
   Result<> exchange(const Exchange& exchange, const std::string& token);
 
+  // Keeps the token. A call that is under way keeps its channel.
+  void hang_up_if_idle();
+
   [[nodiscard]] std::string token() const;
   void set_token(std::string token);
 
@@ -54,6 +57,7 @@ class Connection {
   const int largest_message_;
   mutable std::mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_;
+  Deadline idle_from_;
   std::string token_;
 };
 
@@ -64,6 +68,7 @@ class ConnectionCache {
 
   std::shared_ptr<Connection> get(const Target& target);
   [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] int largest_message() const { return largest_message_; }
 
  private:
   const std::size_t capacity_;

@@ -1,5 +1,7 @@
 // A watch, as whole revisions in order, however etcd cuts up its responses.
 
+#include "etcd/watch.h"
+
 #include <algorithm>
 #include <format>
 
@@ -13,8 +15,9 @@ namespace etcdop::etcd {
 // response has been too large, and until the watch has caught up.
 Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
                        const std::function<Result<>(const ChangeBatch&)>& receive, const std::stop_token& stop) const {
-  constexpr int kLargestWholeResponse = 32 << 20;
-  const Client limited = Pool(1, kLargestWholeResponse).client(target_, timeout_);
+  const Client limited = connections_->largest_message() == kLargestWholeWatchResponse
+                             ? *this
+                             : Pool(1, kLargestWholeWatchResponse).client(target_, timeout_);
   std::int64_t passed_on = 0;
   for (bool in_fragments = false;; in_fragments = !in_fragments) {
     std::stop_source turn;
@@ -30,8 +33,8 @@ Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
       std::erase_if(rest.changes, [&](const Change& change) { return change.item.mod_revision <= known; });
       return rest.changes.empty() ? Result<>() : receive(rest);
     };
-    const Result<> ended =
-        (in_fragments ? *this : limited).watch_once(keys, revision, in_fragments, pass_on, turn.get_token());
+    const Client client = in_fragments ? Pool(1).client(target_, timeout_) : limited;
+    const Result<> ended = client.watch_once(keys, revision, in_fragments, pass_on, turn.get_token());
     // gRPC refuses it by its header, and then does not always say why it has cancelled the call.
     const std::string why = ended ? "" : ended.error().message;
     const bool is_too_large = !in_fragments && (why.contains("larger than max") || why.ends_with("CANCELLED"));

@@ -53,5 +53,7 @@ class Store {
 Result<std::unique_ptr<Store>> open(const Config& config);
 // Any directory as a bucket, whatever its name.
 Result<std::unique_ptr<Store>> open_directory(const std::string& path);
+// For this whole process. It changes the environment, so one with many threads has to call it before they start.
+void forgo_ambient_identity();
 
 }  // namespace etcdop::store

@@ -119,6 +119,7 @@ Result<> Feed::follow(const etcd::Client& client, const etcd::Status& status, co
 // A watch that is silent proves nothing: its member may be cut off. A linearizable read does.
 Result<> Feed::keep_polling(const etcd::Client& client, const std::stop_token& stop) {
   auto moved = Clock::now();
+  auto last_change = moved;
   Time auth_due;
   std::uint64_t raft_index = 0;
   for (std::int64_t received = 0; !stop.stop_requested();) {
@@ -140,7 +141,10 @@ Result<> Feed::keep_polling(const etcd::Client& client, const std::stop_token& s
       return fail(is_final ? Code::Expired : Code::Unavailable,
                   std::format("the watch has stalled after revision {}", received));
     }
-    changed_.wait_for(lock, stop, kPollInterval, [] { return false; });
+    if (advanced) last_change = Clock::now();
+    const bool is_quiet = Clock::now() - last_change > kQuietAfter;
+    changed_.wait_for(lock, stop, is_quiet ? kQuietInterval : kPollInterval,
+                      [&] { return is_quiet && received != position_.revision; });
   }
   return {};
 }

@@ -10,6 +10,11 @@
 
 namespace etcdop::backup {
 
+// A cluster that has not changed for the first of these is asked, and reported on, only at the second. That is still
+// within kTimeResolution, and it is what hundreds of change logs cost at rest.
+inline constexpr Duration kQuietAfter = 10s;
+inline constexpr Duration kQuietInterval = 2s;
+
 // A place in a cluster's history.
 struct Position {
   std::uint64_t cluster_id = 0;

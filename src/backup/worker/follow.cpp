@@ -4,6 +4,7 @@
 
 #include "backup/worker/shipment.h"
 #include "backup/worker/stored_log.h"
+#include "etcd/watch.h"
 
 namespace etcdop::backup {
 namespace {
@@ -82,7 +83,7 @@ Result<Shipment::Start> find_start(const Work& any, const std::optional<Error>& 
 }  // namespace
 
 Error follow(const Work& work) {
-  const etcd::Pool pool;
+  const etcd::Pool pool(1, etcd::kLargestWholeWatchResponse);  // a connection is a third of what a log takes
   for (std::optional<Error> gap;;) {
     auto start = find_start(work, gap);
     if (!start) return start.error();

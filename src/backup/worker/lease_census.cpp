@@ -46,11 +46,11 @@ void LeaseCensus::start_over() {
 }
 
 Result<> LeaseCensus::count(const etcd::Client& member, std::set<etcd::LeaseId> named, LeaseUpdate& update) {
-  update.time = wall_time();
-  update.from_revision = TRY(current_revision(member));
   // Every grant and every end takes an entry in the raft log.
   const std::uint64_t index = TRY(member.status()).index;
   if (index == raft_index_ && !update.is_whole && named.empty()) return {};
+  update.time = wall_time();
+  update.from_revision = TRY(current_revision(member));
   std::vector<etcd::LeaseId> listed = TRY(member.leases());
   std::ranges::sort(listed);
   std::vector<etcd::LeaseId> fresh;

@@ -1,5 +1,6 @@
 #include "backup/worker/shipment.h"
 
+#include "backup/turns.h"
 #include "backup/worker/stored_log.h"
 
 namespace etcdop::backup {
@@ -10,6 +11,8 @@ constexpr Duration kReportInterval = 500ms;
 constexpr int kRestPerSnapshot = 4;
 // Each snapshot is compared with a replay.
 constexpr Duration kVerifyInterval = 24h;
+// In this process, which may keep hundreds of change logs. Each upload holds three parts in memory.
+constexpr int kMostSnapshotsAtOnce = 3;
 
 }  // namespace
 
@@ -40,7 +43,10 @@ Error Shipment::run() {
     tend_snapshots();
     report();
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, kReportInterval, [&] { return shipped_all_ || snapshot_result_; });
+    const Time changed = state_.changed;
+    const bool is_quiet = state_.idle && wall_time() - changed > kQuietAfter;
+    changed_.wait_for(lock, is_quiet ? kQuietInterval : kReportInterval,
+                      [&] { return shipped_all_ || snapshot_result_ || (is_quiet && state_.changed != changed); });
     done = shipped_all_;
   }
   snapshotter_ = {};
@@ -231,10 +237,12 @@ void Shipment::tend_snapshots() {
 
 Result<> Shipment::snapshot(const std::stop_token& stop) {
   const Task& task = work_.task;
-  const auto store = TRY(open_store(task.location.store));
   std::stop_source either;
   const std::stop_callback on_end(stop, [&] { either.request_stop(); });
   const std::stop_callback on_stop(work_.stop, [&] { either.request_stop(); });
+  static Turns turns(kMostSnapshotsAtOnce);
+  auto turn = TRY(turns.take(task.location, [](const Progress&) {}, either.get_token()));
+  const auto store = TRY(open_store(task.location.store));
   bool timed_out = false;
   const auto note = [&, started = Clock::now()](const Progress& progress) {
     if (task.follow()->timeout > 0s && Clock::now() - started > task.follow()->timeout)
@@ -246,6 +254,7 @@ Result<> Shipment::snapshot(const std::stop_token& stop) {
 
   const std::string watched_auth = feed_.auth();
   auto stored = store_snapshot(own);
+  turn.reset();
   if (!stored && timed_out)
     return fail(Code::Unavailable, "timed out after " + format_duration(task.follow()->timeout) + " (timeoutInSecond)");
   RETURN_IF_ERROR(stored);

@@ -4,8 +4,9 @@
 
 #include "api/restore.h"
 #include "backup/change_log.h"
-#include "backup/workers.h"
+#include "backup/shared_workers.h"
 #include "controller/runtime/metrics.h"
+#include "controller/runtime/rate_limiter.h"
 #include "controller/storage/backups.h"
 #include "controller/storage/scratch_pods.h"
 #include "controller/storage/transfer.h"
@@ -21,6 +22,8 @@ constexpr std::size_t kMostThreads = 4096;
 constexpr char kOldFinalizer[] = "backup-operator-periodic";
 // How often a continuous backup looks for other members, Secrets and certificates.
 constexpr Duration kReviewInterval = 10s;
+// This bounds what many of them cost while all is well. A worker that has lost its members ends by itself.
+constexpr Duration kBetweenReviews = 2s;
 // The check that follows such a snapshot is soon enough.
 constexpr Duration kQuickSnapshot = 30s;
 constexpr char kBackupKind[] = "EtcdBackup";
@@ -42,7 +45,9 @@ struct BackupWorkers {
   explicit BackupWorkers(int most_at_once) : transfers(most_at_once) {}
   backup::Workers transfers;
   backup::Workers checks{1};
-  backup::LogSlots logs;
+  backup::LogSlots slots;
+  backup::SharedWorkers logs;
+  RateLimiter reviews{kBetweenReviews};
 };
 
 class BackupReconciler : public Reconciler {
@@ -96,7 +101,7 @@ class BackupReconciler : public Reconciler {
     auto location = TRY(locate());
     if (step == Step::FollowLog) {
       const auto job = TRY(backup_job());
-      const auto slot = TRY(workers_.logs.take(location.tenant.name, options_.most_logs_per_tenant));
+      const auto slot = TRY(workers_.slots.take(location.tenant.name, options_.most_logs_per_tenant));
       bucket = location.store.bucket;
       return keep_worker(location, job);
     }
@@ -194,12 +199,23 @@ class BackupReconciler : public Reconciler {
       observed_.status = *report_.status;
       if (progress.log) follow(plan::backup::hear(observed_, *progress.log, location.store.bucket, wall_time()));
       if (!subject_.may_act()) stop.request_stop();
-      if (wall_time() - reviewed < kReviewInterval) return;
+      if (!review_is_due(progress, reviewed)) return;
       if (is_outdated(location, job)) stop.request_stop();
       reviewed = wall_time();
     };
-    const auto ended = backup::supervise(task, hear, stop.get_token(), {.scratch = scratch_pods()});
+    const auto ended = workers_.logs.supervise(task, hear, stop.get_token(), {.scratch = scratch_pods()});
     return stop.stop_requested() ? protocol::Outcome{} : ended;
+  }
+
+  // One that is in trouble may need a new Secret, and endpoints may have changed hands. The others take turns.
+  bool review_is_due(const protocol::Progress& progress, Time reviewed) {
+    if (wall_time() - reviewed < kReviewInterval) return false;
+    const bool is_well = progress.log && progress.log->problem.empty() && progress.log->snapshot_problem.empty();
+    if (!is_well || !spec_.endpoints.empty()) return true;
+    if (!review_turn_) review_turn_ = workers_.reviews.take_turn(RateLimiter::Clock::now());
+    if (RateLimiter::Clock::now() < *review_turn_) return false;
+    review_turn_.reset();
+    return true;
   }
 
   // A worker goes from member to member by itself, so one that is still good is enough.
@@ -237,6 +253,7 @@ class BackupReconciler : public Reconciler {
   BackupWorkers& workers_;
   TransferReport<api::BackupStatus> report_;
   plan::backup::Observed observed_;
+  std::optional<RateLimiter::Clock::time_point> review_turn_;
   const api::BackupSpec& spec_ = observed_.spec;
   const Metrics::Labels labels_{{"namespace", subject_.key.ns}, {"backup", subject_.key.name}};
 };

@@ -14,16 +14,24 @@ class RateLimiter {
 
   explicit RateLimiter(Duration between_turns) : between_turns_(between_turns) {}
 
-  // The first free slot from `earliest` on.
-  Clock::time_point take_turn(Clock::time_point earliest) {
+  // The first free slot from `earliest` on. Work that takes several slots has them at once, and others wait for longer.
+  Clock::time_point take_turn(Clock::time_point earliest, int slots = 1) {
     const std::scoped_lock lock(mutex_);
-    return last_ = std::max(earliest, last_ + between_turns_);
+    const Clock::time_point turn = std::max(earliest, free_from_);
+    free_from_ = turn + (slots * between_turns_);
+    return turn;
+  }
+
+  // Whether a turn that was taken now would have to wait.
+  bool is_busy() {
+    const std::scoped_lock lock(mutex_);
+    return free_from_ > Clock::now();
   }
 
  private:
   Duration between_turns_;
   std::mutex mutex_;
-  Clock::time_point last_;
+  Clock::time_point free_from_;
 };
 
 }  // namespace etcdop::controller

@@ -45,8 +45,9 @@ Result<Parts> send_parts(const Source& source, const PartSender& send) {
         next.receipt = std::async(std::launch::async, std::cref(send), number, std::ref(next.part));
         part.clear();
       }
-      part.reserve(kPartSize);
       const std::string_view piece = bytes.substr(0, kPartSize - part.size());
+      // Most objects are small segments.
+      if (part.size() + piece.size() > kPartSize / 32) part.reserve(kPartSize);
       part.append(piece);
       bytes.remove_prefix(piece.size());
     }

@@ -25,6 +25,7 @@
 #include "base/text.h"
 #include "store/providers/aws_identity.h"
 #include "store/providers/providers.h"
+#include "store/providers/s3_endpoints.h"
 
 namespace etcdop::store {
 namespace {
@@ -72,17 +73,6 @@ void attach(Request& request, std::string& part) {
   request.SetContentMD5(Aws::Utils::HashingUtils::Base64Encode(Aws::Utils::HashingUtils::CalculateMD5(part)));
   request.SetContentType("application/octet-stream");
 }
-
-// The host stands for the bucket, so that is named nowhere in a request.
-class CustomDomain : public Aws::S3::Endpoint::S3EndpointProvider {
- public:
-  [[nodiscard]] Aws::Endpoint::ResolveEndpointOutcome ResolveEndpoint(
-      const Aws::Endpoint::EndpointParameters& given) const override {
-    Aws::Endpoint::EndpointParameters parameters = given;
-    std::erase_if(parameters, [](const auto& parameter) { return parameter.GetName() == "Bucket"; });
-    return S3EndpointProvider::ResolveEndpoint(parameters);
-  }
-};
 
 struct Range {
   std::string bytes;
@@ -220,8 +210,7 @@ class S3Store : public Store {
     if (credentials_.ambient || config_.endpoint.contains(".amazonaws.com"))
       for_sts.endpointOverride = environment_variable("AWS_ENDPOINT_URL_STS");
     identity_ = std::make_shared<AwsIdentity>(config_, credentials_, for_sts);
-    client_ = std::make_unique<S3Client>(identity_, config_.custom_domain ? std::make_shared<CustomDomain>() : nullptr,
-                                         settings);
+    client_ = std::make_unique<S3Client>(identity_, std::make_shared<S3Endpoints>(config_.custom_domain), settings);
   }
 
   // A store that refuses a request signed for the wrong region names the right one.
@@ -341,9 +330,11 @@ class S3Store : public Store {
 
 }  // namespace
 
+// Parts of the SDK ask the metadata service for a region however they are configured, which costs seconds off EC2.
+void forgo_ambient_identity() { setenv("AWS_EC2_METADATA_DISABLED", "true", 0); }
+
 std::unique_ptr<Store> open_s3(const Config& config, const Credentials& credentials) {
-  // Parts of the SDK ask the metadata service for a region however they are configured, which costs seconds off EC2.
-  if (!credentials.ambient) setenv("AWS_EC2_METADATA_DISABLED", "true", 0);
+  if (!credentials.ambient) forgo_ambient_identity();
   start_sdk();
   return std::make_unique<S3Store>(config, credentials);
 }

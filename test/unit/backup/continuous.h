@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "backup/shared_workers.h"
 #include "base/text.h"
 #include "unit/backup/fixture.h"
 
@@ -10,7 +11,7 @@ namespace etcdop::backup {
 // A worker that follows a cluster until this goes.
 class Follower {
  public:
-  explicit Follower(Task task, const api::Schedule& schedule = {}) {
+  explicit Follower(Task task, const api::Schedule& schedule = {}, SharedWorkers* shared = nullptr) {
     if (task.follow() == nullptr) task.job = Follow{task.backup(), schedule};
     const auto hear = [this](const Progress& progress) {
       const std::scoped_lock lock(mutex_);
@@ -19,7 +20,10 @@ class Follower {
       if (progress.log && progress.log->snapshot && !progress.log->snapshot->sha256.empty())
         snapshots_.push_back(*progress.log->snapshot);
     };
-    ended_ = std::async(std::launch::async, [=, this] { return refusal(supervise(task, hear, stop_.get_token())); });
+    ended_ = std::async(std::launch::async, [=, this] {
+      SharedWorkers own;
+      return refusal((shared != nullptr ? *shared : own).supervise(task, hear, stop_.get_token()));
+    });
   }
   ~Follower() { stop_.request_stop(); }
 
