@@ -20,6 +20,11 @@ std::int64_t number_in(std::string_view text) {
 }
 Time time_in(std::string_view text) { return Time(Duration(number_in(text))); }
 
+// Empty for a key that a store has listed although it is not under `prefix`.
+std::string rest_after(const std::string& prefix, const std::string& key) {
+  return key.starts_with(prefix) ? key.substr(prefix.size()) : "";
+}
+
 }  // namespace
 
 std::uint64_t Timeline::cluster_id() const { return parse_hex(name.substr(name.rfind('-') + 1)).value_or(0); }
@@ -39,7 +44,7 @@ std::string LogNames::key_of(const Base& base) const {
 }
 
 std::optional<Base> LogNames::parse_base(const std::string& key) const {
-  const std::vector<std::string> parts = split(key.substr(index().size()), '_');
+  const std::vector<std::string> parts = split(rest_after(index(), key), '_');
   if (parts.size() != 7) return std::nullopt;
   const Base base{parts[1],
                   number_in(parts[2]),
@@ -56,7 +61,7 @@ std::string LogNames::replayed_key(std::int64_t revision, Time now) const {
 }
 
 std::optional<Time> LogNames::replayed_at(const std::string& key) const {
-  const std::vector<std::string> parts = split(key.substr(replayed().size()), '_');
+  const std::vector<std::string> parts = split(rest_after(replayed(), key), '_');
   if (parts.size() != 2 || parts[1].empty()) return std::nullopt;
   const Time time = time_in(parts[0]);
   return replayed_key(number_in(parts[1].substr(1)), time) == key ? std::optional(time) : std::nullopt;
@@ -68,7 +73,7 @@ Result<std::vector<Timeline>> LogNames::timelines(const std::vector<store::Objec
   for (const Entry& entry : snapshots) stored.insert(entry.key);
   std::map<std::string, std::vector<Base>> by_name;
   for (const store::Object& object : index) {
-    const std::string name = object.key.substr(this->index().size());
+    const std::string name = rest_after(this->index(), object.key);
     if (number_in(name.substr(0, name.find('_'))) > kLayoutVersion)
       return fail(Code::Unsupported, object.key + " is part of a change log that needs a newer etcd-operator");
     if (auto base = parse_base(object.key)) {
@@ -103,7 +108,7 @@ std::string segment_pattern(const std::string& folder, std::int64_t first, std::
 std::vector<Span> spans_of(const std::string& folder, const std::vector<store::Object>& objects) {
   std::vector<Span> spans;
   for (const auto& [key, size] : objects) {
-    const std::vector<std::string> parts = split(key.substr(folder.size()), '-');
+    const std::vector<std::string> parts = split(rest_after(folder, key), '-');
     if (parts.size() != 3 && parts.size() != 4) continue;
     Span span{key, number_in(parts[0]), number_in(parts[1]), time_in(parts[2]), size};
     if (parts.size() == 4) span.complete_to = time_in(parts[3]);
@@ -119,7 +124,7 @@ std::vector<Span> spans_of(const std::string& folder, const std::vector<store::O
 
 bool ReplayCost::calls_for_snapshot(std::int64_t database_size) const {
   return segments >= std::max<std::int64_t>(600, database_size >> 18) ||
-         revisions >= std::max<std::int64_t>(4000, database_size >> 13) ||
+         revisions >= std::max<std::int64_t>(10'000, database_size >> 12) ||
          bytes >= std::max<std::int64_t>(32 << 20, database_size / 2);
 }
 

@@ -61,5 +61,6 @@ class Call {
 };
 
 KeyValue item_of(const wire::KeyValue& item);
+void encode_operations(const std::vector<Operation>& operations, wire::TxnRequest& request);
 
 }  // namespace etcdop::etcd

@@ -69,22 +69,6 @@ std::string encode_range(const KeyRange& keys, const ReadOptions& options = {}) 
   return request.SerializeAsString();
 }
 
-void encode_operations(const std::vector<Operation>& operations, wire::TxnRequest& request) {
-  for (const auto& [kind, keys, value, lease, nested] : operations) {
-    auto& operation = *request.add_success();
-    if (kind == Operation::Kind::Transaction) {
-      encode_operations(nested, *operation.mutable_txn());
-    } else if (kind == Operation::Kind::Delete) {
-      operation.mutable_delete_range()->set_key(keys.key);
-      operation.mutable_delete_range()->set_range_end(keys.end);
-    } else {
-      operation.mutable_put()->set_key(keys.key);
-      operation.mutable_put()->set_value(value);
-      operation.mutable_put()->set_lease(lease);
-    }
-  }
-}
-
 Result<bool> offers(Call& call, api::Feature feature) {
   return call.ask<wire::StatusResponse>("Maintenance/Status").transform([&](const wire::StatusResponse& status) {
     return api::has(api::version_in(status.version()), feature);
@@ -124,6 +108,22 @@ Result<Health> check_health(Call& call, const Target& target) {
 }
 
 }  // namespace
+
+void encode_operations(const std::vector<Operation>& operations, wire::TxnRequest& request) {
+  for (const auto& [kind, keys, value, lease, nested] : operations) {
+    auto& operation = *request.add_success();
+    if (kind == Operation::Kind::Transaction) {
+      encode_operations(nested, *operation.mutable_txn());
+    } else if (kind == Operation::Kind::Delete) {
+      operation.mutable_delete_range()->set_key(keys.key);
+      operation.mutable_delete_range()->set_range_end(keys.end);
+    } else {
+      operation.mutable_put()->set_key(keys.key);
+      operation.mutable_put()->set_value(value);
+      operation.mutable_put()->set_lease(lease);
+    }
+  }
+}
 
 KeyValue item_of(const wire::KeyValue& item) {
   return {.key = item.key(),

@@ -68,6 +68,9 @@ class Client {
   // One transaction. Returns the revision after it. Conflict unless all `guards` hold.
   [[nodiscard]] Result<std::int64_t> commit(const std::vector<Operation>& operations,
                                             const std::vector<Guard>& guards = {}) const;
+  // Has the only member of a cluster apply these transactions in order, as root, before any later call. It goes to the
+  // peer port, since the client API keeps no order between calls that overlap. Nothing says whether one has failed.
+  [[nodiscard]] Result<> propose(int peer_port, const std::vector<std::vector<Operation>>& transactions) const;
   // Returns once this member has dropped the history.
   [[nodiscard]] Result<> compact(std::int64_t revision) const;
   // With `id` 0, etcd chooses one.

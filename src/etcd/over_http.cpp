@@ -1,44 +1,37 @@
-#include <cstdlib>
 #include <format>
 
+#include "base/gauge.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "etcd/client.h"
+#include "etcd/call.h"
 #include "web/session.h"
 
-// What etcd tells only over plain HTTP.
+// What etcd offers only over plain HTTP.
 namespace etcdop::etcd {
 namespace {
 
-Result<std::string> fetch(const Target& target, const std::string& path, Duration timeout) {
+// Takes the method, the headers and the body from `request`.
+Result<std::string> fetch(const Target& target, const std::string& path, Duration timeout, web::Request request = {}) {
   const std::string address = host_and_port(target.address, target.port);
   const Tls tls = target.tls.value_or(Tls{});
-  const web::Request request{.url = (target.tls ? "https://" : "http://") + address + path,
-                             .proxy = "",
-                             .ca = tls.ca,
-                             .certificate = tls.certificate,
-                             .key = tls.key,
-                             .tls_server_name = tls.server_name,
-                             .timeout = timeout,
-                             .longest_body = 4 << 20};
-  const std::string what = "GET " + path + " on " + address;
+  request.url = (target.tls ? "https://" : "http://") + address + path;
+  request.proxy = "";
+  request.ca = tls.ca;
+  request.certificate = tls.certificate;
+  request.key = tls.key;
+  request.tls_server_name = tls.server_name;
+  request.timeout = timeout;
+  request.longest_body = 4 << 20;
+  const std::string what = request.method + " " + path + " on " + address;
   auto response = web::Session().perform(request);
   // As over gRPC, a certificate that is refused only makes the member unavailable.
   if (failed_with(response, Code::Invalid)) response.error().code = Code::Unavailable;
   auto [status, body, retry_after] = TRY(during(what, std::move(response)));
-  if (status == 200) return std::move(body);
+  if (status == 200 || status == 204) return std::move(body);
   return fail(status == 404   ? Code::NotFound
               : status == 401 ? Code::Unauthenticated
                               : Code::Unavailable,
               std::format("{}: status {}", what, status));
-}
-
-// Prometheus' text format has only floating-point numbers, such as 2.147483648e+09.
-std::int64_t gauge_in(const std::string& metrics, const std::string& name) {
-  const std::size_t line = metrics.find("\n" + name + " ");
-  if (line == std::string::npos) return 0;
-  const double value = std::strtod(&metrics[line + name.size() + 2], nullptr);
-  return value > 0 && value < 1e18 ? static_cast<std::int64_t>(value) : 0;
 }
 
 }  // namespace
@@ -57,6 +50,29 @@ Result<Gauges> Client::gauges() const {
                 gauge_in(body, "etcd_debugging_mvcc_compact_revision"),
                 gauge_in(body, "etcd_debugging_snap_save_total_duration_seconds_count"),
                 gauge_in(body, "etcd_debugging_auth_revision")};
+}
+
+Result<> Client::propose(int peer_port, const std::vector<std::vector<Operation>>& transactions) const {
+  constexpr int kProposal = 2;
+  const Status member = TRY(status());
+  wire::RaftMessage message;
+  message.set_type(kProposal);
+  message.set_to(member.member_id);
+  message.set_from(member.member_id);
+  for (const std::vector<Operation>& operations : transactions) {
+    wire::RaftRequest request;
+    request.mutable_header()->set_username("root");
+    request.mutable_header()->set_auth_revision(INT64_MAX);  // etcd refuses one that is older than its own
+    encode_operations(operations, *request.mutable_txn());
+    message.add_entries()->set_data(request.SerializeAsString());
+  }
+  const std::string body = message.SerializeAsString();
+  return without_value(fetch(
+      {target_.address, peer_port, target_.tls}, "/raft", timeout_,
+      {.method = "POST",
+       .headers = {std::format("X-Etcd-Cluster-ID: {:x}", member.cluster_id), "X-Server-Version: " + member.version,
+                   "X-Min-Cluster-Version: 3.0.0", "Content-Type: application/protobuf", "Expect:"},
+       .body = body}));
 }
 
 Result<bool> Client::has_v2_keys() const {

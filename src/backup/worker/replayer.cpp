@@ -2,7 +2,6 @@
 
 #include <format>
 #include <ranges>
-#include <span>
 
 namespace etcdop::backup {
 namespace {
@@ -10,6 +9,11 @@ namespace {
 using etcd::Operation;
 
 constexpr Duration kComparisonTimeout = 5min;
+// So that etcd gets through a batch long before the call that follows it times out.
+constexpr std::size_t kMostInBatch = 1000;
+constexpr std::size_t kMostChangesInBatch = 16;  // of each of its revisions
+constexpr std::size_t kLeastInBatch = 16;        // below which its connection costs more than it saves
+constexpr Duration kBlameTimeout = 10s;
 
 // etcd refuses a transaction that puts and deletes one key, with two exceptions. The log can hold both:
 //   a put and then a delete, if each is in a nested transaction
@@ -69,15 +73,46 @@ Replayer::Replayer(etcd::Client copy, std::int64_t revision)
         changed_.notify_all();
       }) {}
 
+// Returns the transaction that should lead to it.
+Result<std::vector<Operation>> Replayer::expect(Revision revision) {
+  if (revision.changes.empty()) return differs_at(revision.number, "it has no changes");
+  std::vector<Operation> operations = as_transaction(revision.changes);
+  const std::scoped_lock lock(mutex_);
+  RETURN_IF_ERROR(verdict_);
+  unconfirmed_.push_back(std::move(revision));
+  return operations;
+}
+
+Result<> Replayer::apply(std::vector<Revision> revisions, int peer_port) {
+  const auto is_large = [](const Revision& revision) { return revision.changes.size() > kMostChangesInBatch; };
+  for (std::span rest(revisions); !rest.empty();) {
+    const std::span most = rest.first(std::min(rest.size(), kMostInBatch));
+    const std::span batch(most.begin(), std::ranges::find_if(most, is_large));
+    const bool is_worth_it = batch.size() >= kLeastInBatch;
+    RETURN_IF_ERROR(is_worth_it ? apply_batch(batch, peer_port) : apply(std::move(rest.front())));
+    rest = rest.subspan(is_worth_it ? batch.size() : 1);
+  }
+  return {};
+}
+
+// The last goes the usual way, and the revision that it gets shows that none before it was refused.
+Result<> Replayer::apply_batch(std::span<Revision> batch, int peer_port) {
+  std::vector<std::vector<Operation>> transactions;
+  for (Revision& revision : batch.first(batch.size() - 1)) transactions.push_back(TRY(expect(std::move(revision))));
+  if (const auto sent = client_.propose(peer_port, transactions); !sent)
+    return fail(Code::Internal, std::format("replaying revision {}: {}", revision_ + 1, sent.error().message));
+  revision_ += std::ssize(transactions);
+  Result<> applied = apply(std::move(batch.back()));
+  if (!failed_with(applied, Code::Corrupt)) return applied;
+  // If one before it is to blame, the watch is about to say which.
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, kBlameTimeout, [&] { return !verdict_; });
+  return failed_with(verdict_, Code::Corrupt) ? verdict_ : applied;
+}
+
 Result<> Replayer::apply(Revision revision) {
   const std::int64_t number = revision.number;
-  if (revision.changes.empty()) return differs_at(number, "it has no changes");
-  const std::vector<Operation> operations = as_transaction(revision.changes);
-  {
-    const std::scoped_lock lock(mutex_);
-    RETURN_IF_ERROR(verdict_);
-    unconfirmed_.push_back(std::move(revision));
-  }
+  const std::vector<Operation> operations = TRY(expect(std::move(revision)));
   const auto reached = commit(operations);
   if (failed_with(reached, Code::Invalid)) return differs_at(number, reached.error().message);
   // The error is never NotFound, which a restore would take for a missing backup.

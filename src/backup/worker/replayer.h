@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <span>
 #include <thread>
 
 #include "backup/segment.h"
@@ -19,12 +20,16 @@ class Replayer {
 
   // For the next revision, whose leases must exist. A difference is Corrupt, and may show only in a later call.
   Result<> apply(Revision revision);
+  // The same for a run of revisions, and several times as fast, where `copy` is one member with this peer port.
+  Result<> apply(std::vector<Revision> revisions, int peer_port);
   // Returns once all that was applied has been compared.
   Result<> confirm();
 
   [[nodiscard]] std::int64_t revision() const { return revision_; }
 
  private:
+  Result<> apply_batch(std::span<Revision> batch, int peer_port);
+  Result<std::vector<etcd::Operation>> expect(Revision revision);
   Result<std::int64_t> commit(const std::vector<etcd::Operation>& operations);
   Result<> compare(const etcd::ChangeBatch& batch);
 

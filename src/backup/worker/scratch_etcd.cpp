@@ -150,6 +150,7 @@ Result<etcd::Client> ScratchEtcd::start(int minor) {
   const ReservedPort clients;
   const ReservedPort http;
   const ReservedPort peers;
+  peer_port_ = peers.number;
   auto etcd = TRY(launch({program("etcd"), in_folder("--data-dir=", "data"), "--log-level=panic",
                           "--listen-peer-urls=https://" + peers.address(), "--peer-client-cert-auth",
                           in_folder("--peer-trusted-ca-file=", "ca"), in_folder("--peer-cert-file=", "cert"),

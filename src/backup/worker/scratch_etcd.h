@@ -27,6 +27,7 @@ class ScratchEtcd {
   // Starts an etcd that can open `minor`, and returns once it serves. The client has root's rights, whatever the
   // password is.
   Result<etcd::Client> start(int minor);
+  [[nodiscard]] int peer_port() const { return peer_port_; }
   // As the snapshot has them.
   [[nodiscard]] const Lifetimes& leases() const { return leases_; }
   // Stops etcd, and gives a snapshot of its data with these leases.
@@ -42,6 +43,7 @@ class ScratchEtcd {
   std::stop_token stop_;
   std::filesystem::path folder_;
   int tools_minor_ = 0;
+  int peer_port_ = 0;
   Lifetimes leases_;
   datadir::Bucket cluster_;  // the source's version, which a newer scratch etcd would raise
   std::optional<Process> etcd_;

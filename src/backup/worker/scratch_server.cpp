@@ -128,13 +128,13 @@ class ScratchServer {
       replayer_.emplace(*client_, TRY(client_->status()).revision);
       leases_.emplace(*client_, etcd_->leases());
     }
-    for (Revision& revision : segment.revisions) {
+    std::erase_if(segment.revisions, [&](const Revision& one) { return one.number <= replayer_->revision(); });
+    for (const Revision& revision : segment.revisions) {
       if (stop_.stop_requested()) return fail(Code::Unavailable, "cancelled");
-      if (revision.number <= replayer_->revision()) continue;
       for (const etcd::Change& change : revision.changes)
         RETURN_IF_ERROR(leases_->provide(change.item.lease, revision.number, segment.lifetimes));
-      RETURN_IF_ERROR(replayer_->apply(std::move(revision)));
     }
+    RETURN_IF_ERROR(replayer_->apply(std::move(segment.revisions), etcd_->peer_port()));
     for (const LeaseUpdate& update : segment.lease_updates) leases_->apply(update);
     RETURN_IF_ERROR(replayer_->confirm());
     return Outcome{.revision = replayer_->revision()};

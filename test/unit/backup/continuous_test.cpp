@@ -273,7 +273,7 @@ TEST_F(Continuous, TakesSnapshotsAsTheLogGrowsAndPrunesWholeChains) {
   changes.reserve(120);
   for (int index = 0; index < 120; ++index) changes.push_back(Operation::put(std::to_string(index), ""));
   for (std::size_t count = 2; count <= 3; ++count) {
-    for (int index = 0; index < 310; ++index) must(client.commit(changes));
+    for (int index = 0; index < 775; ++index) must(client.commit(changes));
     follower.wait_until("there is another snapshot",
                         [&](const LogState&) { return follower.snapshots().size() == count; });
     follower.wait_for(must(client.put("after", std::to_string(count))));

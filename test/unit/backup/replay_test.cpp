@@ -173,6 +173,28 @@ TEST_F(Replay, FailsAtARevisionThatDiffersFromTheLog) {
   EXPECT_EQ(must(inspect_at({})).revision, 6);
 }
 
+// A long run of small revisions goes to etcd as one proposal.
+TEST_F(Replay, NamesTheRevisionThatDiffersWithinABatch) {
+  for (const std::string version : {"3.5.37", "3.6.18", "3.7.5"}) {
+    location = place(version, true);
+    const Etcd etcd(version);
+    const etcd::Client root = etcd.turn_auth_on();
+    const Task task{location, Backup{{root.target()}}};
+    Follower(task).catch_up();
+    std::int64_t last = 0;
+    for (int index = 0; index < 100; ++index) last = must(root.put(std::to_string(index % 7), "value"));
+    Follower(task).wait_for(last);  // in one segment
+    EXPECT_EQ(must(inspect_at({})).revision, last) << version;
+
+    const std::string file = folder / "b/" + files(version + "_log/0*").back();
+    Segment segment = must(decode_segment(must(read_file(file))));
+    ASSERT_EQ(segment.revisions.size(), 100);
+    segment.revisions[48].changes[0] = {.is_delete = true, .item = {.key = "absent", .mod_revision = 50}};
+    must(replace_file(file, encode(segment)));
+    EXPECT_THAT(refusal(inspect_at({})), HasSubstr("replaying revision 50 does not give")) << version;
+  }
+}
+
 // One key for each lease, whose IDs count up from `first`. Returns the last revision.
 std::int64_t lease_keys(const etcd::Client& client, int first, int count, std::chrono::seconds lifetime) {
   constexpr int kThreads = 20;
