@@ -135,8 +135,8 @@ spec:
             timeoutSeconds: 10
           resources:
             requests:
-              cpu: 20m
-              memory: 64Mi
+              cpu: 100m
+              memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

@@ -4,13 +4,14 @@
 sandbox() { as_root "$ROOT/sandbox/sandbox" "$@"; }
 
 # Its domain is not cluster.local, so that nothing comes to depend on that. The logs are kept in build/sandbox-logs.
-start_fresh_sandbox() { # [IMAGE_FILE]
+start_fresh_sandbox() { # [FOLDER_OF_IMAGES]
   export SANDBOX_DIR=/var/tmp/etcd-operator-test.$$
   trap stop_fresh_sandbox EXIT
   trap 'exit 130' INT TERM HUP
   # shellcheck disable=SC2086 # a list of options
   sandbox up --domain sandbox.test ${SANDBOX_OPTIONS:-}
-  sandbox load "${1:-$ROOT/dist/etcd-operator.tar}"
+  sandbox load "${1:-$ROOT/dist}/etcd-operator.tar"
+  sandbox load "${1:-$ROOT/dist}/etcd-launcher.tar"
 }
 
 stop_fresh_sandbox() {

@@ -52,7 +52,7 @@ std::vector<Release> make_table() {
        .newest_patch = 37,
        .upgrade_floor = 32,
        .opened_by = 5,
-       .gains = {{HashesPasswordsBeforeLog}, {SignedTokens}, {Standby}, {WatchKeepsDeletes, 18}},
+       .gains = {{HashesPasswordsBeforeLog}, {SignedTokens}, {Standby}, {HealthByRead}, {WatchKeepsDeletes, 18}},
        // The default of later minors, and a tenth of its own: an upgrade has to push that many entries through the log.
        .flags = {{"snapshot-count", "10000", 32}, old_skip_flag(0)},
        .defects = {{6, "can leave its members with different data"},

@@ -24,6 +24,7 @@ enum class Feature {
   HashesPasswordsBeforeLog,  // an older member finds no password in such an entry, and stores an empty one
   SignedTokens,              // JWTs that work with every other feature
   Standby,                   // all that a standby relies on, such as setting a password by its hash
+  HealthByRead,              // /health adds no entry to the raft log
   ServesV2ByDefault,
   HoldsV2Keys,  // without it, etcd does not start on data that has any
   Downgrade,    // to the minor before

@@ -1,5 +1,6 @@
 // etcd-operator, which is also etcd-backup-operator and etcd-restore-operator under those names.
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <array>
@@ -82,7 +83,10 @@ Result<plan::Platform> find_platform(const std::string& program, const Options& 
       .launcher_image = api::relocate_image(options.launcher_image, options.settings.images.registry),
       .pull_secrets = options.pull_secrets,
       .store_secret = options.backup.store_secret,
-      .architecture = options.architecture};
+      .architecture = options.architecture,
+      .signer = controller::own_signer().public_key()};
+  if (!options.init_image.empty())
+    platform.init_image = api::relocate_image(options.init_image, options.settings.images.registry);
   if (options.launcher_image.empty()) {
     platform.launcher_image = TRY(during("cannot find the operator's own image; set MY_POD_NAME or --launcher-image",
                                          controller::own_image(kube, options.own_namespace, pod_name(), program)));
@@ -223,6 +227,8 @@ class Operator {
 Result<> run(const std::string& program, Options options) {
   const sigset_t signals = block_signals({SIGTERM, SIGINT, kWonSignal, kLostSignal});
   std::signal(SIGPIPE, SIG_IGN);
+  allow_all_descriptors();  // for its workers too
+  mallopt(M_ARENA_MAX, 2);  // or each of many threads would hold on to the most memory that it ever needed
 
   auto config = TRY(kube::load_config(options.kubeconfig));
   if (options.own_namespace.empty()) options.own_namespace = config.default_namespace;

@@ -79,6 +79,8 @@ void add_image_flags(CLI::App& app, Options& options) {
 void add_cluster_flags(CLI::App& app, Options& options) {
   app.add_option("--launcher-image", options.launcher_image,
                  "The image of scratch pods, and that members get the launcher from [the operator's own]");
+  app.add_option("--init-image", options.init_image,
+                 "A small image with only the launcher, for members that do not start from a snapshot");
   app.add_option("--architecture", options.architecture,
                  "Keeps new pods on nodes that can run that image, such as amd64")
       ->check(check_name);

@@ -20,6 +20,7 @@ struct Options {
   std::string kubeconfig;
   std::string own_namespace;
   std::string launcher_image;
+  std::string init_image;
   std::string architecture;
   std::vector<std::string> pull_secrets;
   std::string cluster_domain;

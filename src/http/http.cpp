@@ -29,9 +29,15 @@ bool bind(httplib::Server& server, std::string host, int port) {
   return server.bind_to_port(host.starts_with('[') ? host.substr(1, host.size() - 2) : host, port);
 }
 
+void fill(httplib::Response& response, const Reply& reply) {
+  response.status = reply.status;
+  response.set_content(reply.body, "text/plain; charset=utf-8");
+}
+
 }  // namespace
 
-Result<std::unique_ptr<Server>> Server::start(const std::string& address, const Routes& routes) {
+Result<std::unique_ptr<Server>> Server::start(const std::string& address, const Routes& routes,
+                                              const PostRoutes& posts) {
   const std::size_t colon = address.rfind(':');
   const auto port = colon == std::string::npos ? std::nullopt : parse_integer(address.substr(colon + 1));
   if (!port || *port < 0 || *port > 65535)
@@ -43,12 +49,12 @@ Result<std::unique_ptr<Server>> Server::start(const std::string& address, const 
   server.set_keep_alive_max_count(1);
   server.set_keep_alive_timeout(1);
   server.set_read_timeout(1);
-  server.set_payload_max_length(0);
-  for (const auto& [path, answer] : routes) {
-    server.Get(path, [answer](const httplib::Request& /*request*/, httplib::Response& response) {
-      const Reply reply = answer();
-      response.status = reply.status;
-      response.set_content(reply.body, "text/plain; charset=utf-8");
+  server.set_payload_max_length(posts.empty() ? 0 : 256 << 10);
+  for (const auto& [path, answer] : routes)
+    server.Get(path, [answer](const httplib::Request&, httplib::Response& response) { fill(response, answer()); });
+  for (const auto& [path, answer] : posts) {
+    server.Post(path, [answer](const httplib::Request& request, httplib::Response& response) {
+      fill(response, answer(request.body));
     });
   }
   if (!bind(server, address.substr(0, colon), static_cast<int>(*port)))
@@ -59,7 +65,7 @@ Result<std::unique_ptr<Server>> Server::start(const std::string& address, const 
 }
 
 std::optional<Reply> get_from_loopback(const std::string& listen_url, const std::string& pem_file,
-                                       const std::string& path) {
+                                       const std::string& path, std::chrono::seconds timeout) {
   const bool secure = listen_url.starts_with("https:");
   const std::string origin =
       (secure ? "https://127.0.0.1" : "http://127.0.0.1") + listen_url.substr(listen_url.rfind(':'));
@@ -67,7 +73,7 @@ std::optional<Reply> get_from_loopback(const std::string& listen_url, const std:
   if (!client.is_valid()) return std::nullopt;
   client.enable_server_certificate_verification(false);
   client.set_connection_timeout(1);
-  client.set_read_timeout(5);
+  client.set_read_timeout(timeout);
   const httplib::Result result = client.Get(path);
   if (!result) return std::nullopt;
   Reply reply{result->status, result->body};

@@ -88,5 +88,8 @@ class Client {
 // The body of a plain HTTP GET, of at most 1 MiB. It uses no proxy and follows no redirect.
 // 404 is NotFound; no answer in time, and any other status but 200, is Unavailable.
 Result<std::string> http_get(std::string_view address, int port, std::string_view path, Duration timeout);
+// The same for a POST of plain text.
+Result<std::string> http_post(std::string_view address, int port, std::string_view path, std::string_view body,
+                              Duration timeout);
 
 }  // namespace etcdop::kube

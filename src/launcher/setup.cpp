@@ -31,7 +31,8 @@ Result<Setup> read_setup(std::vector<std::string> argv) {
       .pod_uid = environment_variable("LAUNCHER_POD_UID"),
       .port = static_cast<int>(parse_integer(environment_variable("LAUNCHER_PORT")).value_or(api::kLauncherPort)),
       .root = environment_variable("LAUNCHER_ROOT"),
-      .namespace_name = environment_variable("LAUNCHER_NAMESPACE")};
+      .namespace_name = environment_variable("LAUNCHER_NAMESPACE"),
+      .signer = environment_variable(protocol::kSignerVariable)};
 }
 
 Result<> check_environment() {

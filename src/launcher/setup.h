@@ -16,6 +16,7 @@ struct Setup {
   int port = 0;
   std::filesystem::path root;  // put before the pod's fixed paths; empty except in tests
   std::string namespace_name;
+  std::string signer;  // the public key of the operator that made the pod
 
   [[nodiscard]] bool has_copied_volume() const {
     return protocol::is_of_other_namespace(flag("initial-advertise-peer-urls"), namespace_name);

@@ -8,7 +8,6 @@
 #include <array>
 
 #include "base/text.h"
-#include "http/http.h"
 #include "launcher/standby.h"
 #include "launcher/wal.h"
 #include "pki/encoding.h"
@@ -26,6 +25,9 @@ constexpr Duration kKillAfter = 15s;
 // For a promotion all members stop at once, and the leader would wait seconds for another to take over. etcd writes its
 // database every 100 ms, and the operator checks that nothing is missing there.
 constexpr Duration kKillStandbyAfter = 250ms;
+
+// Under the shortest timeout that a probe can have.
+constexpr Duration kProbeHeld = 900ms;
 
 // etcd names another peer in each line, and the operator's status should not follow that.
 constexpr Duration kPeerErrorLasts = 10s;
@@ -50,6 +52,7 @@ bool is_ready(const protocol::LauncherStatus& status) {
 Supervisor::Supervisor(const Setup& setup)
     : setup_(setup),
       volume_(setup.flag("data-dir"), setup.flag("initial-cluster-token"), setup.flag("name")),
+      config_source_(setup),
       hosts_(setup.in_pod(protocol::kLauncherFolder) / "hosts"),
       certificates_(setup),
       monitor_(setup),
@@ -63,15 +66,7 @@ Result<> Supervisor::run() {
   inotify_add_watch(config_changes.get(), setup_.in_pod(protocol::kLauncherConfigFolder).c_str(),
                     IN_MOVED_TO | IN_CREATE);
 
-  using http::Reply;
   std::unique_ptr<http::Server> server;
-  const http::Server::Routes routes{
-      {protocol::kReadyPath, [this] { return Reply{is_ready(status()) ? 200 : 503}; }},
-      {protocol::kSnapshotWantedPath, [this] { return Reply{snapshot_wanted_ ? 200 : 404}; }},
-      {protocol::kStatusPath, [this] {
-         last_asked_ = Clock::now();
-         return Reply{200, protocol::encode(status())};
-       }}};
   while (etcd_ || !terminated_) {
     read_config();
     if (etcd_) tend_etcd();
@@ -88,17 +83,41 @@ Result<> Supervisor::run() {
       expected_cluster_id_ = config_.cluster_id;
     }
     // Not before the volume has been looked at: a first status of "empty" must be true.
-    if (!server) server = TRY(http::Server::start(":" + std::to_string(setup_.port), routes));
+    if (!server) server = TRY(start_server());
     if (etcd_ || !terminated_) wait_for_news(signals.get(), config_changes.get());
   }
   return {};
+}
+
+Result<std::unique_ptr<http::Server>> Supervisor::start_server() {
+  using http::Reply;
+  const auto report = [this] {
+    last_asked_ = Clock::now();
+    return Reply{200, protocol::encode(status())};
+  };
+  const auto take_config = [this](const std::string& body) {
+    const auto taken = config_source_.post(body, status().nonce);
+    return taken ? Reply{200} : Reply{403, taken.error().message};
+  };
+  return http::Server::start(":" + std::to_string(setup_.port),
+                             {{protocol::kReadyPath, [this] { return Reply{answer_probe() ? 200 : 503}; }},
+                              {protocol::kSnapshotWantedPath, [this] { return Reply{snapshot_wanted_ ? 200 : 404}; }},
+                              {protocol::kStatusPath, report}},
+                             {{protocol::kConfigPath, take_config}});
+}
+
+// The kubelet asks once a second. Until the first yes a probe is held, so that it hears that at once.
+bool Supervisor::answer_probe() {
+  for (const auto deadline = Clock::now() + kProbeHeld; !is_ready(status()); std::this_thread::sleep_for(20ms))
+    if (has_been_ready_ || Clock::now() >= deadline) return false;
+  return has_been_ready_ = true;
 }
 
 void Supervisor::wait_for_news(int signals, int config_changes) {
   std::array<pollfd, 3> sources{
       {{signals, POLLIN}, {config_changes, POLLIN}, {has_output_ ? etcd_->channel().get() : -1, POLLIN}}};
   const bool expectant = !etcd_ || asked_to_stop_ || state_.unused || config_.tls.approved != state_.tls_in_use;
-  poll(sources.data(), sources.size(), expectant ? 100 : 1000);
+  poll(sources.data(), sources.size(), expectant ? 50 : 1000);
   if (sources[2].revents != 0) relay_output();
   std::array<char, 4096> ignored{};
   while (read(config_changes, ignored.data(), ignored.size()) > 0) {
@@ -111,7 +130,7 @@ void Supervisor::wait_for_news(int signals, int config_changes) {
 }
 
 void Supervisor::read_config() {
-  const auto text = read_file(setup_.in_pod(protocol::kLauncherConfigFolder) / "orders");
+  const auto text = config_source_.read();
   if (text && *text != config_text_) {
     config_text_ = *text;
     state_.config_hash = stable_hash(config_text_);
@@ -175,16 +194,20 @@ void Supervisor::tend_etcd() {
     peer_error_read_ = Clock::now();
   }
   if (serving && config_.space.most_wal_files > 0) purge_wal(setup_.flag("data-dir"), config_.space.most_wal_files);
-  if (is_being_promoted() || (terminated_ ? !holding() : is_told_to_restart(state_, config_))) stop_etcd();
+  if (is_being_promoted() || (terminated_ && !holding()))
+    stop_etcd("stopping etcd");
+  else if (!terminated_ && is_told_to_restart(state_, config_))
+    stop_etcd("restarting etcd, which reads its CAs and its quota only when it starts");
+  else if (join_ && (asked_to_stop_ || join_->needs_restart()))
+    stop_etcd("restarting etcd, which has joined, but waits for an entry that came within its snapshot");
 }
 
 bool Supervisor::follows_as_standby() const { return config_.standby && config_.standby->follows(); }
 bool Supervisor::is_being_promoted() const { return state_.standby && !follows_as_standby(); }
 
-void Supervisor::stop_etcd() {
+void Supervisor::stop_etcd(const char* why) {
   if (!asked_to_stop_) {
-    say(terminated_ || is_being_promoted() ? "stopping etcd"
-                                           : "restarting etcd, which reads its CAs and its quota only when it starts");
+    say(why);
     asked_to_stop_ = Clock::now();
     monitor_.etcd_stopped();
     etcd_->signal(SIGTERM);
@@ -195,6 +218,7 @@ void Supervisor::stop_etcd() {
 
 void Supervisor::note_exit(int code) {
   etcd_.reset();
+  join_.reset();
   state_.steady = false;
   const bool asked = std::exchange(asked_to_stop_, std::nullopt).has_value();
   if (!asked) monitor_.etcd_stopped();
@@ -268,11 +292,13 @@ Result<> Supervisor::start_if_possible() {
     return start({"--initial-cluster-state=existing"});
   }
   const bool bootstrapping = start_token->kind == protocol::StartToken::Kind::Bootstrap;
+  if (bootstrapping) std::this_thread::sleep_for(delay_of_bootstrap(setup_.flag("name"), start_token->initial_cluster));
   RETURN_IF_ERROR(volume_.note_first_start(state_.nonce));
   say(bootstrapping ? "bootstrapping the cluster" : "joining the cluster");
   RETURN_IF_ERROR(start({"--initial-cluster=" + start_token->initial_cluster,
                          bootstrapping ? "--initial-cluster-state=new" : "--initial-cluster-state=existing"}));
   unproven_start_token_ = std::exchange(state_.nonce, "");
+  if (!bootstrapping) join_.emplace(monitor_);
   return {};
 }
 
@@ -355,6 +381,8 @@ protocol::LauncherStatus Supervisor::status() const {
   status.answering = findings.answering;
   status.serving = findings.voter_with_leader;
   status.defragmenting = findings.defragmenting;
+  if (monitor_.asks_health()) status.unhealthy = findings.voter_with_leader && findings.fails_health;
+  status.db_size_in_use = findings.db_size_in_use;
   status.unresolved_host = findings.unresolved_host;
   status.time = wall_time();
   if (status.steady) status.voters = findings.voters;

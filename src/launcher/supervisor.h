@@ -7,8 +7,11 @@
 #include <optional>
 
 #include "base/process.h"
+#include "http/http.h"
 #include "launcher/certificates.h"
+#include "launcher/config_source.h"
 #include "launcher/diagnosis.h"
+#include "launcher/first_start.h"
 #include "launcher/handover.h"
 #include "launcher/hosts.h"
 #include "launcher/monitor.h"
@@ -32,6 +35,8 @@ class Supervisor {
   using Clock = std::chrono::steady_clock;
   using State = protocol::LauncherStatus::State;
 
+  Result<std::unique_ptr<http::Server>> start_server();
+  bool answer_probe();
   void wait_for_news(int signals, int config_changes);
   void read_config();
   void relay_output();
@@ -43,7 +48,7 @@ class Supervisor {
   Result<bool> follow_standby(bool has_data);
   std::string follow_restore();
   Result<> start(const std::vector<std::string>& cluster_flags);
-  void stop_etcd();
+  void stop_etcd(const char* why);
   void set_state(State state, const std::string& problem);
   [[nodiscard]] bool holding() const;
   [[nodiscard]] bool follows_as_standby() const;
@@ -53,6 +58,7 @@ class Supervisor {
   const sigset_t signals_ = block_signals({SIGTERM, SIGINT, SIGCHLD, SIGPIPE});  // first, for the threads of the others
   const Setup& setup_;
   Volume volume_;
+  ConfigSource config_source_;
   HostsFile hosts_;
   Certificates certificates_;
   Monitor monitor_;
@@ -61,6 +67,7 @@ class Supervisor {
   std::optional<Restore> restore_;
   std::optional<HandoverServer> handover_;
   std::optional<Process> etcd_;
+  std::optional<JoinWatch> join_;
   bool has_output_ = false;  // until etcd closes it
   Diagnosis diagnosis_;
   Clock::time_point started_;
@@ -82,6 +89,7 @@ class Supervisor {
   std::uint64_t expected_cluster_id_ = 0;
   std::atomic<Clock::time_point> last_asked_;
   std::atomic<bool> snapshot_wanted_ = false;
+  std::atomic<bool> has_been_ready_ = false;
 };
 
 }  // namespace etcdop::launcher

@@ -52,7 +52,8 @@ void fields(auto& io, LauncherStatus& status) {
   io("tlsInUse", status.tls_in_use)("startID", status.start_id)("ordersHash", status.config_hash);
   io("quota", status.quota)("unused", status.unused)("peerError", status.peer_error);
   io("outOfMemoryAt", status.out_of_memory_at)("time", status.time);
-  io("stoppedAt", status.stopped_at)("standby", status.standby);
+  io("stoppedAt", status.stopped_at)("standby", status.standby)("unhealthy", status.unhealthy);
+  io("dbSizeInUse", status.db_size_in_use);
 }
 
 std::string encode(const EtcdCommand& command) { return api::encode_format(pack(command)); }

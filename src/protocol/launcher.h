@@ -14,11 +14,14 @@
 // ignores fields that it does not know, and a change of meaning needs a new `version`.
 //
 // The launcher config is an annotation on the pod, which the kubelet projects into a file: only someone who may patch
-// the pod can change it, so no key is needed. The launcher status is served over HTTP, and holds no secret.
+// the pod can change it. The kubelet takes up to a second for that, so the operator that made the pod also posts a
+// config with a start token, under its signature. The launcher status is served over HTTP, and holds no secret.
 namespace etcdop::protocol {
 
 inline constexpr char kStatusPath[] = "/v1/report";
 inline constexpr char kReadyPath[] = "/ready";
+inline constexpr char kConfigPath[] = "/v1/orders";
+inline constexpr char kSignerVariable[] = "LAUNCHER_SIGNER";  // the public key that a posted config must be signed with
 
 // Paths in a member's pod.
 inline constexpr char kVolumePath[] = "/var/etcd";
@@ -173,7 +176,9 @@ struct LauncherStatus {
   bool answering = false;  // its client port does
   bool serving = false;    // as a voter with a leader
   bool defragmenting = false;
-  int data_minor = 0;  // the cluster version in its database, while etcd does not start on that
+  std::optional<bool> unhealthy;    // it serves, and yet its /health fails or hangs. No value if that is never asked
+  std::int64_t db_size_in_use = 0;  // from etcd 3.4
+  int data_minor = 0;               // the cluster version in its database, while etcd does not start on that
   std::string unresolved_host;
   std::vector<std::string> voters;  // as its etcd knows them, while it does not serve
   std::string unpacked_sha256;      // of the snapshot that is unpacked and ready for a Restore start token

@@ -131,7 +131,10 @@ TEST_F(Install, AWholeLifeUsesOnlyAMirrorWhichCanBeChanged) {
   // Nothing listens there, so a pull of an image that the nodes lack fails at once.
   const std::string mirror = "localhost:1/" + ns.name();
   const std::string pinned = "/coreos/etcd@sha256:" + std::string(64, '5');
-  run("sandbox tag etcd-operator:dev " + mirror + "/etcd-operator:dev");
+  const auto copy_ours_to = [](const std::string& registry) {
+    for (const char* image : {kOperatorImage, kInitImage}) run(std::format("sandbox tag {0} {1}/{0}", image, registry));
+  };
+  copy_ours_to(mirror);
   run("sandbox tag quay.io/coreos/etcd:v3.4.23 " + mirror + "/coreos/etcd:v3.4.23");
   run("sandbox tag quay.io/coreos/etcd:v3.5.16 " + mirror + pinned);
   ns.kubectl("create secret docker-registry login --docker-server localhost:1 --docker-username u --docker-password p");
@@ -163,7 +166,7 @@ TEST_F(Install, AWholeLifeUsesOnlyAMirrorWhichCanBeChanged) {
   const Writer writer(cluster);
   const Names members = cluster.processes();
   const std::string next = mirror + "-next";
-  run("sandbox tag etcd-operator:dev " + next + "/etcd-operator:dev");
+  copy_ours_to(next);
   install_from(next);
   cluster.wait_for("Progressing", "True", "cannot be pulled");
   EXPECT_EQ(cluster.processes(), members);
@@ -172,7 +175,7 @@ TEST_F(Install, AWholeLifeUsesOnlyAMirrorWhichCanBeChanged) {
   writer.verify();
   EXPECT_THAT(each(cluster.pods(), "spec.containers.0.image"),
               testing::Each(next + "/coreos/etcd:v3.5.16" + pinned.substr(pinned.find('@'))));
-  EXPECT_THAT(each(cluster.pods(), "spec.initContainers.0.image"), testing::Each(next + "/etcd-operator:dev"));
+  EXPECT_THAT(each(cluster.pods(), "spec.initContainers.0.image"), testing::Each(next + "/" + kInitImage));
   EXPECT_THAT(split(trim(pods.out()), '\n'),
               testing::AllOf(testing::SizeIs(testing::Gt(9)),
                              testing::Each(testing::MatchesRegex("login( localhost:1/[^ ]+)+"))));

@@ -51,7 +51,7 @@ TEST_F(Operator, OneOfTwoReplicasActsAndTheOtherTakesOver) {
 
   step("A new operator, with another launcher image too, restarts no member");
   run("sandbox tag etcd-operator:dev etcd-operator:" + ns.name());
-  ns.install_operator("--set replicaCount=1 --set image.tag=" + ns.name());
+  ns.install_operator("--set replicaCount=1 --set initImage= --set image.tag=" + ns.name());
   cluster.patch("{service: {annotations: {seen: by-the-new-operator}}}");
   cluster.wait_until_settled();
   EXPECT_EQ(ns.get(kube::kServices, "pair-client").annotation("seen"), "by-the-new-operator");

@@ -23,7 +23,8 @@ class EastSite {
   // With the operator, and a Service by which the test reaches the cluster "shop".
   explicit EastSite(const store::Secret& credentials) {
     step("East comes up");
-    run(sandbox_ + " up --nodes 1 && " + sandbox_ + " load dist/etcd-operator.tar");
+    run(sandbox_ + " up --nodes 1 && " + sandbox_ + " load dist/etcd-operator.tar && " + sandbox_ +
+        " load dist/etcd-launcher.tar");
     run(std::format("ip link set east-end netns $(<{}/control-plane/pid)", folder_));
     type(std::format(
         "ip address add {}/24 dev east-end; ip link set east-end up; nft 'add table ip cable; add chain ip "

@@ -1,5 +1,5 @@
 image:
-  # What `./dev dist` builds. Members' pods use the same image for their init container.
+  # What `./dev dist` builds. Members' pods use it too: see initImage.
   repository: etcd-operator
   tag: dev
   # "sha256:...". Takes the place of the tag.
@@ -7,6 +7,9 @@ image:
   pullPolicy: IfNotPresent
   # Keeps the operator and new members on nodes that can run the image. Empty for an image that has several.
   architecture: amd64
+# A small image for members' init container, such as etcd-launcher:dev, so that a new node has less to pull. Without it,
+# and for members that start from a snapshot, that is the operator's image.
+initImage: ""
 # A mirror, such as mirror.example.com/team, that takes the place of the registry in every image: the operator's and
 # etcd's. Changing it moves running members, one at a time, once a spare pod has shown that the new image starts.
 imageRegistry: ""
@@ -75,8 +78,9 @@ monitoring:
   # For all of these, such as the labels that your Prometheus selects by.
   labels: {}
 
+# For up to 50 clusters and 20 continuous backups. See docs/fleet.md for more.
 resources:
-  requests: {cpu: 20m, memory: 64Mi}
+  requests: {cpu: 100m, memory: 128Mi}
 
 # These meet the "restricted" Pod Security Standard, and leave the UID to the image or the platform.
 podSecurityContext:

@@ -7,6 +7,7 @@
 #include "controller/observe/issuer.h"
 #include "controller/observe/pod_status.h"
 #include "controller/observe/prober.h"
+#include "controller/runtime/platform.h"
 #include "controller/runtime/status_writer.h"
 #include "pki/encoding.h"
 #include "plan/model/names.h"
@@ -58,8 +59,14 @@ class Actor {
   }
 
   Result<> operator()(const plan::SetLauncherConfig& set) const {
-    return patch_metadata(kube::kPods, set.name, set.uid,
-                          {{"annotations", {{api::kLauncherConfigAnnotation, protocol::encode(set.config)}}}});
+    const std::string text = protocol::encode(set.config);
+    RETURN_IF_ERROR(
+        patch_metadata(kube::kPods, set.name, set.uid, {{"annotations", {{api::kLauncherConfigAnnotation, text}}}}));
+    // Only for speed, and only what the annotation says by now.
+    const plan::Pod* pod = plan::named(cluster_.observed.pods, set.name);
+    if (pod != nullptr && set.config.start_token && set.config.start_token != pod->config.start_token)
+      (void)kube::http_post(pod->ip, api::kLauncherPort, protocol::kConfigPath, own_signer().sign(text), 250ms);
+    return {};
   }
 
   Result<> operator()(const plan::RestartEtcd& restart) const {

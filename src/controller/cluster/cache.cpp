@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "plan/model/tls_secrets.h"
 
 namespace etcdop::controller {
 namespace {
@@ -32,6 +33,10 @@ std::function<void(const Error&)> warn_once(std::string what) {
 }
 
 }  // namespace
+
+int cost_of_reconcile(const plan::Observed& cluster) {
+  return plan::named_secrets(cluster.name, cluster.spec).server_secret.empty() ? 1 : 4;
+}
 
 Cache::Cache(const Context& context, const std::string& ns, Wake wake) : wake_(std::move(wake)) {
   const kube::Client& kube = context.kube;
@@ -68,7 +73,7 @@ void Cache::note_first_answer() {
   if (++answers_ < kWatchers) return;
   Duration delay{};
   for (const auto& [key, cluster] : clusters_)
-    wake_(key, &cluster, std::exchange(delay, delay + kBetweenFirstReconciles));
+    wake_(key, &cluster, std::exchange(delay, delay + (cost_of_reconcile(cluster.observed) * kBetweenFirstReconciles)));
 }
 
 // Until the cache is whole, every cluster would seem to lack something.

@@ -12,6 +12,9 @@
 
 namespace etcdop::controller {
 
+// As a multiple of that of a cluster in plain text. Most of the rest goes on certificates and handshakes.
+int cost_of_reconcile(const plan::Observed& cluster);
+
 // Follows the clusters of one namespace, or of all, and what belongs to them. It wakes a cluster when any of that
 // changes, and lets a reconcile see that nothing needs doing without a call to the API server.
 class Cache {

@@ -10,6 +10,7 @@
 #include "controller/cluster/cluster_metrics.h"
 #include "controller/cluster/mirror_runner.h"
 #include "controller/cluster/problem_events.h"
+#include "controller/cluster/pulses.h"
 #include "controller/cluster/task_runner.h"
 #include "controller/observe/access.h"
 #include "controller/observe/fresh_read.h"
@@ -25,10 +26,11 @@ namespace {
 
 constexpr std::size_t kMostThreads = 256;
 constexpr Duration kHealthCheckInterval = 10s;
-// This bounds the cost of a large fleet at rest. A member that fails loses its readiness, and that wakes a reconcile.
+// This bounds the cost of a large fleet at rest. A pod that changes wakes its cluster sooner, and so do Pulses.
 constexpr Duration kBetweenHealthChecks = 200ms;
 // A partition cuts many clusters off at once. Saying so must not crowd out the reconciles of those that can be helped.
 constexpr Duration kBetweenReadsForUnreachable = 80ms;
+constexpr Duration kBetweenCertificates = 250ms;
 constexpr Duration kLongestRequeueDelay = 500ms;
 // etcd refuses changes of membership for 5 s after a member connects. If it goes on, the user should hear of it.
 constexpr Duration kRefusalTimeout = 60s;
@@ -42,6 +44,11 @@ bool is_transient(const Error& error) {
 bool changes_membership(const plan::Step& step) {
   return std::holds_alternative<plan::AddMember>(step.action) ||
          std::holds_alternative<plan::RemoveMember>(step.action);
+}
+
+bool issues_a_certificate(const plan::Step& step) {
+  return std::holds_alternative<plan::IssueCertificate>(step.action) ||
+         std::holds_alternative<plan::SaveAuthority>(step.action);
 }
 
 std::vector<Prober::Member> healthy_members(const Access& access, const plan::Observed& observed,
@@ -66,6 +73,12 @@ bool awaits_a_snapshot(const plan::Observed& observed) {
          std::ranges::any_of(observed.pods, [](const plan::Pod& pod) { return pod.launcher_status.has_value(); });
 }
 
+bool has_every_hash(const plan::DatabaseStatus& status) {
+  return std::ranges::all_of(status.databases, [&](const plan::Database& database) {
+    return std::ranges::contains(status.fingerprints, database.member, &plan::Fingerprint::member);
+  });
+}
+
 // One observation, and what the planner made of it.
 struct Look {
   ClusterObject cluster;
@@ -78,8 +91,10 @@ struct Fleet {
   ClusterOptions options;
   TaskContext tasks;
   ClusterMetrics metrics;
+  Pulses pulses;
   RateLimiter health_checks{kBetweenHealthChecks};
   RateLimiter reads_for_unreachable{kBetweenReadsForUnreachable};
+  RateLimiter certificates{kBetweenCertificates};
   Zones zones;
   std::optional<user::Users> users;
 
@@ -111,6 +126,7 @@ class ClusterReconciler : public Reconciler {
     Result<Look> look = decide(std::move(*cluster));
     if (!look) return note_failure("reading the cluster's objects", look.error());
     const Duration next = carry_out(*look);
+    fleet_.pulses.take(key_, look->cluster.observed, next);
     fleet_.metrics.reconciled(key_, look->cluster.observed, look->plan.status, wall_time() - start);
     // A slow reconcile means a busy API server or node, which eager polling would only add to.
     return next == 0s ? next : std::max(next, std::min(2 * (wall_time() - start), kLongestRequeueDelay));
@@ -119,6 +135,7 @@ class ClusterReconciler : public Reconciler {
   void let_go() override {
     log::info("no longer managing the cluster", {{"cluster", key_.text()}});
     fleet_.metrics.let_go(key_);
+    fleet_.pulses.forget(key_);
     fleet_.users->withdraw(key_);
     task_runner_.abandon(key_, subject_.uid());
   }
@@ -152,6 +169,7 @@ class ClusterReconciler : public Reconciler {
     std::random_device random;
     observed.entropy = std::uniform_int_distribution<std::uint64_t>()(random);
     observed.over_quota = over_quota_;
+    observed.issuer_is_busy = fleet_.certificates.is_busy();
     surroundings_.explain(context_.kube, observed, wall_time());
     for (plan::Pod& pod : observed.pods)
       if (!pod.zone && !pod.node.empty()) pod.zone = fleet_.zones.of_node(context_.kube, pod.node, wall_time());
@@ -203,7 +221,8 @@ class ClusterReconciler : public Reconciler {
     if (const Result<> written = subject_.publish(status_of(plan)); !written && !is_transient(written.error()))
       fleet_.metrics.call_failed(written.error());
 
-    if (std::exchange(at_rest_, plan.at_rest)) last_progress_ = wall_time();
+    const bool was_at_rest = std::exchange(at_rest_, plan.at_rest);
+    if (was_at_rest) last_progress_ = wall_time();
     has_looked_afresh_ |= look.cluster.observed.fresh;
     look_afresh_ = !plan.resource_steps.empty() || !plan.steps.empty() || !has_looked_afresh_;
     // The same steps twice over may mean that something is undoing them.
@@ -211,34 +230,47 @@ class ClusterReconciler : public Reconciler {
       last_progress_ = wall_time();
       return 0ms;
     }
-    const Duration until_due =
-        std::min(until_space_check(look), std::max<Duration>(until_mirror.value_or(Duration::max()), 100ms));
-    if (plan.at_rest) return std::min(until_health_check(look.spec), until_due);
+    const Duration until_check = plan.at_rest ? until_health_check(look) : 3s;
+    const Duration until_due = std::min({until_check, until_space_check(look, until_check),
+                                         std::max<Duration>(until_mirror.value_or(Duration::max()), 100ms)});
+    // New members' hashes are compared only at rest, and that should not wait for a turn.
+    if (plan.at_rest && !was_at_rest && !has_every_hash(look.cluster.observed.databases))
+      return std::min(until_due, kHealthCheckInterval);
+    if (plan.at_rest) return until_due;
     // Launchers and etcd send no events, so they are polled: eagerly while things move, slowly once they do not.
     const bool is_urgent = awaits_a_snapshot(look.cluster.observed) || (plan.status.standby && !look.spec.standby);
     const int eagerness = is_urgent ? 100 : 20;
-    return std::clamp<Duration>((wall_time() - last_progress_) / eagerness, 100ms, std::min<Duration>(until_due, 3s));
+    return std::clamp<Duration>((wall_time() - last_progress_) / eagerness, 100ms, until_due);
   }
 
-  static Duration until_space_check(const Look& look) {
+  static Duration until_space_check(const Look& look, Duration until_check) {
     const plan::DatabaseStatus& databases = look.cluster.observed.databases;
     if (!look.spec.maintenance.compact || databases.samples.empty()) return Duration::max();
+    // A large fleet of small volumes could not be asked that often. Below half its quota nothing is compacted anyway.
+    const auto is_filling = [](const plan::Database& database) { return database.used() >= database.quota / 2; };
+    if (until_check > 2 * kHealthCheckInterval && Pulses::cover(look.cluster.observed) &&
+        std::ranges::none_of(databases.databases, is_filling))
+      return Duration::max();
     const Duration until_full = plan::time_to_fill(databases);
     const bool is_busy = wall_time() - databases.samples.back().time < 2s;
     return until_full >= kHealthCheckInterval ? Duration::max() : std::max<Duration>(until_full, is_busy ? 200ms : 1s);
   }
 
-  Duration until_health_check(const api::ClusterSpec& spec) {
+  Duration until_health_check(const Look& look) {
+    const api::ClusterSpec& spec = look.spec;
     // What a recovery could lose is known only as closely as the cluster was watched.
     if (spec.recovery.max_loss) return std::clamp<Duration>(*spec.recovery.max_loss / 4, 1s, kHealthCheckInterval);
     // A cluster that is woken early keeps its turn, or busy ones would push the turns of all ever further off.
     const auto now = RateLimiter::Clock::now();
-    if (next_check_ <= now) next_check_ = fleet_.health_checks.take_turn(now + kHealthCheckInterval);
+    const plan::Observed& observed = look.cluster.observed;
+    const int slots = Pulses::cover(observed) ? cost_of_reconcile(observed) : 1;
+    if (next_check_ <= now) next_check_ = fleet_.health_checks.take_turn(now + kHealthCheckInterval, slots);
     return std::chrono::ceil<Duration>(next_check_ - now);
   }
 
   bool take_step(Look& look, const plan::Step& step) {
     if (!subject_.may_act()) return false;
+    if (issues_a_certificate(step)) fleet_.certificates.take_turn(RateLimiter::Clock::now());
     const Result<> result =
         act(context_, fleet_.options.platform, look.cluster, look.spec.common, access_, step.action);
     if (result) {
@@ -296,7 +328,8 @@ class ClusterController : public Controller {
               {kClusters, kClusterKind, kMostThreads, [this](Subject& subject) { return make_reconciler(subject); }}),
         fleet_{options,
                {loop_.context, options.backup, backup::Workers(options.backup.most_at_once)},
-               ClusterMetrics(loop_.context.metrics)} {
+               ClusterMetrics(loop_.context.metrics),
+               Pulses([this](const Key& cluster) { loop_.wake(cluster); }, loop_.context.own_namespace)} {
     fleet_.users.emplace(loop_.context, [this](const Key& cluster) { loop_.wake(cluster); });
     const std::scoped_lock lock(starting_);
     for (const std::string& ns : loop_.context.namespaces) {

@@ -8,6 +8,11 @@
 
 namespace etcdop::controller {
 
+const pki::Signer& own_signer() {
+  static const pki::Signer signer;
+  return signer;
+}
+
 Result<std::string> own_image(const kube::Client& kube, const std::string& ns, const std::string& pod,
                               const std::string& program) {
   const auto object = TRY(kube.get(kube::kPods, ns, pod));

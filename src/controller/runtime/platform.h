@@ -3,10 +3,14 @@
 #include <string>
 
 #include "kube/client.h"
+#include "pki/signature.h"
 #include "plan/model/settings.h"
 
 // What the operator finds out about where it runs.
 namespace etcdop::controller {
+
+// For the launchers of the pods that this process makes.
+const pki::Signer& own_signer();
 
 // The image of the container in our own pod that runs `program`.
 Result<std::string> own_image(const kube::Client& kube, const std::string& ns, const std::string& pod,

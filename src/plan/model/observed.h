@@ -198,6 +198,7 @@ struct Observed {
   KeptSecret<Authority> authority;      // these two under TLS.auto
   std::vector<KeptSecret<Leaf>> leaves;
   bool may_write_secrets = true;          // until Kubernetes has refused that
+  bool issuer_is_busy = false;            // with the certificates of other clusters
   bool server_secret_fits_peers = false;  // looked at only after such a refusal
   std::vector<ManagedCertificate> certificates;
   std::map<std::string, api::Metadata> own_secrets;  // each that the operator has made, with its `common`

@@ -33,6 +33,8 @@ struct Platform {
   std::vector<std::string> pull_secrets;  // for every new pod, beside its cluster's own
   std::string store_secret;               // the platform store's, in the operator's own namespace
   std::string architecture;               // of `launcher_image`, if it has only one
+  std::string init_image;                 // has only the launcher, for pods that need no more. May be empty
+  std::string signer;                     // this operator's public key
 };
 
 // A pod in which a worker restores a backup on trial, replays a change log, or keeps a survivor's data.

@@ -36,7 +36,8 @@ void keep_legacy_user(const Json& policy, const Platform& platform, Json& securi
 // image.
 Json launched_pod(const ClusterName& cluster, const Platform& platform, const std::string& name, const Json& policy,
                   const protocol::EtcdCommand& command, const Json& argv) {
-  Json installer = container("launcher", platform.launcher_image, {"/usr/local/bin/etcd-launcher", "install"}, policy);
+  const std::string& image = platform.init_image.empty() ? platform.launcher_image : platform.init_image;
+  Json installer = container("launcher", image, {"/usr/local/bin/etcd-launcher", "install"}, policy);
   installer["imagePullPolicy"] = "IfNotPresent";
   Json etcd = container(kEtcdContainer, command.image, argv, policy);
   etcd["env"] = {from_field("LAUNCHER_PROGRAM", annotation_field(api::kEtcdCommandAnnotation)),
@@ -116,8 +117,9 @@ void add_volumes(const CreatePod& pod, const Json& policy, Json& spec) {
   if (pod.from.tls.any()) add("tls-in-use", protocol::kTlsInUseFolder, "emptyDir", {{"medium", "Memory"}});
 }
 
-void equip_for_restore(const CreatePod& pod, Json& spec) {
+void equip_for_restore(const Platform& platform, const CreatePod& pod, Json& spec) {
   Json& installer = spec["initContainers"][0];
+  installer["image"] = platform.launcher_image;
   const int minor = pod.command.version.minor;
   installer["command"].push_back(api::tool_name("etcdutl", api::tools_for(minor).value_or(minor)));
   if (pod.root_secret.empty()) return;
@@ -176,11 +178,13 @@ Json pod_manifest(const ClusterName& cluster, const Platform& platform, const Cr
                {"topologySpreadConstraints", spread(cluster, policy)}});
   add_volumes(pod, policy, spec);
   if (pod.metadata.inherited) keep_legacy_user(policy, platform, spec["securityContext"]);
-  if (pod.config.restore_snapshot) equip_for_restore(pod, spec);
+  if (pod.config.restore_snapshot) equip_for_restore(platform, pod, spec);
   if (pod.metadata.defaults.signed_tokens && !pod.from.pod.env_names.contains("ETCD_AUTH_TOKEN"))
     equip_for_signed_tokens(cluster, spec);
 
   Json& etcd = spec["containers"][0];
+  if (!platform.signer.empty())
+    etcd["env"].push_back({{"name", protocol::kSignerVariable}, {"value", platform.signer}});
   for (const Json& variable : at(policy, {"etcdEnv"})) etcd["env"].push_back(variable);
   etcd["ports"] = {{{"name", "server"}, {"containerPort", api::kPeerPort}},
                    {{"name", "client"}, {"containerPort", api::kClientPort}},

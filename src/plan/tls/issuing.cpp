@@ -62,6 +62,11 @@ bool is_usable(const KeptSecret<Content>& secret) {
   return !secret.foreign && secret.owner != Owner::Another;
 }
 
+// A fleet that was made in one day falls due in one day. So a renewal gives way to others, but only for so long.
+bool is_due_for_renewal(const View& view, Time issued, Duration life) {
+  return view.now >= issued + (view.observed.issuer_is_busy ? life * 3 / 4 : life * 2 / 3);
+}
+
 // Clients have had this long to pick up each change of the bundle.
 bool clients_have_had_time(const View& view) {
   const Authority& authority = *view.observed.authority.content;
@@ -90,7 +95,7 @@ std::optional<std::pair<SaveAuthority::Change, std::string>> next_change(const V
   const Duration life = std::min(authority->expiry - authority->issued, policy_of(view).ca_validity);
   switch (authority->phase) {
     case Phase::Steady:
-      if (view.now >= authority->issued + life * 2 / 3)
+      if (is_due_for_renewal(view, authority->issued, life))
         return {{Change::Introduce, "adding the next CA to the bundles"}};
       break;
     case Phase::Introducing:
@@ -137,7 +142,7 @@ void keep_leaves(const View& view, std::vector<Step>& steps) {
     // Once the spec no longer says what to ask for, a certificate is left as it is for as long as it serves.
     const bool in_spec = view.spec.tls.automatic || (wanted.for_peers && issues_certificates(view.observed, view.spec));
     const bool as_asked = same_state && (leaf->request == wanted.request || !in_spec);
-    if (as_asked && view.now < leaf->issued + (in_spec ? wanted.validity : leaf->expiry - leaf->issued) * 2 / 3)
+    if (as_asked && !is_due_for_renewal(view, leaf->issued, in_spec ? wanted.validity : leaf->expiry - leaf->issued))
       continue;
     wanted.state_since = same_state ? leaf->state_since : view.now;
     std::string reason = "issuing the certificate in Secret " + wanted.secret;

@@ -41,7 +41,8 @@ Words operator_flags(const std::vector<Json>& manifests, const Arguments& argume
   for (const Json& object : manifests) find_pod_specs(object, pod_specs);
   Words flags;
   for (const Json& pod_spec : pod_specs) flags.append_range(operator_command(pod_spec));
-  for (const std::string flag : {"image-registry", "default-etcd-version", "upgrade-via", "launcher-image"})
+  for (const std::string flag :
+       {"image-registry", "default-etcd-version", "upgrade-via", "launcher-image", "init-image"})
     for (const std::string& value : arguments.values(flag)) flags.push_back(join({"--" + flag, value}, "="));
   return flags;
 }
@@ -90,6 +91,7 @@ Result<Json> images_for(const std::vector<Json>& manifests, const Arguments& arg
     const auto spec = TRY(cluster_spec_in(object));
     if (!launcher.empty() && (spec || is_kind(object, "ExternalEtcd"))) need(launcher, object);
     if (!spec) continue;
+    if (!options.init_image.empty()) need(options.init_image, object);
     const api::Version wanted = spec->version.value_or(settings.default_version);
     for (const api::Version& version : plan::upgrade_path(oldest.value_or(wanted), wanted, settings))
       need(api::etcd_image(*spec, version, {.digests = settings.images.digests}), object);
@@ -111,6 +113,7 @@ Command images_command() {
                     {"pairs", "", "Put each image's original name before it, for copying"},
                     {"launcher-image", "IMAGE",
                      std::string("The operator's image, if its manifest is not given [") + kDefaultOperatorImage + "]"},
+                    {"init-image", "IMAGE", "As the operator's flag"},
                     {"default-etcd-version", "VERSION", "As the operator's flag"},
                     {"upgrade-from", "VERSION", "Add the versions that an upgrade from this one passes through"},
                     {"upgrade-via", "VERSIONS", "As the operator's flag"},

@@ -70,6 +70,7 @@ Namespace::~Namespace() {
 
 void Namespace::install_operator(const std::string& helm_options) const {
   run("helm upgrade --install etcd-operator deploy/helm/etcd-operator --skip-crds --namespace " + name_ +
+      " --set initImage=" + kInitImage +
       " --set defaultStorage=emptyDir --set 'extraArgs={--upgrade-via=3.2.17\\,3.3.15\\,3.4.23}' " + helm_options);
   eventually("the operator is rolled out", [&] {
     const Object deployment = get(kDeployments, "etcd-operator");

@@ -11,6 +11,7 @@ namespace etcdop::e2e {
 
 inline constexpr kube::Resource kClusters{"etcd.database.coreos.com/v1beta2", "etcdclusters"};
 inline constexpr char kOperatorImage[] = "etcd-operator:dev";
+inline constexpr char kInitImage[] = "etcd-launcher:dev";
 
 // The sandbox's API server, as its administrator.
 const kube::Client& kubernetes();

@@ -14,6 +14,7 @@
 #include "kube/client.h"
 #include "launcher/diagnosis.h"
 #include "launcher/hosts.h"
+#include "pki/signature.h"
 #include "unit/server/server.h"
 
 namespace etcdop::launcher {
@@ -82,6 +83,10 @@ class Launcher : public testing::Test {
     EXPECT_TRUE(replace_file(in_pod(protocol::kLauncherConfigFolder) / "orders", protocol::encode(config)));
   }
 
+  [[nodiscard]] bool takes_post(const std::string& body) const {
+    return kube::http_post("127.0.0.1", port_.number(), protocol::kConfigPath, body, 5s).has_value();
+  }
+
   void bootstrap_and_write() {
     start();
     start_token();
@@ -133,6 +138,46 @@ TEST_F(Launcher, RestartsOnItsDataWithNoConfigButNeverReusesAStartToken) {
   EXPECT_EQ(launcher_status.state, State::Empty);
   EXPECT_THAT(old_config, testing::Not(HasSubstr(launcher_status.nonce)));
   EXPECT_FALSE(fs::exists(data()));
+}
+
+TEST_F(Launcher, TakesAPostedStartTokenOnlyFromItsOperatorAndOnlyOnce) {
+  using protocol::LauncherStatus;
+  const pki::Signer ours;
+  start("a", std::string(protocol::kSignerVariable) + "=" + ours.public_key());
+  const std::string nonce = await([](const LauncherStatus& status) { return !status.nonce.empty(); }).nonce;
+  const Time sent = wall_time();
+  const auto config_for = [&](const std::string& any) {
+    return protocol::encode(protocol::LauncherConfig{
+        .start_token = protocol::StartToken{protocol::StartToken::Kind::Bootstrap, any, "a=" + peer_url()},
+        .sent = sent});
+  };
+  EXPECT_FALSE(takes_post(config_for(nonce)));
+  EXPECT_FALSE(takes_post(pki::Signer().sign(config_for(nonce))));
+  EXPECT_FALSE(takes_post(ours.sign(config_for(nonce)) + " "));
+  EXPECT_FALSE(takes_post(ours.sign(config_for("another launcher's"))));
+  EXPECT_FALSE(takes_post(ours.sign(protocol::encode(protocol::LauncherConfig{.sent = sent}))));
+  EXPECT_FALSE(fs::exists(data()));
+
+  // The kubelet is behind, with a config that would have etcd restart.
+  ASSERT_TRUE(takes_post(ours.sign(config_for(nonce))));
+  order({.tls = {.start_id = "earlier"}, .sent = sent - 1s});
+  const LauncherStatus steady = await([](const LauncherStatus& status) { return status.serving && status.steady; });
+  EXPECT_EQ(steady.config_hash, stable_hash(config_for(nonce)));
+  EXPECT_EQ(steady.start_id, "");
+  EXPECT_FALSE(takes_post(ours.sign(config_for(nonce))));
+  order({.tls = {.start_id = "later"}, .sent = sent + 1s});
+  await([](const LauncherStatus& status) { return status.serving && status.start_id == "later"; });
+}
+
+TEST_F(Launcher, SaysThatEtcdHasAnAlarmAndStaysReady) {
+  start("a", "ETCD_QUOTA_BACKEND_BYTES=1000000");
+  start_token();
+  EXPECT_EQ(await(&protocol::LauncherStatus::serving).unhealthy, false);
+  ASSERT_TRUE(eventually([&] { return failed_with(client().put("key", std::string(300'000, 'x')), Code::NotReady); }));
+  await([](const protocol::LauncherStatus& status) {
+    return status.unhealthy == true && status.db_size_in_use > 500'000;
+  });
+  EXPECT_TRUE(is_ready());
 }
 
 // The sample is a volume that the launcher of release 0.10 has made, with etcd 3.5.16.

@@ -70,6 +70,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   "namespace-selector" (include "etcd-operator.selectorText" .Values.namespaceSelector)
   "selector" (include "etcd-operator.selectorText" .Values.labelSelector)
   "architecture" .Values.image.architecture
+  "init-image" .Values.initImage
   "lock-name" .Values.lockName
   "default-storage" .Values.defaultStorage
   "tenant-ranges" (join "," .Values.tenantRanges)

@@ -24,6 +24,18 @@ Json pod_for(const char* policy, const Platform& platform = {"operator:1"}) {
   return pod_manifest({"db", "uid"}, platform, pod);
 }
 
+TEST(Pod, TakesTheSmallImageUnlessItStartsFromASnapshot) {
+  const auto image_of = [](const Platform& platform, const CreatePod& pod) {
+    return pod_manifest({"db", "uid"}, platform, pod)["spec"]["initContainers"][0]["image"];
+  };
+  const Platform both{.launcher_image = "operator:1", .init_image = "launcher:1"};
+  CreatePod pod{.name = "db-a", .command = {"etcd:1", {6, 18}}};
+  EXPECT_EQ(image_of({"operator:1"}, pod), "operator:1");
+  EXPECT_EQ(image_of(both, pod), "launcher:1");
+  pod.config.restore_snapshot.emplace();
+  EXPECT_EQ(image_of(both, pod), "operator:1");
+}
+
 TEST(Pod, KeepsLegacyNamesAndLabels) {
   const Json pod = pod_for(R"({"labels": {"tier": "data"}, "antiAffinity": true})");
   const auto labels = string_map_at(pod, {"metadata", "labels"});
