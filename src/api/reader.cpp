@@ -1,6 +1,7 @@
 #include "api/reader.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "api/misplaced.h"
 #include "api/quantity.h"
@@ -131,11 +132,13 @@ std::optional<bool> Reader::boolean(std::string_view key) {
 
 std::optional<std::int64_t> Reader::integer(std::string_view key, std::int64_t least, std::int64_t most) {
   const Json& value = raw(key);
-  if (!value.is_number() || value != value.get<std::int64_t>()) {
+  const bool is_whole =
+      value.is_number_integer() || (value.is_number_float() && std::trunc(value.get<double>()) == value.get<double>());
+  if (!is_whole) {
     refuse_type(key, value, value.is_string() ? "a whole number, without quotes" : "a whole number");
     return std::nullopt;
   }
-  if (value >= least && value <= most) return value.get<std::int64_t>();
+  if (std::abs(value.get<double>()) < 0x1p63 && value >= least && value <= most) return value.get<std::int64_t>();
   refuse_type(key, value, "from " + std::to_string(least) + " to " + std::to_string(most));
   return std::nullopt;
 }

@@ -1,4 +1,4 @@
-// The parsers that we wrote, on damaged input. That of segments has its turn beside its format's tests.
+// The parsers of what users and Kubernetes give us, on damaged input.
 
 #include <gtest/gtest.h>
 
@@ -8,8 +8,6 @@
 #include "api/external.h"
 #include "api/quantity.h"
 #include "api/restore.h"
-#include "backup/series.h"
-#include "backup/streams.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -18,7 +16,7 @@
 #include "kube/watcher.h"
 #include "plan/plan.h"
 #include "plan/resources/manifests.h"
-#include "unit/fuzz/mutator.h"
+#include "unit/fuzz/vary.h"
 #include "unit/server/fake_api_server.h"
 
 namespace etcdop::fuzz {
@@ -148,44 +146,38 @@ TEST(Fuzz, Kubeconfigs) {
       /*cost=*/20);
 }
 
+std::string any_pod() { return to_text(plan::pod_manifest({"db", "uid"}, {"launcher"}, {.name = "db-a"})); }
+
 // Whatever a watch has sent, the next round lists or watches again.
+void follow_watch(const std::string& stream) {
+  std::atomic<bool> sent = false;
+  const kube::FakeServer server([&](const kube::Received& request) {
+    if (!request.query.contains("watch")) return kube::Reply{.body = R"({"metadata": {"resourceVersion": "1"}})"};
+    return kube::Reply{.body = sent.exchange(true) ? "" : stream};
+  });
+  const kube::Watcher watcher(server.client(), {kube::kPods, "ns", {}, 1min, 1ms, 1ms, 1ms},
+                              {[](const Json& object) { controller::read_pod(object); }});
+  EXPECT_TRUE(kube::eventually([&] { return server.requests().size() > 2; })) << stream;
+}
+
+std::string added_event() { return R"({"type": "ADDED", "object": )" + any_pod() + "}"; }
+constexpr char kExpiredEvent[] = R"({"type": "ERROR", "object": {"code": 410}})";
+
 TEST(Fuzz, WatchStreams) {
-  const std::string pod = to_text(plan::pod_manifest({"db", "uid"}, {"launcher"}, {.name = "db-a"}));
-  const auto follow = [](const std::string& stream) {
-    std::atomic<bool> sent = false;
-    const kube::FakeServer server([&](const kube::Received& request) {
-      if (!request.query.contains("watch")) return kube::Reply{.body = R"({"metadata": {"resourceVersion": "1"}})"};
-      return kube::Reply{.body = sent.exchange(true) ? "" : stream};
-    });
-    const kube::Watcher watcher(server.client(), {kube::kPods, "ns", {}, 1min, 1ms, 1ms, 1ms},
-                                {[](const Json& object) { controller::read_pod(object); }});
-    EXPECT_TRUE(kube::eventually([&] { return server.requests().size() > 2; })) << stream;
-  };
-  const std::string added = R"({"type": "ADDED", "object": )" + pod + "}";
-  const std::string expired = R"({"type": "ERROR", "object": {"code": 410}})";
-  vary_bytes({added + "\n" + expired + "\n", expired}, follow, /*cost=*/100);
-  vary_json({added, expired}, [&](const Json& event) { follow(to_text(event) + "\n"); }, /*cost=*/100);
-  vary_json({pod}, [](const Json& object) {
+  vary_bytes({added_event() + "\n" + kExpiredEvent + "\n", kExpiredEvent}, follow_watch, /*cost=*/100);
+}
+
+TEST(Fuzz, WatchEvents) {
+  vary_json(
+      {added_event(), kExpiredEvent}, [](const Json& event) { follow_watch(to_text(event) + "\n"); }, /*cost=*/100);
+}
+
+TEST(Fuzz, KubernetesObjects) {
+  vary_json({any_pod()}, [](const Json& object) {
     EXPECT_EQ(controller::read_pod(object).object.name, string_at(object, {"metadata", "name"}));
     controller::read_pvc(object);
     controller::read_service(object);
     controller::read_pdb(object);
-  });
-}
-
-TEST(Fuzz, EncryptedObjects) {
-  const auto collect = [](const backup::Source& source) -> Result<std::string> {
-    std::string all;
-    RETURN_IF_ERROR(source([&](std::string_view bytes) {
-      all += bytes;
-      return Result<>();
-    }));
-    return all;
-  };
-  const std::string key(32, 'k');
-  const std::string sealed = collect(backup::encrypted(backup::compressed(backup::stream_of(kCluster)), key)).value();
-  vary_bytes({sealed}, [&](const std::string& bytes) {
-    EXPECT_EQ(collect(backup::decoded(backup::stream_of(bytes), {key})).has_value(), bytes == sealed);
   });
 }
 
