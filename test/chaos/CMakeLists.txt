@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 # It needs a sandbox, so scripts/soak starts it.
-add_executable(chaos chaos.cpp faults.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(chaos ${sources})
 target_compile_options(chaos PRIVATE -O0)
 target_link_libraries(chaos PRIVATE e2e_harness CLI11::CLI11)

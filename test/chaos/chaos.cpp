@@ -2,115 +2,118 @@
 
 #include <CLI/CLI.hpp>
 
-#include <deque>
 #include <print>
-#include <set>
-#include <thread>
 
-#include "chaos/faults.h"
+#include "base/text.h"
+#include "chaos/subject.h"
 #include "e2e/harness/backup_objects.h"
 #include "e2e/harness/wait.h"
-#include "e2e/harness/writer.h"
 
 namespace etcdop::chaos {
 namespace {
 
-using e2e::must;
-using e2e::require;
-
-constexpr int kClients = 2;
-
-// A cluster under its clients. With a backup it has consented to recoveries; without, it may lose nothing.
-class Subject {
+// Reads the statuses all along, since a false one may be gone by the end of its round.
+class Auditor {
  public:
-  Subject(e2e::Cluster cluster, const std::string& spec, std::string backup)
-      : cluster_(std::move(cluster)), backup_(std::move(backup)) {
-    cluster_.apply(spec);
-    cluster_.wait_until_settled();
-    id_ = cluster_.id();
-    for (int client = 0; client < kClients; ++client) writers_.emplace_back(cluster_);
-    check();
-  }
+  explicit Auditor(const std::deque<Subject>& subjects)
+      : thread_([this, &subjects](const std::stop_token& stop) {
+          while (pause_for(1s, stop)) {
+            for (const Subject& subject : subjects) {
+              const std::string claim = subject.false_claim();
+              const std::scoped_lock lock(mutex_);
+              if (first_.empty()) first_ = claim;
+            }
+          }
+        }) {}
 
-  [[nodiscard]] const e2e::Cluster& cluster() const { return cluster_; }
-
-  void check() {
-    // The status may still be that from before the faults, and a pod may be yet to hear that it was killed.
-    e2e::eventually(cluster_.name() + " stays settled", [&] {
-      cluster_.wait_until_settled();
-      const e2e::Names processes = cluster_.processes();
-      for (const e2e::Writer& writer : writers_) writer.wait_for_writes();
-      std::this_thread::sleep_for(2s);
-      cluster_.wait_until_settled();
-      return cluster_.processes() == processes;
-    });
-    if (std::exchange(id_, cluster_.id()) != id_) {
-      require(!backup_.empty(), cluster_.name() + " has become another cluster, with no consent");
-      ++recoveries_;
-      for (e2e::Writer& writer : writers_) lost_ += writer.write_off_all_since(safe_);
-    }
-    for (const e2e::Writer& writer : writers_) writer.verify();
-    require_equal_hashes();
-    if (!backup_.empty()) safe_ = e2e::wait_until_backed_up(cluster_.ns(), backup_, cluster_.revision());
-  }
-
-  void print_summary() const {
-    std::size_t kept = 0;
-    for (const e2e::Writer& writer : writers_) kept += writer.acknowledged();
-    std::println("{}: {} acknowledged writes read back; {} lost in {} consented recoveries", cluster_.name(), kept,
-                 lost_, recoveries_);
+  void require_no_false_claim() const {
+    const std::scoped_lock lock(mutex_);
+    e2e::require(first_.empty(), "a status was false: " + first_);
   }
 
  private:
-  void require_equal_hashes() const {
-    std::set<std::uint64_t> hashes;
-    e2e::eventually("each member gives its hash", [&] {
-      hashes.clear();
-      const std::int64_t revision = cluster_.revision();
-      for (const e2e::Object& pod : cluster_.pods()) hashes.insert(must(cluster_.client(pod).hash(revision)).value);
+  mutable std::mutex mutex_;
+  std::string first_;
+  std::jthread thread_;
+};
+
+// Once it says that it has a revision, its keys there must be the source's.
+void check_standby(const e2e::Cluster& standby, const e2e::Cluster& source) {
+  std::int64_t revision = 0;
+  const auto catch_up = [&] {
+    revision = source.revision();
+    e2e::eventually(standby.name() + " has revision " + std::to_string(revision), [&] {
+      const e2e::Object object = standby.object();
+      e2e::require(object["status.standby.clusterID"] == to_hex(source.id()) &&
+                       parse_integer(object["status.standby.revision"]) >= revision,
+                   object["status"]);
       return true;
     });
-    require(hashes.size() == 1, "the members of " + cluster_.name() + " hold different data");
-  }
-
-  e2e::Cluster cluster_;
-  std::string backup_;
-  std::deque<e2e::Writer> writers_;
-  std::uint64_t id_ = 0;
-  Time safe_;
-  int recoveries_ = 0;
-  std::size_t lost_ = 0;
-};
+    standby.wait_until_settled();
+  };
+  catch_up();
+  catch_up();  // a new seed has no history before its own revision
+  const auto items_of = [&](const e2e::Cluster& cluster) {
+    return e2e::must(cluster.client(cluster.leader()).range(etcd::KeyRange::all(), {.revision = revision})).items;
+  };
+  e2e::require(items_of(standby) == items_of(source), standby.name() + " differs from its source");
+}
 
 void soak(const e2e::Namespace& ns, std::chrono::minutes length, std::uint64_t seed) {
   e2e::StoreServer minio = e2e::start_store();
   e2e::grant_access(ns, minio);
+  ns.apply(e2e::secret_manifest("root", {{"password", "sesame"}}) +
+           e2e::secret_manifest("key", {{"key", std::string(32, 'k')}}));
   ns.install_operator();
-  e2e::apply_backup(
-      ns, "log",
-      "etcdCluster: {name: memory}, createBucket: true, backupPolicy: {continuous: true, maxBackups: 2}, " +
-          e2e::storage(minio, "vault/memory"));
   std::deque<Subject> subjects;
-  subjects.emplace_back(e2e::Cluster(ns, "claims", {"claims-client-tls"}),
-                        "{size: 3, version: 3.4.23, TLS: {auto: {}}, pod: {" + e2e::kPvc + "}}", "");
-  subjects.emplace_back(e2e::Cluster(ns, "memory"),
-                        "{size: 3, pod: {inMemory: {sizeLimit: 512Mi}}, recovery: {policy: Automatic, backup: log}}",
-                        "log");
+  Subject& secure = subjects.emplace_back(
+      ns, minio,
+      Subject::Setup{.name = "secure",
+                     .access = {"secure-client-tls", "root"},
+                     .version = "3.5.37",
+                     .spec = "size: 3, TLS: {auto: {}}, auth: {rootSecret: root}, pod: {" + e2e::kPvc + "}",
+                     .path = "vault/secure",
+                     .encryption = "encryptionSecret: key, "});
+  subjects.emplace_back(
+      ns, minio,
+      Subject::Setup{
+          .name = "memory",
+          .version = "3.6.18",
+          .spec = "size: 3, pod: {inMemory: {sizeLimit: 384Mi}}, recovery: {policy: Automatic, backup: memory}",
+          .path = "vault/shared"});
+  // Nobody edits it. It is there to be mistaken for the other.
+  subjects.emplace_back(
+      ns, minio,
+      Subject::Setup{
+          .name = "second", .version = "3.7.5", .spec = "size: 1, pod: {" + e2e::kPvc + "}", .path = "vault/shared"});
+  const e2e::Cluster standby(ns, "standby", {.root_secret = "standby-auto-standby"});
+  standby.apply("{size: 1, version: 3.7.5, auth: {rootSecret: root}, pod: {" + e2e::kPvc +
+                "}, standby: {backup: {name: secure}}}");
+  check_standby(standby, secure.cluster());
+  const std::vector victims{subjects[0].cluster(), subjects[1].cluster(), subjects[0].cluster(),
+                            subjects[1].cluster(), subjects[2].cluster(), standby};
 
+  const Auditor auditor(subjects);
   Dice dice(seed);
   Faults faults(ns, minio, dice);
   int round = 0;
   for (const Time end = wall_time() + length; wall_time() < end;) {
     e2e::step(std::format("======== Round {}", ++round));
+    // First, so that what is left of the cluster is known to hold its data.
+    if (dice.below(8) == 0) secure.destroy_majority();
     for (std::size_t left = 1 + dice.below(3); left > 0; --left) {
-      if (dice.below(2) == 0) faults.edit(dice.one_of(subjects).cluster());
+      if (dice.below(3) > 0) subjects[dice.below(2)].edit(dice);
+      if (dice.below(12) == 0) secure.lose_object(faults);
       std::this_thread::sleep_for(Duration(dice.below(4000)));
-      faults.strike(dice.one_of(subjects).cluster());
+      faults.strike(dice.one_of(victims));
     }
     // Sometimes for long enough that Kubernetes gives a node up.
     std::this_thread::sleep_for(dice.below(5) == 0 ? 30s : Duration(dice.below(8000)));
     faults.end_all();
     for (Subject& subject : subjects) subject.check();
+    check_standby(standby, secure.cluster());
+    dice.one_of(subjects).drill(dice);
+    auditor.require_no_false_claim();
   }
   std::println("{} rounds passed.", round);
   for (const Subject& subject : subjects) subject.print_summary();

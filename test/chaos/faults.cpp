@@ -4,6 +4,7 @@
 #include <ranges>
 #include <thread>
 
+#include "e2e/harness/damage.h"
 #include "e2e/harness/wait.h"
 
 namespace etcdop::chaos {
@@ -26,15 +27,11 @@ void Faults::strike(const e2e::Cluster& cluster) {
       [&] { drain_node(); },
       [&] { lose_operator(); },
       [&] { lose_store(); },
+      [&] { slow_store(); },
+      [&] { fill_disk(cluster); },
       [&] { freeze_api_server(); },
   };
   dice_.one_of(kinds)();
-}
-
-void Faults::edit(const e2e::Cluster& cluster) {
-  const std::vector<std::string> specs{"{size: 3}", "{size: 4}", "{size: 5}", "{size: 3, version: 3.5.16}",
-                                       std::format("{{size: 3, pod: {{labels: {{edit: e{}}}}}}}", ++edits_)};
-  cluster.patch(dice_.one_of(specs));
 }
 
 void Faults::end_all() {
@@ -75,13 +72,57 @@ void Faults::drain_node() {
 void Faults::lose_operator() { ns_.kubectl("delete pod --force --grace-period 0 --selector pod-template-hash"); }
 
 void Faults::lose_store() {
-  if (std::exchange(store_is_down_, true)) return;
+  if (std::exchange(store_is_struck_, true)) return;
   e2e::step("Kill the store");
   store_.kill();
   mends_.emplace_back([this] {
     store_.start();
-    store_is_down_ = false;
+    store_is_struck_ = false;
   });
+}
+
+// It stands still for seconds at a time, so requests that their senders have given up on are carried out late.
+void Faults::slow_store() {
+  if (std::exchange(store_is_struck_, true)) return;
+  const std::chrono::seconds stall(2 + dice_.below(12));
+  e2e::step("Slow the store, by " + format_duration(stall) + " at a time");
+  auto staller = std::make_shared<std::jthread>([this, stall](const std::stop_token& stop) {
+    do {
+      store_.freeze();
+      pause_for(stall, stop);
+      store_.thaw();
+    } while (pause_for(50ms, stop));
+  });
+  mends_.emplace_back([this, staller] {
+    *staller = {};
+    store_is_struck_ = false;
+  });
+}
+
+bool Faults::lose_object(const std::string& prefix) {
+  const std::size_t pick = dice_.below(1000);
+  if (store_is_struck_) return false;
+  const std::vector<std::string> objects = store_.objects(prefix);
+  if (objects.empty()) return false;
+  e2e::step("Lose " + objects[pick % objects.size()]);
+  store_.remove(objects[pick % objects.size()]);
+  return true;
+}
+
+// Of the sandbox's volumes, only those in memory have a size.
+void Faults::fill_disk(const e2e::Cluster& cluster) {
+  const std::size_t pick = dice_.below(60);
+  const std::vector<e2e::Object> pods = cluster.pods();
+  if (pods.empty() || cluster.object()["spec.pod.inMemory"].empty()) return;
+  const e2e::Object& pod = pods[pick % pods.size()];
+  e2e::step("Fill the volume of " + pod.name());
+  try {
+    e2e::fill_volume(pod, 1024);
+  } catch (const e2e::Failure& failure) {
+    e2e::step(std::string("Another fault has come first: ") + failure.what());
+    return;
+  }
+  mends_.emplace_back([pod] { e2e::free_volume(pod); });
 }
 
 // Some of these outlast the operator's lock.

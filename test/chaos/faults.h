@@ -1,26 +1,13 @@
 #pragma once
 
 #include <functional>
-#include <random>
+#include <thread>
 
+#include "chaos/dice.h"
 #include "e2e/harness/backup_stores.h"
 #include "e2e/harness/cluster.h"
 
 namespace etcdop::chaos {
-
-// One seed gives one series of faults and edits. What they hit still depends on the cluster's timing.
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
-  std::size_t below(std::size_t limit) { return engine_() % limit; }
-  template <typename List>
-  const auto& one_of(const List& list) {
-    return list[below(list.size())];
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 // Strikes the sandbox, and remembers how to put it right.
 class Faults {
@@ -29,7 +16,8 @@ class Faults {
 
   // Pod faults hit `cluster`; the others hit everything.
   void strike(const e2e::Cluster& cluster);
-  void edit(const e2e::Cluster& cluster);
+  // Deletes one object that starts with `prefix`, for good. Says whether it could.
+  bool lose_object(const std::string& prefix);
   void end_all();
 
  private:
@@ -38,6 +26,8 @@ class Faults {
   void drain_node();
   void lose_operator();
   void lose_store();
+  void slow_store();
+  void fill_disk(const e2e::Cluster& cluster);
   void freeze_api_server();
   std::string any_node() { return "node" + std::to_string(1 + dice_.below(3)); }
 
@@ -45,8 +35,7 @@ class Faults {
   e2e::StoreServer& store_;
   Dice& dice_;
   std::vector<std::function<void()>> mends_;
-  bool store_is_down_ = false;
-  int edits_ = 0;
+  bool store_is_struck_ = false;
 };
 
 }  // namespace etcdop::chaos

@@ -107,6 +107,19 @@ std::string StoreServer::curl(const std::string& path) const {
          shell_word(config("").endpoint + "/" + path) + " ";
 }
 
+std::vector<std::string> StoreServer::objects(const std::string& prefix) const {
+  const std::string bucket = prefix.substr(0, prefix.find('/'));
+  const std::string start = join(split(prefix.substr(bucket.size() + 1), '/'), "%2F");
+  std::vector<std::string> found;
+  for (const std::string& element : split(run(curl(bucket + "?list-type=2&prefix=" + start)), '<'))
+    if (element.starts_with("Key>")) found.push_back(join({bucket, element.substr(4)}, "/"));
+  return found;
+}
+
+void StoreServer::remove(const std::string& object) const {
+  run(curl(join(split(object, ':'), "%3A")) + "--request DELETE");
+}
+
 bool StoreServer::holds_a_part() const {
   namespace fs = std::filesystem;
   std::error_code error;

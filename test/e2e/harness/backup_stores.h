@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "e2e/harness/command.h"
 #include "store/config.h"
@@ -39,9 +40,14 @@ class StoreServer {
   void kill() { process_.reset(); }
   // Connections are still accepted, and get no answer.
   void freeze() const { process_->freeze(); }
+  void thaw() const { process_->thaw(); }
 
   // The start of a command line that makes a signed request to MinIO for "bucket/key". Options can follow.
   [[nodiscard]] std::string curl(const std::string& path) const;
+
+  // The first thousand "bucket/key" in MinIO that start with `prefix`, which has no character that a URL would escape.
+  [[nodiscard]] std::vector<std::string> objects(const std::string& prefix) const;
+  void remove(const std::string& object) const;
 
   // Whether MinIO has a part of an upload that is not complete.
   [[nodiscard]] bool holds_a_part() const;

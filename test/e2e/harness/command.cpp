@@ -66,6 +66,10 @@ void Process::freeze() const {
   if (pid_ > 0) ::kill(-pid_, SIGSTOP);
 }
 
+void Process::thaw() const {
+  if (pid_ > 0) ::kill(-pid_, SIGCONT);
+}
+
 void Process::kill() {
   if (pid_ <= 0) return;
   ::kill(-pid_, SIGKILL);

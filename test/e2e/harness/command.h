@@ -20,8 +20,9 @@ class Process {
   int wait();
   // SIGKILL, to its children too.
   void kill();
-  // SIGSTOP, likewise.
+  // SIGSTOP and SIGCONT, likewise.
   void freeze() const;
+  void thaw() const;
   // What it has written so far.
   [[nodiscard]] std::string out() const;
   [[nodiscard]] std::string errors() const;

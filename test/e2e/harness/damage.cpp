@@ -47,4 +47,11 @@ void fill_volume(const Object& pod, int mebibytes) {
                   first_process_of(pod), mebibytes));
 }
 
+void free_volume(const Object& pod) {
+  run(std::format(R"(for mounts in $(grep -ls {0} /proc/[0-9]*/mountinfo || true); do
+                       rm -f "${{mounts%mountinfo}}root/var/etcd/ballast" || true
+                     done)",
+                  pod.uid()));
+}
+
 }  // namespace etcdop::e2e

@@ -18,5 +18,7 @@ std::string run_in_network_of(const Object& pod, const std::string& command);
 
 // Puts a file of this size on the member's data volume, or as much of it as there is room for.
 void fill_volume(const Object& pod, int mebibytes);
+// Takes that file away again, if the volume is an emptyDir that still exists.
+void free_volume(const Object& pod);
 
 }  // namespace etcdop::e2e

@@ -33,11 +33,12 @@ void Writer::write_until(const std::stop_token& stop) {
     try {
       if (!client)
         client = etcd::Pool().client(options_.route ? options_.route() : cluster_.service_target(), options_.timeout);
+      const Time sent = wall_time();
       const std::int64_t revision = must(client->put(key, value));
       const auto now = Clock::now();
       const std::scoped_lock lock(mutex_);
       acknowledged_[key] = value;
-      history_.push_back({key, revision, wall_time()});
+      history_.push_back({key, revision, wall_time(), sent});
       longest_pause_ = std::max(longest_pause_, std::chrono::duration_cast<Duration>(now - previous.value_or(now)));
       previous = now;
     } catch (const Failure& failure) {
@@ -106,9 +107,7 @@ std::size_t Writer::write_off_all_since(Time safe) {
 }
 
 Loss Writer::write_off(Time safe) {
-  std::unique_lock lock(mutex_);
-  const std::vector<Write> history = history_;
-  lock.unlock();
+  const std::vector<Write> history = this->history();
   const std::set<std::string> kept = kept_keys();
   require(std::ranges::is_sorted(history, {}, &Write::revision),
           "the revision of " + cluster_.name() + " went backwards");
@@ -119,7 +118,7 @@ Loss Writer::write_off(Time safe) {
   require(std::none_of(last, history.end(), is_lost), "the lost writes are not one stretch");
   require(first != history.begin() && first->time >= safe,
           "LOST a write of " + format_time(first->time) + ", from before " + format_time(safe));
-  lock.lock();
+  const std::scoped_lock lock(mutex_);
   for (const Write& write : std::ranges::subrange(first, last)) acknowledged_.erase(write.key);
   history_.erase(history_.begin() + (first - history.begin()), history_.begin() + (last - history.begin()));
   return {static_cast<std::size_t>(last - first), std::prev(last)->time - std::prev(first)->time};
@@ -130,6 +129,11 @@ void Writer::stop() { thread_ = {}; }
 std::size_t Writer::acknowledged() const {
   const std::scoped_lock lock(mutex_);
   return acknowledged_.size();
+}
+
+std::vector<Write> Writer::history() const {
+  const std::scoped_lock lock(mutex_);
+  return history_;
 }
 
 std::string Writer::last_error() const {

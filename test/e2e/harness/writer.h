@@ -23,6 +23,13 @@ struct Loss {
   Duration span{};  // from the last write that was kept to the last that was lost
 };
 
+struct Write {
+  std::string key;
+  std::int64_t revision = 0;
+  Time time;  // just after it was acknowledged
+  Time sent;
+};
+
 // Writes a new key again and again, and remembers each write that etcd acknowledged.
 class Writer {
  public:
@@ -45,18 +52,14 @@ class Writer {
   void stop();
 
   [[nodiscard]] std::size_t acknowledged() const;
+  // Those writes, in order.
+  [[nodiscard]] std::vector<Write> history() const;
   // Empty if no write has failed.
   [[nodiscard]] std::string last_error() const;
   // The longest time between two acknowledgements since the last call.
   Duration take_longest_pause();
 
  private:
-  struct Write {
-    std::string key;
-    std::int64_t revision = 0;
-    Time time;
-  };
-
   void write_until(const std::stop_token& stop);
   [[nodiscard]] std::set<std::string> kept_keys() const;
 
