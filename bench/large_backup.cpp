@@ -58,7 +58,7 @@ void measure_large_backup(const e2e::Namespace& ns, const Options& options, Repo
                seconds_by_hand(minio.curl("bench/by-hand") + "--output snapshot; " +
                                "for member in a b c; do etcdutl snapshot restore snapshot --data-dir $member; done"));
     report.add(
-        {"restore", "Restore " + size + " into three members", "s", 1.5, "restore-by-hand"}, seconds_from_rest([&] {
+        {"restore", "Restore " + size + " into three members", "s", 1.2, "restore-by-hand"}, seconds_from_rest([&] {
           e2e::apply_restore(ns, name, std::format("etcdCluster: {{name: {0}, size: 3}}, backup: {{name: {0}}}", name));
           e2e::wait_for_success(ns, e2e::kRestores, name, kLargeTimeout);
         }));

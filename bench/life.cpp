@@ -19,7 +19,8 @@ using e2e::Cluster;
 using e2e::eventually;
 using e2e::Object;
 
-// etcd refuses membership changes for 5 s after a member connects. No stage should pay for the one before it.
+// etcd refuses membership changes for 5 s after a member connects, and the kubelet takes a second for each change of a
+// pod. No stage should pay for the one before it.
 constexpr Duration kRest = 5s;
 
 // As a client that knows every member: it goes on to the next one as soon as a write fails or is slow.
@@ -43,13 +44,36 @@ void kill_all_and_wait(const Cluster& cluster) {
   });
 }
 
+struct Return {
+  double serves = 0;
+  double ready = 0;
+};
+
+Return time_deleted_leader(const Cluster& cluster) {
+  std::this_thread::sleep_for(kRest);
+  const Object leader = cluster.leader();
+  Return after;
+  after.serves = seconds_for([&] {
+    cluster.ns().kubectl("delete pod --wait=false " + leader.name());
+    eventually("its new pod serves", [&] {
+      const Object pod = cluster.ns().get(kube::kPods, leader.name());
+      return pod.uid() != leader.uid() && etcd::Pool().client(cluster.target(pod), 250ms).health();
+    });
+  });
+  after.ready =
+      after.serves + seconds_for([&] { wait_for_three_ready(cluster.ns(), "etcd_cluster=" + cluster.name()); });
+  return after;
+}
+
+void require_small_init_image(const Cluster& cluster) {
+  e2e::require(e2e::each(cluster.pods(), "spec.initContainers.0.image") == e2e::Names(3, e2e::kInitImage),
+               "the members need another image than the one that is weighed");
+}
+
 void time_life(const e2e::Namespace& ns, const std::string& name, bool tls, Report& report) {
   const Cluster cluster(ns, name, {.tls_secret = tls ? name + "-client-tls" : ""});
   const std::string labels = "app=etcd,etcd_cluster=" + name;
-  const auto add = [&](Figure figure, double sample) {
-    if (tls) figure = {figure.id + "-tls", "TLS: " + figure.title, figure.unit, figure.target, figure.baseline};
-    report.add(figure, sample);
-  };
+  const auto add = [&](const Figure& figure, double sample) { report.add(with_tls(tls, figure), sample); };
   const auto stage = [&](const char* id, const char* title, double target, const std::function<void()>& work) {
     add({id, title, "s", target, "floor"}, seconds_for(work));
     cluster.wait_until_settled();
@@ -62,22 +86,26 @@ void time_life(const e2e::Namespace& ns, const std::string& name, bool tls, Repo
     });
   };
 
-  stage("create", "Create three members", 2, [&] {
+  stage("create", "Create three members", 1.5, [&] {
     cluster.apply("{size: 3, version: 3.4.23, volumeRetention: Delete, pod: {" + e2e::kPvc + "}" +
                   (tls ? ", TLS: {auto: {}}}" : "}"));
     wait_for_three_ready(ns, labels);
   });
   e2e::Writer writer(cluster, eager_client(cluster));
-  const std::string leader = cluster.leader().name();
-  stage("heal", "A deleted pod is Ready again", 2.5, [&] {
-    ns.kubectl("delete pod --wait=false " + leader);
-    wait_for_three_ready(ns, labels);
-  });
-  edit("upgrade", "Upgrade three members", 6, "{version: 3.5.16}");
-  edit("grow", "Grow 3 to 5", 5, "{size: 5}");
+  require_small_init_image(cluster);
+  const Return healed = time_deleted_leader(cluster);
+  add({"heal-serves", "A deleted pod serves again", "s", 1, "plain-serves"}, healed.serves);
+  add({"heal", "A deleted pod is Ready again", "s", 1.3, "floor"}, healed.ready);
+  cluster.wait_until_settled();
+  edit("upgrade", "Upgrade three members", 2.5, "{version: 3.5.16}");
+  std::this_thread::sleep_for(kRest);
+  add({"grow", "Grow 3 to 5, beyond the 5 s that etcd waits", "s", 1.5, "floor"}, seconds_for([&] {
+                                                                                    cluster.patch("{size: 5}");
+                                                                                    cluster.wait_until_settled();
+                                                                                  }) - in_seconds(kRest));
   edit("shrink", "Shrink 5 to 3", 3, "{size: 3}");
   writer.wait_for_writes();
-  add({"pause", "Longest pause in writes through these", "s", 0.5}, in_seconds(writer.take_longest_pause()));
+  add({"pause", "Longest pause in writes through these", "s", 0.1}, in_seconds(writer.take_longest_pause()));
 
   stage("outage", "All pods killed, until it serves again", 3, [&] { kill_all_and_wait(cluster); });
   writer.verify();
@@ -86,32 +114,28 @@ void time_life(const e2e::Namespace& ns, const std::string& name, bool tls, Repo
   cluster.wait_until_no_pods();
 }
 
-void time_recovery(const e2e::Namespace& ns, const std::string& name, const e2e::StoreServer& store, Report& report) {
+void time_recovery(const e2e::Namespace& ns, const std::string& name, bool tls, const e2e::StoreServer& store,
+                   Report& report) {
   e2e::apply_backup(ns, name,
                     "etcdCluster: {name: " + name + "}, createBucket: true, backupPolicy: {continuous: true}, " +
                         e2e::storage(store, "bench/" + name));
-  const Cluster cluster(ns, name);
-  cluster.apply("{size: 3, pod: {inMemory: {sizeLimit: 512Mi}}, recovery: {policy: Automatic, backup: " + name + "}}");
+  const Cluster cluster(ns, name, {.tls_secret = tls ? name + "-client-tls" : ""});
+  cluster.apply("{size: 3, pod: {inMemory: {sizeLimit: 512Mi}}, recovery: {policy: Automatic, backup: " + name +
+                (tls ? "}, TLS: {auto: {}}}" : "}}"));
   cluster.wait_until_settled();
   e2e::Writer writer(cluster, eager_client(cluster));
   const Time safe = e2e::wait_until_backed_up(ns, name, cluster.revision());
 
-  report.add({"recovery", "In memory, all pods killed, back from the backup", "s", 5, "floor"},
+  report.add(with_tls(tls, {"recovery", "In memory, all pods killed, back from the backup", "s", 2.3, "floor"}),
              seconds_for([&] { kill_all_and_wait(cluster); }));
   cluster.wait_until_settled();
   writer.wait_for_writes();
-  report.add({"loss", "The writes that this loses span", "s", 1}, in_seconds(writer.write_off(safe).span));
+  report.add(with_tls(tls, {"loss", "The writes that this loses span", "s", 1}),
+             in_seconds(writer.write_off(safe).span));
   writer.verify();
   writer.stop();
   ns.kubectl("delete etcdbackup,etcdcluster " + name);
   cluster.wait_until_no_pods();
-}
-
-void weigh_idle_operator(const e2e::Namespace& ns, Report& report) {
-  std::this_thread::sleep_for(kRest);
-  const int process = processes_in(ns.leading_operator()).at(0);
-  report.add({"idle-memory", "The operator's resident memory, idle", "MiB", 20}, mebibytes_of(process, "VmRSS"));
-  report.add({"idle-heap", "The part of that which is not pages of programs", "MiB"}, mebibytes_of(process, "RssAnon"));
 }
 
 }  // namespace
@@ -120,13 +144,20 @@ void measure_life(const e2e::Namespace& ns, const Options& options, Report& repo
   const e2e::StoreServer minio = e2e::start_store();
   e2e::grant_access(ns, minio);
   ns.install_operator();
-  weigh_idle_operator(ns, report);
+  const Cluster plain = start_plain_cluster(ns);  // which also has each node unpack etcd's image
   for (int run = 1; run <= options.runs; ++run) {
     report.add({"floor", kFloorTitle}, time_floor(ns, std::format("floor{}", run)));
-    time_life(ns, std::format("plain{}", run), /*tls=*/false, report);
-    time_life(ns, std::format("secure{}", run), /*tls=*/true, report);
-    time_recovery(ns, std::format("memory{}", run), minio, report);
+    const Return healed = time_deleted_leader(plain);
+    report.add({"plain-serves", "A plain StatefulSet: a deleted pod serves again"}, healed.serves);
+    report.add({"plain-heal", "A plain StatefulSet: a deleted pod is Ready again", "s", {}, "floor"}, healed.ready);
+    for (const bool tls : {false, true}) {
+      time_life(ns, std::format("{}{}", tls ? "secure" : "open", run), tls, report);
+      time_recovery(ns, std::format("memory{}{}", tls ? "-secure" : "", run), tls, minio, report);
+    }
   }
+  weigh_operator(ns, "one cluster at a time", 28, report);
+  report.add({"pull", "What a new node pulls of ours, compressed", "MiB", 15},
+             std::stod(e2e::run("gzip --stdout dist/etcd-launcher.tar | wc --bytes")) / (1 << 20));
 }
 
 }  // namespace etcdop::bench

@@ -13,10 +13,12 @@ namespace etcdop::bench {
 namespace {
 
 using Part = void (*)(const e2e::Namespace&, const Options&, Report&);
-const std::map<std::string, Part> kSandboxParts{{"life", measure_life},           {"log", measure_log_cost},
-                                                {"large", measure_large_backup},  {"standby", measure_standby_lag},
-                                                {"promotion", measure_promotion}, {"ten", measure_ten_clusters},
-                                                {"limits", measure_limits}};
+const std::map<std::string, Part> kSandboxParts{
+    {"life", measure_life},           {"log", measure_log_cost},          {"large", measure_large_backup},
+    {"standby", measure_standby_lag}, {"promotion", measure_promotion},   {"ten", measure_ten_clusters},
+    {"limits", measure_limits},       {"requests", measure_log_requests}, {"logs", measure_many_logs},
+    {"replay", measure_replay},
+};
 
 void measure(const std::string& part, const Options& options, Report& report) {
   if (part == "fleet") {
@@ -46,12 +48,13 @@ int main(int argc, char** argv) {
   app.option_defaults()->always_capture_default();
   app.add_option("part", part)
       ->required()
-      ->check(CLI::IsMember({"life", "log", "large", "standby", "promotion", "ten", "limits", "fleet"}));
+      ->check(CLI::IsMember(etcdop::bench::kSandboxParts) | CLI::IsMember({"fleet"}));
   app.add_option("--runs", options.runs, "How many runs to take the median of")->check(CLI::Range(1, 100));
   app.add_option("--large-mib", options.large_mebibytes, "The size of the large database")->check(CLI::Range(1, 1536));
   app.add_option("--fleet-sizes", options.fleet_sizes, "How many clusters")
       ->delimiter(',')
       ->check(CLI::Range(20, 5000));
+  app.add_flag("--plain-fleet", options.plain_fleet, "A fleet with no TLS, auth or change logs");
   app.add_option("--json", file, "The file to add the figures to");
   CLI11_PARSE(app, argc, argv);
   try {

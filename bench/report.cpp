@@ -11,6 +11,13 @@
 
 namespace etcdop::bench {
 
+Figure with_tls(bool tls, Figure figure) {
+  if (!tls) return figure;
+  figure.id += "-tls";
+  figure.title.insert(0, "TLS: ");
+  return figure;
+}
+
 void Report::add(const Figure& figure, double sample) {
   auto row = std::ranges::find(rows_, figure.id, [](const Row& known) { return known.figure.id; });
   if (row == rows_.end()) row = rows_.insert(row, {figure});

@@ -16,6 +16,9 @@ struct Figure {
   std::string baseline;          // the id of a figure from the same runs
 };
 
+// The same figure for a cluster with TLS, if `tls`. Its baseline stays as it is.
+Figure with_tls(bool tls, Figure figure);
+
 // Collects each figure's samples, in the order in which the figures first appear.
 class Report {
  public:

@@ -7,6 +7,7 @@
 #include "e2e/harness/wait.h"
 #include "e2e/harness/writer.h"
 #include "parts.h"
+#include "usage.h"
 
 namespace etcdop::bench {
 
@@ -42,6 +43,7 @@ void measure_ten_clusters(const e2e::Namespace& ns, const Options& /*options*/, 
                wait_until_all_are_ready();
              }));
   for (const e2e::Writer& writer : writers) writer.verify();
+  weigh_operator(ns, "ten clusters", 40, report);
 }
 
 }  // namespace etcdop::bench

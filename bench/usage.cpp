@@ -23,7 +23,8 @@ std::vector<int> processes_in(const e2e::Object& pod) {
 }
 
 double mebibytes_of(int process, const std::string& field) {
-  const std::string status = read_file(std::format("/proc/{}/status", process)).value_or("");
+  const std::string status =
+      read_file(std::format("/proc/{}/{}", process, field == "Pss" ? "smaps_rollup" : "status")).value_or("");
   const std::size_t line = status.find("\n" + field + ":");
   return line == std::string::npos ? 0 : std::stod(status.substr(line + field.size() + 2)) / 1024;
 }
@@ -33,6 +34,26 @@ double processor_seconds_of(int process) {
   const std::vector<std::string> fields = split(line.substr(line.rfind(')') + 2), ' ');
   const double user_and_system = std::stod(fields.at(11)) + std::stod(fields.at(12));
   return user_and_system / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
+std::vector<int> family_of(int process) {
+  std::vector<int> family{process};
+  for (const std::string& child : split(e2e::attempt(std::format("pgrep --parent {}", process)).out, '\n'))
+    if (!child.empty()) family.push_back(std::stoi(child));
+  return family;
+}
+
+double mebibytes_of(const std::vector<int>& processes) {
+  double total = 0;
+  for (const int process : processes) total += mebibytes_of(process, "Pss");
+  return total;
+}
+
+void weigh_operator(const e2e::Namespace& ns, const std::string& with, double target, Report& report) {
+  const int process = processes_in(ns.leading_operator()).at(0);
+  const std::string id = "memory-" + with.substr(0, with.find(' '));
+  report.add({id, "The operator's most resident memory, with " + with, "MiB", target}, mebibytes_of(process, "VmHWM"));
+  report.add({id + "-files", "  of which its program and libraries", "MiB"}, mebibytes_of(process, "RssFile"));
 }
 
 }  // namespace etcdop::bench

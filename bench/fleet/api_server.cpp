@@ -33,6 +33,9 @@ ApiServer::ApiServer() {
   };
   e2e::must(replace_file(kubeconfig(), kKubeconfig));
   store_.emplace(in_folder(kStoreCommand));
+  e2e::eventually("its store gives a snapshot", [&] {
+    return e2e::attempt("etcdctl --endpoints 127.0.0.1:6379 snapshot save " + folder_ / "empty").ok;
+  });
   server_.emplace(in_folder(kServerCommand));
   client_ = kube::Client(e2e::must(kube::load_config(kubeconfig()))).with_timeout(1min);
   e2e::eventually("the API server is ready", [&] {
@@ -44,14 +47,14 @@ ApiServer::ApiServer() {
   e2e::run(kubectl + " wait --for condition=Established --filename deploy/crds");
 }
 
-double ApiServer::writes() const {
+double ApiServer::writes(const std::string& resource) const {
   double count = 0;
   for (const std::string& line : split(e2e::must(client_->send({.path = "/metrics"})), '\n')) {
     if (!line.starts_with("apiserver_request_total{")) continue;
     const bool reads =
         line.contains(R"(verb="GET")") || line.contains(R"(verb="LIST")") || line.contains(R"(verb="WATCH")");
     const bool is_lock = line.contains(R"(resource="endpoints")") || line.contains(R"(resource="leases")");
-    if (!reads && !is_lock) count += std::stod(line.substr(line.rfind(' ')));
+    if (!reads && !is_lock && line.contains("resource=\"" + resource)) count += std::stod(line.substr(line.rfind(' ')));
   }
   return count;
 }

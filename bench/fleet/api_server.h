@@ -14,8 +14,10 @@ class ApiServer {
 
   [[nodiscard]] std::string kubeconfig() const { return folder_ / "kubeconfig"; }
   [[nodiscard]] const kube::Client& client() const { return *client_; }
-  // So far, leaving out the renewals of locks.
-  [[nodiscard]] double writes() const;
+  // So far, of one resource or of all, leaving out the renewals of locks.
+  [[nodiscard]] double writes(const std::string& resource = "") const;
+  // The file with a snapshot that its store gave before it had any keys.
+  [[nodiscard]] std::string empty_snapshot() const { return folder_ / "empty"; }
 
  private:
   e2e::TemporaryFolder folder_;

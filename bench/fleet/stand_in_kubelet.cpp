@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "e2e/harness/wait.h"
 #include "plan/model/state.h"
 
@@ -58,9 +59,15 @@ void StandInKubelet::tend_pod(const Json& pod) {
     (void)kube_.send(
         {"POST", kube::kPods.path(metadata(pod, "namespace"), metadata(pod, "name")) + "/binding", to_text(binding)});
   }
-  const bool running =
-      members_.run(addresses_[uid], {uid, string_at(pod, {"metadata", "labels", api::kClusterLabel}),
-                                     member_metadata->peer_url, *command, annotation(api::kLauncherConfigAnnotation)});
+  std::string server_secret;
+  for (const Json& volume : at(pod, {"spec", "volumes"}))
+    if (string_at(volume, {"name"}) == "member-server-tls") server_secret = string_at(volume, {"secret", "secretName"});
+  const std::string config = annotation(api::kLauncherConfigAnnotation);
+  const bool running = members_.run(
+      addresses_[uid],
+      {uid, metadata(pod, "namespace"), string_at(pod, {"metadata", "labels", api::kClusterLabel}),
+       member_metadata->peer_url, server_secret, *command,
+       protocol::decode_launcher_config(config).value_or(protocol::LauncherConfig{}), stable_hash(config)});
   const bool becomes_ready = running && ready_.insert(uid).second;
   if (!is_new && !becomes_ready) return;
   const Json ready{{"type", "Ready"}, {"status", running ? "True" : "False"}};

@@ -18,30 +18,35 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "e2e/harness/wait.h"
+#include "fleet/stand_in_tls.h"
 
 namespace etcdop::bench {
 namespace {
 
 class Answer : public grpc::ServerGenericBidiReactor {
  public:
-  explicit Answer(const std::optional<std::string>& message) {
-    if (!message) {
-      Finish({grpc::UNAVAILABLE, "the stand-in has no answer"});
+  explicit Answer(const StandInMembers::Reply& reply) : stays_open_(reply.stays_open) {
+    if (!reply.message) {
+      if (!stays_open_) Finish({grpc::UNKNOWN, reply.error});
       return;
     }
-    const grpc::Slice slice(*message);
+    const grpc::Slice slice(*reply.message);
     message_ = grpc::ByteBuffer(&slice, 1);
-    StartWriteAndFinish(&message_, {}, grpc::Status::OK);
+    stays_open_ ? StartWrite(&message_) : StartWriteAndFinish(&message_, {}, grpc::Status::OK);
+  }
+  void OnCancel() override {
+    if (stays_open_) Finish(grpc::Status::CANCELLED);
   }
   void OnDone() override { delete this; }
 
  private:
+  const bool stays_open_;
   grpc::ByteBuffer message_;
 };
 
 class Ports : public grpc::CallbackGenericService {
  public:
-  explicit Ports(StandInMembers& members) : members_(members) {
+  Ports(StandInMembers& members, const kube::Client& kube) : members_(members), tls_(kube) {
     server_ = grpc::ServerBuilder().RegisterCallbackGenericService(this).BuildAndStart();
     for (const int port : {api::kClientPort, api::kLauncherPort}) {
       threads_.emplace_back(
@@ -54,7 +59,8 @@ class Ports : public grpc::CallbackGenericService {
   }
 
   grpc::ServerGenericBidiReactor* CreateReactor(grpc::GenericCallbackServerContext* call) override {
-    return new Answer(members_.grpc_answer(split(call->host(), ':')[0], call->method()));
+    return new Answer(members_.grpc_answer(split(call->host(), ':')[0], split(call->method(), '/').back(),
+                                           call->client_metadata().contains("token")));
   }
 
  private:
@@ -87,17 +93,27 @@ class Ports : public grpc::CallbackGenericService {
       while (!unanswered.empty() && unanswered.front().first < wall_time() - 5s) unanswered.pop_front();
       const std::string address = address_called(connection.get());
       if (members_.answers(address))
-        answer(connection, address);
+        answer(std::move(connection), address);
       else
         unanswered.emplace_back(wall_time(), std::move(connection));
     }
   }
 
   // As etcd does, one port serves both HTTP and gRPC.
-  void answer(const FileDescriptor& connection, const std::string& address) {
+  void answer(FileDescriptor connection, const std::string& address) {
+    constexpr char kTlsHandshake = 0x16;
     std::array<char, 1024> request{};
     recv(connection.get(), request.data(), request.size() - 1, MSG_PEEK);
+    if (request[0] == kTlsHandshake) {
+      if (auto pod = members_.pod_at(address)) {
+        tls_.unwrap(std::move(connection), std::move(*pod),
+                    [this, address](FileDescriptor plain) { answer(std::move(plain), address); });
+      }
+      return;
+    }
+    if (std::string_view(request.data()).starts_with("POST ")) return;
     if (!std::string_view(request.data()).starts_with("GET ")) {
+      fcntl(connection.get(), F_SETFL, O_NONBLOCK);
       grpc::AddInsecureChannelFromFd(server_.get(), fcntl(connection.get(), F_DUPFD_CLOEXEC, 0));
       return;
     }
@@ -108,11 +124,14 @@ class Ports : public grpc::CallbackGenericService {
 
   StandInMembers& members_;
   std::unique_ptr<grpc::Server> server_;
+  StandInTls tls_;
   std::vector<std::jthread> threads_;
 };
 
 }  // namespace
 
-std::shared_ptr<void> serve(StandInMembers& members) { return std::make_shared<Ports>(members); }
+std::shared_ptr<void> serve(StandInMembers& members, const kube::Client& kube) {
+  return std::make_shared<Ports>(members, kube);
+}
 
 }  // namespace etcdop::bench
