@@ -111,7 +111,8 @@ std::vector<std::string> StoreServer::objects(const std::string& prefix) const {
   const std::string bucket = prefix.substr(0, prefix.find('/'));
   const std::string start = join(split(prefix.substr(bucket.size() + 1), '/'), "%2F");
   std::vector<std::string> found;
-  for (const std::string& element : split(run(curl(bucket + "?list-type=2&prefix=" + start)), '<'))
+  const std::string listing = run(curl(bucket + "?list-type=2&prefix=" + start));
+  for (const std::string& element : split(listing, '<'))
     if (element.starts_with("Key>")) found.push_back(join({bucket, element.substr(4)}, "/"));
   return found;
 }
