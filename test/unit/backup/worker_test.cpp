@@ -7,6 +7,7 @@
 #include "backup/snapshot.h"
 #include "base/text.h"
 #include "unit/backup/fixture.h"
+#include "unit/drain.h"
 
 namespace etcdop::backup {
 namespace {
@@ -24,15 +25,6 @@ Source source_of(std::string bytes, std::size_t piece = 10'007) {
       RETURN_IF_ERROR(sink(std::string_view(bytes).substr(offset, piece)));
     return {};
   };
-}
-
-Result<std::string> drain(const Source& source) {
-  std::string all;
-  RETURN_IF_ERROR(source([&](std::string_view bytes) {
-    all += bytes;
-    return Result<>();
-  }));
-  return all;
 }
 
 TEST(Formats, VersionOneStaysReadable) {

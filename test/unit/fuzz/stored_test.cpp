@@ -9,29 +9,20 @@
 #include "base/text.h"
 #include "datadir/accounts.h"
 #include "e2e/harness/command.h"
+#include "unit/drain.h"
 #include "unit/fuzz/vary.h"
 
 namespace etcdop::fuzz {
 namespace {
 
 using backup::stream_of;
-using store::Source;
 
 constexpr std::size_t kChecksumSize = 32;
-
-Result<std::string> collect(const Source& source) {
-  std::string all;
-  RETURN_IF_ERROR(source([&](std::string_view bytes) {
-    all += bytes;
-    return Result<>();
-  }));
-  return all;
-}
 
 std::string without_checksum(const std::string& bytes) { return bytes.substr(0, bytes.size() - kChecksumSize); }
 
 // So that the damage reaches the parser.
-std::string with_checksum(const std::string& body) { return collect(backup::with_checksum(stream_of(body))).value(); }
+std::string with_checksum(const std::string& body) { return drain(backup::with_checksum(stream_of(body))).value(); }
 
 // As etcd 3.5 has written it.
 std::string any_database() {
@@ -41,9 +32,9 @@ std::string any_database() {
 TEST(Fuzz, EncryptedObjects) {
   const std::string key(32, 'k');
   const std::string sealed =
-      collect(backup::encrypted(backup::compressed(stream_of("a few words, a few words")), key)).value();
+      drain(backup::encrypted(backup::compressed(stream_of("a few words, a few words")), key)).value();
   vary_bytes({sealed}, [&](const std::string& bytes) {
-    const auto opened = collect(backup::decoded(stream_of(bytes), {key}));
+    const auto opened = drain(backup::decoded(stream_of(bytes), {key}));
     EXPECT_EQ(opened.has_value(), bytes == sealed);
   });
 }
