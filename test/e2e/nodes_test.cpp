@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "base/text.h"
-#include "e2e/fixture.h"
+#include "e2e/backed_up.h"
 
 namespace etcdop::e2e {
 namespace {
@@ -79,6 +79,37 @@ TEST_F(Nodes, AreDrainedOneAfterAnother) {
   }
   all_settle_with_nothing_lost();
   EXPECT_EQ(pvcs.member_ids(), members);
+}
+
+TEST_F(Nodes, TakeTheLeaderOfAStandbyWithThem) {
+  ns.install_operator(kOnNode1);
+  const Cluster source(ns, "db");
+  source.apply("{size: 1, pod: {nodeSelector: {kubernetes.io/hostname: node1}}}");
+  const Cluster twin(ns, "twin", {.root_secret = "twin-auto-standby"});
+  twin.apply("{size: 3, pod: {antiAffinity: true, " + kPvc + "}, standby: {etcdCluster: {name: db}}}");
+  twin.wait_for("Following", "True");
+  twin.wait_until_settled();
+  must(twin.client(twin.leader()).move_leader(twin.member_ids().at(twin.pod_on("node2").name())));
+  // So that the worker writes to that member, whichever it started with.
+  ns.stop_operator();
+  ns.start_operator();
+  const auto follows = [&](const std::string& value) {
+    const std::int64_t revision = write_key(source, value);
+    eventually("the standby has it",
+               [&] { return twin.object()["status.standby.revision"] == std::to_string(revision); });
+  };
+  follows("before");
+
+  sandbox("unplug node2");
+  follows("during");
+  write_key(source, "last");
+  twin.patch("{standby: null}");
+  const Cluster promoted(ns, "twin");
+  eventually("it is promoted",
+             [&] { return promoted.object()["status.lastRecovery.source"].contains("by promotion"); });
+  sandbox("replug node2");
+  promoted.wait_until_settled();
+  EXPECT_EQ(must(promoted.client().range({"key"})).items.at(0).value, "last");
 }
 
 TEST_F(Nodes, LosePowerAndTheirNetwork) {

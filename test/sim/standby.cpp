@@ -11,6 +11,9 @@ namespace etcdop::sim {
 namespace {
 
 constexpr std::int64_t kFirstSourceRevision = 1000;
+// A worker waits this long for a member that has gone without a word.
+constexpr Duration kWorkersPatience = 5min;
+constexpr char kStandbyIsDown[] = "the standby does not answer";
 
 Result<> reach_source(World& world) {
   RETURN_IF_ERROR(start_worker(world, /*needs_store=*/false));
@@ -18,10 +21,11 @@ Result<> reach_source(World& world) {
 }
 
 // One round of a worker.
-Result<> apply_changes(World& world, const plan::MirrorOrder& order, protocol::StandbyState& state) {
+Result<> apply_changes(World& world, const plan::MirrorOrder& order, const Pod* member, protocol::StandbyState& state) {
   const auto cluster = std::ranges::find(world.clusters, order.cluster_id, &Cluster::id);
-  if (cluster->leader == 0 || world.in_touch(*cluster, cluster->leader) == nullptr || !cluster->is_standby())
-    return fail(Code::Unavailable, "the standby does not answer");
+  if (member == nullptr || !member->runs_etcd() || world.in_touch(*cluster, member->disk->member_id) != member ||
+      cluster->leader == 0 || world.in_touch(*cluster, cluster->leader) == nullptr || !cluster->is_standby())
+    return fail(Code::Unavailable, kStandbyIsDown);
   RETURN_IF_ERROR(reach_source(world));
   const Source& source = *world.source;
   const StandbyLog& log = *cluster->standby;
@@ -108,10 +112,25 @@ bool Mirror::follow(World& world, const std::optional<plan::MirrorOrder>& order)
     report_.reset();
     return false;
   }
-  if (!report_ || report_->order != *order) report_ = {*order, {.active = world.now}};
+  if (!report_ || report_->order != *order) {
+    const bool is_same_line = report_ && report_->order.cluster_id == order->cluster_id;
+    report_ = {*order, is_same_line ? report_->state : protocol::StandbyState{}};
+    report_->state.active = waiting_since_ = world.now;
+  }
+  if (order->leader_ip.empty()) {
+    report_->state.active = world.now;
+    return false;
+  }
+  const auto found = std::ranges::find(world.pods, order->leader_ip, &Pod::ip);
+  const Pod* member = found != world.pods.end() ? &*found : nullptr;
+  bool& lacks_member = world.source->worker_lacks_member;
+  lacks_member = member != nullptr && !world.reachable(*member);
+  if (lacks_member && world.now - waiting_since_ < kWorkersPatience) return false;
+  waiting_since_ = world.now;
   if (report_->is_drained_at(world.now) || !world.luck.percent(world.pace)) return false;
   if (std::exchange(report_->drained, std::nullopt)) report_->state.active = world.now;
-  const Result<> applied = apply_changes(world, *order, report_->state);
+  const Result<> applied = apply_changes(world, *order, member, report_->state);
+  lacks_member = !applied && applied.error().message == kStandbyIsDown;
   const bool is_news =
       applied ? order->drains || report_->problem : !report_->problem || report_->problem->code != applied.error().code;
   if (is_news) world.note("mirror: {}", applied ? std::to_string(report_->state.revision) : applied.error().message);
@@ -172,8 +191,12 @@ Breach judge_standby(World& world, const plan::ClusterState& next, const Premise
   if (stopping == nullptr || !present.standby || present.standby->following() == nullptr) return nullptr;
   const bool is_short =
       next.standby->source_id == world.source->lineage.cluster_id && stopping->revision < world.source->owed;
-  return is_short && !stopping->loss.contains("could not be read")
-             ? "status: a promotion leaves changes unread, and does not say so"
+  if (!is_short) return nullptr;
+  if (!stopping->loss.contains("could not be read"))
+    return "status: a promotion leaves changes unread, and does not say so";
+  const bool blames_worker = stopping->loss.ends_with(kStandbyIsDown) || stopping->loss.ends_with("it does not answer");
+  return blames_worker && world.source->worker_lacks_member
+             ? "standby: a promotion gives up on its source, because the standby has lost a member"
              : nullptr;
 }
 

@@ -22,6 +22,7 @@ class Mirror {
 
  private:
   std::optional<plan::MirrorReport> report_;
+  Time waiting_since_;  // for its member
 };
 
 void seed_as_standby(World& world, const protocol::RestoreSnapshot& snapshot, Cluster& cluster);

@@ -61,6 +61,7 @@ struct Source {
   bool down = false;
   bool writes = true;
   std::int64_t owed = 0;              // its revision when the user last asked for a promotion
+  bool worker_lacks_member = false;   // that, and not the source, is what last held the worker up
   std::set<std::uint64_t> unrelated;  // each cluster ID that descends from no earlier one
 };
 

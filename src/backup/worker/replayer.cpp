@@ -131,10 +131,7 @@ Result<std::int64_t> Replayer::commit(const std::vector<Operation>& operations) 
   for (int tries = 0; tries < 20; ++tries) {
     const auto page = client_.range({"health"}, {.count_only = true});
     if (page && page->revision > revision_) return page->revision;
-    // A busy etcd still answers the watch's pings. One whose node has gone does not, and may be back at another
-    // address.
-    const std::scoped_lock lock(mutex_);
-    if (page || !verdict_) break;
+    if (page) break;
   }
   return reached;
 }

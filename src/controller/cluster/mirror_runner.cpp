@@ -1,6 +1,6 @@
 #include "controller/cluster/mirror_runner.h"
 
-#include <ranges>
+#include <algorithm>
 
 #include "base/contain.h"
 #include "base/log.h"
@@ -31,7 +31,7 @@ std::optional<Duration> MirrorRunner::follow(const std::optional<plan::MirrorOrd
     lock.unlock();
     thread_ = {};
     lock.lock();
-    // What is known of the standby outlasts a change to draining.
+    // What is known of the standby outlasts a change of leader, or to draining.
     const bool is_same_line =
         order && latest_ && latest_->order.cluster_id == order->cluster_id && latest_->order.source == order->source;
     protocol::StandbyState known = is_same_line ? latest_->state : protocol::StandbyState{};
@@ -43,16 +43,17 @@ std::optional<Duration> MirrorRunner::follow(const std::optional<plan::MirrorOrd
     again_ = {};
   }
   if (!order) return std::nullopt;
-  NamedTargets members = healthy_targets(observed, access);
   // The source is not to blame for that time.
-  if (members.empty()) latest_->state.active = wall_time();
-  if (running_ || latest_->is_drained_at(wall_time()) || members.empty()) return kShowInterval;
+  if (order->leader_ip.empty()) latest_->state.active = wall_time();
+  if (running_ || latest_->is_drained_at(wall_time()) || order->leader_ip.empty()) return kShowInterval;
   if (wall_time() < again_) return std::min<Duration>(again_ - wall_time(), kShowInterval);
   running_ = true;
   if (std::exchange(latest_->drained, std::nullopt)) latest_->state.active = wall_time();
-  thread_ = std::jthread([this, order = *order, observed, members = std::move(members)](const std::stop_token& stop) {
+  const etcd::Target leader = access.target_for(*std::ranges::find_if(
+      observed.pods, [&](const plan::Pod& pod) { return pod.etcd && pod.ip == order->leader_ip; }));
+  thread_ = std::jthread([this, order = *order, observed, leader](const std::stop_token& stop) {
     Result<protocol::Outcome> ended;
-    if (const Result<> ran = contain([&] { ended = run(order, observed, members, stop); }); !ran)
+    if (const Result<> ran = contain([&] { ended = run(order, observed, leader, stop); }); !ran)
       ended = fail(ran.error());
     if (stop.stop_requested()) return;
     if (!ended) {
@@ -75,11 +76,11 @@ std::optional<Duration> MirrorRunner::follow(const std::optional<plan::MirrorOrd
 }
 
 Result<protocol::Outcome> MirrorRunner::run(const plan::MirrorOrder& order, const plan::Observed& observed,
-                                            const NamedTargets& members, const std::stop_token& stop) {
+                                            const etcd::Target& leader, const std::stop_token& stop) {
   const Key key{observed.namespace_name, observed.name};
   const std::string tenant = key.ns == shared_.context.own_namespace ? "" : key.ns;
   const auto slot = TRY(shared_.standbys.take(tenant, shared_.options.most_logs_per_tenant, "standbys"));
-  protocol::Mirror job{.standby = std::ranges::to<std::vector>(std::views::values(members)),
+  protocol::Mirror job{.standby = {leader},
                        .line = {order.source_id, order.source.stored.cluster_id},
                        .seed_revision = order.seed_revision,
                        .drains = order.drains};

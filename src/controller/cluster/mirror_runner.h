@@ -21,7 +21,7 @@ class MirrorRunner {
 
  private:
   Result<protocol::Outcome> run(const plan::MirrorOrder& order, const plan::Observed& observed,
-                                const NamedTargets& members, const std::stop_token& stop);
+                                const etcd::Target& leader, const std::stop_token& stop);
   void hear(const protocol::StandbyState& state);
 
   TaskContext& shared_;

@@ -98,7 +98,9 @@ Decision begin_promotion(const View& view, std::string obstacle) {
   if (standby.source.json.empty()) obstacle = "spec.standby went with the cluster state";
   const MirrorReport* report = mirror_report(view);
   if (obstacle.empty() && (report == nullptr || !report->is_drained_at(view.now))) {
-    const Duration stalled = report != nullptr && !report->drained ? report->time - report->state.active : 0s;
+    // The source is not to blame for a worker that has lost the standby's leader.
+    const bool is_reading = report != nullptr && !report->drained && report->order == mirror_order(view);
+    const Duration stalled = is_reading ? report->time - report->state.active : 0s;
     const bool is_failing = report != nullptr && report->problem;
     if (stalled < (is_failing ? kTimeForFailingSource : kTimeForSilentSource))
       return wait_for("the last changes of " + standby.source.name());

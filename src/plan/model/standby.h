@@ -61,6 +61,8 @@ struct MirrorOrder {
   std::uint64_t source_id = 0;
   std::int64_t seed_revision = 0;
   bool drains = false;
+  // The worker writes to this pod alone, and would wait minutes for one whose node has gone. Empty if none leads.
+  std::string leader_ip;
 
   bool operator==(const MirrorOrder&) const = default;
 };
