@@ -20,11 +20,10 @@ Duration delay_of_bootstrap(const std::string& member, const std::string& initia
   return (own - entries.begin()) * kBetweenInitialMembers;
 }
 
-bool JoinWatch::needs_restart() {
-  const auto now = Clock::now();
-  if (now - started_ < kUsualJoin || now - started_ > kQuickJoin || monitor_.findings().answering) return false;
-  if (!listed_since_ && monitor_.is_listed_with_client_urls()) listed_since_ = Clock::now();
-  return listed_since_ && now - *listed_since_ >= kUsualJoin;
+bool JoinWatch::needs_restart(Duration age, const std::function<bool()>& is_listed) {
+  if (age < kUsualJoin || age > kQuickJoin) return false;
+  if (!listed_at_ && is_listed()) listed_at_ = age;
+  return listed_at_ && age - *listed_at_ >= kUsualJoin;
 }
 
 }  // namespace etcdop::launcher

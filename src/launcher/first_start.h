@@ -1,9 +1,10 @@
 #pragma once
 
-#include <chrono>
+#include <functional>
 #include <optional>
+#include <string>
 
-#include "launcher/monitor.h"
+#include "base/time.h"
 
 // Two timeouts that etcd's first start on a volume can run into.
 namespace etcdop::launcher {
@@ -16,17 +17,11 @@ Duration delay_of_bootstrap(const std::string& member, const std::string& initia
 // leader's snapshot instead, it waits 7 s before it tries again. A restart takes a fraction of that.
 class JoinWatch {
  public:
-  explicit JoinWatch(const Monitor& monitor) : monitor_(monitor) {}
-
-  // For every tick from the start on.
-  bool needs_restart();
+  // For every tick until etcd answers, with the time since it started. `is_listed` asks the others for its URLs.
+  bool needs_restart(Duration age, const std::function<bool()>& is_listed);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  const Monitor& monitor_;
-  Clock::time_point started_ = Clock::now();
-  std::optional<Clock::time_point> listed_since_;
+  std::optional<Duration> listed_at_;
 };
 
 }  // namespace etcdop::launcher

@@ -198,8 +198,14 @@ void Supervisor::tend_etcd() {
     stop_etcd("stopping etcd");
   else if (!terminated_ && is_told_to_restart(state_, config_))
     stop_etcd("restarting etcd, which reads its CAs and its quota only when it starts");
-  else if (join_ && (asked_to_stop_ || join_->needs_restart()))
+  else if (join_ && (asked_to_stop_ || has_stalled_in_joining()))
     stop_etcd("restarting etcd, which has joined, but waits for an entry that came within its snapshot");
+}
+
+bool Supervisor::has_stalled_in_joining() {
+  return !monitor_.findings().answering &&
+         join_->needs_restart(std::chrono::floor<Duration>(Clock::now() - started_),
+                              [this] { return monitor_.is_listed_with_client_urls(); });
 }
 
 bool Supervisor::follows_as_standby() const { return config_.standby && config_.standby->follows(); }
@@ -298,7 +304,7 @@ Result<> Supervisor::start_if_possible() {
   RETURN_IF_ERROR(start({"--initial-cluster=" + start_token->initial_cluster,
                          bootstrapping ? "--initial-cluster-state=new" : "--initial-cluster-state=existing"}));
   unproven_start_token_ = std::exchange(state_.nonce, "");
-  if (!bootstrapping) join_.emplace(monitor_);
+  if (!bootstrapping) join_.emplace();
   return {};
 }
 

@@ -51,6 +51,7 @@ class Supervisor {
   void stop_etcd(const char* why);
   void set_state(State state, const std::string& problem);
   [[nodiscard]] bool holding() const;
+  bool has_stalled_in_joining();
   [[nodiscard]] bool follows_as_standby() const;
   [[nodiscard]] bool is_being_promoted() const;
   [[nodiscard]] protocol::LauncherStatus status() const;

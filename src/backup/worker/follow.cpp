@@ -83,7 +83,7 @@ Result<Shipment::Start> find_start(const Work& any, const std::optional<Error>& 
 }  // namespace
 
 Error follow(const Work& work) {
-  const etcd::Pool pool(1, etcd::kLargestWholeWatchResponse);  // a connection is a third of what a log takes
+  const etcd::Pool pool(1, etcd::kLargestWholeWatchResponse);  // each connection adds to the memory of every log
   for (std::optional<Error> gap;;) {
     auto start = find_start(work, gap);
     if (!start) return start.error();

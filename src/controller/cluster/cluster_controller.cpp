@@ -246,10 +246,9 @@ class ClusterReconciler : public Reconciler {
   static Duration until_space_check(const Look& look, Duration until_check) {
     const plan::DatabaseStatus& databases = look.cluster.observed.databases;
     if (!look.spec.maintenance.compact || databases.samples.empty()) return Duration::max();
-    // A large fleet of small volumes could not be asked that often. Below half its quota nothing is compacted anyway.
-    const auto is_filling = [](const plan::Database& database) { return database.used() >= database.quota / 2; };
+    // A large fleet of small volumes could not be asked that often.
     if (until_check > 2 * kHealthCheckInterval && Pulses::cover(look.cluster.observed) &&
-        std::ranges::none_of(databases.databases, is_filling))
+        !plan::may_need_compaction(databases))
       return Duration::max();
     const Duration until_full = plan::time_to_fill(databases);
     const bool is_busy = wall_time() - databases.samples.back().time < 2s;

@@ -87,6 +87,12 @@ std::optional<MaintenanceDecision> care_for_history(const MaintenanceInput& inpu
   return is_pressed && input.policy->may_keep_less() ? drop_recent(input, database) : std::nullopt;
 }
 
+bool may_need_compaction(const DatabaseStatus& status) {
+  return std::ranges::any_of(status.databases, [](const Database& database) {
+    return database.used() >= database.quota / 100 * kRoutinePercent;
+  });
+}
+
 Duration time_to_fill(const DatabaseStatus& status) {
   if (status.databases.empty() || fullest(status).quota == 0) return Duration::max();
   const Database& database = fullest(status);

@@ -198,6 +198,13 @@ TEST_F(History, IsLeftAloneOnceLiveKeysAreSeenToTakeTheRoom) {
   EXPECT_EQ(run(1h).size(), 1);
 }
 
+TEST_F(Maintenance, MayNeedCompactionOnceAnyMemberUsesHalfItsQuota) {
+  set_sizes(900, 499);
+  EXPECT_FALSE(may_need_compaction(input.databases));
+  input.databases.databases.back().in_use = 500 * kMi;
+  EXPECT_TRUE(may_need_compaction(input.databases));
+}
+
 TEST_F(Maintenance, WarnsBeforeTheQuota) {
   set_sizes(799, 799);
   EXPECT_TRUE(condition(Type::HasSpace).holds);
