@@ -1,4 +1,5 @@
 find_package(httplib REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
@@ -23,7 +24,8 @@ add_unit_tests(launcher etcd_server kube launcher)
 target_compile_definitions(launcher_test PRIVATE LAUNCHER_PROGRAM="$<TARGET_FILE:etcd-launcher>")
 add_dependencies(launcher_test etcd-launcher)
 add_unit_tests(restore etcd_server launcher)
-add_unit_tests(backup etcd_server controller e2e_harness launcher backup_worker)
+# The shared OpenSSL comes first, or gRPC would use parts of the launcher's static one.
+add_unit_tests(backup OpenSSL::SSL OpenSSL::Crypto etcd_server controller e2e_harness launcher backup_worker)
 add_dependencies(backup_test etcd-operator etcd-backup-worker)
 add_unit_tests(controller fake_api_server controller http)
 add_unit_tests(plugin plugin)

@@ -222,6 +222,8 @@ TEST_F(Continuous, WatchesAFollowerAndFallsBackOnTheLeader) {
   etcd::Server& other = *std::ranges::find_if_not(servers, leads);
   const Follower follower({location, Backup{{leader.target(), other.target()}}});
   follower.catch_up();
+  // A log can be complete before its watch has begun, but only the watch brings a change.
+  follower.wait_for(must(client(leader).put("key", "watched")));
   EXPECT_TRUE(is_watched(other));
   EXPECT_FALSE(is_watched(leader));
   other.kill();
