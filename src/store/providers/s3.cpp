@@ -17,6 +17,8 @@
 #include <cstdlib>
 #include <deque>
 #include <future>
+#include <map>
+#include <mutex>
 #include <spanstream>
 #include <sstream>
 
@@ -74,6 +76,17 @@ void attach(Request& request, std::string& part) {
   request.SetContentType("application/octet-stream");
 }
 
+// Each time that the SDK is given a region that it does not know, it writes over a name that other threads may be
+// reading.
+s3::BucketLocationConstraint constraint_for(const std::string& region) {
+  static std::mutex mutex;
+  static std::map<std::string, s3::BucketLocationConstraint> known;
+  const std::scoped_lock lock(mutex);
+  const auto [entry, is_new] = known.try_emplace(region);
+  if (is_new) entry->second = s3::BucketLocationConstraintMapper::GetBucketLocationConstraintForName(region);
+  return entry->second;
+}
+
 struct Range {
   std::string bytes;
   std::int64_t object_size = 0;
@@ -101,10 +114,9 @@ class S3Store : public Store {
   Result<> create_bucket() override {
     const auto outcome = call([&] {
       auto request = s3::CreateBucketRequest().WithBucket(config_.bucket);
-      if (region_ != kDefaultRegion && config_.provider == Provider::S3) {
-        request.SetCreateBucketConfiguration(s3::CreateBucketConfiguration().WithLocationConstraint(
-            s3::BucketLocationConstraintMapper::GetBucketLocationConstraintForName(region_)));
-      }
+      if (region_ != kDefaultRegion && config_.provider == Provider::S3)
+        request.SetCreateBucketConfiguration(
+            s3::CreateBucketConfiguration().WithLocationConstraint(constraint_for(region_)));
       return client_->CreateBucket(request);
     });
     if (outcome.IsSuccess() || outcome.GetError().GetExceptionName() == "BucketAlreadyOwnedByYou") return {};
