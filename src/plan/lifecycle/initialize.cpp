@@ -134,7 +134,11 @@ Decision initialize(const View& view) {
     const auto is_legacy = [&](const Pod& pod) { return pod.legacy && named(state.members, pod.name) != nullptr; };
     if (newest->unmarked || std::ranges::any_of(observed.pods, is_legacy)) return take_over(view, std::move(state));
     // A manifest that would take the data off these PVCs is an edit like any other, and waits for consent.
-    if (!state.spec.pod.pvc && newest->durable) state.spec = on_pvcs(state.spec, policy_of_found_pvcs(observed));
+    if (!state.spec.pod.pvc && newest->durable) {
+      const Result<api::ClusterSpec> durable = on_pvcs(state.spec, policy_of_found_pvcs(observed));
+      if (!durable) return {.waiting = "this cluster cannot be revived: " + durable.error().message};
+      state.spec = *durable;
+    }
     if (auto waiting = look_at_backup(view, state)) return *waiting;
     const std::string what = "reviving epoch " + std::to_string(newest->metadata.epoch) + " from its PVCs and pods";
     return take(save(view, std::move(state), what, {{"Revived", what}}));

@@ -52,9 +52,9 @@ std::optional<api::PvcPolicy> policy_of_found_pvcs(const Observed& observed) {
   return api::default_pvc_policy(latest->bytes, latest->storage_class);
 }
 
-api::ClusterSpec on_pvcs(const api::ClusterSpec& spec, const std::optional<api::PvcPolicy>& policy) {
+Result<api::ClusterSpec> on_pvcs(const api::ClusterSpec& spec, const std::optional<api::PvcPolicy>& policy) {
   if (!policy) return spec;
-  return with_values(spec, {{kPvcField, policy->json}}).value();
+  return during("on the PVCs that it has or gets", with_values(spec, {{kPvcField, policy->json}}));
 }
 
 }  // namespace etcdop::plan

@@ -13,7 +13,7 @@ std::optional<api::PvcPolicy> default_storage(const Observed& observed, const Cl
 // The class and size of the PVCs that have held the cluster's latest data. No value if there are none.
 std::optional<api::PvcPolicy> policy_of_found_pvcs(const Observed& observed);
 
-// A valid spec with this in place of the storage that it names. Without a `policy` it stays as it is.
-api::ClusterSpec on_pvcs(const api::ClusterSpec& spec, const std::optional<api::PvcPolicy>& policy);
+// The spec with this in place of the storage that it names, if that is valid. Without a `policy` it stays as it is.
+Result<api::ClusterSpec> on_pvcs(const api::ClusterSpec& spec, const std::optional<api::PvcPolicy>& policy);
 
 }  // namespace etcdop::plan

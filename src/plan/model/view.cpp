@@ -44,15 +44,16 @@ const api::ClusterSpec& View::choose_spec() {
   if (state != nullptr) classify_members(*this);
   valid = {Type::Valid, true, Reason::Accepted, ""};
   std::vector<std::string> errors = observed.findings.errors;
-  if (errors.empty() && state != nullptr && state->adoption) {
-    auto held = hold_back(observed.spec, *state);
-    if (held)
-      amended = std::move(*held);
+  const auto amend = [&](Result<api::ClusterSpec> changed) {
+    if (changed)
+      amended = std::move(*changed);
     else
-      errors.push_back(held.error().during("while edits wait for approval").message);
-  }
+      errors.push_back(changed.error().message);
+  };
+  if (errors.empty() && state != nullptr && state->adoption)
+    amend(during("while edits wait for approval", hold_back(observed.spec, *state)));
   if (const api::ClusterSpec& written = amended ? *amended : observed.spec; errors.empty() && written.omits_storage)
-    amended = on_pvcs(written, default_storage(observed, state, settings));
+    amend(on_pvcs(written, default_storage(observed, state, settings)));
   const api::ClusterSpec& asked = amended ? *amended : observed.spec;
   if (errors.empty() && asked.hibernate && !asked.pod.pvc)
     errors.emplace_back(

@@ -60,6 +60,15 @@ TEST_F(SpecDefaults, ARunningClusterKeepsItsStorage) {
   EXPECT_THAT(condition(Type::Valid).message, HasSubstr("would lose the data"));
 }
 
+TEST_F(SpecDefaults, StorageThatTheStateHasDamagedIsNamed) {
+  run({5, 37});
+  observed.state->spec.pod.pvc = api::PvcPolicy{.json = "{}"};
+  for (auto& [id, stored] : observed.state->templates) stored.pod.pvc = observed.state->spec.pod.pvc;
+  ask(R"({"size": 3, "version": "3.5.37"})");
+  EXPECT_FALSE(condition(Type::Valid).holds);
+  EXPECT_THAT(condition(Type::Valid).message, HasSubstr("on the PVCs that it has or gets"));
+}
+
 TEST_F(SpecDefaults, OnlyABackupThatWorksNowMakesPodsDurable) {
   run({5, 37});
   observed.change_logs = {{.backup = "log", .follows = true, .restorable = true, .checked = now}};
