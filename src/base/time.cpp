@@ -6,6 +6,7 @@
 #include <charconv>
 #include <condition_variable>
 #include <ctime>
+#include <limits>
 
 namespace etcdop {
 namespace {
@@ -15,6 +16,8 @@ struct Unit {
   Duration length;
 };
 constexpr std::array<Unit, 5> kUnits{{{"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}}};
+// What one number can give. A sum of several could overflow.
+constexpr Duration kLongest = std::numeric_limits<unsigned>::max() * 24h;
 
 }  // namespace
 
@@ -70,6 +73,7 @@ std::optional<Duration> parse_duration(std::string_view text) {
     const auto* unit = std::ranges::find(kUnits, text.substr(0, text.find_first_of("0123456789")), &Unit::name);
     if (unit == kUnits.end()) return std::nullopt;
     total += count * unit->length;
+    if (total > kLongest) return std::nullopt;
     text.remove_prefix(unit->name.size());
   }
   return total;

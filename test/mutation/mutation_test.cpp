@@ -87,20 +87,22 @@ TEST_P(WithoutSafeguard, ItsRuleIsSeenToBreak) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Simulation, WithoutSafeguard,
-                         testing::ValuesIn(std::vector<Safeguard>{{"FreshView", "rule 1"},
-                                                                  {"QuorumCheck", "rule 1"},
-                                                                  {"PdbHandshake", "rule 1"},
-                                                                  {"Learners", "rule 2"},
-                                                                  {"DeleteAfterRemoval", "rule 3"},
-                                                                  {"OneStartToken", "rule 4"},
-                                                                  {"Revival", "rule 4"},
-                                                                  {"PositiveEvidence", "rule 5: a new epoch"},
-                                                                  {"Consent", "rule 5: writes may be dropped"},
-                                                                  {"VerifyFirst", "rule 6"},
-                                                                  {"QuorumBeforeSuccess", "status: a restore"},
-                                                                  {"VersionFloor", "upgrades: a member is taken below"},
-                                                                  {"OneMinorAtATime", "upgrades: a minor"},
-                                                                  {"TrustBeforeUse", "TLS: one member"}}),
+                         testing::ValuesIn(std::vector<Safeguard>{
+                             {"FreshView", "rule 1"},
+                             {"QuorumCheck", "rule 1"},
+                             {"PdbHandshake", "rule 1"},
+                             {"Learners", "rule 2"},
+                             {"DeleteAfterRemoval", "rule 3"},
+                             {"OneStartToken", "rule 4"},
+                             {"Revival", "rule 4"},
+                             {"PositiveEvidence", "rule 5: a new epoch"},
+                             {"Consent", "rule 5: writes may be dropped"},
+                             {"VerifyFirst", "rule 6"},
+                             {"QuorumBeforeSuccess", "status: a restore"},
+                             {"VersionFloor", "upgrades: a member is taken below"},
+                             {"OneMinorAtATime", "upgrades: a minor"},
+                             {"TrustBeforeUse", "TLS: one member"},
+                             {"WorkerFollowsLeader", "standby: a promotion gives up"}}),
                          [](const auto& info) { return info.param.name; });
 
 }  // namespace

@@ -23,7 +23,8 @@ TEST(Time, RefusesWhatIsNotRfc3339) {
 
 TEST(Duration, RoundTrips) {
   for (const char* text : {"90d", "1h30m", "2s500ms"}) EXPECT_EQ(format_duration(*parse_duration(text)), text);
-  for (const char* text : {"", "5", "h", "-1h", "1.5h", "1y"}) EXPECT_EQ(parse_duration(text), std::nullopt) << text;
+  for (const char* text : {"", "5", "h", "-1h", "1.5h", "1y", "4294967295d1s"})
+    EXPECT_EQ(parse_duration(text), std::nullopt) << text;
 }
 
 TEST(Backoff, DoublesUpToItsLimit) {
