@@ -221,6 +221,7 @@ TEST(Quantity, IsReadAsKubernetesDoes) {
   EXPECT_EQ(parse_quantity("1.1G"), 1'100'000'000);
   EXPECT_EQ(parse_quantity("1e3"), 1000);
   EXPECT_EQ(parse_quantity("1500m"), 2);
+  EXPECT_EQ(parse_quantity("112589990684263"), 112'589'990'684'263);
   for (const char* text : {"", "1GB", "Gi", "-1", "nan"}) EXPECT_EQ(parse_quantity(text), std::nullopt) << text;
   EXPECT_EQ(format_quantity(3L << 29), "1536Mi");
 }
