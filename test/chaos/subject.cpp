@@ -85,7 +85,12 @@ void Subject::edit(Dice& dice) {
   };
   const auto apply_old_manifest = [&] {
     const std::size_t pick = dice.below(1000);
-    if (!manifests_.empty()) cluster_.ns().kubectl("replace --filename -", manifests_[pick % manifests_.size()]);
+    if (manifests_.empty()) return;
+    // kubectl reads the object's version first, and is refused if the operator writes in between.
+    e2e::eventually("the old manifest is taken", [&] {
+      cluster_.ns().kubectl("replace --filename -", manifests_[pick % manifests_.size()]);
+      return true;
+    });
   };
   const std::vector<std::function<void()>> kinds{
       [&] { cluster_.patch("{size: 3}"); },
