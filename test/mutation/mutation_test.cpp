@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "mutation/mutant.h"
 #include "sim/history.h"
+#include "sim/mishaps.h"
 #include "unit/plan/safety/gate_scenarios.h"
 
 namespace etcdop::mutation {
@@ -64,6 +65,38 @@ TEST(Rollout, IsSeenToSpreadIfItDoesNotStopAtItsFirstFailure) {
   EXPECT_EQ(second_member_fails_in_a_bad_rollout(), "");
 }
 
+// A worker has just been sent to a standby's leader for the last changes, when that one's node is cut off.
+std::string leader_is_lost_in_a_promotion(std::uint64_t seed) {
+  sim::History history(seed, /*tracing=*/false);
+  sim::World& world = history.world;
+  history.wish = {.version = {5, 37}, .storage_class = "standard", .anti_affinity = true};
+  history.make_standby();
+  history.create();
+  const sim::Cluster& cluster = *world.current_cluster();
+  const std::string node = world.process_of(cluster, cluster.leader)->node;
+  world.source->revision += 100;
+  history.wish.standby = false;
+  sim::apply(world, history.wish);
+  world.pace = 0;
+  history.controller.reconcile();
+  sim::set_node(world, node, sim::Node::State::Unplugged);
+  world.pace = 100;
+  const bool is_promoted = history.run_until([&] { return !world.object->state->standby; });
+  if (!is_promoted) return world.violation.empty() ? "it is not promoted" : world.violation;
+  if (world.object->state->last_recovery->revision < world.source->owed) return "changes are left unread";
+  return history.finish().violation;
+}
+
+TEST(Promotion, IsSeenToDropChangesIfItsWorkerStaysWithALostLeader) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    mutant = "WorkerFollowsLeader";
+    const std::string violation = leader_is_lost_in_a_promotion(seed);
+    mutant = {};
+    EXPECT_TRUE(violation.starts_with("standby: a promotion gives up")) << seed << ": " << violation;
+    EXPECT_EQ(leader_is_lost_in_a_promotion(seed), "") << seed;
+  }
+}
+
 struct Safeguard {
   const char* name;
   const char* rule;
@@ -87,22 +120,20 @@ TEST_P(WithoutSafeguard, ItsRuleIsSeenToBreak) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Simulation, WithoutSafeguard,
-                         testing::ValuesIn(std::vector<Safeguard>{
-                             {"FreshView", "rule 1"},
-                             {"QuorumCheck", "rule 1"},
-                             {"PdbHandshake", "rule 1"},
-                             {"Learners", "rule 2"},
-                             {"DeleteAfterRemoval", "rule 3"},
-                             {"OneStartToken", "rule 4"},
-                             {"Revival", "rule 4"},
-                             {"PositiveEvidence", "rule 5: a new epoch"},
-                             {"Consent", "rule 5: writes may be dropped"},
-                             {"VerifyFirst", "rule 6"},
-                             {"QuorumBeforeSuccess", "status: a restore"},
-                             {"VersionFloor", "upgrades: a member is taken below"},
-                             {"OneMinorAtATime", "upgrades: a minor"},
-                             {"TrustBeforeUse", "TLS: one member"},
-                             {"WorkerFollowsLeader", "standby: a promotion gives up"}}),
+                         testing::ValuesIn(std::vector<Safeguard>{{"FreshView", "rule 1"},
+                                                                  {"QuorumCheck", "rule 1"},
+                                                                  {"PdbHandshake", "rule 1"},
+                                                                  {"Learners", "rule 2"},
+                                                                  {"DeleteAfterRemoval", "rule 3"},
+                                                                  {"OneStartToken", "rule 4"},
+                                                                  {"Revival", "rule 4"},
+                                                                  {"PositiveEvidence", "rule 5: a new epoch"},
+                                                                  {"Consent", "rule 5: writes may be dropped"},
+                                                                  {"VerifyFirst", "rule 6"},
+                                                                  {"QuorumBeforeSuccess", "status: a restore"},
+                                                                  {"VersionFloor", "upgrades: a member is taken below"},
+                                                                  {"OneMinorAtATime", "upgrades: a minor"},
+                                                                  {"TrustBeforeUse", "TLS: one member"}}),
                          [](const auto& info) { return info.param.name; });
 
 }  // namespace

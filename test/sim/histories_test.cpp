@@ -1,8 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "base/text.h"
 #include "sim/history.h"
-#include "sim/mishaps.h"
 
 namespace etcdop::sim {
 namespace {
@@ -107,29 +105,6 @@ TEST(Simulation, APromotionKeepsEveryMemberWhereverTheOperatorIsKilled) {
       ASSERT_TRUE(promotion.recovered && promotion.outcome.violation.empty())
           << run_promotion(seed, at, /*tracing=*/true).outcome.steps << "\nseed " << seed << ", call " << at;
     }
-  }
-}
-
-TEST(Simulation, APromotionReadsTheRestAlthoughItsLeaderIsCutOffMeanwhile) {
-  for (std::uint64_t seed = 0; seed < 20; ++seed) {
-    History history(seed, /*tracing=*/true);
-    World& world = history.world;
-    history.wish = {.version = {5, 37}, .storage_class = "standard", .anti_affinity = true};
-    history.make_standby();
-    history.create();
-    const Cluster& cluster = *world.current_cluster();
-    const std::string node = world.process_of(cluster, cluster.leader)->node;
-    world.source->revision += 100;
-    history.wish.standby = false;
-    apply(world, history.wish);
-    // The worker is sent to that leader, and gets no further.
-    world.pace = 0;
-    history.controller.reconcile();
-    set_node(world, node, Node::State::Unplugged);
-    world.pace = 100;
-    ASSERT_TRUE(history.run_until([&] { return !world.object->state->standby; })) << join(world.trace, "\n");
-    EXPECT_GE(world.object->state->last_recovery->revision, world.source->owed) << join(world.trace, "\n");
-    EXPECT_EQ(history.finish().violation, "");
   }
 }
 
