@@ -112,6 +112,7 @@ Plan make_plan(const Observed& observed, const Settings& settings, Time now) {
   const bool acts = !plan.resource_steps.empty() || !plan.steps.empty();
   if (acts && !observed.fresh) return {.look_again = true};
   plan.mirror = mirror_order(view);
+  if (const Pod* leader = mirror_leader(view)) plan.mirror_leader = *leader;
   describe(view, decision, plan);
   return plan;
 }

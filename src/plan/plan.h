@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "plan/model/action.h"
+#include "plan/model/observed.h"
 #include "plan/model/settings.h"
 
 namespace etcdop::plan {
@@ -18,6 +19,7 @@ struct Plan {
   // Run beside the reconciles. Their outcomes come back in a later observation.
   AsyncTasks tasks;
   std::optional<MirrorOrder> mirror;
+  std::optional<Pod> mirror_leader;
   api::ClusterStatus status;
   // Warnings that hold for now. The caller emits each once.
   std::vector<Event> notices;

@@ -133,7 +133,7 @@ struct FindSeed {
 // Applies a source's revisions to a standby, until it is stopped or fails. It is Expired if the source does not go on
 // from where the standby is, and Corrupt if the two differ.
 struct Mirror {
-  std::vector<etcd::Target> standby;
+  etcd::Target standby;              // its leader
   std::vector<etcd::Target> source;  // without these, the source is the task's location
   FollowedLine line;
   std::int64_t seed_revision = 0;

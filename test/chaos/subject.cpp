@@ -86,11 +86,13 @@ void Subject::edit(Dice& dice) {
   const auto apply_old_manifest = [&] {
     const std::size_t pick = dice.below(1000);
     if (manifests_.empty()) return;
+    e2e::Outcome replaced;
     // kubectl reads the object's version first, and is refused if the operator writes in between.
     e2e::eventually("the old manifest is taken", [&] {
-      cluster_.ns().kubectl("replace --filename -", manifests_[pick % manifests_.size()]);
-      return true;
+      replaced = cluster_.ns().try_kubectl("replace --filename -", manifests_[pick % manifests_.size()]);
+      return !replaced.errors.contains("(Conflict)");
     });
+    e2e::require(replaced.ok, "the old manifest is refused: " + replaced.errors);
   };
   const std::vector<std::function<void()>> kinds{
       [&] { cluster_.patch("{size: 3}"); },

@@ -36,8 +36,8 @@ mutate(VersionFloor model/versions.cpp "version.minor < lowest_safe_minor(view)"
 mutate(OneMinorAtATime model/versions.cpp "minor > current && next" false)
 mutate(StopAtFirstFailure model/target.cpp "!up || member.restart_pending || member.pod->terminating" false)
 mutate(TrustBeforeUse model/trust.cpp "lacks(config.peer_trust, peer_cas) || lacks(config.client_trust, client_cas)" false)
-mutate(WorkerFollowsLeader lifecycle/standby.cpp "leader != nullptr ? leader->pod->ip : \"\""
-       "view.observed.mirror && view.observed.mirror->order.drains && !view.observed.mirror->order.leader_ip.empty() ? view.observed.mirror->order.leader_ip : leader != nullptr ? leader->pod->ip : \"\"")
+mutate(WorkerFollowsLeader lifecycle/standby.cpp "view.find(&MemberView::leader)"
+       "view.observed.mirror && view.observed.mirror->order.drains && !view.observed.mirror->leader_ip.empty() ? view.find([&](const MemberView& one) { return one.pod != nullptr && one.pod->ip == view.observed.mirror->leader_ip; }) : view.find(&MemberView::leader)")
 
 # In the gate every `if` is a mutant, also one that is added later.
 foreach(file safety/gate.cpp safety/down.cpp)

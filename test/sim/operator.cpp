@@ -213,7 +213,7 @@ bool Operator::reconcile_cluster() {
       world_.note("status: {}", progress(plan->status));
     world_.object->status = std::move(plan->status);
     acted_ = task_runner_.follow(world_, plan->tasks) || acted_;
-    acted_ = mirror_.follow(world_, plan->mirror) || acted_;
+    acted_ = mirror_.follow(world_, *plan) || acted_;
   }
   return acted_;
 }

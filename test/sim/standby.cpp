@@ -107,21 +107,23 @@ void Mirror::inform(const World& world, plan::Observed& observed) const {
   if (observed.state && observed.state->standby) observed.auth.state = plan::Auth::State::Off;
 }
 
-bool Mirror::follow(World& world, const std::optional<plan::MirrorOrder>& order) {
+bool Mirror::follow(World& world, const plan::Plan& plan) {
+  const std::optional<plan::MirrorOrder>& order = plan.mirror;
+  const std::string leader_ip = plan.mirror_leader ? plan.mirror_leader->ip : "";
   if (!order) {
     report_.reset();
     return false;
   }
-  if (!report_ || report_->order != *order) {
+  if (!report_ || report_->order != *order || report_->leader_ip != leader_ip) {
     const bool is_same_line = report_ && report_->order.cluster_id == order->cluster_id;
-    report_ = {*order, is_same_line ? report_->state : protocol::StandbyState{}};
+    report_ = {*order, leader_ip, is_same_line ? report_->state : protocol::StandbyState{}};
     report_->state.active = waiting_since_ = world.now;
   }
-  if (order->leader_ip.empty()) {
+  if (!plan.mirror_leader) {
     report_->state.active = world.now;
     return false;
   }
-  const auto found = std::ranges::find(world.pods, order->leader_ip, &Pod::ip);
+  const auto found = std::ranges::find(world.pods, leader_ip, &Pod::ip);
   const Pod* member = found != world.pods.end() ? &*found : nullptr;
   bool& lacks_member = world.source->worker_lacks_member;
   lacks_member = member != nullptr && !world.reachable(*member);

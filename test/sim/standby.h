@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/plan.h"
 #include "sim/safety.h"
 
 // A standby's source, its worker, its members' data, and the rules for all of them.
@@ -18,7 +19,7 @@ class Mirror {
  public:
   void inform(const World& world, plan::Observed& observed) const;
   // Tells whether it has news that the planner must act on.
-  bool follow(World& world, const std::optional<plan::MirrorOrder>& order);
+  bool follow(World& world, const plan::Plan& plan);
 
  private:
   std::optional<plan::MirrorReport> report_;

@@ -211,7 +211,7 @@ class ClusterReconciler : public Reconciler {
     (void)std::ranges::all_of(plan.steps, attempt);
     if (!subject_.may_act()) return kHealthCheckInterval;
     task_runner_.follow(plan.tasks, look.cluster.observed, look.spec, access_);
-    const std::optional<Duration> until_mirror = mirror_runner_.follow(plan.mirror, look.cluster.observed, access_);
+    const std::optional<Duration> until_mirror = mirror_runner_.follow(plan, look.cluster.observed, access_);
     fleet_.users->offer(key_, {look.cluster.observed, look.spec, plan.status, access_});
     subject_.notify(plan.notices);
     for (const plan::Event& event : problem_events_.due(plan.status.problems, plan.at_rest, wall_time()))

@@ -24,10 +24,12 @@ void MirrorRunner::inform(plan::Observed& observed) {
   observed.mirror = shown_;
 }
 
-std::optional<Duration> MirrorRunner::follow(const std::optional<plan::MirrorOrder>& order,
-                                             const plan::Observed& observed, const Access& access) {
+std::optional<Duration> MirrorRunner::follow(const plan::Plan& plan, const plan::Observed& observed,
+                                             const Access& access) {
+  const std::optional<plan::MirrorOrder>& order = plan.mirror;
+  const std::string leader_ip = plan.mirror_leader ? plan.mirror_leader->ip : "";
   std::unique_lock lock(mutex_);
-  if (latest_.transform([](const plan::MirrorReport& report) { return report.order; }) != order) {
+  if (!latest_ || latest_->order != order || latest_->leader_ip != leader_ip) {
     lock.unlock();
     thread_ = {};
     lock.lock();
@@ -36,7 +38,7 @@ std::optional<Duration> MirrorRunner::follow(const std::optional<plan::MirrorOrd
         order && latest_ && latest_->order.cluster_id == order->cluster_id && latest_->order.source == order->source;
     protocol::StandbyState known = is_same_line ? latest_->state : protocol::StandbyState{};
     known.active = wall_time();
-    latest_ = order.transform([&](const plan::MirrorOrder& next) { return plan::MirrorReport{next, known}; });
+    latest_ = order.transform([&](const auto& next) { return plan::MirrorReport{next, leader_ip, known}; });
     shown_.reset();
     running_ = false;
     failures_ = 0;
@@ -44,13 +46,12 @@ std::optional<Duration> MirrorRunner::follow(const std::optional<plan::MirrorOrd
   }
   if (!order) return std::nullopt;
   // The source is not to blame for that time.
-  if (order->leader_ip.empty()) latest_->state.active = wall_time();
-  if (running_ || latest_->is_drained_at(wall_time()) || order->leader_ip.empty()) return kShowInterval;
+  if (!plan.mirror_leader) latest_->state.active = wall_time();
+  if (running_ || latest_->is_drained_at(wall_time()) || !plan.mirror_leader) return kShowInterval;
   if (wall_time() < again_) return std::min<Duration>(again_ - wall_time(), kShowInterval);
   running_ = true;
   if (std::exchange(latest_->drained, std::nullopt)) latest_->state.active = wall_time();
-  const etcd::Target leader = access.target_for(*std::ranges::find_if(
-      observed.pods, [&](const plan::Pod& pod) { return pod.etcd && pod.ip == order->leader_ip; }));
+  const etcd::Target leader = access.target_for(*plan.mirror_leader);
   thread_ = std::jthread([this, order = *order, observed, leader](const std::stop_token& stop) {
     Result<protocol::Outcome> ended;
     if (const Result<> ran = contain([&] { ended = run(order, observed, leader, stop); }); !ran)
@@ -80,7 +81,7 @@ Result<protocol::Outcome> MirrorRunner::run(const plan::MirrorOrder& order, cons
   const Key key{observed.namespace_name, observed.name};
   const std::string tenant = key.ns == shared_.context.own_namespace ? "" : key.ns;
   const auto slot = TRY(shared_.standbys.take(tenant, shared_.options.most_logs_per_tenant, "standbys"));
-  protocol::Mirror job{.standby = {leader},
+  protocol::Mirror job{.standby = leader,
                        .line = {order.source_id, order.source.stored.cluster_id},
                        .seed_revision = order.seed_revision,
                        .drains = order.drains};

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "controller/cluster/tasks.h"
+#include "plan/plan.h"
 
 namespace etcdop::controller {
 
@@ -16,8 +17,7 @@ class MirrorRunner {
 
   void inform(plan::Observed& observed);
   // Returns when it should be called again, if it has an order.
-  std::optional<Duration> follow(const std::optional<plan::MirrorOrder>& order, const plan::Observed& observed,
-                                 const Access& access);
+  std::optional<Duration> follow(const plan::Plan& plan, const plan::Observed& observed, const Access& access);
 
  private:
   Result<protocol::Outcome> run(const plan::MirrorOrder& order, const plan::Observed& observed,

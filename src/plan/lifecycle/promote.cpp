@@ -99,7 +99,9 @@ Decision begin_promotion(const View& view, std::string obstacle) {
   const MirrorReport* report = mirror_report(view);
   if (obstacle.empty() && (report == nullptr || !report->is_drained_at(view.now))) {
     // The source is not to blame for a worker that has lost the standby's leader.
-    const bool is_reading = report != nullptr && !report->drained && report->order == mirror_order(view);
+    const Pod* leader = mirror_leader(view);
+    const bool is_reading =
+        report != nullptr && !report->drained && leader != nullptr && leader->ip == report->leader_ip;
     const Duration stalled = is_reading ? report->time - report->state.active : 0s;
     const bool is_failing = report != nullptr && report->problem;
     if (stalled < (is_failing ? kTimeForFailingSource : kTimeForSilentSource))

@@ -26,22 +26,21 @@ std::optional<MirrorOrder> mirror_order(const View& view) {
   if (standby == nullptr || !view.is<Running>() || !standby->following()->divergence.empty() ||
       standby->source.json.empty() || view.state->cluster_id == 0)
     return std::nullopt;
-  const MemberView* leader = view.find(&MemberView::leader);
   return MirrorOrder{.cluster_id = view.state->cluster_id,
                      .source = standby->source,
                      .source_id = standby->source_id,
                      .seed_revision = standby->seed_revision,
-                     .drains = !view.spec.standby,
-                     .leader_ip = leader != nullptr ? leader->pod->ip : ""};
+                     .drains = !view.spec.standby};
+}
+
+const Pod* mirror_leader(const View& view) {
+  const MemberView* leader = view.standby() != nullptr ? view.find(&MemberView::leader) : nullptr;
+  return leader != nullptr ? leader->pod : nullptr;
 }
 
 const MirrorReport* mirror_report(const View& view) {
   const std::optional<MirrorReport>& report = view.observed.mirror;
-  std::optional<MirrorOrder> order = mirror_order(view);
-  if (!report || !order) return nullptr;
-  // What a worker has found out still holds under another leader.
-  order->leader_ip = report->order.leader_ip;
-  return report->order == order ? &*report : nullptr;
+  return report && report->order == mirror_order(view) ? &*report : nullptr;
 }
 
 Decision note_source(const View& view) {

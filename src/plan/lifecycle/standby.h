@@ -26,6 +26,8 @@ Decision watch_former_source(const View& view);
 void sync_standby_password(const View& view, std::vector<Step>& steps);
 
 std::optional<MirrorOrder> mirror_order(const View& view);
+// The worker writes to this pod alone, and would wait minutes for one whose node has gone. Null if none leads.
+const Pod* mirror_leader(const View& view);
 // Null unless it is about that very order.
 const MirrorReport* mirror_report(const View& view);
 

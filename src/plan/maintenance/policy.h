@@ -69,7 +69,7 @@ std::optional<MaintenanceDecision> care_for_history(const MaintenanceInput& inpu
 // The revision up to which there is history that may be dropped, or 0.
 std::int64_t compactable(const MaintenanceInput& input);
 MaintenanceDecision compact_to(const MaintenanceInput& input, std::int64_t revision);
-// Until then, no history is dropped to make room.
+// False while every member uses under half its quota. No history is dropped to make room then.
 bool may_need_compaction(const DatabaseStatus& status);
 // How soon the database must be looked at again, so that busy clients cannot fill it unseen.
 Duration time_to_fill(const DatabaseStatus& status);

@@ -54,21 +54,20 @@ struct FormerSource {
   bool operator==(const FormerSource&) const = default;
 };
 
-// The worker that applies a source's changes runs for as long as the plan has the same order.
+// The worker that applies a source's changes runs for as long as the plan has the same order and leader.
 struct MirrorOrder {
   std::uint64_t cluster_id = 0;  // of the standby
   api::StandbySource source;
   std::uint64_t source_id = 0;
   std::int64_t seed_revision = 0;
   bool drains = false;
-  // The worker writes to this pod alone, and would wait minutes for one whose node has gone. Empty if none leads.
-  std::string leader_ip;
 
   bool operator==(const MirrorOrder&) const = default;
 };
 
 struct MirrorReport {
   MirrorOrder order;
+  std::string leader_ip;  // to which its worker was sent
   protocol::StandbyState state;
   std::optional<Error> problem;  // with which the last worker ended, unless a later one has got anywhere
   std::optional<Time> drained;   // when a worker last found nothing more to apply

@@ -47,7 +47,7 @@ class Standby : public Continuous {
       standby.start();
       const etcd::Status status = must(original.status());
       job = {
-          .standby = {copy().target()}, .line = {status.cluster_id}, .seed_revision = status.revision, .drains = true};
+          .standby = copy().target(), .line = {status.cluster_id}, .seed_revision = status.revision, .drains = true};
     }
     [[nodiscard]] etcd::Client copy() const { return signed_in(standby, kOperator); }
 

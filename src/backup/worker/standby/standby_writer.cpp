@@ -4,13 +4,13 @@
 
 #include "datadir/accounts.h"
 #include "datadir/standby.h"
-#include "etcd/choose.h"
 #include "pki/encoding.h"
 
 namespace etcdop::backup {
 namespace {
 
 constexpr Duration kReportInterval = 250ms;
+constexpr Duration kCommitTimeout = 15s;
 // etcd serves a watch of the past every 100 ms. Nothing comes for deletes that have been compacted.
 constexpr Duration kTimeToRecall = 2s;
 
@@ -39,7 +39,7 @@ Error as_setback(const Error& error) { return {Code::Unavailable, error.message}
 Result<std::unique_ptr<StandbyWriter>> StandbyWriter::open(const etcd::Pool& pool, const Mirror& job, Reporter report,
                                                            std::stop_token stop) {
   const auto open_it = [&]() -> Result<std::unique_ptr<StandbyWriter>> {
-    const etcd::Client client = TRY(choose_member(pool, job.standby, /*wants_leader=*/true));
+    const etcd::Client client = pool.client(job.standby, kCommitTimeout);
     const std::int64_t revision = TRY(client.range({"health"}, {.count_only = true})).revision;
     return std::make_unique<StandbyWriter>(client, revision, TRY(StandbyLeases::open(client)), job, report, stop);
   };
