@@ -28,9 +28,14 @@ Result<> replace_file(const std::filesystem::path& path, std::string_view conten
   const FileDescriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
   if (!file) return fail(system_error(draft));
   RETURN_IF_ERROR(during(draft, file.write_all(content)));
-  if (fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) return fail(system_error(path.native()));
-  const FileDescriptor folder(open(path.has_parent_path() ? path.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC));
-  if (!folder || fsync(folder.get()) != 0) return fail(system_error(path.native()));
+  if (fsync(file.get()) != 0) return fail(system_error(path.native()));
+  return move_file(draft, path);
+}
+
+Result<> move_file(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (rename(from.c_str(), to.c_str()) != 0) return fail(system_error(to.native()));
+  const FileDescriptor folder(open(to.has_parent_path() ? to.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC));
+  if (!folder || fsync(folder.get()) != 0) return fail(system_error(to.native()));
   return {};
 }
 

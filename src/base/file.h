@@ -15,6 +15,8 @@ Result<std::string> read_file(const std::filesystem::path& path);
 
 // Readers see the old content or the new, also after a power cut.
 Result<> replace_file(const std::filesystem::path& path, std::string_view content, unsigned mode = 0644);
+// The same for a file that has been synced, on the same volume.
+Result<> move_file(const std::filesystem::path& from, const std::filesystem::path& to);
 
 // Closes its descriptor.
 class FileDescriptor {

@@ -4,9 +4,7 @@
 #include <unistd.h>
 
 #include <bit>
-#include <span>
 
-#include "base/text.h"
 #include "datadir/protobuf.h"
 
 namespace etcdop::datadir {
@@ -15,63 +13,10 @@ namespace {
 constexpr int kLeaseId = 1;
 constexpr int kLeaseLifetime = 2;
 
-using Entry = std::pair<std::string, std::string>;
-using Entries = std::vector<Entry>;
-
-// In a branch, each entry's value is the ID of a child.
-std::string make_page(std::uint64_t id, std::uint16_t kind, bool holds_buckets, std::span<const Entry> entries,
-                      std::size_t page_size) {
-  const auto small = [](std::size_t number) { return bytes_of(static_cast<std::uint32_t>(number)); };
-  std::string elements;
-  std::string data;
-  for (const auto& [key, value] : entries) {
-    const std::string place = small((entries.size() * Page::kElementSize) - elements.size() + data.size());
-    const bool leaf = kind == Page::kLeaf;
-    elements += leaf ? join({small(holds_buckets ? 1 : 0), place, small(key.size()), small(value.size())}, "")
-                     : join({place, small(key.size()), value}, "");
-    data.append(key).append(leaf ? value : "");
-  }
-  const std::size_t overflow = (Page::kHeaderSize + elements.size() + data.size() - 1) / page_size;
-  std::string page = bytes_of(id) + bytes_of(kind) + bytes_of(static_cast<std::uint16_t>(entries.size())) +
-                     small(overflow) + elements + data;
-  page.resize((overflow + 1) * page_size);
-  return page;
+// For the first or the second page of the file.
+std::string meta_page(std::string meta, std::uint64_t place) {
+  return sealed_meta(meta.replace(0, sizeof place, bytes_of(place)));
 }
-
-// The pages of new trees, which go at the end of the file. etcd takes those of the old ones for free pages, since
-// nothing leads to them.
-struct NewPages {
-  std::size_t page_size = 0;
-  std::uint64_t next_id = 0;
-  std::string bytes;
-
-  // Returns the ID of its root.
-  std::string add_tree(const Bucket& entries, bool holds_buckets) {
-    Entries level = add_level({entries.begin(), entries.end()}, Page::kLeaf, holds_buckets);
-    while (level.size() > 1) level = add_level(level, Page::kBranch, false);
-    return level.front().second;
-  }
-
-  // Returns the entries of the level above: each page's first key, and its ID.
-  Entries add_level(const Entries& entries, std::uint16_t kind, bool holds_buckets) {
-    Entries parents;
-    std::span rest(entries);
-    do {
-      std::size_t count = 0;
-      // bbolt needs two children in each branch, so a last entry is never left by itself.
-      for (std::size_t size = Page::kHeaderSize; count < rest.size(); ++count) {
-        size += Page::kElementSize + rest[count].first.size() + rest[count].second.size();
-        if (size > page_size && count >= 2 && count + 1 < rest.size()) break;
-      }
-      const std::string page = make_page(next_id, kind, holds_buckets, rest.first(count), page_size);
-      parents.emplace_back(rest.empty() ? "" : rest.front().first, bytes_of(next_id));
-      bytes += page;
-      next_id += page.size() / page_size;
-      rest = rest.subspan(count);
-    } while (!rest.empty());
-    return parents;
-  }
-};
 
 Result<> write_and_sync(const FileDescriptor& file, std::size_t offset, std::string_view bytes) {
   RETURN_IF_ERROR(file.write_at(offset, bytes));
@@ -82,12 +27,16 @@ Result<> write_and_sync(const FileDescriptor& file, std::size_t offset, std::str
 }  // namespace
 
 Result<Database> Database::open(const std::filesystem::path& data_directory) {
-  const std::filesystem::path path = data_directory / "member/snap/db";
+  return open_file(data_directory / kDatabaseFile);
+}
+
+Result<Database> Database::open_file(const std::filesystem::path& path) {
   Database database(FileDescriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC)));
   if (!database.file_) return fail(Code::Internal, system_error(path.native()).message);
   const auto first = TRY(database.file_.read_at(0, meta::kSize));
   const auto second = TRY(database.file_.read_at(number_at<std::uint32_t>(first, meta::kPageSize), meta::kSize));
   database.meta_ = TRY(newer_meta(first, second));
+  if (database.page_size() < meta::kSize || database.page_count() > UINT32_MAX) return malformed_database();
   return database;
 }
 
@@ -96,30 +45,74 @@ Tree Database::tree() const {
             if (id >= page_count()) return malformed_database();
             const auto header = TRY(file_.read_at(id * page_size(), Page::kHeaderSize));
             const std::size_t pages = Page{header}.overflow() + 1;
-            if (id + pages > page_count()) return malformed_database();
+            if (Page{header}.id() != id || id + pages > page_count()) return malformed_database();
             return file_.read_at(id * page_size(), pages * page_size());
           }};
 }
 
-// As bbolt does it: no page that is in use changes, and then the older of the two meta pages is overwritten.
 Result<> Database::replace(const std::map<std::string, Bucket>& buckets) {
   Bucket headers = TRY(tree().headers());
   NewPages pages{page_size(), page_count()};
   for (const auto& [name, entries] : buckets)
-    if (TRY(read(name)) != entries) headers[name] = pages.add_tree(entries, false) + bytes_of(std::uint64_t{0});
-  if (pages.bytes.empty()) return {};
-  const std::uint64_t transaction = number_at<std::uint64_t>(meta_, meta::kTransaction) + 1;
-  std::string next = meta_;
-  next.replace(meta::kRoot, sizeof transaction, pages.add_tree(headers, true));
-  next.replace(meta::kPageCount, sizeof transaction, bytes_of(pages.next_id));
-  next.replace(meta::kTransaction, sizeof transaction, bytes_of(transaction));
-  // A snapshot has its newer meta page first, whatever its transaction is.
+    if (TRY(read(name)) != entries) headers[name] = pages.add_bucket(entries);
+  return pages.bytes.empty() ? Result<>() : commit(headers, pages);
+}
+
+Result<> Database::append(const std::string& name, const std::string& key, const std::string& value) {
+  if (key <= TRY(tree().last_key(name))) return fail(Code::Internal, "the bucket " + name + " has a later key");
+  Bucket headers = TRY(tree().headers());
+  NewPages pages{page_size(), page_count()};
+  headers[name] = TRY(pages.extend_bucket(tree(), headers[name], {key, value}));
+  return commit(headers, pages);
+}
+
+// As bbolt does it: no page that is in use changes, and then the older of the two meta pages is overwritten.
+Result<> Database::commit(const Bucket& headers, NewPages& pages) {
+  // A snapshot has its newer meta page first, whatever its transaction is. bbolt expects the even one there.
   const std::uint64_t place = 1 - (Page{meta_}.id() % 2);
-  next = sealed_meta(next.replace(0, sizeof place, bytes_of(place)));
+  std::uint64_t transaction = number_at<std::uint64_t>(meta_, meta::kTransaction) + 1;
+  if (transaction % 2 != place) ++transaction;
+  std::string next = pages.add_root(headers, meta_);
+  next = meta_page(next.replace(meta::kTransaction, sizeof transaction, bytes_of(transaction)), place);
   RETURN_IF_ERROR(write_and_sync(file_, page_count() * page_size(), pages.bytes));
   RETURN_IF_ERROR(write_and_sync(file_, place * page_size(), next));
   meta_ = std::move(next);
   return {};
+}
+
+Result<> Database::drop_trailer() {
+  if (ftruncate(file_.get(), static_cast<off_t>(page_count() * page_size())) != 0)
+    return fail(system_error("truncating the database"));
+  return {};
+}
+
+Result<> Database::check() const {
+  RETURN_IF_ERROR(file_.read_at((page_count() * page_size()) - 1, 1));
+  std::vector<bool> is_used(page_count());
+  const Tree whole = tree();
+  const auto read_once = [&](std::uint64_t id) -> Result<std::string> {
+    std::string page = TRY(whole.page(id));
+    for (std::uint64_t part = id; part <= id + Page{page}.overflow(); ++part) {
+      if (is_used[part]) return malformed_database();
+      is_used[part] = true;
+    }
+    return page;
+  };
+  return Tree{whole.root, read_once}.check();
+}
+
+std::string Database::file_with(const std::map<std::string, Bucket>& buckets) const {
+  constexpr std::uint64_t kMetaPages = 2;
+  NewPages pages{page_size(), kMetaPages};
+  Bucket headers;
+  for (const auto& [name, entries] : buckets) headers[name] = pages.add_bucket(entries);
+  const std::string meta = pages.add_root(headers, meta_);
+  std::string file;
+  for (std::uint64_t place = 0; place < kMetaPages; ++place) {
+    file += meta_page(meta, place);
+    file.resize((place + 1) * page_size());
+  }
+  return file + pages.bytes;
 }
 
 Result<Database::Leases> Database::leases() const {

@@ -28,6 +28,7 @@ namespace meta {
 inline constexpr std::size_t kMagic = 16;
 inline constexpr std::size_t kPageSize = 24;
 inline constexpr std::size_t kRoot = 32;
+inline constexpr std::size_t kFreeList = 48;
 inline constexpr std::size_t kPageCount = 56;
 inline constexpr std::size_t kTransaction = 64;
 inline constexpr std::size_t kChecksum = 72;
@@ -51,6 +52,9 @@ struct Page {
   [[nodiscard]] std::size_t count() const { return number_at<std::uint16_t>(bytes, 10); }
   [[nodiscard]] std::size_t overflow() const { return number_at<std::uint32_t>(bytes, 12); }
   [[nodiscard]] std::uint64_t child(std::size_t index) const { return number_at<std::uint64_t>(element(index), 8); }
+  [[nodiscard]] std::string_view first_key_of_child(std::size_t index) const {
+    return slice(bytes, kHeaderSize + (kElementSize * index) + field(index, 0), field(index, 1));
+  }
 
   // The rest is for leaves.
   [[nodiscard]] bool holds_buckets() const { return is_leaf() && count() > 0 && field(0, 0) == 1; }

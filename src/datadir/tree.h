@@ -23,6 +23,10 @@ struct Tree {
   [[nodiscard]] Result<Bucket> read(const std::string& name) const;
   // Empty if the bucket is.
   [[nodiscard]] Result<std::string> last_key(const std::string& name) const;
+  // The first page of the bucket that has this header.
+  [[nodiscard]] Result<std::string> top_of(std::string_view header) const;
+  // Reads every entry of every bucket, and fails unless each is whole and in order.
+  [[nodiscard]] Result<> check() const;
 };
 
 std::unexpected<Error> malformed_database();

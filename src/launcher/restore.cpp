@@ -1,6 +1,5 @@
 #include "launcher/restore.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -8,6 +7,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "datadir/standby.h"
+#include "datadir/unpack.h"
 #include "launcher/diagnosis.h"
 #include "launcher/setup.h"
 #include "protocol/restore_channel.h"
@@ -41,17 +41,6 @@ Result<> copy_libraries(const fs::path& program, const fs::path& tools) {
     return copy_program(loader, tools / "loader");
   }
   return {};
-}
-
-// etcdutl copies the snapshot and only then syncs. This has the disk take the copy meanwhile, and spares it the
-// snapshot, which goes as soon as etcdutl has read it.
-void hasten_unpacking(const std::stop_token& stop, const fs::path& snapshot, const fs::path& copy) {
-  for (; !stop.stop_requested(); std::this_thread::sleep_for(20ms)) {
-    const FileDescriptor file(open(copy.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file) continue;
-    unlink(snapshot.c_str());  // etcdutl opens it before it makes the copy
-    sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
-  }
 }
 
 }  // namespace
@@ -89,10 +78,7 @@ void Restore::publish(Progress progress) {
   progress_ = std::move(progress);
 }
 
-Result<> Restore::move_to(const fs::path& data) const {
-  if (rename((order_.staging / "data").c_str(), data.c_str()) != 0) return fail(system_error(data.native()));
-  return {};
-}
+Result<> Restore::move_to(const fs::path& data) const { return move_file(order_.staging / "data", data); }
 
 void Restore::run(const std::stop_token& stop) {
   for (int failures = 1; !stop.stop_requested(); ++failures) {
@@ -126,12 +112,17 @@ Result<> Restore::receive(const std::stop_token& stop) {
 }
 
 Result<> Restore::unpack(const std::stop_token& stop) const {
+  const auto etcdutl = [&](const fs::path& file) { return run_etcdutl(file, stop); };
+  return during("unpacking the snapshot",
+                datadir::unpack_in_place(order_.staging / "snapshot", order_.staging / "data", etcdutl));
+}
+
+Result<> Restore::run_etcdutl(const fs::path& file, const std::stop_token& stop) const {
   std::vector<std::string> command;
   if (access((order_.tools / "loader").c_str(), X_OK) == 0)
     command = {order_.tools / "loader", "--library-path", order_.tools};
-  // These very bytes have just matched the hash of a snapshot whose checksum the operator had verified.
   command.insert(command.end(),
-                 {order_.tools / "etcdutl", "snapshot", "restore", order_.staging / "snapshot", "--skip-hash-check",
+                 {order_.tools / "etcdutl", "snapshot", "restore", file, "--skip-hash-check",
                   "--data-dir=" + (order_.staging / "data").native(), "--name=" + order_.member,
                   "--initial-cluster=" + order_.initial_cluster, "--initial-cluster-token=" + order_.token,
                   "--initial-advertise-peer-urls=" + order_.peer_url});
@@ -142,12 +133,11 @@ Result<> Restore::unpack(const std::stop_token& stop) const {
   auto child = TRY(Process::start(command, {.environment = Process::Words()}));
   const std::string output = [&] {
     const std::stop_callback interrupt(stop, [&] { child.signal(SIGKILL); });
-    const std::jthread helper(hasten_unpacking, order_.staging / "snapshot", order_.staging / "data/member/snap/db");
     return child.channel().read_all().value_or("");
   }();
   if (child.wait() == 0) return {};
   const std::size_t cause = std::min({output.rfind("Error: "), output.find("panic: "), output.size()});
-  return fail(Code::Internal, "etcdutl cannot unpack the snapshot, which takes twice its size on the volume: " +
+  return fail(Code::Internal, "etcdutl has failed: " +
                                   output.substr(cause, std::min<std::size_t>(output.find('\n', cause) - cause, 300)));
 }
 

@@ -55,6 +55,7 @@ class Restore {
   void run(const std::stop_token& stop);
   Result<> receive(const std::stop_token& stop);
   [[nodiscard]] Result<> unpack(const std::stop_token& stop) const;
+  [[nodiscard]] Result<> run_etcdutl(const std::filesystem::path& file, const std::stop_token& stop) const;
   // What a new cluster needs, and etcdutl does not do.
   [[nodiscard]] Result<> adapt() const;
   void publish(Progress progress);

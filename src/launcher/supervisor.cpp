@@ -8,6 +8,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "datadir/database.h"
 #include "launcher/standby.h"
 #include "launcher/wal.h"
 #include "pki/encoding.h"
@@ -150,7 +151,7 @@ void Supervisor::follow_handover() {
   const bool wanted = has_own_data && !config_.handover.token.empty();
   if (handover_ && (!wanted || handover_->order() != config_.handover)) handover_.reset();
   if (!handover_ && wanted)
-    handover_.emplace(config_.handover, setup_.flag("data-dir") + "/member/snap/db", protocol::kRestorePort);
+    handover_.emplace(config_.handover, setup_.flag("data-dir") + "/" + datadir::kDatabaseFile, protocol::kRestorePort);
 }
 
 void Supervisor::relay_output() {

@@ -20,6 +20,7 @@ namespace {
 constexpr std::size_t kLargestMessage = std::size_t{1} << 20;
 // Without one, each TLS record of 16 KiB costs its own system calls and its own trip through the network stack.
 constexpr long kBufferSize = 256L << 10;
+constexpr std::size_t kFlushEvery = std::size_t{16} << 20;
 // A stranger who connects and says nothing holds up the sender for this long.
 constexpr int kGreetingSeconds = 10;
 constexpr int kStallSeconds = 120;
@@ -197,8 +198,14 @@ Result<> RestoreChannel::save(const std::filesystem::path& file, const std::stri
   const FileDescriptor output(open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (!output) return fail(system_error(file.native()));
   pki::Sha256 hash;
+  std::size_t unflushed = 0;
   RETURN_IF_ERROR(drain([&](std::string_view piece) {
     hash.add(piece);
+    // The file will be synced, and the disk can take it meanwhile.
+    if ((unflushed += piece.size()) >= kFlushEvery) {
+      sync_file_range(output.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+      unflushed = 0;
+    }
     return output.write_all(piece);
   }));
   if (pki::hex_encode(hash.so_far()) != sha256)

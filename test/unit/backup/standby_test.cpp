@@ -46,8 +46,7 @@ class Standby : public Continuous {
       standby.add_flag("--max-txn-ops=100000");
       standby.start();
       const etcd::Status status = must(original.status());
-      job = {
-          .standby = copy().target(), .line = {status.cluster_id}, .seed_revision = status.revision, .drains = true};
+      job = {.standby = copy().target(), .line = {status.cluster_id}, .seed_revision = status.revision, .drains = true};
     }
     [[nodiscard]] etcd::Client copy() const { return signed_in(standby, kOperator); }
 

@@ -2,12 +2,15 @@
 
 #include <gtest/gtest.h>
 
+#include <fstream>
+
 #include "backup/change_log.h"
 #include "backup/segment.h"
 #include "backup/snapshot.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "datadir/accounts.h"
+#include "datadir/database.h"
 #include "e2e/harness/command.h"
 #include "unit/drain.h"
 #include "unit/fuzz/vary.h"
@@ -68,6 +71,25 @@ TEST(Fuzz, Databases) {
   };
   ASSERT_GT(read(good).value_or(0), 1);
   vary_bytes({good}, [&](const std::string& database) { std::ignore = read(database); }, /*cost=*/4);
+}
+
+TEST(Fuzz, DatabaseFiles) {
+  const e2e::TemporaryFolder folder;
+  const std::string last_key(17, '\xff');
+  // What has passed the check takes one more key, and passes again.
+  const auto passes = [&](const std::string& bytes) {
+    std::ofstream(folder / "db") << bytes;
+    auto database = datadir::Database::open_file(folder / "db");
+    if (!database || !database->check()) return false;
+    if (database->append("key", last_key, "")) {
+      EXPECT_TRUE(database->check());
+      EXPECT_EQ(database->tree().last_key("key").value_or(""), last_key);
+    }
+    return true;
+  };
+  const std::string good = any_database();
+  ASSERT_TRUE(passes(good));
+  vary_bytes({good}, [&](const std::string& bytes) { passes(bytes); }, /*cost=*/40);
 }
 
 TEST(Fuzz, StandbyAccounts) {

@@ -52,11 +52,11 @@ TEST(Restore, TakesOnlyTheSnapshotThatItsConfigName) {
     EXPECT_FALSE(other_bytes.finish());
     EXPECT_TRUE(comes_to("not the bytes that were verified"));
 
-    // The copy of etcdutl runs, and has the last word.
+    // They are taken, and then found to be no database.
     auto right_bytes = offer(fingerprint, sha256).value();
     EXPECT_TRUE(right_bytes.send(snapshot));
     EXPECT_TRUE(right_bytes.finish());
-    EXPECT_TRUE(comes_to("failed to open database")) << restore.progress().problem;
+    EXPECT_TRUE(comes_to("unpacking the snapshot: the file ends too early")) << restore.progress().problem;
     EXPECT_FALSE(restore.progress().unpacked);
   }
   EXPECT_FALSE(fs::exists(folder + "/staging"));
