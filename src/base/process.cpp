@@ -60,6 +60,19 @@ void Process::signal(int number) const {
   if (const pid_t pid = pid_; pid != 0) kill(pid, number);
 }
 
+std::optional<bool> Process::uses(const std::filesystem::path& folder) const {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const std::string prefix = fs::canonical(folder, error) / "";
+  if (error) return std::nullopt;
+  for (fs::directory_iterator entry("/proc/" + std::to_string(pid_) + "/fd", error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code closed;
+    if (fs::read_symlink(*entry, closed).native().starts_with(prefix)) return true;
+  }
+  return error ? std::nullopt : std::optional(false);
+}
+
 std::optional<int> Process::reap(int flags) {
   int status = 0;
   if (pid_ == 0 || TEMP_FAILURE_RETRY(waitpid(pid_, &status, flags)) == 0) return std::nullopt;

@@ -36,6 +36,8 @@ class Process {
   [[nodiscard]] std::optional<std::string> read(Duration timeout) const { return read_within(timeout, channel_); }
 
   void signal(int number) const;
+  // Whether it has a file open below `folder`. No value if that cannot be seen.
+  [[nodiscard]] std::optional<bool> uses(const std::filesystem::path& folder) const;
   // Its exit code, or 128 and its signal. The first has no value while it runs. Each may give that only once.
   std::optional<int> reap(int flags = WNOHANG);
   int wait() { return reap(0).value_or(1); }

@@ -75,6 +75,7 @@ class Supervisor {
   std::int64_t oom_kills_ = 0;  // by then
   Clock::time_point peer_error_read_;
   std::optional<Clock::time_point> asked_to_stop_;  // when we sent SIGTERM to etcd
+  bool had_data_open_ = false;                      // then
   std::string unproven_start_token_;  // the nonce of a start token under which etcd has written no log yet
   int failures_ = 0;
   Clock::time_point next_start_;

@@ -42,13 +42,13 @@ class Launcher : public testing::Test {
     process_.emplace(
         Process::start({"env", variable, "LAUNCHER_ROOT=" + root_, "LAUNCHER_PORT=" + std::to_string(port_.number()),
                         "LAUNCHER_PROGRAM=" + protocol::encode(command), LAUNCHER_PROGRAM, "run",
-                        etcd::program_of(in_image, "etcd"), "--name=" + member, "--data-dir=" + data().native(),
-                        "--initial-cluster-token=t", "--initial-advertise-peer-urls=" + peer_url(),
-                        "--listen-peer-urls=" + peer_url(), "--listen-client-urls=" + client_url,
-                        "--advertise-client-urls=" + client_url},
+                        stand_in.value_or(etcd::program_of(in_image, "etcd")), "--name=" + member,
+                        "--data-dir=" + data().native(), "--initial-cluster-token=t",
+                        "--initial-advertise-peer-urls=" + peer_url(), "--listen-peer-urls=" + peer_url(),
+                        "--listen-client-urls=" + client_url, "--advertise-client-urls=" + client_url},
                        {})
             .value());
-    draining_ = std::jthread([this] { std::ignore = process_->channel().read_all(); });
+    draining_ = std::jthread([this] { output = process_->channel().read_all().value_or(""); });
   }
 
   void stop() {
@@ -107,6 +107,8 @@ class Launcher : public testing::Test {
 
   protocol::EtcdCommand command{"etcd:test", api::default_version()};
   std::string in_image = command.version.text();
+  std::optional<std::string> stand_in;  // for etcd
+  std::string output;                   // once it has stopped
 
  private:
   std::string root_ = testing::TempDir() + "launcher-" + std::to_string(getpid());
@@ -138,6 +140,26 @@ TEST_F(Launcher, RestartsOnItsDataWithNoConfigButNeverReusesAStartToken) {
   EXPECT_EQ(launcher_status.state, State::Empty);
   EXPECT_THAT(old_config, testing::Not(HasSubstr(launcher_status.nonce)));
   EXPECT_FALSE(fs::exists(data()));
+}
+
+TEST_F(Launcher, EndsAnEtcdThatLingersButOnlyOnceItHasClosedItsData) {
+  bootstrap_and_write();
+  stop();
+  stand_in = in_pod("/lingering");
+  const std::string script = std::format(R"(#!/bin/sh
+[ "$1" != --version ] || exec echo "etcd Version: {0}"
+exec 3<{1}/member/snap/db
+trap 'sleep 0.3; echo "all is written"; exec sleep 60 3<&-' TERM
+touch {2}.runs
+for _ in $(seq 600); do sleep 0.1; done
+)",
+                                         in_image, data().native(), *stand_in);
+  ASSERT_TRUE(replace_file(*stand_in, script, 0755));
+  start();
+  ASSERT_TRUE(eventually([&] { return fs::exists(*stand_in + ".runs"); }));
+  stop();
+  EXPECT_THAT(output, HasSubstr("all is written"));
+  EXPECT_THAT(output, HasSubstr("etcd has closed its data"));
 }
 
 TEST_F(Launcher, TakesAPostedStartTokenOnlyFromItsOperatorAndOnlyOnce) {
