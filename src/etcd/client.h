@@ -91,8 +91,8 @@ class Client {
   // Streams changes from `revision` on (0 means from now) until `stop` is requested, which is success.
   // It fails when the member loses its leader or stops answering.
   [[nodiscard]] Result<> watch(const KeyRange& keys, std::int64_t revision,
-                               const std::function<Result<>(const ChangeBatch&)>& receive,
-                               const std::stop_token& stop) const;
+                               const std::function<Result<>(const ChangeBatch&)>& receive, const std::stop_token& stop,
+                               Duration gather = 0s) const;
 
   // Whether etcd accepts the target's login. Succeeds while auth is off.
   [[nodiscard]] Result<> check_login() const;
@@ -129,7 +129,7 @@ class Client {
 
   [[nodiscard]] Result<> watch_once(const KeyRange& keys, std::int64_t revision, bool in_fragments,
                                     const std::function<Result<>(const ChangeBatch&)>& receive,
-                                    const std::stop_token& stop) const;
+                                    const std::stop_token& stop, Duration gather) const;
 
   std::shared_ptr<ConnectionCache> connections_;
   Target target_;

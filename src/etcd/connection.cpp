@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 #include "base/text.h"
 #include "etcd/errors.h"
@@ -135,7 +136,7 @@ class Stream {
     while (true) {
       grpc::ByteBuffer response;
       call_->Read(&response, this);
-      if (!completed()) return {};
+      if (!completed(exchange_.gather)) return {};
       RETURN_IF_ERROR(exchange_.receive(text_of(response)));
       if (exchange_.is_stream)
         deadline_ = exchange_.stall_timeout ? Clock::now() + *exchange_.stall_timeout : Deadline::max();
@@ -143,9 +144,14 @@ class Stream {
   }
 
   // Waits for the one operation under way, and tells whether it succeeded.
-  bool completed() {
+  bool completed(Duration gather = 0s) {
     void* tag = nullptr;
     bool succeeded = false;
+    if (gather > 0s) {
+      if (queue_.AsyncNext(&tag, &succeeded, gpr_inf_past(GPR_CLOCK_MONOTONIC)) == grpc::CompletionQueue::GOT_EVENT)
+        return succeeded;
+      std::this_thread::sleep_for(gather);
+    }
     if (queue_.AsyncNext(&tag, &succeeded, to_grpc(deadline_)) == grpc::CompletionQueue::TIMEOUT) {
       timed_out_ = true;
       context_.TryCancel();

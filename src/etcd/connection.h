@@ -31,6 +31,7 @@ struct Exchange {
   std::optional<Duration> stall_timeout;  // between a stream's responses
   bool is_watch = false;                  // keeps our side open, and ends when the member loses its leader
   std::stop_token stop;
+  Duration gather{};  // how long to let responses pile up, once all that had come have been read
 };
 
 // The gRPC channel to one target, and its login token. Safe to share between threads.

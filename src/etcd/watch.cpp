@@ -14,7 +14,8 @@ namespace etcdop::etcd {
 // is quadratic in the number of changes: a minute for the deletion of 100,000 keys. So that is asked for only after a
 // response has been too large, and until the watch has caught up.
 Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
-                       const std::function<Result<>(const ChangeBatch&)>& receive, const std::stop_token& stop) const {
+                       const std::function<Result<>(const ChangeBatch&)>& receive, const std::stop_token& stop,
+                       Duration gather) const {
   const Client limited = connections_->largest_message() == kLargestWholeWatchResponse
                              ? *this
                              : Pool(1, kLargestWholeWatchResponse).client(target_, timeout_);
@@ -34,7 +35,7 @@ Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
       return rest.changes.empty() ? Result<>() : receive(rest);
     };
     const Client client = in_fragments ? Pool(1).client(target_, timeout_) : limited;
-    const Result<> ended = client.watch_once(keys, revision, in_fragments, pass_on, turn.get_token());
+    const Result<> ended = client.watch_once(keys, revision, in_fragments, pass_on, turn.get_token(), gather);
     // gRPC refuses it by its header, and then does not always say why it has cancelled the call.
     const std::string why = ended ? "" : ended.error().message;
     const bool is_too_large = !in_fragments && (why.contains("larger than max") || why.ends_with("CANCELLED"));
@@ -43,8 +44,8 @@ Result<> Client::watch(const KeyRange& keys, std::int64_t revision,
 }
 
 Result<> Client::watch_once(const KeyRange& keys, std::int64_t revision, bool in_fragments,
-                            const std::function<Result<>(const ChangeBatch&)>& receive,
-                            const std::stop_token& stop) const {
+                            const std::function<Result<>(const ChangeBatch&)>& receive, const std::stop_token& stop,
+                            Duration gather) const {
   wire::WatchRequest request;
   request.mutable_create()->set_key(keys.key);
   request.mutable_create()->set_range_end(keys.end);
@@ -81,7 +82,8 @@ Result<> Client::watch_once(const KeyRange& keys, std::int64_t revision, bool in
                     .receive = unwrap,
                     .is_stream = true,
                     .is_watch = true,
-                    .stop = stop};
+                    .stop = stop,
+                    .gather = gather};
   const auto result = Call(*this).run(std::move(exchange));
   RETURN_IF_ERROR(received);
   if (stop.stop_requested()) return {};

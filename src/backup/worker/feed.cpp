@@ -13,6 +13,9 @@ namespace {
 constexpr Duration kTimeToStore = 250ms;
 constexpr std::int64_t kSegmentWeight = 4 << 20;
 constexpr std::int64_t kBacklogWeight = 16 << 20;
+// etcd sends each revision by itself, and waking up for one costs more than reading it.
+constexpr Duration kBetweenReads = 20ms;
+constexpr int kLeastReadsPerSegment = 30;
 constexpr Duration kPollInterval = 500ms;
 constexpr Duration kPollTimeout = 3s;
 constexpr Duration kWatchStallTimeout = 1min;
@@ -104,7 +107,7 @@ Result<> Feed::follow(const etcd::Client& client, const etcd::Status& status, co
         }
         return add(batch, broken.get_token());
       },
-      broken.get_token());
+      broken.get_token(), std::min(kBetweenReads, gather_time_ / kLeastReadsPerSegment));
   broken.request_stop();
   {
     const std::scoped_lock lock(mutex_);
