@@ -134,8 +134,6 @@ void serve_one_task() {
 
 void serve_many_tasks(bool ambient) {
   economize();
-  // The thread that waits for an answer then reads the socket itself, and no other is woken to pass it on.
-  setenv("GRPC_EXPERIMENTS", "-event_engine_client", 0);
   if (!ambient) store::forgo_ambient_identity();
   TaskList tasks;
   const FileDescriptor control(STDIN_FILENO);

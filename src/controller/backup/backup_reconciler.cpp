@@ -24,6 +24,8 @@ constexpr char kOldFinalizer[] = "backup-operator-periodic";
 constexpr Duration kReviewInterval = 10s;
 // This bounds what many of them cost while all is well. A worker that has lost its members ends by itself.
 constexpr Duration kBetweenReviews = 2s;
+// Hundreds that start at once, as after a restart, time out on each other and start again without end.
+constexpr Duration kBetweenStarts = 100ms;
 // The check that follows such a snapshot is soon enough.
 constexpr Duration kQuickSnapshot = 30s;
 constexpr char kBackupKind[] = "EtcdBackup";
@@ -47,6 +49,7 @@ struct BackupWorkers {
   backup::Workers checks{1};
   backup::LogSlots slots;
   backup::SharedWorkers logs;
+  RateLimiter starts{kBetweenStarts};
   RateLimiter reviews{kBetweenReviews};
 };
 
@@ -98,6 +101,8 @@ class BackupReconciler : public Reconciler {
 
   Result<protocol::Outcome> act(const Json& object, Step step, std::string& bucket) {
     if (step == Step::RemoveFinalizer) return remove_old_finalizer(object);
+    if (step == Step::FollowLog && !workers_.starts.await_turn(subject_.stop))
+      return fail(Code::Unavailable, "cancelled");
     auto location = TRY(locate());
     if (step == Step::FollowLog) {
       const auto job = TRY(backup_job());
@@ -210,7 +215,7 @@ class BackupReconciler : public Reconciler {
   // One that is in trouble may need a new Secret, and endpoints may have changed hands. The others take turns.
   bool review_is_due(const protocol::Progress& progress, Time reviewed) {
     if (wall_time() - reviewed < kReviewInterval) return false;
-    const bool is_well = progress.log && progress.log->problem.empty() && progress.log->snapshot_problem.empty();
+    const bool is_well = !progress.log || (progress.log->problem.empty() && progress.log->snapshot_problem.empty());
     if (!is_well || !spec_.endpoints.empty()) return true;
     if (!review_turn_) review_turn_ = workers_.reviews.take_turn(RateLimiter::Clock::now());
     if (RateLimiter::Clock::now() < *review_turn_) return false;

@@ -22,6 +22,12 @@ class RateLimiter {
     return turn;
   }
 
+  // False if it is stopped first.
+  bool await_turn(const std::stop_token& stop) {
+    const Clock::time_point now = Clock::now();
+    return pause_for(take_turn(now) - now, stop);
+  }
+
   // Whether a turn that was taken now would have to wait.
   bool is_busy() {
     const std::scoped_lock lock(mutex_);

@@ -35,6 +35,16 @@ TEST(RateLimiter, SpacesTurnsOutAndSavesNoneUp) {
   EXPECT_EQ(limiter.take_turn(start + 1min), start + 1min + 200ms);
 }
 
+TEST(RateLimiter, MakesTheSecondWaitUnlessItIsStopped) {
+  RateLimiter limiter(1h);
+  std::stop_source stop;
+  EXPECT_TRUE(limiter.await_turn(stop.get_token()));
+  auto second = std::async(std::launch::async, [&] { return limiter.await_turn(stop.get_token()); });
+  EXPECT_EQ(second.wait_for(50ms), std::future_status::timeout);
+  stop.request_stop();
+  EXPECT_FALSE(second.get());
+}
+
 TEST(WorkQueue, AStuckKeyDelaysNoOtherAndGetsOneMoreReconcileIfWoken) {
   std::counting_semaphore<> entered(0);
   std::counting_semaphore<> release(0);
