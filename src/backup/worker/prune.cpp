@@ -67,19 +67,14 @@ Result<> prune_replayed(const Work& work) {
   return {};
 }
 
-Result<> prune(const Work& work, Outcome& outcome) {
+Result<> prune(const Work& work, Outcome& outcome, const PruningNotice& announce) {
   const Backup& job = work.task.backup();
   work.report({api::Phase::Pruning});
   auto catalog = TRY(read_catalog(work));
   const Entry newest{outcome.key, outcome.revision, *outcome.time, outcome.size,
                      lineage_for(work.task, outcome.cluster_id)};
   const auto keys = expired(catalog.snapshots, retention_for(work.task, catalog.snapshots, newest), newest, job.others);
-  RETURN_IF_ERROR(remove(work, keys));
-  outcome.oldest = outcome.time;
-  for (const Entry& entry : catalog.snapshots)
-    if (!std::ranges::contains(keys, entry.key) && newest.lineage.continues(entry.lineage, entry.revision))
-      outcome.oldest = std::min(*outcome.oldest, entry.time);
-
+  std::vector<const Timeline*> own;
   for (Timeline& timeline : catalog.timelines) {
     const std::uint64_t id = timeline.cluster_id();
     bool is_own = id == outcome.cluster_id || newest.lineage.replaced({id});
@@ -88,8 +83,16 @@ Result<> prune(const Work& work, Outcome& outcome) {
       base.present = false;
       is_own = true;
     }
-    if (is_own) RETURN_IF_ERROR(prune_timeline(work, timeline));
+    if (is_own) own.push_back(&timeline);
   }
+  if (announce && !keys.empty()) RETURN_IF_ERROR(announce(catalog));
+
+  RETURN_IF_ERROR(remove(work, keys));
+  outcome.oldest = outcome.time;
+  for (const Entry& entry : catalog.snapshots)
+    if (!std::ranges::contains(keys, entry.key) && newest.lineage.continues(entry.lineage, entry.revision))
+      outcome.oldest = std::min(*outcome.oldest, entry.time);
+  for (const Timeline* timeline : own) RETURN_IF_ERROR(prune_timeline(work, *timeline));
   return {};
 }
 

@@ -7,6 +7,8 @@ namespace etcdop::backup {
 namespace {
 
 constexpr Duration kReportInterval = 500ms;
+// For the operator to write what has been reported into the status.
+constexpr Duration kTimeToPublish = 2s;
 // However fast the cluster is written to, snapshots take up at most a fifth of the time.
 constexpr int kRestPerSnapshot = 4;
 // Each snapshot is compared with a replay.
@@ -45,8 +47,9 @@ Error Shipment::run() {
     std::unique_lock lock(mutex_);
     const Time changed = state_.changed;
     const bool is_quiet = state_.idle && wall_time() - changed > kQuietAfter;
-    changed_.wait_for(lock, is_quiet ? kQuietInterval : kReportInterval,
-                      [&] { return shipped_all_ || snapshot_result_ || (is_quiet && state_.changed != changed); });
+    changed_.wait_for(lock, is_quiet ? kQuietInterval : kReportInterval, [&] {
+      return shipped_all_ || snapshot_result_ || report_is_due_ || (is_quiet && state_.changed != changed);
+    });
     done = shipped_all_;
   }
   snapshotter_ = {};
@@ -189,6 +192,21 @@ void Shipment::take_extent(const LogState& found) {
   state_.from_revision = found.from_revision;
 }
 
+// The status must stop offering a point before retention deletes it.
+Result<> Shipment::withdraw(const Work& work, const Catalog& left) {
+  std::unique_lock lock(mutex_);
+  LogState extent{.timeline = state_.timeline};
+  lock.unlock();
+  RETURN_IF_ERROR(note_extent(work, left, extent));
+  lock.lock();
+  take_extent(extent);
+  report_is_due_ = true;
+  changed_.notify_all();
+  changed_.wait(lock, work.stop, [&] { return !report_is_due_; });
+  lock.unlock();
+  return pause_for(kTimeToPublish, work.stop) ? Result<>() : fail(Code::Unavailable, "cancelled");
+}
+
 // Never gives up on a store that is down: the cluster may be gone, and this the only copy.
 Result<> Shipment::insist(const std::function<Result<>()>& write) {
   for (int failures = 1;; ++failures) {
@@ -244,7 +262,8 @@ Result<> Shipment::snapshot(const std::stop_token& stop) {
   auto turn = TRY(turns.take(task.location, [](const Progress&) {}, either.get_token()));
   const auto store = TRY(open_store(task.location.store));
   bool timed_out = false;
-  const auto note = [&, started = Clock::now()](const Progress& progress) {
+  auto started = Clock::now();
+  const auto note = [&](const Progress& progress) {
     if (task.follow()->timeout > 0s && Clock::now() - started > task.follow()->timeout)
       timed_out |= either.request_stop();
     const std::scoped_lock lock(mutex_);
@@ -261,7 +280,10 @@ Result<> Shipment::snapshot(const std::stop_token& stop) {
   if (stored->outcome.cluster_id != cluster_id_) return fail(Code::NotReady, "the cluster has been replaced");
   RETURN_IF_ERROR(add_to_index(*stored, own.stop));
   // Only now, or retention would take the old chain's snapshot before the new chain exists.
-  prove_and_prune(own, stored->outcome);
+  prove_and_prune(own, stored->outcome, [&](const Catalog& left) {
+    started += kTimeToPublish;  // so that a short timeout still leaves time to prune
+    return withdraw(own, left);
+  });
   std::unique_lock lock(mutex_);
   LogState extent{.timeline = state_.timeline};
   lock.unlock();
@@ -311,6 +333,7 @@ Result<> Shipment::add_to_index(const StoredSnapshot& stored, const std::stop_to
 
 void Shipment::report() {
   std::unique_lock lock(mutex_);
+  if (std::exchange(report_is_due_, false)) changed_.notify_all();
   Progress progress = snapshot_progress_;
   if (base_) {
     state_.complete_to = feed_.complete_to(state_.revision);

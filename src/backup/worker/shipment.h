@@ -35,6 +35,7 @@ class Shipment {
   void keep_checking(const std::stop_token& stop);
   Result<> check_store(store::Store& store, const std::stop_token& stop);
   void take_extent(const LogState& found);
+  Result<> withdraw(const Work& work, const Catalog& left);
   [[nodiscard]] bool snapshot_is_due() const;
   Result<> snapshot(const std::stop_token& stop);
   Result<> add_to_index(const StoredSnapshot& stored, const std::stop_token& stop);
@@ -67,6 +68,7 @@ class Shipment {
   std::optional<Result<>> snapshot_result_;
   std::optional<Error> fatal_;
   bool shipped_all_ = false;
+  bool report_is_due_ = false;
 
   // These belong to `run`.
   int snapshot_failures_ = 0;

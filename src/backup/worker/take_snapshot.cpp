@@ -192,7 +192,7 @@ Result<StoredSnapshot> store_snapshot(const Work& work) {
   return stored;
 }
 
-void prove_and_prune(const Work& work, Outcome& outcome) {
+void prove_and_prune(const Work& work, Outcome& outcome, const PruningNotice& announce) {
   const Task& task = work.task;
   if (task.backup().verify) {
     const auto proven = verify(work, outcome);
@@ -205,7 +205,7 @@ void prove_and_prune(const Work& work, Outcome& outcome) {
   }
   if (task.follow() != nullptr) (void)prune_replayed(work);  // each restore tries too
   if (task.backup().retention == api::Retention{}) return;
-  if (const auto pruned = prune(work, outcome); !pruned) outcome.prune_problem = pruned.error().message;
+  if (const auto pruned = prune(work, outcome, announce); !pruned) outcome.prune_problem = pruned.error().message;
 }
 
 }  // namespace etcdop::backup

@@ -47,13 +47,16 @@ struct StoredSnapshot {
   Time taken;  // etcd had begun to send it by then
   std::string auth;
 };
+// Hears what retention will leave, before that deletes anything. A failure keeps it from doing so.
+struct Catalog;
+using PruningNotice = std::function<Result<>(const Catalog& left)>;
 // The two halves of a Backup.
 Result<StoredSnapshot> store_snapshot(const Work& work);
-void prove_and_prune(const Work& work, Outcome& outcome);
+void prove_and_prune(const Work& work, Outcome& outcome, const PruningNotice& announce = nullptr);
 // The task's lineage, for data that has this cluster ID.
 Lineage lineage_for(const Task& task, std::uint64_t cluster_id);
 
-Result<> prune(const Work& work, Outcome& outcome);
+Result<> prune(const Work& work, Outcome& outcome, const PruningNotice& announce);
 Result<> prune_replayed(const Work& work);
 
 Error follow(const Work& work);

@@ -53,9 +53,12 @@ void note_log(const Observed& observed, const protocol::LogState& log, Time now,
                      {Type::Streaming, current, current ? Reason::Current : Reason::Behind, log.problem});
   // Once restorableTo is past the last change it need not move, since nothing has happened after it.
   const bool has_moved = !current || status.restorable_revision != log.revision ||
-                         status.restorable_to <= log.changed || status.restorable_from_revision != log.from_revision ||
-                         status.change_log->lag_seconds > 0;
-  if (status != observed.status || (has_moved && now - plan.memory.published >= kPublishInterval)) {
+                         status.restorable_to <= log.changed || status.change_log->lag_seconds > 0;
+  // What is no longer offered is about to be deleted, so that cannot wait.
+  const bool starts_elsewhere = status.restorable_from_revision != log.from_revision ||
+                                !std::ranges::equal(status.change_log->earlier_timelines, log.earlier, {},
+                                                    &api::Extent::from_revision, &api::Extent::from_revision);
+  if (status != observed.status || starts_elsewhere || (has_moved && now - plan.memory.published >= kPublishInterval)) {
     write_extent(log, status);
     write_lag(lag, status);
     plan.memory.published = now;

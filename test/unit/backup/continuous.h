@@ -15,6 +15,7 @@ class Follower {
     if (task.follow() == nullptr) task.job = Follow{task.backup(), schedule};
     const auto hear = [this](const Progress& progress) {
       const std::scoped_lock lock(mutex_);
+      if (progress.log && progress.log->snapshot) offered_before_snapshot_ = state_.from_revision;
       if (progress.log) state_ = *progress.log;
       if (!state_.damage.empty()) damage_ = state_.damage;
       if (progress.log && progress.log->snapshot && !progress.log->snapshot->sha256.empty())
@@ -34,6 +35,11 @@ class Follower {
   std::vector<Outcome> snapshots() const {
     const std::scoped_lock lock(mutex_);
     return snapshots_;
+  }
+  // The first revision, by the last report before that of a snapshot and its pruning.
+  std::int64_t offered_before_snapshot() const {
+    const std::scoped_lock lock(mutex_);
+    return offered_before_snapshot_;
   }
   // The last that it has reported.
   std::string damage() const {
@@ -62,6 +68,7 @@ class Follower {
   mutable std::mutex mutex_;
   LogState state_;
   std::string damage_;
+  std::int64_t offered_before_snapshot_ = 0;
   std::vector<Outcome> snapshots_;
   std::stop_source stop_;
   std::shared_future<std::string> ended_;

@@ -285,6 +285,7 @@ TEST_F(Continuous, TakesSnapshotsAsTheLogGrowsAndPrunesWholeChains) {
   EXPECT_THAT(files("etcd_v*"), testing::UnorderedElementsAre(snapshots[1].key, snapshots[2].key));
   const std::int64_t from = follower.state().from_revision;
   EXPECT_EQ(from, snapshots[1].revision);
+  EXPECT_EQ(follower.offered_before_snapshot(), from);
   for (const std::string& name : segments())
     EXPECT_GT(std::stoll(split(fs::path(name).filename().native(), '-')[1]), from);
   EXPECT_THAT(refusal(inspect_at({from - 1})), HasSubstr("its first point is revision " + std::to_string(from)));
