@@ -202,7 +202,8 @@ Result<> RestoreChannel::save(const std::filesystem::path& file, const std::stri
   RETURN_IF_ERROR(drain([&](std::string_view piece) {
     hash.add(piece);
     // The file will be synced, and the disk can take it meanwhile.
-    if ((unflushed += piece.size()) >= kFlushEvery) {
+    unflushed += piece.size();
+    if (unflushed >= kFlushEvery) {
       sync_file_range(output.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
       unflushed = 0;
     }
