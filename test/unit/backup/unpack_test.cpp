@@ -6,6 +6,7 @@
 
 #include "datadir/database.h"
 #include "unit/backup/fixture.h"
+#include "unit/drain.h"
 
 namespace etcdop::backup {
 namespace {
@@ -13,9 +14,7 @@ namespace {
 class Unpacking : public Worker, public testing::WithParamInterface<std::string> {
  protected:
   [[nodiscard]] std::string snapshot() const {
-    std::string bytes;
-    e2e::must(etcd.client.snapshot([&](std::string_view piece) { return bytes += piece, Result<>(); }, 30s));
-    return bytes;
+    return e2e::must(drain([&](const Sink& sink) { return etcd.client.snapshot(sink, 30s); }));
   }
 
   static void etcdutl(const std::string& arguments) {
