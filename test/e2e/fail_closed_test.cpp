@@ -44,7 +44,17 @@ TEST_F(FailClosed, NoClientIsServedBeforeAuthIsOnAlsoAfterARestore) {
   guarded.wait_until_settled();
   write_key(guarded, "of root");
   wait_for_success(ns, kBackups, "open");
+  // The gap before auth is on may be too short for the stranger, so a quota holds the new member back.
+  ns.kubectl("create quota full --hard pods=1");
+  eventually("the quota is counted", [&] { return !ns.kubectl("get quota full -o jsonpath={.status.used}").empty(); });
   apply_restore(ns, "over", "etcdCluster: {name: db}, backup: {name: open}, keepReplaced: false");
+  std::string selector;
+  eventually("the Service has left the former member", [&] {
+    selector = ns.get(kube::kServices, "db-client")["spec.selector"];
+    return selector.contains("/epoch");
+  });
+  EXPECT_THAT(selector, testing::HasSubstr(R"(/epoch":"none")"));
+  ns.kubectl("delete quota full");
   wait_for_success(ns, kRestores, "over");
   guarded.wait_until_settled();
   EXPECT_EQ(value_of(guarded, "key"), "from a cluster without auth");

@@ -1,5 +1,7 @@
 #include "controller/observe/access.h"
 
+#include <ranges>
+
 #include "api/names.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -179,12 +181,14 @@ Result<> Access::read_secrets(const kube::Client& kube, plan::Observed& observed
 
 void Access::try_login(const etcd::Pool& pool, plan::Observed& observed, Time now) {
   using State = plan::Auth::State;
+  // After a restore the former members still answer for a moment, and their auth is not that of the new data.
+  auto pods = std::views::filter(observed.pods, [&](const plan::Pod& one) { return observed.has_member(one.name); });
   // A member that refuses the login is alive, and its auth is on.
-  const auto pod = std::ranges::max_element(observed.pods, {}, [](const plan::Pod& one) {
+  const auto pod = std::ranges::max_element(pods, {}, [](const plan::Pod& one) {
     return std::pair(one.etcd && one.etcd->linearizable,
                      one.refusal == Code::Unauthenticated && one.launcher_status && one.launcher_status->serving);
   });
-  if (pod == observed.pods.end()) return;
+  if (pod == pods.end()) return;
   const bool answered = pod->etcd && pod->etcd->linearizable;
   if (!answered && pod->refusal != Code::Unauthenticated) return;
   plan::Auth& auth = observed.auth;
