@@ -213,14 +213,15 @@ bool Supervisor::follows_as_standby() const { return config_.standby && config_.
 bool Supervisor::is_being_promoted() const { return state_.standby && !follows_as_standby(); }
 
 void Supervisor::stop_etcd(const char* why) {
-  const std::optional<bool> has_data_open = etcd_->uses(setup_.flag("data-dir"));
+  const auto has_data_open = [&] { return etcd_->uses(setup_.flag("data-dir")); };
   if (!asked_to_stop_) {
     say(why);
-    had_data_open_ = has_data_open == true;
+    had_data_open_ = has_data_open() == true;
     asked_to_stop_ = Clock::now();
     monitor_.etcd_stopped();
     etcd_->signal(SIGTERM);
-  } else if (has_data_open == false && std::exchange(had_data_open_, false)) {
+  } else if (had_data_open_ && has_data_open() == false) {
+    had_data_open_ = false;
     // Its clients are gone and its files are synced, but it often waits one more second for its peers' connections.
     say("etcd has closed its data");
     etcd_->signal(SIGKILL);
