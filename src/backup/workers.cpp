@@ -49,6 +49,8 @@ std::optional<Result<Outcome>> converse(const FileDescriptor& worker, const Task
   const std::stop_callback on_stop(stop, tell_to_stop);
   std::jthread lender;
   const auto hear = [&](const Progress& progress) {
+    if (progress.before_pruning)
+      return (void)worker.write_all(encode_receipt(how.before_pruning(*progress.before_pruning)) + "\n");
     if (!progress.scratch_bytes) return report(progress);
     lender = {};
     if (*progress.scratch_bytes > 0) lender = lend_pod(how.scratch, *progress.scratch_bytes, worker);

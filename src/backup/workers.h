@@ -21,6 +21,8 @@ struct ScratchPods {
 struct Supervision {
   Duration timeout{};  // zero means none
   ScratchPods scratch;
+  // Puts a new snapshot in the status, with all that was reported before. Retention deletes nothing unless it succeeds.
+  std::function<Result<>(const Outcome& newest)> before_pruning = [](const Outcome&) { return Result<>(); };
 };
 
 // Runs a task in a process of its own, so that the SDKs take no memory at rest, and a crash or a hang in one of them

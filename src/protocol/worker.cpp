@@ -160,7 +160,7 @@ void fields(auto& io, LogState& log) {
 
 void fields(auto& io, Progress& progress) {
   io("phase", progress.phase)("bytes", progress.bytes)("total", progress.total)("log", progress.log);
-  io("scratch", progress.scratch_bytes)("standby", progress.standby);
+  io("scratch", progress.scratch_bytes)("standby", progress.standby)("beforePruning", progress.before_pruning);
 }
 
 std::string encode(const Task& task) {
@@ -199,6 +199,17 @@ Result<ScratchPod> decode_scratch_pod(std::string_view line) {
   const Json json = parse_json(line).value_or(Json());
   if (!json.contains("pod")) return error_in(json);
   return unpacked<ScratchPod>(json["pod"]);
+}
+
+std::string encode_receipt(const Result<>& written) {
+  if (written) return to_text({{"receipt", true}});
+  return to_text({{"receipt", false}, {"code", written.error().code}, {"error", written.error().message}});
+}
+
+std::optional<Result<>> decode_receipt(std::string_view line) {
+  const Json json = parse_json(line).value_or(Json());
+  if (!json.contains("receipt")) return std::nullopt;
+  return bool_at(json, {"receipt"}) ? Result<>() : error_in(json);
 }
 
 }  // namespace protocol

@@ -228,6 +228,9 @@ struct Progress {
   // Asks for a scratch pod for a database of this size, which gets exactly one answer. Zero gives the pod back.
   std::optional<std::int64_t> scratch_bytes;
   std::optional<StandbyState> standby;
+  // The new snapshot, before retention deletes others. It gets exactly one receipt, once the status offers them no
+  // more.
+  std::optional<Outcome> before_pruning;
 };
 using Reporter = std::function<void(const Progress&)>;
 
@@ -241,5 +244,9 @@ std::optional<Result<Outcome>> decode_answer(std::string_view line, const Report
 
 std::string encode(const Result<ScratchPod>& pod);
 Result<ScratchPod> decode_scratch_pod(std::string_view line);
+
+std::string encode_receipt(const Result<>& written);
+// No value for any other line.
+std::optional<Result<>> decode_receipt(std::string_view line);
 
 }  // namespace etcdop::protocol

@@ -69,7 +69,8 @@ Result<> prune_replayed(const Work& work) {
 
 Result<> prune(const Work& work, Outcome& outcome, const PruningNotice& announce) {
   const Backup& job = work.task.backup();
-  work.report({api::Phase::Pruning});
+  const auto alive = [&] { work.report({api::Phase::Pruning}); };
+  alive();
   auto catalog = TRY(read_catalog(work));
   const Entry newest{outcome.key, outcome.revision, *outcome.time, outcome.size,
                      lineage_for(work.task, outcome.cluster_id)};
@@ -85,13 +86,17 @@ Result<> prune(const Work& work, Outcome& outcome, const PruningNotice& announce
     }
     if (is_own) own.push_back(&timeline);
   }
-  if (announce && !keys.empty()) RETURN_IF_ERROR(announce(catalog));
-
-  RETURN_IF_ERROR(remove(work, keys));
-  outcome.oldest = outcome.time;
+  Time oldest = *outcome.time;
   for (const Entry& entry : catalog.snapshots)
     if (!std::ranges::contains(keys, entry.key) && newest.lineage.continues(entry.lineage, entry.revision))
-      outcome.oldest = std::min(*outcome.oldest, entry.time);
+      oldest = std::min(oldest, entry.time);
+  outcome.oldest = oldest;
+
+  if (!keys.empty()) {
+    if (announce) RETURN_IF_ERROR(announce(catalog));
+    RETURN_IF_ERROR(during("updating the status first", work.requests->announce_pruning(outcome, work.stop, alive)));
+  }
+  RETURN_IF_ERROR(remove(work, keys));
   for (const Timeline* timeline : own) RETURN_IF_ERROR(prune_timeline(work, *timeline));
   return {};
 }

@@ -17,18 +17,18 @@ Result<> Scratch::prepare(std::int64_t database_bytes, std::int64_t log_bytes) {
   if (link_ && !link_->is_broken() && bytes <= room_ + (room_ / 2) + (16 << 20)) return {};
   disconnect();
   room_ = bytes;
-  if (work_.pods == nullptr) {
+  if (!work_.task.has_scratch_pods) {
     link_.emplace(TRY(ScratchLink::to_thread(serve_scratch, work_.stop)));
     return {};
   }
-  const ScratchPod pod = TRY(work_.pods->borrow(bytes, work_.stop, [this] { work_.report({phase_}); }));
+  const ScratchPod pod = TRY(work_.requests->borrow_pod(bytes, work_.stop, [this] { work_.report({phase_}); }));
   link_.emplace(TRY(ScratchLink::to_pod(pod, work_.stop)));
   return {};
 }
 
 void Scratch::disconnect() {
   link_.reset();
-  if (std::exchange(room_, 0) > 0 && work_.pods != nullptr) work_.pods->give_back();
+  if (std::exchange(room_, 0) > 0 && work_.task.has_scratch_pods) work_.requests->give_back_pod();
 }
 
 Result<Outcome> Scratch::ask(const char* verb, std::string_view argument) {

@@ -93,19 +93,19 @@ void serve(const FileDescriptor& socket, TaskList& tasks, Duration grace) {
     const std::scoped_lock lock(output);
     (void)socket.write_all(encode(answer) + '\n');
   };
-  PodRequests pods(say);
+  Requests requests(say);
   std::stop_source stop;
   const std::future<void> running = std::async(std::launch::async, [&, token = stop.get_token()] {
     Result<Outcome> outcome = task.transform([](const Task&) { return Outcome{}; });
     if (task) {
       tasks.begin(task->location, token);
-      if (const auto ran = contain([&] { outcome = perform(*task, say, token, pods); }); !ran)
+      if (const auto ran = contain([&] { outcome = perform(*task, say, token, requests); }); !ran)
         outcome = fail(ran.error());
       tasks.end(token);
     }
     say(outcome);
   });
-  while (const auto answer = input.next()) pods.hear(*answer);
+  while (const auto answer = input.next()) requests.hear(*answer);
   stop.request_stop();
   if (running.wait_for(grace) == std::future_status::timeout) std::_Exit(1);
 }

@@ -7,8 +7,6 @@ namespace etcdop::backup {
 namespace {
 
 constexpr Duration kReportInterval = 500ms;
-// For the operator to write what has been reported into the status.
-constexpr Duration kTimeToPublish = 2s;
 // However fast the cluster is written to, snapshots take up at most a fifth of the time.
 constexpr int kRestPerSnapshot = 4;
 // Each snapshot is compared with a replay.
@@ -47,9 +45,8 @@ Error Shipment::run() {
     std::unique_lock lock(mutex_);
     const Time changed = state_.changed;
     const bool is_quiet = state_.idle && wall_time() - changed > kQuietAfter;
-    changed_.wait_for(lock, is_quiet ? kQuietInterval : kReportInterval, [&] {
-      return shipped_all_ || snapshot_result_ || report_is_due_ || (is_quiet && state_.changed != changed);
-    });
+    changed_.wait_for(lock, is_quiet ? kQuietInterval : kReportInterval,
+                      [&] { return shipped_all_ || snapshot_result_ || (is_quiet && state_.changed != changed); });
     done = shipped_all_;
   }
   snapshotter_ = {};
@@ -168,43 +165,46 @@ Result<> Shipment::check_store(store::Store& store, const std::stop_token& stop)
   task.location.reported_timeline = state_.timeline;
   task.location.reported_revision = state_.revision;
   task.location.requester = Requester::of_epoch(cluster_id_);
-  LogState extent{.timeline = state_.timeline};
   const std::string snapshot = base_->snapshot;
   std::map<std::string, std::int64_t> sizes = sizes_;
   sizes[snapshot] = snapshot_size_;
   lock.unlock();
 
   const Work work{task, store, [](const Progress&) {}, stop};
+  const Clock::time_point listed = Clock::now();
   const Catalog catalog = TRY(read_catalog(work));
   RETURN_IF_ERROR(check_chain(work, catalog, snapshot, sizes));
-  RETURN_IF_ERROR(note_extent(work, catalog, extent));
+  RETURN_IF_ERROR(update_extent(work, catalog, listed));
   lock.lock();
   state_.checked = asked;
-  take_extent(extent);
   return {};
 }
 
-// `mutex_` is held.
-void Shipment::take_extent(const LogState& found) {
+// `listed` is when the listing of `catalog` began.
+Result<> Shipment::update_extent(const Work& work, const Catalog& catalog, Clock::time_point listed) {
+  LogState found{.timeline = state_.timeline};
+  RETURN_IF_ERROR(note_extent(work, catalog, found));
+  const std::scoped_lock lock(mutex_);
+  if (listed < pruned_) return {};  // it may list what has been deleted since
   state_.earlier = found.earlier;
-  if (found.from_revision < state_.from_revision) return;
+  if (found.from_revision < state_.from_revision) return {};
   state_.from = found.from;
   state_.from_revision = found.from_revision;
+  return {};
 }
 
 // The status must stop offering a point before retention deletes it.
-Result<> Shipment::withdraw(const Work& work, const Catalog& left) {
-  std::unique_lock lock(mutex_);
-  LogState extent{.timeline = state_.timeline};
-  lock.unlock();
-  RETURN_IF_ERROR(note_extent(work, left, extent));
-  lock.lock();
-  take_extent(extent);
-  report_is_due_ = true;
-  changed_.notify_all();
-  changed_.wait(lock, work.stop, [&] { return !report_is_due_; });
-  lock.unlock();
-  return pause_for(kTimeToPublish, work.stop) ? Result<>() : fail(Code::Unavailable, "cancelled");
+void Shipment::prune_after(const Work& work, Outcome& snapshot) {
+  const auto pruned_at = [&](Clock::time_point time) {
+    const std::scoped_lock lock(mutex_);
+    return pruned_ = time;
+  };
+  prove_and_prune(work, snapshot, [&](const Catalog& left) {
+    return update_extent(work, left, pruned_at(Clock::time_point::max())).transform([&] { report(); });
+  });
+  const Clock::time_point ended = pruned_at(Clock::now());
+  // A pruning that has failed leaves more.
+  if (const auto catalog = read_catalog(work)) (void)update_extent(work, *catalog, ended);
 }
 
 // Never gives up on a store that is down: the cluster may be gone, and this the only copy.
@@ -262,14 +262,13 @@ Result<> Shipment::snapshot(const std::stop_token& stop) {
   auto turn = TRY(turns.take(task.location, [](const Progress&) {}, either.get_token()));
   const auto store = TRY(open_store(task.location.store));
   bool timed_out = false;
-  auto started = Clock::now();
-  const auto note = [&](const Progress& progress) {
+  const auto note = [&, started = Clock::now()](const Progress& progress) {
     if (task.follow()->timeout > 0s && Clock::now() - started > task.follow()->timeout)
       timed_out |= either.request_stop();
     const std::scoped_lock lock(mutex_);
     snapshot_progress_ = progress;
   };
-  const Work own{task, *store, note, either.get_token(), work_.pods};
+  const Work own{task, *store, note, either.get_token(), work_.requests};
 
   const std::string watched_auth = feed_.auth();
   auto stored = store_snapshot(own);
@@ -280,17 +279,8 @@ Result<> Shipment::snapshot(const std::stop_token& stop) {
   if (stored->outcome.cluster_id != cluster_id_) return fail(Code::NotReady, "the cluster has been replaced");
   RETURN_IF_ERROR(add_to_index(*stored, own.stop));
   // Only now, or retention would take the old chain's snapshot before the new chain exists.
-  prove_and_prune(own, stored->outcome, [&](const Catalog& left) {
-    started += kTimeToPublish;  // so that a short timeout still leaves time to prune
-    return withdraw(own, left);
-  });
-  std::unique_lock lock(mutex_);
-  LogState extent{.timeline = state_.timeline};
-  lock.unlock();
-  const auto noted =
-      read_catalog(own).and_then([&](const Catalog& catalog) { return note_extent(own, catalog, extent); });
-  lock.lock();
-  if (noted) take_extent(extent);
+  prune_after(own, stored->outcome);
+  const std::scoped_lock lock(mutex_);
   snapshot_auth_ = {stored->auth, watched_auth};
   if (!own.stop.stop_requested() || timed_out) state_.snapshot = stored->outcome;
   return {};
@@ -332,8 +322,8 @@ Result<> Shipment::add_to_index(const StoredSnapshot& stored, const std::stop_to
 }
 
 void Shipment::report() {
+  const std::scoped_lock in_order(reporting_);
   std::unique_lock lock(mutex_);
-  if (std::exchange(report_is_due_, false)) changed_.notify_all();
   Progress progress = snapshot_progress_;
   if (base_) {
     state_.complete_to = feed_.complete_to(state_.revision);

@@ -34,8 +34,8 @@ class Shipment {
   void merge();
   void keep_checking(const std::stop_token& stop);
   Result<> check_store(store::Store& store, const std::stop_token& stop);
-  void take_extent(const LogState& found);
-  Result<> withdraw(const Work& work, const Catalog& left);
+  Result<> update_extent(const Work& work, const Catalog& catalog, Clock::time_point listed);
+  void prune_after(const Work& work, Outcome& snapshot);
   [[nodiscard]] bool snapshot_is_due() const;
   Result<> snapshot(const std::stop_token& stop);
   Result<> add_to_index(const StoredSnapshot& stored, const std::stop_token& stop);
@@ -53,6 +53,9 @@ class Shipment {
   std::int64_t folder_;
   Merger merger_;
 
+  // Held during each report, so that an older state never follows a newer one.
+  std::mutex reporting_;
+
   std::mutex mutex_;
   std::condition_variable_any changed_;
   LogState state_;
@@ -64,11 +67,11 @@ class Shipment {
   std::vector<std::string> merged_;            // the segments that a larger one has made needless
   ReplayCost cost_;
   Clock::time_point rested_at_;
+  Clock::time_point pruned_;  // when the last pruning ended; the end of time during one
   Progress snapshot_progress_{api::Phase::Connecting};
   std::optional<Result<>> snapshot_result_;
   std::optional<Error> fatal_;
   bool shipped_all_ = false;
-  bool report_is_due_ = false;
 
   // These belong to `run`.
   int snapshot_failures_ = 0;

@@ -156,14 +156,14 @@ Result<> side_by_side(const Work& work, std::size_t count,
   return {};
 }
 
-Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop, PodRequests& pods) {
+Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop, Requests& requests) {
   const Location& location = task.location;
   if (const auto* job = std::get_if<Mirror>(&task.job); job != nullptr && !job->source.empty())
     return mirror_cluster(*job, report, stop);
   RETURN_IF_ERROR(store::check_key(location.key));
   const auto store = location.holder ? open_holder(*location.holder, stop) : TRY(store::open(location.store));
   RETURN_IF_ERROR(check_bucket_owner(*store, task));
-  const Work work{task, *store, report, stop, task.has_scratch_pods ? &pods : nullptr};
+  const Work work{task, *store, report, stop, &requests};
   const auto back_up = [&](const Backup&) {
     auto outcome = store_snapshot(work).transform([](const StoredSnapshot& stored) { return stored.outcome; });
     if (outcome) prove_and_prune(work, *outcome);

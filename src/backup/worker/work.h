@@ -3,7 +3,7 @@
 #include <stop_token>
 
 #include "backup/streams.h"
-#include "backup/worker/pod_requests.h"
+#include "backup/worker/requests.h"
 #include "etcd/client.h"
 #include "protocol/worker.h"
 
@@ -18,7 +18,7 @@ struct Work {
   store::Store& store;
   Reporter report;
   std::stop_token stop;
-  PodRequests* pods = nullptr;  // if the task has scratch pods
+  Requests* requests = nullptr;  // for pruning, and for scratch pods
 
   // The same stream, which reports its progress and fails once `stop` is requested.
   [[nodiscard]] Source metered(Source source, api::Phase phase, std::int64_t total = 0) const;
@@ -26,7 +26,7 @@ struct Work {
   [[nodiscard]] Source packed(Source plain, bool compress) const;
 };
 
-Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop, PodRequests& pods);
+Result<Outcome> perform(const Task& task, const Reporter& report, const std::stop_token& stop, Requests& requests);
 
 // A Folder with no bucket means that very directory.
 Result<std::unique_ptr<store::Store>> open_store(const store::Config& config);
@@ -47,8 +47,8 @@ struct StoredSnapshot {
   Time taken;  // etcd had begun to send it by then
   std::string auth;
 };
-// Hears what retention will leave, before that deletes anything. A failure keeps it from doing so.
 struct Catalog;
+// Reports what retention will leave, before that deletes anything. A failure keeps it from doing so.
 using PruningNotice = std::function<Result<>(const Catalog& left)>;
 // The two halves of a Backup.
 Result<StoredSnapshot> store_snapshot(const Work& work);

@@ -129,16 +129,23 @@ class BackupReconciler : public Reconciler {
       observed_.status = *report_.status;
       if (subject_.may_act()) follow(plan::backup::hear_check(observed_, found, wall_time()));
     };
-    return workers_.transfers.run(location, make_task, hear, subject_.stop, {spec_.timeout, scratch_pods()});
+    return workers_.transfers.run(location, make_task, hear, subject_.stop, supervision(bucket, spec_.timeout));
   }
 
   [[nodiscard]] Result<protocol::Location> locate() const {
     return locate_backup(context_, options_, subject_.key, in_force(spec_, *report_.status));
   }
 
-  [[nodiscard]] backup::ScratchPods scratch_pods() const {
+  backup::Supervision supervision(const std::string& bucket, Duration timeout = {}) {
     const auto pod_policy = [this] { return pod_policy_of_source(context_, subject_.key.ns, spec_); };
-    return scratch_pods_for(context_, options_, {kBackupKind, subject_.key, subject_.uid(), pod_policy});
+    const auto before_pruning = [this, bucket](const protocol::Outcome& newest) -> Result<> {
+      plan::backup::note_pruning(spec_, newest, bucket, *report_.status);
+      RETURN_IF_ERROR(report_.write());
+      // An operator that no longer leads has written nothing.
+      return subject_.may_act() ? Result<>() : fail(Code::Unavailable, "cancelled");
+    };
+    return {timeout, scratch_pods_for(context_, options_, {kBackupKind, subject_.key, subject_.uid(), pod_policy}),
+            before_pruning};
   }
 
   Result<protocol::Outcome> check(protocol::Location location) const {
@@ -208,7 +215,7 @@ class BackupReconciler : public Reconciler {
       if (is_outdated(location, job)) stop.request_stop();
       reviewed = wall_time();
     };
-    const auto ended = workers_.logs.supervise(task, hear, stop.get_token(), {.scratch = scratch_pods()});
+    const auto ended = workers_.logs.supervise(task, hear, stop.get_token(), supervision(location.store.bucket));
     return stop.stop_requested() ? protocol::Outcome{} : ended;
   }
 

@@ -19,9 +19,11 @@ class TransferReport {
     status = plan.status;
     for (const plan::Event& event : plan.events) subject_.emit(event);
     // With no phase it is new, or one that the legacy operator has finished with.
-    if (!status->phase || subject_.publish(to_json())) return plan.again;
+    if (!status->phase || write()) return plan.again;
     return std::min<Duration>(plan.again.value_or(5s), 5s);
   }
+
+  Result<> write() { return subject_.publish(to_json()); }
 
   // Publishes a worker's progress, but not every second. `as` stands in for the worker's own phase.
   protocol::Reporter reporter(std::optional<api::Phase> as = {}) {

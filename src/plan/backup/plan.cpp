@@ -15,17 +15,20 @@ constexpr Duration kOrdinaryWait = 5min;
 // How soon a periodic backup sees that its cluster is in a new epoch.
 constexpr Duration kLongestRest = 30s;
 
-void note_restorable(const Observed& observed, const protocol::Outcome& newest, Time now, Plan& plan) {
-  api::BackupStatus& status = plan.status;
-  plan.memory.last_run = std::min(*newest.time, now);
-  note_snapshot(observed.spec, newest, observed.done->bucket, plan);
-  const bool keeps_all = observed.spec.is_series() && observed.spec.retention == api::Retention{};
+void note_span(const api::BackupSpec& spec, const protocol::Outcome& newest, api::BackupStatus& status) {
+  const bool keeps_all = spec.is_series() && spec.retention == api::Retention{};
   const std::optional<Time> oldest = newest.oldest || !keeps_all ? newest.oldest : status.restorable_from;
   status.restorable_from = to_the_second(oldest.value_or(*newest.time));
-  plan.memory.next_check = {};
   status.restorable_to = to_the_second(*newest.time);
   status.restorable_revision = newest.revision;
-  note_success(Reason::Stored, status.last_snapshot.object, status);
+}
+
+void note_restorable(const Observed& observed, const protocol::Outcome& newest, Time now, Plan& plan) {
+  plan.memory.last_run = std::min(*newest.time, now);
+  plan.memory.next_check = {};
+  note_snapshot(observed.spec, newest, observed.done->bucket, plan);
+  note_span(observed.spec, newest, plan.status);
+  note_success(Reason::Stored, plan.status.last_snapshot.object, plan.status);
 }
 
 // The next run is computed from the newest snapshot in the bucket, so restarts neither delay a snapshot nor add one.
@@ -162,6 +165,12 @@ void plan_change_log(const Observed& observed, Time now, Plan& plan) {
 
 bool check_is_due(const api::BackupStatus& status, const Memory& memory, Time now) {
   return !status.last_snapshot.object.empty() && now >= memory.next_check;
+}
+
+void note_pruning(const api::BackupSpec& spec, const protocol::Outcome& newest, const std::string& bucket,
+                  api::BackupStatus& status) {
+  note_last_snapshot(newest, bucket, status);
+  if (!spec.continuous) note_span(spec, newest, status);  // a change log has reported its own
 }
 
 Plan hear_check(const Observed& observed, const Result<protocol::Outcome>& outcome, Time now) {

@@ -48,6 +48,10 @@ Plan make_plan(const Observed& observed, Time now);
 // While FollowLog is under way, for each report of its worker.
 Plan hear(const Observed& observed, const protocol::LogState& log, const std::string& bucket, Time now);
 
+// Retention is about to delete older snapshots, so the status must stop naming them.
+void note_pruning(const api::BackupSpec& spec, const protocol::Outcome& newest, const std::string& bucket,
+                  api::BackupStatus& status);
+
 // A snapshot may take hours, so the store is checked meanwhile too.
 bool check_is_due(const api::BackupStatus& status, const Memory& memory, Time now);
 Plan hear_check(const Observed& observed, const Result<protocol::Outcome>& outcome, Time now);

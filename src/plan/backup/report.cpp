@@ -67,9 +67,7 @@ void note_log(const Observed& observed, const protocol::LogState& log, Time now,
 
 }  // namespace
 
-void note_snapshot(const api::BackupSpec& spec, const protocol::Outcome& snapshot, const std::string& bucket,
-                   Plan& plan) {
-  api::BackupStatus& status = plan.status;
+void note_last_snapshot(const protocol::Outcome& snapshot, const std::string& bucket, api::BackupStatus& status) {
   const std::string object = bucket + "/" + snapshot.key;
   status.last_snapshot.cluster_id = snapshot.cluster_id;
   if (snapshot.sha256.empty() && status.last_snapshot.object == object) return;
@@ -79,7 +77,15 @@ void note_snapshot(const api::BackupSpec& spec, const protocol::Outcome& snapsho
   if (snapshot.sha256.empty()) return;
   status.last_snapshot.duration = snapshot.duration;
   status.etcd_version = snapshot.etcd_version;
-  plan.events.push_back({"BackupSucceeded", "stored " + object + " (" + std::to_string(snapshot.size) + " bytes)"});
+}
+
+void note_snapshot(const api::BackupSpec& spec, const protocol::Outcome& snapshot, const std::string& bucket,
+                   Plan& plan) {
+  api::BackupStatus& status = plan.status;
+  note_last_snapshot(snapshot, bucket, status);
+  if (snapshot.sha256.empty()) return;
+  plan.events.push_back(
+      {"BackupSucceeded", "stored " + status.last_snapshot.object + " (" + std::to_string(snapshot.size) + " bytes)"});
 
   const auto conclude = [&](Type type, Reason success, Reason failure, const std::string& problem) {
     api::set_condition(status.conditions, {type, problem.empty(), problem.empty() ? success : failure, problem});

@@ -11,19 +11,23 @@ namespace etcdop::backup {
 // A worker that follows a cluster until this goes.
 class Follower {
  public:
-  explicit Follower(Task task, const api::Schedule& schedule = {}, SharedWorkers* shared = nullptr) {
+  // `write_status` gets what has been reported by the time that retention wants to delete.
+  explicit Follower(
+      Task task, const api::Schedule& schedule = {}, SharedWorkers* shared = nullptr,
+      const std::function<Result<>(const LogState&)>& write_status = [](const LogState&) { return Result<>(); }) {
     if (task.follow() == nullptr) task.job = Follow{task.backup(), schedule};
     const auto hear = [this](const Progress& progress) {
       const std::scoped_lock lock(mutex_);
-      if (progress.log && progress.log->snapshot) offered_before_snapshot_ = state_.from_revision;
       if (progress.log) state_ = *progress.log;
       if (!state_.damage.empty()) damage_ = state_.damage;
       if (progress.log && progress.log->snapshot && !progress.log->snapshot->sha256.empty())
         snapshots_.push_back(*progress.log->snapshot);
     };
+    const auto before_pruning = [this, write_status](const Outcome&) { return write_status(state()); };
     ended_ = std::async(std::launch::async, [=, this] {
       SharedWorkers own;
-      return refusal((shared != nullptr ? *shared : own).supervise(task, hear, stop_.get_token()));
+      return refusal((shared != nullptr ? *shared : own)
+                         .supervise(task, hear, stop_.get_token(), {.before_pruning = before_pruning}));
     });
   }
   ~Follower() { stop_.request_stop(); }
@@ -35,11 +39,6 @@ class Follower {
   std::vector<Outcome> snapshots() const {
     const std::scoped_lock lock(mutex_);
     return snapshots_;
-  }
-  // The first revision, by the last report before that of a snapshot and its pruning.
-  std::int64_t offered_before_snapshot() const {
-    const std::scoped_lock lock(mutex_);
-    return offered_before_snapshot_;
   }
   // The last that it has reported.
   std::string damage() const {
@@ -68,7 +67,6 @@ class Follower {
   mutable std::mutex mutex_;
   LogState state_;
   std::string damage_;
-  std::int64_t offered_before_snapshot_ = 0;
   std::vector<Outcome> snapshots_;
   std::stop_source stop_;
   std::shared_future<std::string> ended_;

@@ -268,7 +268,12 @@ TEST_F(Continuous, TakesSnapshotsAsTheLogGrowsAndPrunesWholeChains) {
   Task task = task_for(etcd);
   job_of(task).members = {client.target()};
   job_of(task).retention = {2};
-  const Follower follower(task);
+  std::atomic<std::int64_t> offered_before_pruning = 0;
+  const Follower follower(task, {}, nullptr, [&](const LogState& state) {
+    EXPECT_EQ(files("etcd_v*").size(), 3);
+    offered_before_pruning = state.from_revision;
+    return Result<>();
+  });
   follower.catch_up();
 
   std::vector<Operation> changes;
@@ -285,7 +290,7 @@ TEST_F(Continuous, TakesSnapshotsAsTheLogGrowsAndPrunesWholeChains) {
   EXPECT_THAT(files("etcd_v*"), testing::UnorderedElementsAre(snapshots[1].key, snapshots[2].key));
   const std::int64_t from = follower.state().from_revision;
   EXPECT_EQ(from, snapshots[1].revision);
-  EXPECT_EQ(follower.offered_before_snapshot(), from);
+  EXPECT_EQ(offered_before_pruning, from);
   for (const std::string& name : segments())
     EXPECT_GT(std::stoll(split(fs::path(name).filename().native(), '-')[1]), from);
   EXPECT_THAT(refusal(inspect_at({from - 1})), HasSubstr("its first point is revision " + std::to_string(from)));

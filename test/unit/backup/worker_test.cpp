@@ -182,6 +182,35 @@ TEST_F(Worker, VerifiesPrunesAndExports) {
   e2e::run("etcdutl snapshot restore " + folder / "out.db" + " --data-dir " + folder / "restored");
 }
 
+TEST_F(Worker, PrunesOnlyOnceTheStatusIsWritten) {
+  const Etcd etcd;
+  etcd.fill(5, 100);
+  Task task = backup_of(etcd, place("etcd", true));
+  job_of(task).retention = {1};
+  const auto stored_keys = [&] { return e2e::run("LC_ALL=C ls " + folder / "b"); };
+  const auto back_up = [&](const std::function<Result<>(const Outcome&)>& write_status) {
+    must(etcd.client.put("key", "changed"));
+    return must(workers.run(task, [](const Progress&) {}, {}, {.before_pruning = write_status}));
+  };
+  const auto refuse = [](const Outcome&) -> Result<> { return fail(Code::Unavailable, "the API server is down"); };
+  const Outcome first = back_up(refuse);
+  EXPECT_EQ(first.prune_problem, "");  // there was nothing to delete
+
+  const Outcome second = back_up(refuse);
+  EXPECT_THAT(second.prune_problem, HasSubstr("the API server is down"));
+  const std::string both = first.key + "\n" + second.key;
+  EXPECT_EQ(stored_keys(), both);
+
+  Outcome announced;
+  const Outcome third = back_up([&](const Outcome& newest) {
+    announced = newest;
+    EXPECT_EQ(stored_keys(), both + "\n" + newest.key);
+    return Result<>();
+  });
+  EXPECT_EQ(announced.oldest, to_the_second(*third.time));
+  EXPECT_EQ(stored_keys(), third.key);
+}
+
 TEST_F(Worker, ReplacesASingleSnapshotOnlyWithOneThatDescendsFromIt) {
   const Etcd lost;
   const std::int64_t revision = lost.fill(5, 10);

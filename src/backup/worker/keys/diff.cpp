@@ -12,8 +12,8 @@ namespace {
 
 template <typename Use>
 auto at_point(const Work& work, const Point& point, const Use& use) {
-  const Task task{work.task.location, Inspect{point}};
-  return use(Work{task, work.store, work.report, work.stop, work.pods});
+  const Task task{work.task.location, Inspect{point}, work.task.has_scratch_pods};
+  return use(Work{task, work.store, work.report, work.stop, work.requests});
 }
 
 // Both must fit in one pod. If a point cannot be planned, its replay says why.

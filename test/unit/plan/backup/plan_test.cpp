@@ -217,6 +217,38 @@ TEST(BackupPlanner, ChecksTheStoreDuringALongSnapshotToo) {
   EXPECT_EQ(after(protocol::Outcome{}), std::pair(Reason::NotChecked, std::optional(checked)));
 }
 
+TEST(BackupPlanner, StopsOfferingSnapshotsBeforeTheyArePruned) {
+  BackupRig backup;
+  backup.every(1h);
+  backup.observed.spec.retention = {2};
+  backup.after(2h);
+  api::BackupStatus status = backup.observed.status;
+  const protocol::Outcome newest{
+      .key = "newest", .sha256 = "sha", .revision = 12, .time = backup.now, .oldest = backup.now - 1h};
+  note_pruning(backup.observed.spec, newest, "b", status);
+  EXPECT_EQ(status.restorable_from, newest.oldest);
+  EXPECT_EQ(status.restorable_to, newest.time);
+  EXPECT_EQ(status.last_snapshot.object, "b/newest");
+}
+
+TEST(BackupPlanner, PublishesALaterStartOfALogAtOnceAndMereProgressLater) {
+  BackupRig backup;
+  backup.follow();
+  protocol::LogState log{.timeline = "t", .revision = 9, .complete_to = backup.now, .from_revision = 2};
+  log.earlier.push_back({.from_revision = 1});
+  const auto published = [&] {
+    backup.take(hear(backup.observed, log, "b", backup.now));
+    return backup.observed.status;
+  };
+  EXPECT_EQ(published().restorable_revision, 9);
+  log.revision = 10;
+  EXPECT_EQ(published().restorable_revision, 9);
+  log.earlier.clear();
+  EXPECT_TRUE(published().change_log->earlier_timelines.empty());
+  log.from_revision = 8;
+  EXPECT_EQ(published().restorable_from_revision, 8);
+}
+
 TEST(BackupPlanner, Scenarios) {
   for (const BackupScenario& scenario : backup_scenarios) {
     BackupRig backup;
