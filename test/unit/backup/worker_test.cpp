@@ -207,7 +207,7 @@ TEST_F(Worker, PrunesOnlyOnceTheStatusIsWritten) {
     EXPECT_EQ(stored_keys(), both + "\n" + newest.key);
     return Result<>();
   });
-  EXPECT_EQ(announced.oldest, to_the_second(*third.time));
+  EXPECT_EQ(announced.oldest, std::chrono::floor<std::chrono::seconds>(*third.time));
   EXPECT_EQ(stored_keys(), third.key);
 }
 
