@@ -13,8 +13,9 @@ namespace {
 
 // It is number 1 in the container's own namespace.
 std::string first_process_of(const Object& pod) {
-  const std::string container = split(pod["status.containerStatuses.0.containerID"], '/').back();
-  require(!container.empty(), pod.name() + " has no container");
+  const std::string id = pod["status.containerStatuses.0.containerID"];
+  require(!id.empty(), pod.name() + " has no container yet");
+  const std::string container = split(id, '/').back();
   const std::string pid = run(std::format(R"(for file in $(grep -ls {} /proc/[0-9]*/cgroup || true); do
                                 if grep -qsP '^NSpid:.*\t1$' "${{file%cgroup}}status"; then cut -d/ -f3 <<<"$file"; fi
                               done)",
