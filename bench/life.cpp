@@ -50,7 +50,6 @@ struct Return {
 };
 
 Return time_deleted_leader(const Cluster& cluster) {
-  std::this_thread::sleep_for(kRest);
   const Object leader = cluster.leader();
   Return after;
   after.serves = seconds_for([&] {
@@ -79,7 +78,6 @@ void time_life(const e2e::Namespace& ns, const std::string& name, bool tls, Repo
     cluster.wait_until_settled();
   };
   const auto edit = [&](const char* id, const char* title, double target, const std::string& spec) {
-    std::this_thread::sleep_for(kRest);
     stage(id, title, target, [&] {
       cluster.patch(spec);
       cluster.wait_until_settled();
@@ -93,19 +91,34 @@ void time_life(const e2e::Namespace& ns, const std::string& name, bool tls, Repo
   });
   e2e::Writer writer(cluster, eager_client(cluster));
   require_small_init_image(cluster);
-  const Return healed = time_deleted_leader(cluster);
-  add({"heal-serves", "A deleted pod serves again", "s", 1, "plain-serves"}, healed.serves);
-  add({"heal", "A deleted pod is Ready again", "s", 1.3, "floor"}, healed.ready);
-  cluster.wait_until_settled();
-  edit("upgrade", "Upgrade three members", 2.5, "{version: 3.5.16}");
-  std::this_thread::sleep_for(kRest);
-  add({"grow", "Grow 3 to 5, beyond the 5 s that etcd waits", "s", 1.5, "floor"}, seconds_for([&] {
-                                                                                    cluster.patch("{size: 5}");
-                                                                                    cluster.wait_until_settled();
-                                                                                  }) - in_seconds(kRest));
-  edit("shrink", "Shrink 5 to 3", 3, "{size: 3}");
-  writer.wait_for_writes();
-  add({"pause", "Longest pause in writes through these", "s", 0.1}, in_seconds(writer.take_longest_pause()));
+  double longest_pause = 0;
+  double longest_at_rest = 0;
+  const auto after_rest = [&](const char* id, const std::function<void()>& change) {
+    std::this_thread::sleep_for(kRest);
+    longest_at_rest = std::max(longest_at_rest, in_seconds(writer.take_longest_pause()));
+    change();
+    writer.wait_for_writes();
+    const double pause = in_seconds(writer.take_longest_pause());
+    add({id, "The longest pause in writes meanwhile", "s"}, pause);
+    longest_pause = std::max(longest_pause, pause);
+  };
+  after_rest("pause-heal", [&] {
+    const Return healed = time_deleted_leader(cluster);
+    add({"heal-serves", "A deleted pod serves again", "s", 1, "plain-serves"}, healed.serves);
+    add({"heal", "A deleted pod is Ready again", "s", 1.3, "floor"}, healed.ready);
+    cluster.wait_until_settled();
+  });
+  after_rest("pause-upgrade", [&] { edit("upgrade", "Upgrade three members", 2.5, "{version: 3.5.16}"); });
+  after_rest("pause-grow", [&] {
+    const double seconds = seconds_for([&] {
+      cluster.patch("{size: 5}");
+      cluster.wait_until_settled();
+    });
+    add({"grow", "Grow 3 to 5, beyond the 5 s that etcd waits", "s", 1.5, "floor"}, seconds - in_seconds(kRest));
+  });
+  after_rest("pause-shrink", [&] { edit("shrink", "Shrink 5 to 3", 3, "{size: 3}"); });
+  add({"pause", "Longest pause in writes through these", "s", 0.1}, std::max(longest_pause, longest_at_rest));
+  add({"pause-rest", "The longest between them, with nothing changing", "s"}, longest_at_rest);
 
   stage("outage", "All pods killed, until it serves again", 3, [&] { kill_all_and_wait(cluster); });
   writer.verify();
@@ -147,6 +160,7 @@ void measure_life(const e2e::Namespace& ns, const Options& options, Report& repo
   const Cluster plain = start_plain_cluster(ns);  // which also has each node unpack etcd's image
   for (int run = 1; run <= options.runs; ++run) {
     report.add({"floor", kFloorTitle}, time_floor(ns, std::format("floor{}", run)));
+    std::this_thread::sleep_for(kRest);
     const Return healed = time_deleted_leader(plain);
     report.add({"plain-serves", "A plain StatefulSet: a deleted pod serves again"}, healed.serves);
     report.add({"plain-heal", "A plain StatefulSet: a deleted pod is Ready again", "s", {}, "floor"}, healed.ready);
