@@ -86,10 +86,12 @@ void Subject::edit(Dice& dice) {
   const auto apply_old_manifest = [&] {
     const std::size_t pick = dice.below(1000);
     if (manifests_.empty()) return;
+    const Manifest& old = manifests_[pick % manifests_.size()];
+    has_outdated_state_ |= old.cluster_id != id_ || rollback_;
     e2e::Outcome replaced;
     // kubectl reads the object's version first, and is refused if the operator writes in between.
     e2e::eventually("the old manifest is taken", [&] {
-      replaced = cluster_.ns().try_kubectl("replace --filename -", manifests_[pick % manifests_.size()]);
+      replaced = cluster_.ns().try_kubectl("replace --filename -", old.text);
       return !replaced.errors.contains("(Conflict)");
     });
     e2e::require(replaced.ok, "the old manifest is refused: " + replaced.errors);
@@ -127,8 +129,11 @@ void Subject::lose_object(Faults& faults) {
 }
 
 void Subject::settle() {
-  const std::jthread user([this](const std::stop_token& stop) {
-    while (lost_majority_ && pause_for(1s, stop)) {
+  // If the pods go before the operator has seen that a state is outdated, the backup is of an epoch that it does not
+  // know.
+  const bool may_ask = std::exchange(has_outdated_state_, false) || lost_majority_;
+  const std::jthread user([&](const std::stop_token& stop) {
+    while (may_ask && pause_for(1s, stop)) {
       const auto object = e2e::kubernetes().get(e2e::kClusters, cluster_.ns().name(), cluster_.name());
       const std::string command = string_at(object.value_or(Json()), {"status", "incident", "command"});
       if (!command.empty()) e2e::attempt(command);
@@ -197,7 +202,7 @@ void Subject::check() {
 
   Json manifest = cluster_.object().json();
   for (const char* key : {"resourceVersion", "uid", "managedFields"}) manifest["metadata"].erase(key);
-  manifests_.push_back(to_text(manifest));
+  manifests_.push_back({to_text(manifest), id_});
 }
 
 std::string Subject::false_claim() const {

@@ -41,6 +41,10 @@ class Subject {
   void print_summary() const;
 
  private:
+  struct Manifest {
+    std::string text;
+    std::uint64_t cluster_id = 0;
+  };
   struct Rollback {
     std::string restore;
     std::int64_t revision = 0;
@@ -60,7 +64,7 @@ class Subject {
   const Setup setup_;
   std::string version_;
   std::deque<e2e::Writer> writers_;
-  std::vector<std::string> manifests_;  // as `kubectl get` gave them after earlier rounds
+  std::vector<Manifest> manifests_;  // as `kubectl get` gave them after earlier rounds
   int edits_ = 0;
 
   // As of the last check.
@@ -72,6 +76,7 @@ class Subject {
   // Since then.
   std::optional<Rollback> rollback_;
   bool lost_majority_ = false;
+  bool has_outdated_state_ = false;
   std::optional<Time> lost_object_;
 
   int epochs_ = 0;

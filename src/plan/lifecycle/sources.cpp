@@ -57,7 +57,7 @@ class Searcher {
     if (!backup_problem_.empty() && !stands_in) search_.doubts.push_back(backup_problem_);
     if (search_.best && !has_own && !is_origin(search_.best->copy)) {
       search_.doubts.push_back("that data is of cluster ID " + to_hex(search_.best->copy.cluster_id) +
-                               ", and nothing is stored of this epoch");
+                               ", and not of this epoch");
     }
     // A state that was revived may not know its cluster's ID.
     const auto further = std::ranges::find_if(leads_, [&](const Lead& lead) {
