@@ -4,6 +4,7 @@
 
 #include <format>
 
+#include "backup/worker/standby/stored_source.h"
 #include "datadir/accounts.h"
 #include "datadir/protobuf.h"
 #include "e2e/harness/workload.h"
@@ -134,6 +135,12 @@ TEST_F(Standby, NeedsANewSeedOnceItsSourceHasCompacted) {
   pair.job.source = {pair.original.target()};
   for (const char* key : {"a", "b", "c"}) must(pair.original.compact(must(pair.original.put(key, "x"))));
   EXPECT_TRUE(failed_with(drain(pair), Code::Expired));
+}
+
+TEST(StandbySource, IsSurveyedWithinAMinuteAlsoAfterItsStoreHasStalled) {
+  EXPECT_EQ(rest_after_survey(20ms), 5s);
+  EXPECT_EQ(rest_after_survey(2s), 20s);
+  EXPECT_EQ(rest_after_survey(31s), 1min);
 }
 
 TEST(StandbyAccounts, TheSampleOfVersionOneOpensWhole) {

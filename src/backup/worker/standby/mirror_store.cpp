@@ -16,9 +16,6 @@ namespace {
 constexpr Duration kBusyInterval = 100ms;
 constexpr Duration kQuietInterval = 1s;
 constexpr Duration kQuietAfter = 10s;
-// Between looks at the whole backup, for a new timeline, a new epoch, or other users.
-constexpr Duration kSurveyInterval = 5s;
-constexpr int kRestPerSurvey = 10;
 // A snapshot enters the index once the log has reached it, which takes up to maxLagSeconds.
 constexpr Duration kLongestTimeToIndex = 61min;
 
@@ -37,8 +34,7 @@ class StoreMirror {
       const Time asked = wall_time();
       const bool surveys = asked >= survey_due;
       const std::vector<Span> spans = TRY(surveys ? survey() : next_spans().transform_error(as_store_problem));
-      if (surveys)
-        survey_due = wall_time() + std::max<Duration>(kSurveyInterval, kRestPerSurvey * (wall_time() - asked));
+      if (surveys) survey_due = wall_time() + rest_after_survey(wall_time() - asked);
       const bool applied_all = TRY(apply(spans));
       if (!applied_all) survey_due = {};
       if (applied_all && surveys && reaches_ <= state.revision) RETURN_IF_ERROR(follow_accounts());

@@ -1,5 +1,7 @@
 #include "backup/worker/standby/stored_source.h"
 
+#include <algorithm>
+
 namespace etcdop::backup {
 
 Result<StoredSource> find_stored_source(const Work& work, const FollowedLine& line,
@@ -21,6 +23,8 @@ Result<StoredSource> find_stored_source(const Work& work, const FollowedLine& li
   if (source.latest.snapshot.empty()) return fail(Code::NotFound, "it holds no snapshot that can be read");
   return source;
 }
+
+Duration rest_after_survey(Duration took) { return std::clamp<Duration>(10 * took, 5s, 1min); }
 
 // After a damaged snapshot, an earlier one and a longer replay give the very same state.
 Result<Outcome> find_seed(const Work& work, const FindSeed& job) {

@@ -16,4 +16,8 @@ struct StoredSource {
 Result<StoredSource> find_stored_source(const Work& work, const FollowedLine& line,
                                         const std::set<std::string>& unusable = {});
 
+// Until the next look at the whole backup, for a new timeline, a new epoch, or other users. A large backup is looked at
+// less often, but a store that has stalled must not put that off for long.
+Duration rest_after_survey(Duration took);
+
 }  // namespace etcdop::backup
