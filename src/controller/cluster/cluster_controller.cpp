@@ -2,7 +2,6 @@
 
 #include <random>
 #include <ranges>
-#include <thread>
 
 #include "base/log.h"
 #include "controller/cluster/act.h"
@@ -151,11 +150,7 @@ class ClusterReconciler : public Reconciler {
       auto look = look_at(std::move(from_cache));
       if (!look || (!look->plan.look_again && !subject_.would_change(status_of(look->plan)))) return look;
     }
-    if (unreachable_ && !incomplete) {
-      const auto turn = fleet_.reads_for_unreachable.take_turn(RateLimiter::Clock::now());
-      while (subject_.may_act() && RateLimiter::Clock::now() < turn)
-        std::this_thread::sleep_for(kBetweenReadsForUnreachable);
-    }
+    if (unreachable_ && !incomplete) fleet_.reads_for_unreachable.await_turn(subject_.stop);
     return read_afresh(context_.kube, key_).and_then([&](ClusterObject fresh) { return look_at(std::move(fresh)); });
   }
 
