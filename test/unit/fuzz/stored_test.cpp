@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "datadir/accounts.h"
 #include "datadir/database.h"
+#include "e2e/harness/backup_stores.h"
 #include "e2e/harness/command.h"
 #include "unit/drain.h"
 #include "unit/fuzz/vary.h"
